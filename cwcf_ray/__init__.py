@@ -1,0 +1,1 @@
+"""Learn which features are worth paying for, case by case."""

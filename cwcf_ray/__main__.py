@@ -1,0 +1,3 @@
+from cwcf_ray.cli.main import main
+
+main()

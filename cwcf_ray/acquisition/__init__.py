@@ -1,0 +1,1 @@
+"""The decision problem: prices, mistakes, budgets and environments."""

@@ -1,0 +1,1 @@
+"""Baselines, statistics, the frontier and the report."""

@@ -1,0 +1,1 @@
+"""The estimator and the sweep functions."""

@@ -1,0 +1,32 @@
+"""The `cwcf` command. Each command's module imports heavy libraries only when it runs."""
+
+import importlib
+import importlib.util
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from cwcf_ray.errors import CwcfError
+
+_COMMANDS = ("sweep", "inspect", "predict", "evaluate", "ask", "report", "gate", "teacher", "head")
+
+app = typer.Typer(
+    help="Learn which features are worth paying for, case by case.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.callback()(lambda: None)
+for _name in _COMMANDS:
+    if importlib.util.find_spec(f"cwcf_ray.cli.{_name}"):
+        app.command(_name)(importlib.import_module(f"cwcf_ray.cli.{_name}").command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="cwcf")
+    except CwcfError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,40 @@
+"""A table as checked arrays."""
+
+from dataclasses import dataclass
+
+from cwcf_ray.arrays import Floats, Ints
+from cwcf_ray.data.schema import Schema
+
+
+@dataclass(frozen=True)
+class Rows:
+    # float32, rows x columns: a raw number or a category's code, and NaN where missing.
+    values: Floats
+    # Positions in `Schema.classes`.
+    labels: Ints
+    # How much each row's mistake counts, with a mean of 1. None counts them equally.
+    weights: Floats | None = None
+    # Rows with one number here (a patient, a customer) must stay on one side of any split.
+    groups: Ints | None = None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, index: Ints | slice) -> "Rows":
+        return Rows(
+            self.values[index],
+            self.labels[index],
+            None if self.weights is None else self.weights[index],
+            None if self.groups is None else self.groups[index],
+        )
+
+
+@dataclass(frozen=True)
+class Dataset:
+    schema: Schema
+    train: Rows
+    validation: Rows
+    test: Rows
+    name: str = "table"
+    # What the user should hear about how the table was read, a line each.
+    warnings: tuple[str, ...] = ()

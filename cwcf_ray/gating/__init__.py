@@ -1,0 +1,1 @@
+"""EPI and API: calling a costly policy only on the steps that need it."""

@@ -1,0 +1,1 @@
+"""Training: shards, replay, learners and the two recipes."""

@@ -1,0 +1,1 @@
+"""A trained policy in use. Nothing here imports torch or Ray."""

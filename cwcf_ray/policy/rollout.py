@@ -1,0 +1,50 @@
+"""Play an agent on rows whose values are all at hand."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cwcf_ray.acquisition.states import States
+from cwcf_ray.arrays import Bools, Floats, Ints
+from cwcf_ray.policy.agent import STOP, Agent
+
+_CHUNK = 2048
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    predictions: Ints
+    probabilities: Floats
+    costs: Floats
+    # Each row's purchases in order, padded with STOP.
+    purchases: Ints
+
+
+def play(agent: Agent, values: Floats, withheld: Bools | None = None) -> Outcomes:
+    """Classify each row of raw `values`, never buying the `withheld` features."""
+    terms = agent.terms
+    count = len(values)
+    predictions = np.zeros(count, np.int64)
+    probabilities = np.zeros((count, len(terms.loss)), np.float32)
+    costs = np.zeros(count)
+    steps: list[Ints] = []
+    for start in range(0, count, _CHUNK):
+        chunk = values[start : start + _CHUNK]
+        rows = np.arange(start, start + len(chunk))
+        encoded = agent.encoding.encode(chunk)
+        unavailable = terms.unavailable(chunk) | (False if withheld is None else withheld)
+        states = States.start(terms.prices, unavailable, terms.hard_budget)
+        for step in range(len(terms.prices) + 1):
+            choices = agent.choose(encoded, states)
+            predictions[rows], probabilities[rows] = choices.predictions, choices.probabilities
+            costs[rows] = states.spent
+            going = choices.purchases != STOP
+            if not going.any():
+                break
+            rows, encoded, states = rows[going], encoded[going], states.take(going)
+            states.buy(np.arange(len(rows)), choices.purchases[going])
+            if step == len(steps):
+                steps.append(np.full(count, STOP, np.int16))
+            steps[step][rows] = choices.purchases[going]
+    purchases = np.stack(steps, axis=1) if steps else np.zeros((count, 0), np.int16)
+    return Outcomes(predictions, probabilities, costs, purchases)

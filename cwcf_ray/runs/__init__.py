@@ -1,0 +1,1 @@
+"""A run's folder, local or in a bucket."""

@@ -1,0 +1,51 @@
+"""What all settings share: they are frozen, and a mistake is named in one line."""
+
+import difflib
+from collections.abc import Mapping
+from typing import Any, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from cwcf_ray.errors import CwcfError
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Validate `values`, or raise a `CwcfError` that names the first bad one."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise CwcfError(_describe(cls, error.errors()[0])) from None
+
+
+def suggestion(name: str, known: list[str]) -> str:
+    """A sentence to append to an error about a misspelt name; empty if nothing is close."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[close[0]]!r}?" if close else ""
+
+
+def _describe(model: type[BaseModel], problem: Mapping[str, Any]) -> str:
+    path = [part for part in problem["loc"] if isinstance(part, str)]
+    name = ".".join(path)
+    if problem["type"] == "extra_forbidden":
+        return f"Unknown setting {name!r}.{suggestion(path[-1], _keys_under(model, path[:-1]))}"
+    if problem["type"] == "missing":
+        return f"The setting {name!r} is required."
+    reason = str(problem["msg"]).removeprefix("Value error, ").rstrip(".")
+    if isinstance(problem["input"], Mapping):
+        return f"Bad {name or 'settings'}: {reason}."
+    return f"Bad value {problem['input']!r} for {name}: {reason[0].lower()}{reason[1:]}."
+
+
+def _keys_under(model: type[BaseModel], path: list[str]) -> list[str]:
+    if not path:
+        return list(model.model_fields)
+    field = model.model_fields.get(path[0])
+    for kind in (field.annotation, *get_args(field.annotation)) if field else ():
+        if isinstance(kind, type) and issubclass(kind, BaseModel):
+            return _keys_under(kind, path[1:])
+    return []
