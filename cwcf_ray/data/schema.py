@@ -9,6 +9,9 @@ Label: TypeAlias = str | bool | int | float
 # The code of a category that training never saw.
 UNSEEN = -1.0
 
+# The categories of a column of truth values, however they were spelt.
+BOOLEAN = ("false", "true")
+
 
 class Column(Frozen):
     name: str
@@ -17,6 +20,19 @@ class Column(Frozen):
     categories: tuple[str, ...] = ()
     # Whether a missing value can't be bought, as opposed to being bought and found missing.
     missing_is_unavailable: bool = False
+    # The user's own codes for a missing value.
+    missing_codes: tuple[str, ...] = ()
+    # How training wrote its numbers. They settle what "1,234" means.
+    decimal: Literal[".", ","] = "."
+    groups_thousands: bool = False
+    # A unit or currency written with the numbers, such as "%" or "$".
+    unit: str = ""
+    stray_text: Literal["refuse", "missing", "bound"] = "refuse"
+    # Set for dates, whose number is the days since 1970: "iso", or a format for `strptime`.
+    date_format: str | None = None
+    # The least and the greatest number in the training rows.
+    low: float | None = None
+    high: float | None = None
 
 
 class Schema(Frozen):

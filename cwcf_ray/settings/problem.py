@@ -1,0 +1,140 @@
+"""All that defines a problem: the table, how to read it, prices, mistakes and a hard budget."""
+
+import codecs
+import os
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    field_validator,
+    model_validator,
+)
+
+from cwcf_ray.settings.base import Frozen
+
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+
+def _text(value: Any) -> Any:
+    """Lets a path or a number stand where text is stored."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _several(value: Any) -> Any:
+    return (value,) if isinstance(value, str | int | float) else value
+
+
+def _text_keys(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _text_keys(entry) for key, entry in value.items()}
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+Text = Annotated[str, BeforeValidator(_text)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(_several)]
+# Their entries are checked where they are read, so that a file and a mapping fail alike.
+PathOrMapping = Annotated[str | dict[str, Any], BeforeValidator(_text_keys)]
+
+
+class FileSettings(Frozen):
+    """How a file is laid out. What is left unset is detected."""
+
+    sheet: Text | None = None
+    delimiter: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    # Lines or sheet rows above the table.
+    skip_rows: NonNegativeInt | None = None
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, value: str | None) -> str | None:
+        value = _DELIMITER_NAMES.get(value, value) if value is not None else None
+        if value is not None and (len(value) != 1 or not value.isascii() or value in '"\r\n'):
+            raise ValueError("it must be one ASCII character, 'tab' or 'space'")
+        return value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        try:
+            "".encode(value)
+        except LookupError:
+            raise ValueError("it must name a text encoding, such as utf-8 or cp1252") from None
+        return codecs.lookup(value).name
+
+
+class TableSettings(FileSettings):
+    # A file, a folder of Parquet files or a named set.
+    data: Text = "digits"
+    # A named set's original file, in place of a download.
+    source: Text | None = None
+    validation_data: Text | None = None
+    test_data: Text | None = None
+
+    # A name, or a position: 1 is the first column, and -1 the last. By default, "label".
+    label: Text | None = None
+    # Whether labels that differ only in case or punctuation are one class.
+    merge_labels: bool = False
+
+    split_column: Text | None = None
+    group_column: Text | None = None
+    time_column: Text | None = None
+    weight_column: Text | None = None
+    validation_share: PositiveFloat = 0.2
+    test_share: NonNegativeFloat = 0.2
+    split_seed: NonNegativeInt = 0
+
+    ignore: Texts = ()
+    numeric: Texts = ()
+    categorical: Texts = ()
+    # "CODE" for every feature, or "COLUMN=CODE" for one.
+    missing: Texts = ()
+    # Usual spellings of a missing value that are real values here, as "NA" is for Namibia.
+    not_missing: Texts = ()
+    # Columns or bundles whose missing values can't be bought, or "all".
+    unavailable: Texts = ()
+    # Text among numbers is refused, read as missing, or read as its bound ("<0.01" as 0.01).
+    stray_text: Literal["refuse", "missing", "bound"] = "refuse"
+    # For `datetime.strptime`.
+    date_format: str | None = None
+
+    @model_validator(mode="after")
+    def _splits_agree(self) -> Self:
+        if self.validation_share + self.test_share >= 1:
+            raise ValueError("validation_share and test_share leave no training rows")
+        if self.split_column and (self.validation_data or self.test_data):
+            raise ValueError("give either a split column or separate validation and test files")
+        return self
+
+
+class ProblemSettings(TableSettings):
+    # A price file, or feature -> price, or feature -> {cost, columns, group, discounted_cost}.
+    costs: PathOrMapping | None = None
+    # "balanced", or label -> how much a mistake on that class counts.
+    class_weights: PathOrMapping | None = None
+    # A matrix file, or true label -> predicted label -> cost.
+    mistakes: PathOrMapping | None = None
+    # Whether the cost of mistakes is in the same unit as the prices.
+    same_unit: bool = False
+    hard_budget: NonNegativeFloat | None = None
+
+    @model_validator(mode="after")
+    def _losses_agree(self) -> Self:
+        if isinstance(self.class_weights, str) and self.class_weights != "balanced":
+            raise ValueError("class_weights must be 'balanced', or a weight for each label")
+        if self.class_weights is not None and self.mistakes is not None:
+            raise ValueError("give either class_weights or mistakes, not both")
+        priced = self.mistakes or self.weight_column or isinstance(self.class_weights, dict)
+        if self.same_unit and not priced:
+            raise ValueError("same_unit needs the cost of mistakes: mistakes or weight_column")
+        return self
