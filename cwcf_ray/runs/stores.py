@@ -1,0 +1,74 @@
+"""The two places that can hold a run: a disk and a bucket. Both raise `OSError`."""
+
+import os
+import shutil
+import uuid
+from pathlib import Path
+from typing import Any
+
+# Ends the name of a file that is still being written.
+PARTIAL = ".partial"
+
+
+class Disk:
+    def read(self, path: str) -> bytes:
+        return Path(path).read_bytes()
+
+    def write(self, path: str, content: bytes) -> None:
+        target = Path(path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
+        try:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def exists(self, path: str) -> bool:
+        return Path(path).exists()
+
+    def names(self, path: str) -> list[str]:
+        return [entry.name for entry in Path(path).iterdir()] if Path(path).is_dir() else []
+
+    def remove(self, path: str) -> None:
+        if Path(path).is_dir():
+            shutil.rmtree(path)
+        else:
+            Path(path).unlink(missing_ok=True)
+
+
+class Bucket:
+    """An object appears whole or not at all, so a plain upload is atomic."""
+
+    def __init__(self, filesystem: Any) -> None:
+        self.filesystem = filesystem
+
+    def read(self, path: str) -> bytes:
+        with self.filesystem.open_input_file(path) as file:
+            return bytes(file.read())
+
+    def write(self, path: str, content: bytes) -> None:
+        with self.filesystem.open_output_stream(path, compression=None) as file:
+            file.write(content)
+
+    def exists(self, path: str) -> bool:
+        return self._kind(path) != "NotFound"
+
+    def names(self, path: str) -> list[str]:
+        from pyarrow.fs import FileSelector
+
+        entries = self.filesystem.get_file_info(FileSelector(path, allow_not_found=True))
+        return [entry.base_name for entry in entries]
+
+    def remove(self, path: str) -> None:
+        kind = self._kind(path)
+        if kind == "Directory":
+            self.filesystem.delete_dir(path)
+        elif kind == "File":
+            self.filesystem.delete_file(path)
+
+    def _kind(self, path: str) -> str:
+        return str(self.filesystem.get_file_info(path).type.name)

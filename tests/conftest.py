@@ -1,0 +1,10 @@
+import pytest
+
+
+@pytest.fixture(scope="module")
+def ray_cluster():
+    """A private Ray with two CPUs, started as the product starts it. `ray_session` joins it."""
+    from cwcf_ray.distributed.local_ray import private_ray
+
+    with private_ray(num_cpus=2, num_gpus=0) as context:
+        yield context
