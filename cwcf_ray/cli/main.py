@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import typer
 
 from cwcf_ray.errors import CwcfError
+from cwcf_ray.text import for_terminal
 
 _COMMANDS = ("sweep", "inspect", "predict", "evaluate", "ask", "report", "gate", "teacher", "head")
 
@@ -28,5 +29,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="cwcf")
     except CwcfError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {for_terminal(error)}", file=sys.stderr)
         sys.exit(1)

@@ -96,4 +96,4 @@ class Learner(Protocol):
     def finish(self) -> list[TrainedPoint]: ...
 
     def save(self) -> bytes:
-        """A checkpoint, without pickle, that `start_learner` can resume from."""
+        """A checkpoint that `start_learner` can resume from."""

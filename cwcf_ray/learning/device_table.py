@@ -1,0 +1,71 @@
+"""The training rows on the learner's device, where network inputs are built from records."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cwcf_ray.acquisition.problem import Terms
+from cwcf_ray.arrays import Floats, Ints, Records
+from cwcf_ray.policy.encoding import Encoding
+
+
+class Steps(NamedTuple):
+    """Records, field by field."""
+
+    row: Tensor
+    spent: Tensor
+    action: Tensor
+    steps_left: Tensor
+    explored: Tensor
+    known: Tensor
+    legal: Tensor
+
+    def at(self, index: int | slice) -> "Steps":
+        return Steps(*(field[index] for field in self))
+
+
+class DeviceTable:
+    def __init__(
+        self,
+        terms: Terms,
+        encoding: Encoding,
+        encoded: Floats,
+        labels: Ints,
+        weights: Floats | None,
+        device: torch.device,
+    ) -> None:
+        self.device = device
+        self.features = len(terms.prices)
+        self.encoded = torch.from_numpy(encoded).to(device)
+        self.labels = torch.tensor(labels, dtype=torch.int64, device=device)
+        self.weights = self.floats(np.ones(len(labels)) if weights is None else weights)
+        self._budget = (terms.hard_budget or 0) / terms.prices.largest
+        self._bits = self.floats(np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1))
+        owners = encoding.feature_of_channel
+        one_each = np.array_equal(owners, np.arange(self.features))
+        self._owners = None if one_each else torch.tensor(owners, device=device)
+
+    def floats(self, array: Floats | Ints) -> Tensor:
+        return torch.tensor(array, dtype=torch.float32, device=self.device)
+
+    def send(self, records: Records) -> Steps:
+        """Start a whole round's copy, so that no update waits for its batch."""
+        steps = Steps(*(torch.from_numpy(np.array(records[name])) for name in Steps._fields))
+        if self.device.type == "cuda":
+            steps = Steps(*(field.pin_memory() for field in steps))
+        steps = Steps(*(field.to(self.device, non_blocking=True) for field in steps))
+        return steps._replace(row=steps.row.long(), action=steps.action.long())
+
+    def unpack(self, packed: Tensor) -> Tensor:
+        """Bytes to a 0 or 1 for each feature."""
+        bits = self._bits.index_select(0, packed.flatten().int())
+        return bits.view(len(packed), -1)[:, : self.features]
+
+    def by_channel(self, known: Tensor) -> Tensor:
+        return known if self._owners is None else known.index_select(1, self._owners)
+
+    def budget_left(self, spent: Tensor) -> Tensor:
+        """The twin of `policy.layers.budget_left`."""
+        return (1 - spent / self._budget if self._budget else torch.zeros_like(spent))[:, None]

@@ -1,0 +1,1 @@
+"""The paper's recipe: Double DQN over purchases and predictions, for one λ."""

@@ -1,0 +1,57 @@
+"""What both recipes measure on validation rows."""
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+from cwcf_ray.acquisition.problem import Problem, Terms
+from cwcf_ray.acquisition.states import States
+from cwcf_ray.arrays import Floats, Ints
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.learning.roles import Metrics
+
+
+def validation_sample(problem: Problem, most: int) -> Rows:
+    rows = problem.data.validation
+    if len(rows) <= most:
+        return rows
+    return rows.take(np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False)))
+
+
+def initial_states(terms: Terms, values: Floats) -> States:
+    return States.start(terms.prices, terms.unavailable(values), terms.hard_budget)
+
+
+def validation_metrics(
+    terms: Terms, rows: Rows, lam: float, predictions: Ints, costs: Floats, purchases: Ints
+) -> Metrics:
+    error, cost = float(terms.losses(rows, predictions).mean()), float(costs.mean())
+    scores = {
+        "objective": terms.objective(error, cost, lam),
+        "error": error,
+        "accuracy": float((predictions == rows.labels).mean()),
+        "cost": cost,
+        "purchases": float(purchases.mean()),
+    }
+    return {f"lambda_{lam:g}/validation_{name}": score for name, score in scores.items()}
+
+
+def initial_value_metrics(predicting: Floats, buying: Floats) -> Metrics:
+    """From one state's values. Illegal purchases are infinite, and are left out."""
+    metrics = {"initial_value/predict_best": float(predicting.max())}
+    legal = buying[np.isfinite(buying)]
+    if len(legal):
+        metrics["initial_value/buy_best"] = float(legal.max())
+        metrics["initial_value/buy_worst"] = float(legal.min())
+    return metrics
+
+
+def fit_temperature(logits: Floats, labels: Ints, offsets: Floats | float = 0.0) -> float:
+    """The T for which softmax(logits / T + offsets) gives the labels most likelihood."""
+
+    def surprise(log_temperature: float) -> float:
+        log_p = log_softmax(logits / np.exp(log_temperature) + offsets, axis=1)
+        # The last term is a prior: a few rows that are all right must not send T to zero.
+        return float(-log_p[np.arange(len(labels)), labels].sum() + 2 * log_temperature**2)
+
+    return float(np.exp(minimize_scalar(surprise, bounds=(-2, 2), method="bounded").x))
