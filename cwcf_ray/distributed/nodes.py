@@ -1,0 +1,117 @@
+"""What the cluster has, or could add, and whether its nodes can do what a run needs."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+from ray._private.state import state
+from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from cwcf_ray.distributed.trial import unshared
+from cwcf_ray.errors import CwcfError
+from cwcf_ray.runs.folder import RunFolder
+from cwcf_ray.runs.manifest import MANIFEST
+
+_ANSWER_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """Machines of one size."""
+
+    cpus: float
+    gpus: float = 0
+    # The most that there can be, with those that autoscaling could add.
+    count: float = 1
+
+    def room_for(self, cpus: float, gpus: float) -> float:
+        """How many trials of this size run at once. No trial straddles two cards."""
+        by_gpus = math.floor(self.gpus) * math.floor(1 / gpus + 1e-9) if gpus else math.inf
+        on_one = min(math.floor(self.cpus / cpus + 1e-9) if cpus else math.inf, by_gpus)
+        return on_one * self.count if on_one else 0
+
+
+def cluster_nodes() -> list[Nodes]:
+    config = state.get_cluster_config()
+    groups = config.node_group_configs if config else []
+    # The autoscaler's groups include its running nodes. A count of -1 means no limit.
+    scalable = [
+        _sized(group.resources, math.inf if group.max_count < 0 else group.max_count)
+        for group in groups
+        if group.max_count
+    ]
+    sizes = {(nodes.cpus, nodes.gpus) for nodes in scalable}
+    live = [_sized(node["Resources"], 1) for node in _live_nodes()]
+    return scalable + [nodes for nodes in live if (nodes.cpus, nodes.gpus) not in sizes]
+
+
+def check_fit(bundles: Sequence[Mapping[str, float]], nodes: Sequence[Nodes]) -> None:
+    """Tune would wait for ever on a trial that no node can hold."""
+    cpus, gpus = (sum(bundle.get(name, 0) for bundle in bundles) for name in ("CPU", "GPU"))
+    if any(size.room_for(cpus, gpus) for size in nodes):
+        return
+    if gpus and not any(size.gpus for size in nodes):
+        raise CwcfError(
+            "GPUs were asked for, but the cluster has none and can add none. --gpus 0 would fit."
+        )
+    most = max((size.cpus for size in nodes if size.gpus or not gpus), default=0)
+    node = "node with a GPU" if gpus else "node"
+    would_fit = f"--cpus {math.floor(most)} would fit." if most >= 1 else "Add a node with CPUs."
+    raise CwcfError(f"A trial needs {cpus:g} CPUs, but no {node} has over {most:g}. {would_fit}")
+
+
+def check_shared(folder: RunFolder) -> None:
+    """Raise unless every node that can run trials reads the manifest that the driver reads."""
+    here = ray.get_runtime_context().get_node_id()
+    others = [n for n in _live_nodes() if n["NodeID"] != here and n["Resources"].get("CPU")]
+    expected = folder.read(MANIFEST)
+
+    def reads_it() -> bool:
+        try:
+            return folder.read(MANIFEST) == expected
+        except CwcfError:
+            return False
+
+    if not all(_ask(others, reads_it)):
+        raise CwcfError(unshared(folder))
+
+
+def torch_lacks_gpus() -> bool:
+    """Whether some running node has a GPU for Ray but none for torch, as with a CPU-only build."""
+
+    def finds_one() -> bool:
+        import torch
+
+        return torch.cuda.is_available()
+
+    return not all(_ask([n for n in _live_nodes() if n["Resources"].get("GPU")], finds_one))
+
+
+def _ask(nodes: Sequence[Mapping[str, Any]], question: Callable[[], bool]) -> list[bool]:
+    """The answers of those nodes that give one. A node may be pre-empted at any moment."""
+    task = ray.remote(num_cpus=0, max_retries=0)(question)
+    asked = [
+        task.options(
+            scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+        ).remote()
+        for node in nodes
+    ]
+    answers = []
+    ready = ray.wait(asked, num_returns=len(asked), timeout=_ANSWER_SECONDS)[0] if asked else []
+    for answer in ready:
+        try:
+            answers.append(ray.get(answer))
+        except RayError:
+            continue
+    return answers
+
+
+def _live_nodes() -> list[dict[str, Any]]:
+    return [node for node in ray.nodes() if node["Alive"]]
+
+
+def _sized(resources: Mapping[str, float], count: float) -> Nodes:
+    return Nodes(resources.get("CPU", 0), resources.get("GPU", 0), count)
