@@ -1,1 +1,50 @@
-"""Learn which features are worth paying for, case by case."""
+"""Learn which features are worth paying for, case by case.
+
+These names are the whole public API. Each is imported when first used, so that a service that
+only predicts never loads torch or Ray.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cwcf_ray.api.environment import make_environment as make_environment
+    from cwcf_ray.api.estimator import CostlyFeatureClassifier as CostlyFeatureClassifier
+    from cwcf_ray.api.sweep import SweepResult as SweepResult
+    from cwcf_ray.api.sweep import open_sweep as open_sweep
+    from cwcf_ray.api.sweep import sweep as sweep
+    from cwcf_ray.errors import CwcfError as CwcfError
+    from cwcf_ray.policy.answers import UNAVAILABLE as UNAVAILABLE
+    from cwcf_ray.policy.answers import FetchError as FetchError
+    from cwcf_ray.policy.case import Case as Case
+    from cwcf_ray.policy.decision import Decision as Decision
+    from cwcf_ray.policy.decision import Decisions as Decisions
+    from cwcf_ray.policy.policy import Policy as Policy
+
+_MODULES = {
+    "Policy": "policy.policy",
+    "Case": "policy.case",
+    "Decision": "policy.decision",
+    "Decisions": "policy.decision",
+    "UNAVAILABLE": "policy.answers",
+    "FetchError": "policy.answers",
+    "CwcfError": "errors",
+    "sweep": "api.sweep",
+    "open_sweep": "api.sweep",
+    "SweepResult": "api.sweep",
+    "CostlyFeatureClassifier": "api.estimator",
+    "make_environment": "api.environment",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("cwcf-ray")
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

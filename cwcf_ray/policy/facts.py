@@ -1,5 +1,7 @@
 """What a policy file records about how its policy was made and how it did on validation rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from pydantic import ConfigDict
 
@@ -10,15 +12,13 @@ from cwcf_ray.policy.agent import Agent
 from cwcf_ray.policy.rollout import Outcomes, play
 from cwcf_ray.settings.base import Frozen
 
-_DECILES = np.linspace(0.1, 0.9, 9)
+# The least value is an edge too, or a flag that is nearly always 1 would have a single bin.
+_DECILES = np.linspace(0, 0.9, 10)
 
 
 class ColumnProfile(Frozen):
-    """What a column's values looked like, so that odd values and drift can be noticed."""
+    """What a column's values looked like, so that drift can be noticed."""
 
-    # The extremes of a numeric column in the training rows.
-    low: float | None = None
-    high: float | None = None
     # The validation rows in each bin: up to each edge, above the last, and missing.
     edges: tuple[float, ...] = ()
     counts: tuple[int, ...] = ()
@@ -71,35 +71,23 @@ def measure_facts(
         mean_budget=mean_budget,
         seed=seed,
         validation=validation,
-        profiles=_profiles(data),
+        profiles=tuple(map(_profile, data.schema.columns, rows.values.T)),
     )
 
 
-def count_bins(values: Floats, edges: tuple[float, ...]) -> Ints:
+def count_bins(values: Floats, edges: Sequence[float]) -> Ints:
     """How many values lie up to each edge, above the last, and are missing."""
     bins = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
     return np.bincount(bins, minlength=len(edges) + 2)
 
 
-def _profiles(data: Dataset) -> tuple[ColumnProfile, ...]:
-    lows, highs = np.fmin.reduce(data.train.values), np.fmax.reduce(data.train.values)
-    return tuple(
-        _profile(column, data.validation.values[:, index], lows[index], highs[index])
-        for index, column in enumerate(data.schema.columns)
-    )
-
-
-def _profile(column: Column, values: Floats, low: float, high: float) -> ColumnProfile:
+def _profile(column: Column, values: Floats) -> ColumnProfile:
     present = values[~np.isnan(values)]
     if column.kind == "categorical":
         # The first bin holds unseen categories, whose code is negative.
-        edges = np.arange(len(column.categories)) - 0.5
+        edges = (np.arange(len(column.categories)) - 0.5).tolist()
+    elif len(present):
+        edges = np.unique(np.quantile(present, _DECILES, method="lower")).tolist()
     else:
-        edges = np.unique(np.quantile(present, _DECILES, method="lower") if len(present) else [])
-    has_range = column.kind == "numeric" and np.isfinite([low, high]).all()
-    return ColumnProfile(
-        low=float(low) if has_range else None,
-        high=float(high) if has_range else None,
-        edges=edges.tolist(),
-        counts=count_bins(values, edges.tolist()).tolist(),
-    )
+        edges = []
+    return ColumnProfile(edges=edges, counts=count_bins(values, edges).tolist())
