@@ -32,11 +32,12 @@ class PriceList:
         self.feature_of_column = np.zeros(sum(len(f.columns) for f in features), np.int64)
         for index, feature in enumerate(features):
             self.feature_of_column[list(feature.columns)] = index
-        self._discounted = np.array(
+        self.discounted = np.array(
             [f.cost if f.discounted_cost is None else f.discounted_cost for f in features]
         )
         groups = sorted({feature.group for feature in features if feature.group is not None})
-        self._membership = np.array(
+        # Features x groups.
+        self.membership = np.array(
             [[feature.group == group for group in groups] for feature in features], np.float32
         )
 
@@ -49,10 +50,10 @@ class PriceList:
 
     def after(self, bought: Bools) -> Floats:
         """Each feature's price given the purchases so far. It broadcasts to rows x features."""
-        if not self._membership.size:
+        if not self.membership.size:
             return self.costs
-        fee_paid = (bought @ self._membership) @ self._membership.T > 0
-        return np.where(fee_paid, self._discounted, self.costs)
+        fee_paid = (bought @ self.membership) @ self.membership.T > 0
+        return np.where(fee_paid, self.discounted, self.costs)
 
     def of(self, features: Ints, bought: Bools) -> Floats:
         """The price of one feature for each row."""

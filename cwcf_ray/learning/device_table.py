@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from cwcf_ray.acquisition.problem import Terms
@@ -41,14 +42,19 @@ class DeviceTable:
         self.encoded = torch.from_numpy(encoded).to(device)
         self.labels = torch.tensor(labels, dtype=torch.int64, device=device)
         self.weights = self.floats(np.ones(len(labels)) if weights is None else weights)
-        self._budget = (terms.hard_budget or 0) / terms.prices.largest
+        prices = terms.prices
+        self._budget = (terms.hard_budget or 0) / prices.largest
+        self._costs = self.floats(prices.costs / prices.largest)
+        self._discounted = self.floats(prices.discounted / prices.largest)
+        self._membership = self.floats(prices.membership)
+        self._payers = self.floats(prices.membership * ~prices.free[:, None])
         self._bits = self.floats(np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1))
         owners = encoding.feature_of_channel
         one_each = np.array_equal(owners, np.arange(self.features))
         self._owners = None if one_each else torch.tensor(owners, device=device)
 
-    def floats(self, array: Floats | Ints) -> Tensor:
-        return torch.tensor(array, dtype=torch.float32, device=self.device)
+    def floats(self, array: ArrayLike) -> Tensor:
+        return torch.tensor(np.asarray(array), dtype=torch.float32, device=self.device)
 
     def send(self, records: Records) -> Steps:
         """Start a whole round's copy, so that no update waits for its batch."""
@@ -69,3 +75,16 @@ class DeviceTable:
     def budget_left(self, spent: Tensor) -> Tensor:
         """The twin of `policy.layers.budget_left`."""
         return (1 - spent / self._budget if self._budget else torch.zeros_like(spent))[:, None]
+
+    def prices_after(self, known: Tensor) -> Tensor:
+        """The twin of `PriceList.after`, in units of the largest price.
+
+        Records don't tell given features from bought ones, so both count as bought here.
+        """
+        if not self._membership.numel():
+            return self._costs.expand_as(known)
+        fee_paid = known @ self._payers @ self._membership.T > 0
+        return torch.where(fee_paid, self._discounted, self._costs)
+
+    def one_hot(self, rows: Tensor, like: Tensor) -> Tensor:
+        return like.new_zeros(len(rows), like.shape[1]).scatter_(1, self.labels[rows, None], 1)

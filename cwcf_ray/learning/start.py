@@ -5,6 +5,7 @@ import torch
 from cwcf_ray.acquisition.problem import Problem
 from cwcf_ray.errors import CwcfError
 from cwcf_ray.learning import checkpoint as checkpoints
+from cwcf_ray.learning.fast.learner import FastLearner
 from cwcf_ray.learning.paper.learner import PaperLearner
 from cwcf_ray.learning.roles import Learner
 from cwcf_ray.settings.recipes import TrainingSettings
@@ -17,4 +18,5 @@ def start_learner(
     if place.type == "cuda" and not torch.cuda.is_available():
         raise CwcfError("A GPU was asked for, but torch finds none on this machine.")
     saved = None if checkpoint is None else checkpoints.load(checkpoint)
-    return PaperLearner(problem, training, place, saved)
+    recipe = FastLearner if training.recipe == "fast" else PaperLearner
+    return recipe(problem, training, place, saved)

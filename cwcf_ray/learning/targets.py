@@ -23,3 +23,37 @@ def double_q_target(
     """The paper's equation 3, clipped as in Algorithm 1. `discount` is 0 where an episode ends."""
     next_value = next_target.gather(1, best_legal(next_online, next_legal)).squeeze(1)
     return (reward + discount * next_value).clamp(lowest, 0)
+
+
+def purchase_target(
+    reward: Tensor, price: Tensor, next_value: Tensor, next_price: Tensor, discount: float
+) -> Tensor:
+    """A purchase's own reward, plus the discounted value of the best one after it.
+
+    Values are ranked by their price, so a cheap purchase earns only its share of a dear successor.
+    Otherwise any cheap, useless feature would outrank that successor.
+    """
+    return reward + discount * (price / next_price).clamp(max=1) * next_value
+
+
+def going_on_targets(
+    improvement: Tensor,
+    charges: Tensor,
+    online_gains: Tensor,
+    target_gains: Tensor,
+    followed: Tensor,
+) -> Tensor:
+    """For each step of a window but its last: what going on gains, before paying for that step.
+
+    Arrays are steps x windows x heads, and `improvement` is the fall in loss over each step. The
+    online network says whether the next state is worth leaving. If it is, the return runs on along
+    the steps that `followed` the policy, and the target network gives the value elsewhere.
+    """
+    goes_on = online_gains > charges
+    gain = target_gains[-1]
+    targets = []
+    for step in reversed(range(len(improvement))):
+        after = torch.where(goes_on[step + 1], gain - charges[step + 1], 0)
+        targets.append(improvement[step] + after)
+        gain = torch.where(followed[step], targets[-1], target_gains[step])
+    return torch.stack(targets[::-1])

@@ -35,6 +35,11 @@ class Encoding:
         self.width: int = ends[-1]
         self.channels = [slice(end - width, end) for end, width in zip(ends, widths, strict=True)]
         self.feature_of_channel = np.repeat(prices.feature_of_column, widths)
+        # The channels that hold a number, as opposed to a flag.
+        self.continuous = np.array(
+            [at.start for at, c in zip(self.channels, columns, strict=True) if len(c.knots) > 2],
+            np.int64,
+        )
         self._curves = [(np.array(column.knots), np.array(column.levels)) for column in columns]
 
     def encode(self, values: Floats) -> Floats:

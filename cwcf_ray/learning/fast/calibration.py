@@ -1,0 +1,88 @@
+"""Set each operating point's dial, the λ that it really acts on, from validation rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cwcf_ray.arrays import Floats, Ints
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.learning import scoring
+from cwcf_ray.policy.fast_agent import FastAgent
+from cwcf_ray.policy.rollout import play
+
+_CHUNK = 2048
+# So dear that nothing is bought.
+NEVER = 1e30
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Rows x dials: how each row would end with the dial at each setting."""
+
+    dials: Floats
+    predictions: Ints
+    costs: Floats
+    purchases: Ints
+    risks: Floats
+
+
+def trace(agent: FastAgent, values: Floats, dials: Floats) -> Curve:
+    """The dial doesn't change the order of purchases, so one pass serves every setting."""
+    shape = (len(values), len(dials))
+    predictions, purchases = np.zeros(shape, np.int16), np.zeros(shape, np.int16)
+    costs, risks = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+    blend = agent.blend(dials)
+    for start in range(0, len(values), _CHUNK):
+        chunk = values[start : start + _CHUNK]
+        rows = np.arange(start, start + len(chunk))
+        encoded, states = agent.encoding.encode(chunk), scoring.initial_states(agent.terms, chunk)
+        running = np.ones((len(rows), len(dials)), bool)
+        for step in range(len(agent.terms.prices) + 1):
+            appraisal = agent.appraise(encoded, states)
+            going = appraisal.gains @ blend > appraisal.charge[:, None] * dials
+            row, dial = np.nonzero(running & ~going)
+            at = rows[row], dial
+            predictions[at], risks[at] = appraisal.predictions[row], appraisal.risk[row]
+            costs[at], purchases[at] = states.spent[row], step
+            running &= going
+            left = running.any(axis=1)
+            if not left.any():
+                break
+            rows, running, encoded, states = (
+                rows[left],
+                running[left],
+                encoded[left],
+                states.take(left),
+            )
+            states.buy(np.arange(len(rows)), appraisal.best[left])
+    return Curve(dials, predictions, costs, purchases, risks)
+
+
+class Calibration:
+    def __init__(self, agent: FastAgent, rows: Rows) -> None:
+        self._agent, self._rows = agent, rows
+        low, high = np.log(agent.heads[0] / 2), np.log(agent.heads[-1] * 2)
+        dials = np.append(np.exp(np.arange(low, high, 0.03)), NEVER)
+        self._curve = curve = trace(agent, rows.values, dials)
+        self._losses = agent.terms.loss.astype(np.float32)[rows.labels[:, None], curve.predictions]
+        if rows.weights is not None:
+            self._losses *= rows.weights[:, None]
+
+    def for_lambda(self, lam: float) -> FastAgent:
+        curve = self._curve
+        objectives = self._losses + lam / self._agent.terms.prices.largest * curve.costs
+        nominal = int(np.abs(np.log(curve.dials / max(lam, curve.dials[0]))).argmin())
+        doubt = (objectives - objectives[:, [nominal]]).std(axis=0) / np.sqrt(len(objectives))
+        return self._set(int((objectives.mean(axis=0) + doubt).argmin()))
+
+    def for_mean_budget(self, budget: float) -> FastAgent:
+        costs = self._curve.costs.mean(axis=0, dtype=np.float64)
+        within = np.flatnonzero(costs <= budget)
+        return self._set(int(within[costs[within].argmax()]))
+
+    def _set(self, index: int) -> FastAgent:
+        agent = replace(self._agent, dial=float(self._curve.dials[index]))
+        rows = self._rows.take(slice(None, None, 1 + len(self._rows) // 4000))
+        offsets = agent.log_inverse_stakes
+        logits = np.log(play(agent, rows.values).probabilities + 1e-30) - offsets
+        return replace(agent, temperature=scoring.fit_temperature(logits, rows.labels, offsets))

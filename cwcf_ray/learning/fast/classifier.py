@@ -1,0 +1,55 @@
+"""What is the class? A network on masked values, trained by cross-entropy."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from cwcf_ray.learning.device_table import DeviceTable
+from cwcf_ray.learning.fast.plan import FastPlan
+from cwcf_ray.learning.networks import Perceptron, set_learning_rate
+from cwcf_ray.learning.soap import Soap
+from cwcf_ray.policy.encoding import Encoding
+
+
+class Classifier:
+    def __init__(
+        self, plan: FastPlan, table: DeviceTable, encoding: Encoding, classes: int, seed: int
+    ) -> None:
+        self._plan, self._table = plan, table
+        self._continuous = torch.tensor(encoding.continuous, device=table.device)
+        self._frequencies = table.floats(plan.frequencies)[:, None]
+        waves = 2 * len(plan.frequencies) * len(encoding.continuous)
+        sizes = [encoding.width + table.features + waves, *[plan.width] * plan.layers, classes]
+        self.online = Perceptron(sizes, torch.Generator().manual_seed(seed)).to(table.device)
+        self.average = self.online.frozen_copy()
+        self.optimiser = Soap(self.online.parameters(), plan.weight_decay)
+
+    def see(self, encoded: Tensor, known: Tensor, random: torch.Generator | None) -> Tensor:
+        """The inputs, as `FastAgent.appraise` builds them. They get noise if `random` is given."""
+        if random and self._plan.noise:
+            shape = (len(encoded), len(self._continuous))
+            noise = torch.randn(shape, generator=random, device=encoded.device)
+            encoded = encoded.index_add(1, self._continuous, noise, alpha=self._plan.noise)
+        visible = self._table.by_channel(known)
+        parts = [encoded * visible, known]
+        if self._plan.frequencies:
+            angles = parts[0].index_select(1, self._continuous)[:, None] * self._frequencies
+            cosines = angles.cos() * visible.index_select(1, self._continuous)[:, None]
+            parts += [angles.sin().flatten(1), cosines.flatten(1)]
+        return torch.cat(parts, dim=1)
+
+    def learn(self, rows: Tensor, known: Tensor, update: int, random: torch.Generator) -> Tensor:
+        table = self._table
+        logits = self.online(self.see(table.encoded.index_select(0, rows), known, random))
+        losses = torch.nn.functional.cross_entropy(logits, table.labels[rows], reduction="none")
+        loss = (losses * table.weights[rows]).mean()
+        self.optimiser.zero_grad()
+        loss.backward()
+        set_learning_rate(self.optimiser, self._plan.learning_rate * self._plan.rate_factor(update))
+        self.optimiser.step()
+        self.average.follow(self.online, max(self._plan.target_rate, 3 / (update + 3)))
+        return loss.detach()
+
+    def parts(self) -> dict[str, Any]:
+        return {"online": self.online, "average": self.average, "optimiser": self.optimiser}

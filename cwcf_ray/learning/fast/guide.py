@@ -1,0 +1,59 @@
+"""The warm start: a good fixed order, from a small forest of boosted trees."""
+
+import lightgbm
+import numpy as np
+
+from cwcf_ray.acquisition.problem import Problem
+from cwcf_ray.arrays import Floats
+from cwcf_ray.policy.fast_agent import ranking_prices, stakes
+
+# Rows x columns x trees in a round; this bounds the time to a few seconds.
+_MOST_WORK = 20_000_000
+
+
+def feature_gains(problem: Problem, seed: int) -> Floats:
+    """Each feature's share of the trees' gain."""
+    terms, rows = problem.terms, problem.data.train
+    classes = len(terms.loss)
+    weights = stakes(terms.loss)[rows.labels] * (1 if rows.weights is None else rows.weights)
+    most = max(2000, _MOST_WORK // (rows.values.shape[1] * classes))
+    chosen: slice | np.ndarray = slice(None)
+    if len(rows) > most:
+        # Drawing by weight keeps a rare class that matters.
+        chosen = np.random.default_rng(seed).choice(len(rows), most, p=weights / weights.sum())
+        weights = np.ones(most)
+    columns = terms.schema.columns
+    categorical = [index for index, column in enumerate(columns) if column.kind == "categorical"]
+    table = lightgbm.Dataset(
+        rows.values[chosen],
+        rows.labels[chosen],
+        weight=weights / weights.mean(),
+        categorical_feature=categorical,
+    )
+    settings = {
+        **(
+            {"objective": "multiclass", "num_class": classes}
+            if classes > 2
+            else {"objective": "binary"}
+        ),
+        "num_leaves": 127,
+        "learning_rate": 0.15,
+        "min_data_in_leaf": int(np.clip(len(rows) // 50, 1, 20)),
+        "lambda_l2": 1,
+        "max_bin": 63,
+        "feature_pre_filter": False,
+        "num_threads": 1,
+        "force_col_wise": True,
+        "seed": seed,
+        "verbosity": -1,
+    }
+    by_column = lightgbm.train(settings, table, 25).feature_importance("gain")
+    gains = np.bincount(terms.prices.feature_of_column, by_column) + 1e-12
+    shares: Floats = gains / gains.sum()
+    return shares
+
+
+def guide_odds(problem: Problem, gains: Floats, price_power: float) -> Floats:
+    prices = problem.terms.prices
+    odds: Floats = (gains / ranking_prices(prices.costs, prices.largest, price_power)) ** 2
+    return odds

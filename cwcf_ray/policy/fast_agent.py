@@ -1,0 +1,159 @@
+"""The fast recipe's policy: a classifier, and a planner that says what to buy and when to stop."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cwcf_ray.acquisition.problem import Terms
+from cwcf_ray.acquisition.states import States
+from cwcf_ray.arrays import Floats, Ints
+from cwcf_ray.policy.agent import STOP, Agent, Choices
+from cwcf_ray.policy.encoding import Encoding
+from cwcf_ray.policy.layers import Layers, budget_left, find_layers, forward, name_layers, softmax
+
+# These turn the planner's outputs into values. Stored policies depend on them.
+PURCHASE_OFFSET = 3.0
+GAIN_SCALE = 0.3
+RISK_FLOOR = 0.01
+# Ranking divides by the price, and a discounted one may be zero.
+LEAST_PRICE = 1e-4
+
+
+def stakes(loss: Floats) -> Floats:
+    """The most that a mistake on each class can cost.
+
+    The recipe draws classes in proportion to their stakes and divides their losses by them. So a
+    rare class that matters is learned as well as a common one, and the objective is unchanged.
+    """
+    most: Floats = np.maximum(loss.max(axis=1), 1e-6)
+    return most
+
+
+def ranking_prices(prices: Floats, largest: float, power: float) -> Floats:
+    return np.maximum(prices / largest, LEAST_PRICE) ** power
+
+
+class Appraisal(NamedTuple):
+    logits: Floats
+    predictions: Ints
+    # Each purchase's worth for its price, up to a factor for the row. -1 where it is illegal.
+    scores: Floats
+    best: Ints
+    # For each head: what going on would gain, before paying for `best`.
+    gains: Floats
+    # What `best` costs, in the unit of the gains for a λ of 1. Infinite if nothing is legal.
+    charge: Floats
+    risk: Floats
+
+
+@dataclass(frozen=True)
+class FastAgent(Agent):
+    kind: ClassVar[str] = "fast"
+    terms: Terms
+    encoding: Encoding
+    classifier: Layers
+    planner: Layers
+    # The classifier also sees each number's sine and cosine at these frequencies.
+    frequencies: Floats
+    # The λ that each of the planner's last outputs was trained for, ascending.
+    heads: Floats
+    # Purchases are ranked by value / price ** price_power.
+    price_power: float
+    # The λ that the agent acts on, as calibrated on validation rows.
+    dial: float
+    temperature: float = 1.0
+
+    def appraise(self, encoded: Floats, states: States) -> Appraisal:
+        known, legal, prices = states.known, states.legal(), self.terms.prices
+        visible = known.take(self.encoding.feature_of_channel, axis=1)
+        seen = np.concatenate([encoded * visible, known], axis=1)
+        logits = forward(self.classifier, self._with_waves(seen, visible))
+        belief = softmax(logits)
+        risks = belief @ self._tilted_loss
+        risk = risks.min(axis=1, keepdims=True)
+        entropy = -(belief * np.log(belief + 1e-12)).sum(axis=1, keepdims=True)
+        limits = [~(legal | known), budget_left(self.terms, states)]
+        inputs = np.concatenate([seen, *limits, belief, 3 * risk, entropy], axis=1)
+        outputs = forward(self.planner, inputs)
+
+        now = prices.after(states.bought)
+        odds = np.exp(np.minimum(PURCHASE_OFFSET - outputs[:, : len(prices)], 60))
+        worth = 1 / (1 + odds) / ranking_prices(now, prices.largest, self.price_power)
+        scores = np.where(legal, worth, -1)
+        best = scores.argmax(axis=1)
+        charge = prices.of(best, states.bought) / prices.largest * (belief @ self._inverse_stakes)
+        charge[~legal.any(axis=1)] = np.inf
+        gains = GAIN_SCALE * (risk + RISK_FLOOR) * outputs[:, len(prices) :]
+        return Appraisal(logits, risks.argmin(axis=1), scores, best, gains, charge, risk[:, 0])
+
+    def margins(self, appraisal: Appraisal, dials: Floats) -> Floats:
+        """Rows x dials: the value of going on over stopping, if the dial were set there."""
+        return appraisal.gains @ self.blend(dials) - appraisal.charge[:, None] * dials
+
+    def blend(self, dials: Floats) -> Floats:
+        """Heads x dials: how much each head counts, interpolating in log λ."""
+        units = np.eye(len(self.heads))
+        return np.array([np.interp(np.log(dials), np.log(self.heads), unit) for unit in units])
+
+    def choose(self, encoded: Floats, states: States) -> Choices:
+        appraisal = self.appraise(encoded, states)
+        going = appraisal.gains @ self._own_blend > self.dial * appraisal.charge
+        probabilities = softmax(appraisal.logits / self.temperature + self.log_inverse_stakes)
+        return Choices(np.where(going, appraisal.best, STOP), appraisal.predictions, probabilities)
+
+    def _with_waves(self, seen: Floats, visible: NDArray[np.bool_]) -> Floats:
+        if not len(self.frequencies):
+            return seen
+        channels, frequencies = self._waves
+        angles = seen.take(channels, axis=1) * frequencies
+        cosines = np.cos(angles) * visible.take(channels, axis=1)
+        return np.concatenate([seen, np.sin(angles), cosines], axis=1)
+
+    @cached_property
+    def _waves(self) -> tuple[Ints, Floats]:
+        continuous = self.encoding.continuous
+        frequencies = np.repeat(self.frequencies, len(continuous)).astype(np.float32)
+        return np.tile(continuous, len(self.frequencies)), frequencies
+
+    @cached_property
+    def _own_blend(self) -> Floats:
+        return self.blend(np.array([self.dial]))[:, 0]
+
+    @cached_property
+    def _inverse_stakes(self) -> Floats:
+        return (1 / stakes(self.terms.loss)).astype(np.float32)
+
+    @cached_property
+    def log_inverse_stakes(self) -> Floats:
+        """Added to the logits, these give the classes' true odds back."""
+        return np.log(self._inverse_stakes)
+
+    @cached_property
+    def _tilted_loss(self) -> Floats:
+        return (self.terms.loss * self._inverse_stakes[:, None]).astype(np.float32)
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        numbers = ("frequencies", "heads", "price_power", "dial", "temperature")
+        return {
+            **name_layers("classifier", self.classifier),
+            **name_layers("planner", self.planner),
+            **{name: np.array(getattr(self, name), np.float64, ndmin=1) for name in numbers},
+        }
+
+    @classmethod
+    def from_arrays(
+        cls, terms: Terms, encoding: Encoding, arrays: Mapping[str, NDArray[Any]]
+    ) -> Self:
+        return cls(
+            terms,
+            encoding,
+            find_layers("classifier", arrays),
+            find_layers("planner", arrays),
+            arrays["frequencies"],
+            arrays["heads"],
+            *(float(arrays[name][0]) for name in ("price_power", "dial", "temperature")),
+        )
