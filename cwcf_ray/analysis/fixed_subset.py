@@ -1,0 +1,120 @@
+"""The first thing a practitioner tries: buy the same few features for every row."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from cwcf_ray.acquisition.prices import PriceList
+from cwcf_ray.acquisition.problem import Terms
+from cwcf_ray.acquisition.states import States
+from cwcf_ray.analysis.boosting import Boosting, Model
+from cwcf_ray.analysis.tree_export import export_trees
+from cwcf_ray.analysis.trial_results import Candidate
+from cwcf_ray.arrays import Bools, Floats, Ints
+from cwcf_ray.policy.agent import STOP
+from cwcf_ray.policy.encoding import ColumnCode, Encoding
+from cwcf_ray.policy.rollout import Outcomes
+from cwcf_ray.policy.tree_agent import TreeAgent, least_risk
+
+_SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 32, 40, 50, 70, 100, 150, 250, 500, 1000)
+_TUNING_SIZE = 8
+
+
+def fixed_subsets(boosting: Boosting, mean_budgets: Sequence[float] = ()) -> Iterator[Candidate]:
+    terms, cap = boosting.problem.terms, boosting.cap
+    subsets = choose_subsets(terms, prepare(boosting), mean_budgets)
+    for index, subset in enumerate(subsets):
+        if index and not cap.left:
+            cap.skipped += len(subsets) - index
+            return
+        # The first are the smallest and quickest, and pass on the time that they don't need.
+        seconds = cap.left / (len(subsets) - index)
+        model = boosting.fit(_columns(terms.prices, subset), seconds)
+        agent = _agent(boosting, subset, model)
+        detail = f"{len(subset)} feature{'' if len(subset) == 1 else 's'}"
+        yield Candidate(partial(play_with_lightgbm, agent, model), agent, detail=detail)
+
+
+def prepare(boosting: Boosting) -> Floats:
+    """Rank the features, tune the trees on the best few, and return the features' gains."""
+    gains = boosting.gains(0.1 * boosting.cap.seconds)
+    best = np.argsort(-gains)[:_TUNING_SIZE].tolist()
+    boosting.tune(_columns(boosting.problem.terms.prices, best), 0.1 * boosting.cap.seconds)
+    return gains
+
+
+def choose_subsets(
+    terms: Terms, gains: Floats, mean_budgets: Sequence[float] = ()
+) -> list[tuple[int, ...]]:
+    """The top features by gain and by gain for the price, at many sizes, smallest first."""
+    subsets: dict[frozenset[int], tuple[int, ...]] = {}
+    if terms.prices.free.any():
+        subsets[frozenset()] = ()
+    for per_price in (True, False):
+        order = _rank(terms.prices, gains, per_price, terms.hard_budget)
+        found = [order[:size] for size in (*_SIZES, len(order))]
+        for budget in mean_budgets:
+            limit = budget if terms.hard_budget is None else min(budget, terms.hard_budget)
+            found.append(_rank(terms.prices, gains, per_price, limit))
+        for subset in filter(None, found):
+            subsets.setdefault(frozenset(subset), subset)
+    return sorted(subsets.values(), key=len)
+
+
+def _rank(
+    prices: PriceList, gains: Floats, per_price: bool, budget: float | None
+) -> tuple[int, ...]:
+    """Buy greedily, passing over what doesn't fit. A group's fee counts only until it is paid."""
+    states = States.start(prices, np.zeros((1, len(prices)), bool), budget)
+    order = []
+    while (legal := states.legal()[0]).any():
+        price = np.ravel(prices.after(states.bought)) if per_price else 1.0
+        worth = gains / np.maximum(price, 1e-9 * prices.largest if per_price else 0)
+        order.append(int(np.where(legal, worth, -1).argmax()))
+        states.buy(np.array([0]), np.array(order[-1:]))
+    return tuple(order)
+
+
+def _columns(prices: PriceList, subset: Sequence[int]) -> Ints:
+    known = prices.free.copy()
+    known[list(subset)] = True
+    return np.flatnonzero(known[prices.feature_of_column])
+
+
+def _agent(boosting: Boosting, subset: Sequence[int], model: Model) -> TreeAgent:
+    terms = boosting.problem.terms
+    return TreeAgent(
+        terms,
+        Encoding([ColumnCode()] * len(terms.schema.columns), terms.prices),
+        order=np.array(subset, np.int64),
+        trees=export_trees(model.booster, model.columns),
+        fills=boosting.fills,
+        offsets=model.offsets,
+        base_rates=boosting.problem.class_shares(),
+    )
+
+
+def play_with_lightgbm(agent: TreeAgent, model: Model, values: Floats) -> Outcomes:
+    """What `play(agent, values)` gives, several times faster."""
+    terms = agent.terms
+    states = States.start(terms.prices, terms.unavailable(values), terms.hard_budget)
+    purchases = buy_in_order(states, agent.order)
+    probabilities = model.probabilities(agent.inputs(values, states.known))
+    return Outcomes(least_risk(probabilities, terms.loss), probabilities, states.spent, purchases)
+
+
+def buy_in_order(states: States, order: Ints, wanted: Bools | None = None) -> Ints:
+    """Make each row's legal and `wanted` purchases, and return them, padded with STOP."""
+    purchases = np.full((len(states), len(order)), STOP, np.int16)
+    counts = np.zeros(len(states), np.int64)
+    for feature in order:
+        if states.hard_budget is None:
+            buying = ~(states.known[:, feature] | states.unavailable[:, feature])
+        else:
+            buying = states.legal()[:, feature]
+        rows = np.flatnonzero(buying if wanted is None else buying & wanted[:, feature])
+        states.buy(rows, np.full(len(rows), feature))
+        purchases[rows, counts[rows]] = feature
+        counts[rows] += 1
+    return purchases[:, : counts.max(initial=0)]

@@ -1,0 +1,128 @@
+"""A sweep's operating points, and which of them validation rows choose."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from cwcf_ray.analysis.records import RECIPES, PointResult, ProblemFacts, Split, TrialResult
+from cwcf_ray.analysis.scores import Scores
+
+NOTHING = "nothing"
+_METHODS = (*RECIPES, "subset", "cegb", "linear", "network", NOTHING)
+# Lets a mean of prices that add up to a budget fit it.
+_ROUNDING = 1 + 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    trial: TrialResult
+    # Its place among the trial's points. None is buying nothing.
+    index: int | None
+
+    @property
+    def result(self) -> PointResult:
+        return self.trial.problem.nothing if self.index is None else self.trial.points[self.index]
+
+    @property
+    def method(self) -> str:
+        return NOTHING if self.index is None else self.trial.method
+
+    @property
+    def variant(self) -> str:
+        swept = {} if self.index is None else self.trial.variant
+        return " ".join(f"{name}={value}" for name, value in swept.items())
+
+    @property
+    def keeps_hard_budget(self) -> bool:
+        budget = self.trial.problem.hard_budget
+        return budget is None or self.result.validation.largest_cost <= budget * _ROUNDING
+
+    def scores(self, split: Split) -> Scores:
+        return self.result.validation if split == "validation" else self.result.test
+
+    def error(self, split: Split) -> float:
+        return self.scores(split).error.value
+
+    def cost(self, split: Split) -> float:
+        return self.scores(split).cost.value
+
+    def objective(self, split: Split, lam: float) -> float:
+        return self.error(split) + lam * self.cost(split) / self.trial.problem.largest_price
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a policy is chosen for: the least objective at a λ, or the least error in a budget."""
+
+    lam: float = 0.0
+    mean_budget: float | None = None
+
+    def __str__(self) -> str:
+        return f"λ = {self.lam:g}" if self.mean_budget is None else f"budget {self.mean_budget:g}"
+
+    def best(self, points: Iterable[Point]) -> Point | None:
+        """The best on validation rows. A tie goes to the cheaper, and then to the earlier."""
+        return min(
+            filter(self.admits, points),
+            key=lambda p: (round(p.objective("validation", self.lam), 12), p.cost("validation")),
+            default=None,
+        )
+
+    def admits(self, point: Point) -> bool:
+        return self.mean_budget is None or point.cost("validation") <= self.mean_budget * _ROUNDING
+
+    def made(self, point: Point) -> bool:
+        """Whether the point was trained or calibrated for this target."""
+        if self.mean_budget is not None:
+            return point.result.mean_budget == self.mean_budget
+        return point.result.mean_budget is None and point.result.lam == self.lam
+
+
+def collect_points(trials: Sequence[TrialResult]) -> list[Point]:
+    """Every point, by method and then from the largest λ, with buying nothing last."""
+    points = [Point(trial, index) for trial in trials for index in range(len(trial.points))]
+
+    def place(point: Point) -> tuple[int, float, float, str, int]:
+        result = point.result
+        method = _METHODS.index(point.method) if point.method in _METHODS else len(_METHODS)
+        budget = -1 if result.mean_budget is None else result.mean_budget
+        return method, budget, -(result.lam or 0), point.variant, point.trial.seed
+
+    return [*sorted(points, key=place), Point(trials[0], None)]
+
+
+def of_method(points: Iterable[Point], *methods: str) -> list[Point]:
+    return [point for point in points if point.method in methods]
+
+
+def list_targets(points: Sequence[Point]) -> list[Target]:
+    """The recipe's λ from the largest, then the mean budgets from the smallest."""
+    results = [point.result for point in of_method(points, *RECIPES)]
+    lambdas = {r.lam for r in results if r.lam is not None and r.mean_budget is None}
+    budgets = {result.mean_budget for result in results if result.mean_budget is not None}
+    budgets.update(budget for point in points for budget in point.trial.mean_budgets)
+    return [
+        *(Target(lam) for lam in sorted(lambdas, reverse=True)),
+        *(Target(mean_budget=budget) for budget in sorted(budgets)),
+    ]
+
+
+def total_target(problem: ProblemFacts) -> Target | None:
+    """The λ at which the objective is the total of mistakes and prices, if they share a unit."""
+    return None if problem.loss_unit is None else Target(problem.largest_price / problem.loss_unit)
+
+
+def pareto(points: Iterable[Point]) -> list[Point]:
+    """Those that no other beats on both validation cost and error, cheapest first."""
+
+    def figures(point: Point) -> tuple[float, float]:
+        return round(point.cost("validation"), 12), round(point.error("validation"), 12)
+
+    front: list[Point] = []
+    for point in sorted((p for p in points if p.keeps_hard_budget), key=figures):
+        if (
+            not front
+            or figures(point)[1] < figures(front[-1])[1]
+            or figures(point) == figures(front[-1])
+        ):
+            front.append(point)
+    return front

@@ -1,0 +1,50 @@
+"""What a sweep is compared with, and how."""
+
+from typing import Annotated, Any, Literal, TypeAlias, get_args
+
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+
+from cwcf_ray.settings.base import Frozen
+
+Baseline: TypeAlias = Literal["subset", "cegb", "network", "linear"]
+
+
+class BaselineSettings(Frozen):
+    # Also read from text: "subset,cegb", "all" or "none".
+    methods: tuple[Baseline, ...] = ("subset", "cegb", "network")
+    # The CPU seconds that each of subset, cegb and network may use.
+    seconds: PositiveFloat = 300.0
+    # A larger table is thinned to this many training rows, its rare classes last.
+    rows: Annotated[int, Field(ge=1000)] = 200_000
+    # The plain network's width. By default it follows the number of rows.
+    network_width: PositiveInt | None = None
+
+    @field_validator("methods", mode="before")
+    @classmethod
+    def _read_names(cls, value: Any) -> Any:
+        names = [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+        if names in (["none"], ("none",)):
+            return ()
+        return get_args(Baseline) if names in (["all"], ("all",)) else names
+
+    @field_validator("methods")
+    @classmethod
+    def _drop_repeats(cls, names: tuple[Baseline, ...]) -> tuple[Baseline, ...]:
+        return tuple(dict.fromkeys(names))
+
+
+class CrossValidationSettings(Frozen):
+    # Zero turns cross-validation off.
+    folds: Annotated[int, Field(ge=0)] = 0
+    repeats: PositiveInt = 1
+
+    @field_validator("folds")
+    @classmethod
+    def _need_two(cls, folds: int) -> int:
+        if folds == 1:
+            raise ValueError("cross-validation needs at least 2 folds, or 0 for none")
+        return folds
+
+    @property
+    def count(self) -> int:
+        return self.folds * self.repeats
