@@ -1,6 +1,7 @@
 """A table as checked arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 from cwcf_ray.arrays import Floats, Ints
 from cwcf_ray.data.schema import Schema
@@ -12,7 +13,7 @@ class Rows:
     values: Floats
     # Positions in `Schema.classes`.
     labels: Ints
-    # How much each row's mistake counts, with a mean of 1. None counts them equally.
+    # How much each row's mistake counts, with a training mean of 1. None counts them equally.
     weights: Floats | None = None
     # Rows with one number here (a patient, a customer) must stay on one side of any split.
     groups: Ints | None = None
@@ -38,3 +39,8 @@ class Dataset:
     name: str = "table"
     # What the user should hear about how the table was read, a line each.
     warnings: tuple[str, ...] = ()
+    split_by: Literal["random", "group", "time", "given"] = "random"
+    # What a weight of 1 was in the user's weight column.
+    weight_unit: float = 1.0
+    # The table's columns that are not features, each with what it is instead.
+    left_out: dict[str, str] = field(default_factory=dict)

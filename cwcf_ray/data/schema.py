@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 from cwcf_ray.settings.base import Frozen
 
 Label: TypeAlias = str | bool | int | float
+Mark: TypeAlias = Literal[".", ","]
 
 # The code of a category that training never saw.
 UNSEEN = -1.0
@@ -23,7 +24,7 @@ class Column(Frozen):
     # The user's own codes for a missing value.
     missing_codes: tuple[str, ...] = ()
     # How training wrote its numbers. They settle what "1,234" means.
-    decimal: Literal[".", ","] = "."
+    decimal: Mark = "."
     groups_thousands: bool = False
     # A unit or currency written with the numbers, such as "%" or "$".
     unit: str = ""
@@ -39,3 +40,5 @@ class Schema(Frozen):
     columns: tuple[Column, ...]
     classes: tuple[Label, ...]
     label: str = "label"
+    # Every column of a training file that had no header, to place those of a later one.
+    positions: tuple[str, ...] = ()

@@ -16,6 +16,9 @@ from pydantic import (
 
 from cwcf_ray.settings.base import Frozen
 
+# The settings that may hold a path.
+PATH_FIELDS = ("data", "source", "validation_data", "test_data", "costs", "mistakes")
+
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 

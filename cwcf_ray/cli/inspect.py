@@ -1,0 +1,104 @@
+"""`cwcf inspect`: how a table is read."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from cwcf_ray.cli.table_options import PROBLEM_OPTIONS, with_options
+from cwcf_ray.errors import CwcfError
+from cwcf_ray.text import for_terminal
+
+_SPLITS = {
+    "random": "at random, by class",
+    "group": "at random, with groups kept whole",
+    "time": "in time order",
+    "given": "as given",
+}
+_MOST_SHOWN = 100
+
+
+@with_options("table", PROBLEM_OPTIONS)
+def command(
+    table: dict[str, Any],
+    file: Annotated[str | None, typer.Argument(help="A table or a named set.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON for a script.")] = False,
+) -> None:
+    """Show how a table and its prices are read. Trains nothing.
+
+    \b
+    Examples:
+      cwcf inspect digits
+      cwcf inspect patients.csv --label diagnosis --costs prices.csv
+      cwcf inspect export.xlsx --sheet 2024 --label -1 --missing=-999 --json
+    """
+    from cwcf_ray.acquisition.description import describe
+    from cwcf_ray.acquisition.loading import load_problem
+    from cwcf_ray.settings.problem import ProblemSettings
+
+    if (file is None) == ("data" not in table):
+        raise CwcfError("Give one table to inspect, as in: cwcf inspect FILE --label COLUMN")
+    settings = ProblemSettings.parse({"data": file, **table})
+    facts = describe(load_problem(settings, guess_label=True))
+    if as_json:
+        print(json.dumps(facts, indent=2))
+    else:
+        _show(facts, settings.mistakes is not None or settings.class_weights is not None)
+
+
+def _show(facts: dict[str, Any], with_loss: bool) -> None:
+    splits = ", ".join(f"{count:,} {name}" for name, count in facts["splits"].items())
+    _say(f"{facts['rows']:,} rows, split {_SPLITS[facts['split_by']]}: {splits}")
+    classes = facts["classes"]
+    _table(
+        [facts["label"], "rows", "share"],
+        [[name, f"{count:,}", f"{count / facts['rows']:.1%}"] for name, count in classes.items()],
+    )
+    features = facts["features"]
+    _table(["column", "kind", "missing", "cost", "training values"], list(map(_feature, features)))
+    if with_loss and len(classes) <= 12:
+        unit = facts["loss_unit"] or 1
+        rows = zip(classes, facts["loss"], strict=True)
+        _table(
+            ["true \\ predicted", *classes],
+            [[name, *(f"{loss * unit:.4g}" for loss in losses)] for name, losses in rows],
+        )
+    others = [[name, why] for name, why in facts["left_out"].items() if name != facts["label"]]
+    if others:
+        _table(["not a feature", "why"], others)
+    for position, warning in enumerate(facts["warnings"]):
+        if not position:
+            print()
+        _say(f"warning: {warning}")
+
+
+def _feature(feature: dict[str, Any]) -> list[str]:
+    cost = f"{feature['cost']:g}"
+    if feature["group"] and feature["discounted_cost"] is not None:
+        cost += f" ({feature['discounted_cost']:g} later in {feature['group']})"
+    if feature["bundle"]:
+        cost += f" for all of {feature['bundle']}"
+    categories = feature["categories"]
+    values = ", ".join(name[:24] for name in categories[:4])
+    if len(categories) > 4:
+        values += f" and {len(categories) - 4:,} more"
+    if feature["low"] is not None:
+        values = f"{feature['low']:g} to {feature['high']:g} {feature['unit'] or ''}"
+    unavailable = " unavailable" if feature["missing_is_unavailable"] else ""
+    return [feature["name"], feature["kind"], f"{feature['missing']:,}{unavailable}", cost, values]
+
+
+def _table(header: list[str], rows: list[list[str]]) -> None:
+    from rich.cells import cell_len, set_cell_size
+
+    lines = [[for_terminal(cell) for cell in row] for row in [header, *rows[:_MOST_SHOWN]]]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    print()
+    for line in lines:
+        _say("  ".join(map(set_cell_size, line, widths)).rstrip())
+    if len(rows) > _MOST_SHOWN:
+        _say(f"and {len(rows) - _MOST_SHOWN:,} more, which --json lists")
+
+
+def _say(line: str) -> None:
+    typer.echo(for_terminal(line))

@@ -1,0 +1,102 @@
+"""How people write numbers, dates, truth values and blanks. The standard library only."""
+
+import math
+import re
+import unicodedata
+from datetime import UTC, date, datetime
+from typing import Any
+
+from cwcf_ray.data.schema import Mark
+
+# In lower case.
+MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "(null)"}
+    | {"none", "nil", "missing", "(blank)", "\\n", "?", ".", "-", "--", "---", "–", "—", "#nv"}
+)
+TRUTH = {
+    **dict.fromkeys(("true", "yes", "t", "y", "wahr", "vrai", "verdadero"), True),
+    **dict.fromkeys(("false", "no", "f", "n", "falsch", "faux", "falso"), False),
+}
+CURRENCIES = "$€£¥₹₩₽₺₪฿"
+OTHER_MARK: dict[Mark, Mark] = {".": ",", ",": "."}
+
+_PADDING = "\0\ufeff\u200b"
+_WHOLE = re.compile(r"([+-]?\d+)[.,]0{1,2}|([+-]?\d+)[.,]0{4,}")
+_BOUND = re.compile(r"^(?:[<>]=?|[≤≥])\s*")
+_SPACES = "[ \u00a0\u202f\u2009'’]"
+_NUMBER = {
+    mark: re.compile(
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:(?:\{other}\d{{3}})+|(?:{_SPACES}\d{{3}})+)"
+        rf"|[1-9]\d?(?:\{other}\d\d)+\{other}\d{{3}})(?:\{mark}\d*)?|\{mark}\d+)(?:[eE][+-]?\d+)?"
+    )
+    for mark, other in OTHER_MARK.items()
+}
+_SEPARATOR = {mark: re.compile(rf"\{other}|{_SPACES}") for mark, other in OTHER_MARK.items()}
+_DIGITS = rf"[.,]?\d(?:[\d.,]|{_SPACES}\d)*(?:[eE][+-]?\d+)?"
+_UNIT_BEFORE = re.compile(rf"([+-]?)([A-Z]{{0,2}}[{CURRENCIES}]|[A-Z]{{3}} )\s*([+-]?{_DIGITS})")
+_UNIT_AFTER = re.compile(rf"([+-]?{_DIGITS})\s*((?:[^\W\d_]|[%‰°{CURRENCIES}])[^\s\d]{{0,9}}[23]?)")
+
+
+def clean(text: str) -> str:
+    """Without padding, and with accents in one form."""
+    return unicodedata.normalize("NFC", text.strip().strip(_PADDING).strip())
+
+
+def is_missing(text: str) -> bool:
+    return clean(text).lower() in MISSING
+
+
+def as_text(value: Any) -> str:
+    """One text for one category, whether it came as 3, 3.0 or " 3.0"."""
+    if hasattr(value, "dtype") and value.dtype.kind == "f":
+        value = float(str(value))
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    text = clean(value.decode(errors="replace") if isinstance(value, bytes) else str(value))
+    whole = _WHOLE.fullmatch(text)
+    return (whole[1] or whole[2]) if whole else text
+
+
+def number(text: str, mark: Mark) -> float | None:
+    """The number that clean text spells with this decimal mark, thousands separators allowed."""
+    text = text.replace("−", "-")
+    if not _NUMBER[mark].fullmatch(text):
+        return None
+    return float(_SEPARATOR[mark].sub("", text).replace(",", "."))
+
+
+def any_number(text: str) -> float | None:
+    """The number under either mark, the point first."""
+    value = number(text, ".")
+    return number(text, ",") if value is None else value
+
+
+def split_unit(text: str) -> tuple[str, str]:
+    """ "$5" as ("5", "$") and "5 kg" as ("5", "kg"). Other text has no unit."""
+    text = text.replace("−", "-")
+    if before := _UNIT_BEFORE.fullmatch(text):
+        return before[1] + before[3], before[2].strip()
+    after = None if any_number(text) is not None else _UNIT_AFTER.fullmatch(text)
+    return (after[1], after[2]) if after else (text, "")
+
+
+def without_bound(text: str) -> str:
+    return _BOUND.sub("", text)
+
+
+def is_quantity(text: str) -> bool:
+    """Whether clean text is a number, perhaps with a unit or a bound."""
+    return any_number(split_unit(without_bound(text))[0]) is not None
+
+
+def days(value: date | str, date_format: str = "iso") -> float:
+    """Days since 1970, or NaN if the text is no date. A time without a zone is taken as UTC."""
+    if isinstance(value, str):
+        try:
+            iso = date_format == "iso"
+            value = datetime.fromisoformat(value) if iso else datetime.strptime(value, date_format)
+        except (ValueError, re.error):
+            return math.nan
+    if not isinstance(value, datetime):
+        value = datetime(value.year, value.month, value.day)
+    return value.replace(tzinfo=value.tzinfo or UTC).timestamp() / 86_400
