@@ -22,6 +22,7 @@ from cwcf_ray.runs.folder import RunFolder
 
 # The knee may give up this share of all the error that buying removes.
 _KNEE_SLACK = 0.02
+Verdict = Literal["ahead", "behind", "unclear"]
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,8 @@ class Comparison:
     seeds: tuple[Point, ...] = ()
 
     @property
-    def verdict(self) -> Literal["ahead", "behind", "no difference"] | None:
-        if self.difference is None:
-            return None
-        if not self.difference.excludes_zero:
-            return "no difference"
-        return "ahead" if self.difference.value < 0 else "behind"
+    def verdict(self) -> Verdict | None:
+        return None if self.difference is None else judge(self.difference)
 
 
 @dataclass(frozen=True)
@@ -54,6 +51,13 @@ class Recommendation:
     @property
     def point(self) -> Point:
         return self.comparison.winner
+
+
+def judge(difference: Estimate) -> Verdict:
+    """Where the recipe stands, given its objective less a rival's."""
+    if not difference.excludes_zero:
+        return "unclear"
+    return "ahead" if difference.value < 0 else "behind"
 
 
 def compare_all(folder: RunFolder, points: Sequence[Point]) -> list[Comparison]:

@@ -1,5 +1,6 @@
 """A sweep's operating points, and which of them validation rows choose."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -119,10 +120,7 @@ def pareto(points: Iterable[Point]) -> list[Point]:
 
     front: list[Point] = []
     for point in sorted((p for p in points if p.keeps_hard_budget), key=figures):
-        if (
-            not front
-            or figures(point)[1] < figures(front[-1])[1]
-            or figures(point) == figures(front[-1])
-        ):
+        last = figures(front[-1]) if front else (0.0, math.inf)
+        if figures(point)[1] < last[1] or figures(point) == last:
             front.append(point)
     return front

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cwcf_ray.acquisition.problem import Terms
+from cwcf_ray.analysis.wording import number
 from cwcf_ray.arrays import Floats, Ints
 from cwcf_ray.policy.agent import STOP
 from cwcf_ray.policy.rollout import Outcomes
@@ -117,7 +118,8 @@ def _usual_values(terms: Terms, values: Floats, rows: Ints, feature: int) -> str
     if 2 * len(present) < len(seen):
         return f"{column.name} mostly missing"
     if column.kind == "numeric":
-        low, high = (f"{x:.6g}" for x in np.quantile(present, [0.1, 0.9], method="nearest"))
+        ends = np.quantile(present, [0.1, 0.9], method="nearest").tolist()
+        low, high = (f"{end:.0f}" if end.is_integer() else number(end) for end in ends)
         return f"{column.name} mostly {low}" + ("" if low == high else f" to {high}")
     codes, counts = np.unique(present.astype(np.int64), return_counts=True)
     usual = [codes[i] for i in np.argsort(-counts)[:3] if counts[i] >= 0.15 * counts.max()]

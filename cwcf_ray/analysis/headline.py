@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
+from cwcf_ray.analysis.comparison import judge
 from cwcf_ray.analysis.findings import Findings
 from cwcf_ray.analysis.frontier import NOTHING, Point
 from cwcf_ray.analysis.records import RECIPES
@@ -21,6 +22,11 @@ _REASONS = {
     "budget": "no policy within the mean budget is clearly better",
     "knee": "it is the cheapest whose error is about as low as any",
 }
+_VERDICTS = {
+    "ahead": "Buying adaptively is ahead of the fixed subset: it",
+    "behind": "Buying adaptively is behind the fixed subset: it",
+    "unclear": "No difference from the fixed subset can be detected: buying adaptively",
+}
 # Warn when more than this share of purchases find nothing.
 _MISSING_SHARE = 0.05
 
@@ -34,17 +40,7 @@ def headline(findings: Findings) -> list[str]:
         if other is not None and other is not best:
             lines.append(f"{_subject(findings, other)} {_result(findings, other)}")
     lines += _verdict(findings)
-    reason = (
-        f"These are test figures. Validation rows chose: {_REASONS[findings.recommendation.reason]}"
-    )
-    if best.method in RECIPES:
-        lines.append(f"Recommended: the adaptive policy for {_made_for(best)}. {reason}.")
-    else:
-        name = "buying nothing" if best.method == NOTHING else method_name(best.method).lower()
-        name = name if best.method == NOTHING else f"the {name}"
-        rival = ", and buying adaptively is not clearly ahead" if comparison.adaptive else ""
-        lines.append(f"Recommended: {name}. {reason}{rival}.")
-    return lines
+    return [*lines, _recommendation(findings)]
 
 
 def command(findings: Findings, point: Point) -> str | None:
@@ -62,6 +58,19 @@ def warnings(findings: Findings) -> list[str]:
 def baseline_notes(findings: Findings) -> list[str]:
     notes = (f"{method_name(t.method)}: {note}" for t in findings.trials for note in t.notes)
     return list(dict.fromkeys(notes))
+
+
+def _recommendation(findings: Findings) -> str:
+    comparison, best = findings.recommendation.comparison, findings.recommendation.point
+    name = "buying nothing" if best.method == NOTHING else method_name(best.method)
+    if best.method in RECIPES:
+        name = f"the adaptive policy for {_made_for(best)}"
+    elif best.method == "subset":
+        name = "the fixed subset"
+    reason = _REASONS[findings.recommendation.reason]
+    if comparison.adaptive not in (None, best):
+        reason += ", and buying adaptively is not clearly ahead"
+    return f"Recommended: {name}. On validation rows {reason}. These figures are from test rows."
 
 
 def _made_for(point: Point) -> str:
@@ -105,17 +114,13 @@ def _verdict(findings: Findings) -> Iterator[str]:
         scale, measure = findings.problem.loss_unit or 1.0, "a row's total"
     elif comparison.target.mean_budget is not None:
         measure = f"error within {comparison.target}"
-    opening = f"Buying adaptively is {comparison.verdict}"
-    if comparison.verdict == "no difference":
-        opening = "No difference from the fixed subset can be detected"
-    elif comparison.verdict == "ahead":
-        opening += " of the fixed subset"
-    else:
-        opening += " the fixed subset"
     yield (
-        f"{opening}: it changes {measure} by {signed(difference.value * scale)} "
+        f"{_VERDICTS[judge(difference)]} changes {measure} by {signed(difference.value * scale)} "
         f"(paired 95% interval {signed_range(difference, scale)})."
-    ).replace("detected: it", "detected: buying adaptively")
+    )
+    elsewhere = [str(c.target) for c in findings.comparisons if c.verdict == "ahead"]
+    if elsewhere and comparison.verdict != "ahead":
+        yield f"Buying adaptively is ahead at {listed(elsewhere)}."
 
 
 def _unfinished(findings: Findings) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import statistics
 from dataclasses import dataclass
 
-from cwcf_ray.analysis.comparison import Comparison
+from cwcf_ray.analysis.comparison import Comparison, judge
 from cwcf_ray.analysis.findings import Findings
 from cwcf_ray.analysis.frontier import Point, Target, of_method
 from cwcf_ray.analysis.records import ProblemFacts
@@ -28,54 +28,73 @@ class Table:
     note: str = ""
 
 
-def targets_table(findings: Findings, wide: bool) -> Table:
-    """A row for each λ or budget. The narrow form fits 80 columns."""
-    rows = [_target_row(findings, c, wide) for c in findings.comparisons]
-    headers = [name for name in (rows[0] if rows else ()) if any(row[name] for row in rows)]
-    notes = ["Test rows, for the policies that validation rows chose."]
-    notes.append(f"J = error + λ · cost / {findings.problem.largest_price:g}; lower is better.")
+def adaptive_table(findings: Findings) -> Table:
+    """The recipe's chosen policy for each λ or budget."""
+    rows = []
+    for comparison in findings.comparisons:
+        point, lam = comparison.adaptive, comparison.target.lam
+        if point is None:
+            continue
+        test = point.result.test
+        rows.append(
+            {
+                "λ": _marked(comparison, point is findings.recommendation.point),
+                "Settings": point.variant,
+                "Accuracy": percent(test.accuracy.value),
+                "95% interval": percent_range(test.accuracy),
+                "Error": "" if findings.problem.plain_loss else number(test.error.value),
+                "Cost": number(test.cost.value),
+                "Cost's interval": number_range(test.cost),
+                "J": _objective(point, lam),
+                "Seeds' J": _spread([seed.objective("test", lam) for seed in comparison.seeds]),
+            }
+        )
+    largest = findings.problem.largest_price
+    notes = [
+        "Test rows, for the policies that validation rows chose.",
+        f"J = error + λ · cost{'' if largest == 1 else f' / {largest:g}'}; lower is better.",
+    ]
     if any(c.target.mean_budget is not None for c in findings.comparisons):
         notes.append("Under a mean budget (≤), J is the error.")
-    if "Seeds' J" in headers:
+    if any(row["Seeds' J"] for row in rows):
         notes.append("Seeds' J is the mean ± the standard deviation over seeds.")
+    return _from_cells("Buying adaptively", rows, notes)
+
+
+def peers_table(findings: Findings) -> Table:
+    """The peers' chosen points for each λ or budget, and the paired comparison."""
+    rows = []
+    for comparison in findings.comparisons:
+        target, subset, difference = comparison.target, comparison.subset, comparison.difference
+        row = {"Fixed subset": _brief(subset) if subset else ""}
+        row["Subset's J"] = _objective(subset, target.lam)
+        for method, header in (("cegb", "CEGB's J"), ("linear", "Linear J")):
+            row[header] = _objective(target.best(of_method(findings.points, method)), target.lam)
+        row["Adaptive J less subset's"] = signed(difference.value) if difference else ""
+        row["Paired 95% interval"] = signed_range(difference) if difference else ""
+        row["Adaptive is"] = comparison.verdict or ""
+        if any(row.values()):
+            is_best = comparison is findings.recommendation.comparison
+            rows.append({"λ": _marked(comparison, is_best and comparison.winner is subset), **row})
+    unclear = any(comparison.verdict == "unclear" for comparison in findings.comparisons)
+    notes = ["Unclear: no difference can be detected."] if unclear else []
+    return _from_cells("Against the peers", rows, notes)
+
+
+def _from_cells(title: str, rows: list[dict[str, str]], notes: list[str]) -> Table:
+    """Empty columns are left out."""
+    headers = [name for name in (rows[0] if rows else ()) if any(row[name] for row in rows)]
     if any(row["λ"].startswith("*") for row in rows):
-        notes.append("* marks the recommended row.")
-    cells = [[row[name] for name in headers] for row in rows]
-    return Table("Buying adaptively", headers, cells, " ".join(notes))
+        notes = [*notes, "* is recommended."]
+    return Table(title, headers, [[row[name] for name in headers] for row in rows], " ".join(notes))
 
 
-def _target_row(findings: Findings, comparison: Comparison, wide: bool) -> dict[str, str]:
-    target, adaptive, subset = comparison.target, comparison.adaptive, comparison.subset
-    problem, difference = findings.problem, comparison.difference
-    recommended = findings.recommendation.comparison
-    marked = comparison is recommended or (adaptive is not None and adaptive is recommended.winner)
+def _marked(comparison: Comparison, recommended: bool) -> str:
+    return ("* " if recommended else "") + _short(comparison.target)
 
-    def objective(point: Point | None) -> str:
-        return number(point.objective("test", target.lam)) if point else ""
 
-    seeds = [point.objective("test", target.lam) for point in comparison.seeds]
-    test = adaptive.result.test if adaptive else None
-    return {
-        "λ": ("* " if marked else "") + _short(target),
-        "Settings": adaptive.variant if adaptive else "",
-        "Accuracy": percent(test.accuracy.value) if test else "",
-        "95% interval": percent_range(test.accuracy) if test else "",
-        "Error": number(test.error.value) if test and not problem.plain_loss else "",
-        "Cost": number(test.cost.value) if test else "",
-        "Cost's interval": number_range(test.cost) if test and wide else "",
-        "J": objective(adaptive),
-        "Seeds' J": _spread(seeds),
-        "Fixed subset": _brief(subset) if subset and wide else "",
-        "Subset's J": objective(subset),
-        "CEGB's J": objective(target.best(of_method(findings.points, "cegb"))),
-        "Linear J": objective(target.best(of_method(findings.points, "linear"))),
-        "J less subset's": (
-            f"{signed(difference.value)} ({signed_range(difference)})"
-            if difference and wide
-            else ""
-        ),
-        "Against subset": comparison.verdict or "",
-    }
+def _objective(point: Point | None, lam: float) -> str:
+    return number(point.objective("test", lam)) if point else ""
 
 
 def references_table(findings: Findings) -> Table:
@@ -127,10 +146,7 @@ def shown_classes(point: Point) -> list[int]:
 def cross_validation_table(findings: Findings) -> Table:
     rows = []
     for entry in findings.cross_validation:
-        verdict = ""
-        if entry.difference is not None:
-            leads = "ahead" if entry.difference.value < 0 else "behind"
-            verdict = leads if entry.difference.excludes_zero else "no difference"
+        verdict = "" if entry.difference is None else judge(entry.difference)
         target = _short(entry.target) if entry.target else ""
         accuracy = [percent(entry.accuracy.value), percent_range(entry.accuracy)]
         objective = number(entry.objective.value) if entry.target else ""
@@ -138,7 +154,7 @@ def cross_validation_table(findings: Findings) -> Table:
     count = max((entry.count for entry in findings.cross_validation), default=0)
     return Table(
         "Cross-validation",
-        ["λ", "Method", "Accuracy", "95% interval", "Cost", "J", "Against subset"],
+        ["λ", "Method", "Accuracy", "95% interval", "Cost", "J", "Adaptive is"],
         rows,
         f"Means over {count} held-out folds, each with its own training and choices.",
     )

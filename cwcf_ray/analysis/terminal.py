@@ -1,7 +1,9 @@
 """The closing table and the answer, for the terminal."""
 
+from dataclasses import replace
+
 from rich import box
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.table import Table as RichTable
 from rich.text import Text
 
@@ -9,19 +11,23 @@ from cwcf_ray.analysis import tables
 from cwcf_ray.analysis.summary import Summary
 from cwcf_ray.text import for_terminal
 
-# Plain accuracy says enough of more classes than this; the report has them all.
+# With more classes than this, and equal mistakes, only the report lists them.
 _FEW_CLASSES = 8
+_WIDEST_TEXT = 36
+_TEXT_COLUMNS = ("Method", "Class", "Settings", "Adaptive is")
+# Left out, in this order, until a table fits the terminal. The report keeps them.
+_DISPENSABLE = ("Adaptive J less subset's", "Cost's interval", "Linear J", "95% interval")
 
 
 def print_summary(summary: Summary, console: Console | None = None) -> None:
     console = console or Console()
     findings = summary.findings
     problem = findings.problem
-    shown = [tables.targets_table(findings, wide=False), tables.references_table(findings)]
+    makers = (tables.adaptive_table, tables.peers_table, tables.references_table)
+    shown = [make(findings) for make in makers]
     if len(problem.classes) <= _FEW_CLASSES or not problem.plain_loss:
         classes = tables.classes_table(problem, findings.recommendation.point)
-        title = "The recommended policy on each class"
-        shown.append(tables.Table(title, classes.headers, classes.rows, classes.note))
+        shown.append(replace(classes, title="The recommended policy on each class"))
     shown.append(tables.cross_validation_table(findings))
     for table in shown:
         if table.rows:
@@ -38,22 +44,34 @@ def print_summary(summary: Summary, console: Console | None = None) -> None:
 
 
 def _print_table(console: Console, table: tables.Table) -> None:
+    # Headers may wrap, but a figure is never cut or folded.
+    widths = {
+        column: max(
+            *map(len, header.split()),
+            *(min(_WIDEST_TEXT, _text(row[column]).cell_len) for row in table.rows),
+        )
+        for column, header in enumerate(table.headers)
+    }
+    for header in _DISPENSABLE:
+        if _width(widths) > console.width and header in table.headers:
+            del widths[table.headers.index(header)]
     grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for column, header in enumerate(table.headers):
-        # Headers may wrap, but a figure is never cut or folded.
-        width = max(len(word) for word in header.split())
-        width = max(width, *(min(36, _text(row[column]).cell_len) for row in table.rows))
-        is_text = header in ("Method", "Class", "Settings", "Against subset")
-        justify = "left" if is_text else "right"
-        grid.add_column(_text(header), justify=justify, width=width, overflow="fold")  # type: ignore[arg-type]
+    grid.width = _width(widths)
+    for column, width in widths.items():
+        header = table.headers[column]
+        side: JustifyMethod = "left" if header in _TEXT_COLUMNS else "right"
+        grid.add_column(_text(header), justify=side, width=width, overflow="fold")
     for row in table.rows:
-        grid.add_row(*map(_text, row))
-    grid.width = console.measure(grid, options=console.options.update(width=1000)).maximum
+        grid.add_row(*(_text(row[column]) for column in widths))
     console.print()
     console.print(_text(table.title, "bold"))
     console.print(grid, crop=False)
     if table.note:
         console.print(_text(table.note, "dim"))
+
+
+def _width(widths: dict[int, int]) -> int:
+    return sum(widths.values()) + 2 * (len(widths) - 1)
 
 
 def _text(line: str, style: str = "") -> Text:

@@ -21,9 +21,9 @@ def method_name(method: str) -> str:
 
 
 def number(value: float, digits: int = 3) -> str:
-    """At least `digits` significant digits, with no exponent."""
-    if value == 0:
-        return "0"
+    """At least `digits` significant digits, with no exponent unless it is tiny."""
+    if abs(value) < 1e-7:
+        return f"{value:.{digits}g}"
     return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
 
 

@@ -11,7 +11,7 @@ def command(
     """Rebuild a sweep's report, frontier.csv and plot, and show its table.
 
     It needs only the folder, not the data. For a sweep that is still running, or was stopped, it
-    reports the trials that have finished.
+    reports the trials that have finished. It also takes the folder of a `cwcf gate` run.
 
     \b
     Examples:
@@ -21,8 +21,15 @@ def command(
     from cwcf_ray.analysis.summary import REPORT, summarise
     from cwcf_ray.analysis.terminal import print_summary
     from cwcf_ray.runs.folder import RunFolder
+    from cwcf_ray.runs.manifest import MANIFEST, Manifest
     from cwcf_ray.text import for_terminal
 
     run = RunFolder(folder)
+    if run.exists(MANIFEST) and Manifest.load(run).kind == "gate":
+        from cwcf_ray.analysis.gate_report import summarise_gating
+
+        gating = summarise_gating(run)
+        print(f"{gating}\nReport: {for_terminal(gating.report)}")
+        return
     print_summary(summarise(run))
     print(f"Report: {for_terminal(run.location(REPORT))}")
