@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 
 import ray
 from ray._private import ray_constants
-from ray._private.utils import read_ray_address
+from ray._private.utils import get_num_cpus, read_ray_address
 from ray._raylet import AuthenticationTokenLoader
 from ray.exceptions import AuthenticationError
 
@@ -57,6 +57,7 @@ def private_ray(**options: Any) -> Iterator[Any]:
         try:
             with variables(ray_home):
                 options = {"include_dashboard": False, **_NO_CHATTER, **options}
+                options["num_cpus"] = options.get("num_cpus") or _usable_cpus()
                 context = ray.init(address="local", **options)
             yield context
         finally:
@@ -66,6 +67,7 @@ def private_ray(**options: Any) -> Iterator[Any]:
 @contextmanager
 def joined_ray(address: str) -> Iterator[None]:
     host, port = _endpoint(address)
+    host = host.removeprefix("::ffff:")
     try:
         # Ray itself would retry for minutes.
         with socket.create_connection((host, port), timeout=5) as connection:
@@ -134,6 +136,14 @@ def _loopback(wanted: bool) -> Iterator[None]:
             yield
     finally:
         ray_constants.ENABLE_RAY_CLUSTER = before
+
+
+def _usable_cpus() -> int:
+    """Ray heeds a container's limit, but not the affinity that Slurm or `taskset` sets."""
+    found = int(get_num_cpus())
+    if hasattr(os, "sched_getaffinity"):
+        found = min(found, len(os.sched_getaffinity(0)))
+    return max(found, 1)
 
 
 def _endpoint(address: str) -> tuple[str, int]:

@@ -1,0 +1,106 @@
+"""A sweep from start to end: find its folder, plan what is missing, and run that on Tune."""
+
+from typing import Any
+
+from rich.console import Console
+
+from cwcf_ray.acquisition.loading import fingerprint
+from cwcf_ray.acquisition.problem import Problem
+from cwcf_ray.analysis.cross_validation import check_cross_validation
+from cwcf_ray.analysis.records import is_saved
+from cwcf_ray.analysis.summary import OUTPUTS, Summary, summarise
+from cwcf_ray.distributed.local_ray import ray_session
+from cwcf_ray.distributed.plan import counted
+from cwcf_ray.distributed.progress import say
+from cwcf_ray.distributed.sweep_plan import keep, plan_resources
+from cwcf_ray.distributed.sweep_trials import TrialSpec, choose_trials
+from cwcf_ray.distributed.sweep_work import Sweep, make_trial
+from cwcf_ray.distributed.tuning import raise_failures, run_trials
+from cwcf_ray.runs.checkpoints import CHECKPOINTS
+from cwcf_ray.runs.folder import RunFolder
+from cwcf_ray.runs.manifest import Manifest, default_folder, open_run
+from cwcf_ray.settings.problem import PATH_FIELDS, ProblemSettings
+from cwcf_ray.settings.sweep import SweepSettings
+
+SETTINGS = "settings.json"
+
+
+def run_sweep(
+    settings: SweepSettings, problem: Problem, console: Console
+) -> tuple[RunFolder, Summary]:
+    """If a trial fails, the others are summarised before the `CwcfError` is raised."""
+    check_cross_validation(problem, settings.cross_validation)
+    identity = _identity(settings, problem)
+    name = f"{problem.data.name}-{settings.recipe}"
+    folder = RunFolder(settings.out) if settings.out else default_folder(name, identity)
+    with open_run(folder, "sweep", identity, (SETTINGS, CHECKPOINTS, *OUTPUTS)) as manifest:
+        if settings.cross_validation.folds:
+            keep(manifest, folder, "cross_validation.folds", settings.cross_validation.folds)
+        earlier = {key: TrialSpec.parse(spec) for key, spec in manifest.trials.items()}
+        chosen = choose_trials(settings, problem, earlier)
+        to_run = {key: spec for key, spec in chosen.items() if not is_saved(folder, key)}
+        _introduce(console, folder, problem, len(chosen), len(to_run))
+        failures = _run(folder, manifest, settings, problem, to_run, console) if to_run else {}
+        unfinished = [key for key in manifest.trials if not is_saved(folder, key)]
+        if len(unfinished) < len(manifest.trials):
+            summary = summarise(folder, unfinished)
+        raise_failures(failures)
+    return folder, summary
+
+
+def _run(
+    folder: RunFolder,
+    manifest: Manifest,
+    settings: SweepSettings,
+    problem: Problem,
+    specs: dict[str, TrialSpec],
+    console: Console,
+) -> dict[str, str]:
+    with ray_session(settings.cluster.address):
+        plan, settings = plan_resources(settings, list(specs.values()), manifest, folder, console)
+        manifest.trials |= {key: spec.model_dump(mode="json") for key, spec in specs.items()}
+        manifest.save(folder)
+        folder.write_json(SETTINGS, _resolved(settings, manifest))
+        trials = [make_trial(key, spec, plan) for key, spec in specs.items()]
+        shared = Sweep(folder, settings, problem, plan)
+        return run_trials(folder, trials, shared, settings.cluster, console)
+
+
+def _identity(settings: SweepSettings, problem: Problem) -> dict[str, Any]:
+    """Files count by their content, so a table may move. Defaults are left out, so that a setting
+    added by a later version doesn't make old runs differ."""
+    names = {*ProblemSettings.model_fields, "fast", "paper", "baselines"} - set(PATH_FIELDS)
+    changed = settings.model_dump(mode="json", include=names, exclude_defaults=True)
+    changed.get("baselines", {}).pop("methods", None)
+    return {
+        "recipe": settings.recipe,
+        "effort": settings.effort,
+        "vary": list(settings.vary),
+        **{name: {} for name in ("fast", "paper", "baselines")},
+        **changed,
+        "the hash of the data and prices": fingerprint(problem)[:16],
+    }
+
+
+def _resolved(settings: SweepSettings, manifest: Manifest) -> dict[str, Any]:
+    """In the form that `--config` reads. A bucket's URI may hold keys, so `out` is left out."""
+    trials = [TrialSpec.parse(spec) for spec in manifest.trials.values()]
+    lambdas = {lam for spec in trials if not spec.is_baseline for lam in spec.lambdas}
+    values = settings.model_dump(mode="json", exclude={"out": True, "cluster": {"address"}})
+    return values | {"lambdas": sorted(lambdas, reverse=True)}
+
+
+def _introduce(console: Console, folder: RunFolder, problem: Problem, all_: int, left: int) -> None:
+    data = problem.data
+    say(
+        console,
+        f"{data.name}: {counted(len(problem.terms.prices), 'feature')}, "
+        f"{len(data.schema.classes)} classes; {len(data.train):,} training, "
+        f"{len(data.validation):,} validation and {len(data.test):,} test rows.",
+    )
+    for warning in data.warnings:
+        say(console, f"warning: {warning}")
+    if "/runtime_resources/working_dir_files/" in folder.uri:
+        say(console, "warning: --out is in the job's disposable copy. Give an absolute path.")
+    finished = f" ({all_ - left} already finished)" if left < all_ else ""
+    say(console, f"{counted(all_, 'trial')}{finished}, in {folder}")
