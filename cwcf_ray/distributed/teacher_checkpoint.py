@@ -1,0 +1,87 @@
+"""An RLlib checkpoint as a teacher. It is a pickle, so load only one that you trust."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from cwcf_ray.errors import CwcfError
+from cwcf_ray.gating.task import one_line
+from cwcf_ray.gating.teacher import TorchTeacher
+from cwcf_ray.runs.folder import RunFolder
+
+_MODULE = "learner_group/learner/rl_module/default_policy"
+_MARKER = "class_and_ctor_args.pkl"
+_CONNECTORS = "env_runner/env_to_module_connector"
+# These batch observations and leave their values alone.
+_PLAIN_CONNECTORS = {
+    "AddObservationsFromEpisodesToBatch",
+    "AddStatesFromEpisodesToBatch",
+    "AddTimeDimToBatchAndZeroPad",
+    "BatchIndividualItems",
+    "NumpyToTensor",
+}
+
+
+def is_checkpoint(folder: RunFolder) -> bool:
+    return folder.exists(_MARKER)
+
+
+def load_checkpoint(folder: RunFolder) -> TorchTeacher:
+    """`folder` is an algorithm's checkpoint, or one module's."""
+    from ray.rllib.core.rl_module.rl_module import RLModule
+
+    _check_connectors(folder)
+    source = folder.subfolder(_MODULE) if folder.exists(_MODULE) else folder
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in source.list():
+            if "." in name:
+                Path(scratch, name).write_bytes(source.read(name))
+        try:
+            module: Any = RLModule.from_checkpoint(scratch)
+            scores = _Scores(module)
+        except Exception as error:
+            raise CwcfError(
+                f"{folder} is not a single-agent RLlib checkpoint: {one_line(error)}"
+            ) from error
+    memory = torch.cat(list(scores.first_state.values())) if scores.first_state else None
+    return TorchTeacher(scores, outputs="q_values" if scores.is_q else "logits", memory=memory)
+
+
+def _check_connectors(folder: RunFolder) -> None:
+    pieces = [name for name in folder.list(_CONNECTORS) if "." not in name]
+    for name in pieces:
+        if not any(plain in name for plain in _PLAIN_CONNECTORS):
+            raise CwcfError(
+                f"{folder} preprocesses observations with the connector {name}, which its module "
+                "leaves out. Give the module and that preprocessing as a TorchTeacher."
+            )
+
+
+class _Scores(torch.nn.Module):
+    """An RLModule as a plain one, with the parts of any recurrent state side by side."""
+
+    def __init__(self, module: Any) -> None:
+        super().__init__()
+        self.module = module
+        self.is_q = hasattr(module, "compute_q_values")
+        state = module.get_initial_state()
+        self._shapes = {name: tuple(part.shape) for name, part in state.items()}
+        self.first_state = {name: torch.as_tensor(part).flatten() for name, part in state.items()}
+
+    def forward(self, observations: torch.Tensor, memory: torch.Tensor | None = None) -> Any:
+        if memory is None:
+            return self._run({"obs": observations})[0]
+        parts = memory.split([len(part) for part in self.first_state.values()], dim=1)
+        shapes = zip(self._shapes.items(), parts, strict=True)
+        state = {name: part.reshape(-1, *shape) for (name, shape), part in shapes}
+        scores, state = self._run({"obs": observations[:, None], "state_in": state})
+        return scores[:, 0], torch.cat([state[name].flatten(1) for name in self._shapes], dim=1)
+
+    def _run(self, batch: dict[str, Any]) -> tuple[Any, Any]:
+        if self.is_q:
+            outputs = self.module.compute_q_values(batch)
+            return outputs["qf_preds"], outputs.get("state_out")
+        outputs = self.module.forward_inference(batch)
+        return outputs["action_dist_inputs"], outputs.get("state_out")
