@@ -10,10 +10,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cwcf_ray.api.environment import make_environment as make_environment
     from cwcf_ray.api.estimator import CostlyFeatureClassifier as CostlyFeatureClassifier
+    from cwcf_ray.api.gate import gate as gate
+    from cwcf_ray.api.gate import load_teacher as load_teacher
     from cwcf_ray.api.sweep import SweepResult as SweepResult
     from cwcf_ray.api.sweep import open_sweep as open_sweep
     from cwcf_ray.api.sweep import sweep as sweep
     from cwcf_ray.errors import CwcfError as CwcfError
+    from cwcf_ray.gating.atari import Atari as Atari
+    from cwcf_ray.gating.loading import load_gated as load_gated
+    from cwcf_ray.gating.teacher import TorchTeacher as TorchTeacher
     from cwcf_ray.policy.answers import UNAVAILABLE as UNAVAILABLE
     from cwcf_ray.policy.answers import FetchError as FetchError
     from cwcf_ray.policy.case import Case as Case
@@ -34,6 +39,11 @@ _MODULES = {
     "SweepResult": "api.sweep",
     "CostlyFeatureClassifier": "api.estimator",
     "make_environment": "api.environment",
+    "gate": "api.gate",
+    "load_teacher": "api.gate",
+    "TorchTeacher": "gating.teacher",
+    "load_gated": "gating.loading",
+    "Atari": "gating.atari",
 }
 __all__ = list(_MODULES)
 

@@ -32,7 +32,7 @@ def read_many(reader: FeatureReader, answer: Any, count: int) -> BatchAnswer:
     if _holds_plain_numbers(reader, entries):
         with np.errstate(over="ignore"):
             result.values[:] = entries.reshape(result.values.shape)
-        left = ~np.isfinite(result.values).all(axis=1)
+        left[:] = ~np.isfinite(result.values).all(axis=1)
     for position in np.flatnonzero(left).tolist():
         try:
             values = reader.read(entries[position])

@@ -79,9 +79,10 @@ class Case(Guarded):
         classes, readers = self._agent.terms.schema.classes, self._readers.all
         with self._lock:
             choices = self._choose()
+            probabilities = choices.probabilities[0].astype(np.float32).tolist()
             return Decision(
                 classes[choices.predictions[0]],
-                dict(zip(classes, choices.probabilities[0].tolist(), strict=True)),
+                dict(zip(classes, probabilities, strict=True)),
                 [readers[index].name for index, (how, _) in self._steps.items() if how == "bought"],
                 float(self._states.spent[0]),
                 flags_of(

@@ -62,7 +62,7 @@ class Decisions(Sequence[Decision]):
 
     @property
     def flags(self) -> list[dict[str, str]]:
-        flagged = self._odd.any(axis=1).tolist()
+        flagged = self._odd.sum(axis=1).tolist()
         return [self._flags(row) if odd else {} for row, odd in enumerate(flagged)]
 
     def __len__(self) -> int:

@@ -1,0 +1,36 @@
+"""From a table and its prices to a Gymnasium environment."""
+
+import os
+from typing import Any, Literal
+
+from cwcf_ray.acquisition.gym_env import AcquisitionEnv
+from cwcf_ray.acquisition.loading import load_problem
+from cwcf_ray.errors import CwcfError
+from cwcf_ray.learning.scaling import fit_encoding
+from cwcf_ray.policy.locate import check_amount
+from cwcf_ray.settings.problem import ProblemSettings
+
+
+def make_environment(
+    data: Any = "digits",
+    *,
+    lam: float = 0.01,
+    split: Literal["train", "validation", "test"] = "train",
+    **settings: Any,
+) -> AcquisitionEnv:
+    """An environment over one split of `data`: a file, a named set or a table in memory.
+
+    `settings` describe the problem as for a sweep: `label`, `costs`, `hard_budget` and so on.
+    """
+    check_amount("λ", lam)
+    if split not in ("train", "validation", "test"):
+        raise CwcfError(f"The split must be train, validation or test, not {split!r}.")
+    if isinstance(data, str | os.PathLike):
+        settings["data"], data = data, None
+    problem = load_problem(ProblemSettings.parse(settings), data=data)
+    rows = getattr(problem.data, split)
+    if not len(rows):
+        raise CwcfError(f"The {split} split has no rows.")
+    encoding = fit_encoding(problem, "standard")
+    encoded = encoding.encode(rows.values)
+    return AcquisitionEnv(problem.terms, rows, encoded, encoding.feature_of_channel, lam)

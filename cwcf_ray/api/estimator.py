@@ -1,0 +1,200 @@
+"""A scikit-learn classifier that pays for the features it looks at. It trains without Ray."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from cwcf_ray.acquisition.loading import load_problem
+from cwcf_ray.acquisition.problem import Problem
+from cwcf_ray.arrays import Floats
+from cwcf_ray.data.batches import read_values
+from cwcf_ray.data.values import find_label
+from cwcf_ray.errors import CwcfError
+from cwcf_ray.learning.plan import choose_preset, default_lambdas
+from cwcf_ray.policy.decision import Decisions
+from cwcf_ray.policy.facts import measure_facts
+from cwcf_ray.policy.file import dump_policy
+from cwcf_ray.policy.locate import check_amount
+from cwcf_ray.policy.policy import Policy
+from cwcf_ray.policy.tables import Limits, play_table, precise_probabilities
+from cwcf_ray.settings.problem import ProblemSettings
+from cwcf_ray.settings.recipes import TrainingSettings
+
+_USUAL_LAMBDA = 0.01
+_RECIPE_SECTIONS = ("fast", "paper")
+
+
+class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Learns which features to buy for each row, and when to stop and answer.
+
+    Parameters
+    ----------
+    costs : mapping or path, default=None
+        Each feature's price. An array's columns are named x0, x1 and so on. None prices all at 1.
+    lam : float, default=None
+        How much error the dearest feature must save to be worth buying. Without it or a budget,
+        it is 0.01.
+    mean_budget : float, default=None
+        In place of `lam`: the most that a row may cost on average, on validation rows.
+    hard_budget : float, default=None
+        The most that any row may cost.
+    class_weight : "balanced" or mapping, default=None
+        How much a mistake on each class counts.
+    recipe : {"fast", "paper"}, default="fast"
+    effort : float, default=1.0
+        Multiplies the length of training.
+    device : str, default="cpu"
+        The torch device to train on.
+    random_state : int, RandomState or None, default=0
+        Seeds training, and the choice of validation rows.
+    settings : mapping, default=None
+        Any other setting of the problem, such as `mistakes` or `validation_share`, and the
+        sections `fast` and `paper`.
+
+    Attributes
+    ----------
+    policy_ : Policy
+        The trained policy, to save or to run where features have to be fetched.
+    """
+
+    def __init__(
+        self,
+        costs: Any = None,
+        *,
+        lam: float | None = None,
+        mean_budget: float | None = None,
+        hard_budget: float | None = None,
+        class_weight: Any = None,
+        recipe: str = "fast",
+        effort: float = 1.0,
+        device: str = "cpu",
+        random_state: Any = 0,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.costs = costs
+        self.lam = lam
+        self.mean_budget = mean_budget
+        self.hard_budget = hard_budget
+        self.class_weight = class_weight
+        self.recipe = recipe
+        self.effort = effort
+        self.device = device
+        self.random_state = random_state
+        self.settings = settings
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Train, keeping some rows for validation. Rows of one of `groups` stay together."""
+        # Unpickling a fitted estimator and predicting with it need no torch.
+        from cwcf_ray.learning.loop import train
+
+        if y is None:
+            raise CwcfError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        X, y = self._check(X, reset=True), column_or_1d(y, warn=True)
+        check_classification_targets(y)
+        seed = self._seed()
+        settings = self._problem_settings(seed)
+        problem = load_problem(settings, data=X, labels=y, weights=sample_weight, groups=groups)
+        for warning in problem.data.warnings:
+            warnings.warn(warning, stacklevel=2)
+        self.classes_ = np.unique(y)
+        self._positions = _match_classes(self.classes_, problem)
+        points = train(problem, self._training_settings(problem, seed), self.device).points
+        point = next(p for p in points if p.mean_budget == self.mean_budget)
+        facts = measure_facts(
+            point.agent,
+            problem.data,
+            self.recipe,
+            lam=point.lam,
+            mean_budget=point.mean_budget,
+            seed=seed,
+        )
+        self.policy_ = Policy(dump_policy(point.agent, facts))
+        return self
+
+    def decide(self, X: Any) -> Decisions:
+        """Each row's whole decision, with what it bought and what that cost."""
+        values = self._values(X)
+        return play_table(self.policy_, values, Limits.of(self.policy_)).decisions
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class of least expected loss. With unequal losses it may not be the likeliest."""
+        labels = self.decide(X).labels
+        in_order = np.array(self.policy_.classes, labels.dtype)[self._positions]
+        return np.asarray(self.classes_[(labels[:, None] == in_order).argmax(axis=1)])
+
+    def predict_proba(self, X: Any) -> Floats:
+        values = self._values(X)
+        return precise_probabilities(self.policy_, values)[:, self._positions]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _values(self, X: Any) -> Floats:
+        check_is_fitted(self, "policy_")
+        return read_values(self._check(X, reset=False), self.policy_.agent.terms.schema)
+
+    def _check(self, X: Any, *, reset: bool) -> Any:
+        """A table keeps its columns' types, and its columns match by name in any order."""
+        if not hasattr(X, "columns"):
+            return validate_data(self, X, reset=reset, dtype=None, ensure_all_finite="allow-nan")
+        return validate_data(self, X, skip_check_array=True) if reset else X
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, int | np.integer):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _problem_settings(self, seed: int) -> ProblemSettings:
+        others = {k: v for k, v in (self.settings or {}).items() if k not in _RECIPE_SECTIONS}
+        own = {
+            "costs": self.costs,
+            "hard_budget": self.hard_budget,
+            "class_weights": self.class_weight,
+        }
+        given = {name: value for name, value in own.items() if value is not None}
+        return ProblemSettings.parse({"test_share": 0, "split_seed": seed, **others, **given})
+
+    def _training_settings(self, problem: Problem, seed: int) -> TrainingSettings:
+        lam, budget = check_amount("λ", self.lam), check_amount("mean budget", self.mean_budget)
+        if budget is not None and lam is not None:
+            raise CwcfError("Give either lam or mean_budget, not both.")
+        if budget is not None and self.recipe == "paper":
+            raise CwcfError("The paper recipe trains for one λ. Give lam, or use the fast recipe.")
+        grid = default_lambdas(problem, "fast")
+        if lam is None and budget is None:
+            # Under a hard budget alone, all that counts is accuracy within it.
+            lam = _USUAL_LAMBDA if self.hard_budget is None else min(grid)
+        training = TrainingSettings.parse(
+            {
+                "recipe": self.recipe,
+                "lambdas": grid if lam is None else (lam,),
+                "mean_budgets": () if budget is None else (budget,),
+                "seed": seed,
+                "effort": self.effort,
+                **{k: v for k, v in (self.settings or {}).items() if k in _RECIPE_SECTIONS},
+            }
+        )
+        paper = choose_preset(training.paper, has_gpu=self.device.startswith("cuda"))
+        return training.model_copy(update={"paper": paper})
+
+
+def _match_classes(classes: NDArray[Any], problem: Problem) -> list[int]:
+    """Where each of scikit-learn's classes is among the policy's."""
+    positions = []
+    for label in classes.tolist():
+        position = find_label(problem.terms.schema.classes, label)
+        if position is None or position in positions:
+            raise CwcfError(f"The label {label!r} is blank, or can't be told from another.")
+        positions.append(position)
+    return positions

@@ -1,0 +1,127 @@
+"""`cwcf ask`: lead a person through one case."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cwcf_ray.cli import policy_options as options
+from cwcf_ray.errors import CwcfError
+from cwcf_ray.text import for_terminal
+
+if TYPE_CHECKING:
+    from cwcf_ray.data.schema import Column
+    from cwcf_ray.policy.case import Case
+    from cwcf_ray.policy.decision import Decision
+    from cwcf_ray.policy.policy import Policy
+
+_HELP = (
+    "Type a value, or /skip if it can't be had, /missing if it came back empty, /stop to decide."
+)
+_MOST_CHOICES_SHOWN = 12
+
+
+def command(
+    source: options.PolicySource,
+    known: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A value known at no charge.")
+    ] = None,
+    case_file: Annotated[
+        str | None,
+        typer.Option("--case", metavar="FILE", help="Save each answer here, and resume from it."),
+    ] = None,
+    lam: options.Lambda = None,
+    mean_budget: options.MeanBudget = None,
+    hard_budget: options.HardBudget = None,
+    withhold: options.Withhold = None,
+) -> None:
+    """Ask for one case's features, one at a time, until the policy decides.
+
+    \b
+    Examples:
+      cwcf ask policy.safetensors
+      cwcf ask runs/clinic --mean-budget 25 --known age=61 --case patient-17.json
+    """
+    from cwcf_ray.runs.folder import RunFolder
+
+    policy = options.load_policy(source, lam, mean_budget)
+    given = dict(options.split_pair(option, "--known") for option in known or ())
+    unavailable = options.split_names(withhold, policy.prices)
+    saved = RunFolder(case_file) if case_file else None
+    if saved and saved.exists():
+        case = policy.resume(saved.read(""))
+        if given or unavailable or hard_budget is not None:
+            options.note("The saved case keeps its own --known, --withhold and --hard-budget.")
+    else:
+        case = policy.start(known=given, unavailable=unavailable, hard_budget=hard_budget)
+    options.say(_HELP)
+    try:
+        while True:
+            if saved:
+                saved.write("", case.to_json())
+            if not _take_step(policy, case):
+                break
+    except (EOFError, KeyboardInterrupt):
+        options.say()
+        hint = f"It is saved in {saved}." if saved else "--case FILE keeps the answers."
+        raise CwcfError(f"The case is not finished. {hint}") from None
+    _show(case.decision())
+
+
+def _take_step(policy: "Policy", case: "Case") -> bool:
+    """Ask for the next feature. False when it is time to decide."""
+    feature = case.next_feature
+    if feature is None:
+        return False
+    options.say(f"Next: {feature}, at a cost of {case.price(feature):g}")
+    answers: dict[str, str | None] = {}
+    for column in policy.readers.named(feature).columns:
+        text = _read_value(column)
+        if text == "/stop":
+            return False
+        if text == "/skip":
+            case.skip(feature)
+            return True
+        answers[column.name] = None if text == "/missing" else text
+    case.give(feature, answers)
+    return True
+
+
+def _read_value(column: "Column") -> str:
+    """Ask until the answer is a command or can be read. A person must type an odd one twice."""
+    from cwcf_ray.data.values import convert
+    from cwcf_ray.policy.decision import flags_of, is_odd
+
+    shown = 0 < len(column.categories) <= _MOST_CHOICES_SHOWN
+    prompt = (
+        f"  {column.name} ({', '.join(column.categories)}): " if shown else f"  {column.name}: "
+    )
+    doubted = None
+    while True:
+        text = input(for_terminal(prompt)).strip()
+        if text in ("/skip", "/missing", "/stop"):
+            return text
+        if not text or (text.startswith("/") and text not in column.categories):
+            options.say(f"  {_HELP}")
+            continue
+        try:
+            value = convert(column, text)
+        except CwcfError as error:
+            options.say(f"  {error}")
+            continue
+        if text == doubted or not sys.stdin.isatty() or not is_odd(column, value):
+            return text
+        options.say(f"  {text}: {flags_of([column])[column.name]}. Type it again to keep it.")
+        doubted = text
+
+
+def _show(decision: "Decision") -> None:
+    options.say()
+    options.say(f"Decision: {decision.label}")
+    ranked = sorted(decision.probabilities.items(), key=lambda entry: -entry[1])
+    for label, probability in ranked[:_MOST_CHOICES_SHOWN]:
+        options.say(f"  {probability:6.1%}  {label}")
+    options.say(f"Bought: {', '.join(decision.bought) or 'nothing'}")
+    options.say(f"Cost: {decision.cost:g}")
+    for column, flag in decision.flags.items():
+        options.say(f"warning: {column}: {flag}")

@@ -1,0 +1,71 @@
+"""`cwcf predict`: a decision for each row of a file."""
+
+from typing import Annotated, Any
+
+import typer
+
+from cwcf_ray.cli import policy_options as options
+from cwcf_ray.cli.table_options import FILE_OPTIONS, with_options
+from cwcf_ray.errors import CwcfError
+
+
+@with_options("layout", FILE_OPTIONS)
+def command(
+    source: options.PolicySource,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The rows. Columns match by name.")],
+    out: Annotated[str, typer.Option(metavar="FILE", help="A .csv, .tsv or .parquet file.")],
+    layout: dict[str, Any],
+    ids: Annotated[
+        list[str] | None,
+        typer.Option("--id", metavar="COLUMNS", help="Columns to copy to the output."),
+    ] = None,
+    lam: options.Lambda = None,
+    mean_budget: options.MeanBudget = None,
+    hard_budget: options.HardBudget = None,
+    withhold: options.Withhold = None,
+    next_order: Annotated[
+        bool,
+        typer.Option("--next", help="Read blanks as not bought yet, and say what to order next."),
+    ] = False,
+    no_result: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="With --next: marks a purchase that came back empty."),
+    ] = None,
+) -> None:
+    """Write each row's label, probabilities, cost and purchases.
+
+    The file is streamed, so it may be larger than memory.
+
+    \b
+    Examples:
+      cwcf predict runs/clinic patients.csv --out decisions.csv --id patient
+      cwcf predict runs/clinic patients.csv --out decisions.parquet --mean-budget 25
+      cwcf predict policy.safetensors waiting.csv --out orders.csv --next --no-result NA
+    """
+    from cwcf_ray.data.batches import column_names
+    from cwcf_ray.policy.predict_file import FilePrediction
+    from cwcf_ray.policy.prediction_file import check_destination, write_tables
+    from cwcf_ray.policy.tables import Limits
+    from cwcf_ray.settings.problem import FileSettings
+
+    if no_result and not next_order:
+        raise CwcfError("--no-result goes with --next.")
+    settings = FileSettings.parse(layout)
+    destination = check_destination(out, [file, f"{source}/frontier.csv"])
+    policy = options.load_policy(source, lam, mean_budget)
+    limits = Limits.of(policy, options.split_names(withhold, policy.prices), hard_budget)
+    has_commas = any("," in name for name in ids or ())
+    schema = policy.agent.terms.schema
+    ids = options.split_names(ids, column_names(file, settings, schema) if has_commas else ())
+    done = FilePrediction(policy, limits, ids, next_order, no_result or ())
+    write_tables(destination, done.tables(file, settings))
+
+    for warning in done.warnings:
+        options.note(f"warning: {warning}")
+    if done.flagged:
+        options.note(f"warning: {done.flagged:,} rows have odd values; see the column 'flags'.")
+    if next_order:
+        result = f"{done.rows - done.undecided:,} decided, {done.undecided:,} with an order"
+    else:
+        result = f"mean cost {done.cost / done.rows:.4g}"
+    options.say(f"Wrote {done.rows:,} rows to {out}: {result}.")

@@ -1,0 +1,126 @@
+"""Decisions for rows whose converted values are already in a table."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import numpy as np
+
+from cwcf_ray.acquisition.states import States
+from cwcf_ray.arrays import Bools, Floats, Ints
+from cwcf_ray.policy.agent import STOP, Agent, Choices
+from cwcf_ray.policy.decision import Decisions
+from cwcf_ray.policy.policy import Policy
+from cwcf_ray.policy.rollout import Outcomes, play
+
+_CHUNK = 2048
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a command may impose on every row."""
+
+    withheld: Bools
+    hard_budget: float | None
+
+    @classmethod
+    def of(
+        cls, policy: Policy, withheld: Iterable[str] = (), hard_budget: float | None = None
+    ) -> "Limits":
+        mask = np.zeros(len(policy.prices), bool)
+        mask[[reader.index for reader in policy.readers.several(withheld)]] = True
+        return cls(mask, policy.budget(hard_budget))
+
+    def withheld_columns(self, policy: Policy) -> list[str]:
+        readers = (reader for reader in policy.readers.all if self.withheld[reader.index])
+        return [name for reader in readers for name in reader.column_names]
+
+
+@dataclass(frozen=True)
+class Played:
+    outcomes: Outcomes
+    # Rows x features: those whose values the policy saw.
+    seen: Bools
+    decisions: Decisions
+
+
+@dataclass(frozen=True)
+class Orders:
+    # The feature that each row wants next, or STOP if its decision is final.
+    features: Ints
+    prices: Floats
+    decisions: Decisions
+
+
+class _WithinBudget(Agent):
+    """Makes `play` hold another hard budget than the one that the agent was trained with."""
+
+    def __init__(self, agent: Agent, hard_budget: float | None) -> None:
+        self.terms, self.encoding = replace(agent.terms, hard_budget=hard_budget), agent.encoding
+        self._agent = agent
+
+    def choose(self, encoded: Floats, states: States) -> Choices:
+        return self._agent.choose(encoded, states)
+
+    def arrays(self) -> NoReturn:
+        raise TypeError("Save the agent itself.")
+
+    @classmethod
+    def from_arrays(cls, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("Load the agent itself.")
+
+
+def play_table(policy: Policy, values: Floats, limits: Limits) -> Played:
+    """Decide each row, paying only for the values that the policy looks at."""
+    terms = policy.agent.terms
+    outcomes = play(_WithinBudget(policy.agent, limits.hard_budget), values, limits.withheld)
+    free = terms.prices.free & ~(terms.unavailable(values) | limits.withheld)
+    seen = free.copy()
+    rows, steps = np.nonzero(outcomes.purchases != STOP)
+    seen[rows, outcomes.purchases[rows, steps]] = True
+    return Played(outcomes, seen, Decisions(terms, outcomes, values, seen, free))
+
+
+def precise_probabilities(policy: Policy, values: Floats) -> Floats:
+    """The final probabilities again, from float64 inputs.
+
+    In float32, a row's last digit depends on where it stands among the others.
+    """
+    agent, terms = policy.agent, policy.agent.terms
+    played = play_table(policy, values, Limits.of(policy))
+    bought, unavailable = played.seen & ~terms.prices.free, terms.unavailable(values)
+    spent = played.outcomes.costs
+    states = States(terms.prices, played.seen, bought, unavailable, spent, terms.hard_budget)
+    parts = []
+    for start in range(0, len(values), _CHUNK):
+        rows = slice(start, start + _CHUNK)
+        encoded = agent.encoding.encode(values[rows]).astype(np.float64)
+        parts.append(agent.choose(encoded, states.take(rows)).probabilities)
+    return np.concatenate(parts)
+
+
+def next_orders(policy: Policy, values: Floats, filled: Bools, limits: Limits) -> Orders:
+    """Take one step from what each row has. `filled` marks the cells that were bought.
+
+    They count as purchases, so that discounts and a hard budget hold from one round to the next.
+    """
+    agent, terms, prices = policy.agent, policy.agent.terms, policy.agent.terms.prices
+    answered = np.column_stack([filled[:, r.positions].any(axis=1) for r in policy.readers.all])
+    unavailable = (answered & terms.unavailable(values)) | limits.withheld
+    known = answered & ~unavailable
+    paid = known & ~prices.free
+    states = States(prices, known, np.zeros_like(known), unavailable, np.zeros(len(values)))
+    for feature in np.flatnonzero(paid.any(axis=0)):
+        rows = np.flatnonzero(paid[:, feature])
+        states.buy(rows, np.full(len(rows), feature))
+    costs = states.spent
+    if limits.hard_budget is not None:
+        spent = np.minimum(costs, limits.hard_budget)
+        states = replace(states, spent=spent, hard_budget=limits.hard_budget)
+    choices = agent.choose(agent.encoding.encode(values), states)
+    free_to_ask = prices.free & ~(known | unavailable)
+    wanted = np.where(free_to_ask.any(axis=1), free_to_ask.argmax(axis=1), choices.purchases)
+    purchases = np.where(paid, np.arange(len(prices), dtype=np.int16), STOP)
+    outcomes = Outcomes(choices.predictions, choices.probabilities, costs, purchases)
+    decisions = Decisions(terms, outcomes, values, known, known & prices.free)
+    return Orders(wanted, prices.of(wanted, states.bought), decisions)

@@ -1,0 +1,97 @@
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from cwcf_ray import CostlyFeatureClassifier, CwcfError
+
+# These tables are so clean that one column seems to give the label away.
+pytestmark = pytest.mark.filterwarnings("ignore:Gives the label away")
+COSTS = {"site": 0, "cheap": 1, "dear": 10, "noise": 5}
+QUICK = {"settings": {"fast": {"updates": 400, "width": 32}}}
+TINY = {"settings": {"fast": {"updates": 16, "width": 16, "warm_start": False}}}
+EXCEPTIONS = {
+    "check_sample_weight_equivalence_on_dense_data": (
+        "Validation rows and batches are drawn at random, so a weight of 2 is not a repeated row."
+    )
+}
+
+
+@parametrize_with_checks(
+    [CostlyFeatureClassifier(**TINY)], expected_failed_checks=lambda estimator: EXCEPTIONS
+)
+def test_scikit_learns_contract(estimator, check):
+    check(estimator)
+
+
+def table(count, seed=0):
+    """In the north a cheap feature tells the label, and in the south only a dear one does."""
+    random = np.random.default_rng(seed)
+    ill, north = random.random((2, count)) < 0.5
+    signal, noise = np.where(ill, 3.0, -3.0), random.normal(size=(3, count))
+    columns = {
+        "site": np.where(north, "north", "south"),
+        "cheap": noise[0] + signal * north,
+        "dear": noise[1] + signal,
+        "noise": noise[2],
+    }
+    return pd.DataFrame(columns), np.where(ill, "ill", "well")
+
+
+@pytest.fixture(scope="module")
+def model():
+    return CostlyFeatureClassifier(COSTS, lam=0.1, **QUICK).fit(*table(1500))
+
+
+def test_it_learns_to_buy_by_the_case(model):
+    X, y = table(500, seed=1)
+    costs = model.decide(X).costs
+    assert model.score(X, y) > 0.97
+    assert costs[X.site == "north"].mean() < 3 < 9 < costs[X.site == "south"].mean()
+    assert model.policy_.classify(X.iloc[0].get).label == model.predict(X)[0]
+
+
+def test_columns_match_by_name(model):
+    X, _ = table(50, seed=2)
+    shuffled = X[X.columns[::-1]].assign(extra=1)
+    np.testing.assert_array_equal(model.predict_proba(shuffled), model.predict_proba(X))
+    with pytest.raises(CwcfError, match="dear"):
+        model.predict(X.drop(columns="dear"))
+
+
+def test_budgets():
+    X, y = table(1500)
+    model = CostlyFeatureClassifier(COSTS, mean_budget=10.5, effort=0.05).fit(X, y)
+    assert 0 < model.policy_.facts.validation.cost <= 10.5
+    model = CostlyFeatureClassifier(COSTS, hard_budget=9, effort=0.05).fit(X, y)
+    assert 0 < model.decide(X).costs.max() <= 9
+
+
+def test_an_unpickled_model_predicts_without_torch_or_ray(model):
+    X, _ = table(5)
+    script = (
+        "import pickle, sys; model, X = pickle.load(sys.stdin.buffer);"
+        "print(*model.predict(X), *{'torch', 'ray'} & set(sys.modules))"
+    )
+    said = subprocess.check_output([sys.executable, "-c", script], input=pickle.dumps((model, X)))
+    assert said.decode().split() == model.predict(X).tolist()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"lam": 0.1, "mean_budget": 3}, "not both"),
+        ({"lam": -1}, "at least 0"),
+        ({"recipe": "paper", "mean_budget": 3}, "one λ"),
+        ({"recipe": "quick"}, "recipe"),
+        ({"costs": {**COSTS, "deer": 1}}, "deer"),
+        ({"settings": {"mistake": {}}}, "Did you mean 'mistakes'"),
+    ],
+)
+def test_refusals(options, message):
+    with pytest.raises(CwcfError, match=message):
+        CostlyFeatureClassifier(**options).fit(*table(50))
