@@ -62,7 +62,7 @@ def train(
                 scores = learner.evaluate()
             progress = {
                 "update": learner.update,
-                "transitions": shard.steps,
+                "environment_steps": shard.steps,
                 "seconds": time.perf_counter() - started,
             }
             history.append({**progress, **seconds, **losses, **scores})

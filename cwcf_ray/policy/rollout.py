@@ -20,9 +20,16 @@ class Outcomes:
     purchases: Ints
 
 
-def play(agent: Agent, values: Floats, withheld: Bools | None = None) -> Outcomes:
-    """Classify each row of raw `values`, never buying the `withheld` features."""
+def play(
+    agent: Agent, values: Floats, withheld: Bools | None = None, hard_budget: float | None = None
+) -> Outcomes:
+    """Classify each row of raw `values`, never buying the `withheld` features.
+
+    A `hard_budget` replaces the one that the agent was trained with.
+    """
     terms = agent.terms
+    if hard_budget is None:
+        hard_budget = terms.hard_budget
     count = len(values)
     predictions = np.zeros(count, np.int64)
     probabilities = np.zeros((count, len(terms.loss)), np.float32)
@@ -33,7 +40,7 @@ def play(agent: Agent, values: Floats, withheld: Bools | None = None) -> Outcome
         rows = np.arange(start, start + len(chunk))
         encoded = agent.encoding.encode(chunk)
         unavailable = terms.unavailable(chunk) | (False if withheld is None else withheld)
-        states = States.start(terms.prices, unavailable, terms.hard_budget)
+        states = States.start(terms.prices, unavailable, hard_budget)
         for step in range(len(terms.prices) + 1):
             choices = agent.choose(encoded, states)
             predictions[rows], probabilities[rows] = choices.predictions, choices.probabilities
