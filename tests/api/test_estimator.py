@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from cwcf_ray import CostlyFeatureClassifier, CwcfError
@@ -13,7 +14,7 @@ from cwcf_ray import CostlyFeatureClassifier, CwcfError
 pytestmark = pytest.mark.filterwarnings("ignore:Gives the label away")
 COSTS = {"site": 0, "cheap": 1, "dear": 10, "noise": 5}
 QUICK = {"settings": {"fast": {"updates": 400, "width": 32}}}
-TINY = {"settings": {"fast": {"updates": 16, "width": 16, "warm_start": False}}}
+TINY = {"settings": {"fast": {"updates": 4, "width": 16, "warm_start": False}}}
 EXCEPTIONS = {
     "check_sample_weight_equivalence_on_dense_data": (
         "Validation rows and batches are drawn at random, so a weight of 2 is not a repeated row."
@@ -25,6 +26,9 @@ EXCEPTIONS = {
     [CostlyFeatureClassifier(**TINY)], expected_failed_checks=lambda estimator: EXCEPTIONS
 )
 def test_scikit_learns_contract(estimator, check):
+    # Most checks are about the interface, and only these need it to learn.
+    if check.func.__name__ in ("check_classifiers_train", "check_class_weight_classifiers"):
+        estimator = clone(estimator).set_params(settings={"fast": {"updates": 48, "width": 32}})
     check(estimator)
 
 

@@ -1,0 +1,120 @@
+"""The docs' code runs, their API page is the API, and a sweep's figures replay through it."""
+
+import csv
+import functools
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cwcf_ray
+from cwcf_ray import Policy
+from cwcf_ray.acquisition.loading import load_problem
+from cwcf_ray.learning import loop
+from cwcf_ray.settings.problem import ProblemSettings
+
+ROOT = Path(__file__).parents[2]
+# The only changes to the pages' code: less training, and one baseline in place of three.
+EFFORT = 0.05
+
+
+def run_page(page, folder, languages=("python", "bash")):
+    """Run a page's blocks in order, in `folder`, and give the names that its Python defined."""
+    names, train = {}, loop.train
+    text = (ROOT / page).read_text(encoding="utf-8")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+        patch.setattr(cwcf_ray, "sweep", functools.partial(cwcf_ray.sweep, effort=EFFORT))
+        patch.setattr(
+            loop,
+            "train",
+            lambda problem, training, device: train(
+                problem, training.model_copy(update={"effort": EFFORT}), device
+            ),
+        )
+        for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+            if language == "python":
+                exec(compile(code, page, "exec"), names)
+            elif language in languages:
+                code = code.replace(
+                    "cwcf sweep", f"cwcf sweep --effort {EFFORT} --baselines subset"
+                )
+                subprocess.run(["bash", "-euc", code], check=True)
+    return names
+
+
+def read_csv(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="module")
+def tutorial(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tutorial")
+    return folder, run_page("docs/tutorial.md", folder)
+
+
+def test_the_tutorial_ends_with_a_working_policy(tutorial):
+    folder, names = tutorial
+    labels = [row["label"] for row in read_csv(folder / "decisions.csv")]
+    assert (names["wines"]["cultivar"] == labels).mean() > 0.8
+    assert names["case"].decision().label == labels[100]
+
+
+def test_replaying_test_rows_one_by_one_gives_the_frontiers_figures(tutorial):
+    folder, _ = tutorial
+    settings = {"data": folder / "wines.csv", "label": "cultivar", "ignore": "sample"}
+    data = load_problem(ProblemSettings.parse(settings)).data
+    wines = pd.read_csv(folder / "wines.csv", dtype=str).set_index("sample")
+    numbers = wines.drop(columns="cultivar").astype(np.float32).to_numpy()
+    # The test rows, as the text that the file holds.
+    rows = [wines[(numbers == row).all(axis=1)].iloc[0] for row in data.test.values]
+    prices = {row["feature"]: row for row in read_csv(folder / "prices.csv")}
+    points = [point for point in read_csv(folder / "wine-run" / "frontier.csv") if point["policy"]]
+    assert {point["method"] for point in points} == {"fast", "subset"}
+    for point in points:
+        policy, right, bill = Policy.load(folder / "wine-run" / point["policy"]), 0, 0
+        for row in rows:
+            calls = []
+            decision = policy.classify(lambda name: calls.append(name) or row[name])  # noqa: B023
+            assert calls == decision.bought
+            right += decision.label == row["cultivar"]
+            bill += bill_by_hand(calls, prices)
+        assert right / len(rows) == pytest.approx(float(point["test_accuracy"]), abs=1e-6)
+        assert bill / len(rows) == pytest.approx(float(point["test_cost"]), rel=1e-6)
+
+
+def bill_by_hand(calls, prices):
+    groups, bill = set(), 0
+    for price in map(prices.get, calls):
+        bill += float(price["discounted_cost" if price["group"] in groups else "cost"])
+        groups |= {price["group"]} - {""}
+    return bill
+
+
+def test_the_api_page_runs_and_lists_the_public_names(ray_cluster, tmp_path):
+    names = run_page("docs/api.md", tmp_path)
+    assert names["result"].table.num_rows >= 2
+    text = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    sections = dict(re.findall(r"^### `(\w+)`\n(.*?)(?=^##|\Z)", text, re.DOTALL | re.MULTILINE))
+    assert sorted(sections) == sorted(cwcf_ray.__all__)
+    examples = {type(value): value for value in names.values()}
+    for name, section in sections.items():
+        exported = getattr(cwcf_ray, name)
+        table = section.partition("| Member |")[2]
+        declared = {
+            *dir(examples.get(exported, exported)),
+            *getattr(exported, "__annotations__", ()),
+        }
+        assert set(re.findall(r"^\| `(\w+)", table, re.MULTILINE)) <= declared, name
+
+
+def test_the_readmes_python_runs(ray_cluster, tmp_path):
+    if not run_page("README.md", tmp_path, languages=("python",)):
+        pytest.skip("The README has no Python.")
