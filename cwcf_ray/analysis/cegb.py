@@ -39,6 +39,9 @@ def cegb_models(boosting: Boosting) -> Iterator[Candidate]:
             cegb_tradeoff=float(tradeoff),
             cegb_penalty_feature_lazy=penalties.tolist(),
         )
+        # Too strong a penalty leaves no split, which is buying nothing over again.
+        if not model.booster.feature_importance().any() and index < count - 1 and cap.left:
+            continue
         yield Candidate(LazyTrees(boosting, model).play, detail=f"tradeoff {tradeoff:.2g}")
 
 

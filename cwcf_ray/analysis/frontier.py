@@ -80,7 +80,13 @@ class Target:
 
 def collect_points(trials: Sequence[TrialResult]) -> list[Point]:
     """Every point, by method and then from the largest λ, with buying nothing last."""
-    points = [Point(trial, index) for trial in trials for index in range(len(trial.points))]
+    distinct: dict[tuple[object, ...], Point] = {}
+    for trial in trials:
+        for index, result in enumerate(trial.points):
+            point = Point(trial, index)
+            # A trial that extends a run can make a point again.
+            unnamed = result.model_copy(update={"policy": None})
+            distinct.setdefault((trial.method, trial.seed, point.variant, unnamed), point)
 
     def place(point: Point) -> tuple[int, float, float, str, int]:
         result = point.result
@@ -88,7 +94,7 @@ def collect_points(trials: Sequence[TrialResult]) -> list[Point]:
         budget = -1 if result.mean_budget is None else result.mean_budget
         return method, budget, -(result.lam or 0), point.variant, point.trial.seed
 
-    return [*sorted(points, key=place), Point(trials[0], None)]
+    return [*sorted(distinct.values(), key=place), Point(trials[0], None)]
 
 
 def of_method(points: Iterable[Point], *methods: str) -> list[Point]:

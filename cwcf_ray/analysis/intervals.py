@@ -44,13 +44,15 @@ def mean_interval(values: Floats, groups: Ints | None = None) -> Estimate:
 def share_interval(values: Floats, groups: Ints | None = None) -> Estimate:
     """Wilson's interval for a mean between 0 and 1, which stays honest near both ends.
 
-    Groups, weights and graded losses enter through the effective number of rows.
+    Groups and weights lower the effective number of rows. Cheap mistakes don't raise it, as a
+    small sample may by luck hold none of the dear ones.
     """
     mean = float(np.mean(values, dtype=np.float64))
     error, draws = standard_error(values, groups)
     share = min(mean, 1.0)
     spread = share * (1 - share)
     count = spread / error**2 * draws / (draws - 1) if error and spread else draws
+    count = min(count, len(values))
     centre = (share + _Z**2 / (2 * count)) / (1 + _Z**2 / count)
     half = _Z * math.sqrt(spread / count + (_Z / (2 * count)) ** 2) / (1 + _Z**2 / count)
     return Estimate(

@@ -1,0 +1,8 @@
+import pytest
+
+from cwcf_ray.runs.folder import RunFolder
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return RunFolder(tmp_path / "run")
