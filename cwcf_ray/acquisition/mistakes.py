@@ -49,7 +49,8 @@ def _from_mapping(costs: Mapping[str, Any]) -> list[_Cell]:
 def _from_file(
     path: str, classes: tuple[Label, ...], settings: ProblemSettings, notes: list[str]
 ) -> list[_Cell]:
-    table = read_side_file(path, [str(label) for label in classes], settings)
+    expected = [*map(str, classes), "true", "actual", "predicted", "cost"]
+    table = read_side_file(path, expected, settings, header=True)
     names = [n for n in table.names if n not in table.origin.nameless or table.is_filled(n)]
     true, said, cost = (
         next((name for name in names if re.match(word, fold(name))), None)
@@ -67,18 +68,20 @@ def _from_file(
 def _from_grid(
     table: Table, names: list[str], classes: tuple[Label, ...], settings: ProblemSettings
 ) -> list[_Cell]:
-    others = [name for name in names if find_label(classes, name) is None]
-    if not table.origin.has_header or len(names) < 3 or (not others and len(names) == len(classes)):
+    # "true" in the corner would pass for the class 1.
+    spelt = {fold(str(label)) for label in classes}
+    others = [n for n in names if find_label(classes, n) is None or fold(n) in {"true"} - spelt]
+    if len(names) < 3 or (not others and len(names) == len(classes)):
         raise CwcfError(
             f"{table.origin.name} must have the true labels down its first column and the "
-            f"predicted labels across its header, as in: true,{','.join(map(str, classes[:3]))}"
+            f"predicted labels across its header, as in: actual,{','.join(map(str, classes[:3]))}"
         )
     corner = others[0] if len(others) == 1 else names[0]
     turned = re.match(_PREDICTED, fold(corner))
     if turned and not re.search(_TRUE, fold(corner)):
         raise CwcfError(
             f"The corner of {table.origin.name} says {corner!r}, which could mean its rows or its "
-            "columns. Write 'true/predicted' if the rows are true labels, or 'predicted/true'."
+            "columns. Write 'actual' if the rows are true labels, or else 'predicted/actual'."
         )
     return [
         (name, label, cost) if turned else (label, name, cost)

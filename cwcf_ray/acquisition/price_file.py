@@ -11,6 +11,7 @@ from cwcf_ray.acquisition.prices import Feature, PriceList
 from cwcf_ray.acquisition.side_files import amount, amounts, read_side_file, texts
 from cwcf_ray.data.dataset import Dataset
 from cwcf_ray.data.features import DATE, IGNORED
+from cwcf_ray.data.layout import TOTAL
 from cwcf_ray.data.spellings import is_missing
 from cwcf_ray.data.table import Table, fold, listed, match_name
 from cwcf_ray.errors import CwcfError
@@ -23,6 +24,12 @@ _SYNONYMS = {
     "test": "feature",
     "price": "cost",
     "discounted_price": "discounted_cost",
+}
+# To pass over a column that starts like this would change the prices.
+_MEANT = {
+    "disc": "Did you mean 'discounted_cost'?",
+    "gro": "Did you mean 'group'?",
+    "bundle": "A bundle is one row, which lists what it reveals under 'columns'.",
 }
 _THE_REST = "*"
 
@@ -60,8 +67,8 @@ def read_prices(
 
 def _from_file(path: str, data: Dataset, settings: FileSettings, notes: list[str]) -> list[_Entry]:
     # A feature called "total" must not be taken for a row of totals.
-    totals = [c.name for c in data.schema.columns if re.search("(?i)tot|sum|gesamt", c.name)]
-    table = read_side_file(path, ["feature", "cost", "price", *totals[:1]], settings)
+    totals = [c.name for c in data.schema.columns if TOTAL.fullmatch(fold(c.name))]
+    table = read_side_file(path, ["feature", "cost", "price", *totals], settings)
     columns = {
         field: amounts(table, name, settings) if field.endswith("cost") else texts(table, name)
         for field, name in _find_fields(table).items()
@@ -90,20 +97,19 @@ def _find_fields(table: Table) -> dict[str, str]:
             raise CwcfError(f"{table.origin.name} has both {found[field]!r} and {name!r}.")
         if field in _FIELDS:
             found[field] = name
-    unused = [name for name in filled if name not in found.values()]
-    absent = [field for field in _FIELDS if field not in found]
-    for name in unused:
-        close = suggestion(keys[name], absent) if name not in table.origin.nameless else ""
-        if close and not keys[name].startswith("comment") or keys[name] == "bundle":
-            raise CwcfError(
-                f"The price file {table.origin.name} has an unknown column {name!r}."
-                f"{close or ' A bundle is one row, which lists its columns under `columns`.'}"
-            )
     if "feature" not in found or "cost" not in found:
         raise CwcfError(
             f"The price file {table.origin.name} needs the columns 'feature' and 'cost', "
             f"but has {listed(table.names, 8)}."
         )
+    unused = [name for name in filled if name not in found.values()]
+    for name in unused:
+        if advice := next(
+            (text for start, text in _MEANT.items() if keys[name].startswith(start)), None
+        ):
+            raise CwcfError(
+                f"The price file {table.origin.name} has an unknown column {name!r}. {advice}"
+            )
     if unused:
         table.origin.note(f"The price file's column {listed(unused)} is not used.")
     return found

@@ -17,22 +17,24 @@ from cwcf_ray.errors import CwcfError
 from cwcf_ray.settings.problem import FileSettings
 
 
-def read_side_file(path: str, expected: Collection[str], settings: FileSettings) -> Table:
+def read_side_file(
+    path: str, expected: Collection[str], settings: FileSettings, header: bool | None = None
+) -> Table:
     """The layout is always detected. The data's encoding is a second choice to UTF-8."""
     if settings.encoding:
         for encoding in ("utf-8", settings.encoding):
             try:
-                return read_table(path, FileSettings(encoding=encoding), expected)
+                return read_table(path, FileSettings(encoding=encoding, header=header), expected)
             except CwcfError:
                 continue
-    return read_table(path, None, expected)
+    return read_table(path, FileSettings(header=header), expected)
 
 
 def amounts(table: Table, name: str, settings: FileSettings) -> list[float | None]:
     """A column's numbers, and None where blank. The data's decimal mark settles an ambiguity."""
-    if settings.decimal and not table.origin.marks:
+    if settings.decimal and table.column(name).type == "string":
         try:
-            decimal_mark(table, name) if table.column(name).type == "string" else None
+            decimal_mark(table, name)
         except CwcfError:
             table = replace(table, origin=replace(table.origin, decimal=settings.decimal))
     numbers = read_numeric(table, Column(name=name), advice="")[1]

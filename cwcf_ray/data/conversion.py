@@ -78,6 +78,8 @@ def _numbers(table: Table, name: str, column: Column) -> Floats:
         ticks = cells.cast(pa.timestamp("us", getattr(cells.type, "tz", None)), safe=False)
         numbers = _floats(ticks.cast(pa.int64())) / 1e6 / 86_400
         return numbers if column.date_format else numbers + np.inf
+    elif column.date_format:
+        return _floats(cells) + np.inf
     else:
         numbers = _floats(cells)
     huge = np.flatnonzero(np.abs(numbers) > values.LARGEST)

@@ -22,16 +22,17 @@ def decimal_mark(table: Table, name: str, trained: Column | None = None) -> Mark
     if mark := origin.decimal or _shown_mark(table, name):
         return mark
     cells = table.column(name)
-    unsure = _where(pc.match_substring_regex(cells, _AMBIGUOUS)) if _has_marks(cells) else []
+    if not _has_marks(cells):
+        return None
+    unsure = np.flatnonzero(pc.match_substring_regex(cells, _AMBIGUOUS).fill_null(False).to_numpy())
     if not len(unsure):
         return None
     written: set[Mark] = {
         mark for mark in OTHER_MARK if pc.any(pc.match_substring(cells.take(unsure), mark)).as_py()
     }
-    texts = (n for n in table.names if "string" in str(table.cells.schema.field(n).type))
-    elsewhere = {mark for other in texts if (mark := _shown_mark(table, other))}
+    elsewhere = _all_marks(table)
     if len(elsewhere) == 1:
-        mark = elsewhere.pop()
+        [mark] = elsewhere
         if OTHER_MARK[mark] in written:
             origin.note(
                 f"In column {name!r} of {origin.name}, {OTHER_MARK[mark]!r} was read as a "
@@ -45,8 +46,17 @@ def decimal_mark(table: Table, name: str, trained: Column | None = None) -> Mark
         return "."
     raise CwcfError(
         f"Column {name!r} of {origin.name} has numbers with either decimals or a thousands "
-        f"separator: {table.quote(name, np.asarray(unsure))}. Pass --decimal . or --decimal ,"
+        f"separator: {table.quote(name, unsure)}. Pass --decimal . or --decimal ,"
     )
+
+
+def _all_marks(table: Table) -> set[Mark]:
+    if not table.all_marks:
+        texts = [
+            f.name for f in table.cells.schema if str(f.type).startswith(("string", "large_s"))
+        ]
+        table.all_marks.append({mark for name in texts if (mark := _shown_mark(table, name))})
+    return table.all_marks[0]
 
 
 def _shown_mark(table: Table, name: str) -> Mark | None:
@@ -82,7 +92,3 @@ def holds(cells: pa.ChunkedArray, character: str) -> bool:
 
 def _has_marks(cells: pa.ChunkedArray) -> bool:
     return holds(cells, ".") or holds(cells, ",")
-
-
-def _where(mask: pa.ChunkedArray) -> list[int]:
-    return list(np.flatnonzero(mask.fill_null(False).to_numpy()))

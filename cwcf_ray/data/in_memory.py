@@ -40,6 +40,8 @@ def _columns(data: Any, origin: Origin) -> tuple[list[str], list[Any]]:
         data = data.collect()
     if getattr(data, "ndim", 2) == 2 and (hasattr(data, "iloc") or isinstance(data, Mapping)):
         named = list(data.items())
+        # pandas numbers the columns of a bare array.
+        origin.has_header = [name for name, _ in named] != list(range(len(named)))
         return [str(name) for name, _ in named], [as_cells(values) for _, values in named]
     if hasattr(data, "__arrow_c_stream__") and len(getattr(data, "shape", "..")) == 2:
         table = pa.table(data)

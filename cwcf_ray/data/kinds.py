@@ -23,7 +23,7 @@ Kind = Literal["numeric", "categorical", "date"]
 _SAMPLE = 500
 _STRAY_ADVICE = (
     " Pass --stray-text missing to read such cells as missing, --stray-text bound to read"
-    " '<0.01' as 0.01, or --categorical or --ignore with the column's name."
+    " '<0.01' as 0.01, or name the column in --categorical or --ignore."
 )
 
 

@@ -15,10 +15,12 @@ from cwcf_ray.errors import CwcfError
 from cwcf_ray.settings.problem import FileSettings
 
 Row = Sequence[str]
+# Clean rows by position, without the empty ones.
+Rows = dict[int, list[str]]
 
 # How many rows the layout is judged on.
 HEAD_ROWS = 100
-_TOTAL = re.compile(r"((grand|sub) ?)?(totals?|totale|totaal|sum|summe|gesamt):?")
+TOTAL = re.compile(r"((grand|sub) ?)?(totals?|totale|totaal|sum|summe|gesamt):?")
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,8 @@ def find_layout(
     numeric = _numeric_columns(body, width)
 
     searched = rows if settings.skip_rows is None else {min(rows): rows[min(rows)]}
-    top, is_header = _find_top(searched, rows, numeric, {fold(name) for name in expected})
+    named = _find_named(searched, numeric, {fold(name) for name in expected}, settings.header)
+    top, is_header = (named, True) if named is not None else _find_top(searched, rows, numeric)
     origin.has_header = is_header if settings.header is None else settings.header
     if above := [row for at, row in rows.items() if at < top]:
         origin.note(
@@ -92,20 +95,26 @@ def tidy(pieces: Iterable[Table], expected: Collection[str]) -> Iterator[Table]:
     yield _without_totals(held, expected)
 
 
-def _find_top(
-    searched: dict[int, list[str]],
-    rows: dict[int, list[str]],
-    numeric: list[int],
-    expected: set[str],
-) -> tuple[int, bool]:
-    """The table's first row, and whether it is a header."""
-    fullest = max(sum(map(bool, row)) for row in rows.values())
-    wide = [at for at, row in searched.items() if 2 * sum(map(bool, row)) > fullest]
-    wide = wide or list(searched)
-    matches = {at: len(expected.intersection(map(fold, rows[at]))) for at in wide[:30]}
+def _wide(rows: Rows) -> list[int]:
+    """The rows that are too full to be titles."""
+    filled = {at: sum(map(bool, row)) for at, row in rows.items()}
+    fullest = max(filled.values())
+    return [at for at in rows if 2 * filled[at] > fullest or not fullest]
+
+
+def _find_named(
+    rows: Rows, numeric: list[int], expected: set[str], header: bool | None
+) -> int | None:
+    """The header, if some row holds names that are expected in it."""
+    matches = {at: len(expected.intersection(map(fold, rows[at]))) for at in _wide(rows)[:30]}
     best = max(matches, key=lambda at: matches[at])
-    if matches[best] > len(expected) / 2 or (matches[best] and _has_words(rows[best], numeric)):
-        return best, True
+    likely = header or matches[best] > len(expected) / 2 or _has_words(rows[best], numeric)
+    return best if matches[best] and likely and header is not False else None
+
+
+def _find_top(searched: Rows, rows: Rows, numeric: list[int]) -> tuple[int, bool]:
+    """The table's first row, and whether it is a header."""
+    wide = _wide(searched)
 
     # A blank row parts export details from the header, even when they are as wide as it is.
     parted = [at for at in wide[1:10] if at - 1 not in rows and _has_words(rows[at], numeric)]
@@ -154,7 +163,10 @@ def _is_title(row: Row, numeric: list[int]) -> bool:
 
 
 def _is_units(row: Row, numeric: list[int]) -> bool:
-    return _is_title(row, numeric) and len(_words(row, numeric)) >= max(2, len(numeric) / 3)
+    words = _words(row, numeric)
+    only_there = len(words) == sum(map(bool, row)) < len(row)
+    enough = len(words) >= max(2, len(numeric) / 3) or only_there
+    return enough and _is_title(row, numeric)
 
 
 def _without_empty_rows(piece: Table) -> Table:
@@ -177,7 +189,7 @@ def _without_totals(piece: Table, expected: Collection[str]) -> Table:
     word = fold(words[0])
     column = pc.utf8_trim_whitespace(piece.cells.column(last.index(words[0])))
     is_a_value = pc.sum(pc.equal(column, words[0])).as_py() > 1 or word in map(fold, expected)
-    if is_a_value or not _TOTAL.fullmatch(word):
+    if is_a_value or not TOTAL.fullmatch(word):
         return piece
     piece.origin.note(
         f"Skipped the last row of {piece.origin.name}, as it seems to hold totals: {_show(last)}."

@@ -18,6 +18,14 @@ _SYNTHETIC: dict[str, Callable[[], Dataset]] = {
     "cube": synthetic.cube,
     "cube-context": synthetic.cube_with_context,
 }
+_SPLITS = (
+    "group_column",
+    "time_column",
+    "validation_data",
+    "test_data",
+    "validation_share",
+    "test_share",
+)
 NAMES = (*_BUNDLED, *_SYNTHETIC, *papers.SETS)
 
 
@@ -37,11 +45,8 @@ def read_named(settings: TableSettings) -> tuple[Table, TableSettings]:
         columns = _bundled(name) if name in _BUNDLED else _columns(_SYNTHETIC[name]())
     changes = {"data": name}
     if "split" in columns:
-        chosen = settings.group_column or settings.time_column or settings.validation_data
-        if (
-            chosen
-            or settings.test_data
-            or (settings.validation_share, settings.test_share) != (0.2, 0.2)
+        if any(
+            getattr(settings, key) != TableSettings.model_fields[key].default for key in _SPLITS
         ):
             del columns["split"]
         else:

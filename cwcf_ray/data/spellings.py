@@ -21,6 +21,7 @@ CURRENCIES = "$€£¥₹₩₽₺₪฿"
 OTHER_MARK: dict[Mark, Mark] = {".": ",", ",": "."}
 
 _PADDING = "\0\ufeff\u200b"
+_TO_ASCII = str.maketrans("−－＋．，０１２３４５６７８９", "--+.,0123456789")
 _WHOLE = re.compile(r"([+-]?\d+)[.,]0{1,2}|([+-]?\d+)[.,]0{4,}")
 _BOUND = re.compile(r"^(?:[<>]=?|[≤≥])\s*")
 _SPACES = "[ \u00a0\u202f\u2009'’]"
@@ -59,7 +60,7 @@ def as_text(value: Any) -> str:
 
 def number(text: str, mark: Mark) -> float | None:
     """The number that clean text spells with this decimal mark, thousands separators allowed."""
-    text = text.replace("−", "-")
+    text = text if text.isascii() else text.translate(_TO_ASCII)
     if not _NUMBER[mark].fullmatch(text):
         return None
     return float(_SEPARATOR[mark].sub("", text).replace(",", "."))
@@ -73,7 +74,7 @@ def any_number(text: str) -> float | None:
 
 def split_unit(text: str) -> tuple[str, str]:
     """ "$5" as ("5", "$") and "5 kg" as ("5", "kg"). Other text has no unit."""
-    text = text.replace("−", "-")
+    text = text if text.isascii() else text.translate(_TO_ASCII)
     if before := _UNIT_BEFORE.fullmatch(text):
         return before[1] + before[3], before[2].strip()
     after = None if any_number(text) is not None else _UNIT_AFTER.fullmatch(text)

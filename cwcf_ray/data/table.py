@@ -44,6 +44,8 @@ class Table:
     cells: pa.Table
     # Each row's number as the user sees it.
     rows: Ints
+    # The decimal marks that these rows show, once every column has been asked.
+    all_marks: list[set[Mark]] = field(default_factory=list, init=False)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -21,7 +21,7 @@ LARGEST = float(np.finfo(np.float32).max)
 
 def convert(column: Column, raw: Any) -> float:
     """NaN if `raw` is missing, and UNSEEN for a category that training never saw."""
-    if type(raw) is float and column.kind == "numeric":
+    if type(raw) is float and column.kind == "numeric" and not column.date_format:
         value = checked(column, raw)
     else:
         raw = _plain(raw)
@@ -113,8 +113,9 @@ def _number(column: Column, raw: Any) -> float | None:
     if isinstance(raw, str):
         text = spellings.clean(raw)
         return from_text(column, text, _mark(column, text))
-    if isinstance(raw, date):
-        return spellings.days(raw) if column.date_format else None
+    if column.date_format:
+        # A bare number could count days or seconds, from 1970 or from 1900.
+        return spellings.days(raw) if isinstance(raw, date) else None
     if isinstance(raw, timedelta):
         return checked(column, raw.total_seconds())
     if isinstance(raw, Real | Decimal):
@@ -157,11 +158,13 @@ def _find(names: tuple[str, ...], text: str) -> int | None:
     if position is not None:
         return position
     loose = _loose_positions(names)
-    if loose.keys() <= {*BOOLEAN, "no", "yes"} or loose.keys() == {0.0, 1.0}:
-        truth = {"0": False, "1": True, **spellings.TRUTH}.get(text.lower())
-        words = {True: ("true", "yes", 1.0), False: ("false", "no", 0.0), None: ()}[truth]
-        return next((loose[word] for word in words if word in loose), None)
-    return loose.get(_loose(text))
+    if _loose(text) in loose:
+        return loose[_loose(text)]
+    truth = {"0": False, "1": True, **spellings.TRUTH}.get(text.lower())
+    for pair in (BOOLEAN, ("no", "yes"), (0.0, 1.0)):
+        if truth is not None and loose.keys() == set(pair):
+            return loose[pair[truth]]
+    return None
 
 
 @lru_cache(maxsize=1024)

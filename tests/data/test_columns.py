@@ -1,0 +1,166 @@
+from datetime import date, datetime
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cwcf_ray.data.batches import read_values
+from cwcf_ray.data.schema import BOOLEAN, UNSEEN, Column, Schema
+from cwcf_ray.data.values import convert, far_out, find_label
+from cwcf_ray.errors import CwcfError
+from tests.data.tables import assert_values, load, refusal, save, warned, with_column
+
+NAN = np.nan
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        (["1,234", "5.5", "7"], {}, [1234, 5.5, 7]),
+        (["1,234", "5,5", "7"], {}, [1.234, 5.5, 7]),
+        (["1.234", "5,5", "7"], {}, [1234, 5.5, 7]),
+        (["1.234", "2.345"], {}, [1.234, 2.345]),
+        (["1,234", "2,345"], {"decimal": "."}, [1234, 2345]),
+        (["1,234", "2,345"], {"decimal": ","}, [1.234, 2.345]),
+        (["0,123", "1,234"], {}, [0.123, 1.234]),
+        (["1,23,456.5", "−2", "+.5", "１．５"], {}, [123456.5, -2, 0.5, 1.5]),
+        (["12%", "7.5 %", "0"], {}, [12, 7.5, 0]),
+        (["-$5", "$1,200.50", "3"], {}, [-5, 1200.5, 3]),
+        (["<0.01", "2", "≥ 9"], {"stray_text": "bound"}, [0.01, 2, 9]),
+        (["<0.01", "2", "3", "inf"], {"stray_text": "missing"}, [NAN, 2, 3, NAN]),
+        ([1.0, np.inf], {"stray_text": "missing"}, [1, NAN]),
+        (["-999.0", "2", "n.d.", "3"], {"missing": ["-999", "x=N.D."]}, [NAN, 2, NAN, 3]),
+        (np.float32([-99.9, 1]).tolist(), {"missing": -99.9}, [NAN, 1]),
+        ([Decimal("1.5"), None], {}, [1.5, NAN]),
+        (["NA"] * 900 + ["4"], {}, [NAN] * 900 + [4]),
+        (["02/01/1970", "13/01/1970"], {"numeric": "x"}, [1, 12]),
+        (["02/01/1970", "03/01/1970"], {"numeric": "x", "date_format": "%m/%d/%Y"}, [31, 59]),
+        (["1970-01-02T12:00:00+06:00", ""], {"numeric": "x"}, [1.25, NAN]),
+        ([date(1970, 1, 3), None], {"numeric": "x"}, [2, NAN]),
+    ],
+)
+def test_numbers(cells, options, expected):
+    data = with_column(cells, **options).data
+    assert_values(data.train.values[:, 0], expected)
+    assert_values([np.float32(convert(data.schema.columns[0], cell)) for cell in cells], expected)
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "causes"),
+    [
+        (["1", "2", "<0.01"], {}, ["'<0.01' in row 3", "--stray-text"]),
+        (["1", "2", "high"], {"stray_text": "bound"}, ["'high' in row 3"]),
+        (["1,234", "2,345"], {}, ["'1,234' in row 1", "--decimal"]),
+        (["1.5", "2.5", "3,5"], {}, ["'3,5' in row 3"]),
+        (["500", "700", "5k"], {}, ["'5k' in row 3"]),
+        (["$5", "$7", "€5"], {}, ["'€5' in row 3"]),
+        ([f"{n} {'mg' if n % 2 else 'g'}" for n in range(40)], {}, ["should hold numbers"]),
+        ([1.0, 1e300], {}, ["1e+300"]),
+        (["a", "b"], {"numeric": "x"}, ["'a' in row 1"]),
+        (["02/01/2024", "03/01/2024"], {"numeric": "x"}, ["--date-format"]),
+        ([[1], [2]], {}, ["list", "--ignore"]),
+        ([f"name {n}" for n in range(10_001)], {}, ["10,001 categories", "--ignore"]),
+        ([1, 2], {"ignore": "othr"}, ["Did you mean 'other'"]),
+        ([1, 2], {"missing": "othr=0"}, ["Did you mean 'other'"]),
+    ],
+)
+def test_doubtful_cells_are_refused(cells, options, causes):
+    with pytest.raises(CwcfError) as caught:
+        with_column(cells, **options)
+    assert all(cause in str(caught.value) for cause in causes), caught.value
+
+
+def test_points_in_a_semicolon_file_are_settled_by_other_columns_or_refused(tmp_path):
+    def table(other):
+        return save(tmp_path, "x;y;label\n" + f"1.234;{other};a\n5.678;{other};b\n" * 5)
+
+    assert "--decimal" in refusal(table("1"))
+    assert load(table("1,5")).data.schema.columns[0].high == 5678
+    assert warned(load(table("1,5")), "thousands")
+    assert load(table("1.5")).data.schema.columns[0].high == pytest.approx(5.678)
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "categories", "codes"),
+    [
+        (["b ", "a", "", "N/A"], {}, ("a", "b"), [1, 0, NAN, NAN]),
+        (["AA", "Aa", "aa"], {}, ("AA", "Aa", "aa"), [0, 1, 2]),
+        (["YES", "no", "y"], {}, BOOLEAN, [1, 0, 1]),
+        (["M", "F"], {}, ("F", "M"), [1, 0]),
+        (["+", "-", ""], {}, ("+", "-"), [0, 1, NAN]),
+        (["NA", "DE", ""], {"not_missing": "NA"}, ("DE", "NA"), [1, 0, NAN]),
+        (["a", "unknown"], {"missing": "unknown"}, ("a",), [0, NAN]),
+        (["A11", "A12"], {}, ("A11", "A12"), [0, 1]),
+        (["6 months", "1 year"], {}, ("1 year", "6 months"), [1, 0]),
+        ([3.0, 7.0, NAN], {"categorical": "x"}, ("3", "7"), [0, 1, NAN]),
+        (["007", "7", "3+"], {"categorical": "x"}, ("007", "3+", "7"), [0, 2, 1]),
+    ],
+)
+def test_categories(cells, options, categories, codes):
+    data = with_column(cells, **options).data
+    assert data.schema.columns[0].categories == categories
+    assert_values(data.train.values[:, 0], codes)
+    assert_values([convert(data.schema.columns[0], cell) for cell in cells], codes)
+
+
+def test_categories_and_ranges_come_from_training_rows_only():
+    table = {"x": list("abcd"), "y": [1, 2, 50, 60], "label": [0, 1, 0, 1]}
+    data = load({**table, "s": ["train", "train", "val", "test"]}, split_column="s").data
+    assert data.test.values.tolist() == [[UNSEEN, 60]]
+    assert (data.schema.columns[1].low, data.schema.columns[1].high) == (1, 2)
+    assert far_out(data.schema.columns[1], np.array([-0.5, 0, 3, 3.5, NAN])).tolist() == [
+        1,
+        0,
+        0,
+        1,
+        0,
+    ]
+
+
+def test_a_category_that_may_not_be_a_blank_is_reported():
+    assert warned(with_column(["None", "mild"]), "'None'", "--not-missing")
+    assert warned(with_column(["NA", "DE"]), "'NA'", "--not-missing")
+    assert not warned(with_column(["NA", "mild"]), "--not-missing")
+
+
+def test_live_values():
+    number = Column(name="dose")
+    for raw in (3, 3.0, "3", " 3,0 ", b"3", np.int8(3), np.array(3.0), Decimal(3)):
+        assert convert(number, raw) == 3
+    for raw in (None, NAN, "", "n/a", pd.NA, pd.NaT, np.float32(NAN), np.ma.masked):
+        assert np.isnan(convert(number, raw))
+    for raw in ("high", "1,234", np.inf, 10**400, [3], {}, datetime(2024, 1, 1), 3j, "1_0"):
+        with pytest.raises(CwcfError, match="dose"):
+            convert(number, raw)
+    assert convert(Column(name="dose", decimal=","), "1,234") == 1.234
+    flag = Column(name="flag", low=0, high=1)
+    assert [convert(flag, raw) for raw in (True, "yes", "FALSE")] == [1, 1, 0]
+    truth = Column(name="truth", kind="categorical", categories=BOOLEAN)
+    assert [convert(truth, raw) for raw in (np.True_, 0, "Yes", 1.0, "maybe")] == [
+        1,
+        0,
+        1,
+        1,
+        UNSEEN,
+    ]
+    code = Column(name="code", kind="categorical", categories=("2.5", "3", "AA", "Aa", "Low"))
+    assert [convert(code, raw) for raw in ("2,50", 3.0, "low", "aa")] == [0, 1, 4, UNSEEN]
+    with pytest.raises(CwcfError, match="needs a date"):
+        convert(Column(name="seen", date_format="iso"), 45_000.0)
+
+
+def test_labels_are_found_however_they_are_spelt():
+    assert [find_label((0, 1), raw) for raw in ("1.0", True, "0E+00", "2")] == [1, 1, 0, None]
+    assert [find_label((False, True), raw) for raw in ("TRUE", 0)] == [1, 0]
+    assert [find_label(("01", "1"), raw) for raw in ("01", 1, "001")] == [0, 1, None]
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.text("0123456789.e+- naif_x", max_size=7) | st.floats().map(str))
+def test_a_cell_in_a_file_converts_like_a_live_value(text):
+    column = Column(name="x", missing_codes=("9",), stray_text="missing", low=-5, high=5)
+    in_file = read_values({"x": [text, "0.5", "0.25"]}, Schema(columns=(column,), classes=(0, 1)))
+    assert_values(in_file[0], [convert(column, text)])

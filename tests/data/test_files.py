@@ -1,0 +1,251 @@
+"""One table, saved in the ways that people save tables, always reads the same."""
+
+import csv
+import gzip
+import unicodedata
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet
+import pytest
+
+from cwcf_ray.acquisition.loading import fingerprint
+from cwcf_ray.data.reading import read_table
+from tests.data.tables import HEADER, ROWS, as_csv, assert_values, load, refusal, save, warned
+
+COLUMNS = dict(zip(HEADER, map(list, zip(*ROWS, strict=True)), strict=True))
+CLEAN = as_csv()
+LINES = CLEAN.splitlines(keepends=True)
+
+
+def german(value):
+    return f"{value:,.2f}".translate(str.maketrans(",.", ".,"))
+
+
+SAVED_AGAIN = {
+    "clean": CLEAN,
+    "tabs": as_csv(delimiter="\t"),
+    "pipes": as_csv(delimiter="|"),
+    "spaces": as_csv(delimiter=" ", blank="NA"),
+    "decimal commas": as_csv(delimiter=";", number=lambda v: str(v).replace(".", ",")),
+    "thousands points": as_csv(delimiter=";", number=german),
+    "thousands commas": as_csv(number="{:,}".format),
+    "thousands spaces": as_csv(number=lambda v: f"{v:,}".replace(",", "\u202f")),
+    "exponents": as_csv(number="{:.6E}".format),
+    "currency": as_csv(number="${:,}".format),
+    "units": as_csv(number="{} mg/dL".format),
+    "all quoted": as_csv(quoting=csv.QUOTE_ALL),
+    "spaces after separators": CLEAN.replace(",", ", ").replace(",  Est", ", Est"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": as_csv(delimiter="\t").encode("utf-16"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-be"),
+    "utf-32": CLEAN.encode("utf-32"),
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old mac line ends": CLEAN.replace("\n", "\r"),
+    "decomposed accents": unicodedata.normalize("NFD", CLEAN),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip of utf-16": gzip.compress(CLEAN.encode("utf-16")),
+    "title": "Clinic export\n\n" + CLEAN,
+    "padded title": "Clinic export,,,,\nDate:,2024-03-01,,,\n,,,,\n" + CLEAN,
+    "title in utf-16": ("Clinic\r\n" + CLEAN.replace("\n", "\r\n")).encode("utf-16"),
+    "comments": "# exported, by a script\n# 30 rows\n" + CLEAN,
+    "separator line": "sep=;\n" + as_csv(delimiter=";"),
+    "group names": "person,drug,person,person,outcome\n" + CLEAN,
+    "units row": "".join([LINES[0], "years,mg,,,\n", *LINES[1:]]),
+    "empty rows": "".join([*LINES[:5], "\n", ",,,,\n", "  \n", *LINES[5:], "\n\n,,\n"]),
+    "totals": CLEAN + "Total,1000.5,,,\n",
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators in rows": LINES[0] + "".join(LINES[1:]).replace("\n", ",\n"),
+    "pandas index": pd.DataFrame(COLUMNS).to_csv(),
+    "yes and no": CLEAN.replace("True", "Yes").replace("False", "no"),
+    **{blank: as_csv(blank=blank) for blank in ("NA", "n/a", "NaN", "null", "?", "-", ".", "\\N")},
+}
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return fingerprint(load(COLUMNS))
+
+
+def test_the_values_are_those_written(tmp_path):
+    rows = [[*HEADER, "split"], *([*row, "train"] for row in ROWS[:4])]
+    rows += [[*ROWS[4], "validation"], [*ROWS[5], "test"]]
+    data = load(save(tmp_path, as_csv(rows)), split_column="split").data
+    assert data.schema.classes == ("ill", "well")
+    assert data.schema.columns[2].categories == ("Köln", "Lyon, Est", "Zürich")
+    expected = [[20, 0, 0, 1], [27, 862.75, 2, 0], [34, 1725.5, 1, 0], [41, np.nan, 0, 0]]
+    assert_values(data.train.values, expected)
+    assert data.train.labels.tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("way", SAVED_AGAIN)
+def test_text_files(tmp_path, reference, way):
+    assert fingerprint(load(save(tmp_path, SAVED_AGAIN[way]))) == reference
+
+
+@pytest.mark.parametrize("way", ["title", "units row", "totals", "windows", "pandas index"])
+def test_what_is_skipped_or_guessed_is_said(tmp_path, way):
+    assert not load(save(tmp_path, CLEAN)).data.warnings
+    assert len(load(save(tmp_path, SAVED_AGAIN[way])).data.warnings) == 1
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        pd.DataFrame,
+        lambda columns: pd.DataFrame(columns).convert_dtypes(),
+        lambda columns: pd.DataFrame(columns).astype(object),
+        lambda columns: pd.DataFrame(columns).astype({"city": "category", "label": "category"}),
+        pl.DataFrame,
+        lambda columns: pl.DataFrame(columns).cast({"city": pl.Categorical}).lazy(),
+        pa.table,
+        lambda columns: pd.DataFrame(columns).to_records(index=False),
+        lambda columns: pd.DataFrame(columns).to_dict("records"),
+    ],
+)
+def test_tables_in_memory(reference, make):
+    assert fingerprint(load(make(COLUMNS))) == reference
+
+
+def test_columnar_files(tmp_path, reference):
+    table = pa.table(COLUMNS)
+    pd.DataFrame(COLUMNS, index=np.arange(30)[::-1] ** 2).to_parquet(tmp_path / "a.PARQUET")
+    pl.DataFrame(COLUMNS).write_ipc(tmp_path / "b.arrow")
+    pl.DataFrame(COLUMNS).write_ipc_stream(tmp_path / "c")
+    (tmp_path / "d").mkdir()
+    pyarrow.parquet.write_table(table[:3], tmp_path / "d/part-0.parquet")
+    pyarrow.parquet.write_table(
+        pa.table({n: c[3:4] for n, c in COLUMNS.items()}), tmp_path / "d/part-1.parquet"
+    )
+    pyarrow.parquet.write_table(table[4:], tmp_path / "d/part-2.parquet")
+    (tmp_path / "d/_SUCCESS").touch()
+    for path in tmp_path.iterdir():
+        assert fingerprint(load(path)) == reference, path.name
+    assert fingerprint(load((tmp_path / "d").as_uri())) == reference
+
+
+def test_partitioned_folder_gives_back_its_key(tmp_path):
+    pyarrow.parquet.write_to_dataset(pa.table(COLUMNS), tmp_path, partition_cols=["label"])
+    assert load(tmp_path).data.schema.classes == ("ill", "well")
+
+
+def test_folder_with_differing_columns_is_refused(tmp_path):
+    pyarrow.parquet.write_table(pa.table(COLUMNS).drop(["dose"]), tmp_path / "a.parquet")
+    pyarrow.parquet.write_table(pa.table(COLUMNS), tmp_path / "b.parquet")
+    assert "'dose'" in refusal(tmp_path)
+
+
+def workbook(folder, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(folder / "book.xlsx")
+    return folder / "book.xlsx"
+
+
+def test_workbook_with_a_title_a_margin_and_notes(tmp_path, reference):
+    rows = [["Clinic"], [], *([None, *row] for row in (HEADER, *ROWS))]
+    path = workbook(tmp_path, notes=[["Exported on Monday"]], visits=rows)
+    assert fingerprint(load(path)) == reference
+    assert warned(load(path), "'visits'", "--sheet")
+
+
+def test_two_likely_sheets_need_a_choice(tmp_path, reference):
+    path = workbook(tmp_path, old=[HEADER, *ROWS[:20]], new=[HEADER, *ROWS])
+    assert "--sheet" in refusal(path)
+    assert "'old', 'new'" in refusal(path, sheet="newer")
+    assert fingerprint(load(path, sheet="new")) == fingerprint(load(path, sheet=3)) == reference
+
+
+def test_workbook_cells_without_a_value_are_named(tmp_path):
+    broken = workbook(tmp_path, a=[HEADER, *ROWS, [1, "#DIV/0!", "Köln", True, "ill"]])
+    assert warned(load(broken), "B32 is #DIV/0!")
+    assert "B32" in refusal(workbook(tmp_path, a=[HEADER, *ROWS, [1, "=A2*2", "", True, "ill"]]))
+
+
+@pytest.mark.parametrize("label", [5, -1, "column_5"])
+@pytest.mark.parametrize("title", ["", "Clinic export\n\n"])
+def test_no_header(tmp_path, label, title):
+    problem = load(save(tmp_path, title + as_csv(ROWS)), label=label)
+    assert_values(problem.data.train.values, load(COLUMNS).data.train.values)
+    assert warned(problem, "no header", "--header")
+
+
+def test_headers_of_numbers_and_tables_of_words(tmp_path):
+    numbers = np.random.default_rng(0).integers(0, 3, (30, 4))
+    for text in (
+        pd.DataFrame(numbers).to_csv(index=False),
+        as_csv([[400, 410, 420, "y"], *numbers.tolist()]),
+    ):
+        assert len(read_table(save(tmp_path, text))) == 30
+    words = np.array(list("abc"))[numbers].tolist()
+    assert len(read_table(save(tmp_path, as_csv(words)))) == 30
+    assert len(read_table(save(tmp_path, as_csv([list("wxyz"), *words])))) == 30
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1251", ["Москва", "Новосибирск", "Екатеринбург"]),
+        ("cp932", ["とうきょう都", "おおさか府", "さっぽろ市"]),
+        ("cp1252", ["São Paulo", "Málaga €", "Œuvre"]),
+    ],
+)
+def test_code_pages(tmp_path, encoding, words):
+    rows = [["city", "label"], *([words[row % 3], row % 2] for row in range(30))]
+    problem = load(save(tmp_path, as_csv(rows).encode(encoding)))
+    assert problem.data.schema.columns[0].categories == tuple(sorted(words))
+    assert warned(problem, encoding, "--encoding")
+
+
+def test_late_surprises_in_a_long_file(tmp_path):
+    body = "x,city,label\n" + "1,Bern,a\n2,Bern,b\n\n" * 70_000
+    table = read_table(save(tmp_path, (body + "3,Köln,a\n").encode("cp1252")))
+    assert (table.cells["city"][-1].as_py(), table.rows[-1]) == ("Köln", 210_002)
+    assert "'<3' in row 210003" in refusal(save(tmp_path, body + " \n<3,Bern,a\n"))
+    assert "Row 210002 " in refusal(save(tmp_path, body + "3,Bern\n"))
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "cause"),
+    [
+        ("", {}, "empty"),
+        (LINES[0], {}, "no rows"),
+        (LINES[0].strip(), {}, "no rows"),
+        (CLEAN, {"skip_rows": 99}, "empty"),
+        (CLEAN, {"label": "lable"}, "Did you mean 'label'"),
+        (CLEAN, {"label": 0}, "from 1 to 5"),
+        (CLEAN.replace("label", "y"), {}, "--label"),
+        (as_csv(ROWS), {"label": "outcome"}, "no header"),
+        (CLEAN.replace("dose", "age"), {}, "named 'age'"),
+        (CLEAN + "1,2,3\n", {}, "Row 32"),
+        (CLEAN + "1,2,3,4,5,6\n", {}, "Row 32"),
+        (CLEAN.replace("age,", ""), {}, "4 names"),
+        ('a,b,label\n1,2,x\n3,4,"y\n5,6,x\n7,8,y\n', {}, "not closed"),
+        (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "--encoding"),
+        (CLEAN.encode() + "1,2,Köln,True,ill\n".encode("cp1252"), {}, "UTF-8 except"),
+        (CLEAN.replace(",", ":"), {"label": "label"}, "--delimiter"),
+        (gzip.compress(CLEAN.encode())[:-30], {}, "Can't read"),
+        (b"PAR1\x15\x04 cut short", {}, "Can't read"),
+        (b"PK\x03\x04 cut short", {}, "workbook"),
+        (np.random.default_rng(0).bytes(3000), {}, "not a CSV"),
+        ('[{"a": 1, "label": 2}]', {}, "JSON"),
+        ("label\na\nb\na\nb\na\nb\n", {}, "no feature"),
+    ],
+    ids=lambda value: "" if not isinstance(value, str) or len(value) > 25 else None,
+)
+def test_bad_files_name_the_cause(tmp_path, content, settings, cause):
+    assert cause in refusal(save(tmp_path, content), **settings)
+
+
+def test_missing_files(tmp_path):
+    save(tmp_path, CLEAN)
+    assert "Did you mean 'table.csv'" in refusal(tmp_path / "tabel.csv")
+    assert "digits" in refusal("digit")
+    assert "no .parquet" in refusal(tmp_path)

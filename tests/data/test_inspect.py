@@ -1,0 +1,53 @@
+import json
+
+import pytest
+
+from cwcf_ray.cli.main import main
+from cwcf_ray.cli.table_options import FILE_OPTIONS, PROBLEM_OPTIONS
+from cwcf_ray.settings.problem import FileSettings, ProblemSettings
+from tests.data.tables import as_csv, save
+
+
+@pytest.fixture
+def inspect(capsys):
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main(["inspect", *map(str, arguments)])
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_json(tmp_path, inspect):
+    costs = save(tmp_path, "feature,cost\ndose,2.5\n*,1\n", "costs.csv")
+    _, out, _ = inspect(save(tmp_path, as_csv()), "--costs", costs, "--missing", "age=20", "--json")
+    facts = json.loads(out)
+    assert (facts["rows"], facts["classes"]) == (30, {"ill": 12, "well": 18})
+    assert [(f["name"], f["kind"], f["missing"], f["cost"]) for f in facts["features"]] == [
+        ("age", "numeric", 1, 1),
+        ("dose", "numeric", 3, 2.5),
+        ("city", "categorical", 0, 1),
+        ("smoker", "categorical", 0, 1),
+    ]
+
+
+def test_a_first_look_needs_no_label_and_shows_text_as_text(tmp_path, inspect):
+    text = as_csv().replace("label", "outcome").replace("Köln", "[b]\x1b[2J")
+    code, out, _ = inspect(save(tmp_path, text), "--ignore", "age,dose")
+    assert code == 0
+    assert "'outcome' stands in" in out and "[b]\\x1b[2J" in out and "\x1b" not in out
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["--label", "nothing"], ["--hard-budget", "-1"], ["--decimal", ";"], ["--encoding", "hex"]],
+)
+def test_bad_input_gets_one_line(tmp_path, inspect, options):
+    code, out, error = inspect(save(tmp_path, as_csv()), *options)
+    assert (code, out, error.count("\n")) == (1, "", 1)
+    assert options[1] in error
+
+
+def test_every_setting_has_an_option():
+    assert FILE_OPTIONS.keys() == FileSettings.model_fields.keys()
+    assert PROBLEM_OPTIONS.keys() == ProblemSettings.model_fields.keys()
