@@ -5,33 +5,26 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from cwcf_ray.acquisition.states import States
 from cwcf_ray.errors import CwcfError
-from cwcf_ray.policy.agent import STOP, Agent, Choices
+from cwcf_ray.policy.agent import STOP
 from cwcf_ray.policy.answers import UNAVAILABLE, FeatureReader, FetchError, Readers
 from cwcf_ray.policy.decision import Decision, flags_of, is_odd
 from cwcf_ray.policy.guarded import Guarded
+from cwcf_ray.policy.one_row import OneRow
 from cwcf_ray.policy.saved_case import SavedCase, Step, from_saved, to_saved
 
 _How: TypeAlias = Literal["bought", "known", "unavailable"]
-_ONLY_ROW = np.zeros(1, np.int64)
 
 
 class Case(Guarded):
     """Ask `next_feature`, `give` its value, and repeat until there is none. See `Policy.start`."""
 
-    def __init__(
-        self, agent: Agent, readers: Readers, fingerprint: str, hard_budget: float | None
-    ) -> None:
+    def __init__(self, row: OneRow, readers: Readers, fingerprint: str) -> None:
         super().__init__()
-        self._agent, self._readers, self._fingerprint = agent, readers, fingerprint
-        known, bought, unavailable = np.zeros((3, 1, len(readers.all)), bool)
-        self._states = States(
-            agent.terms.prices, known, bought, unavailable, np.zeros(1), hard_budget
-        )
-        self._encoded = np.zeros((1, agent.encoding.width), np.float32)
+        self._row, self._states = row, row.states
+        self._readers, self._fingerprint = readers, fingerprint
         self._steps: dict[int, tuple[_How, list[float]]] = {}
-        self._choices: Choices | None = None
+        self._purchase: int | None = None
 
     @property
     def next_feature(self) -> str | None:
@@ -42,9 +35,8 @@ class Case(Guarded):
 
     def price(self, feature: str) -> float:
         """What `feature` would cost now, after any group discount."""
-        index = np.array([self._readers.named(feature).index])
         with self._lock:
-            return float(self._states.prices.of(index, self._states.bought)[0])
+            return self._row.price(self._readers.named(feature).index)
 
     def give(self, feature: str, value: Any, *, free: bool = False) -> None:
         """Record a feature's value and charge for it. A refusal leaves the case as it was.
@@ -76,13 +68,13 @@ class Case(Guarded):
 
     def decision(self) -> Decision:
         """The answer from what is known so far. It is final once `next_feature` is None."""
-        classes, readers = self._agent.terms.schema.classes, self._readers.all
+        classes, readers = self._row.agent.terms.schema.classes, self._readers.all
         with self._lock:
-            choices = self._choose()
-            probabilities = choices.probabilities[0].astype(np.float32).tolist()
+            self._choose()
+            prediction, probabilities = self._row.answer()
             return Decision(
-                classes[choices.predictions[0]],
-                dict(zip(classes, probabilities, strict=True)),
+                classes[prediction],
+                dict(zip(classes, probabilities.astype(np.float32).tolist(), strict=True)),
                 [readers[index].name for index, (how, _) in self._steps.items() if how == "bought"],
                 float(self._states.spent[0]),
                 flags_of(
@@ -123,13 +115,13 @@ class Case(Guarded):
         for reader in self._readers.free:
             if reader.index not in self._steps:
                 return reader
-        purchase = self._choose().purchases[0]
+        purchase = self._choose()
         return None if purchase == STOP else self._readers.all[purchase]
 
-    def _choose(self) -> Choices:
-        if self._choices is None:
-            self._choices = self._agent.choose(self._encoded, self._states)
-        return self._choices
+    def _choose(self) -> int:
+        if self._purchase is None:
+            self._purchase = self._row.choose()
+        return self._purchase
 
     def _check(self, reader: FeatureReader, *, charged: bool) -> None:
         if self._states.known[0, reader.index]:
@@ -141,16 +133,10 @@ class Case(Guarded):
             raise CwcfError(f"Buying {reader.name!r} would exceed the hard budget of {budget:g}.")
 
     def _record(self, reader: FeatureReader, values: list[float] | None, *, charged: bool) -> None:
-        states, encoding, index = self._states, self._agent.encoding, reader.index
-        self._choices = None
-        states.unavailable[0, index] = values is None
+        self._purchase = None
         if values is None:
-            self._steps[index] = ("unavailable", [])
-            return
-        for position, value in zip(reader.positions, values, strict=True):
-            channels = encoding.encode_column(position, np.array([value], np.float32))
-            self._encoded[:, encoding.channels[position]] = channels
-        if charged and not reader.free:
-            states.buy(_ONLY_ROW, np.array([index]))
-        states.known[0, index] = True
-        self._steps[index] = ("bought" if charged else "known", values)
+            self._row.rule_out(reader.index)
+            self._steps[reader.index] = ("unavailable", [])
+        else:
+            self._row.learn(reader.index, values, paid=charged and not reader.free)
+            self._steps[reader.index] = ("bought" if charged else "known", values)

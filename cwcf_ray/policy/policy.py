@@ -13,8 +13,11 @@ from cwcf_ray.policy.answers import Readers
 from cwcf_ray.policy.batch import Batch
 from cwcf_ray.policy.case import Case
 from cwcf_ray.policy.decision import Decision, Decisions
+from cwcf_ray.policy.fast_agent import FastAgent
+from cwcf_ray.policy.fast_row import FastRow, FoldedAgent
 from cwcf_ray.policy.file import parse_policy
 from cwcf_ray.policy.locate import check_amount, read_policy
+from cwcf_ray.policy.one_row import OneRow
 from cwcf_ray.policy.saved_case import SavedCase
 from cwcf_ray.runs.folder import RunFolder
 
@@ -30,6 +33,7 @@ class Policy:
         self.classes = self.agent.terms.schema.classes
         self.prices = {feature.name: feature.cost for feature in self.agent.terms.prices.features}
         self.columns = {reader.name: tuple(reader.column_names) for reader in self.readers.all}
+        self._folded = FoldedAgent(self.agent) if isinstance(self.agent, FastAgent) else None
         self._content = content
         self._fingerprint = hashlib.sha256(content).hexdigest()[:16]
 
@@ -75,7 +79,7 @@ class Policy:
         hard_budget: float | None = None,
     ) -> Case:
         """Begin a case whose answers will come one at a time."""
-        case = Case(self.agent, self.readers, self._fingerprint, self.budget(hard_budget))
+        case = Case(self._new_row(self.budget(hard_budget)), self.readers, self._fingerprint)
         for reader in self.readers.several(unavailable):
             case.skip(reader.name)
         for reader, answer in self.readers.gather({} if known is None else known).items():
@@ -116,6 +120,12 @@ class Policy:
         """The hard budget in force: the lower of this one and any that training had."""
         budgets = (check_amount("hard budget", hard_budget), self.agent.terms.hard_budget)
         return min((budget for budget in budgets if budget is not None), default=None)
+
+    def _new_row(self, hard_budget: float | None) -> OneRow:
+        # A gated policy has another agent than the one that was loaded.
+        if self._folded and self._folded.agent is self.agent:
+            return FastRow(self._folded, hard_budget)
+        return OneRow(self.agent, hard_budget)
 
     def __reduce__(self) -> tuple[type[Self], tuple[bytes, str]]:
         return type(self), (self._content, self.source)

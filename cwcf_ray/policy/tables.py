@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
 
 import numpy as np
 
 from cwcf_ray.acquisition.states import States
 from cwcf_ray.arrays import Bools, Floats, Ints
-from cwcf_ray.policy.agent import STOP, Agent, Choices
+from cwcf_ray.policy.agent import STOP
 from cwcf_ray.policy.decision import Decisions
 from cwcf_ray.policy.policy import Policy
 from cwcf_ray.policy.rollout import Outcomes, play
@@ -52,28 +51,10 @@ class Orders:
     decisions: Decisions
 
 
-class _WithinBudget(Agent):
-    """Makes `play` hold another hard budget than the one that the agent was trained with."""
-
-    def __init__(self, agent: Agent, hard_budget: float | None) -> None:
-        self.terms, self.encoding = replace(agent.terms, hard_budget=hard_budget), agent.encoding
-        self._agent = agent
-
-    def choose(self, encoded: Floats, states: States) -> Choices:
-        return self._agent.choose(encoded, states)
-
-    def arrays(self) -> NoReturn:
-        raise TypeError("Save the agent itself.")
-
-    @classmethod
-    def from_arrays(cls, *_: Any, **__: Any) -> NoReturn:
-        raise TypeError("Load the agent itself.")
-
-
 def play_table(policy: Policy, values: Floats, limits: Limits) -> Played:
     """Decide each row, paying only for the values that the policy looks at."""
     terms = policy.agent.terms
-    outcomes = play(_WithinBudget(policy.agent, limits.hard_budget), values, limits.withheld)
+    outcomes = play(policy.agent, values, limits.withheld, limits.hard_budget)
     free = terms.prices.free & ~(terms.unavailable(values) | limits.withheld)
     seen = free.copy()
     rows, steps = np.nonzero(outcomes.purchases != STOP)

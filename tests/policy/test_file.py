@@ -82,7 +82,7 @@ def test_prediction_imports_nothing_heavy(policy_file):
     script = f"""
 import sys
 from cwcf_ray import Policy
-import cwcf_ray.policy.fast_agent, cwcf_ray.policy.tree_agent
+import cwcf_ray.policy.tree_agent
 policy, case = Policy.load({str(policy_file)!r}), {clinic.ILL!r}
 policy.classify(case.get)
 policy.classify_batch(lambda feature, rows: [case[feature]], 1)
