@@ -161,6 +161,9 @@ SETS = {
     "miniboone": PaperSet(*_MINIBOONE, _miniboone, (45_359, 19_439, 64_798)),
     "forest": PaperSet(*_FOREST, _forest, (36_603, 15_688, 58_101)),
     "forest-2": PaperSet(*_FOREST, _forest, (36_603, 15_688, 58_101), threshold=4),
+    # For these the paper gives only the training size.
+    "forest-large": PaperSet(*_FOREST, _forest, (400_000, 81_012, 100_000)),
+    "forest-2-large": PaperSet(*_FOREST, _forest, (400_000, 81_012, 100_000), threshold=4),
     "cifar-10": PaperSet(*_CIFAR, _cifar, (19_761, 8_468, 10_000)),
     "cifar-2": PaperSet(*_CIFAR, _cifar, (19_761, 8_468, 10_000), threshold=5),
 }
