@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from cwcf_ray.acquisition.problem import Terms
-from cwcf_ray.arrays import Floats, Ints, Records
+from cwcf_ray.arrays import Floats, Records
+from cwcf_ray.data.dataset import Rows
 from cwcf_ray.policy.encoding import Encoding
 
 
@@ -33,15 +34,14 @@ class DeviceTable:
         terms: Terms,
         encoding: Encoding,
         encoded: Floats,
-        labels: Ints,
-        weights: Floats | None,
+        rows: Rows,
         device: torch.device,
     ) -> None:
         self.device = device
         self.features = len(terms.prices)
         self.encoded = torch.from_numpy(encoded).to(device)
-        self.labels = torch.tensor(labels, dtype=torch.int64, device=device)
-        self.weights = self.floats(np.ones(len(labels)) if weights is None else weights)
+        self.labels = torch.tensor(rows.labels, dtype=torch.int64, device=device)
+        self.weights = self.floats(np.ones(len(rows)) if rows.weights is None else rows.weights)
         prices = terms.prices
         self._budget = (terms.hard_budget or 0) / prices.largest
         self._costs = self.floats(prices.costs / prices.largest)
@@ -85,6 +85,3 @@ class DeviceTable:
             return self._costs.expand_as(known)
         fee_paid = known @ self._payers @ self._membership.T > 0
         return torch.where(fee_paid, self._discounted, self._costs)
-
-    def one_hot(self, rows: Tensor, like: Tensor) -> Tensor:
-        return like.new_zeros(len(rows), like.shape[1]).scatter_(1, self.labels[rows, None], 1)

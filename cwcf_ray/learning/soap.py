@@ -18,34 +18,45 @@ _ROTATE_EVERY = 32
 _LONGEST_SIDE = 320
 
 
-class Soap(torch.optim.Optimizer):
-    def __init__(self, parameters: Iterable[nn.Parameter], weight_decay: float) -> None:
-        super().__init__(parameters, {"lr": 0.0, "weight_decay": weight_decay, "steps": 0})
+class Soap:
+    def __init__(
+        self, parameters: Iterable[nn.Parameter], weight_decay: float, rotate: bool
+    ) -> None:
+        """Without `rotate`, this is AdamW."""
+        self._parameters = list(parameters)
+        self._weight_decay = weight_decay
+        self._states = [_start(parameter, rotate) for parameter in self._parameters]
+        self._steps = 0
 
-    @torch.no_grad()
-    def step(self, closure: None = None) -> None:  # type: ignore[override]
-        (group,) = self.param_groups
-        group["steps"] += 1
-        steps, rate = group["steps"], group["lr"]
+    def state_dict(self) -> dict[str, Any]:
+        return {"steps": self._steps, "states": self._states}
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        device = self._parameters[0].device
+        self._steps = saved["steps"]
+        self._states = [{k: v.to(device) for k, v in state.items()} for state in saved["states"]]
+
+    def step(self, loss: Tensor, rate: float) -> None:
+        gradients = torch.autograd.grad(loss, self._parameters)
+        self._steps = steps = self._steps + 1
         corrected = rate * math.sqrt(1 - _BETAS[1] ** steps) / (1 - _BETAS[0] ** steps)
-        for parameter in group["params"]:
-            state, gradient = self.state[parameter], parameter.grad
-            if not state:
-                state.update(_start(parameter))
+        for parameter, gradient, state in zip(
+            self._parameters, gradients, self._states, strict=True
+        ):
             if steps % _STATISTICS_EVERY == 1:
                 _gather_statistics(state, gradient)
             rotated = _rotate(state, gradient)
             state["mean"].lerp_(rotated, 1 - _BETAS[0])
             state["square"].mul_(_BETAS[1]).addcmul_(rotated, rotated, value=1 - _BETAS[1])
             direction = _rotate_back(state, state["mean"] / state["square"].sqrt().add_(1e-9))
-            parameter.mul_(1 - rate * group["weight_decay"]).sub_(direction, alpha=corrected)
+            parameter.data.mul_(1 - rate * self._weight_decay).sub_(direction, alpha=corrected)
             if steps % _ROTATE_EVERY == _STATISTICS_EVERY + 1:
                 _refresh_bases(state)
 
 
-def _start(parameter: Tensor) -> dict[str, Tensor]:
+def _start(parameter: Tensor, rotate: bool) -> dict[str, Tensor]:
     state = {"mean": torch.zeros_like(parameter), "square": torch.zeros_like(parameter)}
-    for side, length in enumerate(parameter.shape if parameter.ndim == 2 else ()):
+    for side, length in enumerate(parameter.shape if rotate and parameter.ndim == 2 else ()):
         if length <= _LONGEST_SIDE:
             state[f"basis_{side}"] = torch.eye(length, device=parameter.device)
             state[f"statistics_{side}"] = 1e-12 * torch.eye(length, device=parameter.device)

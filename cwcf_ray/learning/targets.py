@@ -9,7 +9,7 @@ _ILLEGAL = 1e9
 
 def best_legal(scores: Tensor, legal: Tensor) -> Tensor:
     """The index of the best legal score, as a column. `legal` holds 0 or 1."""
-    return torch.add(scores, legal - 1, alpha=_ILLEGAL).max(dim=1, keepdim=True).indices
+    return torch.add(scores, legal - 1, alpha=_ILLEGAL).max(dim=-1, keepdim=True).indices
 
 
 def double_q_target(

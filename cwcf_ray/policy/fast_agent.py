@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cwcf_ray.acquisition.problem import Terms
 from cwcf_ray.acquisition.states import States
-from cwcf_ray.arrays import Floats, Ints
+from cwcf_ray.arrays import Bools, Floats, Ints
 from cwcf_ray.policy.agent import STOP, Agent, Choices
 from cwcf_ray.policy.encoding import Encoding
 from cwcf_ray.policy.layers import Layers, budget_left, find_layers, forward, name_layers, softmax
@@ -68,7 +68,7 @@ class FastAgent(Agent):
     temperature: float = 1.0
 
     def appraise(self, encoded: Floats, states: States) -> Appraisal:
-        known, legal, prices = states.known, states.legal(), self.terms.prices
+        known, legal, prices = states.known, states.legal() & self.readable, self.terms.prices
         visible = known.take(self.encoding.feature_of_channel, axis=1)
         seen = np.concatenate([encoded * visible, known], axis=1)
         logits = forward(self.classifier, self._with_waves(seen, visible))
@@ -105,7 +105,7 @@ class FastAgent(Agent):
         probabilities = softmax(appraisal.logits / self.temperature + self.log_inverse_stakes)
         return Choices(np.where(going, appraisal.best, STOP), appraisal.predictions, probabilities)
 
-    def _with_waves(self, seen: Floats, visible: NDArray[np.bool_]) -> Floats:
+    def _with_waves(self, seen: Floats, visible: Bools) -> Floats:
         if not len(self.frequencies):
             return seen
         channels, frequencies = self._waves
@@ -118,6 +118,11 @@ class FastAgent(Agent):
         continuous = self.encoding.continuous
         frequencies = np.repeat(self.frequencies, len(continuous)).astype(np.float32)
         return np.tile(continuous, len(self.frequencies)), frequencies
+
+    @cached_property
+    def readable(self) -> Bools:
+        """The features with a channel. The others were left out of training, and aren't bought."""
+        return np.isin(np.arange(len(self.terms.prices)), self.encoding.feature_of_channel)
 
     @cached_property
     def _own_blend(self) -> Floats:

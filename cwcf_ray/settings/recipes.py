@@ -36,7 +36,19 @@ class FastSettings(Frozen):
     layers: PositiveInt | None = None
     width: PositiveInt | None = None
     updates: PositiveInt | None = None
+    batch: PositiveInt | None = None
+    scaling: Literal["standard", "quantile"] | None = None
+    frequencies: tuple[PositiveFloat, ...] | None = None
+    noise: NonNegativeFloat | None = None
+    optimiser: Literal["soap", "adam"] | None = None
+    learning_rate: PositiveFloat | None = None
+    weight_decay: NonNegativeFloat | None = None
+    discount: Share | None = None
+    return_steps: PositiveInt | None = None
+    shortlist: PositiveInt | None = None
     warm_start: bool = True
+    random_starts: bool = True
+    calibrate: bool = True
 
 
 class TrainingSettings(Frozen):

@@ -71,9 +71,16 @@ class Calibration:
     def for_lambda(self, lam: float) -> FastAgent:
         curve = self._curve
         objectives = self._losses + lam / self._agent.terms.prices.largest * curve.costs
-        nominal = int(np.abs(np.log(curve.dials / max(lam, curve.dials[0]))).argmin())
+        nominal = self._nearest(lam)
         doubt = (objectives - objectives[:, [nominal]]).std(axis=0) / np.sqrt(len(objectives))
         return self._set(int((objectives.mean(axis=0) + doubt).argmin()))
+
+    def as_trained(self, lam: float) -> FastAgent:
+        return self._set(self._nearest(lam))
+
+    def _nearest(self, lam: float) -> int:
+        dials = self._curve.dials
+        return int(np.abs(np.log(dials / max(lam, dials[0]))).argmin())
 
     def for_mean_budget(self, budget: float) -> FastAgent:
         costs = self._curve.costs.mean(axis=0, dtype=np.float64)

@@ -1,13 +1,11 @@
 """What is the class? A network on masked values, trained by cross-entropy."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
 from cwcf_ray.learning.device_table import DeviceTable
 from cwcf_ray.learning.fast.plan import FastPlan
-from cwcf_ray.learning.networks import Perceptron, set_learning_rate
+from cwcf_ray.learning.networks import Perceptron
 from cwcf_ray.learning.soap import Soap
 from cwcf_ray.policy.encoding import Encoding
 
@@ -23,9 +21,9 @@ class Classifier:
         sizes = [encoding.width + table.features + waves, *[plan.width] * plan.layers, classes]
         self.online = Perceptron(sizes, torch.Generator().manual_seed(seed)).to(table.device)
         self.average = self.online.frozen_copy()
-        self.optimiser = Soap(self.online.parameters(), plan.weight_decay)
+        self.optimiser = Soap(self.online.parameters(), plan.weight_decay, plan.optimiser == "soap")
 
-    def see(self, encoded: Tensor, known: Tensor, random: torch.Generator | None) -> Tensor:
+    def see(self, encoded: Tensor, known: Tensor, random: torch.Generator | None = None) -> Tensor:
         """The inputs, as `FastAgent.appraise` builds them. They get noise if `random` is given."""
         if random and self._plan.noise:
             shape = (len(encoded), len(self._continuous))
@@ -44,12 +42,6 @@ class Classifier:
         logits = self.online(self.see(table.encoded.index_select(0, rows), known, random))
         losses = torch.nn.functional.cross_entropy(logits, table.labels[rows], reduction="none")
         loss = (losses * table.weights[rows]).mean()
-        self.optimiser.zero_grad()
-        loss.backward()
-        set_learning_rate(self.optimiser, self._plan.learning_rate * self._plan.rate_factor(update))
-        self.optimiser.step()
+        self.optimiser.step(loss, self._plan.learning_rate * self._plan.rate_factor(update))
         self.average.follow(self.online, max(self._plan.target_rate, 3 / (update + 3)))
         return loss.detach()
-
-    def parts(self) -> dict[str, Any]:
-        return {"online": self.online, "average": self.average, "optimiser": self.optimiser}

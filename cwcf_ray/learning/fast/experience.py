@@ -9,8 +9,9 @@ from cwcf_ray.arrays import Floats, Ints, Records
 from cwcf_ray.learning.roles import Batches, Moves
 from cwcf_ray.policy.fast_agent import FastAgent
 
-# Once even the smallest λ would stop, episodes still go on a little, to check that it is right.
-_END_WHEN_DONE = 0.4
+# An episode's chance of ending grows to this as more of the λ would stop. So training dwells on the
+# states that many of them reach, and still looks a little beyond where they all stop.
+_END_WHEN_DONE = 0.5
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,8 @@ class GuidedExplorer:
             # Every other exploration tries a near rival of the best purchase.
             odds[rest][::2] *= np.maximum(appraisal.scores[::2], 1e-30) ** 4
             if self.may_stop:
-                done = (appraisal.gains <= appraisal.charge[:, None] * self.agent.heads).all(axis=1)
-                ending[rest][done] = _END_WHEN_DONE
+                done = appraisal.gains <= appraisal.charge[:, None] * self.agent.heads
+                ending[rest] += _END_WHEN_DONE * done.mean(axis=1) ** 2
         actions[explored] = _draw(odds[explored], random)
         ends = (random.random(count) < ending) & states.bought.any(axis=1) | ~legal.any(axis=1)
         actions[ends] = legal.shape[1]
@@ -62,13 +63,10 @@ class StatesAndWindows:
     states: int
     windows: int
     window: int
-    # The planner learns from this row of the table onwards.
-    first_planner_row: int
 
     def __call__(self, records: Records, updates: int, random: np.random.Generator) -> Batches:
         states = records.take(random.integers(len(records), size=(updates, self.states)))
-        eligible = np.flatnonzero(records["row"] >= self.first_planner_row)
         # Updates x place in the window x windows. A window may run on into the next episode.
-        starts = random.integers(len(eligible), size=(updates, 1, self.windows))
-        index = eligible.take(starts + np.arange(self.window)[:, None], mode="wrap")
-        return {"states": states, "windows": records.take(index.reshape(updates, -1))}
+        starts = random.integers(len(records), size=(updates, 1, self.windows))
+        index = (starts + np.arange(self.window)[:, None]).reshape(updates, -1)
+        return {"states": states, "windows": records.take(index, mode="wrap")}

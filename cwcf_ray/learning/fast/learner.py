@@ -1,6 +1,5 @@
 """The fast recipe's learner: it trains the classifier and the planner side by side."""
 
-import math
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -10,23 +9,29 @@ from torch import Tensor
 
 from cwcf_ray.acquisition.environment import TrainingTable
 from cwcf_ray.acquisition.problem import Problem
-from cwcf_ray.arrays import Floats
 from cwcf_ray.learning import checkpoint, scoring
 from cwcf_ray.learning.device_table import DeviceTable, Steps
 from cwcf_ray.learning.fast.calibration import Calibration, trace
 from cwcf_ray.learning.fast.classifier import Classifier
 from cwcf_ray.learning.fast.experience import GuidedExplorer, StatesAndWindows
 from cwcf_ray.learning.fast.guide import feature_gains, guide_odds
-from cwcf_ray.learning.fast.plan import FastPlan
+from cwcf_ray.learning.fast.pilot import piloted_plan
+from cwcf_ray.learning.fast.plan import FastPlan, head_lambdas, sized_plan
 from cwcf_ray.learning.fast.planner import Planner
-from cwcf_ray.learning.networks import read_losses
-from cwcf_ray.learning.plan import default_lambdas
-from cwcf_ray.learning.roles import Batches, Metrics, Sampler, Schedule, TrainedPoint
+from cwcf_ray.learning.fast.shortlist import choose_shortlist, narrow, widen
+from cwcf_ray.learning.networks import Perceptron, read_losses
+from cwcf_ray.learning.roles import Batches, Metrics, Sampler, TrainedPoint
 from cwcf_ray.learning.scaling import fit_encoding
+from cwcf_ray.learning.soap import Soap
 from cwcf_ray.policy.fast_agent import FastAgent, stakes
 from cwcf_ray.settings.recipes import TrainingSettings
 
-OVERRIDES: dict[str, Any] = {}
+_LOSSES = ("class", "purchase", "going_on")
+# Shares of training: until the classifier is worth planning with, and the planner worth asking.
+_PLANNER_STARTS = 0.02
+_PLANNER_STOPS_EPISODES = 0.15
+_WATCHED_ROWS = 2000
+_CALIBRATION_ROWS = 100_000
 
 
 class FastLearner:
@@ -37,113 +42,135 @@ class FastLearner:
         device: torch.device,
         saved: dict[str, Any] | None = None,
     ) -> None:
-        terms, seed = problem.terms, training.seed
-        self._problem, self._training = problem, training
-        plan = FastPlan(**training.fast.model_dump(exclude_none=True))
-        plan = replace(plan, updates=math.ceil(plan.updates * training.effort))
-        self._plan = plan = replace(plan, **OVERRIDES)
-        self._heads = _heads(problem, training)
-        gains = feature_gains(problem, seed) if plan.warm_start else np.ones(len(terms.prices))
-        self._guide = guide_odds(problem, gains, plan.price_power)
-        self._encoding = fit_encoding(problem, plan.scaling)
+        self._training, self._whole_terms = training, problem.terms
+        self._heads = head_lambdas(problem, training)
+        self._prepare(problem, device, saved)
+        plan, terms, rows = self._plan, self._problem.terms, self._problem.data.train
 
-        rows = problem.data.train.take(
-            np.random.default_rng(seed).permutation(len(problem.data.train))
-        )
-        self._teaching = len(rows) - round(plan.held_out * len(rows))
+        self._encoding = fit_encoding(self._problem, plan.scaling)
         encoded = self._encoding.encode(rows.values)
         unavailable = terms.unavailable(rows.values)
-        chance = stakes(terms.loss)[rows.labels]
-        self._rows = DeviceTable(terms, self._encoding, encoded, rows.labels, rows.weights, device)
-        self._cumulative = torch.tensor(np.cumsum(chance), device=device)
-        if plan.held_out:
-            chance[self._teaching :] *= (
-                chance[: self._teaching].sum() / chance[self._teaching :].sum()
-            )
+        chance = np.cumsum(stakes(terms.loss)[rows.labels])
         self.table = TrainingTable(
             terms,
             encoded,
             unavailable if unavailable.any() else None,
-            np.cumsum(chance),
-            plan.given_share,
-            plan.withheld_share,
+            chance,
+            given_share=0.05 * plan.random_starts,
+            withheld_share=0.1 * plan.random_starts,
         )
-        self.schedule = _schedule(plan, len(terms.prices))
-        first = self._teaching if plan.held_out else 0
-        self.sampler: Sampler = StatesAndWindows(plan.batch, plan.windows, plan.window, first)
+        self.schedule = plan.schedule(len(terms.prices))
+        self.sampler: Sampler = StatesAndWindows(plan.batch, plan.windows, plan.return_steps + 1)
         self.update = 0
-        self._random = torch.Generator(device).manual_seed(seed)
-        self._classifier = Classifier(plan, self._rows, self._encoding, len(terms.loss), seed)
-        self._planner = Planner(plan, self._rows, terms, self._heads, seed)
+
+        self._rows = DeviceTable(terms, self._encoding, encoded, rows, device)
+        self._chance = torch.tensor(chance, device=device)
+        self._random = torch.Generator(device).manual_seed(training.seed)
+        classes = len(terms.loss)
+        self._classifier = Classifier(plan, self._rows, self._encoding, classes, training.seed)
+        self._planner = Planner(plan, self._rows, terms, self._heads, training.seed)
+        if saved:
+            self.update = saved["update"]
+            self._random.set_state(saved["random"])
+            for name, part in self._parts().items():
+                part.load_state_dict(saved[name])
+
+    def _prepare(self, whole: Problem, device: torch.device, saved: dict[str, Any] | None) -> None:
+        """Rank the features and settle the plan, or take both from the checkpoint."""
+        prices = whole.terms.prices
+        plan = FastPlan(**saved["plan"]) if saved else sized_plan(whole, self._training)
+        self._gains, self._shortlist = np.ones(len(prices)), np.arange(len(prices))
+        if plan.warm_start:
+            seed = self._training.seed
+            self._gains = np.array(saved["gains"]) if saved else feature_gains(whole, seed)
+            self._shortlist = choose_shortlist(prices, self._gains, plan.shortlist)
+        self._problem = narrow(whole, self._shortlist)
+        self._guide = guide_odds(self._problem, self._gains[self._shortlist], plan.price_power)
+        if not saved:
+            plan = piloted_plan(self._problem, plan, self._training, self._guide, device)
+        self._plan = plan
 
     def resolved(self) -> dict[str, Any]:
-        return asdict(self._plan)
+        return asdict(self._plan) | {"frequencies": list(self._plan.frequencies)}
 
     def explorer(self) -> GuidedExplorer:
         plan = self._plan
-        progress = self.update / plan.updates
-        guided = (
-            min(1, max(0, 2 - 2 * progress / plan.guide_until))
-            if plan.warm_start
-            else float(progress < 0.03)
-        )
-        early = progress < 0.15
-        hazard = 1 / plan.length if early else max(plan.hazard, guided / plan.length)
+        guided = plan.guided_share(self.update)
+        may_stop = self.update >= _PLANNER_STOPS_EPISODES * plan.updates
+        hazard = (max(0.15, guided) if may_stop else 1) / plan.first_length
         return GuidedExplorer(
-            self._agent(), self.update, plan.epsilon, guided, self._guide, hazard, not early
+            self._agent(), self.update, plan.epsilon, guided, self._guide, hazard, may_stop
         )
 
     def train(self, batches: Batches) -> Metrics:
         states, windows = self._rows.send(batches["states"]), self._rows.send(batches["windows"])
         losses = [self._update(states.at(i), windows.at(i)) for i in range(len(states.row))]
         means = torch.stack(losses).mean(dim=0)
-        return read_losses(
-            dict(zip(("class", "purchase", "going_on"), means, strict=True)), self.update
-        )
+        return read_losses(dict(zip(_LOSSES, means, strict=True)), self.update)
 
     def _update(self, states: Steps, windows: Steps) -> Tensor:
-        plan = self._plan
-        progress = self.update / plan.updates
-        folded = progress >= plan.fold_in
-        teaching = len(self._cumulative) if folded else self._teaching
-        draws = torch.rand((2, len(states.row)), generator=self._random, device=self._rows.device)
-        fresh = torch.searchsorted(
-            self._cumulative, draws[0].double() * self._cumulative[teaching - 1]
+        # A mask that the policy chose for a row is a fingerprint, by which the classifier would
+        # learn that row by heart. On a fresh row, it says nothing.
+        draws = torch.rand(
+            (2, len(states.row)),
+            generator=self._random,
+            dtype=torch.float64,
+            device=self._rows.device,
         )
-        swap = (states.row >= self._teaching) | (draws[1] < plan.fresh)
-        rows = torch.where(swap, fresh, states.row)
-        loss = self._classifier.learn(
-            rows, self._rows.unpack(states.known), self.update, self._random
-        )
+        fresh = torch.searchsorted(self._chance, draws[0] * self._chance[-1])
+        rows = torch.where(draws[1] < self._plan.own_rows, states.row, fresh)
+        known = self._rows.unpack(states.known)
+        loss = self._classifier.learn(rows, known, self.update, self._random)
         others = (torch.zeros_like(loss),) * 2
-        if progress >= 0.02 and not folded:
-            others = self._planner.learn(windows, self._classifier, self.update, self._random)
+        if self.update >= _PLANNER_STARTS * self._plan.updates:
+            others = self._planner.learn(windows, self._classifier, self.update)
         self.update += 1
         return torch.stack([loss, *others])
 
     def evaluate(self) -> Metrics:
-        agent, terms = self._agent(), self._problem.terms
-        rows = scoring.validation_sample(self._problem, 2000)
-        lambdas = self._training.lambdas
+        agent, terms, lambdas = self._agent(), self._problem.terms, self._training.lambdas
+        rows = scoring.validation_sample(self._problem, _WATCHED_ROWS)
         curve = trace(agent, rows.values, np.maximum(lambdas, self._heads[0]))
         metrics: Metrics = {}
         for at, lam in enumerate(lambdas):
             ends = curve.predictions[:, at], curve.costs[:, at], curve.purchases[:, at]
             metrics |= scoring.validation_metrics(terms, rows, lam, *ends)
+        # Only the best purchase has a value in the paper's sense; it is given for the smallest λ.
+        first = rows.values[:1]
+        start = agent.appraise(agent.encoding.encode(first), scoring.initial_states(terms, first))
+        going_on = agent.margins(start, self._heads[:1])[0]
+        metrics |= scoring.initial_value_metrics(-start.risk, going_on - start.risk)
+        metrics.pop("initial_value/buy_worst", None)
         return metrics
 
     def finish(self) -> list[TrainedPoint]:
-        calibration = Calibration(self._agent(), scoring.validation_sample(self._problem, 100_000))
+        rows = scoring.validation_sample(self._problem, _CALIBRATION_ROWS)
+        calibration = Calibration(self._agent(), rows)
+        choose = calibration.for_lambda if self._plan.calibrate else calibration.as_trained
+        points = [TrainedPoint(choose(lam), lam) for lam in self._training.lambdas]
+        for budget in self._training.mean_budgets:
+            points.append(TrainedPoint(calibration.for_mean_budget(budget), mean_budget=budget))
         return [
-            *(TrainedPoint(calibration.for_lambda(lam), lam) for lam in self._training.lambdas),
-            *(
-                TrainedPoint(calibration.for_mean_budget(budget), mean_budget=budget)
-                for budget in self._training.mean_budgets
-            ),
+            replace(point, agent=widen(point.agent, self._whole_terms, self._shortlist))
+            for point in points
         ]
 
     def save(self) -> bytes:
-        return checkpoint.dump({})
+        state = {
+            "update": self.update,
+            "plan": asdict(self._plan),
+            "gains": self._gains.tolist(),
+            "random": self._random.get_state(),
+        }
+        return checkpoint.dump(state | {k: part.state_dict() for k, part in self._parts().items()})
+
+    def _parts(self) -> dict[str, Perceptron | Soap]:
+        halves = {"classifier": self._classifier, "planner": self._planner}
+        return {
+            f"{name}/{part}": getattr(half, part)
+            for name, half in halves.items()
+            for part in ("online", "average", "optimiser")
+        }
 
     def _agent(self) -> FastAgent:
         return FastAgent(
@@ -156,27 +183,3 @@ class FastLearner:
             self._plan.price_power,
             dial=float(self._heads[0]),
         )
-
-
-def _heads(problem: Problem, training: TrainingSettings) -> Floats:
-    """Evenly spaced in log λ, from just under the smallest that is wanted to where nothing pays."""
-    usual = default_lambdas(problem, "fast")
-    lowest = min(training.lambdas + (usual if training.mean_budgets else ()))
-    lowest = min(max(lowest, usual[-1] / 3), usual[0] / 3) / 1.5
-    return np.geomspace(lowest, usual[0], 2 + int(math.log(usual[0] / lowest, 2.5)))
-
-
-def _schedule(plan: FastPlan, features: int) -> Schedule:
-    per_round = max(1, min(16, plan.updates // 50))
-    rounds = math.ceil(plan.updates / per_round)
-    environments = 1024
-    return Schedule(
-        rounds=rounds,
-        updates_per_round=per_round,
-        steps_per_round=per_round * plan.steps,
-        prefill_steps=min(plan.capacity, max(40 * environments, 50 * plan.updates)),
-        samples_per_update=plan.batch + plan.windows * plan.window,
-        environments=environments,
-        replay_capacity=plan.capacity,
-        rounds_per_evaluation=max(1, rounds // 12),
-    )

@@ -1,50 +1,113 @@
 """Everything that the fast recipe settles before it trains."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
+
+from cwcf_ray.acquisition.problem import Problem
+from cwcf_ray.arrays import Floats
+from cwcf_ray.learning.plan import default_lambdas
+from cwcf_ray.learning.roles import Schedule
 from cwcf_ray.learning.scaling import Scaling
+from cwcf_ray.settings.recipes import TrainingSettings
+
+OVERRIDES: dict = {}
 
 
 @dataclass(frozen=True)
 class FastPlan:
-    scaling: Scaling = "standard"
-    frequencies: tuple[float, ...] = (1.5, 3, 6)
-    noise: float = 0.03
+    """`FastSettings` with nothing left open, and the recipe's inner constants."""
+
+    updates: int
+    batch: int
+    width: int
     layers: int = 3
-    width: int = 192
-    batch: int = 1024
+    scaling: Scaling = "standard"
+    frequencies: tuple[float, ...] = ()
+    noise: float = 0.0
+    optimiser: str = "soap"
     learning_rate: float = 1e-2
     weight_decay: float = 0.1
-    updates: int = 4000
+    # The share of the classifier's masks that keep the row which they were played on.
+    own_rows: float = 0.0
 
     planner_width: int = 96
     planner_rate: float = 3e-3
-    planner_decay: float = 0.05
-    planner_soap: bool = True
+    planner_noise: float = 0.0
+    dense: float = 0.0
+    # The planner's batch: so many windows of consecutive steps.
     windows: int = 128
-    window: int = 5
-    discount: float = 0.7
+    return_steps: int = 4
+    discount: float = 0.5
     price_power: float = 1.0
-    trust: float = 0.0
-    held_out: float = 0.15
-    fold_in: float = 1.0
-    fresh: float = 0.0
     target_rate: float = 0.03
-    weighting: float = 1.0
-    gain_weight: float = 1.0
 
     warm_start: bool = True
-    guide_until: float = 0.3
+    random_starts: bool = True
+    calibrate: bool = True
     epsilon: float = 0.1
-    length: float = 8.0
-    hazard: float = 0.02
-    steps: int = 384
-    capacity: int = 400_000
-    given_share: float = 0.05
-    withheld_share: float = 0.1
+    # The mean number of purchases in an episode, until the planner can say when to stop.
+    first_length: float = 8.0
+    guided_until: float = 0.3
+    shortlist: int = 256
 
     def rate_factor(self, update: int) -> float:
         """A short warm-up, a plateau, and then a straight line down."""
         warm = min(1, (update + 1) / min(50, math.ceil(self.updates / 10)))
         return warm * max(0.01, min(1, (1 - update / self.updates) / 0.7))
+
+    def guided_share(self, update: int) -> float:
+        """The guide steers every environment for a while, and then ever fewer."""
+        until = self.guided_until if self.warm_start else 0.05
+        return min(1, max(0, 2 - 2 * update / self.updates / until))
+
+    def schedule(self, features: int) -> Schedule:
+        per_round = max(1, min(16, self.updates // 50))
+        rounds = math.ceil(self.updates / per_round)
+        steps = 3 * self.windows
+        environments = min(1024, per_round * steps)
+        capacity = max(100_000, min(400_000, self.updates * steps // 4))
+        return Schedule(
+            rounds=rounds,
+            updates_per_round=per_round,
+            steps_per_round=per_round * steps,
+            prefill_steps=max(
+                environments * min(features + 1, 40), min(capacity, 30 * self.updates)
+            ),
+            samples_per_update=self.batch + self.windows * self.return_steps,
+            environments=environments,
+            replay_capacity=capacity,
+            rounds_per_evaluation=max(1, rounds // 12),
+        )
+
+
+def sized_plan(problem: Problem, training: TrainingSettings) -> FastPlan:
+    """What follows from the table's size and the effort alone, under the user's own values."""
+    rows, features = len(problem.data.train), len(problem.terms.prices)
+    # 0 for a thousand rows or fewer, and 1 from thirty thousand on.
+    size = float(np.clip(math.log(rows / 1000, 30), 0, 1))
+    # More time goes into a wider network as well as more updates, if the rows can fill it.
+    widening = max(1, training.effort) ** (0.35 * size)
+    updates = training.fast.updates or 1500 + 3000 * size
+    plan = FastPlan(
+        updates=math.ceil(updates * training.effort / (1 if training.fast.updates else widening)),
+        batch=256 * 2 ** round(2 * size),
+        width=32 * round(4 * widening),
+        planner_width=32 * round(3 * widening),
+        # Under a hard budget, what counts is all that the budget buys, not the next step's bargain.
+        price_power=1.0 if problem.terms.hard_budget is None else 0.0,
+        discount=0.5 if problem.terms.hard_budget is None else 0.9,
+        first_length=max(6, math.sqrt(features)),
+    )
+    return replace(
+        plan, **training.fast.model_dump(exclude_none=True, exclude={"updates"}) | OVERRIDES
+    )
+
+
+def head_lambdas(problem: Problem, training: TrainingSettings) -> Floats:
+    """Evenly spaced in log λ, from just under the smallest that is wanted to where nothing pays."""
+    usual = default_lambdas(problem, "fast")
+    lowest = min(training.lambdas + (usual if training.mean_budgets else ()))
+    lowest = min(max(lowest, usual[-1] / 3), usual[0] / 3) / 1.5
+    return np.geomspace(lowest, usual[0], 2 + int(math.log(usual[0] / lowest, 2.5)))

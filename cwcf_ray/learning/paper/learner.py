@@ -49,7 +49,7 @@ class PaperLearner:
         self.sampler: Sampler = Transitions(plan.batch)
         self.update = 0
 
-        self._rows = DeviceTable(terms, self._encoding, encoded, rows.labels, rows.weights, device)
+        self._rows = DeviceTable(terms, self._encoding, encoded, rows, device)
         self._loss = self._rows.floats(terms.loss)
         self._lowest = -1.0 if rows.weights is None else -float(rows.weights.max())
         self._has_limits = has_limits(terms)
