@@ -76,7 +76,8 @@ def _page(summary: GateSummary, manifest: Manifest, quality: bytes) -> str:
         images["trace"] = _png(gate_plots.trace_figure(trace))
     headings, cells = as_cells(rows)
     template = files("cwcf_ray.analysis").joinpath("gate_report.html").read_text("utf-8")
-    return jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
+    engine = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    return engine.from_string(template).render(
         name=manifest.kept.get("name", "a teacher"),
         summary=summary,
         headings=headings,

@@ -1,6 +1,7 @@
 """A gating run's trials on Tune, each with actors that play its episodes if CPUs are spare."""
 
 import math
+import time
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -24,7 +25,7 @@ from cwcf_ray.settings.cluster import ClusterSettings
 
 def check_sendable(task: Task) -> None:
     try:
-        ray.cloudpickle.dumps(task.teacher)  # type: ignore[attr-defined]
+        ray.cloudpickle.dumps(task.teacher)
     except Exception as error:
         raise CwcfError(f"The teacher can't be sent to workers: {one_line(error)}") from error
 
@@ -72,7 +73,7 @@ def _spare_cpus(trials: int, task: Task) -> int:
 
 
 def _work(trial: Trial, folder: RunFolder, cpus: int, task: Task) -> dict[str, Any]:
-    player = _SharedPlayer(task, cpus)
+    player = SharedPlayer(task, cpus)
     try:
         episodes = run_trial(task, trial, folder, player).episodes
     finally:
@@ -89,25 +90,31 @@ class _EpisodeActor(Player):
         torch.set_num_threads(1)
 
 
-class _SharedPlayer(Player):
+class SharedPlayer(Player):
     """A batch is played alike wherever it runs, so results don't depend on the number of actors."""
 
-    def __init__(self, task: Task, cpus: int) -> None:
+    def __init__(self, task: Task, cpus: int, start_up_seconds: float = 5) -> None:
         super().__init__(task.world, task.teacher)
-        self._task, self._cpus = task, cpus
+        self._task, self._cpus, self._start_up_seconds = task, cpus, start_up_seconds
+        self._batch_seconds = 0.0
         self._actors: list[Any] = []
 
     def play(self, requests: Sequence[Request]) -> list[Played]:
         wanted = min(self._cpus, len(requests))
-        if wanted < 2:
-            return super().play(requests)
+        worth_it = self._actors or self._batch_seconds * len(requests) >= self._start_up_seconds
+        if wanted < 2 or not worth_it:
+            started = time.process_time()
+            played = super().play(requests)
+            if requests:
+                self._batch_seconds = (time.process_time() - started) / len(requests)
+            return played
         if len(self._actors) < wanted:
             # The trial's bundle has reserved their CPUs.
             actor, task = ray.remote(num_cpus=0)(_EpisodeActor), ray.put(self._task)
             self._actors += [actor.remote(task) for _ in range(wanted - len(self._actors))]
         pool = ActorPool(self._actors)
         answers = pool.map(lambda actor, request: actor.play.remote([request]), list(requests))
-        return [played for (played,) in answers]
+        return [batch for (batch,) in answers]
 
     def cpu_seconds(self) -> float:
         theirs: list[float] = ray.get([actor.cpu_seconds.remote() for actor in self._actors])

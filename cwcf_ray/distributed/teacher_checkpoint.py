@@ -1,5 +1,6 @@
 """An RLlib checkpoint as a teacher. It is a pickle, so load only one that you trust."""
 
+import pickle
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,13 @@ from cwcf_ray.runs.folder import RunFolder
 _MODULE = "learner_group/learner/rl_module/default_policy"
 _MARKER = "class_and_ctor_args.pkl"
 _CONNECTORS = "env_runner/env_to_module_connector"
-# These batch observations and leave their values alone.
+# These do nothing to an observation that is not done here too.
 _PLAIN_CONNECTORS = {
     "AddObservationsFromEpisodesToBatch",
     "AddStatesFromEpisodesToBatch",
     "AddTimeDimToBatchAndZeroPad",
     "BatchIndividualItems",
+    "FlattenObservations",
     "NumpyToTensor",
 }
 
@@ -32,15 +34,17 @@ def load_checkpoint(folder: RunFolder) -> TorchTeacher:
     """`folder` is an algorithm's checkpoint, or one module's."""
     from ray.rllib.core.rl_module.rl_module import RLModule
 
-    _check_connectors(folder)
     source = folder.subfolder(_MODULE) if folder.exists(_MODULE) else folder
     with tempfile.TemporaryDirectory() as scratch:
         for name in source.list():
             if "." in name:
                 Path(scratch, name).write_bytes(source.read(name))
         try:
+            _check_connectors(folder)
             module: Any = RLModule.from_checkpoint(scratch)
             scores = _Scores(module)
+        except CwcfError:
+            raise
         except Exception as error:
             raise CwcfError(
                 f"{folder} is not a single-agent RLlib checkpoint: {one_line(error)}"
@@ -50,9 +54,11 @@ def load_checkpoint(folder: RunFolder) -> TorchTeacher:
 
 
 def _check_connectors(folder: RunFolder) -> None:
-    pieces = [name for name in folder.list(_CONNECTORS) if "." not in name]
-    for name in pieces:
-        if not any(plain in name for plain in _PLAIN_CONNECTORS):
+    if not folder.exists(_CONNECTORS):
+        return
+    _, options = pickle.loads(folder.read(f"{_CONNECTORS}/{_MARKER}"))["ctor_args_and_kwargs"]
+    for kind, *_ in options["connectors"]:
+        if (name := kind.__name__) not in _PLAIN_CONNECTORS:
             raise CwcfError(
                 f"{folder} preprocesses observations with the connector {name}, which its module "
                 "leaves out. Give the module and that preprocessing as a TorchTeacher."

@@ -74,7 +74,7 @@ class Atari(gymnasium.Env[Pixels, int]):
         channels, *sides = picture(self._ale.getScreenRGB()).shape
         self._frames = np.zeros((stack * channels, *sides), np.uint8)
         self.observation_space = gymnasium.spaces.Box(0, 255, self._frames.shape, np.uint8)
-        self.action_space = gymnasium.spaces.Discrete(len(self._actions))  # type: ignore[assignment]
+        self.action_space = gymnasium.spaces.Discrete(len(self._actions))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -89,7 +89,7 @@ class Atari(gymnasium.Env[Pixels, int]):
 
     def step(self, action: int) -> tuple[Pixels, float, bool, bool, dict[str, Any]]:
         button = self._actions[action]
-        frames = self._hold[self.np_random.integers(len(self._hold))]
+        frames = self._hold[int(self.np_random.integers(len(self._hold)))]
         reward = sum(self._ale.act(button) for _ in range(frames - 1))
         earlier = self._ale.getScreenRGB() if self._merge else None
         reward += self._ale.act(button)

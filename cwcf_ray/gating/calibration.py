@@ -19,7 +19,7 @@ from cwcf_ray.gating.policy import NEVER, Gate
 from cwcf_ray.settings.gate import Method
 
 # Calibration ends once the last batch's share and its standard error are this close.
-_MISS, _STANDARD_ERROR = 0.015, 0.007
+_MISS, _STANDARD_ERROR = 0.02, 0.009
 _MOST_BATCHES = 30
 # EPI-2 tries a T1 that passes these multiples of the budget.
 _EPI2_MULTIPLES = (1.15, 1.6)

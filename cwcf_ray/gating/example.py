@@ -23,7 +23,7 @@ class Junctions(gymnasium.Env[Floats, int]):
 
     def __init__(self) -> None:
         self.observation_space = gymnasium.spaces.Box(-1, 1, (1 + _SIGN_BITS,), np.float32)
-        self.action_space = gymnasium.spaces.Discrete(_TURNS)  # type: ignore[assignment]
+        self.action_space = gymnasium.spaces.Discrete(_TURNS)
         self._steps = 0
         self._right_turn: int | None = None
 

@@ -26,6 +26,8 @@ class Layout(Frozen):
     actions: int
     # How much is read: an image's last channels, or a vector's first entries.
     reads: int
+    # Whether those channels are two frames, of which the older is replaced by their difference.
+    motion: bool = False
     convolutions: tuple[Convolution, ...] = ()
     shared: tuple[int, ...] = ()
     # The hidden layers of each head.
@@ -64,12 +66,13 @@ def channels_last(shape: tuple[int, ...]) -> bool:
 
 
 def lean_image(shape: tuple[int, ...], actions: int, width: int | None = None) -> Layout:
-    """Reads the newer half of a stack of frames. Its first layer sees each pixel only once."""
-    channels = _image(shape)[0]
+    """Reads the last frame and its change. The first layer sees each pixel only once."""
+    channels, frame = _image(shape)[0], _frame_channels(shape)
     return Layout(
         observation=shape,
         actions=actions,
-        reads=channels if channels <= 3 else channels // 2,
+        reads=min(channels, 2 * frame),
+        motion=channels > frame,
         convolutions=(Convolution(8, 4, stride=4), Convolution(16, 3, stride=2)),
         shared=(width or 128,),
     )
@@ -88,31 +91,37 @@ def width_for(teacher_multiplications: int, reads: int, actions: int) -> int:
 
 
 def paper_teacher(shape: tuple[int, ...], actions: int) -> Layout:
+    _require_image(shape)
     layers = [(32, 5, True), (32, 5, True), (64, 4, True), (64, 3, False)]
     return Layout(
         observation=shape,
         actions=actions,
-        reads=_paper_channels(shape),
+        reads=_image(shape)[0],
         convolutions=tuple(Convolution(n, size, 1, True, pooled) for n, size, pooled in layers),
         shared=(512,),
     )
 
 
 def paper_cheap(shape: tuple[int, ...], actions: int) -> Layout:
-    """Reads the last frame: three channels of a colour stack, or one of a grey stack."""
+    """Reads only the last frame."""
+    _require_image(shape)
     return Layout(
         observation=shape,
         actions=actions,
-        reads=1 if _paper_channels(shape) % 3 else 3,
+        reads=_frame_channels(shape),
         convolutions=(Convolution(16, 5, pooled=True),) * 2,
         heads=(128,),
     )
 
 
-def _paper_channels(shape: tuple[int, ...]) -> int:
+def _require_image(shape: tuple[int, ...]) -> None:
     if not is_image(shape):
         raise CwcfError(f"The paper's networks read images, not observations of shape {shape}.")
-    return _image(shape)[0]
+
+
+def _frame_channels(shape: tuple[int, ...]) -> int:
+    """Three for a stack of colour frames, and one for a grey stack."""
+    return 1 if _image(shape)[0] % 3 else 3
 
 
 def _image(shape: tuple[int, ...]) -> tuple[int, ...]:

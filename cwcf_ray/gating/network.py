@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 import torch
 from torch import nn
 
@@ -19,7 +18,7 @@ class Network(nn.Module):
         super().__init__()
         self.layout = layout
         self.register_buffer("centre", torch.zeros(layout.input_shape))
-        self.register_buffer("scale", torch.ones(1 if layout.convolutions else layout.reads))
+        self.register_buffer("scale", torch.ones(layout.reads, *[1] * (self.centre.ndim - 1)))
         *entering, last = layout.sizes()
         layers: list[nn.Module] = []
         for (channels, *_), layer in zip(entering, layout.convolutions, strict=True):
@@ -45,7 +44,7 @@ class Network(nn.Module):
         return observations[:, -layout.reads :]
 
     def embed(self, views: torch.Tensor) -> torch.Tensor:
-        inputs = views.to(torch.float32, copy=True).sub_(self.centre).mul_(self.scale)
+        inputs = self._unscaled(views).sub_(self.centre).mul_(self.scale)
         hidden: torch.Tensor = self.trunk(inputs)
         return hidden
 
@@ -59,17 +58,25 @@ class Network(nn.Module):
         return logits.numpy(), numbers.numpy()
 
     def standardise(self, views: Observations) -> None:
-        """Centre the inputs on these views. An image loses its background and keeps one scale."""
-        sample = as_tensor(views).float()
-        self.centre = sample.mean(dim=0)
+        """Centre and scale the inputs as these views suggest. An image loses its background."""
+        raw = as_tensor(views).float()
+        self.centre = self._unscaled(raw).mean(dim=0)
         if self.layout.convolutions:
-            spread = (sample - self.centre).std()[None]
-            # What moves is sparse, so it stands many deviations from the background.
-            spread = torch.maximum(spread, (sample.max() - sample.min()) / 8)
+            spread = torch.full_like(self.scale, float(raw.max() - raw.min()) / 8)
+            if self.layout.motion:
+                # Few pixels change, and they matter most.
+                spread[: self.layout.reads // 2] /= 4
         else:
             # The range keeps a flag that is rarely set from becoming huge.
-            spread = torch.maximum(sample.std(dim=0), (sample.amax(0) - sample.amin(0)) / 4)
-        self.scale = 1 / torch.where(spread > np.finfo(np.float32).eps, spread, 1)
+            spread = torch.maximum(raw.std(dim=0), (raw.amax(0) - raw.amin(0)) / 4)
+        self.scale = 1 / torch.where(spread > torch.finfo().eps, spread, 1)
+
+    def _unscaled(self, views: torch.Tensor) -> torch.Tensor:
+        inputs = views.to(torch.float32, copy=True)
+        if self.layout.motion:
+            older, newer = inputs.chunk(2, dim=1)
+            older.sub_(newer)
+        return inputs
 
 
 def _hidden(widths: tuple[int, ...]) -> list[nn.Module]:

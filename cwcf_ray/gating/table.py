@@ -25,9 +25,15 @@ _STOP_TEMPERATURE = 0.5
 
 def observe(agent: Agent, encoded: Floats, states: States) -> tuple[Observations, Bools]:
     """Known values, what is known, what is barred, the spend and what was bought; and legality."""
-    legal = states.legal()
+    legal = states.legal() & (agent.readable if isinstance(agent, FastAgent) else True)
     seen = encoded * states.known.take(agent.encoding.feature_of_channel, axis=1)
-    parts = [seen, states.known, ~(legal | states.known), states.spent[:, None], states.bought]
+    parts = [
+        seen,
+        states.known,
+        ~(states.legal() | states.known),
+        states.spent[:, None],
+        states.bought,
+    ]
     predicting = np.ones((len(states), len(agent.terms.loss)), bool)
     return np.concatenate(parts, axis=1, dtype=np.float32), np.hstack([legal, predicting])
 
@@ -75,7 +81,7 @@ class TableTeacher(Teacher):
 
 def _share_out(agent: FastAgent, seen: Floats, states: States) -> Floats:
     """The fast recipe has no single Q. Going on is shared over purchases, stopping over classes."""
-    appraisal, legal = agent.appraise(seen, states), states.legal()
+    appraisal, legal = agent.appraise(seen, states), states.legal() & agent.readable
     margins = agent.margins(appraisal, np.array([agent.dial]))[:, 0]
     scale = agent.dial * np.clip(appraisal.charge, 1e-6, 1e6) * _STOP_TEMPERATURE
     going = np.clip(margins / scale, -20, 20)[:, None]

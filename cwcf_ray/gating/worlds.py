@@ -30,6 +30,10 @@ class Sizes(NamedTuple):
     episode_batch: int
 
 
+_IMAGE_SIZES = Sizes(40_000, 3000, 128, 20, 14, 10)
+_VECTOR_SIZES = Sizes(20_000, 2000, 128, 20, 40, 10)
+
+
 class Episodes(Protocol):
     def observe(self) -> tuple[Observations, Bools | None]:
         """What the unfinished episodes see, and their legal actions if not all are."""
@@ -69,7 +73,7 @@ def checked(environment: Environment, max_steps: int) -> Environment:
             f"Gating needs a discrete action space, but this one is {environment.action_space}."
         )
     if first := int(environment.action_space.start):
-        from_zero: spaces.Space[Any] = spaces.Discrete(environment.action_space.n)
+        from_zero: spaces.Space[Any] = spaces.Discrete(int(environment.action_space.n))
         environment = gymnasium.wrappers.TransformAction(
             environment, lambda action: action + first, from_zero
         )
@@ -96,8 +100,7 @@ class GymWorld(World):
         self.observation, self.actions = shapes_of(self._environments[0])
         self.reads = math.prod(self.observation)
         self.has_images = is_image(self.observation)
-        steps, updates = (40_000, 3000) if self.has_images else (20_000, 2000)
-        self.sizes = Sizes(steps, updates, 128, 20, 30, 10)
+        self.sizes = _IMAGE_SIZES if self.has_images else _VECTOR_SIZES
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_environments": []}

@@ -1,0 +1,48 @@
+"""Gate a published Atari teacher through the real job, and report what it took.
+
+    python benchmarks/gating.py WEIGHTS_FOLDER breakout --out runs/breakout
+
+The game is breakout, pong or space_invaders. Further options go to `cwcf gate`. A folder that
+holds a run is resumed, so the wall time is the whole run's only if the folder is new.
+"""
+
+import argparse
+import csv
+import time
+from pathlib import Path
+
+from cwcf_ray.cli.main import main
+
+TEACHERS = Path(__file__).with_name("atari_teachers.py")
+
+
+def run():
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("weights")
+    parser.add_argument("game", choices=["breakout", "pong", "space_invaders"])
+    parser.add_argument("--out", required=True, type=Path)
+    options, others = parser.parse_known_args()
+    teacher = ["--teacher", f"{TEACHERS}:{options.game}", "--teacher-arg", options.weights]
+    started = time.monotonic()
+    try:
+        main(["gate", *teacher, "--out", str(options.out), *others])
+    except SystemExit as end:
+        if end.code:
+            raise
+    with (options.out / "gating.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    for row in rows:
+        if row["timing_batch"]:
+            teacher, gated = (float(row[f"{n}_step_seconds"]) * 1e6 for n in ("teacher", "gated"))
+            print(
+                f"{row['method']:>6} {row['budget']:>4}: a step takes {gated:.0f} µs against "
+                f"{teacher:.0f} at batch {row['timing_batch']} and a share of "
+                f"{float(row['timed_share']):.3f}; "
+                f"{float(row['time_saving_unbatched']):.2f}× at batch 1"
+            )
+    cpu_seconds = sum(float(row["cpu_seconds"]) for row in rows)
+    print(f"{time.monotonic() - started:.0f} s of wall time; {cpu_seconds:.0f} CPU s in the trials")
+
+
+if __name__ == "__main__":
+    run()

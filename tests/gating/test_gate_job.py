@@ -1,0 +1,146 @@
+import gymnasium
+import numpy as np
+import pytest
+import torch
+
+from cwcf_ray.api.gate import gate, load_teacher
+from cwcf_ray.distributed.gate_trials import SharedPlayer
+from cwcf_ray.distributed.teacher_training import Course, _train
+from cwcf_ray.errors import CwcfError
+from cwcf_ray.gating.episodes import Player, Request
+from cwcf_ray.gating.files import parse_network
+from cwcf_ray.gating.loading import load_gated
+from cwcf_ray.gating.network import Network
+from cwcf_ray.gating.policy import Gate
+from cwcf_ray.gating.sources import find_environment
+from cwcf_ray.gating.task import make_task
+from cwcf_ray.runs.folder import RunFolder
+from cwcf_ray.settings.cluster import ClusterSettings
+from cwcf_ray.settings.gate import GateTraining, TeacherSettings
+
+# The teacher's module is in a neighbouring file, which the workers can't import.
+PARTS = """
+import torch
+
+class Balancer(torch.nn.Module):
+    def forward(self, observations):
+        lean = observations[:, 2:].sum(dim=1, keepdim=True)
+        return torch.cat([-lean, lean], dim=1)
+"""
+BUILD = """
+from balancer_parts import Balancer
+from cwcf_ray.gating.teacher import TorchTeacher
+
+def build():
+    return TorchTeacher(Balancer(), outputs="q_values", multiplications=1000)
+"""
+
+
+def test_an_rllib_teacher_becomes_a_gate_that_beats_the_random_one(ray_cluster, tmp_path):
+    training = {"updates": 300, "rounds": 0, "episodes": 40, "learning_rate": 0.01}
+    settings = {"budgets": [0.3], "training": training, "cluster": {"cpus": 1}, "out": tmp_path}
+    summary = gate(methods=["random", "epi1", "api"], quiet=True, **settings)
+    teacher, cheap, random, *learned = summary.rows
+    assert teacher.score.low > 2 * cheap.score.high
+    for row in learned:
+        assert row.score.low > random.score.high
+        assert row.share == pytest.approx(0.3, abs=0.04)
+
+    policy = load_gated(tmp_path / learned[1].results[0].policy, load_teacher(tmp_path / "teacher"))
+    junction, open_ground = np.ones(6, np.float32), np.zeros(6, np.float32)
+    assert policy.start(1).act(junction[None]).taught[0]
+    assert policy.start(200, seed=0).act(np.tile(open_ground, (200, 1))).taught.mean() < 0.3
+
+
+def test_a_run_resumes_extends_and_refuses_a_change(ray_cluster, tmp_path):
+    (tmp_path / "balancer_parts.py").write_text(PARTS)
+    (tmp_path / "balancer.py").write_text(BUILD)
+    out = tmp_path / "run"
+
+    def run(updates=20, **settings):
+        training = {"demonstration_steps": 200, "updates": updates, "rounds": 0, "max_steps": 30}
+        settings |= {"env": "CartPole-v1", "methods": "epi1", "training": training, "out": out}
+        return gate(f"{tmp_path}/balancer.py:build", quiet=True, **settings)
+
+    first = run(budgets=[0.3]).rows[2].results[0]
+    shared = {path: path.stat().st_mtime_ns for path in out.glob("shared/*/*")}
+    (out / f"trials/{first.trial.key}.json").unlink()
+    _, _, redone, added = run(budgets=[0.3, 0.6], cluster={"cpus": 1}).rows
+    assert redone.results[0].episodes == first.episodes and added.budget == 0.6
+    assert len(shared) == 3 and all(path.stat().st_mtime_ns == at for path, at in shared.items())
+    with pytest.raises(CwcfError, match="updates was 20 and is now 30"):
+        run(updates=30)
+
+
+def test_actors_play_the_episodes_that_one_process_would(ray_cluster, world, teacher):
+    task = make_task("test", world, teacher, GateTraining())
+    network, half = Network(task.layout), Gate(method="random", budget=0.5, threshold=0.5)
+    requests = [Request("train", 0, range(first, first + 3), network, half) for first in (0, 3, 6)]
+    player = SharedPlayer(task, cpus=2, start_up_seconds=0)
+    try:
+        shared = player.play(requests)
+        assert len(player._actors) == 2
+    finally:
+        player.close()
+    for there, here in zip(shared, Player(world, teacher).play(requests), strict=True):
+        assert (there.rewards == here.rewards).all() and (there.taught == here.taught).all()
+        assert (there.demonstrations.outputs == here.demonstrations.outputs).all()
+
+
+def test_a_stopped_teacher_resumes_and_gives_a_weak_policy(ray_cluster, tmp_path):
+    settings = TeacherSettings(env="FrozenLake-v1", steps=2 * 2048, weak_width=3)
+    cluster = ClusterSettings(checkpoint_seconds=1e-9)
+    course = Course(settings, find_environment(settings.env), RunFolder(tmp_path), cluster)
+    stopped = _train("weak", course)
+    assert next(stopped)["progress"] == 0.5
+    stopped.close()
+    # Its one remaining iteration is the last, which returns rather than reports.
+    assert list(_train("weak", course)) == []
+    network, _ = parse_network((tmp_path / "weak.safetensors").read_bytes(), "weak")
+    teacher, states = load_teacher(tmp_path / "weak"), np.eye(16, dtype=np.float32)
+    logits, _ = teacher.evaluate(states, teacher.fresh_memory(16))
+    assert logits == pytest.approx(network.infer(torch.from_numpy(states))[0])
+
+
+def saved_module(config, path):
+    environment = gymnasium.make("CartPole-v1")
+    module = config.get_rl_module_spec(env=environment).build()
+    module.save_to_path(path)
+    return module, load_teacher(path)
+
+
+OBSERVATIONS = torch.linspace(-1, 1, 24).reshape(2, 3, 4)
+
+
+def test_a_dqn_module_gives_q_values(tmp_path):
+    from ray.rllib.algorithms.dqn import DQNConfig
+
+    module, teacher = saved_module(DQNConfig(), tmp_path)
+    values, _ = teacher.evaluate(OBSERVATIONS[0].numpy(), teacher.fresh_memory(3))
+    expected = module.compute_q_values({"obs": OBSERVATIONS[0]})["qf_preds"]
+    assert teacher.gives_q_values and values == pytest.approx(expected.detach().numpy())
+
+
+def test_a_recurrent_module_carries_its_state_from_call_to_call(tmp_path):
+    from ray.rllib.algorithms.ppo import PPOConfig
+
+    config = PPOConfig().rl_module(model_config={"use_lstm": True, "lstm_cell_size": 5})
+    module, teacher = saved_module(config, tmp_path)
+    memory = teacher.fresh_memory(2)
+    for step in range(3):
+        logits, memory = teacher.evaluate(OBSERVATIONS[:, step].numpy(), memory)
+    start = {"h": torch.zeros(2, 1, 5), "c": torch.zeros(2, 1, 5)}
+    whole = module.forward_inference({"obs": OBSERVATIONS, "state_in": start})
+    assert logits == pytest.approx(whole["action_dist_inputs"][:, -1].detach().numpy(), abs=1e-6)
+
+
+def test_a_checkpoint_that_filters_observations_is_refused(tmp_path):
+    from ray.rllib.algorithms.ppo import PPOConfig
+    from ray.rllib.connectors.env_to_module import MeanStdFilter
+
+    config = PPOConfig().env_runners(env_to_module_connector=lambda *_, **__: MeanStdFilter())
+    pipeline = config.build_env_to_module_connector(gymnasium.make_vec("CartPole-v1", 1))
+    pipeline.save_to_path(tmp_path / "env_runner/env_to_module_connector")
+    (tmp_path / "class_and_ctor_args.pkl").touch()
+    with pytest.raises(CwcfError, match="the connector MeanStdFilter"):
+        load_teacher(tmp_path)

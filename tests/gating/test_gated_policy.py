@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+import torch
+
+from cwcf_ray.errors import CwcfError
+from cwcf_ray.gating import layouts
+from cwcf_ray.gating.calibration import calibrate, first_guesses
+from cwcf_ray.gating.demonstrations import Demonstrations
+from cwcf_ray.gating.episodes import Played, Player, Request
+from cwcf_ray.gating.network import Network
+from cwcf_ray.gating.policy import NEVER, Gate, GatedPolicy
+from cwcf_ray.gating.teacher import TorchTeacher
+
+
+def echo():
+    """A cheap network whose f is the observation, and which prefers action 0."""
+    network = Network(layouts.Layout(observation=(1,), actions=3, reads=1))
+    network.policy[0].weight.data.zero_()
+    network.policy[0].bias.data = torch.tensor([2.0, 0, 1])
+    network.number[0].weight.data.fill_(1)
+    network.number[0].bias.data.zero_()
+    return network
+
+
+class Counter(torch.nn.Module):
+    """Prefers action 1, and remembers how often it was called in each episode."""
+
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def forward(self, inputs, memory):
+        self.seen += list(zip(inputs[:, 0].tolist(), memory[:, 0].tolist(), strict=True))
+        return torch.tensor([[0.0, 2, 1]]).repeat(len(inputs), 1), memory + 1
+
+
+def start(episodes, **gate):
+    teacher = TorchTeacher(Counter(), memory=torch.zeros(1), greedy=True)
+    gate = Gate(**{"method": "api", "budget": 0.5, "threshold": 0.0, **gate})
+    return GatedPolicy(teacher, echo(), gate).start(episodes, seed=0), teacher.module.seen
+
+
+def column(*values):
+    return np.array(values, np.float32)[:, None]
+
+
+def test_the_teacher_sees_only_the_steps_that_it_takes_and_keeps_each_episodes_memory():
+    session, seen = start(3)
+    assert session.act(column(1, -1, 2)).actions.tolist() == [1, 0, 1]
+    session.act(column(-1, -1, -1))
+    session.restart(0)
+    session.act(column(3, 4, 5))
+    session.keep(np.array([2]))
+    session.act(column(6))
+    assert seen == [(1, 0), (2, 0), (3, 0), (4, 0), (5, 1), (6, 2)]
+    assert (session.calls, session.steps) == (6, 10)
+
+
+def test_neither_policy_takes_an_illegal_action():
+    legal = np.array([[True, False, True], [False, True, True]])
+    assert start(2)[0].act(column(1, -1), legal).actions.tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("episodes", [1, 7])
+def test_the_cap_holds_at_every_step_and_spends_the_budget(episodes):
+    session, _ = start(episodes, budget=0.3, threshold=-NEVER, cap=True)
+    for observations in np.random.default_rng(0).normal(size=(50, episodes, 1)):
+        session.act(observations)
+        assert 0.3 * session.steps - 1 <= session.calls <= 0.3 * session.steps
+
+
+def test_the_cap_gives_its_calls_to_the_most_urgent():
+    session, _ = start(4, cap=True)
+    assert session.act(column(1, 4, 2, 3)).taught.tolist() == [False, True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("method", "threshold", "expected"),
+    [
+        ("naive", 0.5, [True, False, True, False]),
+        ("epi1", -0.4, [True, True, False, False]),
+        ("epi2", 0.5, [True, False, False, False]),
+        ("api", 0.4, [False, False, True, True]),
+    ],
+)
+def test_each_methods_rule(method, threshold, expected):
+    unsure, sure = [0.0, 0], [9.0, 0]
+    gate = Gate(method=method, budget=0.5, entropy_limit=0.4)
+    logits, f = np.array([unsure, sure, unsure, sure]), np.array([0.1, 0.1, 0.7, 0.7])
+    assert (gate.urgencies(logits, f, np.random.default_rng(0)) > threshold).tolist() == expected
+
+
+def test_observations_of_another_shape_are_refused():
+    with pytest.raises(CwcfError, match=r"shape \(2, 1\), not \(1,\)"):
+        start(2)[0].act(np.zeros(1))
+
+
+@pytest.mark.parametrize("budget", [0, 0.3, 1])
+def test_a_threshold_divides_the_visits_to_one_state(budget):
+    states = Demonstrations(np.ones((4000, 1), np.float32), np.zeros((4000, 3), np.float32))
+    (gate,) = first_guesses("api", budget, echo(), states)
+    session, _ = start(4000, **gate.model_dump())
+    assert session.act(states.views).taught.mean() == pytest.approx(
+        budget, abs=0.025 * (budget % 1)
+    )
+
+
+@pytest.mark.parametrize("feedback", [-1.5, 0.4])
+def test_calibration_allows_for_the_states_that_a_threshold_brings_about(feedback):
+    random = np.random.default_rng(0)
+
+    def play(gates, _):
+        urgencies = random.normal(feedback * gates[0].threshold, 1, 2000)
+        taught, episodes = urgencies > gates[0].threshold, np.arange(2000) % 10
+        return [Played(episodes, np.zeros(2000), taught, urgencies, {}, None, None)]
+
+    # This guess is right for the standard normal, which is what a threshold of zero would bring.
+    guess = Gate(method="api", budget=0.2, threshold=0.84)
+    assert abs(play([guess], 0)[0].taught.mean() - 0.2) > 0.08
+    calibrated = calibrate([guess], play, most_steps=60_000)
+    assert play([calibrated.gate], 0)[0].taught.mean() == pytest.approx(0.2, abs=0.03)
+
+
+def test_no_episode_serves_two_purposes_or_two_seeds(world, teacher):
+    network = Network(layouts.dense((6,), 4, 2))
+
+    def rewards(purpose, seed):
+        request = Request(purpose, seed, range(2), network, None)
+        return tuple(Player(world, teacher).play([request])[0].rewards)
+
+    cases = [("train", 0), ("validation", 0), ("test", 0), ("test", 1)]
+    assert len({rewards(*case) for case in cases}) == 4
+    assert rewards("test", 0) == rewards("test", 0)

@@ -1,0 +1,82 @@
+import gymnasium
+import numpy as np
+import pytest
+import torch
+
+from cwcf_ray.gating import layouts
+from cwcf_ray.gating.atari import PAPER_GAMES, Atari
+from cwcf_ray.gating.network import Network
+from cwcf_ray.gating.teacher import TorchTeacher, count_multiplications
+from cwcf_ray.gating.worlds import GymWorld
+
+STACK = (12, 84, 84)
+
+
+def test_the_presets_cost_what_the_paper_says():
+    assert layouts.paper_teacher(STACK, 6).multiplications() == pytest.approx(132e6, rel=0.02)
+    assert 15e6 < layouts.paper_cheap(STACK, 6).multiplications() < 20e6
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        layouts.paper_teacher(STACK, 6),
+        layouts.paper_cheap(STACK, 6),
+        layouts.lean_image((4, 84, 84), 4),
+        layouts.lean_image((30, 40, 3), 4),
+        layouts.lean_image((20, 20), 2),
+        layouts.dense((3, 5), 4, 7, reads=9),
+    ],
+)
+def test_a_layouts_count_is_what_its_network_does(layout):
+    network = Network(layout)
+    views = network.view(torch.zeros(1, *layout.observation))
+    assert count_multiplications(lambda: network(views)) == layout.multiplications()
+
+
+@pytest.mark.parametrize(("cell", "gates"), [(torch.nn.GRU, 3), (torch.nn.LSTM, 4)])
+def test_recurrent_layers_are_counted(cell, gates):
+    module = cell(5, 7)
+    assert count_multiplications(lambda: module(torch.zeros(1, 1, 5))) == gates * 7 * (5 + 7)
+
+
+def test_the_papers_cheap_network_reads_the_last_frame():
+    observations = torch.arange(12.0)[None, :, None, None].expand(1, *STACK)
+    views = Network(layouts.paper_cheap(STACK, 6)).view(observations)
+    assert views[0, :, 0, 0].tolist() == [9, 10, 11]
+
+
+def test_a_q_teacher_is_greedy_after_its_own_preprocessing():
+    teacher = TorchTeacher(torch.nn.Identity(), outputs="q_values", preprocess=lambda x: -x / 1000)
+    values, _ = teacher.evaluate(np.tile([3, 1, 2], (50, 1)), teacher.fresh_memory(50))
+    assert set(teacher.pick(values, np.random.default_rng(0))) == {1}
+
+
+def test_a_discrete_observation_is_one_hot_and_an_action_mask_is_read():
+    world = GymWorld("taxi", lambda: gymnasium.make("Taxi-v3"), max_steps=2)
+    episodes = world.start("train", 0, range(3))
+    observations, legal = episodes.observe()
+    assert observations.shape == (3, 500) and observations.sum() == 3
+    assert legal.shape == (3, 6) and not legal.all()
+    assert [episodes.step(legal.argmax(axis=1))[1].any() for _ in range(2)] == [True, False]
+
+
+@pytest.mark.parametrize("game", PAPER_GAMES)
+def test_each_of_the_papers_games_gives_four_colour_frames(game):
+    pytest.importorskip("ale_py")
+    environment = Atari(game)
+    first, _ = environment.reset(seed=0)
+    second, *_ = environment.step(1)
+    assert first.shape == STACK and not first[:9].any() and first[9:].any()
+    assert (second[6:9] == first[9:]).all()
+
+
+def test_an_atari_episode_depends_only_on_its_seed():
+    pytest.importorskip("ale_py")
+    environment = Atari("space_invaders", idle=30, merge=True)
+
+    def last_frames(seed):
+        environment.reset(seed=seed)
+        return [environment.step(step % 6)[0] for step in range(60)][-1].tobytes()
+
+    assert last_frames(1) != last_frames(2) == last_frames(2)

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+
+from cwcf_ray.acquisition.prices import Feature, PriceList
+from cwcf_ray.acquisition.problem import Problem, Terms
+from cwcf_ray.data.synthetic import cube, cube_with_context
+from cwcf_ray.errors import CwcfError
+from cwcf_ray.gating import layouts
+from cwcf_ray.gating.distributions import legal_in, log_softmax
+from cwcf_ray.gating.episodes import Player, Request
+from cwcf_ray.gating.loading import load_gated
+from cwcf_ray.gating.network import Network
+from cwcf_ray.gating.policy import Gate
+from cwcf_ray.gating.table import TableTeacher, TableWorld
+from cwcf_ray.learning.loop import train
+from cwcf_ray.policy.facts import Facts
+from cwcf_ray.policy.file import dump_policy
+from cwcf_ray.policy.policy import Policy
+from cwcf_ray.policy.rollout import play
+from cwcf_ray.settings.recipes import TrainingSettings
+
+LAMBDA, HARD_BUDGET = 0.003, 0.7
+
+
+@pytest.fixture(scope="module")
+def problem():
+    """With a shared fee, uneven mistakes and a hard budget that prices meet only by rounding."""
+    data = cube(sizes=(600, 200, 200))
+    features = [
+        Feature(name=f"x{i}", columns=(i,), cost=0.2, group="kit" if i < 6 else None)
+        for i in range(20)
+    ]
+    features[:6] = [f.model_copy(update={"discounted_cost": 0.1}) for f in features[:6]]
+    loss = (1 - np.eye(8)) * np.random.default_rng(0).uniform(0.3, 1, (8, 8))
+    return Problem(data, Terms(data.schema, PriceList(features), loss / loss.max(), HARD_BUDGET))
+
+
+@pytest.fixture(scope="module", params=["paper", "fast"])
+def agent(request, problem):
+    settings = {"recipe": request.param, "lambdas": [LAMBDA], request.param: {"updates": 120}}
+    return train(problem, TrainingSettings.parse(settings)).points[0].agent
+
+
+def played(problem, agent, purpose, gate):
+    world = TableWorld(problem, agent, LAMBDA)
+    network = Network(layouts.dense(world.observation, world.actions, 4, world.reads))
+    request = Request(purpose, 0, range(200), network, gate)
+    return Player(world, TableTeacher(agent)).play([request])[0]
+
+
+def test_the_teacher_alone_does_what_its_agent_does(problem, agent):
+    rows = problem.data.test
+    outcomes, totals = play(agent, rows.values), played(problem, agent, "test", None).totals()
+    error = problem.terms.losses(rows, outcomes.predictions).mean()
+    assert outcomes.costs.mean() > 0.1
+    assert sorted(totals["cost"]) == pytest.approx(sorted(outcomes.costs))
+    assert totals["accuracy"].mean() == np.mean(outcomes.predictions == rows.labels)
+    objective = problem.terms.objective(error, outcomes.costs.mean(), LAMBDA)
+    assert totals["score"].mean() == pytest.approx(1 - objective)
+
+
+def test_an_untrained_cheap_policy_and_its_labels_stay_legal(problem, agent):
+    batch = played(problem, agent, "train", Gate(method="random", budget=0.5, threshold=0.5))
+    assert 0 < batch.measures["cost"].max() <= HARD_BUDGET
+    states = batch.demonstrations
+    known = states.views[:, agent.encoding.width :][:, :20] > 0
+    assert known.any() and not (legal_in(states.outputs)[:, :20] & known).any()
+    if agent.kind == "fast":
+        assert states.outputs == pytest.approx(log_softmax(states.outputs), abs=1e-4)
+
+
+def test_a_saved_gate_classifies_as_a_policy(problem, agent, run_trials, tmp_path):
+    training = {"demonstration_steps": 1500, "updates": 100, "rounds": 1, "timing_batch": 1}
+    world, values = TableWorld(problem, agent, LAMBDA), problem.data.test.values
+    settings = {"methods": "api", "budgets": 0.4, "training": training}
+    *_, result = run_trials(world, TableTeacher(agent), tmp_path, **settings).values()
+    teacher = Policy(dump_policy(agent, Facts(method=agent.kind)))
+    gated = load_gated(tmp_path / result.policy, teacher)
+    outcomes = play(gated.agent, values)
+    accuracy = np.mean(outcomes.predictions == problem.data.test.labels)
+    assert accuracy == pytest.approx(np.mean(result.episodes["accuracy"]), abs=0.04)
+    assert outcomes.costs.mean() == pytest.approx(np.mean(result.episodes["cost"]), abs=0.03)
+    decision = gated.classify(lambda name: values[0, int(name[1:])], hard_budget=0.2)
+    assert decision.cost <= 0.2 and decision.label in range(8)
+    with pytest.raises(CwcfError, match="two files"):
+        gated.save(tmp_path / "copy")
+
+
+def test_another_table_is_refused(agent):
+    with pytest.raises(CwcfError, match="doesn't fit the table: it has 20 columns, not 51"):
+        TableWorld(Problem.plain(cube_with_context(sizes=(9, 9, 9))), agent, LAMBDA)
