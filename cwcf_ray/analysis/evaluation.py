@@ -10,6 +10,7 @@ from cwcf_ray.analysis.scores import Scores, score_rows
 from cwcf_ray.arrays import Floats
 from cwcf_ray.data.batches import read_batches
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.data.table import counted
 from cwcf_ray.errors import CwcfError
 from cwcf_ray.policy.agent import STOP
 from cwcf_ray.policy.drift import DriftWatch, Shift, cost_drifted
@@ -79,9 +80,11 @@ def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
     warnings += _cost_warnings(policy, limits, costs)
     warnings += _shift_warnings(policy, limits, watch.shifts(), seen)
     if flagged:
-        warnings.append(f"{flagged:,} rows bought an unseen category or a value far out of range.")
+        warnings.append(
+            f"{counted(flagged, 'row')} bought an unseen category or a value far out of range."
+        )
     if unlabelled:
-        warnings.append(f"{unlabelled:,} rows have no label and were left out.")
+        warnings.append(f"Left out {counted(unlabelled, 'row')} with no label.")
     warnings += [f"It never predicts {policy.classes[k]!r}." for k in scores.never_predicted]
     return Evaluation(count, scores, bought, warnings)
 

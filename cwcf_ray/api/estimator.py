@@ -1,5 +1,6 @@
 """A scikit-learn classifier that pays for the features it looks at. It trains without Ray."""
 
+import re
 import warnings
 from collections.abc import Mapping
 from typing import Any, Self
@@ -18,6 +19,7 @@ from cwcf_ray.data.batches import read_values
 from cwcf_ray.data.values import find_label
 from cwcf_ray.errors import CwcfError
 from cwcf_ray.learning.plan import choose_preset, default_lambdas
+from cwcf_ray.policy.answers import names_in
 from cwcf_ray.policy.decision import Decisions
 from cwcf_ray.policy.facts import measure_facts
 from cwcf_ray.policy.file import dump_policy
@@ -36,8 +38,8 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
 
     Parameters
     ----------
-    costs : mapping or path, default=None
-        Each feature's price. An array's columns are named x0, x1 and so on. None prices all at 1.
+    costs : mapping, sequence or path, default=None
+        Each feature's price, by name or in the columns' order. None prices all at 1.
     lam : float, default=None
         How much error the dearest feature must save to be worth buying. Without it or a budget,
         it is 0.01.
@@ -101,7 +103,7 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         X, y = self._check(X, reset=True), column_or_1d(y, warn=True)
         check_classification_targets(y)
         seed = self._seed()
-        settings = self._problem_settings(seed)
+        settings = self._problem_settings(X, seed)
         problem = load_problem(settings, data=X, labels=y, weights=sample_weight, groups=groups)
         for warning in problem.data.warnings:
             warnings.warn(warning, stacklevel=2)
@@ -155,10 +157,21 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
-    def _problem_settings(self, seed: int) -> ProblemSettings:
+    def _named_costs(self, X: Any) -> Any:
+        if hasattr(self.costs, "items"):
+            return dict(self.costs.items())
+        if not isinstance(self.costs, list | tuple | np.ndarray):
+            return self.costs
+        count = self.n_features_in_
+        if len(self.costs) != count:
+            raise CwcfError(f"There are {len(self.costs)} prices for {count} columns.")
+        names = names_in(X) if hasattr(X, "columns") else [f"x{at}" for at in range(count)]
+        return dict(zip(names, np.asarray(self.costs).tolist(), strict=True))
+
+    def _problem_settings(self, X: Any, seed: int) -> ProblemSettings:
         others = {k: v for k, v in (self.settings or {}).items() if k not in _RECIPE_SECTIONS}
         own = {
-            "costs": self.costs,
+            "costs": self._named_costs(X),
             "hard_budget": self.hard_budget,
             "class_weights": self.class_weight,
         }
@@ -167,6 +180,8 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
 
     def _training_settings(self, problem: Problem, seed: int) -> TrainingSettings:
         lam, budget = check_amount("λ", self.lam), check_amount("mean budget", self.mean_budget)
+        if not re.fullmatch(r"cpu|cuda(:\d+)?", str(self.device)):
+            raise CwcfError(f"The device must be 'cpu', 'cuda' or 'cuda:N', not {self.device!r}.")
         if budget is not None and lam is not None:
             raise CwcfError("Give either lam or mean_budget, not both.")
         if budget is not None and self.recipe == "paper":

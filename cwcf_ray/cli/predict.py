@@ -43,6 +43,7 @@ def command(
       cwcf predict policy.safetensors waiting.csv --out orders.csv --next --no-result NA
     """
     from cwcf_ray.data.batches import column_names
+    from cwcf_ray.data.table import counted
     from cwcf_ray.policy.predict_file import FilePrediction
     from cwcf_ray.policy.prediction_file import check_destination, write_tables
     from cwcf_ray.policy.tables import Limits
@@ -63,9 +64,11 @@ def command(
     for warning in done.warnings:
         options.note(f"warning: {warning}")
     if done.flagged:
-        options.note(f"warning: {done.flagged:,} rows have odd values; see the column 'flags'.")
+        options.note(
+            f"warning: odd values in {counted(done.flagged, 'row')}; see the column 'flags'."
+        )
     if next_order:
         result = f"{done.rows - done.undecided:,} decided, {done.undecided:,} with an order"
     else:
         result = f"mean cost {done.cost / done.rows:.4g}"
-    options.say(f"Wrote {done.rows:,} rows to {out}: {result}.")
+    options.say(f"Wrote {counted(done.rows, 'row')} to {out}: {result}.")

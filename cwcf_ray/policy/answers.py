@@ -103,15 +103,26 @@ class Readers:
         hint = suggestion(str(name), list(self._by_name))
         raise CwcfError(f"This policy has no feature {name!r}.{hint}")
 
-    def several(self, names: Iterable[str]) -> list[FeatureReader]:
+    def several(self, names: Iterable[str] | None) -> list[FeatureReader]:
+        if names is None:
+            return []
         return [self.named(name) for name in ([names] if isinstance(names, str) else names)]
 
     def gather(self, known: Mapping[str, Any]) -> dict[FeatureReader, Any]:
         """Answers by feature. A bundle's columns may come under their own names."""
         answers: dict[FeatureReader, Any] = {}
-        for name in known.keys():  # noqa: SIM118 - iterating a pandas row gives its values
+        for name in names_in(known):
             if name in self._by_name or name not in self._by_column:
                 answers[self.named(name)] = known[name]
             else:
                 answers.setdefault(self._by_column[name], {})[name] = known[name]
         return answers
+
+
+def names_in(named: Any) -> list[str]:
+    """The names in a mapping, a pandas row, or a pandas, Polars or Arrow table."""
+    if hasattr(named, "keys"):
+        return list(named.keys())
+    if not hasattr(named, "columns"):
+        raise CwcfError(f"Values must come by name, not as a {type(named).__name__}.")
+    return list(getattr(named, "column_names", named.columns))

@@ -7,7 +7,7 @@ import numpy as np
 
 from cwcf_ray.arrays import Bools, Floats
 from cwcf_ray.errors import CwcfError
-from cwcf_ray.policy.answers import UNAVAILABLE, FeatureReader
+from cwcf_ray.policy.answers import UNAVAILABLE, FeatureReader, names_in
 
 
 @dataclass
@@ -47,7 +47,7 @@ def read_many(reader: FeatureReader, answer: Any, count: int) -> BatchAnswer:
 def _by_row(reader: FeatureReader, answer: Any, count: int) -> Any:
     if not (isinstance(answer, dict) or hasattr(answer, "columns")):
         return _sequence(reader, answer, count)
-    names = getattr(answer, "column_names", getattr(answer, "columns", answer))
+    names = names_in(answer)
     by_name = {name: answer[name] for name in reader.column_names if name in names}
     parts = [_sequence(reader, part, count) for part in reader.split(by_name)]
     if len(parts) == 1:

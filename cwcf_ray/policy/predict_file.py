@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cwcf_ray.arrays import Bools
-from cwcf_ray.data.batches import Batch, read_batches
+from cwcf_ray.data.batches import Batch, column_names, read_batches
+from cwcf_ray.data.table import listed, match_name
 from cwcf_ray.errors import CwcfError
 from cwcf_ray.policy.agent import STOP
 from cwcf_ray.policy.policy import Policy
@@ -45,6 +46,8 @@ class FilePrediction:
     def tables(self, source: str, settings: FileSettings) -> Iterator[Any]:
         schema = self.policy.agent.terms.schema
         keep, optional = list(self.ids), self.limits.withheld_columns(self.policy)
+        if self.next_order:
+            optional += self._absent(source, settings, optional)
         if self.no_result:
             keep += [column.name for column in schema.columns if column.name not in optional]
         for batch in read_batches(
@@ -60,6 +63,18 @@ class FilePrediction:
                 yield with_ids({name: batch.kept[name] for name in self.ids}, self._decide(batch))
         if not self.rows:
             raise CwcfError(f"{source} has no rows.")
+
+    def _absent(self, source: str, settings: FileSettings, withheld: list[str]) -> list[str]:
+        """Columns that the file lacks, which nobody has bought yet. It must have some."""
+        schema = self.policy.agent.terms.schema
+        present = column_names(source, settings, schema)
+        wanted = [column.name for column in schema.columns if column.name not in withheld]
+        absent = [name for name in wanted if not match_name(name, present)]
+        if absent == wanted:
+            return []
+        if absent:
+            self.warnings.append(f"There is no column {listed(absent)}; read as not bought yet.")
+        return absent
 
     def _decide(self, batch: Batch) -> dict[str, Any]:
         if self.next_order:

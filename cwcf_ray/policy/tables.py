@@ -72,7 +72,7 @@ def precise_probabilities(policy: Policy, values: Floats) -> Floats:
     bought, unavailable = played.seen & ~terms.prices.free, terms.unavailable(values)
     spent = played.outcomes.costs
     states = States(terms.prices, played.seen, bought, unavailable, spent, terms.hard_budget)
-    parts = []
+    parts: list[Floats] = [np.zeros((0, len(terms.loss)))]
     for start in range(0, len(values), _CHUNK):
         rows = slice(start, start + _CHUNK)
         encoded = agent.encoding.encode(values[rows]).astype(np.float64)

@@ -67,11 +67,20 @@ def test_columns_match_by_name(model):
         model.predict(X.drop(columns="dear"))
 
 
+@pytest.mark.parametrize("costs", [np.array([0, 1, 10, 5]), pd.Series(COSTS)[::-1]])
+def test_prices_in_other_forms(costs):
+    X, y = table(50)
+    model = CostlyFeatureClassifier(costs, **TINY).fit(X, y)
+    assert model.policy_.prices == COSTS
+    assert model.predict_proba(X.head(0)).shape == (0, 2)
+
+
 def test_budgets():
     X, y = table(1500)
     model = CostlyFeatureClassifier(COSTS, mean_budget=10.5, effort=0.05).fit(X, y)
     assert 0 < model.policy_.facts.validation.cost <= 10.5
-    model = CostlyFeatureClassifier(COSTS, hard_budget=9, effort=0.05).fit(X, y)
+    with pytest.warns(UserWarning, match="can never buy .dear."):
+        model = CostlyFeatureClassifier(COSTS, hard_budget=9, effort=0.05).fit(X, y)
     assert 0 < model.decide(X).costs.max() <= 9
 
 
@@ -92,6 +101,8 @@ def test_an_unpickled_model_predicts_without_torch_or_ray(model):
         ({"lam": -1}, "at least 0"),
         ({"recipe": "paper", "mean_budget": 3}, "one λ"),
         ({"recipe": "quick"}, "recipe"),
+        ({"device": "gpu"}, "'cuda'"),
+        ({"costs": [1, 2]}, "2 prices for 4 columns"),
         ({"costs": {**COSTS, "deer": 1}}, "deer"),
         ({"settings": {"mistake": {}}}, "Did you mean 'mistakes'"),
     ],

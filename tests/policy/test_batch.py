@@ -88,6 +88,8 @@ def test_answers_may_be_tables_or_their_columns(policy, library):
 
     assert list(policy.classify_batch(column, 200)) == expected
     assert list(policy.classify_batch(lambda feature, rows: take(rows), 200)) == expected
+    all_known = policy.classify_batch(None, 200, known=take(np.arange(200)))
+    assert all_known[7] == policy.classify(None, known=cells[7])
 
 
 def test_codes_for_missing_hold_in_arrays_too(policy):

@@ -41,7 +41,7 @@ def test_scores_worked_by_hand(evaluate):
     assert (result["rows"], result["accuracy"], result["cost"]) == (4, 0.75, (62 + 1 + 1 + 12) / 4)
     assert (result["recall"], result["confusion"]) == ([1, 0.5], [[2, 0], [1, 1]])
     assert result["bought"] == {"age": 1, "fever": 1, "glucose": 0.5, "iron": 0.5, "scan": 0.25}
-    assert result["warnings"] == ["1 rows have no label and were left out."]
+    assert result["warnings"] == ["Left out 1 row with no label."]
     assert evaluate(WORKED, "--weight-column", "weight")["error"] == pytest.approx(5 / 8)
     assert evaluate(WORKED, "--where", "site=north")["accuracy"] == 0.5
 

@@ -97,6 +97,15 @@ def test_blanks_as_not_bought_yet(cwcf, policy_file, tmp_path, out):
     ]
 
 
+def test_an_absent_column_is_not_bought_yet(cwcf, policy_file, tmp_path, out):
+    (tmp_path / "in.csv").write_text("Age,fever\n30,yes\n")
+    command = ("predict", policy_file, tmp_path / "in.csv", "--out", out, "--next")
+    assert "no column 'glucose', 'iron'" in cwcf(*command, "--no-result", "NA")[2]
+    assert read(out)[0]["next"] == "glucose"
+    (tmp_path / "in.csv").write_text("some,other\n30,40\n")
+    assert cwcf(*command)[0] == 1
+
+
 def test_following_the_orders_ends_at_the_same_decisions(cwcf, policy, policy_file, tmp_path, out):
     values = clinic.make_rows(40, seed=6).values
     sheet = [{**dict.fromkeys(clinic.as_cells(row), ""), "n": 1} for row in values]
