@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -57,10 +58,26 @@ def read_parquet_folder(location: Location, origin: Origin) -> Iterator[Table]:
                 f"has {listed(sorted(odd))}. All the files need the same columns."
             )
     schema = pa.unify_schemas([whole.schema, *schemas], promote_options="permissive")
-    batches = whole.replace_schema(schema).to_batches(
-        batch_size=_BATCH_ROWS, batch_readahead=1, fragment_readahead=1
-    )
-    yield from typed_pieces(schema, batches, origin)
+
+    # The dataset's own scanner reads far ahead, so its memory grows with the folder.
+    def batches() -> Iterator[pa.RecordBatch]:
+        for fragment in whole.get_fragments():
+            keys = dataset.get_partition_keys(fragment.partition_expression)
+            with pyarrow.parquet.ParquetFile(fragment.open(), pre_buffer=False) as file:
+                yield from (_widen(b, schema, keys) for b in file.iter_batches(_BATCH_ROWS))
+
+    yield from typed_pieces(schema, batches(), origin)
+
+
+def _widen(batch: pa.RecordBatch, schema: pa.Schema, keys: dict[str, Any]) -> pa.RecordBatch:
+    own = set(batch.schema.names)
+    columns = [
+        batch[field.name].cast(field.type)
+        if field.name in own
+        else pa.repeat(pa.scalar(keys.get(field.name), field.type), len(batch))
+        for field in schema
+    ]
+    return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
 def typed_pieces(

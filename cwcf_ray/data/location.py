@@ -10,7 +10,11 @@ from pyarrow import fs
 from cwcf_ray.errors import CwcfError
 from cwcf_ray.settings.base import suggestion
 
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+_COMPRESSIONS = {
+    b"\x1f\x8b": "gzip",
+    **{b"BZh%d1AY" % level: "bz2" for level in range(1, 10)},
+    b"\x28\xb5\x2f\xfd": "zstd",
+}
 
 
 @dataclass(frozen=True)

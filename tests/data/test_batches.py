@@ -48,14 +48,11 @@ def test_a_long_file_is_streamed(tmp_path, schema):
         list(batches)
 
 
-def test_a_process_that_stops_reading_early_exits_cleanly(tmp_path):
-    path = save(tmp_path, (as_csv() + as_csv(ROWS) * 6_000).encode("utf-16"))
-    code = (
-        "import sys; from cwcf_ray.data.reading import read_pieces\n"
-        "pieces = read_pieces(sys.argv[1]); next(pieces)"
-    )
-    done = subprocess.run([sys.executable, "-c", code, path], capture_output=True, timeout=120)
-    assert (done.returncode, done.stderr) == (0, b"")
+def test_a_bad_row_early_in_a_long_file_ends_the_process(tmp_path):
+    text = as_csv() + as_csv(ROWS) * 3_000 + "broken row\n" + as_csv(ROWS) * 30_000
+    command = [sys.executable, "-m", "cwcf_ray", "inspect", save(tmp_path, text.encode("utf-16"))]
+    done = subprocess.run(command, capture_output=True, timeout=120)
+    assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)
 
 
 def test_absent_columns_bad_cells_and_unknown_labels(schema):

@@ -1,7 +1,9 @@
 """One table, saved in the ways that people save tables, always reads the same."""
 
+import bz2
 import csv
 import gzip
+import io
 import unicodedata
 
 import numpy as np
@@ -14,6 +16,7 @@ import pyarrow.parquet
 import pytest
 
 from cwcf_ray.acquisition.loading import fingerprint
+from cwcf_ray.data import delimited_body
 from cwcf_ray.data.reading import read_table
 from tests.data.tables import HEADER, ROWS, as_csv, assert_values, load, refusal, save, warned
 
@@ -48,6 +51,8 @@ SAVED_AGAIN = {
     "old mac line ends": CLEAN.replace("\n", "\r"),
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
     "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode(), 1),
+    "zstandard": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
     "gzip of utf-16": gzip.compress(CLEAN.encode("utf-16")),
     "title": "Clinic export\n\n" + CLEAN,
     "padded title": "Clinic export,,,,\nDate:,2024-03-01,,,\n,,,,\n" + CLEAN,
@@ -204,6 +209,19 @@ def test_code_pages(tmp_path, encoding, words):
     assert warned(problem, encoding, "--encoding")
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_block_may_end_anywhere(tmp_path, monkeypatch, ending):
+    rows = [[str(row), f'said "{row}"{ending}{ending}then, left'[: row % 24]] for row in range(40)]
+    text = io.StringIO()
+    csv.writer(text, lineterminator=ending, quoting=csv.QUOTE_ALL).writerows([["n", "note"], *rows])
+    monkeypatch.setattr(delimited_body, "_BLOCK_PER_COLUMN", 0)
+    for size in range(1, 60, 3):
+        monkeypatch.setattr(delimited_body, "_BLOCK", size)
+        table = read_table(save(tmp_path, text.getvalue()))
+        assert [list(row.values()) for row in table.cells.to_pylist()] == rows
+        assert table.rows.tolist() == list(range(2, 42))
+
+
 def test_late_surprises_in_a_long_file(tmp_path):
     body = "x,city,label\n" + "1,Bern,a\n2,Bern,b\n\n" * 70_000
     table = read_table(save(tmp_path, (body + "3,Köln,a\n").encode("cp1252")))
@@ -228,6 +246,7 @@ def test_late_surprises_in_a_long_file(tmp_path):
         (CLEAN + "1,2,3,4,5,6\n", {}, "Row 32"),
         (CLEAN.replace("age,", ""), {}, "4 names"),
         ('a,b,label\n1,2,x\n3,4,"y\n5,6,x\n7,8,y\n', {}, "not closed"),
+        ('a,b,label\n1,2,x\n3,4,"y\n5,6,x\n7,8,"y\n9,9,x\n', {}, "in row 3"),
         (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "--encoding"),
         (CLEAN.encode() + "1,2,Köln,True,ill\n".encode("cp1252"), {}, "UTF-8 except"),
         (CLEAN.replace(",", ":"), {"label": "label"}, "--delimiter"),
