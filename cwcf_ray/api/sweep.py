@@ -100,6 +100,9 @@ def run(
 
     restore_home()
     problem = load_problem(settings, data=data, labels=labels)
+    if data is not None:
+        # Otherwise settings.json would name the default data set.
+        settings = settings.model_copy(update={"data": "(a table in memory)"})
     if not len(problem.data.test):
         raise CwcfError("A sweep reports on test rows, and this table has none.")
 

@@ -4,8 +4,14 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Annotated, Any
 
 import typer
+
+
+def option(flag: str, metavar: str, help: str, kind: Any = str) -> Any:
+    # Values stay text, so that the settings judge a flag and a file's entry alike.
+    return Annotated[kind | None, typer.Option(flag, metavar=metavar, help=help)]
 
 
 @contextmanager

@@ -1,41 +1,33 @@
 """`cwcf sweep`."""
 
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from cwcf_ray.cli.run_options import interruptible
+from cwcf_ray.cli.run_options import interruptible, option
 from cwcf_ray.cli.table_options import PROBLEM_OPTIONS, with_options
-
-
-def _option(flag: str, metavar: str, help: str, kind: Any = str) -> Any:
-    # Values stay text, so that the settings judge a flag and a file's entry alike.
-    return Annotated[kind | None, typer.Option(flag, metavar=metavar, help=help)]
-
 
 # A double underscore in a key is a dot in the setting's name.
 _OPTIONS = {
-    "out": _option("--out", "DIR|URI", "Where results go (a folder under ~/ray_results)."),
-    "recipe": _option("--recipe", "fast|paper", "How policies are trained (fast)."),
-    "lambdas": _option("--lambdas", "X,Y", "Prices of cost against error (a grid for the data)."),
-    "mean_budgets": _option("--mean-budgets", "X,Y", "Also make policies for these mean costs."),
-    "seeds": _option("--seeds", "N", "How many times to train (1)."),
-    "effort": _option("--effort", "X", "Multiplies the length of training (1)."),
-    "paper__preset": _option("--preset", "NAME", "For paper: cpu, miniboone, forest or cifar."),
-    "baselines__methods": _option("--baselines", "A,B", "subset, cegb, network, linear or none."),
-    "baselines__seconds": _option("--baseline-seconds", "S", "The cap on each baseline (300)."),
-    "cross_validation__folds": _option("--folds", "N", "Also cross-validate, in N folds."),
-    "cross_validation__repeats": _option("--repeats", "N", "Repeats of cross-validation (1)."),
-    "cluster__address": _option("--address", "HOST:PORT|auto|local", "The Ray cluster to use."),
-    "cluster__gpus": _option("--gpus", "X", "A trial's share of a GPU, from 0 to 1."),
-    "cluster__cpus": _option("--cpus", "N", "The CPUs that a trial reserves."),
-    "cluster__shards": _option("--shards", "N", "The shard actors in a trial."),
-    "cluster__checkpoint_seconds": _option("--checkpoint-seconds", "S", "The interval (60)."),
+    "out": option("--out", "DIR|URI", "Where results go (a folder under ~/ray_results)."),
+    "recipe": option("--recipe", "fast|paper", "How policies are trained (fast)."),
+    "lambdas": option("--lambdas", "X,Y", "Prices of cost against error (a grid for the data)."),
+    "mean_budgets": option("--mean-budgets", "X,Y", "Also make policies for these mean costs."),
+    "seeds": option("--seeds", "N", "How many times to train (1)."),
+    "effort": option("--effort", "X", "Multiplies the length of training (1)."),
+    "paper__preset": option("--preset", "NAME", "For paper: cpu, miniboone, forest or cifar."),
+    "baselines__methods": option("--baselines", "A,B", "subset, cegb, network, linear or none."),
+    "baselines__seconds": option("--baseline-seconds", "S", "The cap on each baseline (300)."),
+    "cross_validation__folds": option("--folds", "N", "Also cross-validate, in N folds."),
+    "cross_validation__repeats": option("--repeats", "N", "Repeats of cross-validation (1)."),
+    "cluster__address": option("--address", "HOST:PORT|auto|local", "The Ray cluster to use."),
+    "cluster__gpus": option("--gpus", "X", "A trial's share of a GPU, from 0 to 1."),
+    "cluster__cpus": option("--cpus", "N", "The CPUs that a trial reserves."),
+    "cluster__shards": option("--shards", "N", "The shard actors in a trial."),
+    "cluster__checkpoint_seconds": option("--checkpoint-seconds", "S", "The interval (60)."),
 }
 _EXTRAS = {
-    "config": _option("--config", "FILE.toml", "Settings from a file. Flags override it."),
-    "assign": _option("--set", "NAME=VALUE", "Any setting, such as paper.width=64.", list[str]),
-    "vary": _option("--vary", "NAME=X,Y", "Train with each value of a setting.", list[str]),
+    "config": option("--config", "FILE.toml", "Settings from a file. Flags override it."),
+    "assign": option("--set", "NAME=VALUE", "Any setting, such as paper.width=64.", list[str]),
+    "vary": option("--vary", "NAME=X,Y", "Train with each value of a setting.", list[str]),
 }
 
 

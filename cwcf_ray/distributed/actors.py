@@ -37,7 +37,7 @@ class ShardActor:
         begun, before = time.perf_counter(), self._shard.steps
         records = self._shard.play(explorer, steps)
         counts = {
-            "environment_steps": self._shard.steps - before,
+            "transitions": self._shard.steps - before,
             "seconds/play": time.perf_counter() - begun,
             "shards_replaced": int(self._is_replacement),
         }

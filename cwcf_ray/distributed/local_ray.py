@@ -22,6 +22,7 @@ from ray._private.utils import get_num_cpus, read_ray_address
 from ray._raylet import AuthenticationTokenLoader
 from ray.exceptions import AuthenticationError
 
+from cwcf_ray.distributed import autoscaling
 from cwcf_ray.errors import CwcfError
 from cwcf_ray.runs.home import USER_HOME, restore_home
 
@@ -95,7 +96,8 @@ def quiet_environment() -> Iterator[dict[str, str]]:
     token = {} if has_token else {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
     with (
         tempfile.TemporaryDirectory(prefix="cwcf-home-", ignore_cleanup_errors=True) as home,
-        variables(token),
+        # The machine may be an autoscaling cluster's head, but this Ray can't grow.
+        variables({**token, autoscaling.VARIABLE: "[]"}),
         _loopback(True),
     ):
         # Ray skips its metadata requests only if its home has this file.

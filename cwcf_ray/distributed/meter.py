@@ -33,7 +33,7 @@ class Meter:
         training = totals["seconds"] - totals["seconds/start"]
         return {
             **totals,
-            "environment_steps_per_second": totals["environment_steps"] / training,
+            "environment_steps_per_second": totals["transitions"] / training,
             "samples_per_second": totals["samples"] / training,
             "waiting_share": (totals["seconds/wait"] + totals["seconds/report"]) / training,
         }

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import ray
-from ray._private.state import state
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from cwcf_ray.distributed.autoscaling import Nodes, scalable_workers
 from cwcf_ray.distributed.trial import unshared
 from cwcf_ray.errors import CwcfError
 from cwcf_ray.runs.folder import RunFolder
@@ -18,33 +17,12 @@ from cwcf_ray.runs.manifest import MANIFEST
 _ANSWER_SECONDS = 60
 
 
-@dataclass(frozen=True)
-class Nodes:
-    """Machines of one size."""
-
-    cpus: float
-    gpus: float = 0
-    # The most that there can be, with those that autoscaling could add.
-    count: float = 1
-
-    def room_for(self, cpus: float, gpus: float) -> float:
-        """How many trials of this size run at once. No trial straddles two cards."""
-        by_gpus = math.floor(self.gpus) * math.floor(1 / gpus + 1e-9) if gpus else math.inf
-        on_one = min(math.floor(self.cpus / cpus + 1e-9) if cpus else math.inf, by_gpus)
-        return on_one * self.count if on_one else 0
-
-
 def cluster_nodes() -> list[Nodes]:
-    config = state.get_cluster_config()
-    groups = config.node_group_configs if config else []
-    # The autoscaler's groups include its running nodes. A count of -1 means no limit.
-    scalable = [
-        _sized(group.resources, math.inf if group.max_count < 0 else group.max_count)
-        for group in groups
-        if group.max_count
-    ]
+    scalable = scalable_workers()
     sizes = {(nodes.cpus, nodes.gpus) for nodes in scalable}
-    live = [_sized(node["Resources"], 1) for node in _live_nodes()]
+    live = [
+        Nodes(n["Resources"].get("CPU", 0), n["Resources"].get("GPU", 0)) for n in _live_nodes()
+    ]
     return scalable + [nodes for nodes in live if (nodes.cpus, nodes.gpus) not in sizes]
 
 
@@ -111,7 +89,3 @@ def _ask(nodes: Sequence[Mapping[str, Any]], question: Callable[[], bool]) -> li
 
 def _live_nodes() -> list[dict[str, Any]]:
     return [node for node in ray.nodes() if node["Alive"]]
-
-
-def _sized(resources: Mapping[str, float], count: float) -> Nodes:
-    return Nodes(resources.get("CPU", 0), resources.get("GPU", 0), count)

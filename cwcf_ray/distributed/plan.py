@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cwcf_ray.distributed.nodes import Nodes, check_fit
+from cwcf_ray.distributed.autoscaling import Nodes
+from cwcf_ray.distributed.nodes import check_fit
 from cwcf_ray.settings.cluster import ClusterSettings
 
 # A learner, a replay and two shards.

@@ -1,5 +1,6 @@
 """A sweep from start to end: find its folder, plan what is missing, and run that on Tune."""
 
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
@@ -12,7 +13,7 @@ from cwcf_ray.analysis.summary import OUTPUTS, Summary, summarise
 from cwcf_ray.distributed.local_ray import ray_session
 from cwcf_ray.distributed.plan import counted
 from cwcf_ray.distributed.progress import say
-from cwcf_ray.distributed.sweep_plan import keep, plan_resources
+from cwcf_ray.distributed.sweep_plan import keep_choices, plan_resources
 from cwcf_ray.distributed.sweep_trials import TrialSpec, choose_trials
 from cwcf_ray.distributed.sweep_work import Sweep, make_trial
 from cwcf_ray.distributed.tuning import raise_failures, run_trials
@@ -32,18 +33,18 @@ def run_sweep(
     check_cross_validation(problem, settings.cross_validation)
     identity = _identity(settings, problem)
     name = f"{problem.data.name}-{settings.recipe}"
-    folder = RunFolder(settings.out) if settings.out else default_folder(name, identity)
+    named = {**identity, "preset": settings.paper.preset}
+    folder = RunFolder(settings.out) if settings.out else default_folder(name, named)
     with open_run(folder, "sweep", identity, (SETTINGS, CHECKPOINTS, *OUTPUTS)) as manifest:
-        if settings.cross_validation.folds:
-            keep(manifest, folder, "cross_validation.folds", settings.cross_validation.folds)
+        keep_choices(settings, manifest, folder)
         earlier = {key: TrialSpec.parse(spec) for key, spec in manifest.trials.items()}
         chosen = choose_trials(settings, problem, earlier)
         to_run = {key: spec for key, spec in chosen.items() if not is_saved(folder, key)}
         _introduce(console, folder, problem, len(chosen), len(to_run))
         failures = _run(folder, manifest, settings, problem, to_run, console) if to_run else {}
-        unfinished = [key for key in manifest.trials if not is_saved(folder, key)]
-        if len(unfinished) < len(manifest.trials):
-            summary = summarise(folder, unfinished)
+        if not any(is_saved(folder, key) for key in manifest.trials):
+            raise_failures(failures)
+        summary = summarise(folder)
         raise_failures(failures)
     return folder, summary
 
@@ -72,6 +73,8 @@ def _identity(settings: SweepSettings, problem: Problem) -> dict[str, Any]:
     names = {*ProblemSettings.model_fields, "fast", "paper", "baselines"} - set(PATH_FIELDS)
     changed = settings.model_dump(mode="json", include=names, exclude_defaults=True)
     changed.get("baselines", {}).pop("methods", None)
+    # It is compared once it is filled in, by `keep_choices`.
+    changed.get("paper", {}).pop("preset", None)
     return {
         "recipe": settings.recipe,
         "effort": settings.effort,
@@ -87,6 +90,9 @@ def _resolved(settings: SweepSettings, manifest: Manifest) -> dict[str, Any]:
     trials = [TrialSpec.parse(spec) for spec in manifest.trials.values()]
     lambdas = {lam for spec in trials if not spec.is_baseline for lam in spec.lambdas}
     values = settings.model_dump(mode="json", exclude={"out": True, "cluster": {"address"}})
+    for name in PATH_FIELDS:
+        if isinstance(values[name], str) and Path(values[name]).exists():
+            values[name] = str(Path(values[name]).absolute())
     return values | {"lambdas": sorted(lambdas, reverse=True)}
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from rich.console import Console
 
-from cwcf_ray.distributed.nodes import Nodes, check_fit, cluster_nodes, torch_lacks_gpus
+from cwcf_ray.distributed.autoscaling import Nodes
+from cwcf_ray.distributed.nodes import check_fit, cluster_nodes, torch_lacks_gpus
 from cwcf_ray.distributed.plan import ResourcePlan, make_plan
 from cwcf_ray.distributed.progress import say
 from cwcf_ray.distributed.sweep_trials import TrialSpec
@@ -26,6 +27,7 @@ def plan_resources(
     """The plan, which is printed, and the settings with their preset filled in."""
     nodes = cluster_nodes()
     use_gpu = _wants_gpu(settings, nodes, manifest, folder, console)
+    keep_choices(settings, manifest, folder)
     paper = choose_preset(settings.paper, use_gpu)
     settings = settings.model_copy(update={"paper": paper})
     methods = [settings.method(spec.variant) for spec in specs if not spec.is_baseline]
@@ -39,8 +41,16 @@ def plan_resources(
     return plan, settings
 
 
-def keep(manifest: Manifest, folder: RunFolder, name: str, value: Any) -> None:
-    """Fix a choice for the rest of the run, or refuse to change one that is fixed."""
+def keep_choices(settings: SweepSettings, manifest: Manifest, folder: RunFolder) -> None:
+    """Settings that a run may begin without, but that can't change once it has them."""
+    if settings.cross_validation.folds:
+        _keep(manifest, folder, "cross_validation.folds", settings.cross_validation.folds)
+    if device := manifest.kept.get("device"):
+        preset = choose_preset(settings.paper, device == "cuda").preset
+        _keep(manifest, folder, "paper.preset", preset)
+
+
+def _keep(manifest: Manifest, folder: RunFolder, name: str, value: Any) -> None:
     if (kept := manifest.kept.setdefault(name, value)) != value:
         raise CwcfError(
             f"{folder} holds a run that differs: {name} was {kept} and is now {value}. "
@@ -70,5 +80,5 @@ def _wants_gpu(
             raise CwcfError(
                 "GPUs were asked for, but torch can't use them. Install a CUDA build of torch."
             )
-    keep(manifest, folder, "device", "cuda" if use_gpu else "cpu")
+    _keep(manifest, folder, "device", "cuda" if use_gpu else "cpu")
     return use_gpu

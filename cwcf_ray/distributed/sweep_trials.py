@@ -115,10 +115,12 @@ def _narrowed(wanted: TrialSpec, missing: _Aims) -> TrialSpec:
 def _new_key(spec: TrialSpec, taken: set[str]) -> str:
     parts = [spec.method if spec.fold is None else f"{FOLD}{spec.fold}"]
     varied = {name: value for name, value in spec.variant.items() if name != "recipe"}
-    parts += [slug(f"{name.rpartition('.')[2]}{value}") for name, value in varied.items()]
-    parts += [f"lambda{spec.lambdas[0]:g}"] if _has_one_lambda(spec) else []
+    parts += [
+        slug(f"{name.rpartition('.')[2]}{value}".replace("+", "")) for name, value in varied.items()
+    ]
+    parts += [f"lambda{spec.lambdas[0]:g}".replace("+", "")] if _has_one_lambda(spec) else []
     parts += [f"seed{spec.seed}"] if spec.method in RECIPES else []
-    key = stem = "-".join(parts).replace("+", "")
+    key = stem = "-".join(parts)
     number = 1
     while key in taken:
         number += 1

@@ -8,8 +8,10 @@ from typing import Any
 from ray import tune
 from rich.console import Console
 
+from cwcf_ray.distributed.autoscaling import scalable_workers
 from cwcf_ray.distributed.local_ray import variables
 from cwcf_ray.distributed.nodes import check_fit, check_shared, cluster_nodes
+from cwcf_ray.distributed.progress import say
 from cwcf_ray.distributed.supervisor import Supervisor, WhenSupervisorSays
 from cwcf_ray.distributed.trial import Trial, TrialActor, cause
 from cwcf_ray.errors import CwcfError
@@ -38,6 +40,8 @@ def run_trials(
     for trial in trials:
         check_fit(trial.bundles, nodes)
     check_shared(folder)
+    if scalable_workers() and folder.is_on_system_disk():
+        say(console, f"warning: nodes that join later won't see {folder}. Use a bucket or a mount.")
     supervisor = Supervisor(trials, console, cluster.wait_seconds)
     try:
         with _quiet_tune(), supervisor.watching():
@@ -80,13 +84,18 @@ def _tuner(
         trial.key: tune.PlacementGroupFactory([dict(b) for b in trial.bundles], "STRICT_PACK")
         for trial in trials
     }
-    trainable = tune.with_parameters(TrialActor, trials=by_key, folder=folder, shared=shared)
+    trainable = tune.with_resources(
+        tune.with_parameters(TrialActor, trials=by_key, folder=folder, shared=shared),
+        lambda config: groups[config["key"]],
+    )
+    # The name that `ps` and Ray's dashboard show.
+    trainable.__name__ = TrialActor.__name__
     space: dict[str, Any] = {"key": tune.grid_search(list(by_key))}
     for name in dict.fromkeys(name for trial in trials for name in trial.config):
         space[name] = _by_key({trial.key: trial.config.get(name) for trial in trials})
     filesystem, root = folder.for_tune()
     return tune.Tuner(
-        tune.with_resources(trainable, lambda config: groups[config["key"]]),
+        trainable,
         param_space=space,
         tune_config=tune.TuneConfig(
             reuse_actors=True,

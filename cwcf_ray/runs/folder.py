@@ -73,6 +73,15 @@ class RunFolder:
     def write_json(self, name: str, value: Any) -> None:
         self.write(name, json.dumps(value, indent=1) + "\n")
 
+    def is_on_system_disk(self) -> bool:
+        return self.is_local and Path(self.uri).stat().st_dev == Path("/").stat().st_dev
+
+    def remove_partial_writes(self) -> None:
+        """Those of a killed process. Only the folder's sole writer may do this."""
+        with self._failing_to("tidy", ""):
+            for path in Path(self.uri).rglob(f".{'?' * 32}{PARTIAL}") if self.is_local else ():
+                path.unlink(missing_ok=True)
+
     def for_tune(self) -> tuple[Any, str]:
         """The pyarrow filesystem (None for a disk), and the folder's path in it."""
         return (self._store.filesystem if isinstance(self._store, Bucket) else None), self._root

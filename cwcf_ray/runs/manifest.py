@@ -58,6 +58,7 @@ def open_run(
         if folder.exists(MANIFEST):
             found = Manifest.load(folder)
             _check_same(folder, found, wanted)
+            folder.remove_partial_writes()
             yield found
         elif taken := sorted({*outputs, "tune"} & set(folder.list())):
             raise CwcfError(

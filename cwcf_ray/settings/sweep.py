@@ -23,14 +23,14 @@ from cwcf_ray.settings.problem import ProblemSettings, Text
 from cwcf_ray.settings.recipes import FastSettings, PaperSettings, Recipe
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     """Lets "1,2", a lone number or an array stand for a list."""
     if isinstance(value, str):
         return [part.strip() for part in value.split(",")]
     return list(value) if isinstance(value, Iterable) else [value]
 
 
-Amounts = Annotated[tuple[NonNegativeFloat, ...], BeforeValidator(_listed)]
+Amounts = Annotated[tuple[NonNegativeFloat, ...], BeforeValidator(listed)]
 
 
 class MethodSettings(Frozen):
@@ -120,4 +120,4 @@ def _leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 def _flattened(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    return ((name, _listed(value)) for name, value in _leaves(values))
+    return ((name, listed(value)) for name, value in _leaves(values))

@@ -40,9 +40,10 @@ def write_table(path, rows=1000, seed=0):
 
 
 def users_environment(home):
-    """None of Ray's variables, so that the product must supply its own."""
+    """Without Ray's settings for privacy or its token, so the product must supply its own."""
     home.mkdir(exist_ok=True)
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    dropped = ("RAY_USAGE", "RAY_ENABLE", "RAY_AUTH", "RAY_ADDRESS", "RAY_API")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
     return kept | {"HOME": str(home), "PYTHONUNBUFFERED": "1"}
 
 

@@ -1,0 +1,59 @@
+"""Whether memory stays flat over a long sweep.
+
+python benchmarks/memory.py [--minutes 20] [--slow-learner]
+
+It runs `cwcf sweep` on CUBE, samples the memory of all its processes, and interrupts it.
+Shared pages, such as the object store's, are counted once.
+"""
+
+import argparse
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from statistics import median
+
+import psutil
+
+
+def megabytes(process):
+    total = 0
+    for member in (process, *process.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            total += member.memory_full_info().pss
+    return total / 2**20
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=float, default=20)
+    parser.add_argument("--slow-learner", action="store_true", help="far slower than its shard")
+    arguments = parser.parse_args()
+    # The replay is full from the start, so that its filling is not taken for a leak.
+    settings = ["updates=5000000", "replay_capacity=200000"]
+    settings += ["batch=8192"] if arguments.slow_learner else []
+    with tempfile.TemporaryDirectory() as out:
+        command = [sys.executable, "-m", "cwcf_ray", "sweep", "--data", "cube", "--out", out]
+        command += ["--recipe", "paper", "--lambdas", "0.01", "--baselines", "none"]
+        command += [word for setting in settings for word in ("--set", f"paper.{setting}")]
+        sweep = psutil.Popen(command, stdout=subprocess.DEVNULL)
+        try:
+            for tenth in range(1, 11):
+                samples = []
+                for _ in range(5):
+                    time.sleep(arguments.minutes * 60 / 50)
+                    samples.append(megabytes(sweep))
+                if sweep.poll() is not None:
+                    sys.exit("The sweep ended early.")
+                minute = arguments.minutes * tenth / 10
+                print(f"To minute {minute:4.1f}: {median(samples):6.0f} MB", flush=True)
+        finally:
+            if sweep.poll() is None:
+                sweep.send_signal(signal.SIGINT)
+            sweep.wait()
+
+
+if __name__ == "__main__":
+    main()

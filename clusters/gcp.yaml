@@ -1,0 +1,86 @@
+# Pre-emptible GPU workers on GCP, added and removed as trials need them. Never launched by the project.
+# Fill in each REPLACE, then, from the repository's root and from inside the VPC or its VPN:
+#   ray up clusters/gcp.yaml
+#   ray dashboard clusters/gcp.yaml    # a tunnel; leave it open
+#   ray job submit --address http://127.0.0.1:8265 -- \
+#     python jobs/sweep_lambda.py --data forest --gpus 1 --out gs://BUCKET/forest
+# Results go to the bucket in --out. Nodes share no disk.
+cluster_name: cwcf
+auth_mode: token
+max_workers: 10
+idle_timeout_minutes: 5
+
+provider:
+  type: gcp
+  project_id: REPLACE
+  region: us-central1
+  availability_zone: us-central1-a
+  use_internal_ips: true
+
+auth:
+  ssh_user: ubuntu
+
+docker:
+  image: rayproject/ray:2.61.0-py311-gpu
+  container_name: ray
+
+head_node_type: head
+available_node_types:
+  head:
+    # No trial runs here, so none can starve the driver.
+    resources: {CPU: 0}
+    node_config:
+      <<: &machine
+        disks:
+          - boot: true
+            autoDelete: true
+            type: PERSISTENT
+            initializeParams:
+              diskSizeGb: 200
+              # Ubuntu with Docker, NVIDIA's container toolkit and a driver for CUDA 13.
+              sourceImage: projects/REPLACE/global/images/REPLACE
+        # A subnet with Cloud NAT. Without this entry, Ray gives each node a public address.
+        networkInterfaces:
+          - subnetwork: projects/REPLACE/regions/us-central1/subnetworks/REPLACE
+      machineType: n2-standard-8
+  gpu:
+    min_workers: 0
+    max_workers: 8
+    resources: {CPU: 8, GPU: 1}
+    node_config:
+      <<: [*machine, &worker {
+        scheduling: {preemptible: true, onHostMaintenance: TERMINATE, automaticRestart: false},
+        # An account that may use the bucket.
+        serviceAccounts: [{
+          email: REPLACE@REPLACE.iam.gserviceaccount.com,
+          scopes: ["https://www.googleapis.com/auth/cloud-platform"],
+        }],
+      }]
+      machineType: g2-standard-8
+  # For the baselines.
+  cpu:
+    min_workers: 0
+    max_workers: 2
+    resources: {CPU: 4}
+    node_config:
+      <<: [*machine, *worker]
+      machineType: n2-standard-4
+
+file_mounts: {~/cwcf-ray: .}
+rsync_exclude: [.git, .venv]
+
+setup_commands:
+  - pip install --constraint ~/cwcf-ray/constraints.txt ~/cwcf-ray
+head_setup_commands:
+  - python -c "import googleapiclient" || pip install google-api-python-client==2.202.0
+worker_setup_commands: []
+
+head_start_ray_commands:
+  - ray stop
+  - >-
+    cd ~/cwcf-ray && ulimit -n 65536 &&
+    ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats
+    --autoscaling-config=~/ray_bootstrap_config.yaml
+worker_start_ray_commands:
+  - ray stop
+  - ulimit -n 65536 && ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats
