@@ -47,7 +47,8 @@ class FoldedAgent:
         bias = np.append(fast_agent.PURCHASE_OFFSET - bias[:count], bias[count:] @ blend)
         self.planner = _Network((*earlier, (weights, bias)))
         self.losses = np.column_stack([agent._tilted_loss, agent._inverse_stakes])
-        self.ranking = fast_agent.ranking_prices(prices.costs, prices.largest, agent.price_power)
+        ranking = fast_agent.ranking_prices(prices.costs, prices.largest, agent.price_power)
+        self.ranking = np.where(agent.readable, ranking, math.inf)
 
 
 class FastRow(OneRow):
@@ -57,6 +58,7 @@ class FastRow(OneRow):
         super().__init__(folded.agent, hard_budget)
         self._folded = folded
         self._inputs = np.zeros(folded.summary + len(folded.losses) + 3, np.float32)
+        self._inputs[folded.blocked : folded.summary] = ~folded.agent.readable
         # Infinite for what can't be bought.
         self._ranking = folded.ranking.copy()
         # Whether one purchase can change which others are legal, or their prices.
@@ -106,7 +108,8 @@ class FastRow(OneRow):
 
     def _review_limits(self) -> None:
         agent, states, folded = self.agent, self.states, self._folded
-        legal, prices = states.legal()[0], states.prices.after(states.bought).ravel()
+        legal = states.legal()[0] & agent.readable
+        prices = states.prices.after(states.bought).ravel()
         ranking = fast_agent.ranking_prices(prices, states.prices.largest, agent.price_power)
         self._ranking = np.where(legal, ranking, math.inf)
         self._inputs[folded.blocked : folded.summary] = ~(legal | states.known[0])

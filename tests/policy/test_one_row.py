@@ -25,28 +25,24 @@ def shaken(layers, random):
     )
 
 
-@pytest.mark.parametrize("frequencies", [(), (1.5, 3)])
+@pytest.mark.parametrize(("frequencies", "shortlist"), [((), None), ((1.5, 3), 3)])
 @pytest.mark.parametrize(
     ("prices", "budget"), [(clinic.PRICES, None), (UNGROUPED, None), (clinic.PRICES, 60)]
 )
-def test_a_fast_row_chooses_as_its_agent_does(prices, budget, frequencies):
+def test_a_fast_row_chooses_as_its_agent_does(prices, budget, frequencies, shortlist):
     random = np.random.default_rng(0)
     problem = clinic.make_problem(rows=200, hard_budget=budget)
     terms = replace(problem.terms, prices=prices, loss=np.array([[0, 0.4], [1, 0]]))
-    training = TrainingSettings.parse({"lambdas": [0.1, 0.01], "fast": {"updates": 4, "width": 16}})
+    fast = {"updates": 4, "width": 16, "frequencies": frequencies, "shortlist": shortlist}
+    training = TrainingSettings.parse({"lambdas": [0.1, 0.01], "fast": fast})
     agent = train(replace(problem, terms=terms), training).points[0].agent
-    inputs = (
-        agent.encoding.width + len(prices) + 2 * len(frequencies) * len(agent.encoding.continuous)
-    )
-    (_, bias), *later = agent.classifier
-    classifier = ((np.zeros((inputs, len(bias))), bias), *later)
+    assert agent.readable.all() == (shortlist is None)
     purchases = set()
     for values in clinic.make_rows(60, seed=1).values * random.choice([1, 1, 3, -9], (60, 6)):
         agent = replace(
             agent,
-            classifier=shaken(classifier, random),
+            classifier=shaken(agent.classifier, random),
             planner=shaken(agent.planner, random),
-            frequencies=np.array(frequencies),
             dial=0.03,
             price_power=0.2,
             temperature=1.7,
@@ -77,4 +73,4 @@ def test_a_fast_row_chooses_as_its_agent_does(prices, budget, frequencies):
             visible = states.known[:, agent.encoding.feature_of_channel]
             np.testing.assert_array_equal(row.encoded, encoded * visible)
             purchases.add(expected.purchases[0])
-    assert purchases == {STOP, *range(len(prices))}
+    assert purchases == {STOP, *np.flatnonzero(agent.readable)}
