@@ -67,7 +67,7 @@ class Boosting:
         """Each feature's total gain in a model of all columns."""
         prices = self.problem.terms.prices
         columns = np.arange(len(prices.feature_of_column))
-        booster = self._train(columns, self.shape, seconds, rounds=100)[0].booster
+        booster = self._train(columns, self.shape, seconds, rounds=60)[0].booster
         gains = np.bincount(prices.feature_of_column, booster.feature_importance("gain"))
         return gains.astype(np.float64)
 

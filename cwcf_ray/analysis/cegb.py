@@ -29,20 +29,16 @@ def cegb_models(boosting: Boosting) -> Iterator[Candidate]:
     tradeoffs = np.geomspace(strongest, _WEAKEST, count) * boosting.label_entropy()
     # CEGB knows a price for each column only: no bundles and no discounts.
     penalties = (prices.costs / prices.largest)[prices.feature_of_column]
-    for index, tradeoff in enumerate(tradeoffs):
-        if index and not cap.left:
-            cap.skipped += count - index
-            return
+    for tradeoff, seconds in cap.schedule(tradeoffs.tolist()):
         model = boosting.fit(
             np.arange(len(penalties)),
-            cap.left / (count - index),
-            cegb_tradeoff=float(tradeoff),
+            seconds,
+            cegb_tradeoff=tradeoff,
             cegb_penalty_feature_lazy=penalties.tolist(),
         )
         # Too strong a penalty leaves no split, which is buying nothing over again.
-        if not model.booster.feature_importance().any() and index < count - 1 and cap.left:
-            continue
-        yield Candidate(LazyTrees(boosting, model).play, detail=f"tradeoff {tradeoff:.2g}")
+        if model.booster.feature_importance().any() or tradeoff == tradeoffs[-1] or not cap.left:
+            yield Candidate(LazyTrees(boosting, model).play, detail=f"tradeoff {tradeoff:.2g}")
 
 
 class LazyTrees:

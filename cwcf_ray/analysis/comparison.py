@@ -1,5 +1,6 @@
 """Does buying adaptively pay? Validation rows decide, and test rows report."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -64,8 +65,11 @@ def compare_all(folder: RunFolder, points: Sequence[Point]) -> list[Comparison]:
     recipe = of_method(points, *RECIPES)
     comparisons = []
     for target in list_targets(points):
-        made = [point for point in recipe if target.made(point)]
-        adaptive = target.best(made) or target.best(recipe)
+        if target.mean_budget is None:
+            made = [p for p in recipe if (p.result.lam, p.result.mean_budget) == (target.lam, None)]
+        else:
+            made = _best_of_each_training(recipe, target)
+        adaptive = target.best(made)
         comparisons.append(_compare(folder, points, target, adaptive, made))
     return comparisons
 
@@ -97,6 +101,13 @@ def least_total(points: Sequence[Point]) -> Point | None:
     total = total_target(points[0].trial.problem)
     usable = [point for point in points if point.result.policy or point.method == NOTHING]
     return None if total is None else total.best(usable)
+
+
+def _best_of_each_training(points: Sequence[Point], target: Target) -> list[Point]:
+    trainings: defaultdict[tuple[str, str, int], list[Point]] = defaultdict(list)
+    for point in points:
+        trainings[point.method, point.variant, point.trial.seed].append(point)
+    return list(filter(None, map(target.best, trainings.values())))
 
 
 def _compare(

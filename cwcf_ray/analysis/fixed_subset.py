@@ -24,12 +24,7 @@ _TUNING_SIZE = 8
 def fixed_subsets(boosting: Boosting, mean_budgets: Sequence[float] = ()) -> Iterator[Candidate]:
     terms, cap = boosting.problem.terms, boosting.cap
     subsets = choose_subsets(terms, prepare(boosting), mean_budgets)
-    for index, subset in enumerate(subsets):
-        if index and not cap.left:
-            cap.skipped += len(subsets) - index
-            return
-        # The first are the smallest and quickest, and pass on the time that they don't need.
-        seconds = cap.left / (len(subsets) - index)
+    for subset, seconds in cap.schedule(subsets):
         model = boosting.fit(_columns(terms.prices, subset), seconds)
         agent = _agent(boosting, subset, model)
         detail = f"{len(subset)} feature{'' if len(subset) == 1 else 's'}"
@@ -38,7 +33,7 @@ def fixed_subsets(boosting: Boosting, mean_budgets: Sequence[float] = ()) -> Ite
 
 def prepare(boosting: Boosting) -> Floats:
     """Rank the features, tune the trees on the best few, and return the features' gains."""
-    gains = boosting.gains(0.1 * boosting.cap.seconds)
+    gains = boosting.gains(0.05 * boosting.cap.seconds)
     best = np.argsort(-gains)[:_TUNING_SIZE].tolist()
     boosting.tune(_columns(boosting.problem.terms.prices, best), 0.1 * boosting.cap.seconds)
     return gains
@@ -114,7 +109,12 @@ def buy_in_order(states: States, order: Ints, wanted: Bools | None = None) -> In
         else:
             buying = states.legal()[:, feature]
         rows = np.flatnonzero(buying if wanted is None else buying & wanted[:, feature])
-        states.buy(rows, np.full(len(rows), feature))
+        if states.hard_budget is None and states.prices.features[feature].group is None:
+            # The same as `buy`, without reading every other feature of a wide table.
+            states.spent[rows] += states.prices.costs[feature]
+            states.known[rows, feature] = states.bought[rows, feature] = True
+        else:
+            states.buy(rows, np.full(len(rows), feature))
         purchases[rows, counts[rows]] = feature
         counts[rows] += 1
     return purchases[:, : counts.max(initial=0)]

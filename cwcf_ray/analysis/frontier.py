@@ -71,12 +71,6 @@ class Target:
     def admits(self, point: Point) -> bool:
         return self.mean_budget is None or point.cost("validation") <= self.mean_budget * _ROUNDING
 
-    def made(self, point: Point) -> bool:
-        """Whether the point was trained or calibrated for this target."""
-        if self.mean_budget is not None:
-            return point.result.mean_budget == self.mean_budget
-        return point.result.mean_budget is None and point.result.lam == self.lam
-
 
 def collect_points(trials: Sequence[TrialResult]) -> list[Point]:
     """Every point, by method and then from the largest λ, with buying nothing last."""

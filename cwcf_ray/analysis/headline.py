@@ -140,10 +140,12 @@ def _neglected_classes(findings: Findings) -> Iterator[str]:
             f"The recommended policy never predicts {names} on the test rows, so its accuracy "
             f"flatters it. {advice if findings.problem.plain_loss else ''}"
         ).strip()
+    # A policy that buys nothing is plainly constant, and needs no warning.
     others = [
         c
         for c in findings.comparisons
-        if c.adaptive and c.adaptive is not best and c.adaptive.result.test.never_predicted
+        if c.adaptive and c.adaptive is not best
+        if c.adaptive.result.test.purchases and c.adaptive.result.test.never_predicted
     ]
     if others:
         targets = listed([str(comparison.target) for comparison in others])

@@ -18,18 +18,27 @@ class Scores(Frozen):
     cost: Estimate
     largest_cost: float
     purchases: float
-    # Counts of rows, by true class and then by predicted class.
-    confusion: tuple[tuple[int, ...], ...]
+    classes: int
+    # The confusion matrix's cells that aren't empty: true class, predicted class and rows.
+    cells: tuple[tuple[int, int, int], ...]
     # Average precision for the `positive` class, when there are two.
     pr_auc: float | None = None
 
     @property
+    def confusion(self) -> list[list[int]]:
+        """Counts of rows, by true class and then by predicted class."""
+        counts = [[0] * self.classes for _ in range(self.classes)]
+        for true, predicted, rows in self.cells:
+            counts[true][predicted] = rows
+        return counts
+
+    @property
     def recall(self) -> list[float | None]:
-        return _diagonal_shares(self.confusion, axis=1)
+        return self._right_shares(by=0)
 
     @property
     def precision(self) -> list[float | None]:
-        return _diagonal_shares(self.confusion, axis=0)
+        return self._right_shares(by=1)
 
     @property
     def never_predicted(self) -> list[int]:
@@ -37,12 +46,19 @@ class Scores(Frozen):
         pairs = enumerate(zip(self.recall, self.precision, strict=True))
         return [k for k, (recall, precision) in pairs if recall is not None and precision is None]
 
+    def _right_shares(self, by: int) -> list[float | None]:
+        right, totals = [0] * self.classes, [0] * self.classes
+        for cell in self.cells:
+            totals[cell[by]] += cell[2]
+            right[cell[by]] += cell[2] * (cell[0] == cell[1])
+        return [hits / total if total else None for hits, total in zip(right, totals, strict=True)]
+
 
 def score_rows(terms: Terms, rows: Rows, outcomes: Outcomes, positive: int | None = None) -> Scores:
     """Score `outcomes`. PR-AUC is for the `positive` class: by default, the rarer one here."""
     classes = len(terms.loss)
-    cells = rows.labels.astype(np.int64) * classes + outcomes.predictions
-    confusion = np.bincount(cells, minlength=classes**2).reshape(classes, classes)
+    codes = rows.labels.astype(np.int64) * classes + outcomes.predictions
+    codes, counts = np.unique(codes, return_counts=True)
     pr_auc = None
     if classes == 2:
         positive = rarer_class(rows) if positive is None else positive
@@ -54,7 +70,8 @@ def score_rows(terms: Terms, rows: Rows, outcomes: Outcomes, positive: int | Non
         cost=cost.model_copy(update={"low": max(0.0, cost.low)}),
         largest_cost=float(outcomes.costs.max()),
         purchases=float((outcomes.purchases != STOP).sum() / len(rows)),
-        confusion=tuple(map(tuple, confusion.tolist())),
+        classes=classes,
+        cells=tuple(map(tuple, np.column_stack([*divmod(codes, classes), counts]).tolist())),
         pr_auc=pr_auc,
     )
 
@@ -71,8 +88,3 @@ def _average_precision(positive: Bools, probabilities: Floats) -> float | None:
     from sklearn.metrics import average_precision_score
 
     return float(average_precision_score(positive, probabilities))
-
-
-def _diagonal_shares(confusion: tuple[tuple[int, ...], ...], axis: int) -> list[float | None]:
-    totals = np.sum(confusion, axis=axis).tolist()
-    return [confusion[k][k] / total if total else None for k, total in enumerate(totals)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cwcf_ray.analysis.comparison import Comparison, judge
 from cwcf_ray.analysis.findings import Findings
 from cwcf_ray.analysis.frontier import Point, Target, of_method
-from cwcf_ray.analysis.records import ProblemFacts
+from cwcf_ray.analysis.records import RECIPES, ProblemFacts
 from cwcf_ray.analysis.wording import (
     method_name,
     number,
@@ -114,12 +114,12 @@ def references_table(findings: Findings) -> Table:
 
 def classes_table(problem: ProblemFacts, point: Point) -> Table:
     test = point.result.test
-    recall, precision = test.recall, test.precision
+    recall, precision, confusion = test.recall, test.precision, test.confusion
     shown = shown_classes(point)
     rows = [
         [
             problem.classes[k],
-            f"{sum(test.confusion[k]):,}",
+            f"{sum(confusion[k]):,}",
             percent(recall[k]),
             percent(precision[k]),
         ]
@@ -144,20 +144,29 @@ def shown_classes(point: Point) -> list[int]:
 
 
 def cross_validation_table(findings: Findings) -> Table:
-    rows = []
-    for entry in findings.cross_validation:
-        verdict = "" if entry.difference is None else judge(entry.difference)
-        target = _short(entry.target) if entry.target else ""
-        accuracy = [percent(entry.accuracy.value), percent_range(entry.accuracy)]
-        objective = number(entry.objective.value) if entry.target else ""
-        rows.append([target, entry.method, *accuracy, number(entry.cost.value), objective, verdict])
-    count = max((entry.count for entry in findings.cross_validation), default=0)
-    return Table(
-        "Cross-validation",
-        ["λ", "Method", "Accuracy", "95% interval", "Cost", "J", "Adaptive is"],
-        rows,
-        f"Means over {count} held-out folds, each with its own training and choices.",
-    )
+    """The recipe for each λ or budget, beside its peers, and then what has no λ."""
+    entries = findings.cross_validation
+    objectives: dict[tuple[str, Target | None], str] = {
+        (e.method, e.target): number(e.objective.value) for e in entries if e.target
+    }
+    rows = [
+        {
+            "λ": _short(entry.target) if entry.target else entry.method,
+            "Accuracy": percent(entry.accuracy.value),
+            "95% interval": percent_range(entry.accuracy),
+            "Cost": number(entry.cost.value),
+            "J": objectives.get((entry.method, entry.target), ""),
+            "Subset's J": objectives.get(("subset", entry.target), ""),
+            "CEGB's J": objectives.get(("cegb", entry.target), ""),
+            "Linear J": objectives.get(("linear", entry.target), ""),
+            "Adaptive is": "" if entry.difference is None else judge(entry.difference),
+        }
+        for entry in entries
+        if entry.method in RECIPES or entry.target is None
+    ]
+    count = max((entry.count for entry in entries), default=0)
+    note = f"Means over {count} held-out folds, each with its own training and choices."
+    return _from_cells("Cross-validation", rows, [note])
 
 
 def _short(target: Target) -> str:

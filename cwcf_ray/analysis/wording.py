@@ -12,7 +12,6 @@ METHOD_NAMES = {
     "linear": "Linear Q",
     "network": "Network on all features",
     "nothing": "Buying nothing",
-    "recommended": "Whatever was recommended",
 }
 
 

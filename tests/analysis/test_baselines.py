@@ -153,6 +153,16 @@ def test_peers_survive_useless_columns_and_a_class_that_training_lacks(folder, n
     assert {point.test.accuracy.value for point in result.points} == {0.7}
 
 
+def test_short_of_time_fewer_models_are_made_across_the_whole_range(monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr("time.process_time", lambda: clock[0])
+    cap, made = TimeCap(60), []
+    for job, seconds in cap.schedule(range(11)):
+        made.append((job, seconds))
+        clock[0] += seconds
+    assert made == [(job, 10) for job in (0, 1, 3, 5, 8, 10)] and cap.skipped == 5
+
+
 def test_thinning_keeps_the_rare_class_and_the_classes_weight():
     labels = (np.arange(100_000) < 500).astype(int)
     rows = thin(Rows(np.zeros((100_000, 1)), labels), 5000, seed=0)

@@ -79,4 +79,4 @@ def test_the_whole_procedure_runs_in_each_fold(folder):
     assert min(rows["paper"]["accuracy"], rows["recommended"]["accuracy"]) > 0.85
     gap = rows["paper"]["objective"] - rows["subset"]["objective"]
     assert rows["paper"]["difference"] == pytest.approx(gap)
-    assert len(cross_validation_table(summary.findings).rows) == 4
+    assert len(cross_validation_table(summary.findings).rows) == 3

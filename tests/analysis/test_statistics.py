@@ -59,7 +59,7 @@ def test_scores_worked_by_hand():
     assert scores.accuracy.value == 0.6
     assert scores.error.value == pytest.approx((2 * 0.25 + 0.5 * 1) / 5)
     assert (scores.cost.value, scores.largest_cost, scores.purchases) == (1, 2, 1)
-    assert scores.confusion == ((2, 1), (1, 1))
+    assert scores.confusion == [[2, 1], [1, 1]]
     assert scores.recall == scores.precision == [2 / 3, 1 / 2]
     # The positives rank first and third.
     assert scores.pr_auc == pytest.approx((1 + 2 / 3) / 2)
