@@ -81,13 +81,21 @@ class Batch(Guarded):
     def _plan(self) -> Ints:
         """Let the policy look at the rows that changed, and return all that want something."""
         stale = np.flatnonzero(self._wanted == _STALE)
-        for start in range(0, len(stale), _CHUNK):
-            rows = stale[start : start + _CHUNK]
-            choices = self._agent.choose(self._encoded[rows], self._states.take(rows))
+        chunks = [stale[start : start + _CHUNK] for start in range(0, len(stale), _CHUNK)]
+        alike = self._all_alike()
+        for rows in chunks:
+            shown = rows[:1] if alike else rows
+            choices = self._agent.choose(self._encoded[shown], self._states.take(shown))
             self._predictions[rows] = choices.predictions
             self._probabilities[rows] = choices.probabilities
             self._wanted[rows] = choices.purchases
         return np.flatnonzero(self._wanted != STOP)
+
+    def _all_alike(self) -> bool:
+        """Whether one row can stand for all, as at the start. A gate may draw lots for each."""
+        known, unavailable = self._states.known, self._states.unavailable
+        alike = not known.any() and bool((unavailable == unavailable[:1]).all())
+        return alike and self._agent.kind != "gated"
 
     def _fetch(self, fetch: Callable[[str, Ints], Any], reader: FeatureReader, rows: Ints) -> None:
         answer = None

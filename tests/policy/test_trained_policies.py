@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from cwcf_ray.learning.loop import train
@@ -12,6 +12,7 @@ from cwcf_ray.settings.recipes import TrainingSettings
 from tests.policy import clinic
 
 ROWS = clinic.make_rows(200, seed=9).values
+QUICK = {"paper": {"updates": 150, "width": 32}, "fast": {"updates": 100, "width": 32}}
 quick = settings(max_examples=60, derandomize=True, deadline=None)
 rows = st.integers(0, len(ROWS) - 1)
 features = st.sets(st.sampled_from(clinic.PRICES.names), max_size=2)
@@ -21,7 +22,7 @@ budgets = st.none() | st.floats(0, 70)
 @pytest.fixture(scope="module", params=["paper", "fast"])
 def trained(request):
     problem = clinic.make_problem()
-    training = {"recipe": request.param, "lambdas": [0.03], request.param: {"updates": 150}}
+    training = {"recipe": request.param, "lambdas": [0.03], request.param: QUICK[request.param]}
     agent = train(problem, TrainingSettings.parse(training)).points[0].agent
     costs = play(agent, ROWS).costs
     assert len(set(costs)) > 1, "A policy that doesn't adapt would pass these tests too easily."
@@ -50,6 +51,7 @@ def test_changing_an_unbought_value_never_changes_a_decision(trained, row, other
 
 @quick
 @given(st.lists(rows, min_size=1, max_size=5), features, budgets)
+@example([0, 1, 2], {"age", "scan"}, None)
 def test_one_case_a_batch_and_a_table_agree(trained, chosen, withheld, budget):
     policy, values = trained[0], ROWS[chosen]
     cases = [clinic.as_answers(row) for row in values]
