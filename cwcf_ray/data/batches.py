@@ -60,6 +60,7 @@ def read_batches(
         kept = {name: _original_text(table, table.find(name, by_position=True)) for name in keep}
         labels = None if label is None else _labels(table, label, schema)
         weights = None if weight is None else read_weights(table, weight)
+        _note_empty_rows(table)
         notes = table.origin.notes
         yield Batch(values, kept, labels, weights, first_row, table.rows, tuple(notes[said:]))
         first_row, said = first_row + len(table), len(notes)
@@ -121,6 +122,16 @@ def read_weights(table: Table, wanted: str) -> Floats:
             f"{table.quote(name, bad)}."
         )
     return weights
+
+
+def _note_empty_rows(table: Table) -> None:
+    """Those at the end of a file shift nothing, so they pass without a word."""
+    first = table.origin.first_empty_row
+    if first is not None and len(table) and first < table.rows[-1]:
+        table.origin.note(
+            f"Empty rows of {table.origin.name} were skipped, the first being row {first}, so "
+            "results don't line up with its rows by position. Match them by an ID column."
+        )
 
 
 def _orders(schema: Schema) -> list[Sequence[str]]:

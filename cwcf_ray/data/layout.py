@@ -176,6 +176,7 @@ def _without_empty_rows(piece: Table) -> Table:
         empty = empty[pc.equal(pc.utf8_trim(cells, " \t\u00a0\x1a"), "").to_numpy()]
         if not len(empty):
             return piece
+    piece.origin.first_empty_row = piece.origin.first_empty_row or int(piece.rows[empty[0]])
     return piece.take(np.delete(np.arange(len(piece)), empty))
 
 

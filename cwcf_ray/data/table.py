@@ -30,6 +30,8 @@ class Origin:
     decimal: Mark | None = None
     marks: dict[str, Mark] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    # The first empty row below the header, which was left out.
+    first_empty_row: int | None = None
 
     def note(self, text: str) -> None:
         if text not in self.notes:

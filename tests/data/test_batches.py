@@ -36,8 +36,15 @@ def test_columns_are_matched_by_name_and_ids_keep_their_text(tmp_path, schema):
         (-1, 1, 5),
         (1, 2, 6),
     ]
-    assert [len(batch.warnings) for batch in batches] == [1, 0, 0]
+    assert [len(batch.warnings) for batch in batches] == [1, 1, 0]
+    assert "row 4" in batches[1].warnings[0]
     assert column_names(path, schema=schema)[:2] == ["id", "Smoker"]
+
+
+def test_empty_rows_are_reported_only_if_they_shift_later_ones(tmp_path, schema):
+    for rows, warnings in (([HEADER, [""] * 5, *ROWS], 1), ([HEADER, *ROWS, [""] * 5, []], 0)):
+        [batch] = read_batches(save(tmp_path, as_csv(rows)), schema)
+        assert (len(batch.values), len(batch.warnings)) == (30, warnings)
 
 
 def test_a_long_file_is_streamed(tmp_path, schema):
