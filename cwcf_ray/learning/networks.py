@@ -15,8 +15,11 @@ from cwcf_ray.policy.layers import Layers
 class Perceptron(nn.Module):
     """The twin of `policy.layers.forward`."""
 
-    def __init__(self, sizes: list[int], random: torch.Generator, last_scale: float = 1.0) -> None:
+    def __init__(
+        self, sizes: list[int], seed: int, device: torch.device, last_scale: float = 1.0
+    ) -> None:
         super().__init__()
+        random = torch.Generator().manual_seed(seed)
         self.weights: list[nn.Parameter] = []
         self.biases: list[nn.Parameter] = []
         for depth, (inputs, outputs) in enumerate(itertools.pairwise(sizes)):
@@ -24,8 +27,8 @@ class Perceptron(nn.Module):
             bound = (last_scale if depth == len(sizes) - 2 else 1) / math.sqrt(inputs)
             weights = torch.empty(inputs, outputs).uniform_(-bound, bound, generator=random)
             bias = torch.empty(outputs).uniform_(-bound, bound, generator=random)
-            self.weights.append(nn.Parameter(weights))
-            self.biases.append(nn.Parameter(bias))
+            self.weights.append(nn.Parameter(weights.to(device)))
+            self.biases.append(nn.Parameter(bias.to(device)))
             self.register_parameter(f"weights_{depth}", self.weights[-1])
             self.register_parameter(f"bias_{depth}", self.biases[-1])
 

@@ -12,7 +12,7 @@ from cwcf_ray.policy.rollout import play
 
 _CHUNK = 2048
 # So dear that nothing is bought.
-NEVER = 1e30
+_NEVER = 1e30
 
 
 @dataclass(frozen=True)
@@ -23,14 +23,13 @@ class Curve:
     predictions: Ints
     costs: Floats
     purchases: Ints
-    risks: Floats
 
 
 def trace(agent: FastAgent, values: Floats, dials: Floats) -> Curve:
     """The dial doesn't change the order of purchases, so one pass serves every setting."""
     shape = (len(values), len(dials))
     predictions, purchases = np.zeros(shape, np.int16), np.zeros(shape, np.int16)
-    costs, risks = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+    costs = np.zeros(shape, np.float32)
     blend = agent.blend(dials)
     for start in range(0, len(values), _CHUNK):
         chunk = values[start : start + _CHUNK]
@@ -42,7 +41,7 @@ def trace(agent: FastAgent, values: Floats, dials: Floats) -> Curve:
             going = appraisal.gains @ blend > appraisal.charge[:, None] * dials
             row, dial = np.nonzero(running & ~going)
             at = rows[row], dial
-            predictions[at], risks[at] = appraisal.predictions[row], appraisal.risk[row]
+            predictions[at] = appraisal.predictions[row]
             costs[at], purchases[at] = states.spent[row], step
             running &= going
             left = running.any(axis=1)
@@ -55,25 +54,23 @@ def trace(agent: FastAgent, values: Floats, dials: Floats) -> Curve:
                 states.take(left),
             )
             states.buy(np.arange(len(rows)), appraisal.best[left])
-    return Curve(dials, predictions, costs, purchases, risks)
+    return Curve(dials, predictions, costs, purchases)
 
 
 class Calibration:
     def __init__(self, agent: FastAgent, rows: Rows) -> None:
         self._agent, self._rows = agent, rows
         low, high = np.log(agent.heads[0] / 2), np.log(agent.heads[-1] * 2)
-        dials = np.append(np.exp(np.arange(low, high, 0.03)), NEVER)
+        dials = np.append(np.exp(np.arange(low, high, 0.03)), _NEVER)
         self._curve = curve = trace(agent, rows.values, dials)
         self._losses = agent.terms.loss.astype(np.float32)[rows.labels[:, None], curve.predictions]
         if rows.weights is not None:
             self._losses *= rows.weights[:, None]
 
     def for_lambda(self, lam: float) -> FastAgent:
-        curve = self._curve
-        objectives = self._losses + lam / self._agent.terms.prices.largest * curve.costs
-        nominal = self._nearest(lam)
-        doubt = (objectives - objectives[:, [nominal]]).std(axis=0) / np.sqrt(len(objectives))
-        return self._set(int((objectives.mean(axis=0) + doubt).argmin()))
+        """Move the dial from λ itself only as far as the gain beats one paired standard error."""
+        objectives = self._losses + lam / self._agent.terms.prices.largest * self._curve.costs
+        return self._set(_best_beyond_doubt(objectives, self._nearest(lam), 1))
 
     def as_trained(self, lam: float) -> FastAgent:
         return self._set(self._nearest(lam))
@@ -83,9 +80,11 @@ class Calibration:
         return int(np.abs(np.log(dials / max(lam, dials[0]))).argmin())
 
     def for_mean_budget(self, budget: float) -> FastAgent:
+        """Spend the budget, unless a cheaper setting makes clearly fewer mistakes."""
         costs = self._curve.costs.mean(axis=0, dtype=np.float64)
         within = np.flatnonzero(costs <= budget)
-        return self._set(int(within[costs[within].argmax()]))
+        fullest = int(costs[within].argmax())
+        return self._set(int(within[_best_beyond_doubt(self._losses[:, within], fullest, 2)]))
 
     def _set(self, index: int) -> FastAgent:
         agent = replace(self._agent, dial=float(self._curve.dials[index]))
@@ -93,3 +92,9 @@ class Calibration:
         offsets = agent.log_inverse_stakes
         logits = np.log(play(agent, rows.values).probabilities + 1e-30) - offsets
         return replace(agent, temperature=scoring.fit_temperature(logits, rows.labels, offsets))
+
+
+def _best_beyond_doubt(losses: Floats, default: int, standard_errors: float) -> int:
+    """The column of least mean, each charged for the doubt in its difference from `default`."""
+    doubt = (losses - losses[:, [default]]).std(axis=0) / np.sqrt(len(losses))
+    return int((losses.mean(axis=0) + standard_errors * doubt).argmin())

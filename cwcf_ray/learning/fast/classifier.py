@@ -19,7 +19,7 @@ class Classifier:
         self._frequencies = table.floats(plan.frequencies)[:, None]
         waves = 2 * len(plan.frequencies) * len(encoding.continuous)
         sizes = [encoding.width + table.features + waves, *[plan.width] * plan.layers, classes]
-        self.online = Perceptron(sizes, torch.Generator().manual_seed(seed)).to(table.device)
+        self.online = Perceptron(sizes, seed, table.device)
         self.average = self.online.frozen_copy()
         self.optimiser = Soap(self.online.parameters(), plan.weight_decay, plan.optimiser == "soap")
 

@@ -109,8 +109,8 @@ class FastLearner:
         return read_losses(dict(zip(_LOSSES, means, strict=True)), self.update)
 
     def _update(self, states: Steps, windows: Steps) -> Tensor:
-        # A mask that the policy chose for a row is a fingerprint, by which the classifier would
-        # learn that row by heart. On a fresh row, it says nothing.
+        # A mask that the policy chose for a row can be a fingerprint, by which the classifier
+        # learns that row by heart. On a fresh row, it says nothing.
         draws = torch.rand(
             (2, len(states.row)),
             generator=self._random,

@@ -13,26 +13,22 @@ from cwcf_ray.data.dataset import Rows
 from cwcf_ray.learning import scoring
 from cwcf_ray.learning.device_table import DeviceTable
 from cwcf_ray.learning.fast.classifier import Classifier
-from cwcf_ray.learning.fast.plan import FastPlan, OVERRIDES
+from cwcf_ray.learning.fast.plan import WIDE, FastPlan, table_size
 from cwcf_ray.learning.scaling import Scaling, fit_encoding
 from cwcf_ray.policy.fast_agent import stakes
 from cwcf_ray.settings.recipes import TrainingSettings
 
-# (frequencies, noise), from fitting fine detail to smoothing hard.
-_LADDER: tuple[tuple[tuple[float, ...], float], ...] = (
-    ((1.5, 3, 6), 0.03),
-    ((), 0.0),
-    ((), 0.15),
-    ((), 0.3),
-    ((), 0.5),
-)
 _SCALINGS: tuple[Scaling, ...] = ("standard", "quantile")
+# The rungs of a ladder, from fitting fine detail with sines (the first) to smoothing hard.
+_NOISES = (0.03, 0.0, 0.15, 0.3, 0.5)
+_FREQUENCIES = (1.5, 3.0, 6.0)
 _UPDATES = 400
 # A run shorter than this can't spare the time.
 _SHORTEST_RUN = 500
 _SCORED_STATES = 10_000
-# Sines must earn their time by this share of the validation loss.
-_SINE_HANDICAP = 1.01
+# Sines make the run longer, and must earn that by this share of the validation loss.
+_SINE_HANDICAP = 1.03
+_SINE_UPDATES = 1.6
 
 
 def piloted_plan(
@@ -42,37 +38,44 @@ def piloted_plan(
     guide: Floats,
     device: torch.device,
 ) -> FastPlan:
-    """Pick a scaling, and then climb the ladder for as long as validation loss falls."""
+    """Move to a neighbouring rung or the other scaling for as long as validation loss falls."""
+    rows = len(problem.data.train)
     fixed = training.fast.model_dump(exclude_none=True, include={"scaling", "frequencies", "noise"})
-    fixed |= {k: v for k, v in OVERRIDES.items() if k in ("scaling", "frequencies", "noise")}
+    rungs = range(len(problem.terms.schema.columns) > WIDE, len(_NOISES))
+    # The real run passes over a small table many more times than a pilot does, and overfits more.
+    caution = 1 + 0.015 * (1 - table_size(problem))
 
-    def candidate(scaling: Scaling, rung: int) -> FastPlan:
-        frequencies, noise = _LADDER[rung]
-        return replace(
-            plan, **{"scaling": scaling, "frequencies": frequencies, "noise": noise} | fixed
-        )
-
-    rung = 1 if len(problem.data.train) > 10_000 else 2
-    if plan.updates < _SHORTEST_RUN or len(fixed) == 3:
-        return candidate("standard", rung)
+    def candidate(scaling: int, rung: int) -> FastPlan:
+        chosen = replace(plan, scaling=_SCALINGS[scaling], noise=_NOISES[rung], frequencies=())
+        if rung == 0:
+            chosen = replace(chosen, frequencies=_FREQUENCIES)
+        if rung == 0 and rows > 100_000:  # Enough rows for one more octave.
+            chosen = replace(chosen, frequencies=(*_FREQUENCIES, 12.0), noise=_NOISES[0] / 2)
+        return replace(chosen, **fixed)
 
     @functools.cache
     def loss(trying: FastPlan) -> float:
         handicap = _SINE_HANDICAP if trying.frequencies else 1
-        value = handicap * _validation_loss(problem, trying, guide, training.seed, device)
-        print("  pilot", trying.scaling, trying.frequencies, trying.noise, round(value, 4))
-        return value
+        return handicap * _validation_loss(problem, trying, guide, training.seed, device)
 
-    scaling = min(_SCALINGS, key=lambda scaling: loss(candidate(scaling, rung)))
-    for step in (1, -1):
-        start = rung
-        while 0 <= rung + step < len(_LADDER) and loss(candidate(scaling, rung + step)) < loss(
-            candidate(scaling, rung)
-        ):
-            rung += step
-        if rung != start and start != 1:
-            break
-    return candidate(scaling, rung)
+    place, last = (0, 1 if rows > 10_000 else 2), None
+    while plan.updates >= _SHORTEST_RUN and len(fixed) < 3 and place != last:
+        scaling, rung = last = place
+        around = [place, (1 - scaling, rung)]
+        around += [(scaling, near) for near in (rung - 1, rung + 1) if near in rungs]
+        place = min(around, key=lambda at: loss(candidate(*at)) / caution ** sum(at))
+    return _completed(candidate(*place), training)
+
+
+def _completed(plan: FastPlan, training: TrainingSettings) -> FastPlan:
+    if plan.frequencies:
+        longer = 1 if training.fast.updates else _SINE_UPDATES
+        return replace(plan, updates=round(plan.updates * longer))
+    if plan.all_targets:
+        return replace(plan, own_rows=0.8)
+    # Sines and noise both mark a table whose rows can be learned by heart. Elsewhere, a mask's own
+    # row keeps the classifier's mind on the states that the policy really meets.
+    return replace(plan, own_rows=0.0 if plan.noise else 0.5)
 
 
 def _validation_loss(

@@ -12,7 +12,8 @@ from cwcf_ray.learning.roles import Schedule
 from cwcf_ray.learning.scaling import Scaling
 from cwcf_ray.settings.recipes import TrainingSettings
 
-OVERRIDES: dict = {}
+# Beyond so many features, trying them one at a time is too slow a way to learn their values.
+WIDE = 64
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class FastPlan:
 
     planner_width: int = 96
     planner_rate: float = 3e-3
-    planner_noise: float = 0.0
-    dense: float = 0.0
+    # Whether every feature gets a target in every state, from the classifier's gradient.
+    all_targets: bool = False
     # The planner's batch: so many windows of consecutive steps.
     windows: int = 128
     return_steps: int = 4
@@ -50,7 +51,7 @@ class FastPlan:
     # The mean number of purchases in an episode, until the planner can say when to stop.
     first_length: float = 8.0
     guided_until: float = 0.3
-    shortlist: int = 256
+    shortlist: int = 224
 
     def rate_factor(self, update: int) -> float:
         """A short warm-up, a plateau, and then a straight line down."""
@@ -82,27 +83,33 @@ class FastPlan:
         )
 
 
+def table_size(problem: Problem) -> float:
+    """0 for a thousand training rows or fewer, and 1 from thirty thousand on."""
+    return float(np.clip(math.log(len(problem.data.train) / 1000, 30), 0, 1))
+
+
 def sized_plan(problem: Problem, training: TrainingSettings) -> FastPlan:
     """What follows from the table's size and the effort alone, under the user's own values."""
     rows, features = len(problem.data.train), len(problem.terms.prices)
-    # 0 for a thousand rows or fewer, and 1 from thirty thousand on.
-    size = float(np.clip(math.log(rows / 1000, 30), 0, 1))
-    # More time goes into a wider network as well as more updates, if the rows can fill it.
+    size = table_size(problem)
+    usual_updates = (1500 + 3000 * size**2) * max(1, rows / 200_000) ** 0.25
+    # More time goes into wider networks as well as more updates, if the rows can fill them.
     widening = max(1, training.effort) ** (0.35 * size)
-    updates = training.fast.updates or 1500 + 3000 * size
+    # The gradient's targets rest on labels, which a small table's planner would learn by heart.
+    all_targets = features > WIDE and rows > 10_000
+    limited = problem.terms.hard_budget is not None
     plan = FastPlan(
-        updates=math.ceil(updates * training.effort / (1 if training.fast.updates else widening)),
-        batch=256 * 2 ** round(2 * size),
-        width=32 * round(4 * widening),
+        updates=math.ceil((training.fast.updates or usual_updates / widening) * training.effort),
+        batch=256 * 2 ** int(2.3 * size),
+        width=32 * round(max(2 + 2 * size, 3 * (len(problem.terms.loss) > 4)) * widening),
         planner_width=32 * round(3 * widening),
+        all_targets=all_targets,
         # Under a hard budget, what counts is all that the budget buys, not the next step's bargain.
-        price_power=1.0 if problem.terms.hard_budget is None else 0.0,
-        discount=0.5 if problem.terms.hard_budget is None else 0.9,
-        first_length=max(6, math.sqrt(features)),
+        price_power=0.0 if limited else 1.0,
+        discount=0.9 if limited else 0.5,
+        first_length=min(16, max(6, math.sqrt(features))),
     )
-    return replace(
-        plan, **training.fast.model_dump(exclude_none=True, exclude={"updates"}) | OVERRIDES
-    )
+    return replace(plan, **training.fast.model_dump(exclude_none=True, exclude={"updates"}))
 
 
 def head_lambdas(problem: Problem, training: TrainingSettings) -> Floats:

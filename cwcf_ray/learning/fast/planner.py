@@ -1,7 +1,7 @@
 """What to buy next, and is it worth going on? One small network answers both, by Double DQN.
 
-Rewards come from the classifier's belief after a purchase, never from the row's label. That belief
-is the label's expectation, so the rewards keep their mean and lose most of their noise.
+Rewards come from the classifier's belief after a purchase, not from the row's label. That belief is
+the label's expectation, so the rewards keep their mean and lose most of their noise.
 """
 
 import math
@@ -22,6 +22,7 @@ from cwcf_ray.policy.fast_agent import GAIN_SCALE, LEAST_PRICE, PURCHASE_OFFSET,
 
 _ENTROPY_FLOOR = 0.02
 _WEIGHT_DECAY = 0.05
+_ALL_TARGETS_WEIGHT = 30
 
 
 class _View(NamedTuple):
@@ -34,6 +35,8 @@ class _View(NamedTuple):
     risks: Tensor
     value_scale: Tensor
     gain_scale: Tensor
+    # How the true class's log-probability changes with each feature's mask.
+    slopes: Tensor
 
 
 class Planner:
@@ -47,16 +50,13 @@ class Planner:
         self._seen = table.encoded.shape[1] + table.features
         inputs = self._seen + table.features + 1 + len(terms.loss) + 2
         sizes = [inputs, plan.planner_width, plan.planner_width, table.features + len(heads)]
-        random = torch.Generator().manual_seed(seed + 1)
-        self.online = Perceptron(sizes, random, last_scale=0.1).to(table.device)
+        self.online = Perceptron(sizes, seed + 1, table.device, last_scale=0.1)
         self.average = self.online.frozen_copy()
         self.optimiser = Soap(self.online.parameters(), _WEIGHT_DECAY, plan.optimiser == "soap")
 
-    def learn(
-        self, steps: Steps, classifier: Classifier, update: int, random=None
-    ) -> tuple[Tensor, Tensor]:
+    def learn(self, steps: Steps, classifier: Classifier, update: int) -> tuple[Tensor, Tensor]:
         """One update on windows of consecutive steps. Returns the two questions' losses."""
-        view = self._view(steps, classifier, random)
+        view = self._view(steps, classifier)
         steps = Steps(*(self._by_step(field.view(len(field), -1)) for field in steps))
         values, gains = self._values(self.online, view)
         actions = steps.action[:-1].clamp(max=self._table.features - 1)
@@ -91,6 +91,11 @@ class Planner:
         # A target's variance grows with its scale, so dividing by that weighs states evenly.
         value_errors = (values[:-1].gather(-1, actions) - wanted_values).square()
         value_loss = (value_errors * (bought / (view.value_scale[:-1] + 0.03))).mean()
+        if self._plan.all_targets:
+            # The gain levels off as a feature is revealed, so it is about half of its first slope.
+            wanted = 0.5 * view.slopes + self._plan.discount * target_values.gather(-1, best)
+            errors = ((values - wanted).square() * view.legal).mean(dim=-1, keepdim=True)
+            value_loss += _ALL_TARGETS_WEIGHT * (errors / (view.value_scale + 0.03)).mean()
         gain_errors = (gains[:-1] - wanted_gains).square()
         gain_loss = (gain_errors * (followed / (view.gain_scale[:-1] + 0.003))).mean()
         rate = self._plan.planner_rate * self._plan.rate_factor(update)
@@ -98,20 +103,19 @@ class Planner:
         self.average.follow(self.online, self._plan.target_rate)
         return value_loss.detach(), gain_loss.detach()
 
-    def _view(self, steps: Steps, classifier: Classifier, random) -> _View:
+    def _view(self, steps: Steps, classifier: Classifier) -> _View:
         """The twin of the first half of `FastAgent.appraise`."""
         table = self._table
         known, legal = table.unpack(steps.known), table.unpack(steps.legal)
         encoded = table.encoded.index_select(0, steps.row)
-        if self._plan.planner_noise:
-            noise = torch.randn(self._plan.windows, len(classifier._continuous)).repeat(
-                self._plan.return_steps + 1, 1
-            )
-            encoded = encoded.index_add(
-                1, classifier._continuous, noise, alpha=self._plan.planner_noise * self._plan.noise
-            )
+        known = known.detach().requires_grad_(self._plan.all_targets)
         seen = classifier.see(encoded, known)
         log_belief = classifier.average(seen).log_softmax(dim=1)
+        slopes = known  # A placeholder, unless they are wanted.
+        if self._plan.all_targets:
+            truth = log_belief.gather(1, table.labels[steps.row, None])
+            (slopes,) = torch.autograd.grad(truth.sum(), known)
+        known, seen, log_belief = known.detach(), seen.detach(), log_belief.detach()
         belief = log_belief.exp()
         risks = belief @ self._loss
         risk = risks.amin(dim=1, keepdim=True)
@@ -119,7 +123,7 @@ class Planner:
         limits = [1 - known - legal, table.budget_left(steps.spent)]
         inputs = torch.cat([seen[:, : self._seen], *limits, belief, 3 * risk, entropy], dim=1)
         scales = entropy + _ENTROPY_FLOOR, GAIN_SCALE * (risk + RISK_FLOOR)
-        parts = inputs, legal, table.prices_after(known), log_belief, risks, *scales
+        parts = inputs, legal, table.prices_after(known), log_belief, risks, *scales, slopes
         return _View(*map(self._by_step, parts))
 
     def _values(self, network: Perceptron, view: _View) -> tuple[Tensor, Tensor]:

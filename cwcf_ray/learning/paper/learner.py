@@ -57,7 +57,7 @@ class PaperLearner:
         features = len(terms.prices)
         inputs = self._encoding.width + features + (features + 1) * self._has_limits
         sizes = [inputs, *[plan.width] * plan.layers, features + len(terms.loss)]
-        self._online = Perceptron(sizes, torch.Generator().manual_seed(training.seed)).to(device)
+        self._online = Perceptron(sizes, training.seed, device)
         self._target = self._online.frozen_copy()
         self._best = self._online.frozen_copy()
         self._best_objective = math.inf

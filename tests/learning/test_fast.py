@@ -1,0 +1,175 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from cwcf_ray.acquisition.prices import Feature, PriceList
+from cwcf_ray.acquisition.problem import Problem
+from cwcf_ray.acquisition.states import States
+from cwcf_ray.data.dataset import Dataset, Rows
+from cwcf_ray.data.schema import Column, Schema
+from cwcf_ray.data.synthetic import cube
+from cwcf_ray.learning.fast.calibration import trace
+from cwcf_ray.learning.fast.shortlist import choose_shortlist, narrow, widen
+from cwcf_ray.learning.loop import train
+from cwcf_ray.learning.replay import Replay
+from cwcf_ray.learning.shard import Shard
+from cwcf_ray.learning.start import start_learner
+from cwcf_ray.policy.rollout import play
+from cwcf_ray.settings.recipes import TrainingSettings
+from tests.learning.exact import (
+    make_problem,
+    noisy_tests,
+    objective,
+    optimal_objective,
+    pointer_problem,
+)
+
+
+def fast(*lambdas, mean_budgets=(), **settings):
+    small = {"updates": 450, "width": 32, "batch": 256}
+    return TrainingSettings(lambdas=lambdas, mean_budgets=mean_budgets, fast=small | settings)
+
+
+def assert_optimal(problem, training, tolerance):
+    points = train(problem, training).points
+    for point in points:
+        best = optimal_objective(problem, point.lam)
+        assert objective(problem, point) == pytest.approx(best, abs=tolerance)
+    return points
+
+
+def test_one_run_reaches_the_exact_optimum_at_every_lambda():
+    problem = noisy_tests((8, 7, 8, 5), class_sizes=(3, 2), costs=[1, 0.5, 0.8, 0.6])
+    assert_optimal(problem, fast(0.5, 0.15, 0.01), tolerance=0.002)
+
+
+def test_it_finds_a_feature_that_only_tells_where_to_look():
+    problem = pointer_problem(boxes=5)
+    (point,) = assert_optimal(problem, fast(0.05, warm_start=False, updates=499), tolerance=0.005)
+    assert (play(point.agent, problem.data.test.values).purchases[:, 0] == 0).all()
+
+
+def test_a_200_to_1_loss_reaches_its_optimum_in_any_currency():
+    def in_currency(rate):
+        costs = [rate * cost for cost in (3, 1, 2)]
+        return noisy_tests((9, 6, 8), (150, 1), costs=costs, loss=[[0, 1], [200, 0]])
+
+    problem, training = in_currency(1), fast(0.001, 0.00005)
+    points = assert_optimal(problem, training, tolerance=1e-5)
+    values = problem.data.test.values[:3000]
+    for point, other in zip(points, train(in_currency(1234.5), training).points, strict=True):
+        outcomes, in_other = play(point.agent, values), play(other.agent, values)
+        assert np.array_equal(outcomes.purchases, in_other.purchases)
+        assert np.array_equal(outcomes.predictions, in_other.predictions)
+        assert outcomes.probabilities[:, 1].mean() == pytest.approx(1 / 151, rel=0.15)
+
+
+def test_it_plans_for_a_hard_budget():
+    # The cheap test is the better bargain, but buying it puts the good one out of reach.
+    costs = [1, 10, 10]
+    problem = noisy_tests((7, 9, 5), class_sizes=(1, 1), costs=costs, hard_budget=10)
+    (point,) = assert_optimal(problem, fast(0.01), tolerance=0.002)
+    assert (play(point.agent, problem.data.test.values).costs == 10).all()
+
+
+def test_row_weights_decide_what_is_worth_buying():
+    # `a` tells the label on three rows in four, and `b` on the fourth, which weighs ten times more.
+    counts = {(y, b, y): 300 for y in (0, 1) for b in (0, 1)}
+    counts |= {(1 - y, y, y): 200 for y in (0, 1)}
+    problem = make_problem(counts, ["a", "b"], hard_budget=1)
+    rows = problem.data.train
+    weights = np.where(rows.values[:, 0] == rows.labels, 1, 3).astype(np.float32)
+    rows = replace(rows, weights=weights / weights.mean())
+    problem = replace(problem, data=Dataset(problem.data.schema, rows, rows, rows))
+    (point,) = train(problem, fast(0.01, updates=200)).points
+    assert (play(point.agent, rows.values).purchases == [1]).all()
+
+
+@pytest.fixture(scope="module")
+def on_cube():
+    problem = Problem.plain(cube(sizes=(4000, 2000, 4000)))
+    return problem, train(problem, fast(5, 0.03, 0, mean_budgets=(0, 2.5, 3.5), width=64)).points
+
+
+def test_a_mean_budget_is_met_on_validation_rows_and_nearly_on_new_ones(on_cube):
+    problem, points = on_cube
+    for point in points[3:]:
+        assert play(point.agent, problem.data.validation.values).costs.mean() <= point.mean_budget
+        cost = play(point.agent, problem.data.test.values).costs.mean()
+        assert cost == pytest.approx(point.mean_budget, rel=0.05)
+
+
+def test_a_huge_lambda_buys_nothing_and_zero_does_not_buy_everything(on_cube):
+    problem, points = on_cube
+    costs = [play(point.agent, problem.data.test.values).costs.mean() for point in points[:3]]
+    assert 0 == costs[0] < costs[1] < costs[2] < 12
+
+
+def test_one_trace_gives_what_each_dial_would_play(on_cube):
+    problem, points = on_cube
+    values = problem.data.test.values[:300]
+    curve = trace(points[0].agent, values, np.array([point.agent.dial for point in points]))
+    for at, point in enumerate(points):
+        outcomes = play(point.agent, values)
+        assert np.array_equal(curve.predictions[:, at], outcomes.predictions)
+        assert np.array_equal(curve.costs[:, at], outcomes.costs)
+
+
+def test_numpy_and_torch_compute_the_same_values():
+    problem = Problem.plain(cube(sizes=(300, 50, 50)))
+    features = [
+        Feature(name=f"f{i}", columns=(i, i + 10), cost=i, group="g", discounted_cost=i / 2)
+        for i in range(10)
+    ]
+    terms = replace(problem.terms, prices=PriceList(features), hard_budget=12)
+    terms = replace(terms, loss=terms.loss * np.linspace(0.1, 1, 8)[:, None])
+    learner = start_learner(replace(problem, terms=terms), fast(0.01, frequencies=(1, 4)), "cpu")
+    replay = Replay(10_000, learner.sampler, seed=0)
+    replay.add(Shard(learner.table, 64, seed=0).play(learner.explorer(), 5000))
+    learner.train(replay.sample(30))
+
+    (records,) = replay.sample(1)["windows"]
+    view = learner._planner._view(learner._rows.send(records), learner._classifier)
+    values, gains = learner._planner._values(learner._planner.average, view)
+    known, legal = (np.unpackbits(records[f], axis=1)[:, :10] > 0 for f in ("known", "legal"))
+    bought, spent = known & ~terms.prices.free, records["spent"] * 9.0
+    states = States(terms.prices, known, bought, ~(known | legal), spent, 12)
+    states.legal = lambda: legal
+    appraisal = learner.explorer().agent.appraise(learner.table.encoded[records["row"]], states)
+    assert appraisal.gains == pytest.approx(gains.flatten(0, 1).numpy(), abs=1e-5)
+    shares = (values / view.value_scale).flatten(0, 1).numpy()
+    assert appraisal.scores[legal] == pytest.approx(shares[legal], abs=1e-5)
+    prices = view.prices.flatten(0, 1).numpy() * 9
+    assert terms.prices.after(bought) == pytest.approx(prices)
+
+
+def test_a_shortlist_keeps_the_best_the_bargains_and_the_free():
+    prices = PriceList(
+        [Feature(name=str(i), columns=(i,), cost=c) for i, c in enumerate([9, 5, 0.1, 5, 0])]
+    )
+    assert choose_shortlist(prices, np.array([0.6, 0.2, 0.1, 0.1, 0]), 2).tolist() == [0, 2, 4]
+
+
+def test_a_widened_policy_decides_as_the_narrow_one():
+    whole, shortlist = Problem.plain(cube(sizes=(500, 100, 300))), np.array([1, 2, 5, 7, 19])
+    narrowed = narrow(whole, shortlist)
+    (point,) = train(narrowed, fast(0.001, updates=60, frequencies=(2,))).points
+    values = whole.data.test.values
+    expected = play(point.agent, values[:, shortlist])
+    outcomes = play(widen(point.agent, whole.terms, shortlist), values)
+    assert expected.costs.max() > 1
+    assert np.array_equal(outcomes.purchases, np.append(shortlist, -1)[expected.purchases])
+    assert outcomes.probabilities == pytest.approx(expected.probabilities, abs=1e-5)
+
+
+def test_the_pilot_turns_on_sines_for_a_fine_pattern():
+    random = np.random.default_rng(0)
+
+    def rows(count):
+        values = random.uniform(0, 7, (count, 2)).astype(np.float32)
+        return Rows(values, np.floor(values).sum(axis=1).astype(np.int64) % 2)
+
+    schema = Schema(columns=(Column(name="x"), Column(name="y")), classes=(0, 1))
+    chessboard = Problem.plain(Dataset(schema, rows(3000), rows(500), rows(1)))
+    assert start_learner(chessboard, fast(0.01, updates=500), "cpu").resolved()["frequencies"]
