@@ -82,7 +82,7 @@ class Environments:
         order = order[np.argsort(episodes[order], kind="stable")]
         finished = records.take(order)
         last = finished["action"] >= len(self._prices)
-        episode = np.cumsum(last) - last
+        episode: Ints = np.cumsum(last) - last
         finished["steps_left"] = np.flatnonzero(last)[episode] - np.arange(len(finished))
         self._popularity = 1 + 0.5 * self._popularity
         return finished
@@ -126,10 +126,10 @@ class Environments:
 def draw_rows(
     cumulative_chance: Floats | None, rows: int, count: int, random: np.random.Generator
 ) -> Ints:
-    """Draw from the first `rows` rows."""
     if cumulative_chance is None:
         return random.integers(rows, size=count)
-    return np.searchsorted(cumulative_chance, random.random(count) * cumulative_chance[rows - 1])
+    drawn: Ints = np.searchsorted(cumulative_chance, random.random(count) * cumulative_chance[-1])
+    return drawn
 
 
 def join(parts: list[Records]) -> Records:

@@ -34,7 +34,8 @@ def stakes(loss: Floats) -> Floats:
 
 
 def ranking_prices(prices: Floats, largest: float, power: float) -> Floats:
-    return np.maximum(prices / largest, LEAST_PRICE) ** power
+    ranking: Floats = np.maximum(prices / largest, LEAST_PRICE) ** power
+    return ranking
 
 
 class Appraisal(NamedTuple):
@@ -70,14 +71,16 @@ class FastAgent(Agent):
     def appraise(self, encoded: Floats, states: States) -> Appraisal:
         known, legal, prices = states.known, states.legal() & self.readable, self.terms.prices
         visible = known.take(self.encoding.feature_of_channel, axis=1)
-        seen = np.concatenate([encoded * visible, known], axis=1)
+        seen = np.concatenate([encoded * visible, known], axis=1, dtype=np.float32)
         logits = forward(self.classifier, self._with_waves(seen, visible))
         belief = softmax(logits)
         risks = belief @ self._tilted_loss
         risk = risks.min(axis=1, keepdims=True)
         entropy = -(belief * np.log(belief + 1e-12)).sum(axis=1, keepdims=True)
         limits = [~(legal | known), budget_left(self.terms, states)]
-        inputs = np.concatenate([seen, *limits, belief, 3 * risk, entropy], axis=1)
+        inputs = np.concatenate(
+            [seen, *limits, belief, 3 * risk, entropy], axis=1, dtype=np.float32
+        )
         outputs = forward(self.planner, inputs)
 
         now = prices.after(states.bought)

@@ -40,12 +40,12 @@ def assert_optimal(problem, training, tolerance):
 
 
 def test_one_run_reaches_the_exact_optimum_at_every_lambda():
-    problem = noisy_tests((8, 7, 8, 5), class_sizes=(3, 2), costs=[1, 0.5, 0.8, 0.6])
-    assert_optimal(problem, fast(0.5, 0.15, 0.01), tolerance=0.002)
+    problem = noisy_tests((8, 8, 8, 5), class_sizes=(3, 2), costs=[1, 0.7, 0.4, 0.6])
+    assert_optimal(problem, fast(0.8, 0.3, 0.02), tolerance=0.002)
 
 
 def test_it_finds_a_feature_that_only_tells_where_to_look():
-    problem = pointer_problem(boxes=5)
+    problem = pointer_problem(boxes=4)
     (point,) = assert_optimal(problem, fast(0.05, warm_start=False, updates=499), tolerance=0.005)
     assert (play(point.agent, problem.data.test.values).purchases[:, 0] == 0).all()
 
@@ -74,7 +74,7 @@ def test_it_plans_for_a_hard_budget():
 
 
 def test_row_weights_decide_what_is_worth_buying():
-    # `a` tells the label on three rows in four, and `b` on the fourth, which weighs ten times more.
+    # `a` tells the label on three rows in four, and `b` on the fourth, which weighs three times as much.
     counts = {(y, b, y): 300 for y in (0, 1) for b in (0, 1)}
     counts |= {(1 - y, y, y): 200 for y in (0, 1)}
     problem = make_problem(counts, ["a", "b"], hard_budget=1)

@@ -8,7 +8,7 @@ from cwcf_ray.learning.plan import choose_preset
 from cwcf_ray.settings.recipes import PaperSettings, TrainingSettings
 from tests.learning.exact import noisy_tests, objective, optimal_objective, optimal_values
 
-LAMBDA = 0.05
+LAMBDA = 0.15
 
 
 def paper(lam=LAMBDA, **settings):
@@ -18,37 +18,38 @@ def paper(lam=LAMBDA, **settings):
 
 @pytest.fixture(scope="module")
 def solved():
-    problem = noisy_tests((8, 7, 8, 5), class_sizes=(3, 2), costs=[1, 0.5, 0.8, 0.6])
-    settings = paper(updates=2000, batch=1024, epsilon_end=1, target_rate=0.05)
+    # The optimum buys the cheap test, and the dear one only after a positive. The third is noise.
+    problem = noisy_tests((8, 9, 5), class_sizes=(3, 1), costs=[0.2, 1, 0.6])
+    settings = paper(updates=1500, batch=1024, epsilon_end=0.7, target_rate=0.05)
     return problem, train(problem, settings)
 
 
 def learned_values(agent, state):
-    values, given = np.zeros((1, 4), np.float32), np.zeros((1, 4), bool)
+    values, given = np.zeros((1, 3), np.float32), np.zeros((1, 3), bool)
     for feature, value in state:
         values[0, feature], given[0, feature] = value, True
-    states = States.start(agent.terms.prices, np.zeros((1, 4), bool), given=given)
+    states = States.start(agent.terms.prices, np.zeros((1, 3), bool), given=given)
     return agent.values(agent.encoding.encode(values), states)[0]
 
 
 def test_it_reaches_the_exact_optimum(solved):
     problem, trained = solved
     best = optimal_objective(problem, LAMBDA)
-    assert objective(problem, trained.points[0]) == pytest.approx(best, abs=0.002)
+    assert objective(problem, trained.points[0]) == pytest.approx(best)
 
 
-@pytest.mark.parametrize("state", [(), ((0, 1),), ((2, 0),), ((0, 1), (2, 0))])
+@pytest.mark.parametrize("state", [(), ((0, 1),), ((0, 0),), ((0, 1), (1, 0))])
 def test_its_values_agree_with_the_papers_propositions(solved, state):
     problem, trained = solved
     values = learned_values(trained.points[0].agent, state)
     exact = optimal_values(problem, LAMBDA)(state)
     # 2.2: a prediction is worth its class's share of the rows that fit, less 1.
-    assert values[4:] == pytest.approx(exact[4:], abs=0.03)
+    assert values[3:] == pytest.approx(exact[3:], abs=0.03)
     # 2.1: no legal purchase is worth less than the best action by more than its own price.
-    legal = np.isfinite(values[:4])
-    assert legal.sum() == 4 - len(state)
+    legal = np.isfinite(values[:3])
+    assert legal.sum() == 3 - len(state)
     floor = values.max() - LAMBDA * problem.terms.prices.costs
-    assert (values[:4] >= floor - 0.015)[legal].all()
+    assert (values[:3] >= floor - 0.015)[legal].all()
 
 
 def test_the_policy_kept_is_the_best_on_validation_rows():

@@ -44,8 +44,8 @@ def trace(agent: FastAgent, values: Floats, dials: Floats) -> Curve:
             predictions[at] = appraisal.predictions[row]
             costs[at], purchases[at] = states.spent[row], step
             running &= going
-            left = running.any(axis=1)
-            if not left.any():
+            left = np.flatnonzero(running.any(axis=1))
+            if not len(left):
                 break
             rows, running, encoded, states = (
                 rows[left],

@@ -1,6 +1,7 @@
 """The fast recipe's learner: it trains the classifier and the planner side by side."""
 
-from dataclasses import asdict, replace
+import functools
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from cwcf_ray.acquisition.environment import TrainingTable
 from cwcf_ray.acquisition.problem import Problem
+from cwcf_ray.arrays import Floats, Ints
 from cwcf_ray.learning import checkpoint, scoring
 from cwcf_ray.learning.device_table import DeviceTable, Steps
 from cwcf_ray.learning.fast.calibration import Calibration, trace
@@ -79,7 +81,8 @@ class FastLearner:
         """Rank the features and settle the plan, or take both from the checkpoint."""
         prices = whole.terms.prices
         plan = FastPlan(**saved["plan"]) if saved else sized_plan(whole, self._training)
-        self._gains, self._shortlist = np.ones(len(prices)), np.arange(len(prices))
+        self._gains: Floats = np.ones(len(prices))
+        self._shortlist: Ints = np.arange(len(prices))
         if plan.warm_start:
             seed = self._training.seed
             self._gains = np.array(saved["gains"]) if saved else feature_gains(whole, seed)
@@ -147,12 +150,10 @@ class FastLearner:
         rows = scoring.validation_sample(self._problem, _CALIBRATION_ROWS)
         calibration = Calibration(self._agent(), rows)
         choose = calibration.for_lambda if self._plan.calibrate else calibration.as_trained
-        points = [TrainedPoint(choose(lam), lam) for lam in self._training.lambdas]
-        for budget in self._training.mean_budgets:
-            points.append(TrainedPoint(calibration.for_mean_budget(budget), mean_budget=budget))
-        return [
-            replace(point, agent=widen(point.agent, self._whole_terms, self._shortlist))
-            for point in points
+        whole = functools.partial(widen, terms=self._whole_terms, shortlist=self._shortlist)
+        return [TrainedPoint(whole(choose(lam)), lam) for lam in self._training.lambdas] + [
+            TrainedPoint(whole(calibration.for_mean_budget(budget)), mean_budget=budget)
+            for budget in self._training.mean_budgets
         ]
 
     def save(self) -> bytes:

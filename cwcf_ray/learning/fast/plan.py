@@ -40,7 +40,7 @@ class FastPlan:
     # The planner's batch: so many windows of consecutive steps.
     windows: int = 128
     return_steps: int = 4
-    discount: float = 0.5
+    discount: float = 0.35
     price_power: float = 1.0
     target_rate: float = 0.03
 
@@ -106,7 +106,7 @@ def sized_plan(problem: Problem, training: TrainingSettings) -> FastPlan:
         all_targets=all_targets,
         # Under a hard budget, what counts is all that the budget buys, not the next step's bargain.
         price_power=0.0 if limited else 1.0,
-        discount=0.9 if limited else 0.5,
+        discount=0.9 if limited else FastPlan.discount,
         first_length=min(16, max(6, math.sqrt(features))),
     )
     return replace(plan, **training.fast.model_dump(exclude_none=True, exclude={"updates"}))

@@ -133,4 +133,4 @@ class Planner:
         return values, view.gain_scale * gains
 
     def _by_step(self, flat: Tensor) -> Tensor:
-        return flat.unflatten(0, (-1, self._plan.windows))
+        return torch.unflatten(flat, 0, (-1, self._plan.windows))

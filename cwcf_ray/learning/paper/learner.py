@@ -93,7 +93,7 @@ class PaperLearner:
             loss = self._squared_error(now.at(chunk), following.at(chunk)) / size
             loss.backward()
             total += loss.detach()
-        torch.nn.utils.clip_grad_norm_(self._online.parameters(), 1.0, foreach=True)
+        torch.nn.utils.clip_grad_norm_(self._online.parameters(), 1.0)
         set_learning_rate(self._optimiser, self._plan.learning_rate_at(self.update))
         self._optimiser.step()
         self._target.follow(self._online, self._plan.target_rate)
