@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 from ray._common.utils import get_default_ray_temp_dir, reset_ray_address
 from ray._private.utils import read_ray_address, write_ray_address
-from ray._raylet import AuthenticationTokenLoader
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from cwcf_ray.distributed.local_ray import private_ray, variables
 from cwcf_ray.errors import CwcfError

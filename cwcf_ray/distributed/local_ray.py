@@ -19,7 +19,7 @@ from urllib.parse import urlsplit
 import ray
 from ray._private import ray_constants
 from ray._private.utils import get_num_cpus, read_ray_address
-from ray._raylet import AuthenticationTokenLoader
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError
 
 from cwcf_ray.distributed import autoscaling
@@ -57,9 +57,7 @@ def private_ray(**options: Any) -> Iterator[Any]:
     with quiet_environment() as ray_home:
         try:
             with variables(ray_home):
-                options = {"include_dashboard": False, **_NO_CHATTER, **options}
-                options["num_cpus"] = options.get("num_cpus") or _usable_cpus()
-                context = ray.init(address="local", **options)
+                context = _start({"include_dashboard": False, **_NO_CHATTER, **options})
             yield context
         finally:
             ray.shutdown()
@@ -138,6 +136,15 @@ def _loopback(wanted: bool) -> Iterator[None]:
             yield
     finally:
         ray_constants.ENABLE_RAY_CLUSTER = before
+
+
+def _start(options: dict[str, Any]) -> Any:
+    options["num_cpus"] = options.get("num_cpus") or _usable_cpus()
+    try:
+        return ray.init(address="local", **options)
+    except Exception as error:
+        # Ray raises a bare Exception when, on a very busy machine, its node is slow to come up.
+        raise CwcfError(f"Ray did not start: {' '.join(str(error).split())}") from error
 
 
 def _usable_cpus() -> int:

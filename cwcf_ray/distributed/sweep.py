@@ -7,7 +7,6 @@ from rich.console import Console
 
 from cwcf_ray.acquisition.loading import fingerprint
 from cwcf_ray.acquisition.problem import Problem
-from cwcf_ray.analysis.cross_validation import check_cross_validation
 from cwcf_ray.analysis.records import is_saved
 from cwcf_ray.analysis.summary import OUTPUTS, Summary, summarise
 from cwcf_ray.distributed.local_ray import ray_session
@@ -30,7 +29,11 @@ def run_sweep(
     settings: SweepSettings, problem: Problem, console: Console
 ) -> tuple[RunFolder, Summary]:
     """If a trial fails, the others are summarised before the `CwcfError` is raised."""
-    check_cross_validation(problem, settings.cross_validation)
+    if settings.cross_validation.folds:
+        # It imports torch, which the driver otherwise does without.
+        from cwcf_ray.analysis.cross_validation import check_cross_validation
+
+        check_cross_validation(problem, settings.cross_validation)
     identity = _identity(settings, problem)
     name = f"{problem.data.name}-{settings.recipe}"
     named = {**identity, "preset": settings.paper.preset}

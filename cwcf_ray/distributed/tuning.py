@@ -89,7 +89,7 @@ def _tuner(
         lambda config: groups[config["key"]],
     )
     # The name that `ps` and Ray's dashboard show.
-    trainable.__name__ = TrialActor.__name__
+    trainable.__name__ = trainable.__qualname__ = TrialActor.__name__
     space: dict[str, Any] = {"key": tune.grid_search(list(by_key))}
     for name in dict.fromkeys(name for trial in trials for name in trial.config):
         space[name] = _by_key({trial.key: trial.config.get(name) for trial in trials})

@@ -52,12 +52,12 @@ def run(command, **options):
     return subprocess.run(words, capture_output=True, text=True, timeout=600, **options)
 
 
-def wait_until(happened, seconds=180):
+def wait_until(happened, seconds=600):
     """Return what `happened` returns, as soon as that is true."""
     deadline = time.monotonic() + seconds
     while not (outcome := happened()):
         assert time.monotonic() < deadline, f"{happened} never happened"
-        time.sleep(0.02)
+        time.sleep(0.05)
     return outcome
 
 

@@ -45,6 +45,11 @@ def saved_update(folder, key=KEY):
     return CheckpointFile(folder, key).read()[0].get("update", 0)
 
 
+def wait_for_checkpoint(process, folder):
+    wait_until(lambda: saved_update(folder) or process.poll() is not None)
+    assert process.poll() is None, process.communicate()
+
+
 def resumed_at(folder, key=KEY):
     return folder.read_json(f"results/{key}.json")["result"]["history"][-1]["resumed_at_update"]
 
@@ -82,7 +87,7 @@ def test_ctrl_c_ends_a_run_with_one_line_and_so_does_a_failure(flags, tmp_path):
     environment, folder = users_environment(tmp_path / "home"), RunFolder(tmp_path / "out")
     command = [*CWCF, "sweep", *flags, "--out", folder.uri]
     with started(command, environment) as process:
-        wait_until(lambda: saved_update(folder))
+        wait_for_checkpoint(process, folder)
         # A terminal signals the whole group.
         os.killpg(process.pid, signal.SIGINT)
         _, errors = process.communicate()
@@ -123,7 +128,7 @@ def test_a_killed_sweep_resumes_from_a_bucket_and_is_used_from_there(flags, buck
     keys = [KEY, "paper-lambda0.6-seed0"]
     command = [*CWCF, "sweep", *flags, "--lambdas", "0.6,0.05", "--out", bucket]
     with started(command, environment) as process:
-        wait_until(lambda: saved_update(folder))
+        wait_for_checkpoint(process, folder)
         process.kill()
     reached = {key: saved_update(folder, key) for key in keys if saved_update(folder, key)}
     assert reached[KEY] < 1600
