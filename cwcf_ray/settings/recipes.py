@@ -43,6 +43,7 @@ class FastSettings(Frozen):
     optimiser: Literal["soap", "adam"] | None = None
     learning_rate: PositiveFloat | None = None
     weight_decay: NonNegativeFloat | None = None
+    own_rows: Share | None = None
     discount: Share | None = None
     return_steps: PositiveInt | None = None
     shortlist: PositiveInt | None = None

@@ -68,14 +68,13 @@ def piloted_plan(
 
 
 def _completed(plan: FastPlan, training: TrainingSettings) -> FastPlan:
-    if plan.frequencies:
-        longer = 1 if training.fast.updates else _SINE_UPDATES
-        return replace(plan, updates=round(plan.updates * longer))
-    if plan.all_targets:
-        return replace(plan, own_rows=0.8)
     # Sines and noise both mark a table whose rows can be learned by heart. Elsewhere, a mask's own
     # row keeps the classifier's mind on the states that the policy really meets.
-    return replace(plan, own_rows=0.0 if plan.noise else 0.5)
+    if training.fast.own_rows is None and not plan.frequencies:
+        plan = replace(plan, own_rows=0.8 if plan.all_targets else 0.0 if plan.noise else 0.5)
+    if training.fast.updates is None and plan.frequencies:
+        plan = replace(plan, updates=round(plan.updates * _SINE_UPDATES))
+    return plan
 
 
 def _validation_loss(

@@ -1,0 +1,108 @@
+"""Real prices, costly mistakes, budgets and withheld features, with default settings.
+
+python benchmarks/decisions.py DATA_FOLDER OUT_FOLDER [--cases thyroid,heart,rare,forest]
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from cwcf_ray import sweep
+from cwcf_ray.acquisition.loading import load_problem
+from cwcf_ray.policy.file import parse_policy
+from cwcf_ray.policy.rollout import play
+from cwcf_ray.settings.problem import ProblemSettings
+
+
+def run(out, *data, **settings):
+    result = sweep(*data, out=str(out), quiet=True, **settings)
+    print(f"{out.name}: {result.headline}", flush=True)
+    return result
+
+
+def agent_of(result, row):
+    return parse_policy((Path(result.folder) / row["policy"]).read_bytes())[0]
+
+
+def against_the_subset(result, every=1):
+    """Test J of the recipe, and of the subset that validation rows choose for the same λ."""
+    simple = [row for row in result.rows if row["method"] in ("subset", "nothing")]
+    for row in [row for row in result.rows if row["method"] == "fast"][::every]:
+        lam = row["lambda"] / row["largest_price"]
+        peer = min(simple, key=lambda p: p["validation_error"] + lam * p["validation_cost"])
+        recalls = [round(value, 3) for name, value in row.items() if name.startswith("test_recall")]
+        print(
+            f"  λ = {row['lambda']:g}: {row['test_accuracy']:.4f} @ {row['test_cost']:.1f},"
+            f" recall {recalls}, J {row['test_objective']:.5f};"
+            f" subset {peer['test_error'] + lam * peer['test_cost']:.5f}"
+        )
+
+
+def thyroid(data, out):
+    table = {"costs": data / "thyroid-costs.csv", "split_column": "split", "baselines": "subset"}
+    against_the_subset(run(out / "thyroid", data / "thyroid.csv", **table), every=2)
+    balanced = run(out / "balanced", data / "thyroid.csv", class_weights="balanced", **table)
+    against_the_subset(balanced, every=2)
+
+
+def heart(data, out):
+    costs = data / "heart-costs.csv"
+    against_the_subset(run(out / "heart", data / "heart.csv", costs=costs, baselines="subset"))
+
+
+def rare_rows(count, seed):
+    """0.5% are positive. They shift two columns a little, and three more that a third points to."""
+    random = np.random.default_rng(seed)
+    positive = random.random(count) < 0.005
+    values = random.standard_normal((count, 20), np.float32)
+    values[positive, :2] += 1
+    pointed = np.where(values[positive, 2:3] > 0, [3, 4, 5], [6, 7, 8])
+    values[np.flatnonzero(positive)[:, None], pointed] += 1.3
+    return values, positive.astype(int)
+
+
+def rare(_, out):
+    values, labels = rare_rows(500_000, seed=0)
+    settings = {"labels": labels, "class_weights": {0: 1, 1: 200}, "baselines": "subset"}
+    result = run(out / "rare", values, **settings)
+    against_the_subset(result, every=2)
+    new, positive = rare_rows(200_000, seed=1)
+    for row in [row for row in result.rows if row["method"] == "fast"][::4]:
+        stated = play(agent_of(result, row), new).probabilities[:, 1].mean()
+        print(f"  λ = {row['lambda']:g}: mean probability {stated:.5f}, true {positive.mean():.5f}")
+
+
+def forest(data, out, lam=0.01):
+    table = {"data": data / "forest.parquet", "split_column": "split"}
+    settings = {**table, "lambdas": lam, "mean_budgets": (3, 5, 7), "baselines": "none"}
+    result = run(out / "budgets", **settings)
+    for row in result.rows:
+        if row["mean_budget"]:
+            print(f"  {row['mean_budget']}: {row['test_accuracy']:.4f} @ {row['test_cost']:.3f}")
+
+    rows = load_problem(ProblemSettings(**table)).data
+    agent = agent_of(result, next(row for row in result.rows if row["lambda"] == lam))
+    purchases = play(agent, rows.validation.values).purchases
+    second = np.argsort(np.bincount(purchases[purchases >= 0]))[-2]
+    name = agent.terms.prices.names[second]
+    outcomes = play(agent, rows.test.values, np.arange(len(agent.terms.prices)) == second)
+    withheld = (outcomes.predictions != rows.test.labels).mean() + lam * outcomes.costs.mean()
+    retrained = run(out / "without", ignore=name, **settings)
+    again = next(row["test_objective"] for row in retrained.rows if row["lambda"] == lam)
+    print(f"  {name} withheld: J {withheld:.4f}; retrained without it: {again:.4f}")
+
+
+def main():
+    cases = {case.__name__: case for case in (thyroid, heart, rare, forest)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--cases", default=",".join(cases))
+    options = parser.parse_args()
+    for name in options.cases.split(","):
+        cases[name](options.data, options.out)
+
+
+if __name__ == "__main__":
+    main()
