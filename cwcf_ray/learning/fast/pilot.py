@@ -41,7 +41,10 @@ def piloted_plan(
     """Move to a neighbouring rung or the other scaling for as long as validation loss falls."""
     rows = len(problem.data.train)
     fixed = training.fast.model_dump(exclude_none=True, include={"scaling", "frequencies", "noise"})
-    rungs = range(len(problem.terms.schema.columns) > WIDE, len(_NOISES))
+    # Sines would make a wide table's first layer too slow, and a large one keeps most masks on
+    # their own rows, which is safe only with some noise.
+    lowest = 2 if plan.all_targets else int(len(problem.terms.schema.columns) > WIDE)
+    rungs = range(lowest, len(_NOISES))
     # The real run passes over a small table many more times than a pilot does, and overfits more.
     caution = 1 + 0.015 * (1 - table_size(problem))
 
@@ -58,7 +61,7 @@ def piloted_plan(
         handicap = _SINE_HANDICAP if trying.frequencies else 1
         return handicap * _validation_loss(problem, trying, guide, training.seed, device)
 
-    place, last = (0, 1 if rows > 10_000 else 2), None
+    place, last = (0, max(lowest, 1 if rows > 10_000 else 2)), None
     while plan.updates >= _SHORTEST_RUN and len(fixed) < 3 and place != last:
         scaling, rung = last = place
         around = [place, (1 - scaling, rung)]
