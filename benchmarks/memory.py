@@ -17,6 +17,9 @@ from statistics import median
 
 import psutil
 
+from cwcf_ray.runs.checkpoints import CheckpointFile
+from cwcf_ray.runs.folder import RunFolder
+
 
 def megabytes(process):
     total = 0
@@ -48,7 +51,9 @@ def main():
                 if sweep.poll() is not None:
                     sys.exit("The sweep ended early.")
                 minute = arguments.minutes * tenth / 10
-                print(f"To minute {minute:4.1f}: {median(samples):6.0f} MB", flush=True)
+                saved, _ = CheckpointFile(RunFolder(out), "paper-lambda0.01-seed0").read()
+                place = f"To minute {minute:4.1f}, update {saved.get('update', 0):7,}"
+                print(f"{place}: {median(samples):5.0f} MB", flush=True)
         finally:
             if sweep.poll() is None:
                 sweep.send_signal(signal.SIGINT)

@@ -6,7 +6,7 @@ import signal
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
@@ -74,7 +74,13 @@ def started(command, environment):
             yield process
         finally:
             process.kill()
-    wait_until(lambda: not any(map(is_alive, left())), 60)
+    if process.returncode == -signal.SIGKILL:
+        # Ray's agents then spend a minute trying to report the loss before they end.
+        for member in left():
+            with suppress(psutil.NoSuchProcess):
+                if "agent" in " ".join(member.cmdline()).lower():
+                    member.kill()
+    wait_until(lambda: not any(map(is_alive, left())), 30)
 
 
 def free_port():
