@@ -141,7 +141,7 @@ def test_a_killed_sweep_resumes_from_a_bucket_and_is_used_from_there(flags, buck
 
     with started(command, environment) as process:
         output, errors = process.communicate()
-    assert (process.returncode, errors) == (0, "")
+    assert (process.returncode, errors) == (0, ""), errors
     assert "Results: s3://runs/sweep" in output
     assert {key: resumed_at(folder, key) for key in reached} == reached
     assert_optimal(folder)
@@ -186,11 +186,16 @@ def test_a_submitted_job_is_stopped_and_submitted_again_and_learns(flags, head):
     folder = results.subfolder(wait_until(results.list)[0])
     wait_until(lambda: saved_update(folder))
     # Held still, so that it can't finish while `ray job stop` starts up.
-    (learner,) = (p for p in keeper.children(recursive=True) if "TrialActor" in p.cmdline()[0])
+    family = keeper.children(recursive=True)
+    (learner,) = (
+        process
+        for process in psutil.process_iter(["cmdline"])
+        if process in family and "TrialActor" in " ".join(process.info["cmdline"] or ())
+    )
     learner.suspend()
     stop = run([RAY, "job", "stop", "a"], env=environment)
     assert stop.returncode == 0, stop.stderr
-    if is_alive(learner):
+    with suppress(psutil.NoSuchProcess):
         learner.resume()
     wait_until(lambda: not is_alive(learner))
     reached = saved_update(folder)
