@@ -1,7 +1,6 @@
 """The `cwcf` command. Each command's module imports heavy libraries only when it runs."""
 
 import importlib
-import importlib.util
 import sys
 from collections.abc import Sequence
 
@@ -21,8 +20,7 @@ app = typer.Typer(
 )
 app.callback()(lambda: None)
 for _name in _COMMANDS:
-    if importlib.util.find_spec(f"cwcf_ray.cli.{_name}"):
-        app.command(_name)(importlib.import_module(f"cwcf_ray.cli.{_name}").command)
+    app.command(_name)(importlib.import_module(f"cwcf_ray.cli.{_name}").command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
