@@ -1,4 +1,9 @@
+import signal
+
 import pytest
+
+# Run in the background, the tests and their children would inherit an ignored Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="module")

@@ -67,7 +67,8 @@ def lease(folder: RunFolder) -> Iterator[None]:
     renewer = threading.Thread(target=renew, daemon=True)
     renewer.start()
     try:
-        yield
+        with _interruptible():
+            yield
     finally:
         released.set()
         renewer.join()
@@ -75,6 +76,20 @@ def lease(folder: RunFolder) -> Iterator[None]:
             raise CwcfError(f"Another run took over {folder}, so this one stopped.") from None
         with suppress(CwcfError):
             folder.remove(LOCK)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """A script's background job starts with SIGINT ignored, and would outlive its lease."""
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    if not on_main_thread or signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _outwait_holder(folder: RunFolder) -> None:

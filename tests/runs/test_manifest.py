@@ -1,4 +1,5 @@
 import json
+import signal
 import threading
 
 import pytest
@@ -91,10 +92,16 @@ class TestLease:
         with lock.lease(folder):
             assert folder.read_json(lock.LOCK)["id"] != "old"
 
-    def test_a_run_that_lost_its_lease_stops(self, folder):
+    @pytest.mark.parametrize("handler", [signal.default_int_handler, signal.SIG_IGN])
+    def test_a_run_that_lost_its_lease_stops(self, folder, handler, request):
+        before = signal.signal(signal.SIGINT, handler)
+        request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+        ran_to_the_end = False
         folder.remove(lock.LOCK)
         with pytest.raises(CwcfError, match="took over"), lock.lease(folder):
             for _ in range(600):
                 folder.write(lock.LOCK, json.dumps({"id": "new", "machine": "other", "pid": 1}))
                 threading.Event().wait(0.05)
+            ran_to_the_end = True
+        assert not ran_to_the_end
         assert folder.read_json(lock.LOCK)["id"] == "new"
