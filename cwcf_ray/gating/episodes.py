@@ -85,14 +85,16 @@ def _play(world: World, teacher: Teacher, request: Request) -> Played:
     log, labelled = [], []
     while len(live):
         observations, legal = episodes.observe()
+        # Copied first, as a teacher's preprocessing may work in place.
+        reservoir.offer(observations, legal)
+        is_labelled = request.purpose == "train"
+        views = network.view(as_tensor(observations)).numpy().copy() if is_labelled else None
         step = session.act(observations, legal)
-        if request.purpose == "train":
+        if views is not None:
             outputs = step.logits
             if request.gate is not None:
                 outputs, memory = teacher.evaluate(observations, memory)
-            views = network.view(as_tensor(observations)).numpy().copy()
             labelled.append(Demonstrations(views, masked(outputs, legal)))
-        reservoir.offer(observations, legal)
         rewards, going = episodes.step(step.actions)
         log.append((live, rewards, step.taught, step.urgencies))
         live, memory = live[going], memory[going]

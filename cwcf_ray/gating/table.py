@@ -109,7 +109,7 @@ class TableWorld(World):
         self.actions = features + len(agent.terms.loss)
         self.reads = agent.encoding.width + features + has_limits(agent.terms) * (features + 1)
         steps = min(400_000, 10**8 // self.reads, max(20 * len(data.train), 10_000))
-        batch = min(2048, len(data.validation), max(64, 2**22 // self.reads // features))
+        batch = min(2048, len(data.validation), max(64, 2**24 // self.reads // features))
         self.sizes = Sizes(steps, max(1500, steps // 50), 512, 50_000, 8 * batch, batch)
 
     def start(self, purpose: Purpose, seed: int, numbers: range) -> Episodes:

@@ -131,3 +131,10 @@ def test_no_episode_serves_two_purposes_or_two_seeds(world, teacher):
     cases = [("train", 0), ("validation", 0), ("test", 0), ("test", 1)]
     assert len({rewards(*case) for case in cases}) == 4
     assert rewards("test", 0) == rewards("test", 0)
+
+
+def test_preprocessing_in_place_leaves_the_demonstrations_alone(world, teacher):
+    teacher = TorchTeacher(teacher.module, preprocess=lambda inputs: inputs.mul_(7))
+    request = Request("train", 0, range(1), Network(layouts.dense((6,), 4, 2)), None, snapshots=50)
+    (played,) = Player(world, teacher).play([request])
+    assert played.demonstrations.views.max() == played.snapshots.observations.max() == 1
