@@ -10,7 +10,7 @@ from cwcf_ray.arrays import Floats
 from cwcf_ray.data.schema import Column
 from cwcf_ray.policy.encoding import ColumnCode, Encoding
 
-Scaling: TypeAlias = Literal["standard", "quantile"]
+_Scaling: TypeAlias = Literal["standard", "quantile"]
 
 _MOST_ROWS = 100_000
 # Rarer categories share "none of these".
@@ -23,7 +23,7 @@ _SCORES = np.array([-5000, -50, -10, -5, 5, 10, 50, 5000])
 _LEVELS = np.array([-8, -7, -6, -5, 5, 6, 7, 8])
 
 
-def fit_encoding(problem: Problem, scaling: Scaling) -> Encoding:
+def fit_encoding(problem: Problem, scaling: _Scaling) -> Encoding:
     values = problem.data.train.values
     if len(values) > _MOST_ROWS:
         values = values[np.random.default_rng(0).choice(len(values), _MOST_ROWS, replace=False)]
@@ -32,7 +32,7 @@ def fit_encoding(problem: Problem, scaling: Scaling) -> Encoding:
     return Encoding(codes, problem.terms.prices)
 
 
-def _fit_column(column: Column, values: Floats, scaling: Scaling) -> ColumnCode:
+def _fit_column(column: Column, values: Floats, scaling: _Scaling) -> ColumnCode:
     missing = np.isnan(values)
     flags_missing = bool(missing.any())
     present = values[~missing].astype(np.float64)

@@ -8,6 +8,7 @@ from cwcf_ray.settings.base import Frozen
 
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 Recipe: TypeAlias = Literal["fast", "paper"]
+Scaling: TypeAlias = Literal["standard", "quantile", "stepped"]
 Preset: TypeAlias = Literal["cpu", "miniboone", "forest", "cifar"]
 
 
@@ -37,7 +38,7 @@ class FastSettings(Frozen):
     width: PositiveInt | None = None
     updates: PositiveInt | None = None
     batch: PositiveInt | None = None
-    scaling: Literal["standard", "quantile"] | None = None
+    scaling: Scaling | None = None
     frequencies: tuple[PositiveFloat, ...] | None = None
     noise: NonNegativeFloat | None = None
     optimiser: Literal["soap", "adam"] | None = None

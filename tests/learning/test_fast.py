@@ -11,10 +11,12 @@ from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.data.synthetic import cube
 from cwcf_ray.learning.fast.calibration import trace
 from cwcf_ray.learning.fast.shortlist import choose_shortlist, narrow, widen
+from cwcf_ray.learning.fast.steps import with_steps
 from cwcf_ray.learning.loop import train
 from cwcf_ray.learning.replay import Replay
 from cwcf_ray.learning.shard import Shard
 from cwcf_ray.learning.start import start_learner
+from cwcf_ray.policy.encoding import ColumnCode, Encoding
 from cwcf_ray.policy.rollout import play
 from cwcf_ray.settings.recipes import TrainingSettings
 from tests.learning.exact import (
@@ -161,6 +163,25 @@ def test_a_widened_policy_decides_as_the_narrow_one():
     assert expected.costs.max() > 1
     assert np.array_equal(outcomes.purchases, np.append(shortlist, -1)[expected.purchases])
     assert outcomes.probabilities == pytest.approx(expected.probabilities, abs=1e-5)
+
+
+def test_a_stepped_curve_jumps_at_the_cuts_that_matter():
+    standard = ColumnCode(form="curve", knots=(-10, 0, 10), levels=(-10, 0, 10))
+    stepped = with_steps(standard, {2.0: 64, -1.0: 35, 5.0: 1})
+    encoding = Encoding([stepped], PriceList.uniform(["x"]))
+    levels = encoding.encode(np.array([[-1], [0], [2], [2.001], [6]], np.float32)).ravel()
+    assert levels == pytest.approx([-1 - 3 * 0.35**0.5, 0, 2, 2.001 + 2.4, 6 + 2.4], abs=1e-5)
+
+
+def test_cost_never_rises_with_lambda_nor_without_a_fall_in_validation_error():
+    problem = Problem.plain(cube(sizes=(400, 60, 1)))
+    points = train(problem, fast(*np.geomspace(0.3, 1e-4, 12), updates=150)).points
+    rows = problem.data.validation
+    outcomes = [play(point.agent, rows.values) for point in points]
+    more_cost = np.diff([outcome.costs.mean() for outcome in outcomes])
+    more_right = np.diff([(outcome.predictions == rows.labels).sum() for outcome in outcomes])
+    assert (more_cost >= 0).all() and more_cost.any()
+    assert (more_right[more_cost > 0] > 0).all()
 
 
 def test_the_pilot_turns_on_sines_for_a_fine_pattern():

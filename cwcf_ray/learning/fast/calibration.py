@@ -1,5 +1,6 @@
 """Set each operating point's dial, the λ that it really acts on, from validation rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -67,13 +68,22 @@ class Calibration:
         if rows.weights is not None:
             self._losses *= rows.weights[:, None]
 
-    def for_lambda(self, lam: float) -> FastAgent:
-        """Move the dial from λ itself only as far as the gain beats one paired standard error."""
-        objectives = self._losses + lam / self._agent.terms.prices.largest * self._curve.costs
-        return self._set(_best_beyond_doubt(objectives, self._nearest(lam), 1))
+    def for_lambdas(self, lambdas: Sequence[float]) -> list[FastAgent]:
+        """Each dial leaves its own λ only as far as the gain beats one paired standard error."""
+        errors = self._losses.mean(axis=0, dtype=np.float64)
+        chosen, lowest = {}, 0
+        # Dials ascend, and so do the λ here: a larger λ never buys more than a smaller one.
+        for lam in sorted(lambdas):
+            costs = self._curve.costs[:, lowest:] / self._agent.terms.prices.largest
+            nominal = max(0, self._nearest(lam) - lowest)
+            lowest += _best_beyond_doubt(self._losses[:, lowest:] + lam * costs, nominal, 1)
+            # Nor does it pay for purchases that remove no validation error.
+            lowest = int(np.flatnonzero(errors <= errors[lowest:].min())[-1])
+            chosen[lam] = self._set(lowest)
+        return [chosen[lam] for lam in lambdas]
 
-    def as_trained(self, lam: float) -> FastAgent:
-        return self._set(self._nearest(lam))
+    def as_trained(self, lambdas: Sequence[float]) -> list[FastAgent]:
+        return [self._set(self._nearest(lam)) for lam in lambdas]
 
     def _nearest(self, lam: float) -> int:
         dials = self._curve.dials

@@ -11,8 +11,7 @@ from cwcf_ray.policy.fast_agent import ranking_prices, stakes
 _MOST_WORK = 20_000_000
 
 
-def feature_gains(problem: Problem, seed: int) -> Floats:
-    """Each feature's share of the trees' gain."""
+def fit_trees(problem: Problem, seed: int) -> lightgbm.Booster:
     terms, rows = problem.terms, problem.data.train
     classes = len(terms.loss)
     weights = stakes(terms.loss)[rows.labels] * (1 if rows.weights is None else rows.weights)
@@ -40,15 +39,20 @@ def feature_gains(problem: Problem, seed: int) -> Floats:
         "learning_rate": 0.15,
         "min_data_in_leaf": int(np.clip(len(rows) // 50, 1, 20)),
         "lambda_l2": 1,
-        "max_bin": 63,
+        "max_bin": 63 if len(rows) > 10_000 else 255,
         "feature_pre_filter": False,
         "num_threads": 1,
         "force_col_wise": True,
         "seed": seed,
         "verbosity": -1,
     }
-    by_column = lightgbm.train(settings, table, 25).feature_importance("gain")
-    gains = np.bincount(terms.prices.feature_of_column, by_column) + 1e-12
+    return lightgbm.train(settings, table, 25)
+
+
+def feature_gains(problem: Problem, seed: int) -> Floats:
+    """Each feature's share of the trees' gain."""
+    by_column = fit_trees(problem, seed).feature_importance("gain")
+    gains = np.bincount(problem.terms.prices.feature_of_column, by_column) + 1e-12
     shares: Floats = gains / gains.sum()
     return shares
 

@@ -1,6 +1,5 @@
 """The fast recipe's learner: it trains the classifier and the planner side by side."""
 
-import functools
 from dataclasses import asdict
 from typing import Any
 
@@ -21,9 +20,9 @@ from cwcf_ray.learning.fast.pilot import piloted_plan
 from cwcf_ray.learning.fast.plan import FastPlan, head_lambdas, sized_plan
 from cwcf_ray.learning.fast.planner import Planner
 from cwcf_ray.learning.fast.shortlist import choose_shortlist, narrow, widen
+from cwcf_ray.learning.fast.steps import fit_any_encoding
 from cwcf_ray.learning.networks import Perceptron, read_losses
 from cwcf_ray.learning.roles import Batches, Metrics, Sampler, TrainedPoint
-from cwcf_ray.learning.scaling import fit_encoding
 from cwcf_ray.learning.soap import Soap
 from cwcf_ray.policy.fast_agent import FastAgent, stakes
 from cwcf_ray.settings.recipes import TrainingSettings
@@ -49,7 +48,7 @@ class FastLearner:
         self._prepare(problem, device, saved)
         plan, terms, rows = self._plan, self._problem.terms, self._problem.data.train
 
-        self._encoding = fit_encoding(self._problem, plan.scaling)
+        self._encoding = fit_any_encoding(self._problem, plan.scaling, training.seed)
         encoded = self._encoding.encode(rows.values)
         unavailable = terms.unavailable(rows.values)
         chance = np.cumsum(stakes(terms.loss)[rows.labels])
@@ -149,11 +148,13 @@ class FastLearner:
     def finish(self) -> list[TrainedPoint]:
         rows = scoring.validation_sample(self._problem, _CALIBRATION_ROWS)
         calibration = Calibration(self._agent(), rows)
-        choose = calibration.for_lambda if self._plan.calibrate else calibration.as_trained
-        whole = functools.partial(widen, terms=self._whole_terms, shortlist=self._shortlist)
-        return [TrainedPoint(whole(choose(lam)), lam) for lam in self._training.lambdas] + [
-            TrainedPoint(whole(calibration.for_mean_budget(budget)), mean_budget=budget)
-            for budget in self._training.mean_budgets
+        lambdas, budgets = self._training.lambdas, self._training.mean_budgets
+        choose = calibration.for_lambdas if self._plan.calibrate else calibration.as_trained
+        agents = [*choose(lambdas), *map(calibration.for_mean_budget, budgets)]
+        targets = [(lam, None) for lam in lambdas] + [(None, budget) for budget in budgets]
+        return [
+            TrainedPoint(widen(agent, self._whole_terms, self._shortlist), *target)
+            for agent, target in zip(agents, targets, strict=True)
         ]
 
     def save(self) -> bytes:

@@ -14,11 +14,11 @@ from cwcf_ray.learning import scoring
 from cwcf_ray.learning.device_table import DeviceTable
 from cwcf_ray.learning.fast.classifier import Classifier
 from cwcf_ray.learning.fast.plan import WIDE, FastPlan, table_size
-from cwcf_ray.learning.scaling import Scaling, fit_encoding
+from cwcf_ray.learning.fast.steps import fit_any_encoding
 from cwcf_ray.policy.fast_agent import stakes
-from cwcf_ray.settings.recipes import TrainingSettings
+from cwcf_ray.settings.recipes import Scaling, TrainingSettings
 
-_SCALINGS: tuple[Scaling, ...] = ("standard", "quantile")
+_SCALINGS: tuple[Scaling, ...] = ("standard", "quantile", "stepped")
 # The rungs of a ladder, from fitting fine detail with sines (the first) to smoothing hard.
 _NOISES = (0.03, 0.0, 0.15, 0.3, 0.5)
 _FREQUENCIES = (1.5, 3.0, 6.0)
@@ -26,8 +26,8 @@ _UPDATES = 400
 # A run shorter than this can't spare the time.
 _SHORTEST_RUN = 500
 _SCORED_STATES = 10_000
-# Sines make the run longer, and must earn that by this share of the validation loss.
-_SINE_HANDICAP = 1.03
+# Sines and steps fit finer detail, and must each earn that by this share of the validation loss.
+_HANDICAP = 1.03
 _SINE_UPDATES = 1.6
 
 
@@ -38,14 +38,17 @@ def piloted_plan(
     guide: Floats,
     device: torch.device,
 ) -> FastPlan:
-    """Move to a neighbouring rung or the other scaling for as long as validation loss falls."""
+    """Move to a neighbouring rung or another scaling for as long as validation loss falls."""
     rows = len(problem.data.train)
     fixed = training.fast.model_dump(exclude_none=True, include={"scaling", "frequencies", "noise"})
     # Sines would make a wide table's first layer too slow, and a large one keeps most masks on
     # their own rows, which is safe only with some noise.
     lowest = 2 if plan.all_targets else int(len(problem.terms.schema.columns) > WIDE)
     rungs = range(lowest, len(_NOISES))
+    # With many rows, the network finds sharp thresholds by itself.
+    scalings = range(2 if rows > 10_000 else 3)
     # The real run passes over a small table many more times than a pilot does, and overfits more.
+    # So each higher rung, and the quantile scaling, gets this much credit.
     caution = 1 + 0.015 * (1 - table_size(problem))
 
     def candidate(scaling: int, rung: int) -> FastPlan:
@@ -58,23 +61,24 @@ def piloted_plan(
 
     @functools.cache
     def loss(trying: FastPlan) -> float:
-        handicap = _SINE_HANDICAP if trying.frequencies else 1
-        return handicap * _validation_loss(problem, trying, guide, training.seed, device)
+        frills = bool(trying.frequencies) + (trying.scaling == "stepped")
+        return _HANDICAP**frills * _validation_loss(problem, trying, guide, training.seed, device)
 
     place, last = (0, max(lowest, 1 if rows > 10_000 else 2)), None
     while plan.updates >= _SHORTEST_RUN and len(fixed) < 3 and place != last:
         scaling, rung = last = place
-        around = [place, (1 - scaling, rung)]
+        around = [place, *((other, rung) for other in scalings)]
         around += [(scaling, near) for near in (rung - 1, rung + 1) if near in rungs]
-        place = min(around, key=lambda at: loss(candidate(*at)) / caution ** sum(at))
+        place = min(around, key=lambda at: loss(candidate(*at)) / caution ** (at[0] % 2 + at[1]))
     return _completed(candidate(*place), training)
 
 
 def _completed(plan: FastPlan, training: TrainingSettings) -> FastPlan:
-    # Sines and noise both mark a table whose rows can be learned by heart. Elsewhere, a mask's own
-    # row keeps the classifier's mind on the states that the policy really meets.
+    # Sines, or noise on smooth numbers, mark a table whose rows can be learned by heart. Elsewhere,
+    # a mask's own row keeps the classifier's mind on the states that the policy really meets.
     if training.fast.own_rows is None and not plan.frequencies:
-        plan = replace(plan, own_rows=0.8 if plan.all_targets else 0.0 if plan.noise else 0.5)
+        memorable = plan.noise > 0 and plan.scaling != "stepped"
+        plan = replace(plan, own_rows=0.8 if plan.all_targets else 0.0 if memorable else 0.5)
     if training.fast.updates is None and plan.frequencies:
         plan = replace(plan, updates=round(plan.updates * _SINE_UPDATES))
     return plan
@@ -86,7 +90,7 @@ def _validation_loss(
     """Every candidate gets the same rows and masks, so their differences are not luck."""
     plan = replace(plan, updates=_UPDATES, batch=min(plan.batch, 512), width=min(plan.width, 96))
     terms, random = problem.terms, np.random.default_rng(seed)
-    encoding = fit_encoding(problem, plan.scaling)
+    encoding = fit_any_encoding(problem, plan.scaling, seed)
 
     def on_device(rows: Rows, count: int) -> DeviceTable:
         chance = stakes(terms.loss)[rows.labels]

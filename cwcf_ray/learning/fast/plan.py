@@ -9,8 +9,7 @@ from cwcf_ray.acquisition.problem import Problem
 from cwcf_ray.arrays import Floats
 from cwcf_ray.learning.plan import default_lambdas
 from cwcf_ray.learning.roles import Schedule
-from cwcf_ray.learning.scaling import Scaling
-from cwcf_ray.settings.recipes import TrainingSettings
+from cwcf_ray.settings.recipes import Scaling, TrainingSettings
 
 # Beyond so many features, trying them one at a time is too slow a way to learn their values.
 WIDE = 64
