@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import tree  # type: ignore[import-untyped]
 
 from cwcf_ray.errors import CwcfError
 from cwcf_ray.gating.task import one_line
@@ -49,7 +50,8 @@ def load_checkpoint(folder: RunFolder) -> TorchTeacher:
             raise CwcfError(
                 f"{folder} is not a single-agent RLlib checkpoint: {one_line(error)}"
             ) from error
-    memory = torch.cat(list(scores.first_state.values())) if scores.first_state else None
+    parts = [part.flatten() for part in scores.first_state]
+    memory = torch.cat(parts) if parts else None
     return TorchTeacher(scores, outputs="q_values" if scores.is_q else "logits", memory=memory)
 
 
@@ -72,18 +74,17 @@ class _Scores(torch.nn.Module):
         super().__init__()
         self.module = module
         self.is_q = hasattr(module, "compute_q_values")
-        state = module.get_initial_state()
-        self._shapes = {name: tuple(part.shape) for name, part in state.items()}
-        self.first_state = {name: torch.as_tensor(part).flatten() for name, part in state.items()}
+        self._nest = module.get_initial_state()
+        self.first_state = [torch.as_tensor(part) for part in tree.flatten(self._nest)]
 
     def forward(self, observations: torch.Tensor, memory: torch.Tensor | None = None) -> Any:
         if memory is None:
             return self._run({"obs": observations})[0]
-        parts = memory.split([len(part) for part in self.first_state.values()], dim=1)
-        shapes = zip(self._shapes.items(), parts, strict=True)
-        state = {name: part.reshape(-1, *shape) for (name, shape), part in shapes}
+        flat = memory.split([part.numel() for part in self.first_state], dim=1)
+        pairs = zip(flat, self.first_state, strict=True)
+        state = tree.unflatten_as(self._nest, [now.reshape(-1, *was.shape) for now, was in pairs])
         scores, state = self._run({"obs": observations[:, None], "state_in": state})
-        return scores[:, 0], torch.cat([state[name].flatten(1) for name in self._shapes], dim=1)
+        return scores[:, 0], torch.cat([part.flatten(1) for part in tree.flatten(state)], dim=1)
 
     def _run(self, batch: dict[str, Any]) -> tuple[Any, Any]:
         if self.is_q:

@@ -4,6 +4,7 @@ import math
 
 import torch
 from torch import nn
+from torch.nn.functional import conv2d
 
 from cwcf_ray.arrays import Floats
 from cwcf_ray.gating.layouts import Layout, channels_last
@@ -77,6 +78,37 @@ class Network(nn.Module):
             older, newer = inputs.chunk(2, dim=1)
             older.sub_(newer)
         return inputs
+
+
+class Folded:
+    """A trained network at its leanest: `Network.infer`, from whole observations.
+
+    Preparing an image is linear, so it is folded into the first convolution's weights and into a
+    bias for each position. That saves three passes over the pixels.
+    """
+
+    @torch.no_grad()
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        first, *self._rest = network.trunk
+        self._first = first if isinstance(first, nn.Conv2d) else None
+        if self._first is not None:
+            self._weights = self._first.weight * network.scale
+            self._bias = self._first(-network.centre * network.scale)
+            if network.layout.motion:
+                older, newer = self._weights.chunk(2, dim=1)
+                newer.sub_(older)
+
+    @torch.no_grad()
+    def __call__(self, observations: Observations) -> tuple[Floats, Floats]:
+        network = self._network
+        views = network.view(as_tensor(observations))
+        if self._first is None:
+            return network.infer(views)
+        hidden = conv2d(views.float(), self._weights, stride=self._first.stride).add_(self._bias)
+        for layer in self._rest:
+            hidden = layer(hidden)
+        return network.policy(hidden).numpy(), network.number(hidden)[:, 0].numpy()
 
 
 def _hidden(widths: tuple[int, ...]) -> list[nn.Module]:

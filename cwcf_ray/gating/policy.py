@@ -8,8 +8,8 @@ import numpy as np
 from cwcf_ray.arrays import Bools, Floats, Ints
 from cwcf_ray.errors import CwcfError
 from cwcf_ray.gating.distributions import entropy, masked
-from cwcf_ray.gating.network import Network
-from cwcf_ray.gating.teacher import Observations, Teacher, as_tensor
+from cwcf_ray.gating.network import Folded, Network
+from cwcf_ray.gating.teacher import Observations, Teacher
 from cwcf_ray.settings.base import Frozen
 from cwcf_ray.settings.gate import Method, Share
 
@@ -88,16 +88,17 @@ class Session(TeacherSession):
 
     def __init__(self, policy: "GatedPolicy", episodes: int, seed: int | None = None) -> None:
         super().__init__(policy.teacher, episodes, seed)
-        self._network, self._gate = policy.network, policy.gate
+        self._infer, self._gate = Folded(policy.network), policy.gate
+        self._shape = policy.network.layout.observation
         self.calls = self.steps = 0
 
     def act(self, observations: Observations, legal: Bools | None = None) -> Step:
         """One action for each episode. The teacher sees only the rows where the gate opens."""
         observations = np.asarray(observations)
-        expected = (len(self._memory), *self._network.layout.observation)
+        expected = (len(self._memory), *self._shape)
         if observations.shape != expected:
             raise CwcfError(f"Expected observations of shape {expected}, not {observations.shape}.")
-        logits, f = self._network.infer(self._network.view(as_tensor(observations)))
+        logits, f = self._infer(observations)
         logits = masked(logits, legal)
         urgencies = self._gate.urgencies(logits, f, self._random)
         taught = self._admit(urgencies)

@@ -2,6 +2,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
+import tree
 
 from cwcf_ray.api.gate import gate, load_teacher
 from cwcf_ray.distributed.gate_trials import SharedPlayer
@@ -129,7 +130,7 @@ def test_a_recurrent_module_carries_its_state_from_call_to_call(tmp_path):
     memory = teacher.fresh_memory(2)
     for step in range(3):
         logits, memory = teacher.evaluate(OBSERVATIONS[:, step].numpy(), memory)
-    start = {"h": torch.zeros(2, 1, 5), "c": torch.zeros(2, 1, 5)}
+    start = tree.map_structure(lambda _: torch.zeros(2, 1, 5), module.get_initial_state())
     whole = module.forward_inference({"obs": OBSERVATIONS, "state_in": start})
     assert logits == pytest.approx(whole["action_dist_inputs"][:, -1].detach().numpy(), abs=1e-6)
 
@@ -137,10 +138,11 @@ def test_a_recurrent_module_carries_its_state_from_call_to_call(tmp_path):
 def test_a_checkpoint_that_filters_observations_is_refused(tmp_path):
     from ray.rllib.algorithms.ppo import PPOConfig
     from ray.rllib.connectors.env_to_module import MeanStdFilter
+    from ray.rllib.env.single_agent_env_runner import SingleAgentEnvRunner
 
     config = PPOConfig().env_runners(env_to_module_connector=lambda *_, **__: MeanStdFilter())
-    pipeline = config.build_env_to_module_connector(gymnasium.make_vec("CartPole-v1", 1))
-    pipeline.save_to_path(tmp_path / "env_runner/env_to_module_connector")
+    runner = SingleAgentEnvRunner(config=config.environment("CartPole-v1"))
+    runner.save_to_path(tmp_path / "env_runner", state=runner.get_state())
     (tmp_path / "class_and_ctor_args.pkl").touch()
     with pytest.raises(CwcfError, match="the connector MeanStdFilter"):
         load_teacher(tmp_path)

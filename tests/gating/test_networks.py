@@ -5,7 +5,7 @@ import torch
 
 from cwcf_ray.gating import layouts
 from cwcf_ray.gating.atari import PAPER_GAMES, Atari
-from cwcf_ray.gating.network import Network
+from cwcf_ray.gating.network import Folded, Network
 from cwcf_ray.gating.teacher import TorchTeacher, count_multiplications
 from cwcf_ray.gating.worlds import GymWorld
 
@@ -28,10 +28,15 @@ def test_the_presets_cost_what_the_paper_says():
         layouts.dense((3, 5), 4, 7, reads=9),
     ],
 )
-def test_a_layouts_count_is_what_its_network_does(layout):
+def test_a_layouts_count_and_its_folded_form_agree_with_its_network(layout):
     network = Network(layout)
     views = network.view(torch.zeros(1, *layout.observation))
     assert count_multiplications(lambda: network(views)) == layout.multiplications()
+    observations = np.random.default_rng(0).integers(256, size=(3, *layout.observation))
+    views = network.view(torch.from_numpy(observations))
+    network.standardise(views.numpy())
+    for folded, plain in zip(Folded(network)(observations), network.infer(views), strict=True):
+        assert folded == pytest.approx(plain, abs=1e-4)
 
 
 @pytest.mark.parametrize(("cell", "gates"), [(torch.nn.GRU, 3), (torch.nn.LSTM, 4)])
