@@ -76,7 +76,8 @@ def test_it_plans_for_a_hard_budget():
 
 
 def test_row_weights_decide_what_is_worth_buying():
-    # `a` tells the label on three rows in four, and `b` on the fourth, which weighs three times as much.
+    # `a` tells the label on three rows in four, and `b` on the fourth, which has three times
+    # the weight.
     counts = {(y, b, y): 300 for y in (0, 1) for b in (0, 1)}
     counts |= {(1 - y, y, y): 200 for y in (0, 1)}
     problem = make_problem(counts, ["a", "b"], hard_budget=1)
