@@ -66,7 +66,9 @@ class FastAgent(Agent):
     price_power: float
     # The λ that the agent acts on, as calibrated on validation rows.
     dial: float
+    # These two calibrate the probabilities that are reported. They change no decision.
     temperature: float = 1.0
+    bias: Floats | float = 0.0
 
     def appraise(self, encoded: Floats, states: States) -> Appraisal:
         known, legal, prices = states.known, states.legal() & self.readable, self.terms.prices
@@ -105,7 +107,7 @@ class FastAgent(Agent):
     def choose(self, encoded: Floats, states: States) -> Choices:
         appraisal = self.appraise(encoded, states)
         going = appraisal.gains @ self._own_blend > self.dial * appraisal.charge
-        probabilities = softmax(appraisal.logits / self.temperature + self.log_inverse_stakes)
+        probabilities = softmax(appraisal.logits / self.temperature + self.offsets)
         return Choices(np.where(going, appraisal.best, STOP), appraisal.predictions, probabilities)
 
     def _with_waves(self, seen: Floats, visible: Bools) -> Floats:
@@ -136,16 +138,16 @@ class FastAgent(Agent):
         return (1 / stakes(self.terms.loss)).astype(np.float32)
 
     @cached_property
-    def log_inverse_stakes(self) -> Floats:
+    def offsets(self) -> Floats:
         """Added to the logits, these give the classes' true odds back."""
-        return np.log(self._inverse_stakes)
+        return (np.log(self._inverse_stakes) + self.bias).astype(np.float32)
 
     @cached_property
     def _tilted_loss(self) -> Floats:
         return (self.terms.loss * self._inverse_stakes[:, None]).astype(np.float32)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        numbers = ("frequencies", "heads", "price_power", "dial", "temperature")
+        numbers = ("frequencies", "heads", "price_power", "dial", "temperature", "bias")
         return {
             **name_layers("classifier", self.classifier),
             **name_layers("planner", self.planner),
@@ -163,5 +165,8 @@ class FastAgent(Agent):
             find_layers("planner", arrays),
             arrays["frequencies"],
             arrays["heads"],
-            *(float(arrays[name][0]) for name in ("price_power", "dial", "temperature")),
+            price_power=float(arrays["price_power"][0]),
+            dial=float(arrays["dial"][0]),
+            temperature=float(arrays["temperature"][0]),
+            bias=arrays["bias"],
         )

@@ -102,7 +102,7 @@ class FastRow(OneRow):
         return best if worth_it else STOP
 
     def answer(self) -> tuple[int, Floats]:
-        logits = self._logits / self.agent.temperature + self.agent.log_inverse_stakes
+        logits = self._logits / self.agent.temperature + self.agent.offsets
         odds = np.exp(logits - logits[logits.argmax()])
         return self._risks.index(min(self._risks)), odds / sum(odds.tolist())
 

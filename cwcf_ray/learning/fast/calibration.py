@@ -12,6 +12,7 @@ from cwcf_ray.policy.fast_agent import FastAgent
 from cwcf_ray.policy.rollout import play
 
 _CHUNK = 2048
+_PROBABILITY_ROWS = 6000
 # So dear that nothing is bought.
 _NEVER = 1e30
 
@@ -98,10 +99,20 @@ class Calibration:
 
     def _set(self, index: int) -> FastAgent:
         agent = replace(self._agent, dial=float(self._curve.dials[index]))
-        rows = self._rows.take(slice(None, None, 1 + len(self._rows) // 4000))
-        offsets = agent.log_inverse_stakes
-        logits = np.log(play(agent, rows.values).probabilities + 1e-30) - offsets
-        return replace(agent, temperature=scoring.fit_temperature(logits, rows.labels, offsets))
+        rows, counts = _by_class(self._rows)
+        logits = np.log(play(agent, rows.values).probabilities + 1e-30) - agent.offsets
+        temperature, bias = scoring.fit_probabilities(logits, rows.labels, agent.offsets, counts)
+        return replace(agent, temperature=temperature, bias=bias)
+
+
+def _by_class(rows: Rows) -> tuple[Rows, Floats]:
+    """A sample that keeps a rare class whole, and how many rows each of its own stands for."""
+    sizes = np.bincount(rows.labels)
+    chance = np.minimum(1, _PROBABILITY_ROWS / len(sizes) / sizes[rows.labels])
+    kept = np.flatnonzero(np.random.default_rng(0).random(len(rows)) < chance)
+    return rows.take(kept), sizes[rows.labels[kept]] / np.bincount(rows.labels[kept])[
+        rows.labels[kept]
+    ]
 
 
 def _best_beyond_doubt(losses: Floats, default: int, standard_errors: float) -> int:

@@ -13,7 +13,7 @@ from cwcf_ray.data.dataset import Rows
 from cwcf_ray.learning import scoring
 from cwcf_ray.learning.device_table import DeviceTable
 from cwcf_ray.learning.fast.classifier import Classifier
-from cwcf_ray.learning.fast.plan import WIDE, FastPlan, table_size
+from cwcf_ray.learning.fast.plan import WIDE, FastPlan, effective_rows, table_size
 from cwcf_ray.learning.fast.steps import fit_any_encoding
 from cwcf_ray.policy.fast_agent import stakes
 from cwcf_ray.settings.recipes import Scaling, TrainingSettings
@@ -39,7 +39,7 @@ def piloted_plan(
     device: torch.device,
 ) -> FastPlan:
     """Move to a neighbouring rung or another scaling for as long as validation loss falls."""
-    rows = len(problem.data.train)
+    rows = effective_rows(problem)
     fixed = training.fast.model_dump(exclude_none=True, include={"scaling", "frequencies", "noise"})
     # Sines would make a wide table's first layer too slow, and a large one keeps most masks on
     # their own rows, which is safe only with some noise.

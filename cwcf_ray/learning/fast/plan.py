@@ -9,6 +9,7 @@ from cwcf_ray.acquisition.problem import Problem
 from cwcf_ray.arrays import Floats
 from cwcf_ray.learning.plan import default_lambdas
 from cwcf_ray.learning.roles import Schedule
+from cwcf_ray.policy.fast_agent import stakes
 from cwcf_ray.settings.recipes import Scaling, TrainingSettings
 
 # Beyond so many features, trying them one at a time is too slow a way to learn their values.
@@ -82,14 +83,21 @@ class FastPlan:
         )
 
 
+def effective_rows(problem: Problem) -> int:
+    """Kish's count of the training rows. Where a rare class has half the say, they are few."""
+    rows = problem.data.train
+    say = stakes(problem.terms.loss)[rows.labels] * (1 if rows.weights is None else rows.weights)
+    return round(float(say.sum() ** 2 / np.square(say).sum()))
+
+
 def table_size(problem: Problem) -> float:
-    """0 for a thousand training rows or fewer, and 1 from thirty thousand on."""
-    return float(np.clip(math.log(len(problem.data.train) / 1000, 30), 0, 1))
+    """0 for a thousand effective rows or fewer, and 1 from thirty thousand on."""
+    return float(np.clip(math.log(effective_rows(problem) / 1000, 30), 0, 1))
 
 
 def sized_plan(problem: Problem, training: TrainingSettings) -> FastPlan:
     """What follows from the table's size and the effort alone, under the user's own values."""
-    rows, features = len(problem.data.train), len(problem.terms.prices)
+    rows, features = effective_rows(problem), len(problem.terms.prices)
     size = table_size(problem)
     usual_updates = (1500 + 3000 * size**2) * max(1, rows / 200_000) ** 0.25
     # More time goes into wider networks as well as more updates, if the rows can fill them.
