@@ -101,6 +101,10 @@ class Calibration:
         agent = replace(self._agent, dial=float(self._curve.dials[index]))
         rows, counts = _by_class(self._rows)
         logits = np.log(play(agent, rows.values).probabilities + 1e-30) - agent.offsets
+        if not agent.offsets.any():
+            # With equal stakes the answer must stay the likeliest class, which a bias could upset.
+            temperature = scoring.fit_temperature(logits, rows.labels, counts=counts)
+            return replace(agent, temperature=temperature)
         temperature, bias = scoring.fit_probabilities(logits, rows.labels, agent.offsets, counts)
         return replace(agent, temperature=temperature, bias=bias)
 
