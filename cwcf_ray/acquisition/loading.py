@@ -28,20 +28,18 @@ def load_problem(
     labels: Any = None,
     weights: Any = None,
     groups: Any = None,
-    validation: Any = None,
-    test: Any = None,
     guess_label: bool = False,
 ) -> Problem:
-    """`data`, `validation` and `test` are tables in memory; the rest stand in for their columns.
+    """`data` is a table in memory. `labels`, `weights` and `groups` stand in for its columns.
 
     With a `test_share` of 0, the test split is empty. `guess_label` is for a first look at a table:
     if no label is named, it takes the last column that could be one.
     """
-    given = Given(data, labels, weights, groups, validation, test)
-    return pose_problem(load_dataset(settings, given, guess_label), settings)
+    dataset = load_dataset(settings, Given(data, labels, weights, groups), guess_label)
+    return _pose(dataset, settings)
 
 
-def pose_problem(data: Dataset, settings: ProblemSettings) -> Problem:
+def _pose(data: Dataset, settings: ProblemSettings) -> Problem:
     """Put the settings' prices, mistakes and budget to a dataset."""
     notes: list[str] = []
     if settings.costs is None:

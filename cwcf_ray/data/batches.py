@@ -30,10 +30,6 @@ class Batch:
     # Positions in `Schema.classes`, and -1 where the label is blank.
     labels: Ints | None
     weights: Floats | None
-    # How many rows of data came before this batch.
-    first_row: int
-    # Each row's number in the file, for messages.
-    rows: Ints
     # What the user should hear, and no earlier batch said.
     warnings: tuple[str, ...]
 
@@ -49,11 +45,11 @@ def read_batches(
     optional: Collection[str] = (),
     batch_rows: int = 65_536,
 ) -> Iterator[Batch]:
-    """Stream a path or a table. An `optional` column that is absent is all missing."""
+    """Stream a path or a table. An `optional` column is not read, so it need not be there."""
     expected = [column.name for column in schema.columns]
     # Wide tables get fewer rows, so that a batch's size is bounded too.
     size = max(1, min(batch_rows, 4_000_000 // len(expected)))
-    first_row = said = 0
+    said = 0
     for table in _resized(read_pieces(source, settings, expected), size):
         table = with_names(table, _orders(schema))
         values = conform(table, schema, optional)
@@ -62,13 +58,13 @@ def read_batches(
         weights = None if weight is None else read_weights(table, weight)
         _note_empty_rows(table)
         notes = table.origin.notes
-        yield Batch(values, kept, labels, weights, first_row, table.rows, tuple(notes[said:]))
-        first_row, said = first_row + len(table), len(notes)
+        yield Batch(values, kept, labels, weights, tuple(notes[said:]))
+        said = len(notes)
 
 
-def read_values(source: Any, schema: Schema, optional: Collection[str] = ()) -> Floats:
+def read_values(source: Any, schema: Schema) -> Floats:
     table = read_table(source, expected=[column.name for column in schema.columns])
-    return conform(with_names(table, _orders(schema)), schema, optional)
+    return conform(with_names(table, _orders(schema)), schema)
 
 
 def column_names(
@@ -93,7 +89,7 @@ def conform(table: Table, schema: Schema, optional: Collection[str] = ()) -> Flo
         )
     values = np.full((len(schema.columns), len(table)), np.nan, np.float32)
     for at, column in enumerate(schema.columns):
-        if len(table) and (name := found[column.name]):
+        if len(table) and column.name not in optional and (name := found[column.name]):
             values[at] = convert_column(table, name, column)
     return np.ascontiguousarray(values.T)
 

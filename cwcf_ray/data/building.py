@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from cwcf_ray.arrays import Floats, Ints
 from cwcf_ray.data import checks, partition
 from cwcf_ray.data.batches import conform, read_weights, with_names
-from cwcf_ray.data.dataset import Dataset, Rows
+from cwcf_ray.data.dataset import Dataset, Rows, SplitBy
 from cwcf_ray.data.features import missing_codes, read_features
 from cwcf_ray.data.labels import BLANK, given_labels, likely_label, read_labels
 from cwcf_ray.data.named import NAMES, is_named, read_named
@@ -17,6 +18,7 @@ from cwcf_ray.data.partition import PART_NAMES, TEST, TRAIN, VALIDATION
 from cwcf_ray.data.reading import read_table
 from cwcf_ray.data.schema import Column, Label, Schema
 from cwcf_ray.data.table import Table, counted, is_position, match_name
+from cwcf_ray.data.values import keeping_nulls
 from cwcf_ray.errors import CwcfError
 from cwcf_ray.settings.problem import TableSettings
 
@@ -31,14 +33,16 @@ class Given:
     labels: Any = None
     weights: Any = None
     groups: Any = None
-    validation: Any = None
-    test: Any = None
 
 
-def load_dataset(
-    settings: TableSettings, given: Given | None = None, guess_label: bool = False
-) -> Dataset:
-    given = given or Given()
+def load_dataset(settings: TableSettings, given: Given, guess_label: bool) -> Dataset:
+    data = _load(settings, given, guess_label)
+    # Arrow would otherwise keep the memory that held the file's cells, all through training.
+    pa.default_memory_pool().release_unused()
+    return data
+
+
+def _load(settings: TableSettings, given: Given, guess_label: bool) -> Dataset:
     if given.data is None and is_named(settings.data):
         table, settings = read_named(settings)
         return replace(_build(table, settings, given, advise=False), name=settings.data)
@@ -79,23 +83,15 @@ def _build(main: Table, settings: TableSettings, given: Given, advise: bool) -> 
     if "split" in roles:
         parts = partition.read_parts(main, roles["split"])
     if "group" in roles:
-        groups = partition.read_groups(every, roles["group"], notes)
+        cells = [table.column(table.find(roles["group"])) for table in every]
+        groups = partition.read_groups(cells, roles["group"], settings, notes)
     elif given.groups is not None:
-        groups = np.unique(
-            _beside(given.groups, labelled, "groups").astype(str), return_inverse=True
-        )[1]
+        cells = [pa.chunked_array([_beside(given.groups, labelled, "groups").astype(str)])]
+        groups = partition.read_groups(cells, "groups", settings, notes)
     if "time" in roles:
         times = np.full(len(labels), np.inf)
         times[: len(main)] = partition.read_times(main, roles["time"], settings.date_format)
-    split_by: Literal["random", "group", "time", "given"] = (
-        "given"
-        if parts.any()
-        else "time"
-        if times is not None
-        else "random"
-        if groups is None
-        else "group"
-    )
+    split_by = _split_by(parts, groups, times)
     parts = partition.complete(parts, labels, groups, times, settings, notes)
     index = _split_index(parts, labels, settings, split_by)
     weights = _weights(every, roles.get("weight"), given, labelled)
@@ -129,12 +125,8 @@ def _build(main: Table, settings: TableSettings, given: Given, advise: bool) -> 
 
 def _tables(main: Table, settings: TableSettings, given: Given) -> dict[int, Table]:
     tables = {TRAIN: main}
-    for part, in_memory, path in (
-        (VALIDATION, given.validation, settings.validation_data),
-        (TEST, given.test, settings.test_data),
-    ):
-        source = path if in_memory is None else in_memory
-        if source is None:
+    for part, path in ((VALIDATION, settings.validation_data), (TEST, settings.test_data)):
+        if path is None:
             continue
         if settings.split_column or any(
             v is not None for v in (given.labels, given.weights, given.groups)
@@ -145,7 +137,7 @@ def _tables(main: Table, settings: TableSettings, given: Given) -> dict[int, Tab
             )
         if path == settings.data:
             raise CwcfError(f"The {PART_NAMES[part]} file is the training file, {path!r}.")
-        table = read_table(source, settings, main.names if main.origin.has_header else ())
+        table = read_table(path, settings, main.names if main.origin.has_header else ())
         tables[part] = with_names(table, [] if main.origin.has_header else [main.names])
     for table in tables.values():
         if not len(table):
@@ -182,12 +174,20 @@ def _labels(
 
 def _beside(values: Any, kept: Any, what: str) -> Any:
     """An array that was passed beside the table, at the rows `kept`."""
-    array = np.asarray(values)
+    array = np.asarray(keeping_nulls(values))
     if array.shape != kept.shape:
         raise CwcfError(
             f"The table has {counted(len(kept), 'row')}, but the {what} have shape {array.shape}."
         )
     return array[kept]
+
+
+def _split_by(parts: Ints, groups: Ints | None, times: Floats | None) -> SplitBy:
+    if parts.any():
+        return "given"
+    if times is not None:
+        return "time"
+    return "random" if groups is None else "group"
 
 
 def _split_index(parts: Ints, labels: Ints, settings: TableSettings, split_by: str) -> list[Ints]:

@@ -17,7 +17,7 @@ _SAMPLE = 4_000
 _ENOUGH = 20
 _SENTINELS = {sign * (10**digits - 1) for digits in range(2, 8) for sign in (1, -1)}
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|no|nr|number|row|mrn))$|[a-z]I[Dd]$")
-_DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datetime|timestamp)($|[\W_])")
+_DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datetime|timestamp)($|[\W_]))|[a-z]Date($|[^a-z])")
 
 
 def warnings(data: Dataset) -> list[str]:

@@ -1,10 +1,12 @@
 """A table as checked arrays."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from cwcf_ray.arrays import Floats, Ints
 from cwcf_ray.data.schema import Schema
+
+SplitBy: TypeAlias = Literal["random", "group", "time", "given"]
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Dataset:
     name: str = "table"
     # What the user should hear about how the table was read, a line each.
     warnings: tuple[str, ...] = ()
-    split_by: Literal["random", "group", "time", "given"] = "random"
+    split_by: SplitBy = "random"
     # What a weight of 1 was in the user's weight column.
     weight_unit: float = 1.0
     # The table's columns that are not features, each with what it is instead.

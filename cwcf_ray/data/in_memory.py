@@ -17,7 +17,9 @@ def from_memory(data: Any, origin: Origin) -> Table:
         raise CwcfError(f"There are no columns in {origin.name}.")
     if len({len(column) for column in columns}) > 1:
         raise CwcfError(f"The columns of {origin.name} differ in length.")
-    cells = pa.table(columns, name_columns(header, origin))
+    # Names stay as they are, stray spaces included, since the caller's `fetch` looks them up.
+    pairs = zip(header, name_columns(header, origin), strict=True)
+    cells = pa.table(columns, [name if name in origin.nameless else own for own, name in pairs])
     return Table(origin, cells, np.arange(1, len(cells) + 1))
 
 

@@ -16,10 +16,12 @@ from cwcf_ray.data.partition import PARTS
 from cwcf_ray.data.schema import BOOLEAN, Column, Label
 from cwcf_ray.data.spellings import any_number
 from cwcf_ray.data.table import Table, counted, listed
+from cwcf_ray.data.values import keeping_nulls
 from cwcf_ray.errors import CwcfError
 from cwcf_ray.settings.problem import TableSettings
 
 BLANK = -1
+MIXED_LABELS = "The labels must be all text or all numbers, and none missing."
 
 
 def read_labels(
@@ -60,17 +62,17 @@ def read_labels(
 
 def given_labels(labels: Any) -> tuple[tuple[Label, ...], Ints]:
     """Labels passed beside a table keep their own values."""
-    array = np.asarray(labels)
+    array = np.asarray(keeping_nulls(labels))
     array = array[:, 0] if array.shape[1:] == (1,) else array
     if array.ndim != 1:
         raise CwcfError(f"There must be one label for each row, not an array of {array.shape}.")
     try:
         distinct, codes = np.unique(array, return_inverse=True)
     except TypeError:
-        raise CwcfError("The labels must be all text or all numbers, and none missing.") from None
+        raise CwcfError(MIXED_LABELS) from None
     classes = [label.item() if isinstance(label, np.generic) else label for label in distinct]
     if not all(isinstance(label, Label) and label == label for label in classes):
-        raise CwcfError("The labels must be all text or all numbers, and none missing.")
+        raise CwcfError(MIXED_LABELS)
     _check_count(classes, "y", len(codes))
     return tuple(classes), codes
 

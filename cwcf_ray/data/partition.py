@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from cwcf_ray.arrays import Floats, Ints
 from cwcf_ray.data import splits
 from cwcf_ray.data.conversion import distinct_texts, shared_texts
-from cwcf_ray.data.kinds import detect_kind, read_dates, read_numeric
+from cwcf_ray.data.kinds import detect_kind, read_dates, read_numeric, real_values
 from cwcf_ray.data.schema import Column
 from cwcf_ray.data.table import Table, counted
 from cwcf_ray.errors import CwcfError
@@ -33,10 +34,13 @@ def read_parts(table: Table, name: str) -> Ints:
     return parts
 
 
-def read_groups(tables: Sequence[Table], name: str, notes: list[str]) -> Ints:
-    codes, texts = shared_texts([table.column(table.find(name)) for table in tables])
-    if texts[0] == "":
-        blank = np.flatnonzero(codes == 0)
+def read_groups(
+    columns: Sequence[pa.ChunkedArray], name: str, settings: TableSettings, notes: list[str]
+) -> Ints:
+    codes, texts = shared_texts(columns)
+    real = set(real_values(texts, Column(name=name), settings.not_missing))
+    blank = np.flatnonzero(np.array([text not in real for text in texts])[codes])
+    if len(blank):
         codes[blank] = len(texts) + np.arange(len(blank))
         notes.append(f"{name!r} is blank in {counted(len(blank), 'row')}; each is its own group.")
     return codes

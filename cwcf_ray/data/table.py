@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -62,25 +63,19 @@ class Table:
     def column(self, name: str) -> pa.ChunkedArray:
         """The cells as numbers, truth values, moments or text."""
         cells = self.cells[name]
-        if pa.types.is_dictionary(cells.type):
-            chunks = [chunk.dictionary for chunk in cells.chunks]
-            kind = _simple_type(cells.type.value_type) or cells.type.value_type
-            decoded = (
-                d.cast(kind).take(c.indices) for d, c in zip(chunks, cells.chunks, strict=True)
-            )
-            cells = pa.chunked_array(decoded, kind)
-        if pa.types.is_duration(cells.type):
-            ticks = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}[cells.type.unit]
-            return pc.divide(cells.cast(pa.int64()).cast(pa.float64(), safe=False), ticks)
-        kind = _simple_type(cells.type)
-        try:
-            if kind is not None:
+        coded = pa.types.is_dictionary(cells.type)
+        if (kind := _simple_type(cells.type.value_type if coded else cells.type)) is not None:
+            with suppress(pa.ArrowException):
+                if coded:
+                    decoded = (c.dictionary.cast(kind).take(c.indices) for c in cells.chunks)
+                    cells = pa.chunked_array(decoded, kind)
+                if pa.types.is_duration(kind):
+                    ticks = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
+                    return pc.divide(cells.cast(pa.int64()).cast(pa.float64(), safe=False), ticks)
                 return cells if kind == cells.type else cells.cast(kind)
-        except pa.ArrowException:
-            pass
         raise CwcfError(
             f"Column {name!r} of {self.origin.name} holds {cells.type}, not numbers or text. "
-            "Leave it out with --ignore."
+            "Convert it, or leave it out with --ignore."
         )
 
     def find(self, wanted: str, role: str = "column", by_position: bool = False) -> str:

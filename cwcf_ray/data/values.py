@@ -51,6 +51,12 @@ def find_label(classes: Sequence[Label], raw: Any) -> int | None:
     return _find(tuple(spellings.as_text(label) for label in classes), spellings.as_text(raw))
 
 
+def keeping_nulls(values: Any) -> Any:
+    """Call this before making an array: pyarrow fills a category's nulls with a real category."""
+    is_arrow_category = hasattr(getattr(values, "type", None), "index_type")
+    return values.to_pylist() if is_arrow_category and values.null_count else values
+
+
 def checked(column: Column, value: float) -> float | None:
     """NaN for one of the column's missing codes, and None for a number too large to keep."""
     if abs(value) > LARGEST:

@@ -31,11 +31,7 @@ def test_columns_are_matched_by_name_and_ids_keep_their_text(tmp_path, schema):
         [[30, 7.5, 0, 1], [40, 1.234, -1, 0], [50, np.nan, 2, np.nan]],
     )
     assert [b.kept["id"][0].as_py() for b in batches] == ["007", "1e5", "12345678901234567890"]
-    assert [(b.labels[0], b.first_row, b.rows[0]) for b in batches] == [
-        (0, 0, 3),
-        (-1, 1, 5),
-        (1, 2, 6),
-    ]
+    assert [b.labels[0] for b in batches] == [0, -1, 1]
     assert [len(batch.warnings) for batch in batches] == [1, 1, 0]
     assert "row 4" in batches[1].warnings[0]
     assert column_names(path, schema=schema)[:2] == ["id", "Smoker"]
@@ -65,7 +61,8 @@ def test_a_bad_row_early_in_a_long_file_ends_the_process(tmp_path):
 def test_absent_columns_bad_cells_and_unknown_labels(schema):
     with pytest.raises(CwcfError, match="no column 'dose'.*Did you mean 'doses'"):
         read_values(FRAME.rename(columns={"dose": "doses"}), schema)
-    assert np.isnan(read_values(FRAME.drop(columns="dose"), schema, ["dose"])[:, 1]).all()
+    for frame in (FRAME.drop(columns="dose"), FRAME.assign(dose="broken")):
+        assert np.isnan(next(read_batches(frame, schema, optional=["dose"])).values[:, 1]).all()
     with pytest.raises(CwcfError, match="'old' in row 1"):
         read_values(FRAME.assign(age="old"), schema)
     with pytest.raises(CwcfError, match="'dead' in row 1"):

@@ -106,6 +106,17 @@ def test_categories(cells, options, categories, codes):
     assert_values([convert(data.schema.columns[0], cell) for cell in cells], codes)
 
 
+def test_categories_that_are_neither_numbers_nor_text_are_refused():
+    frame = pd.DataFrame({"band": pd.cut([1, 7] * 15, [0, 5, 9]), "label": [0, 1] * 15})
+    assert "'band'" in refusal(frame)
+
+
+def test_a_frame_keeps_its_names_so_that_they_can_be_fetched():
+    frame = pd.DataFrame({"age ": range(30), "blood  sugar": range(30), "label": [0, 1] * 15})
+    prices = load(frame, costs={"age": 1, "blood sugar": 2}).terms.prices
+    assert prices.names == ["age ", "blood  sugar"]
+
+
 def test_categories_and_ranges_come_from_training_rows_only():
     table = {"x": list("abcd"), "y": [1, 2, 50, 60], "label": [0, 1, 0, 1]}
     data = load({**table, "s": ["train", "train", "val", "test"]}, split_column="s").data

@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from cwcf_ray.acquisition.loading import fingerprint, load_problem
@@ -89,6 +90,16 @@ def test_groups_stay_whole(patients):
     assert len(problem.data.schema.columns) == 1
 
 
+def test_a_missing_group_is_no_group_however_it_is_spelt():
+    def groups(blank, **settings):
+        who = [blank if row % 2 else f"p{row // 4}" for row in range(40)]
+        data = load(numbered([0, 0, 1, 1] * 10, who=who), group_column="who", **settings).data
+        return len({*data.train.groups, *data.validation.groups, *data.test.groups})
+
+    assert [groups(blank) for blank in (None, "", "NA", "null")] == [30] * 4
+    assert groups("NA", not_missing="NA") == 11
+
+
 def test_a_given_split_that_divides_a_group_is_reported():
     table = numbered([0, 1] * 3, who=list("aabbbc"), s=["train"] * 3 + ["val", "test", "test"])
     assert warned(load(table, group_column="who", split_column="s"), "1 group on more")
@@ -103,6 +114,8 @@ def test_time_order_keeps_a_day_together():
     assert not warned(problem, "--time-column")
     assert warned(load(table), "'seen'", "--time-column")
     assert [column.name for column in load(table).data.schema.columns] == ["x"]
+    serial = numbered([0, 1] * 30, VisitDate=45_000 + day)
+    assert warned(load(serial), "'VisitDate'", "--time-column")
     table["seen"][1] = ""
     assert "row 2" in refusal(table, time_column="seen")
 
@@ -131,7 +144,13 @@ def test_an_estimator_gets_its_own_labels_from_any_number_of_rows(labels):
 
 @pytest.mark.parametrize(
     "beside",
-    [{"labels": [0, 1]}, {"labels": [0, 1, None, 1]}, {"weights": [1, 1, -1, 1]}, {"groups": [1]}],
+    [
+        {"labels": [0, 1]},
+        {"labels": [0, 1, None, 1]},
+        {"labels": pa.chunked_array([["a", "b", None, "b"]]).dictionary_encode()},
+        {"weights": [1, 1, -1, 1]},
+        {"groups": [1]},
+    ],
 )
 def test_bad_arrays_beside_a_table(beside):
     with pytest.raises(CwcfError, match=f"(?i){next(iter(beside))}"):
