@@ -7,7 +7,7 @@ from cwcf_ray.acquisition.gym_env import AcquisitionEnv
 from cwcf_ray.acquisition.loading import load_problem
 from cwcf_ray.errors import CwcfError
 from cwcf_ray.learning.scaling import fit_encoding
-from cwcf_ray.policy.locate import check_amount
+from cwcf_ray.settings.base import check_amount
 from cwcf_ray.settings.problem import ProblemSettings
 
 

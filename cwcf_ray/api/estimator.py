@@ -16,16 +16,18 @@ from cwcf_ray.acquisition.loading import load_problem
 from cwcf_ray.acquisition.problem import Problem
 from cwcf_ray.arrays import Floats
 from cwcf_ray.data.batches import read_values
-from cwcf_ray.data.values import find_label
+from cwcf_ray.data.labels import MIXED_LABELS
+from cwcf_ray.data.values import keeping_nulls
 from cwcf_ray.errors import CwcfError
 from cwcf_ray.learning.plan import choose_preset, default_lambdas
 from cwcf_ray.policy.answers import names_in
 from cwcf_ray.policy.decision import Decisions
 from cwcf_ray.policy.facts import measure_facts
 from cwcf_ray.policy.file import dump_policy
-from cwcf_ray.policy.locate import check_amount
 from cwcf_ray.policy.policy import Policy
+from cwcf_ray.policy.rollout import play
 from cwcf_ray.policy.tables import Limits, play_table, precise_probabilities
+from cwcf_ray.settings.base import check_amount
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.settings.recipes import TrainingSettings
 
@@ -100,16 +102,19 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
             raise CwcfError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        X, y = self._check(X, reset=True), column_or_1d(y, warn=True)
-        check_classification_targets(y)
+        X, y = self._check(X, reset=True), column_or_1d(keeping_nulls(y), warn=True)
+        try:
+            check_classification_targets(y)
+        except TypeError:
+            raise CwcfError(MIXED_LABELS) from None
         seed = self._seed()
         settings = self._problem_settings(X, seed)
         problem = load_problem(settings, data=X, labels=y, weights=sample_weight, groups=groups)
         for warning in problem.data.warnings:
             warnings.warn(warning, stacklevel=2)
+        # The policy's classes are in this order too.
         self.classes_ = np.unique(y)
-        self._positions = _match_classes(self.classes_, problem)
-        points = train(problem, self._training_settings(problem, seed), self.device).points
+        points = train(problem, self._training_settings(problem, seed), str(self.device)).points
         point = next(p for p in points if p.mean_budget == self.mean_budget)
         facts = measure_facts(
             point.agent,
@@ -129,13 +134,12 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of least expected loss. With unequal losses it may not be the likeliest."""
-        labels = self.decide(X).labels
-        in_order = np.array(self.policy_.classes, labels.dtype)[self._positions]
-        return np.asarray(self.classes_[(labels[:, None] == in_order).argmax(axis=1)])
+        values = self._values(X)
+        return np.asarray(self.classes_[play(self.policy_.agent, values).predictions])
 
     def predict_proba(self, X: Any) -> Floats:
         values = self._values(X)
-        return precise_probabilities(self.policy_, values)[:, self._positions]
+        return precise_probabilities(self.policy_, values)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -158,8 +162,6 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _named_costs(self, X: Any) -> Any:
-        if hasattr(self.costs, "items"):
-            return dict(self.costs.items())
         if not isinstance(self.costs, list | tuple | np.ndarray):
             return self.costs
         count = self.n_features_in_
@@ -200,16 +202,5 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
                 **{k: v for k, v in (self.settings or {}).items() if k in _RECIPE_SECTIONS},
             }
         )
-        paper = choose_preset(training.paper, has_gpu=self.device.startswith("cuda"))
+        paper = choose_preset(training.paper, has_gpu=str(self.device).startswith("cuda"))
         return training.model_copy(update={"paper": paper})
-
-
-def _match_classes(classes: NDArray[Any], problem: Problem) -> list[int]:
-    """Where each of scikit-learn's classes is among the policy's."""
-    positions = []
-    for label in classes.tolist():
-        position = find_label(problem.terms.schema.classes, label)
-        if position is None or position in positions:
-            raise CwcfError(f"The label {label!r} is blank, or can't be told from another.")
-        positions.append(position)
-    return positions

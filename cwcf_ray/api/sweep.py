@@ -4,7 +4,9 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from cwcf_ray.errors import CwcfError
 from cwcf_ray.runs.folder import RunFolder
+from cwcf_ray.runs.home import restore_home
 
 if TYPE_CHECKING:
     from cwcf_ray.analysis.summary import Summary
@@ -95,8 +97,6 @@ def run(
     settings = SweepSettings.parse(values)
 
     from cwcf_ray.acquisition.loading import load_problem
-    from cwcf_ray.errors import CwcfError
-    from cwcf_ray.runs.home import restore_home
 
     restore_home()
     problem = load_problem(settings, data=data, labels=labels)

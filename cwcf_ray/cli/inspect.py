@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from cwcf_ray.cli.policy_options import say
 from cwcf_ray.cli.table_options import PROBLEM_OPTIONS, with_options
 from cwcf_ray.errors import CwcfError
 from cwcf_ray.text import for_terminal
@@ -48,7 +49,7 @@ def command(
 
 def _show(facts: dict[str, Any], with_loss: bool) -> None:
     splits = ", ".join(f"{count:,} {name}" for name, count in facts["splits"].items())
-    _say(f"{facts['rows']:,} rows, split {_SPLITS[facts['split_by']]}: {splits}")
+    say(f"{facts['rows']:,} rows, split {_SPLITS[facts['split_by']]}: {splits}")
     classes = facts["classes"]
     _table(
         [facts["label"], "rows", "share"],
@@ -69,7 +70,7 @@ def _show(facts: dict[str, Any], with_loss: bool) -> None:
     for position, warning in enumerate(facts["warnings"]):
         if not position:
             print()
-        _say(f"warning: {warning}")
+        say(f"warning: {warning}")
 
 
 def _feature(feature: dict[str, Any]) -> list[str]:
@@ -95,10 +96,6 @@ def _table(header: list[str], rows: list[list[str]]) -> None:
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     print()
     for line in lines:
-        _say("  ".join(map(set_cell_size, line, widths)).rstrip())
+        say("  ".join(map(set_cell_size, line, widths)).rstrip())
     if len(rows) > _MOST_SHOWN:
-        _say(f"and {len(rows) - _MOST_SHOWN:,} more, which --json lists")
-
-
-def _say(line: str) -> None:
-    typer.echo(for_terminal(line))
+        say(f"and {len(rows) - _MOST_SHOWN:,} more, which --json lists")

@@ -14,10 +14,8 @@ from cwcf_ray.policy.answers import FeatureReader, FetchError, Readers
 from cwcf_ray.policy.batch_answers import read_many
 from cwcf_ray.policy.decision import Decisions
 from cwcf_ray.policy.guarded import Guarded
-from cwcf_ray.policy.rollout import Outcomes
+from cwcf_ray.policy.rollout import CHUNK, Outcomes
 
-# Rows for one pass of the network, so that it stays in cache.
-_CHUNK = 2048
 # In place of a wanted feature: the policy hasn't looked at the row since it last changed.
 _STALE = -2
 
@@ -81,7 +79,7 @@ class Batch(Guarded):
     def _plan(self) -> Ints:
         """Let the policy look at the rows that changed, and return all that want something."""
         stale = np.flatnonzero(self._wanted == _STALE)
-        chunks = [stale[start : start + _CHUNK] for start in range(0, len(stale), _CHUNK)]
+        chunks = [stale[start : start + CHUNK] for start in range(0, len(stale), CHUNK)]
         alike = self._all_alike()
         for rows in chunks:
             shown = rows[:1] if alike else rows

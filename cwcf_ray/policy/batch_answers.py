@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from cwcf_ray.arrays import Bools, Floats
+from cwcf_ray.data.values import keeping_nulls
 from cwcf_ray.errors import CwcfError
 from cwcf_ray.policy.answers import UNAVAILABLE, FeatureReader, names_in
 
@@ -59,6 +60,7 @@ def _by_row(reader: FeatureReader, answer: Any, count: int) -> Any:
 
 def _sequence(reader: FeatureReader, answer: Any, count: int) -> Any:
     """A list or an array, so that positions are not taken for a pandas index."""
+    answer = keeping_nulls(answer)
     if isinstance(answer, np.ma.MaskedArray):
         answer = answer.tolist()
     elif hasattr(answer, "__array__"):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from cwcf_ray.errors import CwcfError
 from cwcf_ray.runs.folder import RunFolder
+from cwcf_ray.settings.base import check_amount
 from cwcf_ray.text import from_cell
 
 _FRONTIER = "frontier.csv"
@@ -46,14 +47,6 @@ def read_policy(
     if lam is not None or mean_budget is not None:
         raise CwcfError(f"{sweep} is one policy. A λ or a mean budget chooses in a sweep's folder.")
     return sweep.read(""), sweep.location()
-
-
-def check_amount(name: str, amount: float | None) -> float | None:
-    if amount is None:
-        return None
-    if not hasattr(amount, "__float__") or not 0 <= amount < math.inf:
-        raise CwcfError(f"The {name} must be a number of at least 0, not {amount!r}.")
-    return float(amount)
 
 
 def _read_points(sweep: RunFolder) -> list[_Point]:

@@ -16,10 +16,11 @@ from cwcf_ray.policy.decision import Decision, Decisions
 from cwcf_ray.policy.fast_agent import FastAgent
 from cwcf_ray.policy.fast_row import FastRow, FoldedAgent
 from cwcf_ray.policy.file import parse_policy
-from cwcf_ray.policy.locate import check_amount, read_policy
+from cwcf_ray.policy.locate import read_policy
 from cwcf_ray.policy.one_row import OneRow
 from cwcf_ray.policy.saved_case import SavedCase
 from cwcf_ray.runs.folder import RunFolder
+from cwcf_ray.settings.base import check_amount
 
 
 class Policy:

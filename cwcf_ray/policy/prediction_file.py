@@ -16,6 +16,7 @@ from cwcf_ray.errors import CwcfError
 from cwcf_ray.policy.agent import STOP
 from cwcf_ray.policy.decision import Decisions
 from cwcf_ray.policy.tables import Orders
+from cwcf_ray.runs.folder import RunFolder
 from cwcf_ray.text import for_cell
 
 _SUFFIXES = (".csv", ".tsv", ".parquet")
@@ -66,9 +67,11 @@ def check_destination(out: str, sources: Iterable[str]) -> Path:
     path = Path(out).expanduser()
     if "://" in out or path.suffix.lower() not in _SUFFIXES:
         raise CwcfError(f"--out must be a local file that ends in {', '.join(_SUFFIXES)}.")
-    for source in (Path(source).expanduser().resolve() for source in sources):
+    for source in (Path(RunFolder(source).uri).resolve() for source in sources):
         if path.resolve() == source:
             raise CwcfError(f"--out would overwrite {out}, which is being read. Name a new file.")
+        if path.suffix.lower() == ".parquet" and path.resolve().is_relative_to(source):
+            raise CwcfError(f"--out would become part of {source}, which is being read.")
     return path
 
 

@@ -8,7 +8,8 @@ from cwcf_ray.acquisition.states import States
 from cwcf_ray.arrays import Bools, Floats, Ints
 from cwcf_ray.policy.agent import STOP, Agent
 
-_CHUNK = 2048
+# Rows for one pass of a network, so that it stays in cache.
+CHUNK = 2048
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ def play(
     probabilities = np.zeros((count, len(terms.loss)), np.float32)
     costs = np.zeros(count)
     steps: list[Ints] = []
-    for start in range(0, count, _CHUNK):
-        chunk = values[start : start + _CHUNK]
+    for start in range(0, count, CHUNK):
+        chunk = values[start : start + CHUNK]
         rows = np.arange(start, start + len(chunk))
         encoded = agent.encoding.encode(chunk)
         unavailable = terms.unavailable(chunk) | (False if withheld is None else withheld)

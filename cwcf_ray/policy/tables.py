@@ -10,9 +10,7 @@ from cwcf_ray.arrays import Bools, Floats, Ints
 from cwcf_ray.policy.agent import STOP
 from cwcf_ray.policy.decision import Decisions
 from cwcf_ray.policy.policy import Policy
-from cwcf_ray.policy.rollout import Outcomes, play
-
-_CHUNK = 2048
+from cwcf_ray.policy.rollout import CHUNK, Outcomes, play
 
 
 @dataclass(frozen=True)
@@ -73,8 +71,8 @@ def precise_probabilities(policy: Policy, values: Floats) -> Floats:
     spent = played.outcomes.costs
     states = States(terms.prices, played.seen, bought, unavailable, spent, terms.hard_budget)
     parts: list[Floats] = [np.zeros((0, len(terms.loss)))]
-    for start in range(0, len(values), _CHUNK):
-        rows = slice(start, start + _CHUNK)
+    for start in range(0, len(values), CHUNK):
+        rows = slice(start, start + CHUNK)
         encoded = agent.encoding.encode(values[rows]).astype(np.float64)
         parts.append(agent.choose(encoded, states.take(rows)).probabilities)
     return np.concatenate(parts)

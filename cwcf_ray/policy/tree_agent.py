@@ -12,6 +12,7 @@ from cwcf_ray.acquisition.states import States
 from cwcf_ray.arrays import Bools, Floats, Ints
 from cwcf_ray.policy.agent import STOP, Agent, Choices
 from cwcf_ray.policy.encoding import Encoding
+from cwcf_ray.policy.layers import softmax
 
 LEAF = -1
 # Bits of `Trees.flags`.
@@ -134,10 +135,7 @@ def to_probabilities(scores: Floats, offsets: Floats) -> Floats:
     """Softmax of the scores. Two classes have one score, the second's log-odds."""
     if scores.shape[1] == 1:
         scores = np.column_stack([np.zeros(len(scores)), scores])
-    scores = scores + offsets
-    powers = np.exp(scores - scores.max(axis=1, keepdims=True))
-    probabilities: Floats = powers / powers.sum(axis=1, keepdims=True)
-    return probabilities
+    return softmax(scores + offsets)
 
 
 def least_risk(probabilities: Floats, loss: Floats) -> Ints:

@@ -1,6 +1,7 @@
 """What all settings share: they are frozen, and a mistake is named in one line."""
 
 import difflib
+import math
 from collections.abc import Mapping
 from typing import Any, Self, get_args
 
@@ -28,6 +29,14 @@ def suggestion(name: str, known: list[str]) -> str:
     return f" Did you mean {by_folded[close[0]]!r}?" if close else ""
 
 
+def check_amount(name: str, amount: float | None) -> float | None:
+    if amount is None:
+        return None
+    if not hasattr(amount, "__float__") or not 0 <= amount < math.inf:
+        raise CwcfError(f"The {name} must be a number of at least 0, not {amount!r}.")
+    return float(amount)
+
+
 def _describe(model: type[BaseModel], problem: Mapping[str, Any]) -> str:
     path = [part for part in problem["loc"] if isinstance(part, str)]
     name = ".".join(path)
@@ -36,7 +45,7 @@ def _describe(model: type[BaseModel], problem: Mapping[str, Any]) -> str:
     if problem["type"] == "missing":
         return f"The setting {name!r} is required."
     reason = str(problem["msg"]).removeprefix("Value error, ").rstrip(".")
-    if isinstance(problem["input"], Mapping):
+    if hasattr(problem["input"], "items"):
         return f"Bad {name or 'settings'}: {reason}."
     return f"Bad value {problem['input']!r} for {name}: {reason[0].lower()}{reason[1:]}."
 

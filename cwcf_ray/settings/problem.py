@@ -2,7 +2,6 @@
 
 import codecs
 import os
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -34,15 +33,23 @@ def _several(value: Any) -> Any:
 
 
 def _text_keys(value: Any) -> Any:
-    if isinstance(value, Mapping):
+    """A pandas Series is a mapping too, but a data frame is not."""
+    if hasattr(value, "items") and not hasattr(value, "columns"):
         return {str(key): _text_keys(entry) for key, entry in value.items()}
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+    return value
+
+
+def _path_or_mapping(value: Any) -> Any:
+    value = os.fspath(value) if isinstance(value, os.PathLike) else _text_keys(value)
+    if not isinstance(value, str | dict):
+        raise ValueError("it must be text or a mapping by name")
+    return value
 
 
 Text = Annotated[str, BeforeValidator(_text)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_several)]
 # Their entries are checked where they are read, so that a file and a mapping fail alike.
-PathOrMapping = Annotated[str | dict[str, Any], BeforeValidator(_text_keys)]
+PathOrMapping = Annotated[str | dict[str, Any], BeforeValidator(_path_or_mapping)]
 
 
 class FileSettings(Frozen):

@@ -75,6 +75,12 @@ def test_prices_in_other_forms(costs):
     assert model.predict_proba(X.head(0)).shape == (0, 2)
 
 
+def test_a_missing_label_is_refused():
+    X, y = table(50)
+    with pytest.raises(CwcfError, match="none missing"):
+        CostlyFeatureClassifier().fit(X, [*y[1:], None])
+
+
 def test_budgets():
     X, y = table(1500)
     model = CostlyFeatureClassifier(COSTS, mean_budget=10.5, effort=0.05).fit(X, y)
@@ -103,6 +109,7 @@ def test_an_unpickled_model_predicts_without_torch_or_ray(model):
         ({"recipe": "quick"}, "recipe"),
         ({"device": "gpu"}, "'cuda'"),
         ({"costs": [1, 2]}, "2 prices for 4 columns"),
+        ({"costs": pd.DataFrame([COSTS])}, "^Bad costs: it must be text or a mapping by name.$"),
         ({"costs": {**COSTS, "deer": 1}}, "deer"),
         ({"settings": {"mistake": {}}}, "Did you mean 'mistakes'"),
     ],

@@ -25,6 +25,12 @@ def test_each_feature_is_asked_for_once_a_round(policy):
     assert decisions[-1] == decisions[:1][0] == policy.classify(ILL.get)
 
 
+def test_a_null_among_arrow_categories_stays_missing(policy):
+    fever = pa.chunked_array([["yes", None]]).dictionary_encode()
+    decisions = policy.classify_batch(BatchFetch([ILL, ILL]), 2, known={"fever": fever})
+    assert decisions.labels.tolist() == ["ill", "healthy"]
+
+
 def test_known_values_limits_and_flags_by_row(policy):
     cases = [ILL, ILL, {**ILL, "iron": UNAVAILABLE}, {**ILL, "iron": 900}]
     decisions = policy.classify_batch(

@@ -134,6 +134,11 @@ def test_a_spreadsheet_runs_nothing(cwcf, tmp_path, out):
     ]
 
 
+def test_the_input_is_safe_however_it_is_named(cwcf, policy_file, patients, tmp_path):
+    assert "overwrite" in cwcf("predict", policy_file, patients.as_uri(), "--out", patients)[2]
+    assert "part of" in cwcf("predict", policy_file, tmp_path, "--out", tmp_path / "0.parquet")[2]
+
+
 def test_a_failure_overwrites_nothing(cwcf, policy_file, patients, out, monkeypatch):
     monkeypatch.setattr(predict_file, "batch_rows", lambda policy: 2)
     patients.write_text(PATIENTS + "dark;3;011;plenty;7;yes;30\n")
