@@ -18,12 +18,22 @@ def run_baseline(
     name: Baseline,
     settings: BaselineSettings,
     training: TrainingSettings,
-    threads: int = 1,
+    *,
+    device: str = "cpu",
+    budgets_only: bool = False,
 ) -> TrialResult:
-    """Train, score and save one baseline. `training` gives the seed and all the λ and budgets."""
+    """Train, score and save one baseline, on one CPU.
+
+    `training` gives the seed and all the λ and budgets, and `device` is the recipe's.
+    With `budgets_only`, an earlier trial has the subsets of the usual sizes.
+    """
+    if device != "cpu":
+        # The presets for a GPU would take days here.
+        paper = training.paper.model_copy(update={"preset": "cpu"})
+        training = training.model_copy(update={"paper": paper})
     cap = TimeCap(settings.seconds)
     writer = TrialWriter(folder, key, problem, name, training.seed)
-    for candidate in baseline_candidates(problem, name, settings, training, cap, threads):
+    for candidate in _candidates(problem, name, settings, training, cap, budgets_only):
         writer.add(candidate)
     return writer.finish(
         mean_budgets=training.mean_budgets,
@@ -33,13 +43,13 @@ def run_baseline(
     )
 
 
-def baseline_candidates(
+def _candidates(
     problem: Problem,
     name: Baseline,
     settings: BaselineSettings,
     training: TrainingSettings,
     cap: TimeCap,
-    threads: int = 1,
+    budgets_only: bool,
 ) -> Iterator[Candidate]:
     """A baseline's points, made one at a time. The time spent scoring them counts too."""
     # Each trial imports only the library that it needs.
@@ -51,15 +61,15 @@ def baseline_candidates(
     elif name == "network":
         from cwcf_ray.analysis.plain_network import plain_network
 
-        yield from plain_network(problem, settings, cap, training.seed, threads)
+        yield from plain_network(problem, settings, cap, training.seed)
     elif name == "subset" or problem.terms.hard_budget is None:
         from cwcf_ray.analysis.boosting import Boosting
         from cwcf_ray.analysis.cegb import cegb_models
         from cwcf_ray.analysis.fixed_subset import fixed_subsets
 
-        boosting = Boosting(problem, cap, settings.rows, training.seed, threads)
+        boosting = Boosting(problem, cap, settings.rows, training.seed)
         if name == "subset":
-            yield from fixed_subsets(boosting, training.mean_budgets)
+            yield from fixed_subsets(boosting, training.mean_budgets, budgets_only)
         else:
             yield from cegb_models(boosting)
 

@@ -34,21 +34,16 @@ class Model:
     columns: Ints
     # Added to its scores, to undo the class weights.
     offsets: Floats
-    threads: int
 
     def probabilities(self, values: Floats) -> Floats:
-        scores = self.booster.predict(
-            values[:, self.columns], raw_score=True, num_threads=self.threads
-        )
+        scores = self.booster.predict(values[:, self.columns], raw_score=True, num_threads=1)
         return to_probabilities(np.reshape(scores, (len(values), -1)), self.offsets)
 
 
 class Boosting:
-    def __init__(
-        self, problem: Problem, cap: TimeCap, most_rows: int, seed: int, threads: int
-    ) -> None:
+    def __init__(self, problem: Problem, cap: TimeCap, most_rows: int, seed: int) -> None:
         self.problem, self.cap = problem, cap
-        self._seed, self._threads = seed, threads
+        self._seed = seed
         data = problem.data
         self.train = thin(data.train, most_rows, seed)
         self._watched = thin(data.validation, WATCHED_ROWS, seed)
@@ -119,7 +114,7 @@ class Boosting:
             if shortened := time.process_time() > deadline:
                 break
         kept = lightgbm.Booster(model_str=booster.model_to_string(num_iteration=best))
-        return Model(kept, columns, -np.log(by_class), self._threads), shortened
+        return Model(kept, columns, -np.log(by_class)), shortened
 
     def _parameters(self, shape: Shape) -> dict[str, Any]:
         classes = len(self._class_weights)
@@ -138,7 +133,7 @@ class Boosting:
             "force_col_wise": True,
             "deterministic": True,
             "seed": self._seed,
-            "num_threads": self._threads,
+            "num_threads": 1,
             "verbosity": -1,
         }
 

@@ -15,7 +15,8 @@ from cwcf_ray.policy.tree_agent import least_risk, to_probabilities
 
 # The penalty for a typical price, as a share of the label's entropy, from first fit to last.
 _STRONGEST, _WEAKEST = 0.8, 0.0008
-_STEP = 2.5
+# A key feature goes from a few rows to all of them within a narrow range of penalties.
+_STEP = 1.55
 # Rows times trees held at once.
 _BLOCK = 1 << 22
 
@@ -73,7 +74,7 @@ class LazyTrees:
     def _walk(self, values: Floats) -> tuple[Floats, Bools]:
         booster = self._model.booster
         inputs = self._boosting.filled(values)[:, self._model.columns]
-        found = booster.predict(inputs, pred_leaf=True, num_threads=self._model.threads)
+        found = booster.predict(inputs, pred_leaf=True, num_threads=1)
         leaves = np.reshape(found, (len(values), -1)) + self._first_leaves
         outputs = booster.num_model_per_iteration()
         scores = self._leaf_values[leaves].reshape(len(values), -1, outputs).sum(axis=1)

@@ -61,10 +61,13 @@ def judge(difference: Estimate) -> Verdict:
     return "ahead" if difference.value < 0 else "behind"
 
 
-def compare_all(folder: RunFolder, points: Sequence[Point]) -> list[Comparison]:
+def compare_all(
+    folder: RunFolder, points: Sequence[Point], mean_budgets: Sequence[float] = ()
+) -> list[Comparison]:
+    """For each λ and budget that the trials have, and for any further `mean_budgets`."""
     recipe = of_method(points, *RECIPES)
     comparisons = []
-    for target in list_targets(points):
+    for target in list_targets(points, mean_budgets):
         if target.mean_budget is None:
             made = [p for p in recipe if (p.result.lam, p.result.mean_budget) == (target.lam, None)]
         else:

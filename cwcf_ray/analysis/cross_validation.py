@@ -64,7 +64,8 @@ def run_fold(
             writer.add(candidate)
         trials = [writer.finish(mean_budgets=training.mean_budgets)]
         trials += [
-            run_baseline(scratch, m, problem, m, baselines, training) for m in baselines.methods
+            run_baseline(scratch, name, problem, name, baselines, training, device=device)
+            for name in baselines.methods
         ]
         scores = _chosen_scores(scratch, collect_points(trials))
     write_record(folder, key, FoldResult(folds=settings.folds, index=index, scores=scores))

@@ -1,6 +1,5 @@
 """All that a run's saved trials show, read from its folder without the data."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cwcf_ray.analysis.comparison import Comparison, Recommendation, compare_all, recommend
@@ -25,20 +24,19 @@ class Findings:
     unfinished: list[str]
 
 
-def read_findings(folder: RunFolder, unfinished: Sequence[str] = ()) -> Findings:
+def read_findings(folder: RunFolder) -> Findings:
     if not folder.exists():
         raise CwcfError(f"There is no folder {folder}.")
-    manifest = Manifest.load(folder) if folder.exists(MANIFEST) else None
-    if manifest and manifest.kind != "sweep":
+    manifest = Manifest.load(folder) if folder.exists(MANIFEST) else Manifest("sweep", {})
+    if manifest.kind != "sweep":
         raise CwcfError(f"{folder} holds a {manifest.kind} run, not a sweep.")
     trials = read_records(folder, TrialResult)
-    if not trials and manifest:
+    if not trials and manifest.trials:
         raise CwcfError(f"No trial in {folder} has finished yet, so there is nothing to report.")
     if not trials:
         raise CwcfError(f"{folder} holds no sweep's results. Give the --out folder of a sweep.")
-    asked = dict.fromkeys([*unfinished, *(manifest.trials if manifest else ())])
     points = collect_points(trials)
-    comparisons = compare_all(folder, points)
+    comparisons = compare_all(folder, points, manifest.kept.get("mean_budgets", ()))
     return Findings(
         folder,
         trials[0].problem,
@@ -47,5 +45,5 @@ def read_findings(folder: RunFolder, unfinished: Sequence[str] = ()) -> Findings
         comparisons,
         recommend(folder, points, comparisons),
         combine_folds(read_records(folder, FoldResult)),
-        [key for key in asked if not is_saved(folder, key)],
+        [key for key in manifest.trials if not is_saved(folder, key)],
     )

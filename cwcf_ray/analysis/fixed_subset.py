@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from cwcf_ray.analysis.boosting import Boosting, Model
 from cwcf_ray.analysis.tree_export import export_trees
 from cwcf_ray.analysis.trial_results import Candidate
 from cwcf_ray.arrays import Bools, Floats, Ints
+from cwcf_ray.data.table import counted
 from cwcf_ray.policy.agent import STOP
 from cwcf_ray.policy.encoding import ColumnCode, Encoding
 from cwcf_ray.policy.rollout import Outcomes
@@ -19,15 +21,20 @@ from cwcf_ray.policy.tree_agent import TreeAgent, least_risk
 
 _SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 32, 40, 50, 70, 100, 150, 250, 500, 1000)
 _TUNING_SIZE = 8
+# Features, in the order of buying.
+Subset: TypeAlias = tuple[int, ...]
 
 
-def fixed_subsets(boosting: Boosting, mean_budgets: Sequence[float] = ()) -> Iterator[Candidate]:
-    terms, cap = boosting.problem.terms, boosting.cap
-    subsets = choose_subsets(terms, prepare(boosting), mean_budgets)
-    for subset, seconds in cap.schedule(subsets):
+def fixed_subsets(
+    boosting: Boosting, mean_budgets: Sequence[float] = (), budgets_only: bool = False
+) -> Iterator[Candidate]:
+    terms, gains = boosting.problem.terms, prepare(boosting)
+    needed = subsets_within(terms, gains, mean_budgets)
+    subsets = _distinct(needed if budgets_only else needed + top_subsets(terms, gains))
+    for subset, seconds in boosting.cap.schedule(subsets, needed):
         model = boosting.fit(_columns(terms.prices, subset), seconds)
         agent = _agent(boosting, subset, model)
-        detail = f"{len(subset)} feature{'' if len(subset) == 1 else 's'}"
+        detail = counted(len(subset), "feature")
         yield Candidate(partial(play_with_lightgbm, agent, model), agent, detail=detail)
 
 
@@ -39,27 +46,35 @@ def prepare(boosting: Boosting) -> Floats:
     return gains
 
 
-def choose_subsets(
-    terms: Terms, gains: Floats, mean_budgets: Sequence[float] = ()
-) -> list[tuple[int, ...]]:
-    """The top features by gain and by gain for the price, at many sizes, smallest first."""
-    subsets: dict[frozenset[int], tuple[int, ...]] = {}
-    if terms.prices.free.any():
-        subsets[frozenset()] = ()
+def top_subsets(terms: Terms, gains: Floats) -> list[Subset]:
+    """The top features by gain for the price and by gain, at many sizes."""
+    subsets: list[Subset] = [()] if terms.prices.free.any() else []
     for per_price in (True, False):
-        order = _rank(terms.prices, gains, per_price, terms.hard_budget)
-        found = [order[:size] for size in (*_SIZES, len(order))]
-        for budget in mean_budgets:
-            limit = budget if terms.hard_budget is None else min(budget, terms.hard_budget)
-            found.append(_rank(terms.prices, gains, per_price, limit))
-        for subset in filter(None, found):
-            subsets.setdefault(frozenset(subset), subset)
-    return sorted(subsets.values(), key=len)
+        if order := _rank(terms.prices, gains, per_price, terms.hard_budget):
+            subsets += [order[:size] for size in (*_SIZES, len(order))]
+    return _distinct(subsets)
 
 
-def _rank(
-    prices: PriceList, gains: Floats, per_price: bool, budget: float | None
-) -> tuple[int, ...]:
+def subsets_within(terms: Terms, gains: Floats, mean_budgets: Sequence[float]) -> list[Subset]:
+    """Those that fill each budget, by either ranking."""
+    hard = np.inf if terms.hard_budget is None else terms.hard_budget
+    subsets = [
+        _rank(terms.prices, gains, per_price, min(budget, hard))
+        for per_price in (True, False)
+        for budget in mean_budgets
+    ]
+    return _distinct([subset for subset in subsets if subset])
+
+
+def _distinct(subsets: Sequence[Subset]) -> list[Subset]:
+    """Each set of features once, smallest first."""
+    first: dict[frozenset[int], Subset] = {}
+    for subset in subsets:
+        first.setdefault(frozenset(subset), subset)
+    return sorted(first.values(), key=len)
+
+
+def _rank(prices: PriceList, gains: Floats, per_price: bool, budget: float | None) -> Subset:
     """Buy greedily, passing over what doesn't fit. A group's fee counts only until it is paid."""
     states = States.start(prices, np.zeros((1, len(prices)), bool), budget)
     order = []

@@ -1,15 +1,16 @@
 """What a fold of cross-validation leaves behind, and the means over folds."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 from cwcf_ray.analysis.frontier import Target
 from cwcf_ray.analysis.intervals import Estimate, fold_interval
 from cwcf_ray.analysis.records import RECIPES
 from cwcf_ray.settings.base import Frozen
+
+_HIGHEST = {"accuracy": 1, "error": 1, "cost": math.inf, "objective": math.inf}
 
 
 class FoldScore(Frozen):
@@ -45,11 +46,11 @@ class CrossValidated:
 
 
 def combine_folds(results: Sequence[FoldResult]) -> list[CrossValidated]:
-    """Means and intervals over folds. Of runs with different folds, the most folds count."""
-    size = max((result.folds for result in results), default=0)
+    """Means and intervals over folds."""
+    size = results[0].folds if results else 0
     found: defaultdict[tuple[str, Target | None], dict[int, FoldScore]] = defaultdict(dict)
     for result in results:
-        for score in result.scores if result.folds == size else ():
+        for score in result.scores:
             untargeted = score.lam is None and score.mean_budget is None
             target = None if untargeted else Target(score.lam or 0.0, score.mean_budget)
             found[score.method, target][result.index] = score
@@ -57,24 +58,14 @@ def combine_folds(results: Sequence[FoldResult]) -> list[CrossValidated]:
     for (method, target), scores in found.items():
         subset = found.get(("subset", target), {}) if method in RECIPES else {}
         gaps = [scores[i].objective - subset[i].objective for i in scores if i in subset]
-        means = [
-            _within_range(fold_interval([getattr(s, name) for s in scores.values()], size), top)
-            for name, top in (
-                ("accuracy", 1),
-                ("error", 1),
-                ("cost", np.inf),
-                ("objective", np.inf),
-            )
-        ]
+        means = {
+            name: _clipped(fold_interval([getattr(s, name) for s in scores.values()], size), top)
+            for name, top in _HIGHEST.items()
+        }
         difference = fold_interval(gaps, size) if len(gaps) > 1 else None
-        accuracy, error, cost, objective = means
-        combined.append(
-            CrossValidated(
-                method, target, len(scores), accuracy, error, cost, objective, difference
-            )
-        )
+        combined.append(CrossValidated(method, target, len(scores), difference=difference, **means))
     return combined
 
 
-def _within_range(estimate: Estimate, top: float) -> Estimate:
+def _clipped(estimate: Estimate, top: float) -> Estimate:
     return Estimate(value=estimate.value, low=max(0, estimate.low), high=min(top, estimate.high))

@@ -75,32 +75,39 @@ class Target:
 def collect_points(trials: Sequence[TrialResult]) -> list[Point]:
     """Every point, by method and then from the largest λ, with buying nothing last."""
     distinct: dict[tuple[object, ...], Point] = {}
-    for trial in trials:
-        for index, result in enumerate(trial.points):
-            point = Point(trial, index)
-            # A trial that extends a run can make a point again.
-            unnamed = result.model_copy(update={"policy": None})
-            distinct.setdefault((trial.method, trial.seed, point.variant, unnamed), point)
+    for point in (Point(trial, index) for trial in trials for index in range(len(trial.points))):
+        # A trial that extends a run can make a point again, and a time cap can make it differ.
+        identity = _identity(point)
+        rival = distinct.get(identity)
+        if rival is None or point.error("validation") < rival.error("validation"):
+            distinct[identity] = point
 
-    def place(point: Point) -> tuple[int, float, float, str, int]:
-        result = point.result
+    def place(point: Point) -> tuple[int, float, float, str, int, float]:
+        result, cost = point.result, point.cost("validation")
         method = _METHODS.index(point.method) if point.method in _METHODS else len(_METHODS)
         budget = -1 if result.mean_budget is None else result.mean_budget
-        return method, budget, -(result.lam or 0), point.variant, point.trial.seed
+        return method, budget, -(result.lam or 0), point.variant, point.trial.seed, cost
 
     return [*sorted(distinct.values(), key=place), Point(trials[0], None)]
+
+
+def _identity(point: Point) -> tuple[object, ...]:
+    result = point.result
+    if point.method == "subset":
+        return result.detail, frozenset(use.feature for use in result.habits.features)
+    return point.method, point.trial.seed, point.variant, result.model_copy(update={"policy": None})
 
 
 def of_method(points: Iterable[Point], *methods: str) -> list[Point]:
     return [point for point in points if point.method in methods]
 
 
-def list_targets(points: Sequence[Point]) -> list[Target]:
+def list_targets(points: Sequence[Point], mean_budgets: Iterable[float]) -> list[Target]:
     """The recipe's λ from the largest, then the mean budgets from the smallest."""
     results = [point.result for point in of_method(points, *RECIPES)]
     lambdas = {r.lam for r in results if r.lam is not None and r.mean_budget is None}
     budgets = {result.mean_budget for result in results if result.mean_budget is not None}
-    budgets.update(budget for point in points for budget in point.trial.mean_budgets)
+    budgets.update(mean_budgets, *(point.trial.mean_budgets for point in points))
     return [
         *(Target(lam) for lam in sorted(lambdas, reverse=True)),
         *(Target(mean_budget=budget) for budget in sorted(budgets)),

@@ -1,11 +1,8 @@
 """Write a gating run's table, figures and report from whichever trials have finished."""
 
-import base64
 import io
 from dataclasses import dataclass
-from importlib.resources import files
 
-import jinja2
 from matplotlib.figure import Figure
 
 from cwcf_ray.analysis import gate_plots
@@ -18,6 +15,7 @@ from cwcf_ray.analysis.gate_table import (
     share_warnings,
     time_saving,
 )
+from cwcf_ray.analysis.pages import data_url, render_page
 from cwcf_ray.errors import CwcfError
 from cwcf_ray.gating.results import read_results
 from cwcf_ray.runs.folder import RunFolder
@@ -75,10 +73,9 @@ def _page(summary: GateSummary, manifest: Manifest, quality: bytes) -> str:
     if traced and (trace := traced.results[0].trace):
         images["trace"] = _png(gate_plots.trace_figure(trace))
     headings, cells = as_cells(rows)
-    template = files("cwcf_ray.analysis").joinpath("gate_report.html").read_text("utf-8")
-    engine = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    return engine.from_string(template).render(
-        name=manifest.kept.get("name", "a teacher"),
+    return render_page(
+        "gate_report.html",
+        title=f"Gating: {manifest.kept.get('name', 'a teacher')}",
         summary=summary,
         headings=headings,
         cells=cells,
@@ -88,7 +85,7 @@ def _page(summary: GateSummary, manifest: Manifest, quality: bytes) -> str:
         batch=timings[0][0].batch if timings else None,
         unbatched=[time_saving([r.timings[-1] for r in row.results]) for row in points],
         settings=manifest.identity,
-        images={name: base64.b64encode(image).decode() for name, image in images.items()},
+        images={name: data_url(image, "png") for name, image in images.items()},
     )
 
 

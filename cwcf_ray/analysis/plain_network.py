@@ -30,9 +30,9 @@ _Tensors = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 
 
 def plain_network(
-    problem: Problem, settings: BaselineSettings, cap: TimeCap, seed: int, threads: int
+    problem: Problem, settings: BaselineSettings, cap: TimeCap, seed: int
 ) -> Iterator[Candidate]:
-    torch.set_num_threads(threads)
+    torch.set_num_threads(1)
     terms = problem.terms
     train = thin(problem.data.train, settings.rows, seed)
     watched = thin(problem.data.validation, WATCHED_ROWS, seed)

@@ -119,8 +119,9 @@ def write_record(folder: RunFolder, key: str, record: Frozen) -> None:
 def read_records(folder: RunFolder, kind: type[Stored]) -> list[Stored]:
     """Every saved record of this kind, in the order of their keys."""
     records = []
-    for name in sorted(name for name in folder.list(RESULTS) if name.endswith(".json")):
-        path = f"{RESULTS}/{name.rpartition('/')[2]}"
+    keys = [name.removesuffix(".json") for name in folder.list(RESULTS) if name.endswith(".json")]
+    for key in sorted(keys):
+        path = f"{RESULTS}/{key}.json"
         try:
             stored = json.loads(folder.read(path))
             if stored["version"] > FORMAT_VERSION:

@@ -1,10 +1,7 @@
 """The report: one HTML file that needs no network and runs no script."""
 
-import base64
 import json
 from dataclasses import dataclass
-
-import jinja2
 
 from cwcf_ray.analysis import headline, paper_plots, tables, wording
 from cwcf_ray.analysis.convergence import convergence_table
@@ -12,7 +9,7 @@ from cwcf_ray.analysis.figures import Plot, render
 from cwcf_ray.analysis.findings import Findings
 from cwcf_ray.analysis.frontier import NOTHING, Point
 from cwcf_ray.analysis.frontier_plot import frontier_plot
-from cwcf_ray.text import for_terminal
+from cwcf_ray.analysis.pages import data_url, render_page
 
 _PLOTS: dict[str, Plot] = {
     "frontier": frontier_plot,
@@ -37,25 +34,20 @@ class _PolicySection:
 
 
 def build_report(findings: Findings) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("cwcf_ray.analysis"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        # Markup that macros return is kept; any other text has its control characters spelt out.
-        finalize=lambda value: for_terminal(value) if type(value) is str else value,
-    )
-    environment.filters |= {"percent": wording.percent, "number": wording.number}
     adaptive = findings.recommendation.comparison.adaptive
     resolved = adaptive.trial.resolved if adaptive else {}
-    return environment.get_template("report.html").render(
+    return render_page(
+        "report.html",
+        title=f"{findings.problem.name}: what is worth buying",
         problem=findings.problem,
         headline=headline.headline(findings),
         command=headline.command(findings, findings.recommendation.point),
         warnings=[*headline.warnings(findings), *findings.problem.warnings],
         notes=headline.baseline_notes(findings),
-        plots={name: _data_url(render(plot, findings, "svg")) for name, plot in _PLOTS.items()},
+        plots={
+            name: data_url(render(plot, findings, "svg"), "svg+xml")
+            for name, plot in _PLOTS.items()
+        },
         adaptive=tables.adaptive_table(findings),
         peers=tables.peers_table(findings),
         references=tables.references_table(findings),
@@ -96,7 +88,3 @@ def _title(point: Point) -> str:
     if point.method not in (NOTHING, "subset"):
         parts.append(f"seed {point.trial.seed}")
     return ", ".join(filter(None, parts))
-
-
-def _data_url(svg: bytes | None) -> str | None:
-    return None if svg is None else f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"

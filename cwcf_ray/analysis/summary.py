@@ -1,6 +1,5 @@
 """From a run's saved trials to frontier.csv, the plot and the report."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,9 +35,9 @@ class Summary:
         return pyarrow.Table.from_pylist(self.rows)
 
 
-def load_summary(folder: RunFolder, unfinished: Sequence[str] = ()) -> Summary:
+def load_summary(folder: RunFolder) -> Summary:
     """Summarise the trials that have finished, and write nothing."""
-    findings = read_findings(folder, unfinished)
+    findings = read_findings(folder)
     return Summary(
         headline.headline(findings),
         headline.command(findings, findings.recommendation.point),
@@ -50,9 +49,9 @@ def load_summary(folder: RunFolder, unfinished: Sequence[str] = ()) -> Summary:
     )
 
 
-def summarise(folder: RunFolder, unfinished: Sequence[str] = ()) -> Summary:
+def summarise(folder: RunFolder) -> Summary:
     """Summarise the trials that have finished, and write the tables, the plot and the report."""
-    summary = load_summary(folder, unfinished)
+    summary = load_summary(folder)
     folder.write(FRONTIER, to_csv(summary.rows))
     if summary.cross_validation:
         folder.write(CROSS_VALIDATION, to_csv(summary.cross_validation))

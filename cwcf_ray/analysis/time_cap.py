@@ -1,14 +1,14 @@
 """A baseline's allowance of CPU time."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
 
 Job = TypeVar("Job")
 # One model may take this share of the cap. A few sound models beat many weak ones.
-_MODEL_SHARE = 1 / 6
+_MODEL_SHARE = 1 / 12
 
 
 class TimeCap:
@@ -29,23 +29,30 @@ class TimeCap:
     def left(self) -> float:
         return max(0.0, self.seconds - self.used)
 
-    def schedule(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, float]]:
-        """Each job, quickest first, with its seconds. Short of time, those to come are thinned."""
+    def schedule(
+        self, jobs: Sequence[Job], needed: Collection[Job] = ()
+    ) -> Iterator[tuple[Job, float]]:
+        """Each job, quickest first, with its seconds.
+
+        Short of time, those to come are thinned, all but the `needed`.
+        """
         waiting = list(jobs)
         while waiting:
             before, share = self.used, max(self.left / len(waiting), _MODEL_SHARE * self.seconds)
             yield waiting.pop(0), min(share, self.left)
             affordable = round(self.left / max(self.used - before, 1e-6))
-            if affordable < len(waiting):
-                self.skipped += len(waiting) - affordable
-                places = np.linspace(0, len(waiting) - 1, affordable).round().astype(int)
-                waiting = [waiting[place] for place in places]
+            spare = [job for job in waiting if job not in needed]
+            if (excess := min(len(waiting) - affordable, len(spare))) > 0:
+                self.skipped += excess
+                places = np.linspace(0, len(spare) - 1, len(spare) - excess).round().astype(int)
+                kept = [*needed, *(spare[place] for place in places)]
+                waiting = [job for job in waiting if job in kept]
 
     def notes(self) -> list[str]:
         if not self.shortened and not self.skipped:
             return []
         return [
             f"It reached its cap of {self.seconds:g} CPU seconds (models cut short: "
-            f"{self.shortened}; left out: {self.skipped}). Raise --baseline-seconds for a "
-            "stronger peer."
+            f"{self.shortened}; left out: {self.skipped}). A new run with a larger "
+            "--baseline-seconds gives a stronger peer."
         ]

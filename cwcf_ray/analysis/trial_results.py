@@ -13,18 +13,15 @@ from numpy.typing import NDArray
 from cwcf_ray.acquisition.problem import Problem
 from cwcf_ray.analysis import records
 from cwcf_ray.analysis.habits import observe_habits
-from cwcf_ray.analysis.records import PointResult, ProblemFacts, TrialResult, is_saved
+from cwcf_ray.analysis.records import PointResult, ProblemFacts, TrialResult
 from cwcf_ray.analysis.scores import rarer_class, score_rows
 from cwcf_ray.arrays import Floats
-from cwcf_ray.errors import CwcfError
 from cwcf_ray.learning.roles import Metrics, TrainedPoint
 from cwcf_ray.policy.agent import Agent
 from cwcf_ray.policy.facts import measure_facts
 from cwcf_ray.policy.file import SUFFIX, dump_policy
 from cwcf_ray.policy.rollout import Outcomes, play
 from cwcf_ray.runs.folder import RunFolder
-
-__all__ = ["Candidate", "TrialWriter", "is_saved", "save_trial"]
 
 _TRAINING_SAMPLE = 4000
 
@@ -79,8 +76,6 @@ class TrialWriter:
     def __init__(
         self, folder: RunFolder, key: str, problem: Problem, method: str, seed: int
     ) -> None:
-        if not len(problem.data.test):
-            raise CwcfError("A sweep reports on test rows, and this table has none.")
         self._folder, self._key, self._problem = folder, key, problem
         self._method, self._seed = method, seed
         self._points: list[PointResult] = []

@@ -27,14 +27,17 @@ def number(value: float, digits: int = 3) -> str:
 
 
 def percent(share: float | None) -> str:
-    if share is None:
-        return "–"
-    # A rare class lives in the last half percent.
-    return f"{share:.2%}" if 0 < min(share, 1 - share) < 0.01 else f"{share:.1%}"
+    return "–" if share is None else f"{share:.{_percent_places(share)}%}"
 
 
 def percent_range(estimate: Estimate) -> str:
-    return f"{percent(estimate.low)[:-1]}–{percent(estimate.high)}"
+    places = max(_percent_places(estimate.low), _percent_places(estimate.high))
+    return f"{100 * estimate.low:.{places}f}–{estimate.high:.{places}%}"
+
+
+def _percent_places(share: float) -> int:
+    # A rare class lives in the last percent.
+    return 2 if 0 < min(share, 1 - share) < 0.01 else 1
 
 
 def number_range(estimate: Estimate, scale: float = 1.0) -> str:

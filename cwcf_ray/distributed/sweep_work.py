@@ -70,14 +70,16 @@ def _run_recipe(key: str, spec: TrialSpec, sweep: Sweep) -> Reports:
 def _run_baseline(key: str, spec: TrialSpec, sweep: Sweep) -> Report:
     from cwcf_ray.analysis.baselines import run_baseline
 
-    settings, training = sweep.settings, spec.training(sweep.settings)
-    # Baselines get a CPU, where the presets for a GPU would take days.
-    if sweep.plan.gpus:
-        on_cpu = training.paper.model_copy(update={"preset": "cpu"})
-        training = training.model_copy(update={"paper": on_cpu})
-    name = cast(Baseline, spec.method)
-    result = run_baseline(sweep.folder, key, sweep.problem, name, settings.baselines, training)
-    return result.metrics()
+    return run_baseline(
+        sweep.folder,
+        key,
+        sweep.problem,
+        cast(Baseline, spec.method),
+        sweep.settings.baselines,
+        spec.training(sweep.settings),
+        device=sweep.plan.device,
+        budgets_only=spec.budgets_only,
+    ).metrics()
 
 
 def _run_fold(key: str, spec: TrialSpec, sweep: Sweep) -> None:

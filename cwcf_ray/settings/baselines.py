@@ -13,7 +13,7 @@ class BaselineSettings(Frozen):
     # Also read from text: "subset,cegb", "all" or "none".
     methods: tuple[Baseline, ...] = ("subset", "cegb", "network")
     # The CPU seconds that each of subset, cegb and network may use.
-    seconds: PositiveFloat = 300.0
+    seconds: PositiveFloat = 600.0
     # A larger table is thinned to this many training rows, its rare classes last.
     rows: Annotated[int, Field(ge=1000)] = 200_000
     # The plain network's width. By default it follows the number of rows.

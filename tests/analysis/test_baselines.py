@@ -5,7 +5,7 @@ from cwcf_ray.acquisition.prices import Feature
 from cwcf_ray.analysis.baselines import run_baseline
 from cwcf_ray.analysis.boosting import Boosting
 from cwcf_ray.analysis.cegb import LazyTrees
-from cwcf_ray.analysis.fixed_subset import choose_subsets
+from cwcf_ray.analysis.fixed_subset import subsets_within, top_subsets
 from cwcf_ray.analysis.peer_rows import thin
 from cwcf_ray.analysis.time_cap import TimeCap
 from cwcf_ray.data.dataset import Rows
@@ -64,7 +64,7 @@ def test_cegb_charges_each_row_for_the_features_on_its_own_paths():
     ]
     labels = np.digitize(values.sum(axis=1), [-5, 5])
     problem = make_problem(values, labels, features=features)
-    boosting = Boosting(problem, TimeCap(60), 10_000, seed=0, threads=1)
+    boosting = Boosting(problem, TimeCap(60), 10_000, seed=0)
     model = boosting.fit(np.arange(140), 60)
     rows = problem.data.test.values[:20]
     outcomes = LazyTrees(boosting, model).play(rows)
@@ -85,7 +85,7 @@ def test_cegb_charges_each_row_for_the_features_on_its_own_paths():
 
 def test_subsets_follow_gain_and_gain_for_the_price():
     terms = make_problem(*switch_table(8), features=priced(10, 1, 1, 0)).terms
-    found = choose_subsets(terms, np.array([9.0, 3, 2, 1]))
+    found = top_subsets(terms, np.array([9.0, 3, 2, 1]))
     assert found == [(), (1,), (0,), (1, 2), (0, 1), (1, 2, 0)]
 
 
@@ -93,14 +93,21 @@ def test_a_groups_second_feature_is_ranked_at_its_discount():
     group = {"cost": 10, "group": "scan", "discounted_cost": 1}
     features = [Feature(name=f"x{i}", columns=(i,), **group) for i in (0, 1)]
     terms = make_problem(*switch_table(8), features=features + priced(0, 0, 5, 5)[2:]).terms
-    assert (0, 1) in choose_subsets(terms, np.array([10.0, 1, 3, 2]))
+    assert (0, 1) in top_subsets(terms, np.array([10.0, 1, 3, 2]))
 
 
 def test_a_mean_budget_gets_a_subset_that_fills_it():
     terms = make_problem(*switch_table(8), features=priced(3, 3, 3, 1)).terms
     gains = np.array([9.0, 6, 4, 1])
-    assert (0, 3) not in choose_subsets(terms, gains)
-    assert (0, 3) in choose_subsets(terms, gains, mean_budgets=[4])
+    assert (0, 3) not in top_subsets(terms, gains)
+    assert subsets_within(terms, gains, [4, 0.5]) == [(0, 3)]
+
+
+def test_a_trial_for_an_added_budget_makes_only_that_subset(folder):
+    problem, settings = make_problem(*switch_table(200)), BaselineSettings()
+    training = TRAINING.model_copy(update={"mean_budgets": (3.5,)})
+    result = run_baseline(folder, "key", problem, "subset", settings, training, budgets_only=True)
+    assert [point.detail for point in result.points] == ["3 features"]
 
 
 def test_under_a_hard_budget_each_peer_keeps_it_or_says_that_it_cannot(folder):
@@ -153,14 +160,18 @@ def test_peers_survive_useless_columns_and_a_class_that_training_lacks(folder, n
     assert {point.test.accuracy.value for point in result.points} == {0.7}
 
 
-def test_short_of_time_fewer_models_are_made_across_the_whole_range(monkeypatch):
+@pytest.mark.parametrize(
+    ("needed", "expected"), [((), (0, 1, 3, 5, 8, 10)), ((6, 7), (0, 1, 5, 6, 7, 10))]
+)
+def test_short_of_time_fewer_models_are_made_across_the_whole_range(monkeypatch, needed, expected):
+    monkeypatch.setattr("cwcf_ray.analysis.time_cap._MODEL_SHARE", 1 / 6)
     clock = [0.0]
     monkeypatch.setattr("time.process_time", lambda: clock[0])
     cap, made = TimeCap(60), []
-    for job, seconds in cap.schedule(range(11)):
+    for job, seconds in cap.schedule(range(11), needed):
         made.append((job, seconds))
         clock[0] += seconds
-    assert made == [(job, 10) for job in (0, 1, 3, 5, 8, 10)] and cap.skipped == 5
+    assert made == [(job, 10) for job in expected] and cap.skipped == 5
 
 
 def test_thinning_keeps_the_rare_class_and_the_classes_weight():

@@ -8,8 +8,10 @@ import pytest
 from rich.console import Console
 
 from cwcf_ray.analysis.csv_tables import to_csv
+from cwcf_ray.analysis.intervals import Estimate
 from cwcf_ray.analysis.summary import load_summary
 from cwcf_ray.analysis.terminal import print_summary
+from cwcf_ray.analysis.wording import percent_range
 from cwcf_ray.errors import CwcfError
 from cwcf_ray.runs.manifest import Manifest
 from tests.analysis.support import counting_problem, save, scripted
@@ -157,6 +159,19 @@ def test_a_point_that_a_later_trial_repeats_is_listed_once(folder):
     save_recipe(folder, (0.01, 10, 2), seed=1)
     found = [(row["lambda"], row["seed"]) for row in load_summary(folder).rows[:-1]]
     assert found == [(0.01, 0), (0.01, 1), (0.001, 0)]
+
+
+def test_a_subset_that_is_trained_again_is_listed_once_at_its_best(folder):
+    save_subsets(folder)
+    again = [scripted(PROBLEM, wrong, k, detail=f"{k} features") for wrong, k in ((9, 5), (25, 2))]
+    save(folder, PROBLEM, "subset", again, key="subset-2")
+    found = [(r["validation_cost"], r["validation_accuracy"]) for r in load_summary(folder).rows]
+    assert found[:-1] == [(2, 0.8), (5, 0.91), (10, 0.96)]
+
+
+def test_both_ends_of_a_range_have_the_same_places():
+    assert percent_range(Estimate(value=0.99, low=0.985, high=0.9919)) == "98.50–99.19%"
+    assert percent_range(Estimate(value=0.9, low=0.85, high=1)) == "85.0–100.0%"
 
 
 def test_an_unfinished_run_is_summarised_from_what_has_finished(folder):

@@ -29,7 +29,7 @@ def messy_table(classes, rows=1600):
 
 
 def subsets(problem):
-    return list(fixed_subsets(Boosting(problem, TimeCap(60), 10_000, seed=0, threads=1)))
+    return list(fixed_subsets(Boosting(problem, TimeCap(60), 10_000, seed=0)))
 
 
 @pytest.mark.parametrize("classes", [2, 3])
