@@ -3,6 +3,7 @@
 import os
 import shutil
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -51,8 +52,13 @@ class Bucket:
             return bytes(file.read())
 
     def write(self, path: str, content: bytes) -> None:
-        with self.filesystem.open_output_stream(path, compression=None) as file:
-            file.write(content)
+        def upload() -> None:
+            with self.filesystem.open_output_stream(path, compression=None) as file:
+                file.write(content)
+
+        # pyarrow commits even an abandoned stream. Ctrl-C can't cut short another thread's.
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(upload).result()
 
     def exists(self, path: str) -> bool:
         return self._kind(path) != "NotFound"

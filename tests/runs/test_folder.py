@@ -1,13 +1,17 @@
 import pickle
 import resource
+import signal
 import subprocess
 import sys
+import threading
+from pathlib import Path
 
 import pytest
 
 from cwcf_ray.errors import CwcfError
 from cwcf_ray.runs.checkpoints import CheckpointFile
 from cwcf_ray.runs.folder import RunFolder
+from cwcf_ray.runs.stores import Bucket
 
 
 def test_files_are_written_read_listed_and_removed(tmp_path):
@@ -32,6 +36,18 @@ def test_a_write_that_runs_out_of_room_leaves_the_old_file_whole(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [(p.name, p.read_bytes()) for p in tmp_path.iterdir()] == [("frontier.csv", b"old")]
+
+
+def test_ctrl_c_does_not_cut_an_upload_short(tmp_path):
+    class Interrupted:
+        def open_output_stream(self, path, compression):
+            stream = Path(path).open("wb")  # noqa: SIM115
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            return stream
+
+    with pytest.raises(KeyboardInterrupt):
+        Bucket(Interrupted()).write(str(tmp_path / "manifest.json"), b"whole")
+    assert (tmp_path / "manifest.json").read_bytes() == b"whole"
 
 
 def test_a_relative_folder_stays_put_when_a_trial_works_elsewhere(tmp_path, monkeypatch):
