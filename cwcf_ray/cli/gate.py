@@ -2,18 +2,9 @@
 
 from typing import Any
 
-from cwcf_ray.cli.run_options import interruptible, option
+from cwcf_ray.cli.run_options import ENVIRONMENT, RUN_OPTIONS, interruptible, option, settings_of
 from cwcf_ray.cli.table_options import PROBLEM_OPTIONS, with_options
 
-ENVIRONMENT = option("--env", "ENV", "A Gymnasium id, atari:GAME or FILE.py:FUNCTION.")
-RUN_OPTIONS = {
-    "out": option("--out", "DIR|URI", "Where results go (a folder under ~/ray_results)."),
-    "cluster__address": option("--address", "HOST:PORT|auto|local", "The Ray cluster to use."),
-    "cluster__cpus": option("--cpus", "N", "The CPUs that a trial plays its episodes on."),
-    "config": option("--config", "FILE.toml", "Settings from a file. Flags override it."),
-    "assign": option("--set", "NAME=VALUE", "Any setting, by its dotted name.", list[str]),
-}
-# A double underscore in a key is a dot in the setting's name.
 _OPTIONS = {
     "teacher": option(
         "--teacher", "SOURCE", "A sweep or its policy, an RLlib checkpoint or FILE.py:FUNCTION."
@@ -37,14 +28,6 @@ _OPTIONS = {
     **{f"table__{name}": PROBLEM_OPTIONS[name] for name in ("label", "split_column")},
     "table__data": option("--data", "FILE|NAME", "A sweep's table, if it is not where it was."),
 }
-
-
-def settings_of(given: dict[str, Any]) -> dict[str, Any]:
-    from cwcf_ray.settings.layers import combine
-
-    flags = {name.replace("__", "."): value for name, value in given.items()}
-    config, assignments = flags.pop("config", None), flags.pop("assign", ())
-    return combine(config, flags, assignments)
 
 
 @with_options("given", _OPTIONS)

@@ -14,6 +14,25 @@ def option(flag: str, metavar: str, help: str, kind: Any = str) -> Any:
     return Annotated[kind | None, typer.Option(flag, metavar=metavar, help=help)]
 
 
+# In a key of these options, a double underscore is a dot in the setting's name.
+RUN_OPTIONS = {
+    "out": option("--out", "DIR|URI", "Where results go (a folder under ~/ray_results)."),
+    "config": option("--config", "FILE.toml", "Settings from a file. Flags override it."),
+    "assign": option("--set", "NAME=VALUE", "Any setting, by its dotted name.", list[str]),
+    "cluster__address": option("--address", "HOST:PORT|auto|local", "The Ray cluster to use."),
+    "cluster__cpus": option("--cpus", "N", "The CPUs that a trial reserves."),
+}
+ENVIRONMENT = option("--env", "ENV", "A Gymnasium id, atari:GAME or FILE.py:FUNCTION.")
+
+
+def settings_of(given: dict[str, Any]) -> dict[str, Any]:
+    from cwcf_ray.settings.layers import combine
+
+    flags = {name.replace("__", "."): value for name, value in given.items()}
+    config, assignments = flags.pop("config", None), flags.pop("assign", ())
+    return combine(config, flags, assignments)
+
+
 @contextmanager
 def interruptible() -> Iterator[None]:
     """Ctrl-C or SIGTERM ends the block with one line, and the status that shells expect."""

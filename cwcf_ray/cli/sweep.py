@@ -2,12 +2,10 @@
 
 from typing import Any
 
-from cwcf_ray.cli.run_options import interruptible, option
+from cwcf_ray.cli.run_options import RUN_OPTIONS, interruptible, option, settings_of
 from cwcf_ray.cli.table_options import PROBLEM_OPTIONS, with_options
 
-# A double underscore in a key is a dot in the setting's name.
 _OPTIONS = {
-    "out": option("--out", "DIR|URI", "Where results go (a folder under ~/ray_results)."),
     "recipe": option("--recipe", "fast|paper", "How policies are trained (fast)."),
     "lambdas": option("--lambdas", "X,Y", "Prices of cost against error (a grid for the data)."),
     "mean_budgets": option("--mean-budgets", "X,Y", "Also make policies for these mean costs."),
@@ -15,23 +13,18 @@ _OPTIONS = {
     "effort": option("--effort", "X", "Multiplies the length of training (1)."),
     "paper__preset": option("--preset", "NAME", "For paper: cpu, miniboone, forest or cifar."),
     "baselines__methods": option("--baselines", "A,B", "subset, cegb, network, linear or none."),
-    "baselines__seconds": option("--baseline-seconds", "S", "The cap on each baseline (300)."),
+    "baselines__seconds": option("--baseline-seconds", "S", "The cap on each baseline (600)."),
     "cross_validation__folds": option("--folds", "N", "Also cross-validate, in N folds."),
     "cross_validation__repeats": option("--repeats", "N", "Repeats of cross-validation (1)."),
-    "cluster__address": option("--address", "HOST:PORT|auto|local", "The Ray cluster to use."),
+    "vary": option("--vary", "NAME=X,Y", "Train with each value of a setting.", list[str]),
+    **RUN_OPTIONS,
     "cluster__gpus": option("--gpus", "X", "A trial's share of a GPU, from 0 to 1."),
-    "cluster__cpus": option("--cpus", "N", "The CPUs that a trial reserves."),
     "cluster__shards": option("--shards", "N", "The shard actors in a trial."),
     "cluster__checkpoint_seconds": option("--checkpoint-seconds", "S", "The interval (60)."),
 }
-_EXTRAS = {
-    "config": option("--config", "FILE.toml", "Settings from a file. Flags override it."),
-    "assign": option("--set", "NAME=VALUE", "Any setting, such as paper.width=64.", list[str]),
-    "vary": option("--vary", "NAME=X,Y", "Train with each value of a setting.", list[str]),
-}
 
 
-@with_options("given", {**_OPTIONS, **_EXTRAS, **PROBLEM_OPTIONS})
+@with_options("given", {**_OPTIONS, **PROBLEM_OPTIONS})
 def command(given: dict[str, Any]) -> None:
     """Train policies over a range of λ, and report accuracy against cost.
 
@@ -45,20 +38,14 @@ def command(given: dict[str, Any]) -> None:
     """
     with interruptible():
         from cwcf_ray.api.sweep import run
+        from cwcf_ray.settings.layers import split_assignment
         from cwcf_ray.text import for_terminal
 
-        folder, summary = run(_settings(given))
+        vary = dict(map(split_assignment, given.get("vary", ()))) or None
+        folder, summary = run(settings_of(given | {"vary": vary}))
 
         from cwcf_ray.analysis.terminal import print_summary
 
         print_summary(summary)
         print(f"Results: {for_terminal(folder)}")
         print(f"Report: {for_terminal(folder.location('report.html'))}")
-
-
-def _settings(given: dict[str, Any]) -> dict[str, Any]:
-    from cwcf_ray.settings.layers import combine, split_assignment
-
-    flags = {name.replace("__", "."): given[name] for name in given if name not in _EXTRAS}
-    flags["vary"] = dict(map(split_assignment, given.get("vary", ()))) or None
-    return combine(given.get("config"), flags, given.get("assign", ()))

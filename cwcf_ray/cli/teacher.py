@@ -1,9 +1,9 @@
 """`cwcf teacher`."""
 
+import shlex
 from typing import Any
 
-from cwcf_ray.cli.gate import ENVIRONMENT, RUN_OPTIONS, settings_of
-from cwcf_ray.cli.run_options import interruptible, option
+from cwcf_ray.cli.run_options import ENVIRONMENT, RUN_OPTIONS, interruptible, option, settings_of
 from cwcf_ray.cli.table_options import with_options
 
 _OPTIONS = {
@@ -37,4 +37,4 @@ def command(given: dict[str, Any]) -> None:
                 facts = folder.read_json(f"{size}.json")
                 score = "no episode ended" if facts["score"] is None else f"{facts['score']:.1f}"
                 print(f"{size}: {facts['steps']:,} steps; recent training score: {score}")
-        print(f"Next: cwcf gate --teacher {for_terminal(folder)}")
+        print(f"Next: cwcf gate --teacher {for_terminal(shlex.quote(str(folder)))}")

@@ -68,11 +68,12 @@ def run_teacher(settings: TeacherSettings, console: Console) -> RunFolder:
     with open_run(folder, "teacher", identity, outputs) as manifest:
         manifest.trials |= {size: {} for size in settings.sizes}
         manifest.save(folder)
-        if waiting := [size for size in settings.sizes if not folder.exists(f"{size}.json")]:
+        if waiting := [
+            size for size in dict.fromkeys(settings.sizes) if not folder.exists(f"{size}.json")
+        ]:
             say(console, f"Training {' and '.join(waiting)} on {settings.env}, in {folder}")
             with ray_session(settings.cluster.address):
-                course = Course(settings, make, folder, settings.cluster)
-                raise_failures(train_policies(course, console))
+                raise_failures(train_policies(Course(settings, make, folder), waiting, console))
     return folder
 
 

@@ -20,6 +20,7 @@ from cwcf_ray.gating.results import Trial, result_name
 from cwcf_ray.gating.task import Task, one_line
 from cwcf_ray.gating.trials import run_trial
 from cwcf_ray.runs.folder import RunFolder
+from cwcf_ray.runs.home import restore_home
 from cwcf_ray.settings.cluster import ClusterSettings
 
 
@@ -87,6 +88,7 @@ def _work(trial: Trial, folder: RunFolder, cpus: int, task: Task) -> dict[str, A
 class _EpisodeActor(Player):
     def __init__(self, task: Task) -> None:
         super().__init__(task.world, task.teacher)
+        restore_home()
         torch.set_num_threads(1)
 
 

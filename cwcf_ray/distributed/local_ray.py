@@ -37,7 +37,7 @@ _NO_CHATTER: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.
 
 
 @contextmanager
-def ray_session(address: str | None = None, **private_options: Any) -> Iterator[None]:
+def ray_session(address: str | None = None) -> Iterator[None]:
     """Use the Ray already connected, or the one at `address` or RAY_ADDRESS, or a private one.
 
     `ray job submit` sets RAY_ADDRESS. The address "local" always means a private Ray.
@@ -47,7 +47,7 @@ def ray_session(address: str | None = None, **private_options: Any) -> Iterator[
     if ray.is_initialized():
         yield
     else:
-        with private_ray(**private_options) if address == "local" else joined_ray(address):
+        with private_ray() if address == "local" else joined_ray(address):
             yield
 
 

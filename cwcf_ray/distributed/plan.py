@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cwcf_ray.data.table import counted
 from cwcf_ray.distributed.autoscaling import Nodes
 from cwcf_ray.distributed.nodes import check_fit
 from cwcf_ray.settings.cluster import ClusterSettings
@@ -54,10 +55,6 @@ def make_plan(
     check_fit([{"CPU": cpus, "GPU": gpus}], nodes)
     shards = wanted.shards or (max(1, cpus - 2) if gpus else 1)
     return ResourcePlan(cpus, gpus, shards, sum(size.room_for(cpus, gpus) for size in nodes))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def _card_share(nodes: Sequence[Nodes], trials: int, small: bool) -> float:

@@ -3,14 +3,16 @@
 from pathlib import Path
 from typing import Any
 
+import ray
 from rich.console import Console
 
 from cwcf_ray.acquisition.loading import fingerprint
 from cwcf_ray.acquisition.problem import Problem
 from cwcf_ray.analysis.records import is_saved
 from cwcf_ray.analysis.summary import OUTPUTS, Summary, summarise
+from cwcf_ray.data.named import is_named
+from cwcf_ray.data.table import counted
 from cwcf_ray.distributed.local_ray import ray_session
-from cwcf_ray.distributed.plan import counted
 from cwcf_ray.distributed.progress import say
 from cwcf_ray.distributed.sweep_plan import keep_choices, plan_resources
 from cwcf_ray.distributed.sweep_trials import TrialSpec, choose_trials
@@ -28,7 +30,10 @@ SETTINGS = "settings.json"
 def run_sweep(
     settings: SweepSettings, problem: Problem, console: Console
 ) -> tuple[RunFolder, Summary]:
-    """If a trial fails, the others are summarised before the `CwcfError` is raised."""
+    """If a trial fails, the others are summarised before the `CwcfError` is raised.
+
+    `problem` is used up: its rows move to Ray's object store.
+    """
     if settings.cross_validation.folds:
         # It imports torch, which the driver otherwise does without.
         from cwcf_ray.analysis.cross_validation import check_cross_validation
@@ -40,11 +45,18 @@ def run_sweep(
     folder = RunFolder(settings.out) if settings.out else default_folder(name, named)
     with open_run(folder, "sweep", identity, (SETTINGS, CHECKPOINTS, *OUTPUTS)) as manifest:
         keep_choices(settings, manifest, folder)
+        # The paper recipe only picks among its λ for a budget, so no new trial may record one.
+        budgets = {*manifest.kept.get("mean_budgets", ()), *settings.mean_budgets}
+        manifest.kept["mean_budgets"] = sorted(budgets)
         earlier = {key: TrialSpec.parse(spec) for key, spec in manifest.trials.items()}
         chosen = choose_trials(settings, problem, earlier)
         to_run = {key: spec for key, spec in chosen.items() if not is_saved(folder, key)}
         _introduce(console, folder, problem, len(chosen), len(to_run))
-        failures = _run(folder, manifest, settings, problem, to_run, console) if to_run else {}
+        failures = {}
+        if to_run:
+            failures = _run(folder, manifest, settings, problem, to_run, console)
+        else:
+            manifest.save(folder)
         if not any(is_saved(folder, key) for key in manifest.trials):
             raise_failures(failures)
         summary = summarise(folder)
@@ -66,7 +78,9 @@ def _run(
         manifest.save(folder)
         folder.write_json(SETTINGS, _resolved(settings, manifest))
         trials = [make_trial(key, spec, plan) for key, spec in specs.items()]
-        shared = Sweep(folder, settings, problem, plan)
+        shared = ray.put(Sweep(folder, settings, problem, plan))
+        # The callers still hold the problem, which would keep a second copy of the table.
+        object.__setattr__(problem, "data", None)
         return run_trials(folder, trials, shared, settings.cluster, console)
 
 
@@ -94,8 +108,10 @@ def _resolved(settings: SweepSettings, manifest: Manifest) -> dict[str, Any]:
     lambdas = {lam for spec in trials if not spec.is_baseline for lam in spec.lambdas}
     values = settings.model_dump(mode="json", exclude={"out": True, "cluster": {"address"}})
     for name in PATH_FIELDS:
-        if isinstance(values[name], str) and Path(values[name]).exists():
-            values[name] = str(Path(values[name]).absolute())
+        value = values[name]
+        # A folder may share a named set's name, as after `--data wine --out wine`.
+        if isinstance(value, str) and Path(value).exists() and not is_named(value):
+            values[name] = str(Path(value).absolute())
     return values | {"lambdas": sorted(lambdas, reverse=True)}
 
 
@@ -109,7 +125,5 @@ def _introduce(console: Console, folder: RunFolder, problem: Problem, all_: int,
     )
     for warning in data.warnings:
         say(console, f"warning: {warning}")
-    if "/runtime_resources/working_dir_files/" in folder.uri:
-        say(console, "warning: --out is in the job's disposable copy. Give an absolute path.")
     finished = f" ({all_ - left} already finished)" if left < all_ else ""
     say(console, f"{counted(all_, 'trial')}{finished}, in {folder}")

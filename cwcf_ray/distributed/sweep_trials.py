@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from cwcf_ray.acquisition.problem import Problem
+from cwcf_ray.analysis.records import RECIPES
 from cwcf_ray.learning.plan import default_lambdas
 from cwcf_ray.runs.manifest import slug
 from cwcf_ray.settings.base import Frozen
 from cwcf_ray.settings.recipes import TrainingSettings
 from cwcf_ray.settings.sweep import SweepSettings
 
-RECIPES = ("fast", "paper")
 FOLD = "fold"
 
 

@@ -3,6 +3,8 @@
 from pathlib import PurePosixPath
 from typing import Any
 
+from cwcf_ray.acquisition.loading import load_problem
+from cwcf_ray.distributed.sweep import SETTINGS
 from cwcf_ray.distributed.teacher_checkpoint import is_checkpoint, load_checkpoint
 from cwcf_ray.errors import CwcfError
 from cwcf_ray.gating.files import parse_network
@@ -15,9 +17,7 @@ from cwcf_ray.policy.policy import Policy
 from cwcf_ray.runs.folder import RunFolder
 from cwcf_ray.runs.manifest import MANIFEST, Manifest
 from cwcf_ray.settings.gate import GateSettings
-from cwcf_ray.settings.problem import ProblemSettings
-
-_SWEEP_SETTINGS = "settings.json"
+from cwcf_ray.settings.problem import ProblemSettings, TableSettings
 
 
 def find_task(settings: GateSettings, given: Teacher | None = None) -> Task:
@@ -76,8 +76,6 @@ def _weak(source: str | None) -> Network | None:
 
 
 def _table_task(settings: GateSettings, source: str) -> Task:
-    from cwcf_ray.acquisition.loading import load_problem
-
     if settings.env or settings.weak:
         raise CwcfError(
             "A teacher from a sweep plays on its table, so it takes no --env or --weak."
@@ -93,5 +91,7 @@ def _table_task(settings: GateSettings, source: str) -> Task:
 
 
 def _table_of_sweep(folder: RunFolder) -> dict[str, Any]:
-    stored = folder.read_json(_SWEEP_SETTINGS) if folder.exists(_SWEEP_SETTINGS) else {}
-    return {name: stored[name] for name in ProblemSettings.model_fields if name in stored}
+    """Only how to read the rows. The policy carries its terms, whose files may be gone."""
+    stored = folder.read_json(SETTINGS) if folder.exists(SETTINGS) else {}
+    names = TableSettings.model_fields.keys() - {"unavailable"}
+    return {name: value for name, value in stored.items() if name in names}

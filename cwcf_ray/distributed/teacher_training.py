@@ -6,7 +6,7 @@ import math
 import tempfile
 import time
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -24,7 +24,6 @@ from cwcf_ray.gating.layouts import Layout
 from cwcf_ray.gating.teacher import Environment
 from cwcf_ray.gating.worlds import checked, shapes_of
 from cwcf_ray.runs.folder import RunFolder
-from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.settings.gate import TeacherSettings
 
 _STEPS_AN_ITERATION = 2048
@@ -35,19 +34,15 @@ class Course:
     settings: TeacherSettings
     make: Callable[[], Environment]
     folder: RunFolder
-    cluster: ClusterSettings
 
 
-def train_policies(course: Course, console: Console) -> dict[str, str]:
-    """Train those that are not finished. Returns the cause of each failure by its size."""
-    runners = (course.cluster.cpus or 1) - 1
-    own = {"CPU": 1.0} | ({"GPU": course.cluster.gpus} if course.cluster.gpus else {})
-    trials = [
-        Trial(size, partial(_train, size), {"size": size}, (own, *[{"CPU": 1}] * runners), size)
-        for size in dict.fromkeys(course.settings.sizes)
-        if not course.folder.exists(f"{size}.json")
-    ]
-    return run_trials(course.folder, trials, course, course.cluster, console)
+def train_policies(course: Course, sizes: Sequence[str], console: Console) -> dict[str, str]:
+    """Returns the cause of each failure by its size."""
+    cluster = course.settings.cluster
+    own = {"CPU": 1.0} | ({"GPU": cluster.gpus} if cluster.gpus else {})
+    bundles = (own, *[{"CPU": 1.0}] * ((cluster.cpus or 1) - 1))
+    trials = [Trial(size, partial(_train, size), {"size": size}, bundles, size) for size in sizes]
+    return run_trials(course.folder, trials, course, cluster, console)
 
 
 def _train(size: str, course: Course) -> Reports:
@@ -65,7 +60,7 @@ def _train(size: str, course: Course) -> Reports:
                 raise CwcfError("Training diverged. Lower the learning rate.")
             if algorithm.iteration >= iterations:
                 break
-            if time.monotonic() - saved > course.cluster.checkpoint_seconds:
+            if time.monotonic() - saved > course.settings.cluster.checkpoint_seconds:
                 folder.write(unfinished, _zipped(_checkpoint_files(algorithm)))
                 saved = time.monotonic()
             yield {"progress": algorithm.iteration / iterations, "score": score}
@@ -93,7 +88,7 @@ def _configure(size: str, course: Course) -> Any:
 
     from cwcf_ray.distributed.teacher_module import LayoutModule
 
-    settings, cluster, make = course.settings, course.cluster, course.make
+    settings, cluster, make = course.settings, course.settings.cluster, course.make
     if cluster.gpus and not torch.cuda.is_available():
         raise CwcfError("A GPU was asked for, but torch finds none.")
     logging.getLogger("ray.rllib").setLevel(logging.ERROR)

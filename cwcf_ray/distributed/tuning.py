@@ -31,7 +31,8 @@ def run_trials(
 ) -> dict[str, str]:
     """Start `trials` in order, and return the cause of each failure by its key.
 
-    Ray must be connected and the folder's manifest saved. `shared` enters the object store once.
+    Ray must be connected and the folder's manifest saved. `shared` enters the object store once,
+    unless it is a reference already.
     Ctrl-C or SIGTERM ends the trials and raises `KeyboardInterrupt`.
     """
     if not trials:
@@ -42,6 +43,8 @@ def run_trials(
     check_shared(folder)
     if scalable_workers() and folder.is_on_system_disk():
         say(console, f"warning: nodes that join later won't see {folder}. Use a bucket or a mount.")
+    if "/runtime_resources/working_dir_files/" in folder.uri:
+        say(console, "warning: --out is in the job's disposable copy. Give an absolute path.")
     supervisor = Supervisor(trials, console, cluster.wait_seconds)
     try:
         with _quiet_tune(), supervisor.watching():

@@ -46,7 +46,8 @@ class TableTeacher(Teacher):
     def __init__(self, agent: Agent) -> None:
         if not isinstance(agent, QAgent | FastAgent):
             raise CwcfError(
-                f"A teacher from a sweep must be of the paper or fast recipe, not a {agent.kind}."
+                "That policy is not of the paper or fast recipe, so it can't be a teacher. In a "
+                "sweep whose best is the fixed subset, give --lambda one of the sweep's own λ."
             )
         self.agent = agent
         self.gives_q_values = isinstance(agent, QAgent)

@@ -139,7 +139,8 @@ def test_a_killed_sweep_resumes_from_a_bucket_and_is_used_from_there(flags, buck
     reached = {key: saved_update(folder, key) for key in keys if saved_update(folder, key)}
     assert reached[KEY] < 1600
 
-    with started(command, environment) as process:
+    # Nothing stops this one, so it is spared an upload after every round.
+    with started([*command, "--checkpoint-seconds", "60"], environment) as process:
         output, errors = process.communicate()
     assert (process.returncode, errors) == (0, ""), errors
     assert "Results: s3://runs/sweep" in output

@@ -3,13 +3,21 @@
 import csv
 import json
 import shutil
+import weakref
 from pathlib import Path
 
 import pytest
+import ray
+from rich.console import Console
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from cwcf_ray.acquisition.loading import load_problem
 from cwcf_ray.api.sweep import open_sweep, sweep
+from cwcf_ray.distributed.sweep import run_sweep
+from cwcf_ray.distributed.teacher_sources import find_task
 from cwcf_ray.errors import CwcfError
+from cwcf_ray.settings.gate import GateSettings
+from cwcf_ray.settings.sweep import SweepSettings
 from tests.distributed.support import QUICK_PAPER, ROOT, write_table
 
 KEY = "paper-lambda0.05-seed0"
@@ -85,6 +93,36 @@ def test_an_added_lambda_extends_the_run(options, copy):
     assert lambdas == {0.6, 0.05, 0.01}
     assert [r.config["key"] for r in extended.result_grids()[1]] == ["paper-lambda0.01-seed0"]
     assert before.items() <= contents(copy / "results").items()
+
+
+def test_an_added_mean_budget_counts_though_it_needs_no_trial(options, copy):
+    sweep(**options | {"baselines": "none"}, mean_budgets=[1], out=copy)
+    (best,) = (row for row in open_sweep(copy).rows if row["recommended"])
+    assert best["validation_cost"] <= 1
+
+
+def test_the_driver_keeps_no_rows_and_a_folder_named_like_the_set_is_not_its_path(
+    ray_cluster, tmp_path, monkeypatch
+):
+    def run_trials(folder, trials, shared, *_):
+        assert rows() is None and len(ray.get(shared).problem.data.train) > 100
+        raise InterruptedError
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("cwcf_ray.distributed.sweep.run_trials", run_trials)
+    settings = SweepSettings(data="wine", out="wine")
+    problem = load_problem(settings)
+    rows = weakref.ref(problem.data.train.values)
+    with pytest.raises(InterruptedError):
+        run_sweep(settings, problem, Console(quiet=True))
+    assert json.loads(Path("wine/settings.json").read_text())["data"] == "wine"
+
+
+def test_a_gate_finds_its_table_in_the_sweeps_folder_and_needs_no_price_file(copy):
+    stored = json.loads((copy / "settings.json").read_text())
+    (copy / "settings.json").write_text(json.dumps(stored | {"costs": "moved-away.csv"}))
+    task = find_task(GateSettings(teacher=copy, lam=0.05))
+    assert (task.name, task.sizes.episodes) == ("table", 200)
 
 
 def test_changes_and_plans_that_cannot_fit_are_refused_and_nothing_is_touched(options, copy):

@@ -89,9 +89,9 @@ def test_actors_play_the_episodes_that_one_process_would(ray_cluster, world, tea
 
 
 def test_a_stopped_teacher_resumes_and_gives_a_weak_policy(ray_cluster, tmp_path):
-    settings = TeacherSettings(env="FrozenLake-v1", steps=2 * 2048, weak_width=3)
     cluster = ClusterSettings(checkpoint_seconds=1e-9)
-    course = Course(settings, find_environment(settings.env), RunFolder(tmp_path), cluster)
+    settings = TeacherSettings(env="FrozenLake-v1", steps=2 * 2048, weak_width=3, cluster=cluster)
+    course = Course(settings, find_environment(settings.env), RunFolder(tmp_path))
     stopped = _train("weak", course)
     assert next(stopped)["progress"] == 0.5
     stopped.close()
