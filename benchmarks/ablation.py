@@ -16,15 +16,18 @@ from cwcf_ray.settings.recipes import TrainingSettings
 
 LAMBDAS = (0.03, 0.01, 0.003, 0.001)
 # Fixed, so that the pilot can't make up for a missing part.
-WHOLE = {"scaling": "standard", "frequencies": (1.5, 3, 6), "noise": 0.03}
+WHOLE = {"scaling": "standard", "frequencies": (1.5, 3, 6), "noise": 0.02}
+# What the recipe turns on along with sines. It stays on when they are left out.
+WITH_SINES = {"batch": 2048, "width": 160, "focus": True, "graded_noise": True, "own_rows": 0}
 WITHOUT = {
     "all": {},
-    "sines": {"frequencies": ()},
+    "sines": {"frequencies": (), **WITH_SINES},
     "soap": {"optimiser": "adam"},
     "warm-start": {"warm_start": False},
     "fresh-rows": {"own_rows": 1},
     "look-ahead": {"discount": 0},
-    "returns": {"return_steps": 1},
+    "focus": {"focus": False},
+    "graded-noise": {"graded_noise": False},
     "calibration": {"calibrate": False},
     "random-starts": {"random_starts": False},
 }

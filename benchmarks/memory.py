@@ -22,8 +22,10 @@ from cwcf_ray.runs.folder import RunFolder
 
 
 def megabytes(process):
-    total = 0
-    for member in (process, *process.children(recursive=True)):
+    total, members = 0, [process]
+    with suppress(psutil.NoSuchProcess):
+        members += process.children(recursive=True)
+    for member in members:
         with suppress(psutil.NoSuchProcess):
             total += member.memory_full_info().pss
     return total / 2**20

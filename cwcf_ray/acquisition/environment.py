@@ -108,8 +108,8 @@ class Environments:
         given = None
         if table.withheld_share or table.given_share:
             withheld = np.flatnonzero(random.random(count) < table.withheld_share)
-            # Losing a feature matters only if the policy would have bought it.
-            popular = np.cumsum(self._popularity)
+            # Losing a feature hurts most if the policy nearly always buys it.
+            popular = np.cumsum(self._popularity**4)
             unavailable[withheld, draw_rows(popular, len(popular), len(withheld), random)] = True
             given = self._draw_given(count) & ~unavailable
         return rows, States.start(self._prices, unavailable, table.terms.hard_budget, given)

@@ -5,7 +5,6 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
 from cwcf_ray.acquisition.problem import Problem, Terms
-from cwcf_ray.acquisition.states import States
 from cwcf_ray.arrays import Floats, Ints
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.learning.roles import Metrics
@@ -16,10 +15,6 @@ def validation_sample(problem: Problem, most: int) -> Rows:
     if len(rows) <= most:
         return rows
     return rows.take(np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False)))
-
-
-def initial_states(terms: Terms, values: Floats) -> States:
-    return States.start(terms.prices, terms.unavailable(values), terms.hard_budget)
 
 
 def validation_metrics(

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-_BETAS = (0.9, 0.99)
+_BETAS = (0.95, 0.99)
 _STATISTICS_EVERY = 4
 _STATISTICS_DECAY = 0.95
 _ROTATE_EVERY = 32

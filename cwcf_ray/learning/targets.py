@@ -36,24 +36,12 @@ def purchase_target(
     return reward + discount * (price / next_price).clamp(max=1) * next_value
 
 
-def going_on_targets(
-    improvement: Tensor,
-    charges: Tensor,
-    online_gains: Tensor,
-    target_gains: Tensor,
-    followed: Tensor,
+def going_on_target(
+    improvement: Tensor, next_charge: Tensor, next_online: Tensor, next_target: Tensor
 ) -> Tensor:
-    """For each step of a window but its last: what going on gains, before paying for that step.
+    """What going on gains, before paying for this step. `improvement` is the step's fall in loss.
 
-    Arrays are steps x windows x heads, and `improvement` is the fall in loss over each step. The
-    online network says whether the next state is worth leaving. If it is, the return runs on along
-    the steps that `followed` the policy, and the target network gives the value elsewhere.
+    The online network says whether the next state is worth leaving, and the target network by how
+    much.
     """
-    goes_on = online_gains > charges
-    gain = target_gains[-1]
-    targets = []
-    for step in reversed(range(len(improvement))):
-        after = torch.where(goes_on[step + 1], gain - charges[step + 1], 0)
-        targets.append(improvement[step] + after)
-        gain = torch.where(followed[step], targets[-1], target_gains[step])
-    return torch.stack(targets[::-1])
+    return improvement + torch.where(next_online > next_charge, next_target - next_charge, 0)

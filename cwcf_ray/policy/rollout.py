@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cwcf_ray.acquisition.problem import Terms
 from cwcf_ray.acquisition.states import States
 from cwcf_ray.arrays import Bools, Floats, Ints
 from cwcf_ray.policy.agent import STOP, Agent
@@ -21,6 +22,14 @@ class Outcomes:
     purchases: Ints
 
 
+def start_states(
+    terms: Terms, values: Floats, withheld: Bools | None = None, hard_budget: float | None = None
+) -> States:
+    unavailable = terms.unavailable(values) | (False if withheld is None else withheld)
+    budget = terms.hard_budget if hard_budget is None else hard_budget
+    return States.start(terms.prices, unavailable, budget)
+
+
 def play(
     agent: Agent, values: Floats, withheld: Bools | None = None, hard_budget: float | None = None
 ) -> Outcomes:
@@ -29,8 +38,6 @@ def play(
     A `hard_budget` replaces the one that the agent was trained with.
     """
     terms = agent.terms
-    if hard_budget is None:
-        hard_budget = terms.hard_budget
     count = len(values)
     predictions = np.zeros(count, np.int64)
     probabilities = np.zeros((count, len(terms.loss)), np.float32)
@@ -40,8 +47,7 @@ def play(
         chunk = values[start : start + CHUNK]
         rows = np.arange(start, start + len(chunk))
         encoded = agent.encoding.encode(chunk)
-        unavailable = terms.unavailable(chunk) | (False if withheld is None else withheld)
-        states = States.start(terms.prices, unavailable, hard_budget)
+        states = start_states(terms, chunk, withheld, hard_budget)
         for step in range(len(terms.prices) + 1):
             choices = agent.choose(encoded, states)
             predictions[rows], probabilities[rows] = choices.predictions, choices.probabilities

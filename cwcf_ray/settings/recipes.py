@@ -25,6 +25,7 @@ class PaperSettings(Frozen):
     epsilon_start: Share | None = None
     epsilon_end: Share | None = None
     epsilon_updates: PositiveInt | None = None
+    graded_noise: bool | None = None
     optimiser: Literal["rmsprop", "adam"] | None = None
     learning_rate: PositiveFloat | None = None
     learning_rate_end: PositiveFloat | None = None
@@ -41,12 +42,13 @@ class FastSettings(Frozen):
     scaling: Scaling | None = None
     frequencies: tuple[PositiveFloat, ...] | None = None
     noise: NonNegativeFloat | None = None
+    graded_noise: bool | None = None
     optimiser: Literal["soap", "adam"] | None = None
     learning_rate: PositiveFloat | None = None
     weight_decay: NonNegativeFloat | None = None
     own_rows: Share | None = None
+    focus: bool | None = None
     discount: Share | None = None
-    return_steps: PositiveInt | None = None
     shortlist: PositiveInt | None = None
     warm_start: bool = True
     random_starts: bool = True

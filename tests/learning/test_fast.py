@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from cwcf_ray.acquisition.environment import record_type
 from cwcf_ray.acquisition.prices import Feature, PriceList
 from cwcf_ray.acquisition.problem import Problem
 from cwcf_ray.acquisition.states import States
@@ -10,6 +11,8 @@ from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.data.synthetic import cube
 from cwcf_ray.learning.fast.calibration import trace
+from cwcf_ray.learning.fast.classifier import noise_grades
+from cwcf_ray.learning.fast.experience import StatesAndWindows
 from cwcf_ray.learning.fast.shortlist import choose_shortlist, narrow, widen
 from cwcf_ray.learning.fast.steps import with_steps
 from cwcf_ray.learning.loop import train
@@ -115,8 +118,8 @@ def test_one_trace_gives_what_each_dial_would_play(on_cube):
     curve = trace(points[0].agent, values, np.array([point.agent.dial for point in points]))
     for at, point in enumerate(points):
         outcomes = play(point.agent, values)
-        assert np.array_equal(curve.predictions[:, at], outcomes.predictions)
-        assert np.array_equal(curve.costs[:, at], outcomes.costs)
+        assert np.array_equal(curve.predictions[at], outcomes.predictions)
+        assert np.array_equal(curve.costs[at], outcomes.costs)
 
 
 def test_numpy_and_torch_compute_the_same_values():
@@ -194,4 +197,38 @@ def test_the_pilot_turns_on_sines_for_a_fine_pattern():
 
     schema = Schema(columns=(Column(name="x"), Column(name="y")), classes=(0, 1))
     chessboard = Problem.plain(Dataset(schema, rows(3000), rows(500), rows(1)))
-    assert start_learner(chessboard, fast(0.01, updates=500), "cpu").resolved()["frequencies"]
+    plan = start_learner(chessboard, fast(0.01, updates=500, focus=False), "cpu").resolved()
+    assert plan["frequencies"] and plan["graded_noise"] and plan["withheld_share"] > 0.5
+    # What the user has set still wins.
+    assert (plan["updates"], plan["width"], plan["batch"], plan["focus"]) == (500, 32, 256, False)
+
+
+def test_only_weak_features_get_more_noise():
+    assert noise_grades(np.full(50, 0.02)) == pytest.approx(1)
+    # Weighted by themselves, these gains have a geometric mean of 2 ** -1.75.
+    grades = noise_grades(np.array([1 / 2, 1 / 4, 1 / 8, 1 / 8, 1e-12]))
+    assert grades == pytest.approx([1, 1, 0.64 * 2**2.5, 0.64 * 2**2.5, 15])
+
+
+@pytest.mark.parametrize(("focus", "share"), [(False, 1 / 2), (True, 11 / 16)])
+def test_focus_draws_the_second_fullest_of_four_states(focus, share):
+    records = np.zeros(2, record_type(9))
+    records["known"] = [[128, 0], [1, 128]]  # One feature, and two.
+    sampler = StatesAndWindows(states=10_000, windows=1, window=2, focus=focus)
+    known = sampler(records, 2, np.random.default_rng(0))["states"]["known"]
+    assert (known[..., 1] > 0).mean() == pytest.approx(share, abs=0.01)
+
+
+def test_a_wide_table_with_many_rows_finds_its_few_telling_features():
+    random = np.random.default_rng(0)
+
+    def rows(count):
+        values = random.integers(2, size=(count, 70)).astype(np.float32)
+        return Rows(values, np.where(values[:, 7], values[:, 30], values[:, 69]).astype(np.int64))
+
+    schema = Schema(columns=tuple(Column(name=f"x{i}") for i in range(70)), classes=(0, 1))
+    problem = Problem.plain(Dataset(schema, rows(10_500), rows(300), rows(300)))
+    trained = train(problem, fast(0.02, updates=300))
+    assert trained.resolved["all_targets"]
+    # Two purchases are the fewest that always tell, and three the fewest in a fixed order.
+    assert objective(problem, trained.points[0]) < 2.9 * 0.02

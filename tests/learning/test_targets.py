@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import tensor
 
-from cwcf_ray.learning.targets import double_q_target, going_on_targets, purchase_target
+from cwcf_ray.learning.targets import double_q_target, going_on_target, purchase_target
 
 
 def test_the_online_network_chooses_among_legal_actions_and_the_target_network_values():
@@ -31,22 +31,11 @@ def test_a_cheap_purchase_earns_only_its_share_of_a_dear_successor():
     assert wanted.tolist() == pytest.approx([0.1 + 0.5 * 0.25 * 0.8, 0.1 + 0.5 * 0.8])
 
 
-@pytest.mark.parametrize(
-    ("online_middle", "followed_middle", "first_target"),
-    [
-        (0.9, True, 0.1 + (0.2 + 0.5 - 0.01) - 0.01),  # The return runs through the window.
-        (0.9, False, 0.1 + 0.3 - 0.01),  # It is cut at an exploratory purchase.
-        (0.0, True, 0.1),  # The online network stops, whatever the target network thinks.
-    ],
-)
-def test_going_on_follows_the_policy_until_it_stops_or_explores(
-    online_middle, followed_middle, first_target
-):
-    wanted = going_on_targets(
-        improvement=tensor([0.1, 0.2]),
-        charges=tensor([0.01, 0.01, 0.01]),
-        online_gains=tensor([9.0, online_middle, 0.02]),
-        target_gains=tensor([9.0, 0.3, 0.5]),
-        followed=tensor([True, followed_middle]),
+def test_the_online_network_says_whether_to_go_on_and_the_target_network_what_that_gains():
+    wanted = going_on_target(
+        improvement=tensor([0.1, 0.1, 0.1]),
+        next_charge=tensor([0.02, 0.02, torch.inf]),  # In the last, nothing is left to buy.
+        next_online=tensor([0.9, 0.01, 0.9]),
+        next_target=tensor([0.01, 0.5, 0.5]),
     )
-    assert wanted.tolist() == pytest.approx([first_target, 0.2 + 0.5 - 0.01])
+    assert wanted.tolist() == pytest.approx([0.1 + 0.01 - 0.02, 0.1, 0.1])

@@ -9,9 +9,8 @@ from cwcf_ray.arrays import Floats, Ints
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.learning import scoring
 from cwcf_ray.policy.fast_agent import FastAgent
-from cwcf_ray.policy.rollout import play
+from cwcf_ray.policy.rollout import CHUNK, play, start_states
 
-_CHUNK = 2048
 _PROBABILITY_ROWS = 6000
 # So dear that nothing is bought.
 _NEVER = 1e30
@@ -19,7 +18,7 @@ _NEVER = 1e30
 
 @dataclass(frozen=True)
 class Curve:
-    """Rows x dials: how each row would end with the dial at each setting."""
+    """Dials x rows: how each row would end with the dial at each setting."""
 
     dials: Floats
     predictions: Ints
@@ -29,20 +28,20 @@ class Curve:
 
 def trace(agent: FastAgent, values: Floats, dials: Floats) -> Curve:
     """The dial doesn't change the order of purchases, so one pass serves every setting."""
-    shape = (len(values), len(dials))
+    shape = (len(dials), len(values))
     predictions, purchases = np.zeros(shape, np.int16), np.zeros(shape, np.int16)
     costs = np.zeros(shape, np.float32)
     blend = agent.blend(dials)
-    for start in range(0, len(values), _CHUNK):
-        chunk = values[start : start + _CHUNK]
+    for start in range(0, len(values), CHUNK):
+        chunk = values[start : start + CHUNK]
         rows = np.arange(start, start + len(chunk))
-        encoded, states = agent.encoding.encode(chunk), scoring.initial_states(agent.terms, chunk)
+        encoded, states = agent.encoding.encode(chunk), start_states(agent.terms, chunk)
         running = np.ones((len(rows), len(dials)), bool)
         for step in range(len(agent.terms.prices) + 1):
             appraisal = agent.appraise(encoded, states)
             going = appraisal.gains @ blend > appraisal.charge[:, None] * dials
             row, dial = np.nonzero(running & ~going)
-            at = rows[row], dial
+            at = dial, rows[row]
             predictions[at] = appraisal.predictions[row]
             costs[at], purchases[at] = states.spent[row], step
             running &= going
@@ -64,20 +63,16 @@ class Calibration:
         self._agent, self._rows = agent, rows
         low, high = np.log(agent.heads[0] / 2), np.log(agent.heads[-1] * 2)
         dials = np.append(np.exp(np.arange(low, high, 0.03)), _NEVER)
-        self._curve = curve = trace(agent, rows.values, dials)
-        self._losses = agent.terms.loss.astype(np.float32)[rows.labels[:, None], curve.predictions]
-        if rows.weights is not None:
-            self._losses *= rows.weights[:, None]
+        self._curve = trace(agent, rows.values, dials)
+        self._errors = np.array([self._objectives(at, 0).mean() for at in range(len(dials))])
 
     def for_lambdas(self, lambdas: Sequence[float]) -> list[FastAgent]:
         """Each dial leaves its own λ only as far as the gain beats one paired standard error."""
-        errors = self._losses.mean(axis=0, dtype=np.float64)
-        chosen, lowest = {}, 0
+        errors, chosen, lowest = self._errors, {}, 0
         # Dials ascend, and so do the λ here: a larger λ never buys more than a smaller one.
         for lam in sorted(lambdas):
-            costs = self._curve.costs[:, lowest:] / self._agent.terms.prices.largest
-            nominal = max(0, self._nearest(lam) - lowest)
-            lowest += _best_beyond_doubt(self._losses[:, lowest:] + lam * costs, nominal, 1)
+            nominal = max(lowest, self._nearest(lam))
+            lowest = self._best_beyond_doubt(range(lowest, len(errors)), nominal, lam, 1)
             # Nor does it pay for purchases that remove no validation error.
             lowest = int(np.flatnonzero(errors <= errors[lowest:].min())[-1])
             chosen[lam] = self._set(lowest)
@@ -86,16 +81,35 @@ class Calibration:
     def as_trained(self, lambdas: Sequence[float]) -> list[FastAgent]:
         return [self._set(self._nearest(lam)) for lam in lambdas]
 
+    def for_mean_budget(self, budget: float) -> FastAgent:
+        """Spend the budget, unless a cheaper setting makes clearly fewer mistakes."""
+        costs = self._curve.costs.mean(axis=1, dtype=np.float64)
+        within = np.flatnonzero(costs <= budget)
+        fullest = int(within[costs[within].argmax()])
+        return self._set(self._best_beyond_doubt(within.tolist(), fullest, 0, 2))
+
     def _nearest(self, lam: float) -> int:
         dials = self._curve.dials
         return int(np.abs(np.log(dials / max(lam, dials[0]))).argmin())
 
-    def for_mean_budget(self, budget: float) -> FastAgent:
-        """Spend the budget, unless a cheaper setting makes clearly fewer mistakes."""
-        costs = self._curve.costs.mean(axis=0, dtype=np.float64)
-        within = np.flatnonzero(costs <= budget)
-        fullest = int(costs[within].argmax())
-        return self._set(int(within[_best_beyond_doubt(self._losses[:, within], fullest, 2)]))
+    def _objectives(self, setting: int, lam: float) -> Floats:
+        """Each row's J. One setting at a time, as all at once would take more room than a table."""
+        terms, curve = self._agent.terms, self._curve
+        losses = terms.losses(self._rows, curve.predictions[setting])
+        objectives: Floats = losses + lam / terms.prices.largest * curve.costs[setting]
+        return objectives
+
+    def _best_beyond_doubt(
+        self, settings: Sequence[int], default: int, lam: float, standard_errors: float
+    ) -> int:
+        """The setting of least J, each charged for the doubt in its difference from `default`."""
+        usual = self._objectives(default, lam)
+
+        def excess(setting: int) -> float:
+            change = self._objectives(setting, lam) - usual
+            return float(change.mean() + standard_errors * change.std() / np.sqrt(len(change)))
+
+        return min(settings, key=excess)
 
     def _set(self, index: int) -> FastAgent:
         agent = replace(self._agent, dial=float(self._curve.dials[index]))
@@ -114,12 +128,5 @@ def _by_class(rows: Rows) -> tuple[Rows, Floats]:
     sizes = np.bincount(rows.labels)
     chance = np.minimum(1, _PROBABILITY_ROWS / len(sizes) / sizes[rows.labels])
     kept = np.flatnonzero(np.random.default_rng(0).random(len(rows)) < chance)
-    return rows.take(kept), sizes[rows.labels[kept]] / np.bincount(rows.labels[kept])[
-        rows.labels[kept]
-    ]
-
-
-def _best_beyond_doubt(losses: Floats, default: int, standard_errors: float) -> int:
-    """The column of least mean, each charged for the doubt in its difference from `default`."""
-    doubt = (losses - losses[:, [default]]).std(axis=0) / np.sqrt(len(losses))
-    return int((losses.mean(axis=0) + standard_errors * doubt).argmin())
+    sample = rows.take(kept)
+    return sample, sizes[sample.labels] / np.bincount(sample.labels)[sample.labels]

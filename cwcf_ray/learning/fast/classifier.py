@@ -1,8 +1,10 @@
 """What is the class? A network on masked values, trained by cross-entropy."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from cwcf_ray.arrays import Floats
 from cwcf_ray.learning.device_table import DeviceTable
 from cwcf_ray.learning.fast.plan import FastPlan
 from cwcf_ray.learning.networks import Perceptron
@@ -10,12 +12,31 @@ from cwcf_ray.learning.soap import Soap
 from cwcf_ray.policy.encoding import Encoding
 
 
+def noise_grades(gains: Floats) -> Floats:
+    """By how much to multiply each feature's noise, given its gain in the trees.
+
+    Fine detail in a weak feature serves mostly to learn rows by heart, so it is blurred more.
+    """
+    typical = np.exp(np.average(np.log(gains), weights=gains))
+    grades: Floats = np.clip((0.8 * typical / gains) ** 2, 1, 15)
+    return grades
+
+
 class Classifier:
     def __init__(
-        self, plan: FastPlan, table: DeviceTable, encoding: Encoding, classes: int, seed: int
+        self,
+        plan: FastPlan,
+        table: DeviceTable,
+        encoding: Encoding,
+        gains: Floats,
+        classes: int,
+        seed: int,
     ) -> None:
         self._plan, self._table = plan, table
         self._continuous = torch.tensor(encoding.continuous, device=table.device)
+        grades = noise_grades(gains) if plan.graded_noise else np.ones(len(gains))
+        owners = encoding.feature_of_channel[encoding.continuous]
+        self._noise = table.floats(plan.noise * grades[owners])
         self._frequencies = table.floats(plan.frequencies)[:, None]
         waves = 2 * len(plan.frequencies) * len(encoding.continuous)
         sizes = [encoding.width + table.features + waves, *[plan.width] * plan.layers, classes]
@@ -28,7 +49,7 @@ class Classifier:
         if random and self._plan.noise:
             shape = (len(encoded), len(self._continuous))
             noise = torch.randn(shape, generator=random, device=encoded.device)
-            encoded = encoded.index_add(1, self._continuous, noise, alpha=self._plan.noise)
+            encoded = encoded.index_add(1, self._continuous, noise * self._noise)
         visible = self._table.by_channel(known)
         parts = [encoded * visible, known]
         if self._plan.frequencies:

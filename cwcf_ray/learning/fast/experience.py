@@ -26,6 +26,8 @@ class GuidedExplorer:
     hazard: float
     # Whether the planner has learned enough to be asked when to stop.
     may_stop: bool
+    # The higher, the longer episodes go on for the sake of the smallest λ alone.
+    patience: float
 
     def move(self, encoded: Floats, states: States, random: np.random.Generator) -> Moves:
         count, legal = len(states), states.legal()
@@ -43,7 +45,7 @@ class GuidedExplorer:
             odds[rest][::2] *= np.maximum(appraisal.scores[::2], 1e-30) ** 4
             if self.may_stop:
                 done = appraisal.gains <= appraisal.charge[:, None] * self.agent.heads
-                ending[rest] += _END_WHEN_DONE * done.mean(axis=1) ** 2
+                ending[rest] += _END_WHEN_DONE * done.mean(axis=1) ** self.patience
         actions[explored] = _draw(odds[explored], random)
         ends = (random.random(count) < ending) & states.bought.any(axis=1) | ~legal.any(axis=1)
         actions[ends] = legal.shape[1]
@@ -63,10 +65,24 @@ class StatesAndWindows:
     states: int
     windows: int
     window: int
+    # Whether the classifier's states gather around the usual length of an episode.
+    focus: bool
 
     def __call__(self, records: Records, updates: int, random: np.random.Generator) -> Batches:
-        states = records.take(random.integers(len(records), size=(updates, self.states)))
+        if self.focus:
+            chosen = _second_fullest_of_four(records, (updates, self.states), random)
+        else:
+            chosen = random.integers(len(records), size=(updates, self.states))
         # Updates x place in the window x windows. A window may run on into the next episode.
         starts = random.integers(len(records), size=(updates, 1, self.windows))
         index = (starts + np.arange(self.window)[:, None]).reshape(updates, -1)
-        return {"states": states, "windows": records.take(index, mode="wrap")}
+        return {"states": records.take(chosen), "windows": records.take(index, mode="wrap")}
+
+
+def _second_fullest_of_four(
+    records: Records, shape: tuple[int, int], random: np.random.Generator
+) -> Ints:
+    """Nearly empty states are soon learned, and few rows end in the fullest ones."""
+    drawn = random.integers(len(records), size=(*shape, 4))
+    known = np.bitwise_count(records.take(drawn)["known"]).sum(axis=-1)
+    return np.take_along_axis(drawn, known.argsort(kind="stable")[..., 2:3], axis=-1)[..., 0]

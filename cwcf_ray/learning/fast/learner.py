@@ -25,6 +25,7 @@ from cwcf_ray.learning.networks import Perceptron, read_losses
 from cwcf_ray.learning.roles import Batches, Metrics, Sampler, TrainedPoint
 from cwcf_ray.learning.soap import Soap
 from cwcf_ray.policy.fast_agent import FastAgent, stakes
+from cwcf_ray.policy.rollout import start_states
 from cwcf_ray.settings.recipes import TrainingSettings
 
 _LOSSES = ("class", "purchase", "going_on")
@@ -58,17 +59,21 @@ class FastLearner:
             unavailable if unavailable.any() else None,
             chance,
             given_share=0.05 * plan.random_starts,
-            withheld_share=0.1 * plan.random_starts,
+            withheld_share=plan.withheld_share * plan.random_starts,
         )
         self.schedule = plan.schedule(len(terms.prices))
-        self.sampler: Sampler = StatesAndWindows(plan.batch, plan.windows, plan.return_steps + 1)
+        self.sampler: Sampler = StatesAndWindows(
+            plan.batch, plan.windows, plan.window_steps + 1, plan.focus
+        )
         self.update = 0
 
         self._rows = DeviceTable(terms, self._encoding, encoded, rows, device)
         self._chance = torch.tensor(chance, device=device)
         self._random = torch.Generator(device).manual_seed(training.seed)
-        classes = len(terms.loss)
-        self._classifier = Classifier(plan, self._rows, self._encoding, classes, training.seed)
+        gains, classes = self._gains[self._shortlist], len(terms.loss)
+        self._classifier = Classifier(
+            plan, self._rows, self._encoding, gains, classes, training.seed
+        )
         self._planner = Planner(plan, self._rows, terms, self._heads, training.seed)
         if saved:
             self.update = saved["update"]
@@ -87,9 +92,10 @@ class FastLearner:
             self._gains = np.array(saved["gains"]) if saved else feature_gains(whole, seed)
             self._shortlist = choose_shortlist(prices, self._gains, plan.shortlist)
         self._problem = narrow(whole, self._shortlist)
-        self._guide = guide_odds(self._problem, self._gains[self._shortlist], plan.price_power)
+        gains = self._gains[self._shortlist]
+        self._guide = guide_odds(self._problem, gains, plan.price_power)
         if not saved:
-            plan = piloted_plan(self._problem, plan, self._training, self._guide, device)
+            plan = piloted_plan(self._problem, plan, self._training, gains, device)
         self._plan = plan
 
     def resolved(self) -> dict[str, Any]:
@@ -101,7 +107,14 @@ class FastLearner:
         may_stop = self.update >= _PLANNER_STOPS_EPISODES * plan.updates
         hazard = (max(0.15, guided) if may_stop else 1) / plan.first_length
         return GuidedExplorer(
-            self._agent(), self.update, plan.epsilon, guided, self._guide, hazard, may_stop
+            self._agent(),
+            self.update,
+            plan.epsilon,
+            guided,
+            self._guide,
+            hazard,
+            may_stop,
+            plan.patience,
         )
 
     def train(self, batches: Batches) -> Metrics:
@@ -135,11 +148,11 @@ class FastLearner:
         curve = trace(agent, rows.values, np.maximum(lambdas, self._heads[0]))
         metrics: Metrics = {}
         for at, lam in enumerate(lambdas):
-            ends = curve.predictions[:, at], curve.costs[:, at], curve.purchases[:, at]
+            ends = curve.predictions[at], curve.costs[at], curve.purchases[at]
             metrics |= scoring.validation_metrics(terms, rows, lam, *ends)
         # Only the best purchase has a value in the paper's sense; it is given for the smallest λ.
         first = rows.values[:1]
-        start = agent.appraise(agent.encoding.encode(first), scoring.initial_states(terms, first))
+        start = agent.appraise(agent.encoding.encode(first), start_states(terms, first))
         going_on = agent.margins(start, self._heads[:1])[0]
         metrics |= scoring.initial_value_metrics(-start.risk, going_on - start.risk)
         metrics.pop("initial_value/buy_worst", None)

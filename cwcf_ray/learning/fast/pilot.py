@@ -1,6 +1,5 @@
 """Choose the encoding and the noise by training a few small classifiers briefly."""
 
-import functools
 import math
 from dataclasses import replace
 
@@ -13,14 +12,15 @@ from cwcf_ray.data.dataset import Rows
 from cwcf_ray.learning import scoring
 from cwcf_ray.learning.device_table import DeviceTable
 from cwcf_ray.learning.fast.classifier import Classifier
-from cwcf_ray.learning.fast.plan import WIDE, FastPlan, effective_rows, table_size
+from cwcf_ray.learning.fast.guide import guide_odds
+from cwcf_ray.learning.fast.plan import WIDE, FastPlan, effective_rows, table_size, under_settings
 from cwcf_ray.learning.fast.steps import fit_any_encoding
 from cwcf_ray.policy.fast_agent import stakes
 from cwcf_ray.settings.recipes import Scaling, TrainingSettings
 
 _SCALINGS: tuple[Scaling, ...] = ("standard", "quantile", "stepped")
 # The rungs of a ladder, from fitting fine detail with sines (the first) to smoothing hard.
-_NOISES = (0.03, 0.0, 0.15, 0.3, 0.5)
+_NOISES = (0.02, 0.0, 0.15, 0.3, 0.5)
 _FREQUENCIES = (1.5, 3.0, 6.0)
 _UPDATES = 400
 # A run shorter than this can't spare the time.
@@ -28,20 +28,20 @@ _SHORTEST_RUN = 500
 _SCORED_STATES = 10_000
 # Sines and steps fit finer detail, and must each earn that by this share of the validation loss.
 _HANDICAP = 1.03
-_SINE_UPDATES = 1.6
+# As sines go from saving the first share of that loss to the second, there is more detail to learn.
+_SINE_SAVINGS = (0.04, 0.08)
 
 
 def piloted_plan(
     problem: Problem,
     plan: FastPlan,
     training: TrainingSettings,
-    guide: Floats,
+    gains: Floats,
     device: torch.device,
 ) -> FastPlan:
     """Move to a neighbouring rung or another scaling for as long as validation loss falls."""
     rows = effective_rows(problem)
-    fixed = training.fast.model_dump(exclude_none=True, include={"scaling", "frequencies", "noise"})
-    # Sines would make a wide table's first layer too slow, and a large one keeps most masks on
+    # Sines would make a wide table's first layer too slow, and a large one keeps some masks on
     # their own rows, which is safe only with some noise.
     lowest = 2 if plan.all_targets else int(len(problem.terms.schema.columns) > WIDE)
     rungs = range(lowest, len(_NOISES))
@@ -57,35 +57,51 @@ def piloted_plan(
             chosen = replace(chosen, frequencies=_FREQUENCIES)
         if rung == 0 and rows > 100_000:  # Enough rows for one more octave.
             chosen = replace(chosen, frequencies=(*_FREQUENCIES, 12.0), noise=_NOISES[0] / 2)
-        return replace(chosen, **fixed)
+        chosen = under_settings(chosen, training)
+        return under_settings(replace(chosen, graded_noise=bool(chosen.frequencies)), training)
 
-    @functools.cache
+    tried: dict[FastPlan, float] = {}
+
     def loss(trying: FastPlan) -> float:
+        if trying not in tried:
+            tried[trying] = _validation_loss(problem, trying, gains, training.seed, device)
         frills = bool(trying.frequencies) + (trying.scaling == "stepped")
-        return _HANDICAP**frills * _validation_loss(problem, trying, guide, training.seed, device)
+        return _HANDICAP**frills * tried[trying]
 
+    settled = None not in (training.fast.scaling, training.fast.frequencies, training.fast.noise)
     place, last = (0, max(lowest, 1 if rows > 10_000 else 2)), None
-    while plan.updates >= _SHORTEST_RUN and len(fixed) < 3 and place != last:
+    while plan.updates >= _SHORTEST_RUN and not settled and place != last:
         scaling, rung = last = place
         around = [place, *((other, rung) for other in scalings)]
         around += [(scaling, near) for near in (rung - 1, rung + 1) if near in rungs]
         place = min(around, key=lambda at: loss(candidate(*at)) / caution ** (at[0] % 2 + at[1]))
-    return _completed(candidate(*place), training)
+    chosen = candidate(*place)
+    if chosen.frequencies:
+        plain = [score for other, score in tried.items() if not other.frequencies]
+        saving = 1 - tried[chosen] / min(plain) if plain else 1
+        chosen = _for_detail(chosen, float(np.interp(saving, _SINE_SAVINGS, (0, 1))))
+    elif chosen.noise == 0 or chosen.scaling == "stepped" or chosen.all_targets:
+        # Sines, or noise on smooth numbers, mark a table whose rows can be learned by heart.
+        # Elsewhere, a mask's own row keeps the classifier on the states that the policy meets.
+        chosen = replace(chosen, own_rows=0.3 if chosen.all_targets else 0.5)
+    return under_settings(chosen, training)
 
 
-def _completed(plan: FastPlan, training: TrainingSettings) -> FastPlan:
-    # Sines, or noise on smooth numbers, mark a table whose rows can be learned by heart. Elsewhere,
-    # a mask's own row keeps the classifier's mind on the states that the policy really meets.
-    if training.fast.own_rows is None and not plan.frequencies:
-        memorable = plan.noise > 0 and plan.scaling != "stepped"
-        plan = replace(plan, own_rows=0.8 if plan.all_targets else 0.0 if memorable else 0.5)
-    if training.fast.updates is None and plan.frequencies:
-        plan = replace(plan, updates=round(plan.updates * _SINE_UPDATES))
-    return plan
+def _for_detail(plan: FastPlan, detail: float) -> FastPlan:
+    """Fine detail takes long to learn, and must be learned anew for each feature withheld."""
+    return replace(
+        plan,
+        updates=round(plan.updates * (1 + detail)),
+        batch=round(plan.batch * (1 + detail)),
+        width=32 * round(plan.width * (1 + 0.25 * detail) / 32),
+        weight_decay=plan.weight_decay * (1 - 0.5 * detail),
+        focus=True,
+        withheld_share=plan.withheld_share + 0.7 * detail,
+    )
 
 
 def _validation_loss(
-    problem: Problem, plan: FastPlan, guide: Floats, seed: int, device: torch.device
+    problem: Problem, plan: FastPlan, gains: Floats, seed: int, device: torch.device
 ) -> float:
     """Every candidate gets the same rows and masks, so their differences are not luck."""
     plan = replace(plan, updates=_UPDATES, batch=min(plan.batch, 512), width=min(plan.width, 96))
@@ -99,8 +115,9 @@ def _validation_loss(
 
     size = min(_UPDATES * plan.batch, 100_000)
     table = on_device(problem.data.train, size)
+    guide = guide_odds(problem, gains, plan.price_power)
     masks = table.floats(_guided_masks(problem, guide, plan.first_length, random))
-    classifier = Classifier(plan, table, encoding, len(terms.loss), seed)
+    classifier = Classifier(plan, table, encoding, gains, len(terms.loss), seed)
     draws = torch.Generator(device).manual_seed(seed)
     for update in range(plan.updates):
         rows = torch.randint(size, (plan.batch,), generator=draws, device=device)

@@ -27,36 +27,41 @@ class FastPlan:
     scaling: Scaling = "standard"
     frequencies: tuple[float, ...] = ()
     noise: float = 0.0
+    graded_noise: bool = False
     optimiser: str = "soap"
     learning_rate: float = 1e-2
     weight_decay: float = 0.1
     # The share of the classifier's masks that keep the row which they were played on.
     own_rows: float = 0.0
+    focus: bool = False
 
     planner_width: int = 96
     planner_rate: float = 3e-3
     # Whether every feature gets a target in every state, from the classifier's gradient.
+    # Purchases are then rewarded by the row's label too.
     all_targets: bool = False
-    # The planner's batch: so many windows of consecutive steps.
+    # The planner's batch: so many windows of consecutive steps, which share their inner states.
     windows: int = 128
-    return_steps: int = 4
+    window_steps: int = 4
     discount: float = 0.35
     price_power: float = 1.0
     target_rate: float = 0.03
 
     warm_start: bool = True
     random_starts: bool = True
+    withheld_share: float = 0.1
     calibrate: bool = True
     epsilon: float = 0.1
+    patience: float = 2.0
     # The mean number of purchases in an episode, until the planner can say when to stop.
     first_length: float = 8.0
     guided_until: float = 0.3
     shortlist: int = 224
 
     def rate_factor(self, update: int) -> float:
-        """A short warm-up, a plateau, and then a straight line down."""
+        """A short warm-up, and then a straight line down."""
         warm = min(1, (update + 1) / min(50, math.ceil(self.updates / 10)))
-        return warm * max(0.01, min(1, (1 - update / self.updates) / 0.7))
+        return warm * max(0.01, 1 - update / self.updates)
 
     def guided_share(self, update: int) -> float:
         """The guide steers every environment for a while, and then ever fewer."""
@@ -76,7 +81,7 @@ class FastPlan:
             prefill_steps=max(
                 environments * min(features + 1, 40), min(capacity, 30 * self.updates)
             ),
-            samples_per_update=self.batch + self.windows * self.return_steps,
+            samples_per_update=self.batch + self.windows * self.window_steps,
             environments=environments,
             replay_capacity=capacity,
             rounds_per_evaluation=max(1, rounds // 12),
@@ -106,17 +111,27 @@ def sized_plan(problem: Problem, training: TrainingSettings) -> FastPlan:
     all_targets = features > WIDE and rows > 10_000
     limited = problem.terms.hard_budget is not None
     plan = FastPlan(
-        updates=math.ceil((training.fast.updates or usual_updates / widening) * training.effort),
+        updates=math.ceil(usual_updates / widening * training.effort),
         batch=256 * 2 ** int(2.3 * size),
         width=32 * round(max(2 + 2 * size, 3 * (len(problem.terms.loss) > 4)) * widening),
         planner_width=32 * round(3 * widening),
         all_targets=all_targets,
+        # Where each feature says little, a hard row needs many times the usual purchases.
+        patience=8.0 if all_targets else FastPlan.patience,
         # Under a hard budget, what counts is all that the budget buys, not the next step's bargain.
         price_power=0.0 if limited else 1.0,
         discount=0.9 if limited else FastPlan.discount,
         first_length=min(16, max(6, math.sqrt(features))),
     )
-    return replace(plan, **training.fast.model_dump(exclude_none=True, exclude={"updates"}))
+    return under_settings(plan, training)
+
+
+def under_settings(plan: FastPlan, training: TrainingSettings) -> FastPlan:
+    """Whatever the user has set wins."""
+    given = training.fast.model_dump(exclude_none=True)
+    if "updates" in given:
+        given["updates"] = math.ceil(given["updates"] * training.effort)
+    return replace(plan, **given)
 
 
 def head_lambdas(problem: Problem, training: TrainingSettings) -> Floats:

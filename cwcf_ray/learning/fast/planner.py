@@ -17,7 +17,7 @@ from cwcf_ray.learning.fast.classifier import Classifier
 from cwcf_ray.learning.fast.plan import FastPlan
 from cwcf_ray.learning.networks import Perceptron
 from cwcf_ray.learning.soap import Soap
-from cwcf_ray.learning.targets import best_legal, going_on_targets, purchase_target
+from cwcf_ray.learning.targets import best_legal, going_on_target, purchase_target
 from cwcf_ray.policy.fast_agent import GAIN_SCALE, LEAST_PRICE, PURCHASE_OFFSET, RISK_FLOOR, stakes
 
 _ENTROPY_FLOOR = 0.02
@@ -70,7 +70,7 @@ class Planner:
             can_buy = view.legal.gather(-1, best)
             belief = view.log_belief.exp()
             wanted_values = purchase_target(
-                (belief[1:] * view.log_belief.diff(dim=0)).sum(dim=-1, keepdim=True),
+                self._information(view.log_belief, steps.row),
                 ranking[:-1].gather(-1, actions),
                 (can_buy * target_values.gather(-1, best))[1:],
                 ranking.gather(-1, best)[1:],
@@ -80,12 +80,11 @@ class Planner:
             # Exactly zero unless the purchase changes the prediction.
             improvement = view.risks[1:].gather(-1, prediction[:-1]) - risk[1:]
             charges = view.prices.gather(-1, best) * (belief @ self._inverse_stakes) * self._heads
-            wanted_gains = going_on_targets(
+            wanted_gains = going_on_target(
                 improvement * self._table.weights[steps.row[:-1]],
-                torch.where(can_buy > 0, charges, math.inf),
-                gains,
-                target_gains,
-                followed,
+                torch.where(can_buy > 0, charges, math.inf)[1:],
+                gains[1:],
+                target_gains[1:],
             )
 
         # A target's variance grows with its scale, so dividing by that weighs states evenly.
@@ -102,6 +101,14 @@ class Planner:
         self.optimiser.step(value_loss + gain_loss, rate)
         self.average.follow(self.online, self._plan.target_rate)
         return value_loss.detach(), gain_loss.detach()
+
+    def _information(self, log_belief: Tensor, rows: Tensor) -> Tensor:
+        """How far each step raises the log-probability of the true class."""
+        rises = log_belief.diff(dim=0)
+        if self._plan.all_targets:
+            # Of hundreds of features, some sway the belief for no good reason. Labels tell which.
+            return rises.gather(-1, self._table.labels[rows[:-1]])
+        return (log_belief[1:].exp() * rises).sum(dim=-1, keepdim=True)
 
     def _view(self, steps: Steps, classifier: Classifier) -> _View:
         """The twin of the first half of `FastAgent.appraise`."""

@@ -20,7 +20,7 @@ from cwcf_ray.learning.scaling import fit_encoding
 from cwcf_ray.learning.targets import double_q_target
 from cwcf_ray.policy.agent import STOP
 from cwcf_ray.policy.q_agent import QAgent, has_limits
-from cwcf_ray.policy.rollout import play
+from cwcf_ray.policy.rollout import play, start_states
 from cwcf_ray.settings.recipes import TrainingSettings
 
 # On a CPU, a large batch is summed in chunks that stay in cache.
@@ -144,7 +144,7 @@ class PaperLearner:
             self._best_objective = objective
             self._best.load_state_dict(self._target.state_dict())
         first = rows.values[:1]
-        states = scoring.initial_states(self._terms, first)
+        states = start_states(self._terms, first)
         values = agent.values(self._encoding.encode(first), states)[0]
         buying, predicting = np.split(values, [self._rows.features])
         return metrics | scoring.initial_value_metrics(predicting, buying)
