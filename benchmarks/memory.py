@@ -3,7 +3,8 @@
 python benchmarks/memory.py [--minutes 20] [--slow-learner]
 
 It runs `cwcf sweep` on CUBE, samples the memory of all its processes, and interrupts it.
-Shared pages, such as the object store's, are counted once.
+Shared pages, such as the object store's, are counted once. Libraries' pages are left out, as
+their share changes with whatever else runs on the machine.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from pathlib import Path
 from statistics import median
 
 import psutil
@@ -21,14 +23,16 @@ from cwcf_ray.runs.checkpoints import CheckpointFile
 from cwcf_ray.runs.folder import RunFolder
 
 
-def megabytes(process):
+def megabytes(process, kinds=("Pss",)):
+    """Linux's proportional set size, over the process and all that it started."""
     total, members = 0, [process]
     with suppress(psutil.NoSuchProcess):
         members += process.children(recursive=True)
     for member in members:
-        with suppress(psutil.NoSuchProcess):
-            total += member.memory_full_info().pss
-    return total / 2**20
+        with suppress(FileNotFoundError, ProcessLookupError):
+            lines = Path(f"/proc/{member.pid}/smaps_rollup").read_text().splitlines()
+            total += sum(int(line.split()[1]) for line in lines if line.split(":")[0] in kinds)
+    return total / 1024
 
 
 def main():
@@ -49,7 +53,7 @@ def main():
                 samples = []
                 for _ in range(5):
                     time.sleep(arguments.minutes * 60 / 50)
-                    samples.append(megabytes(sweep))
+                    samples.append(megabytes(sweep, ("Pss_Anon", "Pss_Shmem")))
                 if sweep.poll() is not None:
                     sys.exit("The sweep ended early.")
                 minute = arguments.minutes * tenth / 10

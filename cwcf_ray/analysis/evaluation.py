@@ -106,7 +106,10 @@ def _read(
         rows = Rows(batch.values, batch.labels, batch.weights)
         if file.where:
             column, text = file.where
-            matches = pc.equal(pc.utf8_trim_whitespace(batch.kept[column]), text)
+            cells = pc.utf8_trim_whitespace(batch.kept[column])
+            if text.lower() in ("true", "false"):  # Each file format has its own capitals.
+                cells, text = pc.utf8_lower(cells), text.lower()
+            matches = pc.equal(cells, text)
             rows = rows.take(np.flatnonzero(matches.fill_null(False)))
         yield rows, batch.warnings
 

@@ -44,6 +44,7 @@ def test_scores_worked_by_hand(evaluate):
     assert result["warnings"] == ["Left out 1 row with no label."]
     assert evaluate(WORKED, "--weight-column", "weight")["error"] == pytest.approx(5 / 8)
     assert evaluate(WORKED, "--where", "site=north")["accuracy"] == 0.5
+    assert evaluate(WORKED.replace("north", "true"), "--where", "site=True")["accuracy"] == 0.5
 
 
 def test_withholding(evaluate):

@@ -96,7 +96,7 @@ def _for_detail(plan: FastPlan, detail: float) -> FastPlan:
         width=32 * round(plan.width * (1 + 0.25 * detail) / 32),
         weight_decay=plan.weight_decay * (1 - 0.5 * detail),
         focus=True,
-        withheld_share=plan.withheld_share + 0.7 * detail,
+        withheld_share=round(plan.withheld_share + 0.7 * detail, 2),
     )
 
 
