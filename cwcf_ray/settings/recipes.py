@@ -25,7 +25,6 @@ class PaperSettings(Frozen):
     epsilon_start: Share | None = None
     epsilon_end: Share | None = None
     epsilon_updates: PositiveInt | None = None
-    graded_noise: bool | None = None
     optimiser: Literal["rmsprop", "adam"] | None = None
     learning_rate: PositiveFloat | None = None
     learning_rate_end: PositiveFloat | None = None
