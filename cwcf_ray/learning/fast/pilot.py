@@ -29,7 +29,7 @@ _SCORED_STATES = 10_000
 # Sines and steps fit finer detail, and must each earn that by this share of the validation loss.
 _HANDICAP = 1.03
 # As sines go from saving the first share of that loss to the second, there is more detail to learn.
-_SINE_SAVINGS = (0.04, 0.08)
+_SINE_SAVINGS = (0.05, 0.08)
 
 
 def piloted_plan(
