@@ -28,8 +28,8 @@ _SHORTEST_RUN = 500
 _SCORED_STATES = 10_000
 # Sines and steps fit finer detail, and must each earn that by this share of the validation loss.
 _HANDICAP = 1.03
-# As sines go from saving the first share of that loss to the second, there is more detail to learn.
-_SINE_SAVINGS = (0.05, 0.08)
+# The shares of that loss which a pilot twice as long saves, with little and much left to learn.
+_SAVINGS = (0.015, 0.03)
 
 
 def piloted_plan(
@@ -77,9 +77,11 @@ def piloted_plan(
         place = min(around, key=lambda at: loss(candidate(*at)) / caution ** (at[0] % 2 + at[1]))
     chosen = candidate(*place)
     if chosen.frequencies:
-        plain = [score for other, score in tried.items() if not other.frequencies]
-        saving = 1 - tried[chosen] / min(plain) if plain else 1
-        chosen = _for_detail(chosen, float(np.interp(saving, _SINE_SAVINGS, (0, 1))))
+        saving = 1.0
+        if chosen in tried:
+            longer = _validation_loss(problem, chosen, gains, training.seed, device, 2 * _UPDATES)
+            saving = 1 - longer / tried[chosen]
+        chosen = _for_detail(chosen, float(np.interp(saving, _SAVINGS, (0, 1))))
     elif chosen.noise == 0 or chosen.scaling == "stepped" or chosen.all_targets:
         # Sines, or noise on smooth numbers, mark a table whose rows can be learned by heart.
         # Elsewhere, a mask's own row keeps the classifier on the states that the policy meets.
@@ -101,10 +103,15 @@ def _for_detail(plan: FastPlan, detail: float) -> FastPlan:
 
 
 def _validation_loss(
-    problem: Problem, plan: FastPlan, gains: Floats, seed: int, device: torch.device
+    problem: Problem,
+    plan: FastPlan,
+    gains: Floats,
+    seed: int,
+    device: torch.device,
+    updates: int = _UPDATES,
 ) -> float:
     """Every candidate gets the same rows and masks, so their differences are not luck."""
-    plan = replace(plan, updates=_UPDATES, batch=min(plan.batch, 512), width=min(plan.width, 96))
+    plan = replace(plan, updates=updates, batch=min(plan.batch, 512), width=min(plan.width, 96))
     terms, random = problem.terms, np.random.default_rng(seed)
     encoding = fit_any_encoding(problem, plan.scaling, seed)
 
