@@ -12,7 +12,7 @@ from cwcf_ray.settings.recipes import TrainingSettings
 from tests.policy import clinic
 
 ROWS = clinic.make_rows(200, seed=9).values
-QUICK = {"paper": {"updates": 150, "width": 32}, "fast": {"updates": 100, "width": 32}}
+QUICK = {"paper": {"updates": 150, "width": 32}, "fast": {"updates": 300, "width": 32}}
 quick = settings(max_examples=60, derandomize=True, deadline=None)
 rows = st.integers(0, len(ROWS) - 1)
 features = st.sets(st.sampled_from(clinic.PRICES.names), max_size=2)
