@@ -198,7 +198,9 @@ def test_the_pilot_turns_on_sines_for_a_fine_pattern():
     schema = Schema(columns=(Column(name="x"), Column(name="y")), classes=(0, 1))
     chessboard = Problem.plain(Dataset(schema, rows(3000), rows(500), rows(1)))
     plan = start_learner(chessboard, fast(0.01, updates=500, focus=False), "cpu").resolved()
-    assert plan["frequencies"] and plan["graded_noise"] and plan["withheld_share"] > 0.5
+    assert plan["frequencies"] and plan["graded_noise"]
+    # The pilot alone learns this board, so the plan is not the one for much detail.
+    assert (plan["withheld_share"], plan["weight_decay"]) == (0.1, 0.1)
     # What the user has set still wins.
     assert (plan["updates"], plan["width"], plan["batch"], plan["focus"]) == (500, 32, 256, False)
 
