@@ -17,7 +17,7 @@ from cwcf_ray.settings.recipes import TrainingSettings
 LAMBDAS = (0.03, 0.01, 0.003, 0.001)
 # Fixed, so that the pilot can't make up for a missing part.
 WHOLE = {"scaling": "standard", "frequencies": (1.5, 3, 6), "noise": 0.02}
-# What the recipe turns on along with sines. It stays on when they are left out.
+# What comes with sines stays on without them, but for the extra withholding and the lower decay.
 WITH_SINES = {"batch": 2048, "width": 160, "focus": True, "graded_noise": True, "own_rows": 0}
 WITHOUT = {
     "all": {},

@@ -38,7 +38,7 @@ class FastPlan:
     planner_width: int = 96
     planner_rate: float = 3e-3
     # Whether every feature gets a target in every state, from the classifier's gradient.
-    # Purchases are then rewarded by the row's label too.
+    # Purchases are then rewarded by the row's label, not by the belief.
     all_targets: bool = False
     # The planner's batch: so many windows of consecutive steps, which share their inner states.
     windows: int = 128

@@ -103,7 +103,7 @@ class Planner:
         return value_loss.detach(), gain_loss.detach()
 
     def _information(self, log_belief: Tensor, rows: Tensor) -> Tensor:
-        """How far each step raises the log-probability of the true class."""
+        """How far each step raises the true class's log-probability, by the belief or the label."""
         rises = log_belief.diff(dim=0)
         if self._plan.all_targets:
             # Of hundreds of features, some sway the belief for no good reason. Labels tell which.
