@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from cwcf_ray.acquisition.loading import load_problem
-from cwcf_ray.learning.loop import train
-from cwcf_ray.policy.rollout import play
+from cwcf_ray.agents.rollout import play
+from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.settings.recipes import TrainingSettings
+from cwcf_ray.training.loop import train
 
 LAMBDAS = (0.03, 0.01, 0.003, 0.001)
 # Fixed, so that the pilot can't make up for a missing part.
@@ -36,8 +36,8 @@ WITHOUT = {
 def objective(problem, point):
     rows = problem.data.validation
     outcomes = play(point.agent, rows.values)
-    error = problem.terms.losses(rows, outcomes.predictions).mean()
-    return problem.terms.objective(error, outcomes.costs.mean(), point.lam)
+    error = problem.spec.losses(rows, outcomes.predictions).mean()
+    return problem.spec.objective(error, outcomes.costs.mean(), point.lam)
 
 
 def main():

@@ -12,16 +12,16 @@ from pathlib import Path
 
 import ray
 
-from cwcf_ray.acquisition.loading import load_problem
 from cwcf_ray.api.sweep import sweep
-from cwcf_ray.distributed.actors import Played, ReplayActor
-from cwcf_ray.distributed.local_ray import private_ray
-from cwcf_ray.learning.loop import one_thread, train
-from cwcf_ray.learning.replay import Replay
-from cwcf_ray.learning.shard import Shard
-from cwcf_ray.learning.start import start_learner
+from cwcf_ray.cluster.actors import Experience, ReplayActor
+from cwcf_ray.cluster.local_ray import private_ray
+from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.settings.recipes import TrainingSettings
+from cwcf_ray.training.loop import one_thread, train
+from cwcf_ray.training.replay import Replay
+from cwcf_ray.training.shard import Shard
+from cwcf_ray.training.start import start_learner
 
 LAMBDA = 0.01
 
@@ -60,7 +60,7 @@ def rates_apart(problem, training):
     playing = per_second(lambda: shard.play(explorer, steps), steps)
 
     actor = ray.remote(ReplayActor).remote(schedule.replay_capacity, learner.sampler, 0)
-    played = Played(shard.play(explorer, steps), {})
+    played = Experience(shard.play(explorer, steps), {})
 
     def feed():
         # Each message is serialised afresh, as a shard's would be.
@@ -70,7 +70,7 @@ def rates_apart(problem, training):
         ray.get([actor.exchange.remote(updates) for _ in range(2)])
 
     taking = per_second(feed, 8 * len(played.records))
-    actor.exchange.remote(0, Played(shard.play(explorer, schedule.replay_capacity), {}))
+    actor.exchange.remote(0, Experience(shard.play(explorer, schedule.replay_capacity), {}))
     drawing = per_second(draw, 2 * samples)
     ray.kill(actor)
     print(f"A round is {updates} updates, {samples:,} samples and {steps:,} transitions.")

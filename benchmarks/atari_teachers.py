@@ -13,8 +13,8 @@ from PIL import Image
 from torch import nn
 from torch.nn.functional import elu, relu
 
-from cwcf_ray.gating.atari import Atari
-from cwcf_ray.gating.teacher import TorchTeacher
+from cwcf_ray.gating.policy.teacher import TorchTeacher
+from cwcf_ray.gating.worlds.atari import Atari
 
 # The Breakout policy was trained with the weights of green and blue swapped.
 GREY = np.array([0.2126, 0.0722, 0.7152], np.float32)

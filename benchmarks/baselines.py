@@ -7,13 +7,13 @@ python benchmarks/baselines.py DATA/forest.parquet --split-column split
 import argparse
 import tempfile
 
-from cwcf_ray.acquisition.loading import load_problem
-from cwcf_ray.analysis.baselines import run_baseline
-from cwcf_ray.analysis.frontier import Target, collect_points, of_method
-from cwcf_ray.runs.folder import RunFolder
+from cwcf_ray.baselines.baseline import run_baseline
+from cwcf_ray.problem.loading import load_problem
+from cwcf_ray.results.frontier import Goal, collect_points, of_method
 from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.settings.recipes import TrainingSettings
+from cwcf_ray.storage.folder import RunFolder
 
 LAMBDAS = (0.03, 0.01, 0.003, 0.001)
 
@@ -38,7 +38,7 @@ def main() -> None:
             ", ".join(f"{p.result.test.accuracy.value:.3f} @ {p.cost('test'):.1f}" for p in points),
         )
         for lam in LAMBDAS:
-            if chosen := Target(lam).best(points):
+            if chosen := Goal(lam).best(points):
                 hindsight = min(point.objective("test", lam) for point in points)
                 objective = chosen.objective("test", lam)
                 print(

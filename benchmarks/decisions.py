@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from cwcf_ray import sweep
-from cwcf_ray.acquisition.loading import load_problem
-from cwcf_ray.policy.file import parse_policy
-from cwcf_ray.policy.rollout import play
+from cwcf_ray.agents.policy_file import parse_policy
+from cwcf_ray.agents.rollout import play
+from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.problem import ProblemSettings
 
 
@@ -85,8 +85,8 @@ def forest(data, out, lam=0.01):
     agent = agent_of(result, next(row for row in result.rows if row["lambda"] == lam))
     purchases = play(agent, rows.validation.values).purchases
     second = np.argsort(np.bincount(purchases[purchases >= 0]))[-2]
-    name = agent.terms.prices.names[second]
-    outcomes = play(agent, rows.test.values, np.arange(len(agent.terms.prices)) == second)
+    name = agent.spec.prices.names[second]
+    outcomes = play(agent, rows.test.values, np.arange(len(agent.spec.prices)) == second)
     withheld = (outcomes.predictions != rows.test.labels).mean() + lam * outcomes.costs.mean()
     retrained = run(out / "without", ignore=name, **settings)
     again = next(row["test_objective"] for row in retrained.rows if row["lambda"] == lam)

@@ -10,10 +10,10 @@ import sys
 
 import atari_teachers
 
-from cwcf_ray.gating.episodes import Player, Request
-from cwcf_ray.gating.loading import load_gated
-from cwcf_ray.gating.timing import SNAPSHOTS, time_steps
-from cwcf_ray.gating.worlds import GymWorld
+from cwcf_ray.gating.policy.loading import load_gated
+from cwcf_ray.gating.training.episodes import Player, Request
+from cwcf_ray.gating.training.timing import SNAPSHOTS, time_steps
+from cwcf_ray.gating.worlds.world import GymWorld
 
 if __name__ == "__main__":
     weights, game, path = sys.argv[1:]

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from learner import generated
 from memory import megabytes
 
-from cwcf_ray.distributed.local_ray import private_ray
+from cwcf_ray.cluster.local_ray import private_ray
 
 
 def write_table(path, rows, features):

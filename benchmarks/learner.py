@@ -9,14 +9,14 @@ import time
 import numpy as np
 import torch
 
-from cwcf_ray.acquisition.problem import Problem
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema
-from cwcf_ray.learning.loop import one_thread
-from cwcf_ray.learning.replay import Replay
-from cwcf_ray.learning.shard import Shard
-from cwcf_ray.learning.start import start_learner
+from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.recipes import TrainingSettings
+from cwcf_ray.training.loop import one_thread
+from cwcf_ray.training.replay import Replay
+from cwcf_ray.training.shard import Shard
+from cwcf_ray.training.start import start_learner
 
 
 def generated(rows, features):

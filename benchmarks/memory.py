@@ -19,8 +19,8 @@ from statistics import median
 
 import psutil
 
-from cwcf_ray.runs.checkpoints import CheckpointFile
-from cwcf_ray.runs.folder import RunFolder
+from cwcf_ray.storage.checkpoints import CheckpointFile
+from cwcf_ray.storage.folder import RunFolder
 
 
 def megabytes(process, kinds=("Pss",)):

@@ -16,7 +16,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from cwcf_ray import Policy
-from cwcf_ray.data.batches import read_batches
+from cwcf_ray.data.prepare.new_rows import read_batches
 
 LOAD = """
 import sys, time
@@ -51,7 +51,7 @@ def median_seconds(work, repeats):
 
 def read_raw_columns(policy, table, rows):
     """Each column as a service would fetch it: numbers, or the text of categories."""
-    schema = policy.agent.terms.schema
+    schema = policy.agent.spec.schema
     values = np.concatenate([batch.values for batch in read_batches(table, schema)])[:rows]
     columns = {}
     for column, cells in zip(schema.columns, values.T, strict=True):

@@ -21,8 +21,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from cwcf_ray.acquisition.loading import load_problem
-from cwcf_ray.data.batches import read_batches
+from cwcf_ray.data.prepare.new_rows import read_batches
+from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.problem import ProblemSettings
 
 FORMS = ("plain.csv", "decimal-comma.csv", "table.parquet")

@@ -20,8 +20,8 @@ from ray.rllib.core.rl_module.default_model_config import DefaultModelConfig
 from ray.tune import register_env
 
 from cwcf_ray.api.environment import make_environment
-from cwcf_ray.distributed.local_ray import private_ray
-from cwcf_ray.learning.paper.presets import PRESETS
+from cwcf_ray.cluster.local_ray import private_ray
+from cwcf_ray.training.paper.plan import PRESETS
 
 
 def flat_environment(settings, _):

@@ -38,8 +38,8 @@ wait_for_nodes() {
   # The sweep plans for the nodes that it finds, so all must have joined.
   timeout 300 python - "$address" "$1" <<'PYTHON'
 import sys, time, ray
-from cwcf_ray.distributed.local_ray import ray_session
-from cwcf_ray.errors import CwcfError
+from cwcf_ray.cluster.local_ray import ray_session
+from cwcf_ray.core.errors import CwcfError
 
 while True:
     try:

@@ -15,25 +15,25 @@ if TYPE_CHECKING:
     from cwcf_ray.api.sweep import SweepResult as SweepResult
     from cwcf_ray.api.sweep import open_sweep as open_sweep
     from cwcf_ray.api.sweep import sweep as sweep
-    from cwcf_ray.errors import CwcfError as CwcfError
-    from cwcf_ray.gating.atari import Atari as Atari
-    from cwcf_ray.gating.loading import load_gated as load_gated
-    from cwcf_ray.gating.teacher import TorchTeacher as TorchTeacher
-    from cwcf_ray.policy.answers import UNAVAILABLE as UNAVAILABLE
-    from cwcf_ray.policy.answers import FetchError as FetchError
-    from cwcf_ray.policy.case import Case as Case
-    from cwcf_ray.policy.decision import Decision as Decision
-    from cwcf_ray.policy.decision import Decisions as Decisions
-    from cwcf_ray.policy.policy import Policy as Policy
+    from cwcf_ray.core.errors import CwcfError as CwcfError
+    from cwcf_ray.gating.policy.loading import load_gated as load_gated
+    from cwcf_ray.gating.policy.teacher import TorchTeacher as TorchTeacher
+    from cwcf_ray.gating.worlds.atari import Atari as Atari
+    from cwcf_ray.serving.answers import UNAVAILABLE as UNAVAILABLE
+    from cwcf_ray.serving.answers import FetchError as FetchError
+    from cwcf_ray.serving.case import Case as Case
+    from cwcf_ray.serving.decision import Decision as Decision
+    from cwcf_ray.serving.decision import Decisions as Decisions
+    from cwcf_ray.serving.policy import Policy as Policy
 
 _MODULES = {
-    "Policy": "policy.policy",
-    "Case": "policy.case",
-    "Decision": "policy.decision",
-    "Decisions": "policy.decision",
-    "UNAVAILABLE": "policy.answers",
-    "FetchError": "policy.answers",
-    "CwcfError": "errors",
+    "Policy": "serving.policy",
+    "Case": "serving.case",
+    "Decision": "serving.decision",
+    "Decisions": "serving.decision",
+    "UNAVAILABLE": "serving.answers",
+    "FetchError": "serving.answers",
+    "CwcfError": "core.errors",
     "sweep": "api.sweep",
     "open_sweep": "api.sweep",
     "SweepResult": "api.sweep",
@@ -41,9 +41,9 @@ _MODULES = {
     "make_environment": "api.environment",
     "gate": "api.gate",
     "load_teacher": "api.gate",
-    "TorchTeacher": "gating.teacher",
-    "load_gated": "gating.loading",
-    "Atari": "gating.atari",
+    "TorchTeacher": "gating.policy.teacher",
+    "load_gated": "gating.policy.loading",
+    "Atari": "gating.worlds.atari",
 }
 __all__ = list(_MODULES)
 

@@ -1,1 +1,1 @@
-"""The estimator and the sweep functions."""
+"""The public functions and the estimator."""

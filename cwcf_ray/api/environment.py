@@ -3,12 +3,12 @@
 import os
 from typing import Any, Literal
 
-from cwcf_ray.acquisition.gym_env import AcquisitionEnv
-from cwcf_ray.acquisition.loading import load_problem
-from cwcf_ray.errors import CwcfError
-from cwcf_ray.learning.scaling import fit_encoding
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.problem.gym_env import AcquisitionEnv
+from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.base import check_amount
 from cwcf_ray.settings.problem import ProblemSettings
+from cwcf_ray.training.scaling import fit_encoding
 
 
 def make_environment(
@@ -33,4 +33,4 @@ def make_environment(
         raise CwcfError(f"The {split} split has no rows.")
     encoding = fit_encoding(problem, "standard")
     encoded = encoding.encode(rows.values)
-    return AcquisitionEnv(problem.terms, rows, encoded, encoding.feature_of_channel, lam)
+    return AcquisitionEnv(problem.spec, rows, encoded, encoding.feature_of_channel, lam)

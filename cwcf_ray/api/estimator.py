@@ -12,24 +12,24 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from cwcf_ray.acquisition.loading import load_problem
-from cwcf_ray.acquisition.problem import Problem
-from cwcf_ray.arrays import Floats
-from cwcf_ray.data.batches import read_values
-from cwcf_ray.data.labels import MIXED_LABELS
-from cwcf_ray.data.values import keeping_nulls
-from cwcf_ray.errors import CwcfError
-from cwcf_ray.learning.plan import choose_preset, default_lambdas
-from cwcf_ray.policy.answers import names_in
-from cwcf_ray.policy.decision import Decisions
-from cwcf_ray.policy.facts import measure_facts
-from cwcf_ray.policy.file import dump_policy
-from cwcf_ray.policy.policy import Policy
-from cwcf_ray.policy.rollout import play
-from cwcf_ray.policy.tables import Limits, play_table, precise_probabilities
+from cwcf_ray.agents.facts import measure_facts
+from cwcf_ray.agents.policy_file import dump_policy
+from cwcf_ray.agents.rollout import play
+from cwcf_ray.core.arrays import Floats
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.cells.values import keeping_nulls
+from cwcf_ray.data.prepare.labels import MIXED_LABELS
+from cwcf_ray.data.prepare.new_rows import read_values
+from cwcf_ray.problem.loading import load_problem
+from cwcf_ray.problem.problem import Problem
+from cwcf_ray.serving.answers import names_in
+from cwcf_ray.serving.decision import Decisions
+from cwcf_ray.serving.policy import Policy
+from cwcf_ray.serving.tables import Limits, play_table, precise_probabilities
 from cwcf_ray.settings.base import check_amount
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.settings.recipes import TrainingSettings
+from cwcf_ray.training.plan import choose_preset, default_lambdas
 
 _USUAL_LAMBDA = 0.01
 _RECIPE_SECTIONS = ("fast", "paper")
@@ -96,7 +96,7 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Train, keeping some rows for validation. Rows of one of `groups` stay together."""
         # Unpickling a fitted estimator and predicting with it need no torch.
-        from cwcf_ray.learning.loop import train
+        from cwcf_ray.training.loop import train
 
         if y is None:
             raise CwcfError(
@@ -148,7 +148,7 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
 
     def _values(self, X: Any) -> Floats:
         check_is_fitted(self, "policy_")
-        return read_values(self._check(X, reset=False), self.policy_.agent.terms.schema)
+        return read_values(self._check(X, reset=False), self.policy_.agent.spec.schema)
 
     def _check(self, X: Any, *, reset: bool) -> Any:
         """A table keeps its columns' types, and its columns match by name in any order."""

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
-from cwcf_ray.runs.home import restore_home
 from cwcf_ray.settings.gate import GateSettings, TeacherSettings
-from cwcf_ray.settings.layers import combine
+from cwcf_ray.settings.overrides import combine
+from cwcf_ray.storage.home import restore_home
 
 if TYPE_CHECKING:
-    from cwcf_ray.analysis.gate_report import GateSummary
-    from cwcf_ray.gating.teacher import Teacher
-    from cwcf_ray.runs.folder import RunFolder
+    from cwcf_ray.gating.policy.teacher import Teacher
+    from cwcf_ray.gating.report.summary import GateSummary
+    from cwcf_ray.storage.folder import RunFolder
 
 
 def gate(
@@ -38,7 +38,7 @@ def load_teacher(source: str | os.PathLike[str], *arguments: str) -> "Teacher":
 
     Each of these can run code, so load only what you trust.
     """
-    from cwcf_ray.distributed import teacher_sources
+    from cwcf_ray.gating.runs import sources as teacher_sources
 
     return teacher_sources.load_teacher(os.fspath(source), *arguments)
 
@@ -50,7 +50,7 @@ def run(
     settings = GateSettings.parse(values)
     restore_home()
 
-    from cwcf_ray.distributed.gate import run_gating
+    from cwcf_ray.gating.runs.gate_run import run_gating
 
     return run_gating(settings, Console(quiet=quiet), teacher)
 
@@ -59,6 +59,6 @@ def train_teacher(values: Mapping[str, Any], quiet: bool = False) -> "RunFolder"
     settings = TeacherSettings.parse(values)
     restore_home()
 
-    from cwcf_ray.distributed.gate import run_teacher
+    from cwcf_ray.gating.runs.gate_run import run_teacher
 
     return run_teacher(settings, Console(quiet=quiet))

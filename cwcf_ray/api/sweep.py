@@ -4,13 +4,13 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from cwcf_ray.errors import CwcfError
-from cwcf_ray.runs.folder import RunFolder
-from cwcf_ray.runs.home import restore_home
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.home import restore_home
 
 if TYPE_CHECKING:
-    from cwcf_ray.analysis.summary import Summary
-    from cwcf_ray.policy.policy import Policy
+    from cwcf_ray.report.sweep.summary import Summary
+    from cwcf_ray.serving.policy import Policy
 
 
 class SweepResult:
@@ -43,13 +43,13 @@ class SweepResult:
 
     def policy(self, *, lam: float | None = None, mean_budget: float | None = None) -> "Policy":
         """The policy that `Policy.load` chooses from this sweep's folder."""
-        from cwcf_ray.policy.policy import Policy
+        from cwcf_ray.serving.policy import Policy
 
         return Policy.load(self.folder, lam=lam, mean_budget=mean_budget)
 
     def result_grids(self) -> list[Any]:
         """Tune's `ResultGrid` for each start of the run. Tune unpickles, so trust the folder."""
-        from cwcf_ray.distributed.tuning import result_grids
+        from cwcf_ray.cluster.tuning import result_grids
 
         return result_grids(self._folder)
 
@@ -71,7 +71,7 @@ def sweep(
     `settings` are those of the TOML file `config`, and override it:
     `sweep(frame, label="sick", costs={"x-ray": 40}, seeds=3, paper={"width": 64})`.
     """
-    from cwcf_ray.settings.layers import combine
+    from cwcf_ray.settings.overrides import combine
 
     is_named = isinstance(data, str | os.PathLike)
     values = combine(config, {**settings, "data": data if is_named else None})
@@ -80,7 +80,7 @@ def sweep(
 
 def open_sweep(folder: str | os.PathLike[str]) -> SweepResult:
     """The finished trials of the sweep in a folder or a bucket. Nothing is written."""
-    from cwcf_ray.analysis.summary import load_summary
+    from cwcf_ray.report.sweep.summary import load_summary
 
     opened = RunFolder(folder)
     return SweepResult(opened, load_summary(opened))
@@ -96,7 +96,7 @@ def run(
 
     settings = SweepSettings.parse(values)
 
-    from cwcf_ray.acquisition.loading import load_problem
+    from cwcf_ray.problem.loading import load_problem
 
     restore_home()
     problem = load_problem(settings, data=data, labels=labels)
@@ -106,6 +106,6 @@ def run(
     if not len(problem.data.test):
         raise CwcfError("A sweep reports on test rows, and this table has none.")
 
-    from cwcf_ray.distributed.sweep import run_sweep
+    from cwcf_ray.sweeps.run import run_sweep
 
     return run_sweep(settings, problem, Console(quiet=quiet))

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cwcf_ray.cli import policy_options as options
-from cwcf_ray.errors import CwcfError
-from cwcf_ray.text import for_terminal
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.text import for_terminal
 
 if TYPE_CHECKING:
     from cwcf_ray.data.schema import Column
-    from cwcf_ray.policy.case import Case
-    from cwcf_ray.policy.decision import Decision
-    from cwcf_ray.policy.policy import Policy
+    from cwcf_ray.serving.case import Case
+    from cwcf_ray.serving.decision import Decision
+    from cwcf_ray.serving.policy import Policy
 
 _HELP = (
     "Type a value, or /skip if it can't be had, /missing if it came back empty, /stop to decide."
@@ -42,7 +42,7 @@ def command(
       cwcf ask policy.safetensors
       cwcf ask runs/clinic --mean-budget 25 --known age=61 --case patient-17.json
     """
-    from cwcf_ray.runs.folder import RunFolder
+    from cwcf_ray.storage.folder import RunFolder
 
     policy = options.load_policy(source, lam, mean_budget)
     given = dict(options.split_pair(option, "--known") for option in known or ())
@@ -89,8 +89,8 @@ def _take_step(policy: "Policy", case: "Case") -> bool:
 
 def _read_value(column: "Column") -> str:
     """Ask until the answer is a command or can be read. A person must type an odd one twice."""
-    from cwcf_ray.data.values import convert
-    from cwcf_ray.policy.decision import flags_of, is_odd
+    from cwcf_ray.data.cells.values import convert
+    from cwcf_ray.serving.decision import flags_of, is_odd
 
     shown = 0 < len(column.categories) <= _MOST_CHOICES_SHOWN
     prompt = (

@@ -9,8 +9,8 @@ from cwcf_ray.cli import policy_options as options
 from cwcf_ray.cli.table_options import FILE_OPTIONS, with_options
 
 if TYPE_CHECKING:
-    from cwcf_ray.analysis.evaluation import Evaluation
-    from cwcf_ray.policy.policy import Policy
+    from cwcf_ray.serving.evaluation import Evaluation
+    from cwcf_ray.serving.policy import Policy
 
 _MOST_FEATURES_SHOWN = 10
 
@@ -43,15 +43,15 @@ def command(
       cwcf evaluate runs/clinic last-month.csv --mean-budget 25 --withhold scan
       cwcf evaluate runs/clinic patients.csv --where split=test --json
     """
-    from cwcf_ray.analysis.evaluation import LabelledFile, evaluate
-    from cwcf_ray.policy.tables import Limits
+    from cwcf_ray.serving.evaluation import LabelledFile, evaluate
+    from cwcf_ray.serving.tables import Limits
     from cwcf_ray.settings.problem import FileSettings
 
     settings = FileSettings.parse(layout)
     selection = options.split_pair(where, "--where") if where else None
     policy = options.load_policy(source, lam, mean_budget)
     limits = Limits.of(policy, options.split_names(withhold, policy.prices), hard_budget)
-    label = label or policy.agent.terms.schema.label
+    label = label or policy.agent.spec.schema.label
     result = evaluate(policy, LabelledFile(file, settings, label, weight_column, selection), limits)
     if as_json:
         print(json.dumps(_as_json(policy, result), indent=1))

@@ -46,7 +46,7 @@ def command(given: dict[str, Any]) -> None:
     """
     with interruptible():
         from cwcf_ray.api.gate import run
-        from cwcf_ray.text import for_terminal
+        from cwcf_ray.core.text import for_terminal
 
         summary = run(settings_of(given))
         print(summary)

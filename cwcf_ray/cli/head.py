@@ -20,7 +20,7 @@ def command(
       ray job submit -- python jobs/sweep_lambda.py
       cwcf head --stop
     """
-    from cwcf_ray.distributed.head import start_head, stop_head
+    from cwcf_ray.cluster.head import start_head, stop_head
 
     if stop:
         stop_head()

@@ -7,8 +7,8 @@ import typer
 
 from cwcf_ray.cli.policy_options import say
 from cwcf_ray.cli.table_options import PROBLEM_OPTIONS, with_options
-from cwcf_ray.errors import CwcfError
-from cwcf_ray.text import for_terminal
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.text import for_terminal
 
 _SPLITS = {
     "random": "at random, by class",
@@ -33,8 +33,8 @@ def command(
       cwcf inspect patients.csv --label diagnosis --costs prices.csv
       cwcf inspect export.xlsx --sheet 2024 --label -1 --missing=-999 --json
     """
-    from cwcf_ray.acquisition.description import describe
-    from cwcf_ray.acquisition.loading import load_problem
+    from cwcf_ray.problem.description import describe
+    from cwcf_ray.problem.loading import load_problem
     from cwcf_ray.settings.problem import ProblemSettings
 
     if (file is None) == ("data" not in table):

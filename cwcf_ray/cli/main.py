@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import typer
 
-from cwcf_ray.errors import CwcfError
-from cwcf_ray.text import for_terminal
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.text import for_terminal
 
 _COMMANDS = ("sweep", "inspect", "predict", "evaluate", "ask", "report", "gate", "teacher", "head")
 

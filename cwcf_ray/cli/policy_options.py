@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cwcf_ray.errors import CwcfError
-from cwcf_ray.text import for_terminal
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.text import for_terminal
 
 if TYPE_CHECKING:
-    from cwcf_ray.policy.policy import Policy
+    from cwcf_ray.serving.policy import Policy
 
 PolicySource = Annotated[
     str,
@@ -34,7 +34,7 @@ Withhold = Annotated[
 
 
 def load_policy(source: str, lam: float | None, mean_budget: float | None) -> "Policy":
-    from cwcf_ray.policy.policy import Policy
+    from cwcf_ray.serving.policy import Policy
 
     policy = Policy.load(source, lam=lam, mean_budget=mean_budget)
     note(f"Policy: {policy}")

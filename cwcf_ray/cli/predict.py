@@ -6,7 +6,7 @@ import typer
 
 from cwcf_ray.cli import policy_options as options
 from cwcf_ray.cli.table_options import FILE_OPTIONS, with_options
-from cwcf_ray.errors import CwcfError
+from cwcf_ray.core.errors import CwcfError
 
 
 @with_options("layout", FILE_OPTIONS)
@@ -42,11 +42,11 @@ def command(
       cwcf predict runs/clinic patients.csv --out decisions.parquet --mean-budget 25
       cwcf predict policy.safetensors waiting.csv --out orders.csv --next --no-result NA
     """
-    from cwcf_ray.data.batches import column_names
-    from cwcf_ray.data.table import counted
-    from cwcf_ray.policy.predict_file import FilePrediction
-    from cwcf_ray.policy.prediction_file import check_destination, write_tables
-    from cwcf_ray.policy.tables import Limits
+    from cwcf_ray.data.cells.table import counted
+    from cwcf_ray.data.prepare.new_rows import column_names
+    from cwcf_ray.serving.output_file import check_destination, write_tables
+    from cwcf_ray.serving.streaming import FilePrediction
+    from cwcf_ray.serving.tables import Limits
     from cwcf_ray.settings.problem import FileSettings
 
     if no_result and not next_order:
@@ -56,7 +56,7 @@ def command(
     policy = options.load_policy(source, lam, mean_budget)
     limits = Limits.of(policy, options.split_names(withhold, policy.prices), hard_budget)
     has_commas = any("," in name for name in ids or ())
-    schema = policy.agent.terms.schema
+    schema = policy.agent.spec.schema
     ids = options.split_names(ids, column_names(file, settings, schema) if has_commas else ())
     done = FilePrediction(policy, limits, ids, next_order, no_result or ())
     write_tables(destination, done.tables(file, settings))

@@ -18,15 +18,15 @@ def command(
       cwcf report results/thyroid
       cwcf report s3://bucket/thyroid
     """
-    from cwcf_ray.analysis.summary import REPORT, summarise
-    from cwcf_ray.analysis.terminal import print_summary
-    from cwcf_ray.runs.folder import RunFolder
-    from cwcf_ray.runs.manifest import MANIFEST, Manifest
-    from cwcf_ray.text import for_terminal
+    from cwcf_ray.core.text import for_terminal
+    from cwcf_ray.report.sweep.summary import REPORT, summarise
+    from cwcf_ray.report.sweep.terminal import print_summary
+    from cwcf_ray.storage.folder import RunFolder
+    from cwcf_ray.storage.manifest import MANIFEST, Manifest
 
     run = RunFolder(folder)
     if run.exists(MANIFEST) and Manifest.load(run).kind == "gate":
-        from cwcf_ray.analysis.gate_report import summarise_gating
+        from cwcf_ray.gating.report.summary import summarise_gating
 
         gating = summarise_gating(run)
         print(f"{gating}\nReport: {for_terminal(gating.report)}")

@@ -38,13 +38,13 @@ def command(given: dict[str, Any]) -> None:
     """
     with interruptible():
         from cwcf_ray.api.sweep import run
-        from cwcf_ray.settings.layers import split_assignment
-        from cwcf_ray.text import for_terminal
+        from cwcf_ray.core.text import for_terminal
+        from cwcf_ray.settings.overrides import split_assignment
 
         vary = dict(map(split_assignment, given.get("vary", ()))) or None
         folder, summary = run(settings_of(given | {"vary": vary}))
 
-        from cwcf_ray.analysis.terminal import print_summary
+        from cwcf_ray.report.sweep.terminal import print_summary
 
         print_summary(summary)
         print(f"Results: {for_terminal(folder)}")

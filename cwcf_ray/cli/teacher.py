@@ -29,7 +29,7 @@ def command(given: dict[str, Any]) -> None:
     """
     with interruptible():
         from cwcf_ray.api.gate import train_teacher
-        from cwcf_ray.text import for_terminal
+        from cwcf_ray.core.text import for_terminal
 
         folder = train_teacher(settings_of(given))
         for size in ("strong", "weak"):

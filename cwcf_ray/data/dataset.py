@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from cwcf_ray.arrays import Floats, Ints
+from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.schema import Schema
 
 SplitBy: TypeAlias = Literal["random", "group", "time", "given"]

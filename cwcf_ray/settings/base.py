@@ -7,7 +7,7 @@ from typing import Any, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from cwcf_ray.errors import CwcfError
+from cwcf_ray.core.errors import CwcfError
 
 
 class Frozen(BaseModel):

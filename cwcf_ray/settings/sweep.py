@@ -14,11 +14,11 @@ from pydantic import (
     model_validator,
 )
 
-from cwcf_ray.errors import CwcfError
+from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.settings.base import Frozen
 from cwcf_ray.settings.baselines import BaselineSettings, CrossValidationSettings
 from cwcf_ray.settings.cluster import ClusterSettings
-from cwcf_ray.settings.layers import assigned
+from cwcf_ray.settings.overrides import assigned
 from cwcf_ray.settings.problem import ProblemSettings, Text
 from cwcf_ray.settings.recipes import FastSettings, PaperSettings, Recipe
 

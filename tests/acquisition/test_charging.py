@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cwcf_ray.acquisition.prices import Feature, PriceList
-from cwcf_ray.acquisition.states import States
+from cwcf_ray.problem.prices import Feature, PriceList
+from cwcf_ray.problem.states import States
 
 ROWS = 8
 # Whole cents, so that the bill by hand is exact.

@@ -19,35 +19,35 @@ TABLE = {"x": np.sin(np.arange(100)), "label": [0] * 80 + [1] * 20}
     ids=range(6),
 )
 def test_matrix_files(tmp_path, content):
-    terms = load(TABLE, mistakes=save(tmp_path, content), same_unit=True).terms
-    assert terms.loss.tolist() == [[0, 0.005], [1, 0]]
-    assert terms.loss_unit == 500
+    spec = load(TABLE, mistakes=save(tmp_path, content), same_unit=True).spec
+    assert spec.loss.tolist() == [[0, 0.005], [1, 0]]
+    assert spec.loss_unit == 500
 
 
 def test_text_and_truth_labels(tmp_path):
     for labels in (["ill", "well"], [False, True]):
         first, second = map(str, labels)
         text = f"actual,{second.upper()},{first}\n{first},4,0\n{second},0,1\n"
-        terms = load({**TABLE, "label": labels * 50}, mistakes=save(tmp_path, text)).terms
-        assert terms.loss.tolist() == [[0, 1], [0.25, 0]]
+        spec = load({**TABLE, "label": labels * 50}, mistakes=save(tmp_path, text)).spec
+        assert spec.loss.tolist() == [[0, 1], [0.25, 0]]
 
 
 def test_the_currency_changes_only_the_unit():
     dollars, cents = (
-        load(TABLE, mistakes={0: {1: scale}, 1: {0: 200 * scale}}, same_unit=True).terms
+        load(TABLE, mistakes={0: {1: scale}, 1: {0: 200 * scale}}, same_unit=True).spec
         for scale in (1, 100)
     )
     assert dollars.loss.tolist() == cents.loss.tolist() == [[0, 0.005], [1, 0]]
     assert (dollars.loss_unit, cents.loss_unit) == (200, 20_000)
-    assert load(TABLE, mistakes={0: {1: 1}, 1: {0: 200}}).terms.loss_unit is None
+    assert load(TABLE, mistakes={0: {1: 1}, 1: {0: 200}}).spec.loss_unit is None
 
 
 def test_class_weights():
-    assert load(TABLE, class_weights="balanced").terms.loss.tolist() == [[0, 0.25], [1, 0]]
-    assert load(TABLE, class_weights={1: 10}).terms.loss.tolist() == [[0, 0.1], [1, 0]]
+    assert load(TABLE, class_weights="balanced").spec.loss.tolist() == [[0, 0.25], [1, 0]]
+    assert load(TABLE, class_weights={1: 10}).spec.loss.tolist() == [[0, 0.1], [1, 0]]
     weighted = {**TABLE, "w": [1] * 80 + [4] * 20}
     assert np.allclose(
-        load(weighted, class_weights="balanced", weight_column="w").terms.loss, 1 - np.eye(2)
+        load(weighted, class_weights="balanced", weight_column="w").spec.loss, 1 - np.eye(2)
     )
 
 
@@ -58,8 +58,8 @@ def test_row_weights_keep_the_users_unit():
     )
     test = problem.data.test
     assert problem.data.train.weights.mean() == pytest.approx(1)
-    always_wrong = problem.terms.losses(test, 1 - test.labels)
-    assert always_wrong * problem.terms.loss_unit == pytest.approx(test.values[:, 0])
+    always_wrong = problem.spec.losses(test, 1 - test.labels)
+    assert always_wrong * problem.spec.loss_unit == pytest.approx(test.values[:, 0])
     assert len(problem.data.schema.columns) == 1
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cwcf_ray.acquisition.loading import fingerprint
-from cwcf_ray.acquisition.prices import Feature
+from cwcf_ray.problem.loading import fingerprint
+from cwcf_ray.problem.prices import Feature
 from tests.data.tables import HEADER, ROWS, as_csv, load, refusal, save, warned
 
 TABLE = pd.DataFrame(ROWS, columns=HEADER)
@@ -33,7 +33,7 @@ FEATURES = (
     ids=range(6),
 )
 def test_price_files(tmp_path, content):
-    assert load(TABLE, costs=save(tmp_path, content)).terms.prices.features == FEATURES
+    assert load(TABLE, costs=save(tmp_path, content)).spec.prices.features == FEATURES
 
 
 def test_mappings_patterns_and_the_rest(tmp_path):
@@ -47,20 +47,20 @@ def test_mappings_patterns_and_the_rest(tmp_path):
         "dose": {"cost": 1250.5, "group": "visit", "discounted_cost": 1248.75},
         "*": 0,
     }
-    assert load(TABLE, costs=costs).terms.prices.features == FEATURES
+    assert load(TABLE, costs=costs).spec.prices.features == FEATURES
     bare = save(tmp_path, "smoker,4\ncity,3\ndose,2\nage,1\n")
-    assert load(TABLE, costs=bare).terms.prices.costs.tolist() == [1, 2, 3, 4]
+    assert load(TABLE, costs=bare).spec.prices.costs.tolist() == [1, 2, 3, 4]
 
 
 def test_an_ignored_column_may_keep_its_price(tmp_path):
-    prices = load(TABLE, costs=save(tmp_path, as_csv(PRICES)), ignore="age,city").terms.prices
+    prices = load(TABLE, costs=save(tmp_path, as_csv(PRICES)), ignore="age,city").spec.prices
     assert [(f.name, f.columns) for f in prices.features] == [("dose", (0,)), ("interview", (1,))]
 
 
 def test_features_named_like_totals_keep_their_price(tmp_path):
     table = TABLE.rename(columns={"age": "total_bill", "dose": "total"})
     costs = save(tmp_path, "feature,cost\n*,1\ntotal,5\n")
-    assert load(table, costs=costs).terms.prices.costs.tolist() == [1, 5, 1, 1]
+    assert load(table, costs=costs).spec.prices.costs.tolist() == [1, 5, 1, 1]
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_bad_prices_in_a_mapping(price):
 
 def test_the_decimal_option_settles_a_price_file_but_does_not_bind_it(tmp_path):
     for text, cost in (("feature;cost\n*;1.250\n", 1250), ("feature,cost\n*,1.25\n", 1.25)):
-        assert load(TABLE, costs=save(tmp_path, text), decimal=",").terms.prices.largest == cost
+        assert load(TABLE, costs=save(tmp_path, text), decimal=",").spec.prices.largest == cost
 
 
 def test_a_group_that_can_give_no_discount_is_reported():
@@ -108,7 +108,7 @@ def test_a_group_that_can_give_no_discount_is_reported():
 def test_hard_budgets():
     costs = {"*": 2, "dose": 9}
     problem = load(TABLE, costs=costs, hard_budget=5)
-    assert problem.terms.hard_budget == 5 and warned(problem, "never buy 'dose'")
+    assert problem.spec.hard_budget == 5 and warned(problem, "never buy 'dose'")
     assert fingerprint(problem) != fingerprint(load(TABLE, costs=costs, hard_budget=6))
     assert "cheapest feature costs 2" in refusal(TABLE, costs=costs, hard_budget=1)
 
@@ -118,7 +118,7 @@ def test_missing_values_can_be_bought_unless_marked_unavailable(tmp_path):
     gaps = np.array([[1, np.nan, np.nan, 1], [np.nan, 1, np.nan, np.nan]])
 
     def unavailable(names):
-        return load(TABLE, costs=costs, unavailable=names).terms.unavailable(gaps).tolist()
+        return load(TABLE, costs=costs, unavailable=names).spec.unavailable(gaps).tolist()
 
     assert unavailable([]) == [[0, 0, 0], [0, 0, 0]]
     assert unavailable("dose,interview") == [[0, 1, 0], [0, 0, 1]]

@@ -1,6 +1,6 @@
 import pytest
 
-from cwcf_ray.runs.folder import RunFolder
+from cwcf_ray.storage.folder import RunFolder
 
 
 @pytest.fixture

@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from cwcf_ray.acquisition.prices import Feature, PriceList
-from cwcf_ray.acquisition.problem import Problem, Terms
-from cwcf_ray.analysis.trial_results import Candidate, TrialWriter
+from cwcf_ray.agents.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.rollout import Outcomes
+from cwcf_ray.agents.tree_agent import LEAF, TreeAgent, Trees
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema
-from cwcf_ray.policy.encoding import ColumnCode, Encoding
-from cwcf_ray.policy.rollout import Outcomes
-from cwcf_ray.policy.tree_agent import LEAF, TreeAgent, Trees
+from cwcf_ray.problem.prices import Feature, PriceList
+from cwcf_ray.problem.problem import Problem, ProblemSpec
+from cwcf_ray.results.writer import Candidate, TrialWriter
 from cwcf_ray.settings.recipes import TrainingSettings
 
 TRAINING = TrainingSettings(lambdas=(0.03,))
 
 
 def make_problem(
-    values, labels, *, columns=None, classes=None, features=None, weights=None, **terms
+    values, labels, *, columns=None, classes=None, features=None, weights=None, **spec
 ):
     """Half the rows train, a quarter validate and a quarter test."""
     values, labels = np.asarray(values, np.float32), np.asarray(labels, np.int64)
@@ -25,10 +25,10 @@ def make_problem(
     schema = Schema(columns=tuple(columns), classes=tuple(classes))
     rows, quarter = Rows(values, labels, weights), len(labels) // 4
     cuts = (slice(2 * quarter), slice(2 * quarter, 3 * quarter), slice(3 * quarter, None))
-    data = Dataset(schema, *(rows.take(cut) for cut in cuts), name=terms.pop("name", "table"))
+    data = Dataset(schema, *(rows.take(cut) for cut in cuts), name=spec.pop("name", "table"))
     prices = PriceList(features) if features else PriceList.uniform([c.name for c in columns])
-    loss = np.array(terms.pop("loss", 1 - np.eye(len(schema.classes))))
-    return Problem(data, Terms(schema, prices, loss, **terms))
+    loss = np.array(spec.pop("loss", 1 - np.eye(len(schema.classes))))
+    return Problem(data, ProblemSpec(schema, prices, loss, **spec))
 
 
 def priced(*costs):
@@ -56,10 +56,10 @@ def scripted(problem, wrong, buys, *, test_wrong=None, saved=True, **naming):
         limit = np.where(values[:, 2] == 1, wrong if test_wrong is None else test_wrong, wrong)
         predictions = (values[:, 0].astype(int) + (values[:, 1] < limit)) % 2
         purchases = np.tile(np.arange(buys), (len(values), 1))
-        costs = np.full(len(values), problem.terms.prices.total(range(buys)))
+        costs = np.full(len(values), problem.spec.prices.total(range(buys)))
         return Outcomes(predictions, np.eye(2)[predictions], costs, purchases)
 
-    return Candidate(play, _stump(problem.terms) if saved else None, **naming)
+    return Candidate(play, _stump(problem.spec) if saved else None, **naming)
 
 
 def save(folder, problem, method, candidates, *, key=None, seed=0, **details):
@@ -69,8 +69,8 @@ def save(folder, problem, method, candidates, *, key=None, seed=0, **details):
     return writer.finish(**details)
 
 
-def _stump(terms):
+def _stump(spec):
     zero = np.zeros(1, np.int64)
     trees = Trees(zero, np.array([LEAF]), np.zeros(1), zero, zero, zero, zero[:0])
-    encoding = Encoding([ColumnCode()] * len(terms.schema.columns), terms.prices)
-    return TreeAgent(terms, encoding, zero, trees, np.zeros(10), np.zeros(2), np.full(2, 0.5))
+    encoding = Encoding([ColumnCode()] * len(spec.schema.columns), spec.prices)
+    return TreeAgent(spec, encoding, zero, trees, np.zeros(10), np.zeros(2), np.full(2, 0.5))

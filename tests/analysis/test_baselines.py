@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 
-from cwcf_ray.acquisition.prices import Feature
-from cwcf_ray.analysis.baselines import run_baseline
-from cwcf_ray.analysis.boosting import Boosting
-from cwcf_ray.analysis.cegb import LazyTrees
-from cwcf_ray.analysis.fixed_subset import subsets_within, top_subsets
-from cwcf_ray.analysis.peer_rows import thin
-from cwcf_ray.analysis.time_cap import TimeCap
+from cwcf_ray.agents.policy_file import parse_policy
+from cwcf_ray.agents.rollout import play
+from cwcf_ray.baselines.baseline import run_baseline
+from cwcf_ray.baselines.boosting import Boosting
+from cwcf_ray.baselines.cegb import LazyTrees
+from cwcf_ray.baselines.fixed_subset import subsets_within, top_subsets
+from cwcf_ray.baselines.rows import thin
+from cwcf_ray.baselines.time_cap import TimeCap
+from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.dataset import Rows
-from cwcf_ray.errors import CwcfError
-from cwcf_ray.policy.file import parse_policy
-from cwcf_ray.policy.rollout import play
+from cwcf_ray.problem.prices import Feature
 from cwcf_ray.settings.baselines import BaselineSettings, CrossValidationSettings
 from cwcf_ray.settings.recipes import PaperSettings
 from tests.analysis.support import TRAINING, make_problem, priced, switch_table
@@ -84,23 +84,23 @@ def test_cegb_charges_each_row_for_the_features_on_its_own_paths():
 
 
 def test_subsets_follow_gain_and_gain_for_the_price():
-    terms = make_problem(*switch_table(8), features=priced(10, 1, 1, 0)).terms
-    found = top_subsets(terms, np.array([9.0, 3, 2, 1]))
+    spec = make_problem(*switch_table(8), features=priced(10, 1, 1, 0)).spec
+    found = top_subsets(spec, np.array([9.0, 3, 2, 1]))
     assert found == [(), (1,), (0,), (1, 2), (0, 1), (1, 2, 0)]
 
 
 def test_a_groups_second_feature_is_ranked_at_its_discount():
     group = {"cost": 10, "group": "scan", "discounted_cost": 1}
     features = [Feature(name=f"x{i}", columns=(i,), **group) for i in (0, 1)]
-    terms = make_problem(*switch_table(8), features=features + priced(0, 0, 5, 5)[2:]).terms
-    assert (0, 1) in top_subsets(terms, np.array([10.0, 1, 3, 2]))
+    spec = make_problem(*switch_table(8), features=features + priced(0, 0, 5, 5)[2:]).spec
+    assert (0, 1) in top_subsets(spec, np.array([10.0, 1, 3, 2]))
 
 
 def test_a_mean_budget_gets_a_subset_that_fills_it():
-    terms = make_problem(*switch_table(8), features=priced(3, 3, 3, 1)).terms
+    spec = make_problem(*switch_table(8), features=priced(3, 3, 3, 1)).spec
     gains = np.array([9.0, 6, 4, 1])
-    assert (0, 3) not in top_subsets(terms, gains)
-    assert subsets_within(terms, gains, [4, 0.5]) == [(0, 3)]
+    assert (0, 3) not in top_subsets(spec, gains)
+    assert subsets_within(spec, gains, [4, 0.5]) == [(0, 3)]
 
 
 def test_a_trial_for_an_added_budget_makes_only_that_subset(folder):
@@ -164,7 +164,7 @@ def test_peers_survive_useless_columns_and_a_class_that_training_lacks(folder, n
     ("needed", "expected"), [((), (0, 1, 3, 5, 8, 10)), ((6, 7), (0, 1, 5, 6, 7, 10))]
 )
 def test_short_of_time_fewer_models_are_made_across_the_whole_range(monkeypatch, needed, expected):
-    monkeypatch.setattr("cwcf_ray.analysis.time_cap._MODEL_SHARE", 1 / 6)
+    monkeypatch.setattr("cwcf_ray.baselines.time_cap._MODEL_SHARE", 1 / 6)
     clock = [0.0]
     monkeypatch.setattr("time.process_time", lambda: clock[0])
     cap, made = TimeCap(60), []

@@ -3,14 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cwcf_ray.analysis.cross_validation import check_cross_validation, fold_problem, run_fold
-from cwcf_ray.analysis.fold_results import FoldResult, FoldScore, combine_folds
-from cwcf_ray.analysis.records import is_saved
-from cwcf_ray.analysis.summary import load_summary
-from cwcf_ray.analysis.tables import cross_validation_table
-from cwcf_ray.errors import CwcfError
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.report.sweep.summary import load_summary
+from cwcf_ray.report.sweep.tables import cross_validation_table
+from cwcf_ray.results.folds import FoldResult, FoldScore, combine_folds
+from cwcf_ray.results.records import is_saved
 from cwcf_ray.settings.baselines import BaselineSettings, CrossValidationSettings
 from cwcf_ray.settings.recipes import PaperSettings, TrainingSettings
+from cwcf_ray.sweeps.cross_validation import check_cross_validation, fold_problem, run_fold
 from tests.analysis.support import make_problem, save, switch_table
 
 SETTINGS = CrossValidationSettings(folds=3, repeats=2)

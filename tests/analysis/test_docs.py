@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from cwcf_ray.analysis.summary import load_summary
-from cwcf_ray.data.named import NAMES
-from cwcf_ray.settings.layers import read_file
+from cwcf_ray.data.sets.named import NAMES
+from cwcf_ray.report.sweep.summary import load_summary
+from cwcf_ray.settings.overrides import read_file
 from cwcf_ray.settings.sweep import SweepSettings
 from tests.analysis.support import counting_problem, save, scripted
 

@@ -10,15 +10,15 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 
-from cwcf_ray.analysis.baselines import run_baseline
-from cwcf_ray.analysis.trial_results import save_trial
+from cwcf_ray.baselines.baseline import run_baseline
 from cwcf_ray.cli.main import main
 from cwcf_ray.data.schema import Column
-from cwcf_ray.learning.loop import train
-from cwcf_ray.runs.folder import RunFolder
-from cwcf_ray.runs.manifest import Manifest
+from cwcf_ray.results.writer import save_trial
 from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.settings.recipes import PaperSettings, TrainingSettings
+from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.manifest import Manifest
+from cwcf_ray.training.loop import train
 from tests.analysis.support import counting_problem, make_problem, save, scripted, switch_table
 
 SCRIPT = "<script>document.title='run'</script>"

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from cwcf_ray.acquisition.prices import Feature
-from cwcf_ray.analysis.habits import observe_habits
-from cwcf_ray.analysis.intervals import fold_interval, mean_interval, share_interval
-from cwcf_ray.analysis.scores import score_rows
+from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.data.dataset import Rows
-from cwcf_ray.policy.rollout import Outcomes
+from cwcf_ray.problem.prices import Feature
+from cwcf_ray.results.habits import observe_habits
+from cwcf_ray.results.intervals import fold_interval, mean_interval, share_interval
+from cwcf_ray.results.scores import score_rows
 from tests.analysis.support import make_problem
 
 
@@ -46,7 +46,7 @@ def test_folds_that_share_training_rows_get_a_wider_interval():
 
 
 def test_scores_worked_by_hand():
-    terms = make_problem(np.zeros((4, 2)), [0, 1, 0, 1], loss=[[0, 0.25], [1, 0]]).terms
+    spec = make_problem(np.zeros((4, 2)), [0, 1, 0, 1], loss=[[0, 0.25], [1, 0]]).spec
     rows = Rows(np.zeros((5, 2)), np.array([0, 0, 0, 1, 1]), np.array([2, 1, 0.5, 0.5, 1]))
     positive = np.array([0.8, 0.1, 0.2, 0.3, 0.9])
     outcomes = Outcomes(
@@ -55,7 +55,7 @@ def test_scores_worked_by_hand():
         np.array([1.0, 2, 0, 1, 1]),
         np.array([[0, -1], [0, 1], [-1, -1], [1, -1], [1, -1]]),
     )
-    scores = score_rows(terms, rows, outcomes)
+    scores = score_rows(spec, rows, outcomes)
     assert scores.accuracy.value == 0.6
     assert scores.error.value == pytest.approx((2 * 0.25 + 0.5 * 1) / 5)
     assert (scores.cost.value, scores.largest_cost, scores.purchases) == (1, 2, 1)
@@ -68,12 +68,12 @@ def test_scores_worked_by_hand():
 
 def test_habits_worked_by_hand():
     features = [Feature(name="a", columns=(0,)), Feature(name="panel", columns=(1, 2))]
-    terms = make_problem(np.zeros((4, 3)), [0, 1, 0, 1], features=features).terms
+    spec = make_problem(np.zeros((4, 3)), [0, 1, 0, 1], features=features).spec
     nan = np.nan
     values = np.array([[1, nan, nan], [9, nan, nan], [9, nan, 3], [9, 2, 3]])
     purchases = np.array([[0, -1], [0, 1], [0, 1], [0, 1]])
     outcomes = Outcomes(np.array([0, 1, 1, 1]), np.zeros((4, 2)), np.zeros(4), purchases)
-    habits = observe_habits(terms, values, outcomes)
+    habits = observe_habits(spec, values, outcomes)
 
     uses = [(u.feature, u.share, u.mean_position, u.missing_share) for u in habits.features]
     assert uses == [(0, 1, 1, 0), (1, 0.75, 2, 1 / 3)]

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from rich.console import Console
 
-from cwcf_ray.analysis.csv_tables import to_csv
-from cwcf_ray.analysis.intervals import Estimate
-from cwcf_ray.analysis.summary import load_summary
-from cwcf_ray.analysis.terminal import print_summary
-from cwcf_ray.analysis.wording import percent_range
-from cwcf_ray.errors import CwcfError
-from cwcf_ray.runs.manifest import Manifest
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.report.sweep.csv_rows import to_csv
+from cwcf_ray.report.sweep.summary import load_summary
+from cwcf_ray.report.sweep.terminal import print_summary
+from cwcf_ray.report.wording import percent_range
+from cwcf_ray.results.intervals import Estimate
+from cwcf_ray.storage.manifest import Manifest
 from tests.analysis.support import counting_problem, save, scripted
 
 PROBLEM = counting_problem()

@@ -4,16 +4,16 @@ import lightgbm
 import numpy as np
 import pytest
 
-from cwcf_ray.acquisition.prices import Feature
-from cwcf_ray.analysis.boosting import Boosting
-from cwcf_ray.analysis.fixed_subset import fixed_subsets
-from cwcf_ray.analysis.time_cap import TimeCap
-from cwcf_ray.analysis.tree_export import export_trees
+from cwcf_ray.agents.facts import Facts
+from cwcf_ray.agents.policy_file import dump_policy, parse_policy
+from cwcf_ray.agents.rollout import play
+from cwcf_ray.agents.tree_agent import CATEGORICAL
+from cwcf_ray.baselines.boosting import Boosting
+from cwcf_ray.baselines.fixed_subset import fixed_subsets
+from cwcf_ray.baselines.time_cap import TimeCap
+from cwcf_ray.baselines.tree_export import export_trees
 from cwcf_ray.data.schema import UNSEEN, Column
-from cwcf_ray.policy.facts import Facts
-from cwcf_ray.policy.file import dump_policy, parse_policy
-from cwcf_ray.policy.rollout import play
-from cwcf_ray.policy.tree_agent import CATEGORICAL
+from cwcf_ray.problem.prices import Feature
 from tests.analysis.support import make_problem, switch_table
 
 

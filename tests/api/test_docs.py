@@ -14,9 +14,9 @@ import pytest
 
 import cwcf_ray
 from cwcf_ray import Policy
-from cwcf_ray.acquisition.loading import load_problem
-from cwcf_ray.learning import loop
+from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.problem import ProblemSettings
+from cwcf_ray.training import loop
 
 ROOT = Path(__file__).parents[2]
 # The only changes to the pages' code: less training, and one baseline in place of three.

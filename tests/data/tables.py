@@ -6,8 +6,8 @@ import io
 import numpy as np
 import pytest
 
-from cwcf_ray.acquisition.loading import load_problem
-from cwcf_ray.errors import CwcfError
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.problem import ProblemSettings
 
 HEADER = ["age", "dose", "city", "smoker", "label"]

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cwcf_ray.data.batches import column_names, read_batches, read_values
-from cwcf_ray.errors import CwcfError
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.prepare.new_rows import column_names, read_batches, read_values
 from tests.data.tables import HEADER, ROWS, as_csv, assert_values, load, save
 
 FRAME = pd.DataFrame(ROWS, columns=HEADER)
@@ -89,5 +89,5 @@ def test_files_without_a_header_match_by_position(tmp_path, schema):
 
 
 def test_converting_a_live_value_imports_nothing_heavy():
-    code = "import sys, cwcf_ray.data.values; sys.exit('pyarrow' in sys.modules)"
+    code = "import sys, cwcf_ray.data.cells.values; sys.exit('pyarrow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

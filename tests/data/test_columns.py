@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cwcf_ray.data.batches import read_values
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.cells.values import convert, far_out, find_label
+from cwcf_ray.data.prepare.new_rows import read_values
 from cwcf_ray.data.schema import BOOLEAN, UNSEEN, Column, Schema
-from cwcf_ray.data.values import convert, far_out, find_label
-from cwcf_ray.errors import CwcfError
 from tests.data.tables import assert_values, load, refusal, save, warned, with_column
 
 NAN = np.nan
@@ -113,7 +113,7 @@ def test_categories_that_are_neither_numbers_nor_text_are_refused():
 
 def test_a_frame_keeps_its_names_so_that_they_can_be_fetched():
     frame = pd.DataFrame({"age ": range(30), "blood  sugar": range(30), "label": [0, 1] * 15})
-    prices = load(frame, costs={"age": 1, "blood sugar": 2}).terms.prices
+    prices = load(frame, costs={"age": 1, "blood sugar": 2}).spec.prices
     assert prices.names == ["age ", "blood  sugar"]
 
 

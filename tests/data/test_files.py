@@ -15,9 +15,9 @@ import pyarrow.feather
 import pyarrow.parquet
 import pytest
 
-from cwcf_ray.acquisition.loading import fingerprint
-from cwcf_ray.data import delimited_body
-from cwcf_ray.data.reading import read_table
+from cwcf_ray.data.io import delimited_rows as delimited_body
+from cwcf_ray.data.io.reading import read_table
+from cwcf_ray.problem.loading import fingerprint
 from tests.data.tables import HEADER, ROWS, as_csv, assert_values, load, refusal, save, warned
 
 COLUMNS = dict(zip(HEADER, map(list, zip(*ROWS, strict=True)), strict=True))

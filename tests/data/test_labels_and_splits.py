@@ -2,10 +2,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from cwcf_ray.acquisition.loading import fingerprint, load_problem
+from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.dataset import Rows
-from cwcf_ray.data.splits import folds, hold_out
-from cwcf_ray.errors import CwcfError
+from cwcf_ray.data.prepare.splits import folds, hold_out
+from cwcf_ray.problem.loading import fingerprint, load_problem
 from cwcf_ray.settings.problem import ProblemSettings
 from tests.data.tables import HEADER, ROWS, as_csv, assert_values, load, refusal, save, warned
 

@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cwcf_ray.acquisition.loading import fingerprint
-from cwcf_ray.data import papers
-from cwcf_ray.data.synthetic import cube
+from cwcf_ray.data.sets import papers
+from cwcf_ray.data.sets.synthetic import cube
+from cwcf_ray.problem.loading import fingerprint
 from tests.data.tables import load, refusal, save
 
 

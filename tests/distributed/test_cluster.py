@@ -15,19 +15,19 @@ from ray.cluster_utils import Cluster
 from rich.console import Console
 
 from cwcf_ray.api.sweep import sweep
-from cwcf_ray.distributed.local_ray import joined_ray, quiet_environment, variables
-from cwcf_ray.distributed.nodes import cluster_nodes
-from cwcf_ray.distributed.plan import make_plan
-from cwcf_ray.distributed.sweep_plan import plan_resources
-from cwcf_ray.distributed.sweep_trials import choose_trials
-from cwcf_ray.distributed.trial import Trial
-from cwcf_ray.distributed.tuning import run_trials
-from cwcf_ray.errors import CwcfError
-from cwcf_ray.runs.checkpoints import CheckpointFile
-from cwcf_ray.runs.folder import RunFolder
-from cwcf_ray.runs.manifest import Manifest
+from cwcf_ray.cluster.local_ray import joined_ray, quiet_environment, variables
+from cwcf_ray.cluster.nodes import cluster_nodes
+from cwcf_ray.cluster.resources import make_plan
+from cwcf_ray.cluster.trial import Trial
+from cwcf_ray.cluster.tuning import run_trials
+from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.settings.sweep import SweepSettings
+from cwcf_ray.storage.checkpoints import CheckpointFile
+from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.manifest import Manifest
+from cwcf_ray.sweeps.devices import plan_resources
+from cwcf_ray.sweeps.trials import choose_trials
 from tests.distributed.support import QUICK_PAPER, wait_until, write_table
 
 QUIET = Console(quiet=True)
@@ -95,7 +95,7 @@ def test_gpus_that_torch_cannot_use_are_refused_if_asked_for(cluster):
 
 
 def test_gpus_that_autoscaling_could_add_choose_the_device_and_it_is_kept(cluster, monkeypatch):
-    monkeypatch.setattr("cwcf_ray.distributed.nodes._live_nodes", list)
+    monkeypatch.setattr("cwcf_ray.cluster.nodes._live_nodes", list)
     with monkeypatch.context() as scaling:
         scaling.setenv("CWCF_AUTOSCALING", '[{"cpus": 8, "gpus": 1, "count": 4}]')
         on_gpus, on_cpus = Manifest("sweep", {}), Manifest("sweep", {}, {"device": "cpu"})

@@ -11,7 +11,7 @@ import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 
 from cwcf_ray.cli.main import main
-from cwcf_ray.distributed.autoscaling import Nodes, scalable_workers
+from cwcf_ray.cluster.autoscaling import Nodes, scalable_workers
 from cwcf_ray.settings.sweep import SweepSettings
 from tests.distributed.support import ROOT
 

@@ -12,9 +12,9 @@ import psutil
 import pytest
 
 from cwcf_ray.api.sweep import open_sweep
-from cwcf_ray.policy.policy import Policy
-from cwcf_ray.runs.checkpoints import CheckpointFile
-from cwcf_ray.runs.folder import RunFolder
+from cwcf_ray.serving.policy import Policy
+from cwcf_ray.storage.checkpoints import CheckpointFile
+from cwcf_ray.storage.folder import RunFolder
 from tests.distributed.support import (
     CWCF,
     QUICK_FLAGS,

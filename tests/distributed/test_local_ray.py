@@ -6,16 +6,16 @@ import sys
 import psutil
 import pytest
 
-from cwcf_ray.distributed.local_ray import ray_session
-from cwcf_ray.errors import CwcfError
+from cwcf_ray.cluster.local_ray import ray_session
+from cwcf_ray.core.errors import CwcfError
 from tests.distributed.support import assert_quiet, is_alive, users_environment, wait_until
 
 # Ray is imported first, as in a user's notebook, so it has already read its variables.
 DRIVER = """
 import json, os, ray
 from ray._raylet import AuthenticationMode, get_authentication_mode
-from cwcf_ray.distributed.local_ray import ray_session
-from cwcf_ray.runs.home import results_home
+from cwcf_ray.cluster.local_ray import ray_session
+from cwcf_ray.storage.home import results_home
 
 def look():
     return str(results_home()), get_authentication_mode() == AuthenticationMode.TOKEN

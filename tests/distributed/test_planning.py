@@ -2,13 +2,13 @@ import math
 
 import pytest
 
-from cwcf_ray.distributed.autoscaling import Nodes
-from cwcf_ray.distributed.plan import make_plan
-from cwcf_ray.distributed.progress import Estimate
-from cwcf_ray.distributed.sweep_trials import choose_trials
-from cwcf_ray.errors import CwcfError
+from cwcf_ray.cluster.autoscaling import Nodes
+from cwcf_ray.cluster.progress import Estimate
+from cwcf_ray.cluster.resources import make_plan
+from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.settings.sweep import SweepSettings
+from cwcf_ray.sweeps.trials import choose_trials
 
 HEAD = Nodes(cpus=0)
 

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from cwcf_ray.cli.main import main
-from cwcf_ray.settings.layers import combine
+from cwcf_ray.settings.overrides import combine
 from cwcf_ray.settings.sweep import SweepSettings
 from tests.distributed.support import write_table
 

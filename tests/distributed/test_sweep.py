@@ -11,13 +11,13 @@ import ray
 from rich.console import Console
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from cwcf_ray.acquisition.loading import load_problem
 from cwcf_ray.api.sweep import open_sweep, sweep
-from cwcf_ray.distributed.sweep import run_sweep
-from cwcf_ray.distributed.teacher_sources import find_task
-from cwcf_ray.errors import CwcfError
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.gating.runs.sources import find_task
+from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.gate import GateSettings
 from cwcf_ray.settings.sweep import SweepSettings
+from cwcf_ray.sweeps.run import run_sweep
 from tests.distributed.support import QUICK_PAPER, ROOT, write_table
 
 KEY = "paper-lambda0.05-seed0"
@@ -109,7 +109,7 @@ def test_the_driver_keeps_no_rows_and_a_folder_named_like_the_set_is_not_its_pat
         raise InterruptedError
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("cwcf_ray.distributed.sweep.run_trials", run_trials)
+    monkeypatch.setattr("cwcf_ray.sweeps.run.run_trials", run_trials)
     settings = SweepSettings(data="wine", out="wine")
     problem = load_problem(settings)
     rows = weakref.ref(problem.data.train.values)

@@ -5,15 +5,15 @@ import ray
 import torch
 from threadpoolctl import threadpool_limits
 
-from cwcf_ray.acquisition.loading import load_problem
-from cwcf_ray.distributed.actors import ShardActor
-from cwcf_ray.distributed.plan import ResourcePlan
-from cwcf_ray.distributed.training import train_with_actors
-from cwcf_ray.learning.start import start_learner
-from cwcf_ray.runs.checkpoints import CheckpointFile
-from cwcf_ray.runs.folder import RunFolder
+from cwcf_ray.cluster.actors import ShardActor
+from cwcf_ray.cluster.resources import ResourcePlan
+from cwcf_ray.cluster.training import train_with_actors
+from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.settings.recipes import TrainingSettings
+from cwcf_ray.storage.checkpoints import CheckpointFile
+from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.training.start import start_learner
 from tests.distributed.support import QUICK_PAPER, write_table
 
 TRAINING = TrainingSettings(recipe="paper", lambdas=[0.05], paper=QUICK_PAPER | {"updates": 100})

@@ -2,16 +2,16 @@ import numpy as np
 import pytest
 import torch
 
-from cwcf_ray.gating.episodes import Player
-from cwcf_ray.gating.example import _RIGHT_TURNS, Junctions
-from cwcf_ray.gating.results import stages_of
-from cwcf_ray.gating.task import make_task
-from cwcf_ray.gating.teacher import TorchTeacher
-from cwcf_ray.gating.trials import run_trial
-from cwcf_ray.gating.worlds import GymWorld
-from cwcf_ray.runs.folder import RunFolder
-from cwcf_ray.runs.manifest import Manifest
+from cwcf_ray.gating.policy.teacher import TorchTeacher
+from cwcf_ray.gating.training.episodes import Player
+from cwcf_ray.gating.training.results import stages_of
+from cwcf_ray.gating.training.task import make_task
+from cwcf_ray.gating.training.trials import run_trial
+from cwcf_ray.gating.worlds.example import _RIGHT_TURNS, Junctions
+from cwcf_ray.gating.worlds.world import GymWorld
 from cwcf_ray.settings.gate import GateSettings
+from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.manifest import Manifest
 
 
 def guide():

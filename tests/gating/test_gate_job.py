@@ -5,19 +5,19 @@ import torch
 import tree
 
 from cwcf_ray.api.gate import gate, load_teacher
-from cwcf_ray.distributed.gate_trials import SharedPlayer
-from cwcf_ray.distributed.teacher_training import Course, _train
-from cwcf_ray.errors import CwcfError
-from cwcf_ray.gating.episodes import Player, Request
-from cwcf_ray.gating.files import parse_network
-from cwcf_ray.gating.loading import load_gated
-from cwcf_ray.gating.network import Network
-from cwcf_ray.gating.policy import Gate
-from cwcf_ray.gating.sources import find_environment
-from cwcf_ray.gating.task import make_task
-from cwcf_ray.runs.folder import RunFolder
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.gating.policy.files import parse_network
+from cwcf_ray.gating.policy.gated import Gate
+from cwcf_ray.gating.policy.loading import load_gated
+from cwcf_ray.gating.policy.network import Network
+from cwcf_ray.gating.rllib.training import TeacherJob, _train
+from cwcf_ray.gating.runs.work import SharedPlayer
+from cwcf_ray.gating.training.episodes import Player, Request
+from cwcf_ray.gating.training.task import make_task
+from cwcf_ray.gating.worlds.sources import find_environment
 from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.settings.gate import GateTraining, TeacherSettings
+from cwcf_ray.storage.folder import RunFolder
 
 # The teacher's module is in a neighbouring file, which the workers can't import.
 PARTS = """
@@ -30,7 +30,7 @@ class Balancer(torch.nn.Module):
 """
 BUILD = """
 from balancer_parts import Balancer
-from cwcf_ray.gating.teacher import TorchTeacher
+from cwcf_ray.gating.policy.teacher import TorchTeacher
 
 def build():
     return TorchTeacher(Balancer(), outputs="q_values", multiplications=1000)
@@ -91,12 +91,12 @@ def test_actors_play_the_episodes_that_one_process_would(ray_cluster, world, tea
 def test_a_stopped_teacher_resumes_and_gives_a_weak_policy(ray_cluster, tmp_path):
     cluster = ClusterSettings(checkpoint_seconds=1e-9)
     settings = TeacherSettings(env="FrozenLake-v1", steps=2 * 2048, weak_width=3, cluster=cluster)
-    course = Course(settings, find_environment(settings.env), RunFolder(tmp_path))
-    stopped = _train("weak", course)
+    job = TeacherJob(settings, find_environment(settings.env), RunFolder(tmp_path))
+    stopped = _train("weak", job)
     assert next(stopped)["progress"] == 0.5
     stopped.close()
     # Its one remaining iteration is the last, which returns rather than reports.
-    assert list(_train("weak", course)) == []
+    assert list(_train("weak", job)) == []
     network, _ = parse_network((tmp_path / "weak.safetensors").read_bytes(), "weak")
     teacher, states = load_teacher(tmp_path / "weak"), np.eye(16, dtype=np.float32)
     logits, _ = teacher.evaluate(states, teacher.fresh_memory(16))

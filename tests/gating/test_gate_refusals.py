@@ -3,12 +3,12 @@
 import pytest
 
 from cwcf_ray.cli.main import main
-from cwcf_ray.gating import atari
+from cwcf_ray.gating.worlds import atari
 
 TEACHERS = """
 import threading
 import torch
-from cwcf_ray.gating.teacher import TorchTeacher
+from cwcf_ray.gating.policy.teacher import TorchTeacher
 
 def linear(inputs, outputs):
     return TorchTeacher(torch.nn.Linear(int(inputs), int(outputs)))
@@ -59,7 +59,9 @@ FITS = "--teacher mine.py:linear --teacher-arg 4 --teacher-arg 2"
 def test_refusal(command, message, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(atari, "find_spec", lambda name: None)
-    monkeypatch.setattr("cwcf_ray.distributed.gate.ray_session", lambda _: pytest.fail("Ray began"))
+    monkeypatch.setattr(
+        "cwcf_ray.gating.runs.gate_run.ray_session", lambda _: pytest.fail("Ray began")
+    )
     (tmp_path / "mine.py").write_text(TEACHERS)
     with pytest.raises(SystemExit, match="1"):
         main([*command.split(), "--out", "results"])

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 import torch
 
-from cwcf_ray.errors import CwcfError
-from cwcf_ray.gating import layouts
-from cwcf_ray.gating.calibration import calibrate, first_guesses
-from cwcf_ray.gating.demonstrations import Demonstrations
-from cwcf_ray.gating.episodes import Played, Player, Request
-from cwcf_ray.gating.network import Network
-from cwcf_ray.gating.policy import NEVER, Gate, GatedPolicy
-from cwcf_ray.gating.teacher import TorchTeacher
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.gating.policy import layouts
+from cwcf_ray.gating.policy.gated import NEVER, Gate, GatedPolicy
+from cwcf_ray.gating.policy.network import Network
+from cwcf_ray.gating.policy.teacher import TorchTeacher
+from cwcf_ray.gating.training.calibration import calibrate, first_guesses
+from cwcf_ray.gating.training.demonstrations import Demonstrations
+from cwcf_ray.gating.training.episodes import Player, Request, Rollouts
 
 
 def echo():
@@ -112,7 +112,7 @@ def test_calibration_allows_for_the_states_that_a_threshold_brings_about(feedbac
     def play(gates, _):
         urgencies = random.normal(feedback * gates[0].threshold, 1, 2000)
         taught, episodes = urgencies > gates[0].threshold, np.arange(2000) % 10
-        return [Played(episodes, np.zeros(2000), taught, urgencies, {}, None, None)]
+        return [Rollouts(episodes, np.zeros(2000), taught, urgencies, {}, None, None)]
 
     # This guess is right for the standard normal, which is what a threshold of zero would bring.
     guess = Gate(method="api", budget=0.2, threshold=0.84)

@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 import torch
 
-from cwcf_ray.analysis.gate_report import summarise_gating
-from cwcf_ray.analysis.gate_table import chosen_rows, row_of
-from cwcf_ray.errors import CwcfError
-from cwcf_ray.gating import files, layouts
-from cwcf_ray.gating.episodes import Player, Request, totals_of
-from cwcf_ray.gating.loading import load_gated
-from cwcf_ray.gating.network import Network
-from cwcf_ray.gating.results import Result, Trial
-from cwcf_ray.runs.folder import RunFolder
-from cwcf_ray.runs.manifest import Manifest
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.gating.policy import files, layouts
+from cwcf_ray.gating.policy.loading import load_gated
+from cwcf_ray.gating.policy.network import Network
+from cwcf_ray.gating.report.rows import chosen_rows, row_of
+from cwcf_ray.gating.report.summary import summarise_gating
+from cwcf_ray.gating.training.episodes import Player, Request, totals_of
+from cwcf_ray.gating.training.results import GateResult, GateTrial
+from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.manifest import Manifest
 
 API = "policies/api-p0.3-r1e-05-s0.safetensors"
 TINY = {"demonstration_steps": 200, "updates": 2, "rounds": 0, "episodes": 2, "timing_batch": 1}
@@ -94,8 +94,8 @@ def test_a_diverged_network_is_a_clear_failure(run_trials, world, teacher, tmp_p
 
 
 def result(regularisation, seed, scores, validation_score):
-    return Result(
-        trial=Trial(method="api", budget=0.2, regularisation=regularisation, seed=seed),
+    return GateResult(
+        trial=GateTrial(method="api", budget=0.2, regularisation=regularisation, seed=seed),
         episodes={"score": scores, "steps": [10, 90], "calls": [10, 10]},
         teacher_cost=1000,
         cheap_cost=50,

@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 import torch
 
-from cwcf_ray.gating import layouts
-from cwcf_ray.gating.atari import PAPER_GAMES, Atari
-from cwcf_ray.gating.network import Folded, Network
-from cwcf_ray.gating.teacher import TorchTeacher, count_multiplications
-from cwcf_ray.gating.worlds import GymWorld
+from cwcf_ray.gating.policy import layouts
+from cwcf_ray.gating.policy.network import Folded, Network
+from cwcf_ray.gating.policy.teacher import TorchTeacher, count_multiplications
+from cwcf_ray.gating.worlds.atari import PAPER_GAMES, Atari
+from cwcf_ray.gating.worlds.world import GymWorld
 
 STACK = (12, 84, 84)
 

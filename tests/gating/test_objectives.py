@@ -6,8 +6,8 @@ import torch
 from scipy.optimize import minimize
 from scipy.special import expit, rel_entr
 
-from cwcf_ray.gating.distributions import ILLEGAL, entropy, sample, typical_gap
-from cwcf_ray.gating.objectives import api_loss, assign, compare, epi_loss
+from cwcf_ray.gating.policy.distributions import ILLEGAL, entropy, sample, typical_gap
+from cwcf_ray.gating.training.objectives import api_loss, assign, compare, epi_loss
 
 F, D = np.array([-1, 0, 0.5, 2]), np.array([0.1, 0.8, 0, 1.5])
 

@@ -1,23 +1,23 @@
 import numpy as np
 import pytest
 
-from cwcf_ray.acquisition.prices import Feature, PriceList
-from cwcf_ray.acquisition.problem import Problem, Terms
-from cwcf_ray.data.synthetic import cube, cube_with_context
-from cwcf_ray.errors import CwcfError
-from cwcf_ray.gating import layouts
-from cwcf_ray.gating.distributions import legal_in, log_softmax
-from cwcf_ray.gating.episodes import Player, Request
-from cwcf_ray.gating.loading import load_gated
-from cwcf_ray.gating.network import Network
-from cwcf_ray.gating.policy import Gate
-from cwcf_ray.gating.table import TableTeacher, TableWorld
-from cwcf_ray.learning.loop import train
-from cwcf_ray.policy.facts import Facts
-from cwcf_ray.policy.file import dump_policy
-from cwcf_ray.policy.policy import Policy
-from cwcf_ray.policy.rollout import play
+from cwcf_ray.agents.facts import Facts
+from cwcf_ray.agents.policy_file import dump_policy
+from cwcf_ray.agents.rollout import play
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.sets.synthetic import cube, cube_with_context
+from cwcf_ray.gating.policy import layouts
+from cwcf_ray.gating.policy.distributions import legal_in, log_softmax
+from cwcf_ray.gating.policy.gated import Gate
+from cwcf_ray.gating.policy.loading import load_gated
+from cwcf_ray.gating.policy.network import Network
+from cwcf_ray.gating.training.episodes import Player, Request
+from cwcf_ray.gating.worlds.table import TableTeacher, TableWorld
+from cwcf_ray.problem.prices import Feature, PriceList
+from cwcf_ray.problem.problem import Problem, ProblemSpec
+from cwcf_ray.serving.policy import Policy
 from cwcf_ray.settings.recipes import TrainingSettings
+from cwcf_ray.training.loop import train
 
 LAMBDA, HARD_BUDGET = 0.003, 0.7
 
@@ -32,7 +32,9 @@ def problem():
     ]
     features[:6] = [f.model_copy(update={"discounted_cost": 0.1}) for f in features[:6]]
     loss = (1 - np.eye(8)) * np.random.default_rng(0).uniform(0.3, 1, (8, 8))
-    return Problem(data, Terms(data.schema, PriceList(features), loss / loss.max(), HARD_BUDGET))
+    return Problem(
+        data, ProblemSpec(data.schema, PriceList(features), loss / loss.max(), HARD_BUDGET)
+    )
 
 
 @pytest.fixture(scope="module", params=["paper", "fast"])
@@ -51,14 +53,14 @@ def played(problem, agent, purpose, gate):
 def test_the_teacher_alone_does_what_its_agent_does(problem, agent):
     rows = problem.data.test
     outcomes, totals = play(agent, rows.values), played(problem, agent, "test", None).totals()
-    error = problem.terms.losses(rows, outcomes.predictions).mean()
+    error = problem.spec.losses(rows, outcomes.predictions).mean()
     assert outcomes.costs.mean() > 0.1
     assert sorted(totals["cost"]) == pytest.approx(sorted(outcomes.costs))
     # Observations are float32, so two purchases that tie to rounding may swap on a row.
     one_row = 1.01 / len(rows)
     accuracy = np.mean(outcomes.predictions == rows.labels)
     assert totals["accuracy"].mean() == pytest.approx(accuracy, abs=one_row)
-    objective = problem.terms.objective(error, outcomes.costs.mean(), LAMBDA)
+    objective = problem.spec.objective(error, outcomes.costs.mean(), LAMBDA)
     assert totals["score"].mean() == pytest.approx(1 - objective, abs=one_row)
 
 

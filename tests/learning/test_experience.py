@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from cwcf_ray.acquisition.environment import record_type
-from cwcf_ray.learning.paper.experience import Transitions
-from cwcf_ray.learning.replay import Replay
-from cwcf_ray.learning.shard import Shard
-from cwcf_ray.learning.start import start_learner
 from cwcf_ray.settings.recipes import TrainingSettings
+from cwcf_ray.training.environments import record_type
+from cwcf_ray.training.paper.experience import Transitions
+from cwcf_ray.training.replay import Replay
+from cwcf_ray.training.shard import Shard
+from cwcf_ray.training.start import start_learner
 from tests.learning.exact import noisy_tests
 
 COSTS = np.array([4.0, 1, 2, 3])

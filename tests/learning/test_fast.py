@@ -3,25 +3,25 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cwcf_ray.acquisition.environment import record_type
-from cwcf_ray.acquisition.prices import Feature, PriceList
-from cwcf_ray.acquisition.problem import Problem
-from cwcf_ray.acquisition.states import States
+from cwcf_ray.agents.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.rollout import play
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema
-from cwcf_ray.data.synthetic import cube
-from cwcf_ray.learning.fast.calibration import trace
-from cwcf_ray.learning.fast.classifier import noise_grades
-from cwcf_ray.learning.fast.experience import StatesAndWindows
-from cwcf_ray.learning.fast.shortlist import choose_shortlist, narrow, widen
-from cwcf_ray.learning.fast.steps import with_steps
-from cwcf_ray.learning.loop import train
-from cwcf_ray.learning.replay import Replay
-from cwcf_ray.learning.shard import Shard
-from cwcf_ray.learning.start import start_learner
-from cwcf_ray.policy.encoding import ColumnCode, Encoding
-from cwcf_ray.policy.rollout import play
+from cwcf_ray.data.sets.synthetic import cube
+from cwcf_ray.problem.prices import Feature, PriceList
+from cwcf_ray.problem.problem import Problem
+from cwcf_ray.problem.states import States
 from cwcf_ray.settings.recipes import TrainingSettings
+from cwcf_ray.training.environments import record_type
+from cwcf_ray.training.fast.calibration import trace
+from cwcf_ray.training.fast.classifier import noise_grades
+from cwcf_ray.training.fast.experience import StatesAndWindows
+from cwcf_ray.training.fast.shortlist import choose_shortlist, narrow, widen
+from cwcf_ray.training.fast.stepped_scaling import with_steps
+from cwcf_ray.training.loop import train
+from cwcf_ray.training.replay import Replay
+from cwcf_ray.training.shard import Shard
+from cwcf_ray.training.start import start_learner
 from tests.learning.exact import (
     make_problem,
     noisy_tests,
@@ -115,7 +115,7 @@ def test_a_huge_lambda_buys_nothing_and_zero_does_not_buy_everything(on_cube):
 def test_one_trace_gives_what_each_dial_would_play(on_cube):
     problem, points = on_cube
     values = problem.data.test.values[:300]
-    curve = trace(points[0].agent, values, np.array([point.agent.dial for point in points]))
+    curve = trace(points[0].agent, values, np.array([point.agent.stop_lambda for point in points]))
     for at, point in enumerate(points):
         outcomes = play(point.agent, values)
         assert np.array_equal(curve.predictions[at], outcomes.predictions)
@@ -128,9 +128,9 @@ def test_numpy_and_torch_compute_the_same_values():
         Feature(name=f"f{i}", columns=(i, i + 10), cost=i, group="g", discounted_cost=i / 2)
         for i in range(10)
     ]
-    terms = replace(problem.terms, prices=PriceList(features), hard_budget=12)
-    terms = replace(terms, loss=terms.loss * np.linspace(0.1, 1, 8)[:, None])
-    learner = start_learner(replace(problem, terms=terms), fast(0.01, frequencies=(1, 4)), "cpu")
+    spec = replace(problem.spec, prices=PriceList(features), hard_budget=12)
+    spec = replace(spec, loss=spec.loss * np.linspace(0.1, 1, 8)[:, None])
+    learner = start_learner(replace(problem, spec=spec), fast(0.01, frequencies=(1, 4)), "cpu")
     replay = Replay(10_000, learner.sampler, seed=0)
     replay.add(Shard(learner.table, 64, seed=0).play(learner.explorer(), 5000))
     learner.train(replay.sample(30))
@@ -139,15 +139,15 @@ def test_numpy_and_torch_compute_the_same_values():
     view = learner._planner._view(learner._rows.send(records), learner._classifier)
     values, gains = learner._planner._values(learner._planner.average, view)
     known, legal = (np.unpackbits(records[f], axis=1)[:, :10] > 0 for f in ("known", "legal"))
-    bought, spent = known & ~terms.prices.free, records["spent"] * 9.0
-    states = States(terms.prices, known, bought, ~(known | legal), spent, 12)
+    bought, spent = known & ~spec.prices.free, records["spent"] * 9.0
+    states = States(spec.prices, known, bought, ~(known | legal), spent, 12)
     states.legal = lambda: legal
     appraisal = learner.explorer().agent.appraise(learner.table.encoded[records["row"]], states)
     assert appraisal.gains == pytest.approx(gains.flatten(0, 1).numpy(), abs=1e-5)
     shares = (values / view.value_scale).flatten(0, 1).numpy()
     assert appraisal.scores[legal] == pytest.approx(shares[legal], abs=1e-5)
     prices = view.prices.flatten(0, 1).numpy() * 9
-    assert terms.prices.after(bought) == pytest.approx(prices)
+    assert spec.prices.after(bought) == pytest.approx(prices)
 
 
 def test_a_shortlist_keeps_the_best_the_bargains_and_the_free():
@@ -163,7 +163,7 @@ def test_a_widened_policy_decides_as_the_narrow_one():
     (point,) = train(narrowed, fast(0.001, updates=60, frequencies=(2,))).points
     values = whole.data.test.values
     expected = play(point.agent, values[:, shortlist])
-    outcomes = play(widen(point.agent, whole.terms, shortlist), values)
+    outcomes = play(widen(point.agent, whole.spec, shortlist), values)
     assert expected.costs.max() > 1
     assert np.array_equal(outcomes.purchases, np.append(shortlist, -1)[expected.purchases])
     assert outcomes.probabilities == pytest.approx(expected.probabilities, abs=1e-5)

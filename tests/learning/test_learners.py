@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 import torch
 
-from cwcf_ray.acquisition.problem import Problem
-from cwcf_ray.data.synthetic import cube
-from cwcf_ray.errors import CwcfError
-from cwcf_ray.learning.loop import train
-from cwcf_ray.learning.plan import default_lambdas
-from cwcf_ray.learning.replay import Replay
-from cwcf_ray.learning.shard import Shard
-from cwcf_ray.learning.start import start_learner
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.sets.synthetic import cube
+from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.recipes import TrainingSettings
+from cwcf_ray.training.loop import train
+from cwcf_ray.training.plan import default_lambdas
+from cwcf_ray.training.replay import Replay
+from cwcf_ray.training.shard import Shard
+from cwcf_ray.training.start import start_learner
 from tests.learning.exact import noisy_tests
 
 PROBLEM = Problem.plain(cube(sizes=(300, 60, 60)))

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from cwcf_ray.acquisition.states import States
-from cwcf_ray.learning.loop import train
-from cwcf_ray.learning.paper.presets import PRESETS, make_plan
-from cwcf_ray.learning.plan import choose_preset
+from cwcf_ray.problem.states import States
 from cwcf_ray.settings.recipes import PaperSettings, TrainingSettings
+from cwcf_ray.training.loop import train
+from cwcf_ray.training.paper.plan import PRESETS, make_plan
+from cwcf_ray.training.plan import choose_preset
 from tests.learning.exact import noisy_tests, objective, optimal_objective, optimal_values
 
 LAMBDA = 0.15
@@ -28,7 +28,7 @@ def learned_values(agent, state):
     values, given = np.zeros((1, 3), np.float32), np.zeros((1, 3), bool)
     for feature, value in state:
         values[0, feature], given[0, feature] = value, True
-    states = States.start(agent.terms.prices, np.zeros((1, 3), bool), given=given)
+    states = States.start(agent.spec.prices, np.zeros((1, 3), bool), given=given)
     return agent.values(agent.encoding.encode(values), states)[0]
 
 
@@ -48,7 +48,7 @@ def test_its_values_agree_with_the_papers_propositions(solved, state):
     # 2.1: no legal purchase is worth less than the best action by more than its own price.
     legal = np.isfinite(values[:3])
     assert legal.sum() == 3 - len(state)
-    floor = values.max() - LAMBDA * problem.terms.prices.costs
+    floor = values.max() - LAMBDA * problem.spec.prices.costs
     assert (values[:3] >= floor - 0.015)[legal].all()
 
 
@@ -69,7 +69,7 @@ def test_zero_hidden_layers_is_one_linear_map():
 def test_a_batch_in_chunks_is_the_same_update(monkeypatch):
     problem, settings = noisy_tests((8, 7), (1, 1)), paper(updates=3, batch=1000, target_rate=1)
     whole = train(problem, settings).history[-1]
-    monkeypatch.setattr("cwcf_ray.learning.paper.learner._CPU_CHUNK", 300)
+    monkeypatch.setattr("cwcf_ray.training.paper.learner._CPU_CHUNK", 300)
     chunked = train(problem, settings).history[-1]
     for name in ("loss/q", "initial_value/buy_best"):
         assert chunked[name] == pytest.approx(whole[name], rel=1e-3)

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cwcf_ray.acquisition.problem import Problem
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import UNSEEN, Column, Schema
-from cwcf_ray.learning.scaling import fit_encoding
+from cwcf_ray.problem.problem import Problem
+from cwcf_ray.training.scaling import fit_encoding
 
 
 def column(values):

@@ -6,15 +6,15 @@ The chance of illness is 0.1, plus 0.3 with a fever, plus 0.5 if the scan shows 
 
 import numpy as np
 
-from cwcf_ray.acquisition.prices import Feature, PriceList
-from cwcf_ray.acquisition.problem import Problem, Terms
+from cwcf_ray.agents.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.facts import measure_facts
+from cwcf_ray.agents.policy_file import dump_policy
+from cwcf_ray.agents.q_agent import QAgent
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import BOOLEAN, Column, Schema
-from cwcf_ray.policy.encoding import ColumnCode, Encoding
-from cwcf_ray.policy.facts import measure_facts
-from cwcf_ray.policy.file import dump_policy
-from cwcf_ray.policy.policy import Policy
-from cwcf_ray.policy.q_agent import QAgent
+from cwcf_ray.problem.prices import Feature, PriceList
+from cwcf_ray.problem.problem import Problem, ProblemSpec
+from cwcf_ray.serving.policy import Policy
 
 SHADES = ("dark", "light")
 PRICES = PriceList(
@@ -42,7 +42,7 @@ def make_problem(classes=("healthy", "ill"), rows=1200, seed=0, hard_budget=None
     )
     schema = Schema(columns=columns, classes=classes, label="diagnosis")
     parts = [make_rows(rows, seed + part) for part in range(3)]
-    return Problem(Dataset(schema, *parts), Terms(schema, PRICES, 1 - np.eye(2), hard_budget))
+    return Problem(Dataset(schema, *parts), ProblemSpec(schema, PRICES, 1 - np.eye(2), hard_budget))
 
 
 def make_rows(count, seed):
@@ -72,7 +72,7 @@ def make_policy(**problem_options):
     weights[1] = [0, 0, 6, 5, 0, -0.3, 0.3]
     weights[2, 4] = 4
     weights[4, 5:] = [-0.5, 0.5]
-    agent = QAgent(problem.terms, Encoding(codes, PRICES), ((weights, bias),))
+    agent = QAgent(problem.spec, Encoding(codes, PRICES), ((weights, bias),))
     return as_policy(agent, problem)
 
 

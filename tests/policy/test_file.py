@@ -10,15 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cwcf_ray import CwcfError, Policy
-from cwcf_ray.policy import file
-from cwcf_ray.policy.file import dump_policy, parse_policy
+from cwcf_ray.agents import policy_file as file
+from cwcf_ray.agents.policy_file import dump_policy, parse_policy
 from tests.policy import clinic
 
 
 def test_a_file_holds_all_of_the_policy(policy, policy_file):
     loaded = Policy.load(policy_file)
-    assert loaded.agent.terms.schema == clinic.make_problem().terms.schema
-    assert loaded.agent.terms.prices.features == clinic.PRICES.features
+    assert loaded.agent.spec.schema == clinic.make_problem().spec.schema
+    assert loaded.agent.spec.prices.features == clinic.PRICES.features
     assert (loaded.facts.method, loaded.facts.lam, loaded.facts.seed) == ("paper", 0.01, 0)
     assert dump_policy(loaded.agent, loaded.facts) == policy_file.read_bytes()
     assert Policy.load(policy_file.as_uri()).classify(clinic.ILL.get).cost == 62
@@ -82,7 +82,7 @@ def test_prediction_imports_nothing_heavy(policy_file):
     script = f"""
 import sys
 from cwcf_ray import Policy
-import cwcf_ray.policy.tree_agent
+import cwcf_ray.agents.tree_agent
 policy, case = Policy.load({str(policy_file)!r}), {clinic.ILL!r}
 policy.classify(case.get)
 policy.classify_batch(lambda feature, rows: [case[feature]], 1)

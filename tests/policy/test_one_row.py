@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cwcf_ray.acquisition.prices import PriceList
-from cwcf_ray.acquisition.states import States
-from cwcf_ray.learning.loop import train
-from cwcf_ray.policy.agent import STOP
-from cwcf_ray.policy.fast_row import FastRow, FoldedAgent
+from cwcf_ray.agents.agent import STOP
+from cwcf_ray.agents.fast_row import FastRow, FoldedAgent
+from cwcf_ray.problem.prices import PriceList
+from cwcf_ray.problem.states import States
 from cwcf_ray.settings.recipes import TrainingSettings
+from cwcf_ray.training.loop import train
 from tests.policy import clinic
 
 UNGROUPED = PriceList([f.model_copy(update={"group": None}) for f in clinic.PRICES.features])
@@ -32,10 +32,10 @@ def shaken(layers, random):
 def test_a_fast_row_chooses_as_its_agent_does(prices, budget, frequencies, shortlist):
     random = np.random.default_rng(0)
     problem = clinic.make_problem(rows=200, hard_budget=budget)
-    terms = replace(problem.terms, prices=prices, loss=np.array([[0, 0.4], [1, 0]]))
+    spec = replace(problem.spec, prices=prices, loss=np.array([[0, 0.4], [1, 0]]))
     fast = {"updates": 4, "width": 16, "frequencies": frequencies, "shortlist": shortlist}
     training = TrainingSettings.parse({"lambdas": [0.1, 0.01], "fast": fast})
-    agent = train(replace(problem, terms=terms), training).points[0].agent
+    agent = train(replace(problem, spec=spec), training).points[0].agent
     assert agent.readable.all() == (shortlist is None)
     purchases = set()
     for values in clinic.make_rows(60, seed=1).values * random.choice([1, 1, 3, -9], (60, 6)):
@@ -43,7 +43,7 @@ def test_a_fast_row_chooses_as_its_agent_does(prices, budget, frequencies, short
             agent,
             classifier=shaken(agent.classifier, random),
             planner=shaken(agent.planner, random),
-            dial=0.03,
+            stop_lambda=0.03,
             price_power=0.2,
             temperature=1.7,
         )

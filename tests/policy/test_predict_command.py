@@ -3,7 +3,7 @@ import csv
 import pyarrow.parquet
 import pytest
 
-from cwcf_ray.policy import predict_file
+from cwcf_ray.serving import streaming as predict_file
 from tests.policy import clinic
 
 # Another order than training's, an extra column, and decimal commas.

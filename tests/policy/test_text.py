@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cwcf_ray.text import for_cell, for_terminal, from_cell
+from cwcf_ray.core.text import for_cell, for_terminal, from_cell
 
 
 @pytest.mark.parametrize("text", ["=SUM(A1)", "+A1", "-1+A1", "@cmd", " =A1", "\t1", "\r1", "'=1"])

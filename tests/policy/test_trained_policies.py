@@ -5,10 +5,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from cwcf_ray.learning.loop import train
-from cwcf_ray.policy.rollout import play
-from cwcf_ray.policy.tables import Limits, play_table
+from cwcf_ray.agents.rollout import play
+from cwcf_ray.serving.tables import Limits, play_table
 from cwcf_ray.settings.recipes import TrainingSettings
+from cwcf_ray.training.loop import train
 from tests.policy import clinic
 
 ROWS = clinic.make_rows(200, seed=9).values

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from cwcf_ray.errors import CwcfError
-from cwcf_ray.runs.checkpoints import CheckpointFile
-from cwcf_ray.runs.folder import RunFolder
-from cwcf_ray.runs.stores import Bucket
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.storage.checkpoints import CheckpointFile
+from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.stores import Bucket
 
 
 def test_files_are_written_read_listed_and_removed(tmp_path):
@@ -71,7 +71,7 @@ def test_an_unknown_scheme_is_named():
 
 def test_a_local_folder_imports_nothing_heavy(tmp_path):
     code = (
-        "import sys; from cwcf_ray.runs.folder import RunFolder;"
+        "import sys; from cwcf_ray.storage.folder import RunFolder;"
         "RunFolder(sys.argv[1]).write('a', b''); print({'pyarrow', 'numpy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True) == "set()\n"
@@ -82,7 +82,7 @@ def test_a_checkpoint_comes_back_and_a_damaged_or_newer_one_is_refused(tmp_path,
     assert file.read() == ({}, {})
     file.write({"update": 3}, {"learner": b"abc"})
     assert file.read() == ({"update": 3}, {"learner": b"abc"})
-    monkeypatch.setattr("cwcf_ray.runs.checkpoints.VERSION", 0)
+    monkeypatch.setattr("cwcf_ray.storage.checkpoints.VERSION", 0)
     with pytest.raises(CwcfError, match="newer"):
         file.read()
     (tmp_path / "checkpoints" / "trial.safetensors").write_bytes(b"junk")

@@ -4,10 +4,10 @@ import threading
 
 import pytest
 
-from cwcf_ray.errors import CwcfError
-from cwcf_ray.runs import lock
-from cwcf_ray.runs.folder import RunFolder
-from cwcf_ray.runs.manifest import MANIFEST, default_folder, open_run
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.storage import lock
+from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.manifest import MANIFEST, default_folder, open_run
 
 IDENTITY = {"effort": 1.0, "paper": {"width": 64}, "ignore": ("id",)}
 

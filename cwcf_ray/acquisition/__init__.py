@@ -1,1 +1,0 @@
-"""The decision problem: prices, mistakes, budgets and environments."""

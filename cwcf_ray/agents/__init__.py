@@ -1,0 +1,1 @@
+"""What decides: encodings, predictors, agents and their file. It needs numpy alone."""

@@ -1,0 +1,93 @@
+"""What a policy file records about how its policy was made and how it did on validation rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import ConfigDict
+
+from cwcf_ray.agents.agent import Agent
+from cwcf_ray.agents.rollout import Outcomes, play
+from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.data.dataset import Dataset
+from cwcf_ray.data.schema import Column
+from cwcf_ray.settings.base import Frozen
+
+# The least value is an edge too, or a flag that is nearly always 1 would have a single bin.
+_DECILES = np.linspace(0, 0.9, 10)
+
+
+class ColumnProfile(Frozen):
+    """What a column's values looked like, so that drift can be noticed."""
+
+    # The validation rows in each bin: up to each edge, above the last, and missing.
+    edges: tuple[float, ...] = ()
+    counts: tuple[int, ...] = ()
+
+
+class Validation(Frozen):
+    rows: int
+    accuracy: float
+    error: float
+    cost: float
+    # The standard deviation of one row's cost.
+    cost_deviation: float
+
+
+class Facts(Frozen):
+    # A fact added later doesn't change a decision, so it needs no new format version.
+    model_config = ConfigDict(extra="ignore")
+
+    method: str
+    lam: float | None = None
+    mean_budget: float | None = None
+    seed: int | None = None
+    validation: Validation | None = None
+    profiles: tuple[ColumnProfile, ...] = ()
+
+
+def measure_facts(
+    agent: Agent,
+    data: Dataset,
+    method: str,
+    *,
+    lam: float | None = None,
+    mean_budget: float | None = None,
+    seed: int | None = None,
+    outcomes: Outcomes | None = None,
+) -> Facts:
+    """The facts of `agent`. Pass its `outcomes` on the validation rows if they are at hand."""
+    rows = data.validation
+    outcomes = outcomes or play(agent, rows.values)
+    validation = Validation(
+        rows=len(rows),
+        accuracy=float(np.mean(outcomes.predictions == rows.labels)),
+        error=float(agent.spec.losses(rows, outcomes.predictions).mean()),
+        cost=float(outcomes.costs.mean()),
+        cost_deviation=float(outcomes.costs.std()),
+    )
+    return Facts(
+        method=method,
+        lam=lam,
+        mean_budget=mean_budget,
+        seed=seed,
+        validation=validation,
+        profiles=tuple(map(_profile, data.schema.columns, rows.values.T)),
+    )
+
+
+def count_bins(values: Floats, edges: Sequence[float]) -> Ints:
+    """How many values lie up to each edge, above the last, and are missing."""
+    bins = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
+    return np.bincount(bins, minlength=len(edges) + 2)
+
+
+def _profile(column: Column, values: Floats) -> ColumnProfile:
+    present = values[~np.isnan(values)]
+    if column.kind == "categorical":
+        # The first bin holds unseen categories, whose code is negative.
+        edges = (np.arange(len(column.categories)) - 0.5).tolist()
+    elif len(present):
+        edges = np.unique(np.quantile(present, _DECILES, method="lower")).tolist()
+    else:
+        edges = []
+    return ColumnProfile(edges=edges, counts=count_bins(values, edges).tolist())

@@ -1,1 +1,0 @@
-"""Baselines, statistics, the frontier and the report."""

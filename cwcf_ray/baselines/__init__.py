@@ -1,0 +1,1 @@
+"""The rivals that a sweep is compared with, behind one interface."""

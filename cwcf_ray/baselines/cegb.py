@@ -1,0 +1,98 @@
+"""LightGBM's cost-efficient gradient boosting. A row pays for the features on its own paths."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cwcf_ray.agents.rollout import Outcomes
+from cwcf_ray.agents.tree_agent import least_risk, to_probabilities
+from cwcf_ray.baselines.boosting import Boosting, Model
+from cwcf_ray.baselines.fixed_subset import buy_in_order, prepare
+from cwcf_ray.baselines.tree_export import TextTree, read_trees
+from cwcf_ray.core.arrays import Bools, Floats
+from cwcf_ray.problem.states import States
+from cwcf_ray.results.writer import Candidate
+
+# The penalty for a typical price, as a share of the label's entropy, from first fit to last.
+_STRONGEST, _WEAKEST = 0.8, 0.0008
+# A key feature goes from a few rows to all of them within a narrow range of penalties.
+_STEP = 1.55
+# Rows times trees held at once.
+_BLOCK = 1 << 22
+
+
+def cegb_models(boosting: Boosting) -> Iterator[Candidate]:
+    prices, cap = boosting.problem.spec.prices, boosting.cap
+    prepare(boosting)
+    paid = prices.costs[~prices.free] / prices.largest
+    strongest = _STRONGEST / (np.median(paid) if len(paid) else 1)
+    count = 1 + round(np.log(strongest / _WEAKEST) / np.log(_STEP))
+    tradeoffs = np.geomspace(strongest, _WEAKEST, count) * boosting.label_entropy()
+    # CEGB knows a price for each column only: no bundles and no discounts.
+    penalties = (prices.costs / prices.largest)[prices.feature_of_column]
+    for tradeoff, seconds in cap.schedule(tradeoffs.tolist()):
+        model = boosting.fit(
+            np.arange(len(penalties)),
+            seconds,
+            cegb_tradeoff=tradeoff,
+            cegb_penalty_feature_lazy=penalties.tolist(),
+        )
+        # Too strong a penalty leaves no split, which is buying nothing over again.
+        if model.booster.feature_importance().any() or tradeoff == tradeoffs[-1] or not cap.left:
+            yield Candidate(LazyTrees(boosting, model).play, detail=f"tradeoff {tradeoff:.2g}")
+
+
+class LazyTrees:
+    """Evaluates a model, and charges each row for what its paths read."""
+
+    def __init__(self, boosting: Boosting, model: Model) -> None:
+        self._boosting, self._model = boosting, model
+        self._spec = boosting.problem.spec
+        trees = read_trees(model.booster)
+        self._first_leaves = np.cumsum([0] + [len(tree.leaf_values) for tree in trees])[:-1]
+        self._leaf_values = np.concatenate([tree.leaf_values for tree in trees])
+        feature_of_column = self._spec.prices.feature_of_column[model.columns]
+        read = feature_of_column[np.concatenate([tree.columns for tree in trees])]
+        # Features are bought in the order in which the model first reads them.
+        self._order = np.array(list(dict.fromkeys(read.tolist())), np.int64)
+        place = {feature: index for index, feature in enumerate(self._order.tolist())}
+        bits = [1 << place.get(feature, 0) for feature in feature_of_column.tolist()]
+        size = 8 * (1 + len(self._order) // 64)
+        masks = (mask.to_bytes(size, "little") for t in trees for mask in _path_masks(t, bits))
+        self._leaf_masks = np.frombuffer(b"".join(masks), np.uint64).reshape(-1, size // 8)
+
+    def play(self, values: Floats) -> Outcomes:
+        step = max(1, _BLOCK // len(self._first_leaves) // self._leaf_masks.shape[1])
+        blocks = [self._walk(values[i : i + step]) for i in range(0, len(values), step)]
+        scores, needed = (np.concatenate(part) for part in zip(*blocks, strict=True))
+        states = States.start(self._spec.prices, self._spec.unavailable(values))
+        purchases = buy_in_order(states, self._order, needed)
+        probabilities = to_probabilities(scores, self._model.offsets)
+        predictions = least_risk(probabilities, self._spec.loss)
+        return Outcomes(predictions, probabilities, states.spent, purchases)
+
+    def _walk(self, values: Floats) -> tuple[Floats, Bools]:
+        booster = self._model.booster
+        inputs = self._boosting.filled(values)[:, self._model.columns]
+        found = booster.predict(inputs, pred_leaf=True, num_threads=1)
+        leaves = np.reshape(found, (len(values), -1)) + self._first_leaves
+        outputs = booster.num_model_per_iteration()
+        scores = self._leaf_values[leaves].reshape(len(values), -1, outputs).sum(axis=1)
+        masks = np.bitwise_or.reduce(self._leaf_masks[leaves], axis=1).view(np.uint8)
+        needed = np.zeros((len(values), len(self._spec.prices)), bool)
+        needed[:, self._order] = np.unpackbits(masks, 1, bitorder="little")[:, : len(self._order)]
+        return scores, needed
+
+
+def _path_masks(tree: TextTree, bits: list[int]) -> list[int]:
+    """For each leaf, the bits of the columns read on the way to it."""
+    at_split, at_leaf = [0] * len(tree.columns), [0] * len(tree.leaf_values)
+    # A split's number is always above its parent's.
+    for split, column in enumerate(tree.columns.tolist()):
+        mask = at_split[split] | bits[column]
+        for child in tree.children[split].tolist():
+            if child < 0:
+                at_leaf[~child] = mask
+            else:
+                at_split[child] = mask
+    return at_leaf

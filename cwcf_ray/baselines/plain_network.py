@@ -1,0 +1,101 @@
+"""The paper's reference: three ReLU layers and a softmax, with every feature bought."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import nn
+
+from cwcf_ray.agents.encoding import Encoding
+from cwcf_ray.agents.rollout import Outcomes
+from cwcf_ray.agents.tree_agent import least_risk, to_probabilities
+from cwcf_ray.baselines.fixed_subset import buy_in_order
+from cwcf_ray.baselines.rows import WATCHED_ROWS, class_weights, row_weights, thin
+from cwcf_ray.baselines.time_cap import TimeCap
+from cwcf_ray.core.arrays import Floats
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.problem.problem import Problem
+from cwcf_ray.problem.states import States
+from cwcf_ray.results.writer import Candidate
+from cwcf_ray.settings.baselines import BaselineSettings
+from cwcf_ray.training.scaling import fit_encoding
+
+_EPOCHS = 300
+# After this many epochs with no gain, go back to the best weights and take smaller steps.
+_PATIENCE = 6
+_RATES = (1e-3, 3e-4, 1e-4)
+_Tensors = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
+
+
+def plain_network(
+    problem: Problem, settings: BaselineSettings, cap: TimeCap, seed: int
+) -> Iterator[Candidate]:
+    torch.set_num_threads(1)
+    spec = problem.spec
+    train = thin(problem.data.train, settings.rows, seed)
+    watched = thin(problem.data.validation, WATCHED_ROWS, seed)
+    encoding = fit_encoding(replace(problem, data=replace(problem.data, train=train)), "standard")
+    # Halfway between no class weights, which neglect a rare class, and full ones, which overfit it.
+    by_class = np.sqrt(class_weights(problem))
+    width = settings.network_width or (256 if len(train) >= 20_000 else 128)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        sizes = (encoding.width, width, width)
+        hidden = [layer for size in sizes for layer in (nn.Linear(size, width), nn.ReLU())]
+        network = nn.Sequential(*hidden, nn.Linear(width, len(by_class)))
+        _fit(
+            network, _tensors(train, encoding, by_class), _tensors(watched, encoding, by_class), cap
+        )
+
+    def play(values: Floats) -> Outcomes:
+        blocks = (encoding.encode(values[i : i + 8192]) for i in range(0, len(values), 8192))
+        with torch.no_grad():
+            scores = torch.cat([network(torch.from_numpy(block)) for block in blocks]).numpy()
+        probabilities = to_probabilities(scores, -np.log(by_class))
+        states = States.start(spec.prices, spec.unavailable(values))
+        purchases = buy_in_order(states, np.arange(len(spec.prices)))
+        predictions = least_risk(probabilities, spec.loss)
+        return Outcomes(predictions, probabilities, states.spent, purchases)
+
+    yield Candidate(play, detail=f"3 x {width}")
+
+
+def _tensors(rows: Rows, encoding: Encoding, by_class: Floats) -> _Tensors:
+    return (
+        torch.from_numpy(encoding.encode(rows.values)),
+        torch.tensor(rows.labels, dtype=torch.int64),
+        torch.tensor(row_weights(rows, by_class), dtype=torch.float32),
+    )
+
+
+def _loss(network: nn.Module, rows: _Tensors, index: torch.Tensor | slice) -> torch.Tensor:
+    inputs, labels, weights = (tensor[index] for tensor in rows)
+    return (nn.functional.cross_entropy(network(inputs), labels, reduction="none") * weights).mean()
+
+
+def _fit(network: nn.Module, train: _Tensors, watched: _Tensors, cap: TimeCap) -> None:
+    """Leave `network` with the weights of least validation loss."""
+    count = len(train[0])
+    batch = int(np.clip(count // 32, 16, 256))
+    least, best = np.inf, copy.deepcopy(network.state_dict())
+    for rate in _RATES:
+        optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
+        waited = 0
+        for _ in range(_EPOCHS // len(_RATES)):
+            for index in torch.randperm(count).split(batch):
+                optimiser.zero_grad()
+                _loss(network, train, index).backward()
+                optimiser.step()
+            with torch.no_grad():
+                loss = float(_loss(network, watched, slice(None)))
+            waited += 1
+            if loss < least - 1e-5:
+                least, best, waited = loss, copy.deepcopy(network.state_dict()), 0
+            if waited == _PATIENCE or not cap.left:
+                break
+        network.load_state_dict(best)
+        if not cap.left:
+            cap.shortened += 1
+            return

@@ -1,0 +1,1 @@
+"""What touches Ray: start-up, resources, actors and Tune."""

@@ -1,0 +1,173 @@
+"""Start a private Ray that contacts nothing, or join a cluster.
+
+By default a new Ray asks cloud metadata addresses what it runs on, looks up a route to a public
+address and listens on the machine's outward one. `quiet_environment` stops all three.
+"""
+
+import logging
+import os
+import secrets
+import site
+import socket
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import ray
+from ray._private import ray_constants
+from ray._private.utils import get_num_cpus, read_ray_address
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+from ray.exceptions import AuthenticationError
+
+from cwcf_ray.cluster import autoscaling
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.storage.home import USER_HOME, restore_home
+
+QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Without this, one request announces the opt-out.
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    # Despite its name, this keeps Ray on loopback on Linux too.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+}
+_NO_CHATTER: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
+
+
+@contextmanager
+def ray_session(address: str | None = None) -> Iterator[None]:
+    """Use the Ray already connected, or the one at `address` or RAY_ADDRESS, or a private one.
+
+    `ray job submit` sets RAY_ADDRESS. The address "local" always means a private Ray.
+    """
+    restore_home()
+    address = address or os.environ.get("RAY_ADDRESS") or "local"
+    if ray.is_initialized():
+        yield
+    else:
+        with private_ray() if address == "local" else joined_ray(address):
+            yield
+
+
+@contextmanager
+def private_ray(**options: Any) -> Iterator[Any]:
+    """A Ray on loopback that ends with the block, or with this process. See `ray.init`."""
+    with quiet_environment() as ray_home:
+        try:
+            with variables(ray_home):
+                context = _start({"include_dashboard": False, **_NO_CHATTER, **options})
+            yield context
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
+def joined_ray(address: str) -> Iterator[None]:
+    host, port = _endpoint(address)
+    host = host.removeprefix("::ffff:")
+    try:
+        # Ray itself would retry for minutes.
+        with socket.create_connection((host, port), timeout=5) as connection:
+            on_loopback = connection.getpeername()[0] == "127.0.0.1"
+    except OSError as error:
+        raise CwcfError(f"No Ray cluster answers at {host}:{port}: {error}.") from None
+    with _loopback(on_loopback):
+        try:
+            ray.init(address=f"127.0.0.1:{port}" if on_loopback else address, **_NO_CHATTER)
+        except (ConnectionError, AuthenticationError, RuntimeError) as error:
+            ray.shutdown()
+            reason = " ".join(str(error).split())
+            raise CwcfError(f"Can't join the Ray cluster at {host}:{port}: {reason}") from None
+        try:
+            yield
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
+def quiet_environment() -> Iterator[dict[str, str]]:
+    """Settings for a private Ray. Start its processes within `variables` of what this yields."""
+    restore_home()
+    has_token = os.environ.get("RAY_AUTH_TOKEN") or os.environ.get("RAY_AUTH_TOKEN_PATH")
+    token = {} if has_token else {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    with (
+        tempfile.TemporaryDirectory(prefix="cwcf-home-", ignore_cleanup_errors=True) as home,
+        # The machine may be an autoscaling cluster's head, but this Ray can't grow.
+        variables({**token, autoscaling.VARIABLE: "[]"}),
+        _loopback(True),
+    ):
+        # Ray skips its metadata requests only if its home has this file.
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
+        AuthenticationTokenLoader.instance().reset_cache()
+        try:
+            yield {
+                "HOME": home,
+                USER_HOME: str(Path.home()),
+                "PYTHONUSERBASE": site.getuserbase(),
+            }
+        finally:
+            AuthenticationTokenLoader.instance().reset_cache()
+
+
+@contextmanager
+def variables(values: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables for the length of a block."""
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@contextmanager
+def _loopback(wanted: bool) -> Iterator[None]:
+    # Ray read its variable when it was imported, so this process needs the constant changed too.
+    before = ray_constants.ENABLE_RAY_CLUSTER
+    ray_constants.ENABLE_RAY_CLUSTER = before and not wanted
+    try:
+        with variables(QUIET if wanted else {}):
+            yield
+    finally:
+        ray_constants.ENABLE_RAY_CLUSTER = before
+
+
+def _start(options: dict[str, Any]) -> Any:
+    options["num_cpus"] = options.get("num_cpus") or _usable_cpus()
+    try:
+        return ray.init(address="local", **options)
+    except Exception as error:
+        # Ray raises a bare Exception when, on a very busy machine, its node is slow to come up.
+        raise CwcfError(f"Ray did not start: {' '.join(str(error).split())}") from error
+
+
+def _usable_cpus() -> int:
+    """Ray heeds a container's limit, but not the affinity that Slurm or `taskset` sets."""
+    found = int(get_num_cpus())
+    if hasattr(os, "sched_getaffinity"):
+        found = min(found, len(os.sched_getaffinity(0)))
+    return max(found, 1)
+
+
+def _endpoint(address: str) -> tuple[str, int]:
+    found = read_ray_address() if address == "auto" else address
+    if not found:
+        raise CwcfError("No Ray cluster is running here. `cwcf head` starts one.")
+    if "://" in found:
+        raise CwcfError(
+            f"{found} is an address for `ray job submit`. Submit the job there, "
+            "or pass --address local to run on this machine."
+        )
+    try:
+        parts = urlsplit(f"//{found}")
+        if parts.hostname and parts.port:
+            return parts.hostname, parts.port
+    except ValueError:
+        pass
+    raise CwcfError(f"Bad address {found!r}: give HOST:PORT, 'auto' or 'local'.")

@@ -1,0 +1,1 @@
+"""What cells mean: numbers, categories, dates and blanks."""

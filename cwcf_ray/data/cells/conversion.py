@@ -1,0 +1,122 @@
+"""Whole columns to numbers, by the rules of `values`, which converts whatever is not plain."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.cells import values
+from cwcf_ray.data.cells.decimals import decimal_mark, holds
+from cwcf_ray.data.cells.spellings import as_text, clean
+from cwcf_ray.data.cells.table import Table
+from cwcf_ray.data.schema import Column, Mark
+
+_PLAIN = r"^[+-]?(?:\d+M?\d*|M\d+)(?:[eE][+-]?\d+)?$"
+
+
+def convert_column(table: Table, name: str, column: Column, advice: str = "") -> Floats:
+    """The cells of `name` by the rules of `column`. `advice` ends the message if some are stray."""
+    if column.kind == "categorical":
+        codes, texts = distinct_texts(table.column(name))
+        return np.array([values.convert(column, text) for text in texts])[codes]
+    numbers = _numbers(table, name, column)
+    stray = np.flatnonzero(np.isinf(numbers))
+    if len(stray):
+        needed = "dates" if column.date_format else "numbers"
+        raise CwcfError(
+            f"Column {name!r} of {table.origin.name} should hold {needed}, but has "
+            f"{table.quote(name, stray)}.{advice}"
+        )
+    return numbers
+
+
+def distinct_texts(cells: pa.ChunkedArray) -> tuple[Ints, list[str]]:
+    """Each cell's position in a sorted list of clean texts. A null is the empty text."""
+    codes, raw = _distinct(cells)
+    if pa.types.is_float32(cells.type):
+        raw = [None if value is None else np.float32(value) for value in raw]
+    texts = ["" if value is None or value != value else as_text(value) for value in raw]
+    ordered = sorted(set(texts))
+    position = {text: at for at, text in enumerate(ordered)}
+    return np.array([position[text] for text in texts], np.int64)[codes], ordered
+
+
+def shared_texts(columns: Sequence[pa.ChunkedArray]) -> tuple[Ints, list[str]]:
+    """`distinct_texts` of one column across several files."""
+    parts = [distinct_texts(cells) for cells in columns]
+    texts = sorted({text for _, own in parts for text in own})
+    position = {text: at for at, text in enumerate(texts)}
+    codes = [np.array([position[text] for text in own], np.int64)[at] for at, own in parts]
+    return np.concatenate(codes), texts
+
+
+def is_moment(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
+
+
+def _distinct(cells: pa.ChunkedArray) -> tuple[Ints, list[Any]]:
+    distinct = pc.unique(cells)
+    return pc.index_in(cells, distinct).to_numpy(), distinct.to_pylist()
+
+
+def _numbers(table: Table, name: str, column: Column) -> Floats:
+    """Stray cells come back infinite."""
+    cells = table.column(name)
+    if pa.types.is_string(cells.type):
+        if column.date_format:
+            return _one_by_one(cells, lambda text: values.from_text(column, clean(text), "."))
+        mark = decimal_mark(table, name, column if column.low is not None else None) or "."
+        numbers = _plain_numbers(cells, mark)
+        odd = np.flatnonzero(~np.isfinite(numbers))
+        rest = cells.take(odd)
+        numbers[odd] = _one_by_one(rest, lambda text: values.from_text(column, clean(text), mark))
+    elif is_moment(cells.type):
+        ticks = cells.cast(pa.timestamp("us", getattr(cells.type, "tz", None)), safe=False)
+        numbers = _floats(ticks.cast(pa.int64())) / 1e6 / 86_400
+        return numbers if column.date_format else numbers + np.inf
+    elif column.date_format:
+        return _floats(cells) + np.inf
+    else:
+        numbers = _floats(cells)
+    huge = np.flatnonzero(np.abs(numbers) > values.LARGEST)
+    if len(huge):
+        numbers[huge] = np.inf if values.checked(column, numbers[huge[0]]) is None else np.nan
+    if column.missing_codes:
+        numbers[np.isin(numbers.astype(np.float32), values.coded_numbers(column.missing_codes))] = (
+            np.nan
+        )
+    return numbers
+
+
+def _plain_numbers(cells: pa.ChunkedArray, mark: Mark) -> Floats:
+    """NaN for every cell that is more than digits, a sign, this mark and an exponent."""
+
+    def parse(text: pa.ChunkedArray) -> Floats:
+        return _floats(text if mark == "." else pc.replace_substring(text, ",", "."))
+
+    if mark == "." or not holds(cells, "."):
+        try:
+            # A cast that fails is slow, so a few cells go first.
+            parse(cells[:200])
+            return parse(cells)
+        except pa.ArrowInvalid:
+            pass
+    cells = pc.ascii_trim_whitespace(cells)
+    plain = pc.match_substring_regex(cells, _PLAIN.replace("M", "\\" + mark))
+    return parse(pc.if_else(plain, cells, pa.scalar(None, pa.string())))
+
+
+def _floats(cells: pa.ChunkedArray) -> Floats:
+    return np.array(cells.cast(pa.float64(), safe=False).to_numpy())
+
+
+def _one_by_one(cells: pa.ChunkedArray, read: Callable[[str], float | None]) -> Floats:
+    if not len(cells):
+        return np.empty(0)
+    codes, texts = _distinct(cells)
+    numbers = (read(text or "") for text in texts)
+    return np.array([np.inf if number is None else number for number in numbers])[codes]

@@ -1,0 +1,154 @@
+"""What a column holds: numbers, categories or dates."""
+
+import re
+from collections import Counter
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.cells import spellings, values
+from cwcf_ray.data.cells.conversion import convert_column, distinct_texts, is_moment
+from cwcf_ray.data.cells.dates import find_date_format, look_like_dates
+from cwcf_ray.data.cells.decimals import decimal_mark, holds
+from cwcf_ray.data.cells.table import Table, listed
+from cwcf_ray.data.limits import MOST_CATEGORIES
+from cwcf_ray.data.schema import BOOLEAN, Column
+
+Kind = Literal["numeric", "categorical", "date"]
+
+_SAMPLE = 500
+_STRAY_ADVICE = (
+    " Pass --stray-text missing to read such cells as missing, --stray-text bound to read"
+    " '<0.01' as 0.01, or name the column in --categorical or --ignore."
+)
+
+
+def detect_kind(table: Table, column: Column, date_format: str | None) -> Kind:
+    cells = table.column(column.name)
+    if is_moment(cells.type):
+        return "date"
+    if pa.types.is_boolean(cells.type):
+        return "categorical"
+    declared = pa.types.is_dictionary(table.cells.schema.field(column.name).type)
+    if not pa.types.is_string(cells.type):
+        return "categorical" if declared else "numeric"
+    sample = _sample(cells, column)
+    if sample and look_like_dates(list(sample), date_format):
+        return "date"
+    if declared:
+        return "categorical"
+    plain = {
+        text for text in sample if spellings.any_number(spellings.without_bound(text)) is not None
+    }
+    if 2 * sum(sample[text] for text in plain) > sample.total() or not sample:
+        return "numeric"
+    quantities = [text for text in sample if text in plain or spellings.is_quantity(text)]
+    # A few values such as "6 months" and "1 year" are categories; many are measurements.
+    varied = len(quantities) >= (10 if plain else 20) and 2 * len(quantities) > len(sample)
+    return "numeric" if varied or _unit(sample) else "categorical"
+
+
+def read_numeric(
+    table: Table, column: Column, advice: str = _STRAY_ADVICE
+) -> tuple[Column, Floats]:
+    """The numbers, and the column with the rules that read them."""
+    cells = table.column(column.name)
+    if pa.types.is_string(cells.type):
+        mark = decimal_mark(table, column.name)
+        sample = _sample(cells, column)
+        other = spellings.OTHER_MARK[mark or "."]
+        rules: dict[str, Any] = {"decimal": mark or ".", "unit": _unit(sample)}
+        if holds(cells, other):
+            grouped = pc.match_substring_regex(cells, rf"\d\{other}\d{{3}}")
+            rules["groups_thousands"] = bool(pc.any(grouped).as_py())
+        column = column.model_copy(update=rules)
+        if padded := [text for text in sample if re.fullmatch(r"0\d{3,}", text)]:
+            table.origin.note(
+                f"Column {column.name!r} was read as numbers, though {padded[0]!r} looks like a "
+                "code. If it is one, pass --categorical."
+            )
+    return column, convert_column(table, column.name, column, advice)
+
+
+def read_dates(table: Table, column: Column, date_format: str | None) -> tuple[Column, Floats]:
+    found = find_date_format(table, column.name, date_format)
+    column = column.model_copy(update={"date_format": found})
+    advice = f" They were read as {found!r}; --date-format sets another format."
+    return column, convert_column(table, column.name, column, advice)
+
+
+def read_categorical(
+    table: Table, column: Column, train: Ints, not_missing: tuple[str, ...]
+) -> tuple[Column, Floats]:
+    """Only the `train` rows' values become categories."""
+    codes, texts = distinct_texts(table.column(column.name))
+    real = real_values(texts, column, not_missing)
+    _note_doubtful_blanks(table, column, texts, real)
+    seen = {texts[code] for code in np.unique(codes[train])}
+    categories = [text for text in real if text in seen]
+    truths = {spellings.TRUTH.get(text.lower()) for text in real}
+    if truths == {False, True} or (real and {text.lower() for text in real} <= set(BOOLEAN)):
+        categories = list(BOOLEAN)
+    if len(categories) > MOST_CATEGORIES:
+        raise CwcfError(
+            f"Column {column.name!r} has {len(categories):,} categories, and the limit is "
+            f"{MOST_CATEGORIES:,}. If it is an identifier or free text, pass --ignore."
+        )
+    column = column.model_copy(update={"kind": "categorical", "categories": tuple(categories)})
+    return column, np.array([values.convert(column, text) for text in texts])[codes]
+
+
+def real_values(texts: list[str], column: Column, not_missing: tuple[str, ...]) -> list[str]:
+    """The texts that don't mean missing. Beside a "+", a "-" is a test's result."""
+    kept = {*not_missing, "-"} if "+" in texts else set(not_missing)
+    kept -= {"", *column.missing_codes}
+    return [text for text in texts if text in kept or not values.is_blank(column, text)]
+
+
+def _note_doubtful_blanks(table: Table, column: Column, texts: list[str], real: list[str]) -> None:
+    doubtful = {"none", "nil", "-"}
+    if any(re.fullmatch("[A-Z][A-Za-z]", text) and text.lower() != "no" for text in real):
+        doubtful.add("na")
+    kept = {*real, *column.missing_codes}
+    if words := [text for text in texts if text.lower() in doubtful and text not in kept]:
+        table.origin.note(
+            f"In column {column.name!r}, {listed(words)} was read as a missing value. "
+            f"If it is a category, pass --not-missing {words[0]}"
+        )
+
+
+def _sample(cells: pa.ChunkedArray, column: Column) -> Counter[str]:
+    """Clean texts from all over the column, none of them missing, with their counts."""
+
+    def count(some: pa.ChunkedArray) -> Counter[str]:
+        spread = np.random.default_rng(0).choice(len(some), min(_SAMPLE, len(some)), replace=False)
+        counts: Counter[str] = Counter()
+        for raw, times in Counter(some.take(spread).to_pylist()).items():
+            if not values.is_blank(column, text := spellings.clean(raw or "")):
+                counts[text] += times
+        return counts
+
+    sample = count(cells)
+    if len(cells) > _SAMPLE and sample.total() < _SAMPLE / 5:
+        blanks = pa.array([*spellings.MISSING, *(code.lower() for code in column.missing_codes)])
+        is_blank = pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), blanks)
+        sample = count(cells.filter(pc.invert(is_blank)).drop_null())
+    return sample
+
+
+def _unit(sample: Counter[str]) -> str:
+    """The one unit that the numbers carry. Only money may go without, since 5k is not 5."""
+    units: Counter[str] = Counter()
+    for text, times in sample.items():
+        digits, unit = spellings.split_unit(spellings.without_bound(text))
+        if spellings.any_number(digits) is not None and (unit or spellings.any_number(digits)):
+            units[unit] += times
+    written = [unit for unit, _ in units.most_common() if unit]
+    if not written or 2 * units.total() <= sample.total() - sample["0"]:
+        return ""
+    is_money = written[0][-1] in spellings.CURRENCIES
+    return written[0] if is_money or units[written[0]] > 0.9 * units.total() else ""

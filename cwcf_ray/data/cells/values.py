@@ -1,0 +1,192 @@
+"""One raw value to the number that a policy reads. Services use this, so it stays light."""
+
+import math
+import reprlib
+from collections.abc import Sequence
+from datetime import date, time, timedelta
+from decimal import Decimal
+from functools import lru_cache
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.cells import spellings
+from cwcf_ray.data.schema import BOOLEAN, UNSEEN, Column, Label, Mark
+
+# Values are kept as float32.
+LARGEST = float(np.finfo(np.float32).max)
+
+
+def convert(column: Column, raw: Any) -> float:
+    """NaN if `raw` is missing, and UNSEEN for a category that training never saw."""
+    if type(raw) is float and column.kind == "numeric" and not column.date_format:
+        value = checked(column, raw)
+    else:
+        raw = _plain(raw)
+        if raw is None:
+            return math.nan
+        value = _code(column, raw) if column.kind == "categorical" else _number(column, raw)
+    if value is None:
+        needed = "a date" if column.date_format else "a finite number"
+        needed = "one value" if column.kind == "categorical" else needed
+        raise CwcfError(f"Column {column.name!r} needs {needed}, not {reprlib.repr(raw)}.")
+    return value
+
+
+def far_out(column: Column, values: Any) -> Any:
+    """Whether converted numbers lie further outside the training range than that range is wide."""
+    if column.low is None or column.high is None:
+        return values > math.inf
+    width = column.high - column.low
+    low, high = max(column.low - width, -LARGEST), min(column.high + width, LARGEST)
+    return (values < low) | (values > high)
+
+
+def find_label(classes: Sequence[Label], raw: Any) -> int | None:
+    """The position of the class that `raw` spells, if there is one."""
+    if isinstance(raw, str) and raw in classes:
+        return classes.index(raw)
+    return _find(tuple(spellings.as_text(label) for label in classes), spellings.as_text(raw))
+
+
+def keeping_nulls(values: Any) -> Any:
+    """Call this before making an array: pyarrow fills a category's nulls with a real category."""
+    is_arrow_category = hasattr(getattr(values, "type", None), "index_type")
+    return values.to_pylist() if is_arrow_category and values.null_count else values
+
+
+def checked(column: Column, value: float) -> float | None:
+    """NaN for one of the column's missing codes, and None for a number too large to keep."""
+    if abs(value) > LARGEST:
+        coded = str(value) in column.missing_codes
+        return math.nan if coded or column.stray_text == "missing" else None
+    if column.missing_codes and np.float32(value) in coded_numbers(column.missing_codes):
+        return math.nan
+    return value
+
+
+@lru_cache(maxsize=1024)
+def coded_numbers(codes: tuple[str, ...]) -> tuple[np.float32, ...]:
+    numbers = (spellings.any_number(code) for code in codes)
+    return tuple(np.float32(n) for n in numbers if n is not None and abs(n) <= LARGEST)
+
+
+def is_blank(column: Column, text: str) -> bool:
+    """Whether clean text is a usual spelling of a missing value, or one of the column's codes."""
+    lower = text.lower()
+    return lower in spellings.MISSING or any(lower == c.lower() for c in column.missing_codes)
+
+
+def from_text(column: Column, text: str, mark: Mark) -> float | None:
+    """Clean text in a numeric column whose decimal mark is settled. None if it is stray."""
+    if is_blank(column, text):
+        return math.nan
+    if column.date_format:
+        value: float | None = spellings.days(text, column.date_format)
+        value = spellings.days(text) if value != value else value
+        value = None if value != value else value
+    else:
+        text = spellings.without_bound(text) if column.stray_text == "bound" else text
+        digits, unit = spellings.split_unit(text) if column.unit else (text, "")
+        value = spellings.number(digits, mark) if unit in ("", column.unit) else None
+        if value is None and (column.low, column.high) == (0, 1):
+            value = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}.get(text.lower())
+    if value is None:
+        return math.nan if column.stray_text == "missing" else None
+    return checked(column, value)
+
+
+def _plain(raw: Any) -> Any:
+    """Python's own type for a scalar of numpy, Arrow, torch or pandas; None if it is missing."""
+    if isinstance(raw, np.datetime64 | np.timedelta64):
+        raw = raw.astype(f"{raw.dtype.char}8[us]").item()
+    elif isinstance(raw, np.floating):
+        raw = float(str(raw))
+    elif raw is np.ma.masked or type(raw).__name__ in ("NAType", "NaTType"):
+        return None
+    elif hasattr(raw, "as_py"):
+        raw = raw.as_py()
+    elif getattr(raw, "ndim", None) == 0:
+        raw = raw.item()
+    if isinstance(raw, bytes):
+        return raw.decode(errors="replace")
+    return None if isinstance(raw, float | Decimal) and math.isnan(raw) else raw
+
+
+def _number(column: Column, raw: Any) -> float | None:
+    if isinstance(raw, str):
+        text = spellings.clean(raw)
+        return from_text(column, text, _mark(column, text))
+    if column.date_format:
+        # A bare number could count days or seconds, from 1970 or from 1900.
+        return spellings.days(raw) if isinstance(raw, date) else None
+    if isinstance(raw, timedelta):
+        return checked(column, raw.total_seconds())
+    if isinstance(raw, Real | Decimal):
+        try:
+            return checked(column, float(raw))
+        except OverflowError:
+            return None
+    return None
+
+
+def _mark(column: Column, text: str) -> Mark:
+    """Training's decimal mark, unless the text can only be read with the other."""
+    digits = spellings.split_unit(spellings.without_bound(text))[0]
+    mark, other = column.decimal, spellings.OTHER_MARK[column.decimal]
+    usual, unusual = spellings.number(digits, mark), spellings.number(digits, other)
+    if usual is None:
+        return other
+    if unusual not in (None, usual) and other in digits and not column.groups_thousands:
+        raise CwcfError(
+            f"{text!r} for column {column.name!r} could be {usual:g} or {unusual:g}. "
+            f"Write it with {mark!r} for decimals and no thousands separator."
+        )
+    return mark
+
+
+def _code(column: Column, raw: Any) -> float | None:
+    if not isinstance(raw, str | Real | Decimal | date | time | timedelta):
+        return None
+    text = spellings.as_text(raw)
+    code = _positions(column.categories).get(text)
+    if code is None and is_blank(column, text):
+        return math.nan
+    code = _find(column.categories, text) if code is None else code
+    return UNSEEN if code is None else float(code)
+
+
+def _find(names: tuple[str, ...], text: str) -> int | None:
+    """Where `text` is, or else the one name that differs from it only in how it is written."""
+    position = _positions(names).get(text)
+    if position is not None:
+        return position
+    loose = _loose_positions(names)
+    if _loose(text) in loose:
+        return loose[_loose(text)]
+    truth = {"0": False, "1": True, **spellings.TRUTH}.get(text.lower())
+    for pair in (BOOLEAN, ("no", "yes"), (0.0, 1.0)):
+        if truth is not None and loose.keys() == set(pair):
+            return loose[pair[truth]]
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _positions(names: tuple[str, ...]) -> dict[str, int]:
+    return {name: position for position, name in enumerate(names)}
+
+
+@lru_cache(maxsize=1024)
+def _loose_positions(names: tuple[str, ...]) -> dict[str | float, int | None]:
+    positions: dict[str | float, int | None] = {}
+    for position, key in enumerate(map(_loose, names)):
+        positions[key] = None if key in positions else position
+    return positions
+
+
+def _loose(text: str) -> str | float:
+    # A float can't tell longer codes apart.
+    value = spellings.any_number(text) if len(text) <= 15 else None
+    return text.casefold() if value is None else value

@@ -1,0 +1,210 @@
+"""Where a table starts among a file's first rows, and whether it has a header."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.cells.spellings import clean, is_missing, is_quantity
+from cwcf_ray.data.cells.table import Origin, Table, counted, fold, name_columns, shorten
+from cwcf_ray.settings.problem import FileSettings
+
+Row = Sequence[str]
+# Clean rows by position, without the empty ones.
+Rows = dict[int, list[str]]
+
+# How many rows the layout is judged on.
+HEAD_ROWS = 100
+TOTAL = re.compile(r"((grand|sub) ?)?(totals?|totale|totaal|sum|summe|gesamt):?")
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    # The position, among the rows given, of the first row of data.
+    start: int
+
+
+def find_header(
+    head: Sequence[Row], settings: FileSettings, expected: Collection[str], origin: Origin
+) -> Header:
+    """`expected` are names that the header probably holds."""
+    rows = {at: [clean(c) for c in row] for at, row in enumerate(head) if not is_filler(row)}
+    if not rows:
+        below = " below the rows skipped" if settings.skip_rows else ""
+        raise CwcfError(f"There is no table in {origin.name}: it is empty{below}.")
+    body = list(rows.values())[len(rows) // 2 :]
+    width = Counter(map(len, reversed(body))).most_common(1)[0][0]
+    numeric = _numeric_columns(body, width)
+
+    searched = rows if settings.skip_rows is None else {min(rows): rows[min(rows)]}
+    named = _find_named(searched, numeric, {fold(name) for name in expected}, settings.header)
+    top, is_header = (named, True) if named is not None else _find_top(searched, rows, numeric)
+    origin.has_header = is_header if settings.header is None else settings.header
+    if above := [row for at, row in rows.items() if at < top]:
+        origin.note(
+            f"Skipped {counted(len(above), 'row')} above the table in {origin.name}, starting "
+            f"with {_show(above[0])}. --skip-rows sets where the table starts."
+        )
+    if not origin.has_header:
+        if settings.header is None:
+            origin.note(
+                f"Found no header in {origin.name}, so its first row is data. "
+                "If that row names the columns, pass --header."
+            )
+        return Header(name_columns([""] * width, origin), top)
+
+    header = rows[top]
+    if len(header) < width and any(any(row[len(header) :]) for row in body if len(row) == width):
+        raise CwcfError(
+            f"The header of {origin.name} has {counted(len(header), 'name')}, but its rows have "
+            f"{width} cells. Name every column, and quote any value that holds the separator."
+        )
+    if len(header) < width or not any(header[width:]):
+        header = (header + [""] * width)[:width]
+    below_header = next((at for at in rows if at > top), None)
+    if below_header is not None and _is_units(rows[below_header], numeric):
+        origin.note(
+            f"Skipped the row under the header of {origin.name}, as it seems to hold units: "
+            f"{_show(rows[below_header])}."
+        )
+        top = below_header
+    return Header(name_columns(header, origin), top + 1)
+
+
+def is_filler(row: Row) -> bool:
+    """Whether a row is blank, or is the fence around a table pasted from Markdown."""
+    text = clean("".join(row)).strip("\x1a")
+    return not text or (len(row) == 1 and text.startswith("```"))
+
+
+def tidy(pieces: Iterable[Table], expected: Collection[str]) -> Iterator[Table]:
+    """Pieces of text cells, without empty rows or a last row of totals. There is at least one."""
+    held = None
+    for piece in map(_without_empty_rows, pieces):
+        if held is not None and len(held) and len(piece):
+            yield held
+        if held is None or len(piece):
+            held = piece
+    assert held is not None
+    yield _without_totals(held, expected)
+
+
+def _wide(rows: Rows) -> list[int]:
+    """The rows that are too full to be titles."""
+    filled = {at: sum(map(bool, row)) for at, row in rows.items()}
+    fullest = max(filled.values())
+    return [at for at in rows if 2 * filled[at] > fullest or not fullest]
+
+
+def _find_named(
+    rows: Rows, numeric: list[int], expected: set[str], header: bool | None
+) -> int | None:
+    """The header, if some row holds names that are expected in it."""
+    matches = {at: len(expected.intersection(map(fold, rows[at]))) for at in _wide(rows)[:30]}
+    best = max(matches, key=lambda at: matches[at])
+    likely = header or matches[best] > len(expected) / 2 or _has_words(rows[best], numeric)
+    return best if matches[best] and likely and header is not False else None
+
+
+def _find_top(searched: Rows, rows: Rows, numeric: list[int]) -> tuple[int, bool]:
+    """The table's first row, and whether it is a header."""
+    wide = _wide(searched)
+
+    # A blank row parts export details from the header, even when they are as wide as it is.
+    parted = [at for at in wide[1:10] if at - 1 not in rows and _has_words(rows[at], numeric)]
+    top = parted[0] if parted else wide[0]
+    if _has_words(rows[top], numeric):
+        # Of a row of group names and the header under it, the header has more distinct names.
+        if top + 1 in searched and _has_words(rows[top + 1], numeric):
+            top = max(top, top + 1, key=lambda at: len(set(rows[at]) - {""}))
+        return top, True
+    if _is_header(rows[top], [row for at, row in rows.items() if at > top], numeric):
+        return top, True
+    sparse = (at for at in searched if len(rows[at]) == len(rows[top]))
+    return min(at for at in sparse if at == top or not _is_title(rows[at], numeric)), False
+
+
+def _is_header(row: Row, below: list[list[str]], numeric: list[int]) -> bool:
+    """For a row that has no word above a column of numbers."""
+    if numeric:
+        counting = [str(n) for n in range(len(row))]
+        return len(row) > 2 and list(row) in (counting, ["", *counting[:-1]])
+    others = [other for other in below if other != row]
+    return not any(a and a == b for other in others for a, b in zip(row, other, strict=False))
+
+
+def _numeric_columns(body: list[list[str]], width: int) -> list[int]:
+    numeric = []
+    full = [row for row in body if len(row) == width][-12:]
+    for position in range(width):
+        cells = [row[position] for row in full if not is_missing(row[position])]
+        if 2 * sum(map(is_quantity, cells)) > len(cells):
+            numeric.append(position)
+    return numeric
+
+
+def _words(row: Row, numeric: list[int]) -> list[str]:
+    cells = (row[position] for position in numeric if position < len(row))
+    return [cell for cell in cells if not is_missing(cell) and not is_quantity(cell)]
+
+
+def _has_words(row: Row, numeric: list[int]) -> bool:
+    return bool(_words(row, numeric))
+
+
+def _is_title(row: Row, numeric: list[int]) -> bool:
+    return not any(is_quantity(row[position]) for position in numeric if position < len(row))
+
+
+def _is_units(row: Row, numeric: list[int]) -> bool:
+    words = _words(row, numeric)
+    only_there = len(words) == sum(map(bool, row)) < len(row)
+    enough = len(words) >= max(2, len(numeric) / 3) or only_there
+    return enough and _is_title(row, numeric)
+
+
+def _without_empty_rows(piece: Table) -> Table:
+    empty = np.arange(len(piece))
+    for cells in piece.cells.itercolumns():
+        cells = cells if len(empty) == len(piece) else cells.take(empty)
+        empty = empty[pc.equal(pc.utf8_trim(cells, " \t\u00a0\x1a"), "").to_numpy()]
+        if not len(empty):
+            return piece
+    piece.origin.first_empty_row = piece.origin.first_empty_row or int(piece.rows[empty[0]])
+    return piece.take(np.delete(np.arange(len(piece)), empty))
+
+
+def _without_totals(piece: Table, expected: Collection[str]) -> Table:
+    if len(piece) < 2:
+        return piece
+    last = [clean(cells[-1].as_py()) for cells in piece.cells.itercolumns()]
+    words = [cell for cell in last if cell and not is_quantity(cell)]
+    if len(words) != 1 or words[0] != next(filter(None, last)):
+        return piece
+    word = fold(words[0])
+    column = pc.utf8_trim_whitespace(piece.cells.column(last.index(words[0])))
+    is_a_value = pc.sum(pc.equal(column, words[0])).as_py() > 1 or word in map(fold, expected)
+    if is_a_value or not TOTAL.fullmatch(word):
+        return piece
+    piece.origin.note(
+        f"Skipped the last row of {piece.origin.name}, as it seems to hold totals: {_show(last)}."
+    )
+    return piece.take(np.arange(len(piece) - 1))
+
+
+def text_table(
+    origin: Origin, names: list[str], rows: Sequence[Row], numbers: Sequence[int]
+) -> Table:
+    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+    cells = pa.table([pa.array(column, pa.string()) for column in columns], names)
+    return Table(origin, cells, np.array(numbers, np.int64))
+
+
+def _show(row: Row) -> str:
+    return repr(shorten(", ".join(filter(None, row))))

@@ -1,0 +1,1 @@
+"""From cells to a dataset: features, labels, splits and checks."""

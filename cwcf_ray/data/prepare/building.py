@@ -1,0 +1,229 @@
+"""From tables to a dataset: labels, splits, weights, features and what to warn of."""
+
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.cells.table import Table, counted, is_position, match_name
+from cwcf_ray.data.cells.values import keeping_nulls
+from cwcf_ray.data.dataset import Dataset, Rows, SplitBy
+from cwcf_ray.data.io.reading import read_table
+from cwcf_ray.data.prepare import checks, partition
+from cwcf_ray.data.prepare.features import missing_codes, read_features
+from cwcf_ray.data.prepare.labels import BLANK, given_labels, likely_label, read_labels
+from cwcf_ray.data.prepare.new_rows import conform, read_weights, with_names
+from cwcf_ray.data.prepare.partition import PART_NAMES, TEST, TRAIN, VALIDATION
+from cwcf_ray.data.schema import Column, Label, Schema
+from cwcf_ray.data.sets.named import NAMES, is_named, read_named
+from cwcf_ray.settings.problem import TableSettings
+
+_ROLES = ("split", "group", "time", "weight")
+
+
+@dataclass(frozen=True)
+class Given:
+    """What a Python caller passes in place of paths and column names."""
+
+    data: Any = None
+    labels: Any = None
+    weights: Any = None
+    groups: Any = None
+
+
+def load_dataset(settings: TableSettings, given: Given, guess_label: bool) -> Dataset:
+    data = _load(settings, given, guess_label)
+    # Arrow would otherwise keep the memory that held the file's cells, all through training.
+    pa.default_memory_pool().release_unused()
+    return data
+
+
+def _load(settings: TableSettings, given: Given, guess_label: bool) -> Dataset:
+    if given.data is None and is_named(settings.data):
+        table, settings = read_named(settings)
+        return replace(_build(table, settings, given, advise=False), name=settings.data)
+    if settings.source:
+        raise CwcfError("--source is for a named set. With a file of your own, use --data alone.")
+    source = settings.data if given.data is None else given.data
+    try:
+        table = read_table(source, settings, _expected(settings))
+    except CwcfError as error:
+        if str(error).startswith("There is no file") and not PurePath(source).suffix:
+            raise CwcfError(f"{error} The named sets are {', '.join(NAMES)}.") from None
+        raise
+    if guess_label and settings.label is None and not match_name("label", table.names):
+        settings = settings.model_copy(update={"label": likely_label(table)})
+    name = PurePath(source).name.split(".")[0] if isinstance(source, str | PurePath) else ""
+    return replace(_build(table, settings, given, advise=True), name=name or "table")
+
+
+def _expected(settings: TableSettings) -> list[str]:
+    names = [settings.label or "label", *(getattr(settings, f"{r}_column") for r in _ROLES)]
+    return [name for name in names if name and not is_position(name)]
+
+
+def _build(main: Table, settings: TableSettings, given: Given, advise: bool) -> Dataset:
+    notes: list[str] = []
+    tables = _tables(main, settings, given)
+    roles = _find_roles(main, settings, needs_label=given.labels is None)
+    classes, labels = _labels(list(tables.values()), roles.get("label"), settings, given, notes)
+    if BLANK in labels:
+        ends = np.cumsum([len(table) for table in tables.values()])[:-1]
+        kept = dict(zip(tables, np.split(labels != BLANK, ends), strict=True))
+        tables = {part: table.take(np.flatnonzero(kept[part])) for part, table in tables.items()}
+    labelled = labels != BLANK
+    labels, main, every = labels[labelled], tables[TRAIN], list(tables.values())
+
+    parts = np.repeat(list(tables), [len(table) for table in every])
+    groups = times = None
+    if "split" in roles:
+        parts = partition.read_parts(main, roles["split"])
+    if "group" in roles:
+        cells = [table.column(table.find(roles["group"])) for table in every]
+        groups = partition.read_groups(cells, roles["group"], settings, notes)
+    elif given.groups is not None:
+        cells = [pa.chunked_array([_beside(given.groups, labelled, "groups").astype(str)])]
+        groups = partition.read_groups(cells, "groups", settings, notes)
+    if "time" in roles:
+        times = np.full(len(labels), np.inf)
+        times[: len(main)] = partition.read_times(main, roles["time"], settings.date_format)
+    split_by = _split_by(parts, groups, times)
+    parts = partition.complete(parts, labels, groups, times, settings, notes)
+    index = _split_index(parts, labels, settings, split_by)
+    weights = _weights(every, roles.get("weight"), given, labelled)
+    unit = 1.0 if weights is None else _mean_weight(weights, index)
+
+    left_out = {name: f"the {role} column" for role, name in roles.items()}
+    columns, by_column = read_features(main, index[TRAIN], settings, left_out)
+    schema = Schema(
+        columns=tuple(columns),
+        classes=classes,
+        label=roles.get("label", settings.label or "label"),
+        positions=() if main.origin.has_header else tuple(main.names),
+    )
+    if len(every) > 1:
+        by_column = np.hstack([by_column, *(conform(table, schema).T for table in every[1:])])
+    train, validation, test = (
+        Rows(
+            _gather(by_column, at),
+            labels[at],
+            None if weights is None else weights[at] / unit,
+            None if groups is None else groups[at],
+        )
+        for at in index
+    )
+    data = Dataset(
+        schema, train, validation, test, split_by=split_by, weight_unit=unit, left_out=left_out
+    )
+    notes = [*(note for table in every for note in table.origin.notes), *notes]
+    return replace(data, warnings=(*notes, *(checks.warnings(data) if advise else ())))
+
+
+def _tables(main: Table, settings: TableSettings, given: Given) -> dict[int, Table]:
+    tables = {TRAIN: main}
+    for part, path in ((VALIDATION, settings.validation_data), (TEST, settings.test_data)):
+        if path is None:
+            continue
+        if settings.split_column or any(
+            v is not None for v in (given.labels, given.weights, given.groups)
+        ):
+            raise CwcfError(
+                "With separate validation or test rows, labels, weights and groups must be "
+                "columns of each table, and there can be no split column."
+            )
+        if path == settings.data:
+            raise CwcfError(f"The {PART_NAMES[part]} file is the training file, {path!r}.")
+        table = read_table(path, settings, main.names if main.origin.has_header else ())
+        tables[part] = with_names(table, [] if main.origin.has_header else [main.names])
+    for table in tables.values():
+        if not len(table):
+            raise CwcfError(f"There are no rows of data in {table.origin.name}.")
+    return tables
+
+
+def _find_roles(table: Table, settings: TableSettings, needs_label: bool) -> dict[str, str]:
+    wanted = {role: getattr(settings, f"{role}_column") for role in _ROLES}
+    if needs_label:
+        if settings.label is None and not match_name("label", table.names):
+            raise CwcfError(f"Name the column to predict with --label.{table.hint('label')}")
+        wanted = {"label": settings.label or "label", **wanted}
+    roles: dict[str, str] = {}
+    for role, name in wanted.items():
+        if name is not None:
+            found = table.find(name, f"{role} column", by_position=True)
+            if other := next((other for other in roles if roles[other] == found), None):
+                raise CwcfError(f"{found!r} can't be both the {other} and the {role} column.")
+            roles[role] = found
+    return roles
+
+
+def _labels(
+    tables: list[Table], name: str | None, settings: TableSettings, given: Given, notes: list[str]
+) -> tuple[tuple[Label, ...], Ints]:
+    if name is None:
+        classes, labels = given_labels(given.labels)
+        return classes, _beside(labels, np.ones(len(tables[0]), bool), "labels")
+    codes = missing_codes(tables[0], settings)[1].get(name, ())
+    cells = [table.column(table.find(name, "label column")) for table in tables]
+    return read_labels(cells, Column(name=name, missing_codes=tuple(codes)), settings, notes)
+
+
+def _beside(values: Any, kept: Any, what: str) -> Any:
+    """An array that was passed beside the table, at the rows `kept`."""
+    array = np.asarray(keeping_nulls(values))
+    if array.shape != kept.shape:
+        raise CwcfError(
+            f"The table has {counted(len(kept), 'row')}, but the {what} have shape {array.shape}."
+        )
+    return array[kept]
+
+
+def _split_by(parts: Ints, groups: Ints | None, times: Floats | None) -> SplitBy:
+    if parts.any():
+        return "given"
+    if times is not None:
+        return "time"
+    return "random" if groups is None else "group"
+
+
+def _split_index(parts: Ints, labels: Ints, settings: TableSettings, split_by: str) -> list[Ints]:
+    index: list[Ints] = [np.flatnonzero(parts == part) for part in (TRAIN, VALIDATION, TEST)]
+    if not settings.test_share and not len(index[VALIDATION]):
+        # An estimator must fit whatever it is given, even one row of each class.
+        index[VALIDATION] = index[TRAIN]
+    if not len(index[VALIDATION]) or (settings.test_share and not len(index[TEST])):
+        unit = {"group": "groups", "time": "distinct times"}.get(split_by, "rows of each class")
+        raise CwcfError(f"There are too few {unit} to split into training, validation and test.")
+    if len(np.unique(labels[index[TRAIN]])) < 2:
+        raise CwcfError("The split leaves only one class in the training rows.")
+    return index
+
+
+def _weights(tables: list[Table], name: str | None, given: Given, kept: Any) -> Floats | None:
+    if name is not None:
+        return np.concatenate([read_weights(table, name) for table in tables])
+    if given.weights is None:
+        return None
+    weights: Floats = _beside(given.weights, kept, "weights")
+    if weights.dtype.kind not in "biuf" or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise CwcfError("Weights must be finite numbers, and none negative.")
+    return weights.astype(np.float64)
+
+
+def _mean_weight(weights: Floats, index: list[Ints]) -> float:
+    if not weights[index[TRAIN]].any():
+        raise CwcfError("The weights of the training rows are all zero.")
+    return float(weights[index[TRAIN]].mean())
+
+
+def _gather(by_column: Floats, rows: Ints) -> Floats:
+    """Rows x columns, turned in blocks that stay in cache."""
+    values = np.empty((len(rows), len(by_column)), np.float32)
+    step = 1 + 200_000 // len(by_column)
+    for start in range(0, len(rows), step):
+        values[start : start + step] = by_column.take(rows[start : start + step], axis=1).T
+    return values

@@ -1,0 +1,172 @@
+"""Warnings about tables that will train, but mislead."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.data.cells.table import listed
+from cwcf_ray.data.dataset import Dataset, Rows
+from cwcf_ray.data.prepare.features import DATE
+from cwcf_ray.data.prepare.labels import near_duplicates, with_counts
+from cwcf_ray.data.schema import Column
+
+_SAMPLE = 4_000
+# Fewer rows than this show nothing.
+_ENOUGH = 20
+_SENTINELS = {sign * (10**digits - 1) for digits in range(2, 8) for sign in (1, -1)}
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|no|nr|number|row|mrn))$|[a-z]I[Dd]$")
+_DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datetime|timestamp)($|[\W_]))|[a-z]Date($|[^a-z])")
+
+
+def warnings(data: Dataset) -> list[str]:
+    sample = _balanced_sample(data.train)
+    return [
+        *_small_classes(data),
+        *_dates(data),
+        *_useless_columns(data, sample),
+        *_sentinels(data),
+        *_alike_categories(data),
+        *_telling_blanks(data, sample),
+    ]
+
+
+def _balanced_sample(rows: Rows) -> Rows:
+    """Shuffled rows, with common classes thinned so that rare ones count."""
+    order = np.random.default_rng(0).permutation(len(rows))
+    labels = rows.labels[order]
+    classes = np.flatnonzero(np.bincount(labels))
+    most = max(_SAMPLE // len(classes), _ENOUGH)
+    kept = np.concatenate([np.flatnonzero(labels == label)[:most] for label in classes])
+    return rows.take(order[np.sort(kept)])
+
+
+def _small_classes(data: Dataset) -> Iterator[str]:
+    classes = data.schema.classes
+    parts = [rows for rows in (data.train, data.validation, data.test) if len(rows)]
+    counts = np.array([np.bincount(rows.labels, minlength=len(classes)) for rows in parts])
+    untrained = counts[0] == 0
+    for flagged, problem in (
+        (untrained, "have no training rows, so they are never predicted"),
+        (~untrained & (counts == 0).any(axis=0), "are too small or clustered to be in every split"),
+    ):
+        if flagged.any():
+            totals = {classes[at]: int(counts[:, at].sum()) for at in np.flatnonzero(flagged)}
+            yield f"These classes {problem}: {with_counts(totals)}."
+
+
+def _dates(data: Dataset) -> Iterator[str]:
+    unused = [name for name, reason in data.left_out.items() if reason == DATE]
+    if unused:
+        yield f"Dates are not features unless named by --numeric, so left out: {listed(unused)}."
+    used = [c.name for c in data.schema.columns if c.date_format or _DATE_NAME.search(c.name)]
+    if (unused or used) and data.split_by in ("random", "group"):
+        yield (
+            f"The rows are dated by {listed(unused + used)} but split at random, so the policy is "
+            "tested on a time that it has seen. --time-column splits in time order."
+        )
+
+
+def _useless_columns(data: Dataset, sample: Rows) -> Iterator[str]:
+    constant, identifiers, leaks = [], [], []
+    by_column = np.ascontiguousarray(sample.values.T)
+    for at, (column, values) in enumerate(zip(data.schema.columns, by_column, strict=True)):
+        if _is_constant(column, data.train.values[:, at]):
+            constant.append(column.name)
+        elif len(sample) >= _ENOUGH:
+            if _is_identifier(column, values, len(data.train)):
+                identifiers.append(column.name)
+            if _gives_label_away(values, sample.labels):
+                leaks.append(column.name)
+    if constant:
+        yield f"The same in every training row, so of no use: {listed(constant)}."
+    if identifiers:
+        yield (
+            f"Different in almost every row, like an identifier: {listed(identifiers)}. "
+            "Pass --ignore to leave such a column out."
+        )
+    if leaks:
+        yield (
+            f"Gives the label away, almost without error: {listed(leaks)}. "
+            "If such a column is only known after the label, pass --ignore."
+        )
+
+
+def _is_constant(column: Column, values: Floats) -> bool:
+    if column.low != column.high:
+        return False
+    return bool(np.isnan(values).all() or (values == values[0]).all())
+
+
+def _is_identifier(column: Column, values: Floats, rows: int) -> bool:
+    present = values[~np.isnan(values)]
+    if len(present) < _ENOUGH or column.date_format:
+        return False
+    if column.kind == "categorical":
+        return len(column.categories) > 0.9 * rows * len(present) / len(values)
+    if (present != np.round(present)).any():
+        return False
+    distinct = len(np.unique(present))
+    # Row numbers never repeat, though they fill their range.
+    dense = distinct == len(values) and np.ptp(present.astype(np.float64)) < 3 * rows
+    return bool(dense or (distinct > len(present) / 2 and _ID_NAME.search(column.name)))
+
+
+def _gives_label_away(values: Floats, labels: Ints) -> bool:
+    """Whether, sorted by this column, nearly every row of each class lies beside its own kind."""
+    ordered = labels[np.argsort(values, kind="stable")]
+    counts = np.bincount(ordered)
+    agreeing = np.bincount(ordered[1:], ordered[1:] == ordered[:-1], len(counts))
+    large = counts >= 5
+    return bool(large.sum() > 1 and (agreeing[large] / (counts[large] - 1)).mean() >= 0.95)
+
+
+def _sentinels(data: Dataset) -> Iterator[str]:
+    found: dict[int, list[str]] = {}
+    for at, column in enumerate(data.schema.columns):
+        for code in _SENTINELS.intersection((column.low, column.high)):
+            values = data.train.values[:, at]
+            rest = values[(values != code) & ~np.isnan(values)].astype(np.float64)
+            if len(rest) and np.abs(rest - code).min() > min(np.ptp(rest), abs(code)) / 2:
+                found.setdefault(int(code), []).append(column.name)
+    for code, names in sorted(found.items()):
+        yield (
+            f"{code} stands far from the other values of {listed(names)}. "
+            f"If it means missing, pass --missing={code}"
+        )
+
+
+def _alike_categories(data: Dataset) -> Iterator[str]:
+    for column in data.schema.columns:
+        if alike := near_duplicates(column.categories):
+            yield f"Column {column.name!r} has nearly identical categories: {listed(alike[0])}."
+
+
+def _telling_blanks(data: Dataset, sample: Rows) -> Iterator[str]:
+    """Columns whose share of blanks differs between classes, clearly and by more than chance."""
+    blank = np.isnan(sample.values)
+    gappy = np.flatnonzero(blank.any(axis=0) & ~blank.all(axis=0))
+    classes, counts = np.unique(sample.labels, return_counts=True)
+    if not len(gappy):
+        return
+    rates = np.array([blank[sample.labels == label][:, gappy].mean(axis=0) for label in classes])
+    overall = blank[:, gappy].mean(axis=0)
+    chi_squared = counts @ (rates - overall) ** 2 / (overall * (1 - overall))
+    freedom, surprise = len(classes) - 1, np.log(1000 * len(gappy))
+    # Laurent and Massart's bound: chance passes it in under one table of a thousand.
+    chance = freedom + 2 * np.sqrt(freedom * surprise) + 2 * surprise
+    telling = np.flatnonzero((chi_squared > chance) & (np.ptp(rates, axis=0) >= 0.1))
+    if len(telling):
+        telling = telling[np.argsort(-chi_squared[telling], kind="stable")]
+        names = [data.schema.columns[at].name for at in gappy[telling]]
+        shares = rates[:, telling[0]]
+        most, least = (
+            data.schema.classes[classes[at]] for at in (shares.argmax(), shares.argmin())
+        )
+        yield (
+            f"Being missing predicts the label in {listed(names)}: {names[0]!r} is blank in "
+            f"{shares.max():.0%} of class {most!r} and {shares.min():.0%} of class {least!r}. "
+            "If a blank means that nobody ordered the test, live data won't repeat this, and "
+            "the results flatter."
+        )

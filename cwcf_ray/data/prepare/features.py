@@ -1,0 +1,109 @@
+"""A table's remaining columns as features."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.cells import kinds
+from cwcf_ray.data.cells.spellings import as_text
+from cwcf_ray.data.cells.table import Table, match_name
+from cwcf_ray.data.limits import MOST_COLUMNS
+from cwcf_ray.data.prepare.partition import PARTS
+from cwcf_ray.data.schema import Column
+from cwcf_ray.settings.problem import TableSettings
+
+DATE, IGNORED = "a date", "ignored"
+
+
+def read_features(
+    table: Table, train: Ints, settings: TableSettings, left_out: dict[str, str]
+) -> tuple[list[Column], Floats]:
+    """The columns, and their values as columns x rows. Other columns are added to `left_out`."""
+    for name in find_all(table, settings.ignore):
+        left_out.setdefault(name, IGNORED)
+    numeric, categorical = find_all(table, settings.numeric), find_all(table, settings.categorical)
+    if both := [name for name in numeric if name in categorical]:
+        raise CwcfError(f"Column {both[0]!r} can't be both --numeric and --categorical.")
+    names = [name for name in table.names if name not in left_out]
+    if len(names) > MOST_COLUMNS:
+        raise CwcfError(
+            f"There are {len(names):,} feature columns, and the limit is {MOST_COLUMNS:,}."
+        )
+    everywhere, by_column = missing_codes(table, settings)
+    columns: list[Column] = []
+    values = np.empty((len(names), len(table)), np.float32)
+    for name in names:
+        codes = (*everywhere, *by_column.get(name, ()))
+        column = Column(name=name, missing_codes=codes, stray_text=settings.stray_text)
+        kind = kinds.detect_kind(table, column, settings.date_format)
+        if name not in numeric and name not in categorical:
+            reason = DATE if kind == "date" else _why_not_a_feature(table, name)
+            if reason:
+                left_out[name] = reason
+                continue
+        if name in categorical or (kind == "categorical" and name not in numeric):
+            column, numbers = kinds.read_categorical(table, column, train, settings.not_missing)
+        elif kind == "date":
+            column, numbers = kinds.read_dates(table, column, settings.date_format)
+        else:
+            column, numbers = kinds.read_numeric(table, column)
+        values[len(columns)] = numbers
+        columns.append(_with_range(column, values[len(columns)][train]))
+    if not columns:
+        raise CwcfError(f"There is no feature in {table.origin.name}.{table.hint('')}")
+    return columns, values[: len(columns)]
+
+
+def find_all(table: Table, wanted: Sequence[str]) -> list[str]:
+    return [table.find(name, by_position=True) for name in split_names(wanted, table.names)]
+
+
+def split_names(wanted: Sequence[str], known: Sequence[str]) -> list[str]:
+    """Each entry is a name, or several with commas between."""
+    lists = ([entry] if match_name(entry, known) else entry.split(",") for entry in wanted)
+    return [name.strip() for names in lists for name in names if name.strip()]
+
+
+def missing_codes(table: Table, settings: TableSettings) -> tuple[list[str], dict[str, list[str]]]:
+    """The codes for every feature, and those for one column."""
+    everywhere: list[str] = []
+    by_column: dict[str, list[str]] = {}
+    for entry in settings.missing:
+        name, _, code = entry.rpartition("=")
+        if name.strip("<>"):
+            by_column.setdefault(table.find(name, by_position=True), []).append(as_text(code))
+        else:
+            everywhere.append(as_text(entry))
+    return everywhere, by_column
+
+
+def _why_not_a_feature(table: Table, name: str) -> str | None:
+    origin, cells = table.origin, table.column(name)
+    is_margin = name in origin.nameless and (origin.has_header or name == table.names[-1])
+    if is_margin and not table.is_filled(name):
+        return "empty"
+    unnamed = origin.has_header and (name in origin.nameless or name == "Unnamed: 0")
+    if unnamed and name == table.names[0] and len(pc.unique(cells)) == len(cells):
+        origin.note("The first column has no name and no repeats, so it was left out as an index.")
+        return "an index"
+    if pa.types.is_string(cells.type) and re.match(r"\s*[tvd]", cells[0].as_py() or "", re.I):
+        parts = {PARTS.get(as_text(text).lower()) for text in pc.unique(cells)[:20].to_pylist()}
+        if None not in parts and len(parts) > 1 and 0 in parts:
+            origin.note(
+                f"Column {name!r} names splits, so it is not a feature. "
+                f"To split by it, pass --split-column {name}"
+            )
+            return "a split column that is not used"
+    return None
+
+
+def _with_range(column: Column, train: Floats) -> Column:
+    low, high = np.fmin.reduce(train), np.fmax.reduce(train)
+    if column.kind == "categorical" or np.isnan(low):
+        return column
+    return column.model_copy(update={"low": float(low), "high": float(high)})

@@ -1,0 +1,180 @@
+"""New rows for a trained policy: matched to its schema by name, and converted as in training."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.cells.conversion import convert_column, distinct_texts
+from cwcf_ray.data.cells.kinds import read_numeric
+from cwcf_ray.data.cells.spellings import is_missing
+from cwcf_ray.data.cells.table import Table, counted, join, listed, match_name
+from cwcf_ray.data.cells.values import find_label
+from cwcf_ray.data.io.reading import read_pieces, read_table
+from cwcf_ray.data.prepare.labels import BLANK, loose_label
+from cwcf_ray.data.schema import Column, Schema
+from cwcf_ray.settings.problem import FileSettings
+
+
+@dataclass(frozen=True)
+class NewRows:
+    # float32, rows x the schema's columns.
+    values: Floats
+    # Columns passed through, as their original text.
+    kept: dict[str, pa.Array]
+    # Positions in `Schema.classes`, and -1 where the label is blank.
+    labels: Ints | None
+    weights: Floats | None
+    # What the user should hear, and no earlier batch said.
+    warnings: tuple[str, ...]
+
+
+def read_batches(
+    source: Any,
+    schema: Schema,
+    *,
+    settings: FileSettings | None = None,
+    keep: Sequence[str] = (),
+    label: str | None = None,
+    weight: str | None = None,
+    optional: Collection[str] = (),
+    batch_rows: int = 65_536,
+) -> Iterator[NewRows]:
+    """Stream a path or a table. An `optional` column is not read, so it need not be there."""
+    expected = [column.name for column in schema.columns]
+    # Wide tables get fewer rows, so that a batch's size is bounded too.
+    size = max(1, min(batch_rows, 4_000_000 // len(expected)))
+    said = 0
+    for table in _resized(read_pieces(source, settings, expected), size):
+        table = with_names(table, _orders(schema))
+        values = conform(table, schema, optional)
+        kept = {name: _original_text(table, table.find(name, by_position=True)) for name in keep}
+        labels = None if label is None else _labels(table, label, schema)
+        weights = None if weight is None else read_weights(table, weight)
+        _note_empty_rows(table)
+        notes = table.origin.notes
+        yield NewRows(values, kept, labels, weights, tuple(notes[said:]))
+        said = len(notes)
+
+
+def read_values(source: Any, schema: Schema) -> Floats:
+    table = read_table(source, expected=[column.name for column in schema.columns])
+    return conform(with_names(table, _orders(schema)), schema)
+
+
+def column_names(
+    source: Any, settings: FileSettings | None = None, schema: Schema | None = None
+) -> list[str]:
+    """With a `schema`, the header is found and named as `read_batches` will."""
+    expected = [column.name for column in schema.columns] if schema else []
+    with closing(read_pieces(source, settings, expected)) as pieces:
+        table = next(pieces)
+    return (with_names(table, _orders(schema)) if schema else table).names
+
+
+def conform(table: Table, schema: Schema, optional: Collection[str] = ()) -> Floats:
+    own = {column.name for column in schema.columns}
+    present = set(table.names)
+    spare = [name for name in table.names if name not in own]
+    found = {name: name if name in present else match_name(name, spare) for name in own}
+    absent = [c.name for c in schema.columns if not found[c.name] and c.name not in optional]
+    if absent:
+        raise CwcfError(
+            f"There is no column {listed(absent)} in {table.origin.name}.{table.hint(absent[0])}"
+        )
+    values = np.full((len(schema.columns), len(table)), np.nan, np.float32)
+    for at, column in enumerate(schema.columns):
+        if len(table) and column.name not in optional and (name := found[column.name]):
+            values[at] = convert_column(table, name, column)
+    return np.ascontiguousarray(values.T)
+
+
+def with_names(table: Table, orders: Sequence[Sequence[str]]) -> Table:
+    """A table without a header takes the first list of names that is as wide as it is."""
+    if table.origin.has_header:
+        return table
+    for names in orders:
+        if len(names) == len(table.names):
+            return replace(table, cells=table.cells.rename_columns(names))
+    wanted = f", not the {len(orders[-1])} of training" if orders else ", unlike the training file"
+    raise CwcfError(
+        f"There is no header in {table.origin.name}, and it has "
+        f"{counted(len(table.names), 'column')}{wanted}."
+    )
+
+
+def read_weights(table: Table, wanted: str) -> Floats:
+    name = table.find(wanted, "weight column", by_position=True)
+    weights = read_numeric(table, Column(name=name), advice="")[1]
+    bad = np.flatnonzero(~(weights >= 0))
+    if len(bad):
+        raise CwcfError(
+            f"Weights can't be blank or negative, but column {name!r} of {table.origin.name} has "
+            f"{table.quote(name, bad)}."
+        )
+    return weights
+
+
+def _note_empty_rows(table: Table) -> None:
+    """Those at the end of a file shift nothing, so they pass without a word."""
+    first = table.origin.first_empty_row
+    if first is not None and len(table) and first < table.rows[-1]:
+        table.origin.note(
+            f"Empty rows of {table.origin.name} were skipped, the first being row {first}, so "
+            "results don't line up with its rows by position. Match them by an ID column."
+        )
+
+
+def _orders(schema: Schema) -> list[Sequence[str]]:
+    unlabelled = [name for name in schema.positions if name != schema.label]
+    return [schema.positions, unlabelled, [column.name for column in schema.columns]]
+
+
+def _resized(pieces: Iterator[Table], size: int) -> Iterator[Table]:
+    """Pieces of `size` rows, then the rest. There is at least one."""
+    waiting: list[Table] = []
+    for piece in pieces:
+        if sum(map(len, waiting)) > size:
+            *whole, rest = _slices(join(waiting), size)
+            yield from whole
+            waiting = [rest]
+        waiting.append(piece)
+    yield from _slices(join(waiting), size)
+
+
+def _slices(table: Table, size: int) -> list[Table]:
+    return [
+        replace(table, cells=table.cells.slice(at, size), rows=table.rows[at : at + size])
+        for at in range(0, len(table) or 1, size)
+    ]
+
+
+def _original_text(table: Table, name: str) -> pa.Array:
+    cells = table.cells[name]
+    try:
+        return cells.cast(pa.string()).combine_chunks()
+    except pa.ArrowException:
+        return pa.array([None if c is None else str(c) for c in cells.to_pylist()], pa.string())
+
+
+def _labels(table: Table, wanted: str, schema: Schema) -> Ints:
+    name = table.find(wanted, "label column", by_position=True)
+    codes, texts = distinct_texts(table.column(name))
+    loose = [loose_label(str(label)) for label in schema.classes]
+    positions = []
+    for code, text in enumerate(texts):
+        position = find_label(schema.classes, text)
+        if position is None and loose.count(loose_label(text)) == 1:
+            position = loose.index(loose_label(text))
+        if position is None and not is_missing(text):
+            raise CwcfError(
+                f"The label {table.quote(name, np.flatnonzero(codes == code)[:1])} of "
+                f"{table.origin.name} is none of the policy's: {listed(schema.classes, 10)}."
+            )
+        positions.append(BLANK if position is None else position)
+    return np.array(positions, np.int64)[codes]

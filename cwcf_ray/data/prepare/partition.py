@@ -1,0 +1,101 @@
+"""Which rows train, validate and test, from the user's split, group and time columns."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.cells.conversion import distinct_texts, shared_texts
+from cwcf_ray.data.cells.kinds import detect_kind, read_dates, read_numeric, real_values
+from cwcf_ray.data.cells.table import Table, counted
+from cwcf_ray.data.prepare import splits
+from cwcf_ray.data.schema import Column
+from cwcf_ray.settings.problem import TableSettings
+
+TRAIN, VALIDATION, TEST = range(3)
+PART_NAMES = ("train", "validation", "test")
+PARTS = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("validation", "valid", "val", "dev"), VALIDATION),
+    **dict.fromkeys(("test", "testing"), TEST),
+}
+
+
+def read_parts(table: Table, name: str) -> Ints:
+    codes, texts = distinct_texts(table.column(name))
+    parts: Ints = np.array([PARTS.get(text.lower(), -1) for text in texts])[codes]
+    if (parts < 0).any():
+        raise CwcfError(
+            f"The split column {name!r} must hold train, validation or test, but has "
+            f"{table.quote(name, np.flatnonzero(parts < 0))}."
+        )
+    return parts
+
+
+def read_groups(
+    columns: Sequence[pa.ChunkedArray], name: str, settings: TableSettings, notes: list[str]
+) -> Ints:
+    codes, texts = shared_texts(columns)
+    real = set(real_values(texts, Column(name=name), settings.not_missing))
+    blank = np.flatnonzero(np.array([text not in real for text in texts])[codes])
+    if len(blank):
+        codes[blank] = len(texts) + np.arange(len(blank))
+        notes.append(f"{name!r} is blank in {counted(len(blank), 'row')}; each is its own group.")
+    return codes
+
+
+def read_times(table: Table, name: str, date_format: str | None) -> Floats:
+    column = Column(name=name)
+    if detect_kind(table, column, date_format) == "numeric":
+        times = read_numeric(table, column, advice="")[1]
+    else:
+        times = read_dates(table, column, date_format)[1]
+    if np.isnan(times).any():
+        raise CwcfError(
+            f"The time column {name!r} needs a time in every row, but has "
+            f"{table.quote(name, np.flatnonzero(np.isnan(times)))}."
+        )
+    return times
+
+
+def complete(
+    parts: Ints,
+    labels: Ints,
+    groups: Ints | None,
+    times: Floats | None,
+    settings: TableSettings,
+    notes: list[str],
+) -> Ints:
+    """Take whichever of validation and test the user didn't give from the training rows."""
+    pool = np.flatnonzero(parts == TRAIN)
+    if not len(pool):
+        raise CwcfError("There are no training rows with a label.")
+    wanted = {VALIDATION: settings.validation_share, TEST: settings.test_share}
+    shares = [0.0 if part in parts else share for part, share in wanted.items()]
+    if groups is not None and len(pool) < len(parts):
+        pairs = np.unique(groups * 3 + parts) // 3
+        if shared := len(np.unique(pairs[1:][np.diff(pairs) == 0])):
+            notes.append(
+                f"The given split puts {counted(shared, 'group')} on more than one side, "
+                "which flatters the results."
+            )
+    if not any(shares):
+        return parts
+    parts = parts.copy()
+    own_groups = None if groups is None else groups[pool]
+    if times is None:
+        parts[pool] = splits.at_random(labels[pool], own_groups, shares, settings.split_seed)
+    else:
+        parts[pool] = splits.in_time_order(times[pool], own_groups, shares)
+        held = times[pool][parts[pool] != TRAIN].min(initial=np.inf)
+        if late := int((times[parts == TRAIN] > held).sum()):
+            notes.append(
+                f"To keep groups whole, training has {counted(late, 'row')} later than the "
+                "first held-out row."
+            )
+    if len(pool) < len(parts):
+        taken = PART_NAMES[VALIDATION if shares[0] else TEST]
+        notes.append(f"No {taken} rows were given, so some training rows were set aside for that.")
+    return parts

@@ -1,0 +1,1 @@
+"""Data sets that have a name in place of a file."""

@@ -1,0 +1,1 @@
+"""A gated policy: its teacher, its cheap network, its gate and its file."""

@@ -1,0 +1,42 @@
+"""Policies as rows of logits, in which an illegal action has the logit ILLEGAL."""
+
+import numpy as np
+
+from cwcf_ray.core.arrays import Bools, Floats, Ints
+
+# Finite, so that a probability of zero times its logarithm is zero rather than NaN.
+ILLEGAL = -1e30
+
+
+def masked(logits: Floats, legal: Bools | None) -> Floats:
+    return logits if legal is None else np.where(legal, logits, np.float32(ILLEGAL))
+
+
+def legal_in(logits: Floats) -> Bools:
+    return logits > ILLEGAL / 2
+
+
+def log_softmax(logits: Floats) -> Floats:
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    logarithms: Floats = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    return logarithms
+
+
+def entropy(logits: Floats) -> Floats:
+    logarithms = log_softmax(logits)
+    entropies: Floats = -(np.exp(logarithms) * logarithms).sum(axis=1)
+    return entropies
+
+
+def sample(logits: Floats, random: np.random.Generator) -> Ints:
+    actions: Ints = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
+    return actions
+
+
+def typical_gap(values: Floats) -> float:
+    """The median lead of the best legal value over the second best; 1 if none ever leads."""
+    if values.shape[1] < 2:
+        return 1.0
+    top_two = np.partition(values, -2, axis=1)[:, -2:]
+    gaps = np.diff(top_two[legal_in(top_two)[:, 0]], axis=1)
+    return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else 1.0

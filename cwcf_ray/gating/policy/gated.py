@@ -1,0 +1,129 @@
+"""A gated policy: the cheap network acts, unless its gate calls the teacher."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.gating.policy.distributions import entropy, masked
+from cwcf_ray.gating.policy.network import Folded, Network
+from cwcf_ray.gating.policy.teacher import Observations, Teacher
+from cwcf_ray.settings.base import Frozen
+from cwcf_ray.settings.gate import Method, Share
+
+NEVER = 1e30
+# Breaks ties, so that a threshold can divide the visits to one frequent state.
+_JITTER = 1e-4
+
+
+class Gate(Frozen):
+    """Every method ranks states by an urgency, and calls the teacher above a threshold."""
+
+    method: Method
+    budget: Share
+    threshold: float = NEVER
+    # EPI-2's T1. Its T2 is the threshold.
+    entropy_limit: float = 0.0
+    # Whether calls beyond the budget are refused as they come.
+    cap: bool = False
+
+    def urgencies(self, logits: Floats, f: Floats, random: np.random.Generator) -> Floats:
+        noise = random.random(len(f))
+        match self.method:
+            case "random":
+                return noise
+            case "naive":
+                urgencies = entropy(logits)
+            case "epi1":
+                urgencies = -f
+            case "epi2":
+                # Negative beyond T1, so those states come last if too few are within it.
+                room = self.entropy_limit - f
+                urgencies = np.where(room > 0, entropy(logits), room)
+            case "api":
+                urgencies = f
+        return urgencies + _JITTER * noise
+
+
+class Step(NamedTuple):
+    actions: Ints
+    # Where the teacher acted.
+    taught: Bools
+    urgencies: Floats
+    # Of whichever policy acted.
+    logits: Floats
+
+
+class TeacherSession:
+    """The teacher alone, playing a batch of episodes side by side."""
+
+    def __init__(self, teacher: Teacher, episodes: int, seed: int | None = None) -> None:
+        self._teacher = teacher
+        self._random = np.random.default_rng(seed)
+        self.begin(episodes)
+
+    def begin(self, episodes: int) -> None:
+        """Drop the episodes in play, and begin this many new ones."""
+        self._memory = self._teacher.fresh_memory(episodes)
+
+    def act(self, observations: Observations, legal: Bools | None = None) -> Step:
+        logits, self._memory = self._teacher.evaluate(observations, self._memory)
+        logits, count = masked(logits, legal), len(logits)
+        actions = self._teacher.pick(logits, self._random)
+        return Step(actions, np.ones(count, bool), np.zeros(count), logits)
+
+    def restart(self, episodes: Ints | Bools | int) -> None:
+        """Clear the teacher's memory of these episodes, as new ones take their places."""
+        self._memory[episodes] = self._teacher.first_memory
+
+    def keep(self, episodes: Ints | Bools) -> None:
+        """Go on with only these episodes."""
+        self._memory = self._memory[episodes]
+
+
+class Session(TeacherSession):
+    """A gated policy in play. `calls` and `steps` count over all of its episodes."""
+
+    def __init__(self, policy: "GatedPolicy", episodes: int, seed: int | None = None) -> None:
+        super().__init__(policy.teacher, episodes, seed)
+        self._infer, self._gate = Folded(policy.network), policy.gate
+        self._shape = policy.network.layout.observation
+        self.calls = self.steps = 0
+
+    def act(self, observations: Observations, legal: Bools | None = None) -> Step:
+        """One action for each episode. The teacher sees only the rows where the gate opens."""
+        observations = np.asarray(observations)
+        expected = (len(self._memory), *self._shape)
+        if observations.shape != expected:
+            raise CwcfError(f"Expected observations of shape {expected}, not {observations.shape}.")
+        logits, f = self._infer(observations)
+        logits = masked(logits, legal)
+        urgencies = self._gate.urgencies(logits, f, self._random)
+        taught = self._admit(urgencies)
+        if taught.any():
+            advice, memory = self._teacher.evaluate(observations[taught], self._memory[taught])
+            self._memory[taught] = memory
+            logits[taught] = masked(advice, None if legal is None else legal[taught])
+        return Step(self._teacher.pick(logits, self._random), taught, urgencies, logits)
+
+    def _admit(self, urgencies: Floats) -> Bools:
+        taught = urgencies > self._gate.threshold
+        self.steps += len(taught)
+        if self._gate.cap:
+            allowed = int(self._gate.budget * self.steps) - self.calls
+            taught[np.argsort(-urgencies)[allowed:]] = False
+        self.calls += int(taught.sum())
+        return taught
+
+
+@dataclass(frozen=True)
+class GatedPolicy:
+    teacher: Teacher
+    network: Network
+    gate: Gate
+
+    def start(self, episodes: int = 1, seed: int | None = None) -> Session:
+        """Begin this many episodes side by side."""
+        return Session(self, episodes, seed)

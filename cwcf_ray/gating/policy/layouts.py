@@ -1,0 +1,135 @@
+"""The shapes of the networks, as plain data that a file can hold."""
+
+import math
+from typing import NamedTuple
+
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.settings.base import Frozen
+
+# The paper's cheap network costs about a sixth of its teacher.
+_CHEAP_FRACTION = 1 / 6
+_SMALLEST_IMAGE = 20
+
+
+class Convolution(NamedTuple):
+    filters: int
+    size: int
+    stride: int = 1
+    padded: bool = False
+    pooled: bool = False
+
+
+class Layout(Frozen):
+    """Shared layers under two heads: the actions' logits, and one number."""
+
+    observation: tuple[int, ...]
+    actions: int
+    # How much is read: an image's last channels, or a vector's first entries.
+    reads: int
+    # Whether those channels are two frames, of which the older is replaced by their difference.
+    motion: bool = False
+    convolutions: tuple[Convolution, ...] = ()
+    shared: tuple[int, ...] = ()
+    # The hidden layers of each head.
+    heads: tuple[int, ...] = ()
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return (self.reads, *_image(self.observation)[1:]) if self.convolutions else (self.reads,)
+
+    def sizes(self) -> list[tuple[int, ...]]:
+        """The shape that enters each convolution, and the shape that leaves the last."""
+        shapes = [self.input_shape]
+        for layer in self.convolutions:
+            sides = (_side(side, layer) // (1 + layer.pooled) for side in shapes[-1][1:])
+            shapes.append((layer.filters, *sides))
+        return shapes
+
+    def multiplications(self) -> int:
+        *entering, last = self.sizes()
+        total = 0
+        for (channels, *sides), layer in zip(entering, self.convolutions, strict=True):
+            positions = math.prod(_side(side, layer) for side in sides)
+            total += positions * layer.filters * channels * layer.size**2
+        trunk = (math.prod(last), *self.shared)
+        for widths in (trunk, *((trunk[-1], *self.heads, n) for n in (self.actions, 1))):
+            total += sum(map(math.prod, zip(widths, widths[1:], strict=False)))
+        return total
+
+
+def is_image(shape: tuple[int, ...]) -> bool:
+    return len(shape) in (2, 3) and min(_image(shape)[1:]) >= _SMALLEST_IMAGE
+
+
+def channels_last(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 3 and shape[2] < shape[0]
+
+
+def lean_image(shape: tuple[int, ...], actions: int, width: int | None = None) -> Layout:
+    """Reads the last frame and its change. The first layer sees each pixel only once."""
+    channels, frame = _image(shape)[0], _frame_channels(shape)
+    return Layout(
+        observation=shape,
+        actions=actions,
+        reads=min(channels, 2 * frame),
+        motion=channels > frame,
+        convolutions=(Convolution(8, 4, stride=4), Convolution(16, 3, stride=2)),
+        shared=(width or 128,),
+    )
+
+
+def dense(shape: tuple[int, ...], actions: int, width: int, reads: int | None = None) -> Layout:
+    reads = reads or math.prod(shape)
+    return Layout(observation=shape, actions=actions, reads=reads, shared=(width, width))
+
+
+def width_for(teacher_multiplications: int, reads: int, actions: int) -> int:
+    """The widest `dense` layout, within reason, that is as cheap as the paper's cheap network."""
+    others = reads + actions + 1
+    allowed = teacher_multiplications * _CHEAP_FRACTION
+    return max(4, min(256, int((math.sqrt(others**2 + 4 * allowed) - others) / 2)))
+
+
+def paper_teacher(shape: tuple[int, ...], actions: int) -> Layout:
+    _require_image(shape)
+    layers = [(32, 5, True), (32, 5, True), (64, 4, True), (64, 3, False)]
+    return Layout(
+        observation=shape,
+        actions=actions,
+        reads=_image(shape)[0],
+        convolutions=tuple(Convolution(n, size, 1, True, pooled) for n, size, pooled in layers),
+        shared=(512,),
+    )
+
+
+def paper_cheap(shape: tuple[int, ...], actions: int) -> Layout:
+    """Reads only the last frame."""
+    _require_image(shape)
+    return Layout(
+        observation=shape,
+        actions=actions,
+        reads=_frame_channels(shape),
+        convolutions=(Convolution(16, 5, pooled=True),) * 2,
+        heads=(128,),
+    )
+
+
+def _require_image(shape: tuple[int, ...]) -> None:
+    if not is_image(shape):
+        raise CwcfError(f"The paper's networks read images, not observations of shape {shape}.")
+
+
+def _frame_channels(shape: tuple[int, ...]) -> int:
+    """Three for a stack of colour frames, and one for a grey stack."""
+    return 1 if _image(shape)[0] % 3 else 3
+
+
+def _image(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Channels, height and width."""
+    if len(shape) == 2:
+        return (1, *shape)
+    return (shape[2], *shape[:2]) if channels_last(shape) else shape
+
+
+def _side(side: int, layer: Convolution) -> int:
+    return side if layer.padded else (side - layer.size) // layer.stride + 1

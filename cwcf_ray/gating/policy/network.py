@@ -1,0 +1,116 @@
+"""The network of a layout. Its one number is the gate's f, or the value under RLlib."""
+
+import math
+
+import torch
+from torch import nn
+from torch.nn.functional import conv2d
+
+from cwcf_ray.core.arrays import Floats
+from cwcf_ray.gating.policy.layouts import Layout, channels_last
+from cwcf_ray.gating.policy.teacher import Observations, as_tensor
+
+
+class Network(nn.Module):
+    centre: torch.Tensor
+    scale: torch.Tensor
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__()
+        self.layout = layout
+        self.register_buffer("centre", torch.zeros(layout.input_shape))
+        self.register_buffer("scale", torch.ones(layout.reads, *[1] * (self.centre.ndim - 1)))
+        *entering, last = layout.sizes()
+        layers: list[nn.Module] = []
+        for (channels, *_), layer in zip(entering, layout.convolutions, strict=True):
+            if layer.padded:
+                layers.append(nn.ZeroPad2d(((layer.size - 1) // 2, layer.size // 2) * 2))
+            layers.append(nn.Conv2d(channels, layer.filters, layer.size, layer.stride))
+            layers += [nn.MaxPool2d(2)] * layer.pooled + [nn.ReLU(inplace=True)]
+        widths = (math.prod(last), *layout.shared)
+        self.trunk = nn.Sequential(*layers, nn.Flatten(), *_hidden(widths))
+        widths = (widths[-1], *layout.heads)
+        self.policy = nn.Sequential(*_hidden(widths), nn.Linear(widths[-1], layout.actions))
+        self.number = nn.Sequential(*_hidden(widths), nn.Linear(widths[-1], 1))
+
+    def view(self, observations: torch.Tensor) -> torch.Tensor:
+        """The part of each observation that this network reads."""
+        layout = self.layout
+        if not layout.convolutions:
+            return observations.reshape(len(observations), -1)[:, : layout.reads]
+        if len(layout.observation) == 2:
+            return observations[:, None]
+        if channels_last(layout.observation):
+            observations = observations.permute(0, 3, 1, 2)
+        return observations[:, -layout.reads :]
+
+    def embed(self, views: torch.Tensor) -> torch.Tensor:
+        inputs = self._unscaled(views).sub_(self.centre).mul_(self.scale)
+        hidden: torch.Tensor = self.trunk(inputs)
+        return hidden
+
+    def forward(self, views: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        hidden = self.embed(views)
+        return self.policy(hidden), self.number(hidden)[:, 0]
+
+    def infer(self, views: torch.Tensor) -> tuple[Floats, Floats]:
+        with torch.no_grad():
+            logits, numbers = self(views)
+        return logits.numpy(), numbers.numpy()
+
+    def standardise(self, views: Observations) -> None:
+        """Centre and scale the inputs as these views suggest. An image loses its background."""
+        raw = as_tensor(views).float()
+        self.centre = self._unscaled(raw).mean(dim=0)
+        if self.layout.convolutions:
+            spread = torch.full_like(self.scale, float(raw.max() - raw.min()) / 8)
+            if self.layout.motion:
+                # Few pixels change, and they matter most.
+                spread[: self.layout.reads // 2] /= 4
+        else:
+            # The range keeps a flag that is rarely set from becoming huge.
+            spread = torch.maximum(raw.std(dim=0), (raw.amax(0) - raw.amin(0)) / 4)
+        self.scale = 1 / torch.where(spread > torch.finfo().eps, spread, 1)
+
+    def _unscaled(self, views: torch.Tensor) -> torch.Tensor:
+        inputs = views.to(torch.float32, copy=True)
+        if self.layout.motion:
+            older, newer = inputs.chunk(2, dim=1)
+            older.sub_(newer)
+        return inputs
+
+
+class Folded:
+    """A trained network at its leanest: `Network.infer`, from whole observations.
+
+    Preparing an image is linear, so it is folded into the first convolution's weights and into a
+    bias for each position. That saves three passes over the pixels.
+    """
+
+    @torch.no_grad()
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        first, *self._rest = network.trunk
+        self._first = first if isinstance(first, nn.Conv2d) else None
+        if self._first is not None:
+            self._weights = self._first.weight * network.scale
+            self._bias = self._first(-network.centre * network.scale)
+            if network.layout.motion:
+                older, newer = self._weights.chunk(2, dim=1)
+                newer.sub_(older)
+
+    @torch.no_grad()
+    def __call__(self, observations: Observations) -> tuple[Floats, Floats]:
+        network = self._network
+        views = network.view(as_tensor(observations))
+        if self._first is None:
+            return network.infer(views)
+        hidden = conv2d(views.float(), self._weights, stride=self._first.stride).add_(self._bias)
+        for layer in self._rest:
+            hidden = layer(hidden)
+        return network.policy(hidden).numpy(), network.number(hidden)[:, 0].numpy()
+
+
+def _hidden(widths: tuple[int, ...]) -> list[nn.Module]:
+    pairs = zip(widths, widths[1:], strict=False)
+    return [part for pair in pairs for part in (nn.Linear(*pair), nn.ReLU(inplace=True))]

@@ -1,0 +1,127 @@
+"""The costly policy that a gate may call."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypeAlias
+
+import gymnasium
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.gating.policy.distributions import sample
+
+Observations: TypeAlias = NDArray[Any]
+Environment: TypeAlias = gymnasium.Env[Any, Any]
+
+
+class Teacher(ABC):
+    # Whether `evaluate` gives Q-values, which need a temperature to become a policy.
+    gives_q_values = False
+    greedy = False
+    # The recurrent state at the start of one episode. It is empty if there is none.
+    first_memory: Floats = np.zeros(0, np.float32)
+    # Makes the environment that the teacher was trained in, if it knows one.
+    environment: Callable[[], Environment] | None = None
+
+    @abstractmethod
+    def evaluate(self, observations: Observations, memory: Floats) -> tuple[Floats, Floats]:
+        """A row of logits or Q-values for each observation, and each row's next memory."""
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """A digest that changes with the weights."""
+
+    @abstractmethod
+    def multiplications(self, observation: Observations) -> int:
+        """The cost of one call on one observation."""
+
+    def pick(self, logits: Floats, random: np.random.Generator) -> Ints:
+        """How logits become actions. The cheap policy acts in the same way."""
+        return logits.argmax(axis=1) if self.greedy else sample(logits, random)
+
+    def fresh_memory(self, episodes: int) -> Floats:
+        return np.repeat(self.first_memory[None], episodes, axis=0)
+
+
+class TorchTeacher(Teacher):
+    """Your own torch module as a teacher.
+
+    `module(inputs)` returns one row of logits or Q-values for each observation. With `memory`,
+    the recurrent state that starts one episode, `module(inputs, memory)` returns those rows and
+    the next memory. `preprocess` turns a batch of observations, as a tensor, into `inputs`.
+    Logits are sampled and Q-values are maximised, unless `greedy` says otherwise.
+    """
+
+    def __init__(
+        self,
+        module: torch.nn.Module,
+        *,
+        outputs: Literal["logits", "q_values"] = "logits",
+        preprocess: Callable[[torch.Tensor], Any] = torch.Tensor.float,
+        memory: torch.Tensor | None = None,
+        greedy: bool | None = None,
+        environment: Callable[[], Environment] | None = None,
+        multiplications: int | None = None,
+    ) -> None:
+        if outputs not in ("logits", "q_values"):
+            raise CwcfError(f"A teacher's outputs are 'logits' or 'q_values', not {outputs!r}.")
+        self.gives_q_values = outputs == "q_values"
+        if self.gives_q_values and greedy is False:
+            raise CwcfError("Q-values can't be sampled. Divide them by a temperature, as logits.")
+        self.module = module.cpu().eval()
+        self.greedy = self.gives_q_values or bool(greedy)
+        self.environment = environment
+        self._preprocess = preprocess
+        self._multiplications = multiplications
+        if memory is not None:
+            self.first_memory = memory.detach().cpu().numpy()
+
+    def evaluate(self, observations: Observations, memory: Floats) -> tuple[Floats, Floats]:
+        with torch.no_grad():
+            inputs = self._preprocess(as_tensor(observations))
+            if self.first_memory.size:
+                outputs, remembered = self.module(inputs, as_tensor(memory))
+                memory = remembered.numpy()
+            else:
+                outputs = self.module(inputs)
+            return outputs.float().numpy(), memory
+
+    def fingerprint(self) -> str:
+        tensors = self.module.state_dict().items()
+        return digest({name: tensor.double().numpy() for name, tensor in tensors})
+
+    def multiplications(self, observation: Observations) -> int:
+        if self._multiplications is None:
+            self._multiplications = count_multiplications(
+                lambda: self.evaluate(observation[None], self.fresh_memory(1))
+            )
+        return self._multiplications
+
+
+def as_tensor(array: NDArray[Any]) -> torch.Tensor:
+    # torch shares the array's memory, and complains of one that Ray has made read-only.
+    return torch.from_numpy(array if array.flags.writeable else array.copy())
+
+
+def digest(arrays: Mapping[str, NDArray[Any]]) -> str:
+    running = hashlib.sha256()
+    for name in sorted(arrays):
+        running.update(f"{name}{arrays[name].shape}".encode() + arrays[name].tobytes())
+    return running.hexdigest()
+
+
+def count_multiplications(call: Callable[[], object]) -> int:
+    """Those in the matrix products and convolutions of `call`."""
+    from torch.utils.flop_counter import FlopCounterMode
+
+    # The fused LSTM kernel hides its products from the counter.
+    with (
+        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
+        FlopCounterMode(display=False) as counter,
+    ):
+        call()
+    return int(counter.get_total_flops()) // 2

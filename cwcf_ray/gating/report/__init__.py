@@ -1,0 +1,1 @@
+"""What a gating run tells its user: gating.csv, the plots and the report."""

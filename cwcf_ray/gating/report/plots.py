@@ -1,0 +1,96 @@
+"""The gating report's figures."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from cwcf_ray.gating.report.rows import NAMES, GateRow
+from cwcf_ray.gating.training.results import Trace
+from cwcf_ray.results.intervals import Estimate
+from cwcf_ray.settings.gate import BASELINES, METHODS
+
+# Okabe and Ito's colours, with markers, so that no reader depends on telling colours apart.
+_LOOKS = {
+    "random": ("#777777", "x"),
+    "naive": ("#e69f00", "v"),
+    "epi1": ("#56b4e9", "s"),
+    "epi2": ("#009e73", "D"),
+    "api": ("#d55e00", "o"),
+}
+_SHARE = "Realised share of steps given to the teacher"
+_CLOSE_UP = 200
+
+
+def quality_figure(rows: Sequence[GateRow]) -> Figure:
+    measures = {"Score": "score"}
+    if rows[0].accuracy:
+        measures = {"Accuracy": "accuracy", "Mean feature cost": "cost"}
+    figure = Figure((9, 4.2), layout="constrained")
+    panels = figure.subplots(1, len(measures), squeeze=False)[0]
+    for axes, (label, name) in zip(panels, measures.items(), strict=True):
+        for row in rows:
+            if row.method not in METHODS:
+                level: Estimate = getattr(row, name)
+                style = "-" if row.method == "teacher" else ":"
+                axes.axhline(level.value, color="black", ls=style, lw=1, label=NAMES[row.method])
+                axes.axhspan(level.low, level.high, color="black", alpha=0.06, lw=0)
+        _by_method(axes, rows, lambda row, name=name: getattr(row, name))  # type: ignore[misc]
+        axes.set(xlabel=_SHARE, ylabel=f"{label}, with 95% intervals")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
+    return figure
+
+
+def savings_figure(rows: Sequence[GateRow], batch: int) -> Figure:
+    figure = Figure((9, 3.6), layout="constrained")
+    counted, timed = figure.subplots(1, 2, sharey=True)
+    _by_method(counted, rows, lambda row: _exact(row.multiplication_saving))
+    _by_method(timed, rows, lambda row: _exact(row.time_saving or np.nan))
+    counted.set(title="Multiplications, counted", ylabel="Teacher's cost / gated policy's")
+    timed.set(title=f"Time, measured at batch {batch}")
+    for axes in (counted, timed):
+        axes.axhline(1, color="black", lw=1)
+        axes.set(xlabel=_SHARE, ylim=(0, None))
+    figure.legend(*timed.get_legend_handles_labels(), loc="outside right upper", frameon=False)
+    return figure
+
+
+def trace_figure(trace: Trace) -> Figure:
+    """The whole episode's calls and score, over the gate's urgency at its start."""
+    figure = Figure((9, 4.6), layout="constrained")
+    whole, start = figure.subplots(2, 1)
+    steps, taught = np.arange(len(trace.taught)), np.array(trace.taught)
+    shown = slice(_CLOSE_UP)
+    for axes, part in ((whole, slice(None)), (start, shown)):
+        spans = [(step - 0.5, 1.0) for step in steps[part][taught[part]]]
+        axes.broken_barh(
+            spans, (0, 1), transform=axes.get_xaxis_transform(), color="#f0c8a8", lw=0
+        ).set_label("Teacher called")
+    whole.step(steps, np.cumsum(trace.rewards), color="black", where="mid")
+    whole.set(ylabel="Score so far")
+    start.plot(steps[shown], trace.urgencies[shown], color="#0072b2", marker=".", label="Urgency")
+    start.axhline(trace.threshold, color="black", ls="--", lw=1, label="Threshold")
+    start.set(xlabel="Step", ylabel="Urgency")
+    figure.legend(*start.get_legend_handles_labels(), loc="outside right upper", frameon=False)
+    return figure
+
+
+def _by_method(axes: Axes, rows: Sequence[GateRow], measure: Callable[[GateRow], Estimate]) -> None:
+    for method, (colour, marker) in _LOOKS.items():
+        if points := [row for row in rows if row.method == method]:
+            estimates = [measure(row) for row in points]
+            axes.errorbar(
+                [row.share for row in points],
+                [estimate.value for estimate in estimates],
+                [estimate.high - estimate.value for estimate in estimates],
+                color=colour,
+                marker=marker,
+                ls="--" if method in BASELINES else "-",
+                label=NAMES[method],
+            )
+    axes.set_xlim(left=0)
+
+
+def _exact(value: float) -> Estimate:
+    return Estimate.model_construct(value=value, low=value, high=value)

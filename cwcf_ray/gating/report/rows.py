@@ -1,0 +1,166 @@
+"""A gating run's results as rows: one for each trial, and one for each method and budget."""
+
+import csv
+import io
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cwcf_ray.gating.training.results import GateResult
+from cwcf_ray.gating.training.timing import Timing
+from cwcf_ray.results.intervals import Estimate, mean_interval
+from cwcf_ray.settings.gate import METHODS
+
+NAMES = {
+    "teacher": "Teacher",
+    "cheap": "Cheap alone",
+    "random": "Random",
+    "naive": "Naive",
+    "epi1": "EPI-1",
+    "epi2": "EPI-2",
+    "api": "API",
+}
+# A realised share further than this from its budget is pointed out.
+SHARE_TOLERANCE = 0.03
+
+
+@dataclass(frozen=True)
+class GateRow:
+    """The reported episodes of one setting, over one or more seeds."""
+
+    results: tuple[GateResult, ...]
+    method: str
+    budget: float
+    regularisation: float | None
+    episodes: int
+    score: Estimate
+    share: float
+    validation_score: float | None
+    # The teacher's multiplications for a step over this policy's, and the same for time.
+    multiplication_saving: float
+    time_saving: float | None
+    # Only for a costly-features teacher.
+    accuracy: Estimate | None
+    cost: Estimate | None
+
+
+def row_of(results: Sequence[GateResult]) -> GateRow:
+    first = results[0]
+    # Seeds replay one table's rows, which must not count as fresh draws.
+    on_rows = "accuracy" in first.episodes
+    combine = (lambda parts: np.mean(parts, axis=0)) if on_rows else np.concatenate
+    pooled = {name: combine([r.episodes[name] for r in results]) for name in first.episodes}
+    share = float(pooled["calls"].sum() / pooled["steps"].sum())
+    validated = [r.validation_score for r in results if r.validation_score is not None]
+    timings = [result.timings[0] for result in results if result.timings]
+    return GateRow(
+        results=tuple(results),
+        method=first.trial.method,
+        budget=first.trial.budget,
+        regularisation=first.trial.regularisation,
+        episodes=len(pooled["score"]),
+        score=mean_interval(pooled["score"]),
+        share=share,
+        validation_score=float(np.mean(validated)) if validated else None,
+        multiplication_saving=1 / (first.cheap_cost / max(first.teacher_cost, 1) + share),
+        time_saving=time_saving(timings) if timings else None,
+        accuracy=mean_interval(pooled["accuracy"]) if on_rows else None,
+        cost=mean_interval(pooled["cost"]) if on_rows else None,
+    )
+
+
+def time_saving(timings: Sequence[Timing]) -> float:
+    return sum(t.teacher_seconds for t in timings) / sum(t.gated_seconds for t in timings)
+
+
+def chosen_rows(results: Sequence[GateResult]) -> list[GateRow]:
+    """Seeds are pooled, and each point keeps the regularisation that did best in calibration."""
+    settings = defaultdict(list)
+    for result in sorted(results, key=_position):
+        trial = result.trial
+        settings[trial.method, trial.budget, trial.regularisation].append(result)
+    points = defaultdict(list)
+    for (method, budget, _), seeds in settings.items():
+        points[method, budget].append(row_of(seeds))
+    return [max(rows, key=lambda row: row.validation_score or 0.0) for rows in points.values()]
+
+
+def share_warnings(rows: Sequence[GateRow]) -> list[str]:
+    return [
+        f"{NAMES[row.method]} called the teacher on {row.share:.3f} of steps, "
+        f"for a budget of {row.budget:g}."
+        for row in rows
+        if abs(row.share - row.budget) > SHARE_TOLERANCE
+    ]
+
+
+def as_csv(results: Sequence[GateResult], chosen: Sequence[GateRow]) -> str:
+    keys = {result.trial.key for row in chosen for result in row.results}
+    records = [_record(r, r.trial.key in keys) for r in sorted(results, key=_position)]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(records[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(records)
+    return text.getvalue()
+
+
+def as_cells(rows: Sequence[GateRow]) -> tuple[list[str], list[list[str]]]:
+    """The headings and cells that the terminal and the report show."""
+    on_rows = rows[0].accuracy is not None
+    quality = ["Accuracy", "Feature cost"] if on_rows else ["Score (95%)", "Of teacher"]
+    headings = ["Method", "Budget", "Share", *quality, "Mult. saving", "Time saving"]
+    teacher, cells = rows[0].score.value, []
+    for row in rows:
+        if row.accuracy and row.cost:
+            quality = [_with_margin(row.accuracy), _with_margin(row.cost)]
+        else:
+            # A ratio of scores means nothing unless they are positive.
+            positive = teacher > 0 and row.score.value >= 0
+            ratio = f"{row.score.value / teacher:.0%}" if positive else ""
+            quality = [_with_margin(row.score), ratio]
+        budget = f"{row.budget:g}" if row.method in METHODS else ""
+        savings = [f"{x:.2f}×" if x else "" for x in (row.multiplication_saving, row.time_saving)]
+        cells.append([NAMES[row.method], budget, f"{row.share:.3f}", *quality, *savings])
+    return headings, cells
+
+
+def _with_margin(estimate: Estimate) -> str:
+    margin = estimate.high - estimate.value
+    places = int(np.clip(1 - np.floor(np.log10(margin)), 0, 4)) if margin > 0 else 2
+    return f"{estimate.value:.{places}f} ± {margin:.{places}f}"
+
+
+def _position(result: GateResult) -> tuple[bool, float, int, float, int]:
+    trial = result.trial
+    is_point = trial.method in METHODS
+    rank = list(NAMES).index(trial.method)
+    return is_point, trial.budget * is_point, rank, trial.regularisation or 0.0, trial.seed
+
+
+def _record(result: GateResult, chosen: bool) -> dict[str, object]:
+    row, timing = row_of([result]), result.timings[0] if result.timings else None
+    measures = {"accuracy": row.accuracy, "cost": row.cost}
+    return {
+        **result.trial.model_dump(),
+        "chosen": str(chosen).lower(),
+        "share": row.share,
+        "score": row.score.value,
+        "score_low": row.score.low,
+        "score_high": row.score.high,
+        **{name: estimate.value for name, estimate in measures.items() if estimate},
+        "episodes": row.episodes,
+        "validation_score": row.validation_score,
+        "calibration_episodes": result.calibration_episodes,
+        "multiplication_saving": row.multiplication_saving,
+        "time_saving": row.time_saving,
+        "timing_batch": timing and timing.batch,
+        "timed_share": timing and timing.share,
+        "teacher_step_seconds": timing and timing.teacher_seconds,
+        "gated_step_seconds": timing and timing.gated_seconds,
+        "time_saving_unbatched": timing and time_saving(result.timings[-1:]),
+        "cpu_seconds": round(result.cpu_seconds, 1),
+        "wall_seconds": round(result.wall_seconds, 1),
+        "policy": result.policy,
+    }

@@ -1,0 +1,104 @@
+"""Write a gating run's table, figures and report from whichever trials have finished."""
+
+import io
+from dataclasses import dataclass
+
+from matplotlib.figure import Figure
+
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.gating.report import plots as gate_plots
+from cwcf_ray.gating.report.rows import (
+    NAMES,
+    GateRow,
+    as_cells,
+    as_csv,
+    chosen_rows,
+    share_warnings,
+    time_saving,
+)
+from cwcf_ray.gating.training.results import read_results
+from cwcf_ray.report.pages import data_url, render_page
+from cwcf_ray.settings.gate import BASELINES, METHODS
+from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.manifest import Manifest
+
+TABLE, PLOT, REPORT = "gating.csv", "gating.png", "report.html"
+
+
+@dataclass(frozen=True)
+class GateSummary:
+    folder: str
+    report: str
+    # The teacher, the cheap policy alone, and then each budget's methods.
+    rows: tuple[GateRow, ...]
+    warnings: tuple[str, ...]
+    cpu_seconds: float
+
+    def __str__(self) -> str:
+        headings, cells = as_cells(self.rows)
+        widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
+        lines = [
+            "  ".join([name.ljust(widths[0]), *map(str.rjust, others, widths[1:])]).rstrip()
+            for name, *others in (headings, *cells)
+        ]
+        return "\n".join([*lines, *(f"warning: {warning}" for warning in self.warnings)])
+
+
+def summarise_gating(folder: RunFolder) -> GateSummary:
+    manifest, results = Manifest.load(folder), read_results(folder)
+    if not results:
+        raise CwcfError(f"No trial in {folder} has finished. The same command resumes them.")
+    rows = chosen_rows(results)
+    capped = manifest.identity.get("cap")
+    warnings = share_warnings([row for row in rows if row.share > row.budget or not capped])
+    if unfinished := len(manifest.trials) - len(results):
+        warnings.append(f"{unfinished} of {len(manifest.trials)} trials have not finished.")
+    cpu_seconds = sum(result.cpu_seconds for result in results)
+    places = folder.location(), folder.location(REPORT)
+    summary = GateSummary(*places, tuple(rows), tuple(warnings), cpu_seconds)
+    folder.write(TABLE, as_csv(results, rows))
+    quality = _png(gate_plots.quality_figure(rows))
+    folder.write(PLOT, quality)
+    folder.write(REPORT, _page(summary, manifest, quality))
+    return summary
+
+
+def _page(summary: GateSummary, manifest: Manifest, quality: bytes) -> str:
+    rows, images = summary.rows, {"quality": quality}
+    points = [row for row in rows if row.method in METHODS]
+    timings = [result.timings for row in points for result in row.results]
+    if points:
+        images["savings"] = _png(gate_plots.savings_figure(rows, timings[0][0].batch))
+    traced = _worth_tracing(points)
+    if traced and (trace := traced.results[0].trace):
+        images["trace"] = _png(gate_plots.trace_figure(trace))
+    headings, cells = as_cells(rows)
+    return render_page(
+        "gate_report.html",
+        title=f"Gating: {manifest.kept.get('name', 'a teacher')}",
+        summary=summary,
+        headings=headings,
+        cells=cells,
+        names=NAMES,
+        points=points,
+        traced=traced,
+        batch=timings[0][0].batch if timings else None,
+        unbatched=[time_saving([r.timings[-1] for r in row.results]) for row in points],
+        settings=manifest.identity,
+        images={name: data_url(image, "png") for name, image in images.items()},
+    )
+
+
+def _worth_tracing(points: list[GateRow]) -> GateRow | None:
+    """The learned gate that did best in calibration, at the budget nearest to 0.3."""
+    return max(
+        (row for row in points if 0 < row.budget < 1),
+        key=lambda row: (row.method not in BASELINES, -abs(row.budget - 0.3), row.validation_score),
+        default=None,
+    )
+
+
+def _png(figure: Figure) -> bytes:
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=110)
+    return image.getvalue()

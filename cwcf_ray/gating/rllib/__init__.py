@@ -1,0 +1,1 @@
+"""Teachers that RLlib trains, or trained."""

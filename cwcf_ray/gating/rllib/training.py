@@ -1,0 +1,152 @@
+"""Train a strong and a weak policy with RLlib's PPO, in place of the paper's A3C."""
+
+import io
+import logging
+import math
+import tempfile
+import time
+import zipfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+
+from cwcf_ray.cluster.trial import Reports, Trial
+from cwcf_ray.cluster.tuning import run_trials
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.gating.policy import layouts
+from cwcf_ray.gating.policy.files import dump_network
+from cwcf_ray.gating.policy.layouts import Layout
+from cwcf_ray.gating.policy.teacher import Environment
+from cwcf_ray.gating.worlds.world import checked, shapes_of
+from cwcf_ray.settings.gate import TeacherSettings
+from cwcf_ray.storage.folder import RunFolder
+
+_STEPS_AN_ITERATION = 2048
+
+
+@dataclass(frozen=True)
+class TeacherJob:
+    settings: TeacherSettings
+    make: Callable[[], Environment]
+    folder: RunFolder
+
+
+def train_policies(job: TeacherJob, sizes: Sequence[str], console: Console) -> dict[str, str]:
+    """Returns the cause of each failure by its size."""
+    cluster = job.settings.cluster
+    own = {"CPU": 1.0} | ({"GPU": cluster.gpus} if cluster.gpus else {})
+    bundles = (own, *[{"CPU": 1.0}] * ((cluster.cpus or 1) - 1))
+    trials = [Trial(size, partial(_train, size), {"size": size}, bundles, size) for size in sizes]
+    return run_trials(job.folder, trials, job, cluster, console)
+
+
+def _train(size: str, job: TeacherJob) -> Reports:
+    folder, unfinished = job.folder, f"checkpoints/{size}.zip"
+    iterations = math.ceil(job.settings.steps / _STEPS_AN_ITERATION)
+    algorithm = _configure(size, job).build_algo()
+    try:
+        if folder.exists(unfinished):
+            _restore(algorithm, folder.read(unfinished))
+        saved = time.monotonic()
+        while True:
+            metrics = algorithm.train()
+            score = metrics["env_runners"].get("episode_return_mean", math.nan)
+            if not all(p.isfinite().all() for p in algorithm.get_module().parameters()):
+                raise CwcfError("Training diverged. Lower the learning rate.")
+            if algorithm.iteration >= iterations:
+                break
+            if time.monotonic() - saved > job.settings.cluster.checkpoint_seconds:
+                folder.write(unfinished, _zipped(_checkpoint_files(algorithm)))
+                saved = time.monotonic()
+            yield {"progress": algorithm.iteration / iterations, "score": score}
+        for name, content in _checkpoint_files(algorithm).items():
+            folder.write(f"{size}/{name}", content)
+        network = algorithm.get_module().network.cpu()
+        if size == "weak":
+            folder.write("weak.safetensors", dump_network(network))
+        summary = {
+            "score": float(score) if math.isfinite(score) else None,
+            "steps": algorithm.iteration * _STEPS_AN_ITERATION,
+        }
+        folder.write_json(f"{size}.json", summary)
+        folder.remove(unfinished)
+        return summary
+    finally:
+        algorithm.stop()
+
+
+def _configure(size: str, job: TeacherJob) -> Any:
+    import torch
+    from ray.rllib.algorithms.ppo import PPOConfig
+    from ray.rllib.core.rl_module.rl_module import RLModuleSpec
+    from ray.tune.registry import register_env
+
+    from cwcf_ray.gating.rllib.module import LayoutModule
+
+    settings, cluster, make = job.settings, job.settings.cluster, job.make
+    if cluster.gpus and not torch.cuda.is_available():
+        raise CwcfError("A GPU was asked for, but torch finds none.")
+    logging.getLogger("ray.rllib").setLevel(logging.ERROR)
+    name = f"cwcf-{size}"
+    register_env(name, lambda _: checked(make(), settings.max_steps))
+    with checked(make(), settings.max_steps) as environment:
+        layout = _layout(size, *shapes_of(environment), settings.weak_width)
+        is_pixels = environment.observation_space.dtype == np.uint8
+    model = {"layout": layout.model_dump(), "scale": 1 / 255 if is_pixels else 1.0}
+    images = bool(layout.convolutions)
+    config: Any = PPOConfig()
+    return (
+        config.environment(name, clip_rewards=images or None, disable_env_checking=True)
+        .env_runners(num_env_runners=(cluster.cpus or 1) - 1, num_envs_per_env_runner=16)
+        .learners(num_learners=0, num_gpus_per_learner=cluster.gpus or 0)
+        .rl_module(rl_module_spec=RLModuleSpec(module_class=LayoutModule, model_config=model))
+        .training(
+            gamma=settings.discount,
+            lambda_=0.95,
+            lr=settings.learning_rate or (2.5e-4 if images else 2e-3),
+            entropy_coeff=settings.entropy_bonus,
+            train_batch_size_per_learner=_STEPS_AN_ITERATION,
+            minibatch_size=256,
+            num_epochs=4 if images else 8,
+            clip_param=0.1 if images else 0.2,
+            use_kl_loss=False,
+            vf_loss_coeff=0.5,
+            vf_clip_param=math.inf,
+        )
+        .debugging(seed=settings.seed, log_level="ERROR")
+    )
+
+
+def _layout(size: str, shape: tuple[int, ...], actions: int, weak_width: int) -> Layout:
+    if layouts.is_image(shape):
+        return (layouts.paper_teacher if size == "strong" else layouts.paper_cheap)(shape, actions)
+    # Unshared, so that large values don't swamp the policy's gradient.
+    heads = (128, 128) if size == "strong" else (weak_width,)
+    return Layout(observation=shape, actions=actions, reads=math.prod(shape), heads=heads)
+
+
+def _checkpoint_files(algorithm: Any) -> dict[str, bytes]:
+    with tempfile.TemporaryDirectory() as scratch:
+        algorithm.save_to_path(scratch)
+        paths = [path for path in Path(scratch).rglob("*") if path.is_file()]
+        return {path.relative_to(scratch).as_posix(): path.read_bytes() for path in paths}
+
+
+def _zipped(files: dict[str, bytes]) -> bytes:
+    """One file, so that it is replaced atomically."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return content.getvalue()
+
+
+def _restore(algorithm: Any, content: bytes) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        zipfile.ZipFile(io.BytesIO(content)).extractall(scratch)
+        algorithm.restore_from_path(scratch)

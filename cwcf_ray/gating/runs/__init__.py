@@ -1,0 +1,1 @@
+"""A gating run and a teacher's run, from settings to results."""

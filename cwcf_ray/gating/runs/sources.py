@@ -1,0 +1,103 @@
+"""From a gating run's settings to its task: find the teacher, and the world that it plays in."""
+
+from pathlib import PurePosixPath
+from typing import Any
+
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.gating.policy.files import parse_network
+from cwcf_ray.gating.policy.network import Network
+from cwcf_ray.gating.policy.teacher import Teacher
+from cwcf_ray.gating.rllib.checkpoint import is_checkpoint, load_checkpoint
+from cwcf_ray.gating.training.task import Task, make_task
+from cwcf_ray.gating.worlds.sources import (
+    call,
+    find_environment,
+    find_function,
+    is_code,
+    open_world,
+)
+from cwcf_ray.gating.worlds.table import TableTeacher, TableWorld
+from cwcf_ray.problem.loading import load_problem
+from cwcf_ray.serving.policy import Policy
+from cwcf_ray.settings.gate import GateSettings
+from cwcf_ray.settings.problem import ProblemSettings, TableSettings
+from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.manifest import MANIFEST, Manifest
+from cwcf_ray.sweeps.run import SETTINGS
+
+
+def find_task(settings: GateSettings, given: Teacher | None = None) -> Task:
+    """`given` takes the place of `settings.teacher`."""
+    source = settings.teacher or "teacher"
+    if settings.teacher_args and not is_code(source):
+        raise CwcfError("--teacher-arg is for a teacher given as FILE.py:FUNCTION.")
+    if given is None and not is_code(source) and _rllib_folder(RunFolder(source)) is None:
+        return _table_task(settings, source)
+    if settings.table or settings.lam is not None or settings.mean_budget is not None:
+        raise CwcfError("A table, a λ and a mean budget are for a teacher from a sweep.")
+    teacher = given or load_teacher(source, *settings.teacher_args)
+    env = settings.env or (None if given or is_code(source) else _trained_in(RunFolder(source)))
+    make = find_environment(env) if env else teacher.environment
+    if make is None:
+        raise CwcfError("Name the teacher's environment with --env, as in --env CartPole-v1.")
+    world = open_world(env or "of the teacher", make, settings.training.max_steps)
+    name = PurePosixPath(env or source).name.rpartition(":")[2]
+    return make_task(name, world, teacher, settings.training, _weak(settings.weak))
+
+
+def load_teacher(source: str, *arguments: str) -> Teacher:
+    if is_code(source):
+        teacher = call(find_function(source), source, *arguments)
+        if not isinstance(teacher, Teacher):
+            raise CwcfError(f"{source} returned a {type(teacher).__name__}, not a TorchTeacher.")
+        return teacher
+    if (checkpoint := _rllib_folder(RunFolder(source))) is None:
+        raise CwcfError(f"{RunFolder(source)} is not an RLlib checkpoint.")
+    return load_checkpoint(checkpoint)
+
+
+def _rllib_folder(folder: RunFolder) -> RunFolder | None:
+    if not folder.exists():
+        raise CwcfError(f"There is no teacher at {folder}.")
+    if _trained_in(folder):
+        if not folder.exists("strong.json"):
+            raise CwcfError(f"{folder} has no finished strong policy. `cwcf teacher` resumes it.")
+        return folder.subfolder("strong")
+    return folder if is_checkpoint(folder) else None
+
+
+def _trained_in(folder: RunFolder) -> str | None:
+    """The environment of a `cwcf teacher` run."""
+    manifest = Manifest.load(folder) if folder.exists(MANIFEST) else None
+    return manifest.identity["env"] if manifest and manifest.kind == "teacher" else None
+
+
+def _weak(source: str | None) -> Network | None:
+    if source is None:
+        return None
+    file = RunFolder(source)
+    if file.exists(MANIFEST):
+        file = file.subfolder("weak.safetensors")
+    return parse_network(file.read(""), str(file))[0]
+
+
+def _table_task(settings: GateSettings, source: str) -> Task:
+    if settings.env or settings.weak:
+        raise CwcfError(
+            "A teacher from a sweep plays on its table, so it takes no --env or --weak."
+        )
+    policy = Policy.load(source, lam=settings.lam, mean_budget=settings.mean_budget)
+    teacher = TableTeacher(policy.agent)
+    table = _table_of_sweep(RunFolder(source)) | settings.table
+    if "data" not in table:
+        raise CwcfError("Give the teacher's table with --data, or its sweep's folder as --teacher.")
+    problem = load_problem(ProblemSettings.parse(table))
+    world = TableWorld(problem, policy.agent, policy.facts.lam or 0.0)
+    return make_task(problem.data.name, world, teacher, settings.training)
+
+
+def _table_of_sweep(folder: RunFolder) -> dict[str, Any]:
+    """Only how to read the rows. The policy carries its spec, whose files may be gone."""
+    stored = folder.read_json(SETTINGS) if folder.exists(SETTINGS) else {}
+    names = TableSettings.model_fields.keys() - {"unavailable"}
+    return {name: value for name, value in stored.items() if name in names}

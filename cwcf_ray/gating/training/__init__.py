@@ -1,0 +1,1 @@
+"""How gates are fitted, calibrated and scored."""

@@ -1,0 +1,61 @@
+"""Fit the cheap network to demonstrations."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.gating.policy.distributions import legal_in, masked
+from cwcf_ray.gating.policy.network import Network
+from cwcf_ray.gating.training.demonstrations import Collection
+
+# Of the teacher's logits, the cheap logits and f.
+Loss: TypeAlias = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+_WARM_UP = 50
+
+
+@dataclass(frozen=True)
+class Fitter:
+    states: Collection
+    temperature: float
+    batch: int
+    learning_rate: float
+    regularisation: float
+    random: np.random.Generator
+
+    def fit(self, network: Network, loss: Loss, updates: int) -> None:
+        """Adam with an L2 penalty, at a rate that warms up and then falls along a cosine."""
+        optimiser = torch.optim.Adam(
+            network.parameters(), self.learning_rate, weight_decay=self.regularisation, fused=True
+        )
+        # The penalty drives unused weights into the denormal range, where a CPU crawls.
+        torch.set_flush_denormal(True)
+        try:
+            for update in range(updates):
+                decay = (1 + math.cos(math.pi * update / updates)) / 2
+                rate = self.learning_rate * decay * min(1, (update + 1) / _WARM_UP)
+                optimiser.param_groups[0]["lr"] = rate
+                optimiser.zero_grad()
+                self._loss_on_a_batch(network, loss).backward()
+                optimiser.step()
+        finally:
+            torch.set_flush_denormal(False)
+        optimiser.zero_grad()
+
+    def _loss_on_a_batch(self, network: Network, loss: Loss) -> Tensor:
+        batch = self.states.sample(self.batch, self.random)
+        legal = legal_in(batch.outputs)
+        targets = masked(np.where(legal, batch.outputs, 0) / self.temperature, legal)
+        logits, f = network(torch.from_numpy(batch.views))
+        if np.isnan(batch.outputs).any() or not (logits.sum() + f.sum()).isfinite():
+            raise CwcfError(
+                "Training the cheap network diverged. Lower the learning rate, and check that "
+                "the observations and the teacher's outputs are finite."
+            )
+        return loss(torch.from_numpy(targets), logits, f)

@@ -1,0 +1,94 @@
+"""A run's trials, and the record that each leaves in its folder when it is done."""
+
+from itertools import product
+from typing import Literal
+
+from pydantic import ValidationError
+
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.gating.training.timing import Timing
+from cwcf_ray.settings.base import Frozen
+from cwcf_ray.settings.gate import GateSettings, Method
+from cwcf_ray.storage.folder import RunFolder
+
+VERSION = 1
+
+
+class GateTrial(Frozen):
+    # "teacher" collects a seed's demonstrations, and "cheap" distils a network from them.
+    method: Method | Literal["teacher", "cheap"]
+    budget: float
+    regularisation: float | None
+    seed: int
+
+    @property
+    def key(self) -> str:
+        budget = "" if self.method in ("teacher", "cheap") else f"-p{self.budget}"
+        penalty = "" if self.regularisation is None else f"-r{self.regularisation}"
+        return f"{self.method}{budget}{penalty}-s{self.seed}"
+
+    def teacher(self) -> "GateTrial":
+        return GateTrial(method="teacher", budget=1, regularisation=None, seed=self.seed)
+
+    def cheap(self) -> "GateTrial":
+        return GateTrial(
+            method="cheap", budget=0, regularisation=self.regularisation, seed=self.seed
+        )
+
+
+class Trace(Frozen):
+    """One reported episode, step by step."""
+
+    taught: list[bool]
+    urgencies: list[float]
+    rewards: list[float]
+    threshold: float
+
+
+class GateResult(Frozen):
+    version: int = VERSION
+    trial: GateTrial
+    # Each reported episode's score, steps, calls and other measures.
+    episodes: dict[str, list[float]]
+    # A call's multiplications.
+    teacher_cost: int
+    cheap_cost: int
+    validation_score: float | None = None
+    calibration_episodes: int = 0
+    # Files in the run's folder.
+    policy: str | None = None
+    demonstrations: tuple[str, ...] = ()
+    timings: tuple[Timing, ...] = ()
+    trace: Trace | None = None
+    cpu_seconds: float = 0.0
+    wall_seconds: float = 0.0
+
+
+def stages_of(settings: GateSettings) -> list[list[GateTrial]]:
+    """Each stage needs the one before it. Only the last depends on the method and the budget."""
+    grid = product(
+        settings.methods, settings.budgets, settings.regularisations, range(settings.seeds)
+    )
+    points = [GateTrial(method=m, budget=b, regularisation=r, seed=s) for m, b, r, s in grid]
+    # The slowest methods come last in the settings, and go first so that no core waits at the end.
+    stages = (map(GateTrial.teacher, points), map(GateTrial.cheap, points), reversed(points))
+    return [list(dict.fromkeys(stage)) for stage in stages]
+
+
+def result_name(trial: GateTrial) -> str:
+    return f"trials/{trial.key}.json"
+
+
+def read_result(folder: RunFolder, name: str) -> GateResult:
+    stored = folder.read_json(name)
+    try:
+        if stored["version"] > VERSION:
+            raise CwcfError(f"{folder} was written by a newer cwcf-ray. Upgrade to use it.")
+        return GateResult.model_validate(stored)
+    except (KeyError, TypeError, ValidationError):
+        raise CwcfError(f"{folder.location(name)} is not a gating result.") from None
+
+
+def read_results(folder: RunFolder) -> list[GateResult]:
+    names = (name for name in folder.list("trials") if name.endswith(".json"))
+    return [read_result(folder, f"trials/{name}") for name in names]

@@ -1,0 +1,84 @@
+"""All that a run's trials share, checked before any of them starts."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.gating.policy import layouts
+from cwcf_ray.gating.policy.layouts import Layout
+from cwcf_ray.gating.policy.network import Network
+from cwcf_ray.gating.policy.teacher import Observations, Teacher, digest
+from cwcf_ray.gating.worlds.world import Sizes, World
+from cwcf_ray.settings.gate import GateTraining
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    world: World
+    teacher: Teacher
+    training: GateTraining
+    sizes: Sizes
+    layout: Layout
+    teacher_multiplications: int
+    # The baselines' cheap network, if it is not to be the distilled one.
+    weak: Network | None = None
+
+    def identity(self) -> dict[str, Any]:
+        """What must stay the same for a folder's results to belong together."""
+        weights = self.weak.state_dict() if self.weak else {}
+        return {
+            "teacher": self.teacher.fingerprint()[:16],
+            "world": self.world.identity(),
+            "weak": digest({k: v.numpy() for k, v in weights.items()})[:16] if weights else None,
+            **self.training.model_dump(mode="json", exclude_defaults=True),
+        }
+
+
+def make_task(
+    name: str, world: World, teacher: Teacher, training: GateTraining, weak: Network | None = None
+) -> Task:
+    observations, _ = world.start("train", 0, range(2)).observe()
+    _check_fit(teacher, world, observations)
+    shapes = (world.observation, world.actions)
+    if weak is not None and (found := (weak.layout.observation, weak.layout.actions)) != shapes:
+        raise CwcfError(f"The weak policy's observation and actions are {found}, not {shapes}.")
+    cost = teacher.multiplications(observations[0])
+    if training.cheap == "paper":
+        layout = layouts.paper_cheap(*shapes)
+    elif world.has_images:
+        layout = layouts.lean_image(*shapes, training.cheap_width)
+    else:
+        width = training.cheap_width or layouts.width_for(cost, world.reads, world.actions)
+        layout = layouts.dense(*shapes, width, world.reads)
+    given = training.model_dump(include=set(Sizes._fields), exclude_none=True)
+    sizes = world.sizes._replace(**given)
+    sizes = sizes._replace(episodes=int(min(sizes.episodes, world.available("test"))))
+    return Task(name, world, teacher, training, sizes, layout, cost, weak)
+
+
+def _check_fit(teacher: Teacher, world: World, observations: Observations) -> None:
+    misfit = "The teacher doesn't fit the environment:"
+    memory = teacher.fresh_memory(len(observations))
+    try:
+        outputs, remembered = teacher.evaluate(observations, memory)
+    except Exception as error:
+        raise CwcfError(
+            f"{misfit} on observations of shape {world.observation} it raised {one_line(error)}"
+        ) from error
+    if outputs.ndim != 2 or len(outputs) != len(observations):
+        raise CwcfError(f"{misfit} for 2 observations its output has the shape {outputs.shape}.")
+    if outputs.shape[1] != world.actions:
+        raise CwcfError(f"{misfit} it scores {outputs.shape[1]} actions of {world.actions}.")
+    if remembered.shape != memory.shape:
+        raise CwcfError(f"{misfit} it turns a memory of {memory.shape} into {remembered.shape}.")
+    if not all(map(math.isfinite, np.max(outputs, axis=1))):
+        raise CwcfError(f"{misfit} its outputs are not finite.")
+
+
+def one_line(error: BaseException) -> str:
+    """An error from the user's own code, to end a sentence."""
+    return f"{type(error).__name__}: {' '.join(str(error).split()).rstrip('.')}."

@@ -1,0 +1,209 @@
+"""What each kind of trial does, from start to end."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from cwcf_ray.gating.policy import files
+from cwcf_ray.gating.policy.distributions import typical_gap
+from cwcf_ray.gating.policy.gated import Gate, GatedPolicy
+from cwcf_ray.gating.policy.network import Network
+from cwcf_ray.gating.training.calibration import calibrate, first_guesses
+from cwcf_ray.gating.training.demonstrations import Collection, Demonstrations
+from cwcf_ray.gating.training.episodes import Player, Request, Rollouts, totals_of
+from cwcf_ray.gating.training.fitting import Fitter
+from cwcf_ray.gating.training.objectives import api_loss, epi_loss
+from cwcf_ray.gating.training.results import GateResult, GateTrial, Trace, read_result, result_name
+from cwcf_ray.gating.training.task import Task
+from cwcf_ray.gating.training.timing import SNAPSHOTS, time_steps
+from cwcf_ray.gating.worlds.world import Purpose
+from cwcf_ray.settings.gate import BASELINES
+from cwcf_ray.storage.folder import RunFolder
+
+# The shared rounds don't depend on the budgets asked for, so that more can be added later.
+_ROUND_BUDGETS = (0.25, 0.15, 0.5)
+# A further round's steps and updates, as a part of the first's.
+_ROUND_SIZE = 0.4
+# Keeps the numbers of each round's episodes apart.
+_ROUND_SPACING = 1_000_003
+
+
+def run_trial(task: Task, trial: GateTrial, folder: RunFolder, player: Player) -> GateResult:
+    """The result is written last, so a trial that has one is whole."""
+    cpu, wall = player.cpu_seconds(), time.monotonic()
+    run = _Run(task, trial, folder, player)
+    stage = {"teacher": run.demonstrate, "cheap": run.distil}.get(trial.method, run.gate)
+    result = stage()
+    spent = {"cpu_seconds": player.cpu_seconds() - cpu, "wall_seconds": time.monotonic() - wall}
+    result = result.model_copy(update=spent)
+    folder.write(result_name(trial), result.model_dump_json())
+    return result
+
+
+class _Run:
+    def __init__(self, task: Task, trial: GateTrial, folder: RunFolder, player: Player) -> None:
+        self.task, self.trial, self.folder, self.player = task, trial, folder, player
+        self.sizes = task.sizes
+        self.round_updates = math.ceil(self.sizes.updates * _ROUND_SIZE)
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(trial.seed)
+            self.network = Network(task.layout)
+
+    def demonstrate(self) -> GateResult:
+        names = self._save(self._collect(None, self.sizes.demonstration_steps, 0))
+        return self._result(self._evaluate(None), demonstrations=names, cheap_cost=0)
+
+    def distil(self) -> GateResult:
+        """EPI's network, which the baselines use too and from which API starts."""
+        states = Collection(self._load(self.trial.teacher()))
+        given = len(states.parts)
+        fitter = self._fitter(states)
+        self.network.standardise(states.held_out().views)
+        fitter.fit(self.network, epi_loss, self.sizes.updates)
+        for index in range(self.task.training.rounds):
+            budget = _ROUND_BUDGETS[index % len(_ROUND_BUDGETS)]
+            gate = first_guesses("epi1", budget, self.network, states.held_out())[0]
+            states.extend(self._visit(gate, index + 1))
+            fitter.fit(self.network, epi_loss, self.round_updates)
+        self.folder.write(self._cheap_name(), files.dump_network(self.network))
+        self._save([states.held_out()], "held-out")
+        names = self._save(states.parts[given:])
+        self.network = self.task.weak or self.network
+        return self._result(self._evaluate(Gate(method="random", budget=0)), demonstrations=names)
+
+    def gate(self) -> GateResult:
+        method, budget, training = self.trial.method, self.trial.budget, self.task.training
+        assert method != "teacher" and method != "cheap"
+        name = self._cheap_name()
+        self.network, _ = files.parse_network(self.folder.read(name), self.folder.location(name))
+        if method in BASELINES and self.task.weak is not None:
+            self.network = self.task.weak
+        if method == "api" and 0 < budget < 1:
+            held_out = self._alternate()
+        else:
+            held_out = self._read(f"shared/{self.trial.cheap().key}/held-out-0.safetensors")
+        guesses = first_guesses(method, budget, self.network, held_out)
+        steps = np.mean(self._result_of(self.trial.teacher()).episodes["steps"])
+        calibrated = calibrate(guesses, self._validate, self.sizes.calibration_episodes * steps)
+        gate = calibrated.gate.model_copy(update={"cap": training.cap})
+        policy = GatedPolicy(self.task.teacher, self.network, gate)
+        name = f"policies/{self.trial.key}.safetensors"
+        self.folder.write(name, files.dump_gated(policy))
+        played = self._evaluate(gate, SNAPSHOTS)
+        snapshots, batches = played[0].snapshots, dict.fromkeys([training.timing_batch, 1])
+        assert snapshots is not None
+        return self._result(
+            played,
+            policy=name,
+            validation_score=calibrated.score,
+            calibration_episodes=calibrated.episodes,
+            timings=tuple(time_steps(policy, snapshots, batch) for batch in batches),
+            trace=_trace(played[0], gate),
+        )
+
+    def _alternate(self) -> Demonstrations:
+        """API: both heads learn on, for this budget. Returns held-out states."""
+        states = Collection(self._load(self.trial.teacher()) + self._load(self.trial.cheap()))
+        fitter, loss = self._fitter(states), partial(api_loss, budget=self.trial.budget)
+        # So far f was an entropy. The gate starts undecided.
+        for parameter in self.network.number[-1].parameters():
+            torch.nn.init.zeros_(parameter)
+        fitter.fit(self.network, loss, self.round_updates)
+        if rounds := self.task.training.rounds:
+            gate = first_guesses("api", self.trial.budget, self.network, states.held_out())[0]
+            states.extend(self._visit(gate, rounds + 1))
+            fitter.fit(self.network, loss, self.round_updates)
+        return states.held_out()
+
+    def _fitter(self, states: Collection) -> Fitter:
+        training, temperature = self.task.training, 1.0
+        if self.task.teacher.gives_q_values:
+            # The typical best action then has about seven times the second's probability.
+            temperature = typical_gap(states.parts[0].outputs) / 2
+        return Fitter(
+            states,
+            training.temperature or temperature,
+            self.sizes.update_batch,
+            training.learning_rate,
+            self.trial.regularisation or 0.0,
+            np.random.default_rng([self.trial.seed, len(states.parts)]),
+        )
+
+    def _visit(self, gate: Gate, round_number: int) -> list[Demonstrations]:
+        return self._collect(gate, self.sizes.demonstration_steps * _ROUND_SIZE, round_number)
+
+    def _collect(self, gate: Gate | None, steps: float, round_number: int) -> list[Demonstrations]:
+        """About `steps` labelled states. The first batch shows how many episodes that takes."""
+        first = round_number * _ROUND_SPACING
+        played = self.player.play([self._request("train", self._batch(first), gate)])
+        size = self.sizes.episode_batch
+        more = math.ceil(size * (steps / len(played[0].taught) - 1))
+        # A small remainder is not worth a batch of its own.
+        batches = self._batches(first + size, more if more > size // 4 else 0)
+        played += self.player.play([self._request("train", numbers, gate) for numbers in batches])
+        parts = [each.demonstrations for each in played if each.demonstrations is not None]
+        # Many small parts would slow every draw.
+        return [Demonstrations.join(parts)] if len(parts) > 8 else parts
+
+    def _validate(self, gates: Sequence[Gate], index: int) -> list[Rollouts]:
+        numbers = self._batch(index * self.sizes.episode_batch)
+        return self.player.play([self._request("validation", numbers, gate) for gate in gates])
+
+    def _evaluate(self, gate: Gate | None, snapshots: int = 0) -> list[Rollouts]:
+        batches = self._batches(0, self.sizes.episodes)
+        first, *others = [self._request("test", numbers, gate) for numbers in batches]
+        return self.player.play([replace(first, snapshots=snapshots), *others])
+
+    def _request(self, purpose: Purpose, numbers: range, gate: Gate | None) -> Request:
+        return Request(purpose, self.trial.seed, numbers, self.network, gate)
+
+    def _batch(self, first: int) -> range:
+        return range(first, first + self.sizes.episode_batch)
+
+    def _batches(self, first: int, count: int) -> list[range]:
+        numbers, size = range(first, first + count), self.sizes.episode_batch
+        return [numbers[start : start + size] for start in range(0, count, size)]
+
+    def _result(self, played: Sequence[Rollouts], **fields: Any) -> GateResult:
+        return GateResult(
+            trial=self.trial,
+            episodes={name: values.tolist() for name, values in totals_of(played).items()},
+            teacher_cost=self.task.teacher_multiplications,
+            **{"cheap_cost": self.network.layout.multiplications(), **fields},
+        )
+
+    def _result_of(self, trial: GateTrial) -> GateResult:
+        return read_result(self.folder, result_name(trial))
+
+    def _cheap_name(self) -> str:
+        return f"shared/{self.trial.cheap().key}/network.safetensors"
+
+    def _save(self, parts: Sequence[Demonstrations], stem: str = "states") -> tuple[str, ...]:
+        names = [f"shared/{self.trial.key}/{stem}-{i}.safetensors" for i in range(len(parts))]
+        for name, part in zip(names, parts, strict=True):
+            self.folder.write(name, files.dump_demonstrations(part))
+        return tuple(names)
+
+    def _load(self, trial: GateTrial) -> list[Demonstrations]:
+        return [self._read(name) for name in self._result_of(trial).demonstrations]
+
+    def _read(self, name: str) -> Demonstrations:
+        return files.parse_demonstrations(self.folder.read(name), self.folder.location(name))
+
+
+def _trace(played: Rollouts, gate: Gate) -> Trace:
+    """The episode of median length, so that it is neither a fluke nor a stump."""
+    by_length = np.argsort(np.bincount(played.episodes))
+    steps = played.episodes == by_length[len(by_length) // 2]
+    return Trace(
+        taught=played.taught[steps].tolist(),
+        urgencies=played.urgencies[steps].round(4).tolist(),
+        rewards=played.rewards[steps].tolist(),
+        threshold=gate.threshold,
+    )

@@ -1,0 +1,1 @@
+"""Where gated policies play: Gymnasium environments, Atari games and tables."""

@@ -1,0 +1,179 @@
+"""A costly-features policy as the teacher. An episode is a row; an action buys or predicts."""
+
+from typing import Any
+
+import numpy as np
+
+from cwcf_ray.agents.agent import Agent
+from cwcf_ray.agents.fast_agent import FastAgent
+from cwcf_ray.agents.perceptron import softmax
+from cwcf_ray.agents.q_agent import QAgent, has_limits
+from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.gating.policy.distributions import ILLEGAL, log_softmax, masked
+from cwcf_ray.gating.policy.teacher import Observations, Teacher, digest
+from cwcf_ray.gating.worlds.world import Episodes, Purpose, Sizes, World
+from cwcf_ray.problem.problem import Problem
+from cwcf_ray.problem.states import States
+
+# A purchase worth 10% less than the best gets a third of its probability.
+_PURCHASE_TEMPERATURE = 0.1
+# Going on is three times as likely as stopping if its gain exceeds its charge by this part of it.
+_STOP_TEMPERATURE = 0.5
+
+
+def observe(agent: Agent, encoded: Floats, states: States) -> tuple[Observations, Bools]:
+    """Known values, what is known, what is barred, the spend and what was bought; and legality."""
+    legal = states.legal() & (agent.readable if isinstance(agent, FastAgent) else True)
+    seen = encoded * states.known.take(agent.encoding.feature_of_channel, axis=1)
+    parts = [
+        seen,
+        states.known,
+        ~(states.legal() | states.known),
+        states.spent[:, None],
+        states.bought,
+    ]
+    predicting = np.ones((len(states), len(agent.spec.loss)), bool)
+    return np.concatenate(parts, axis=1, dtype=np.float32), np.hstack([legal, predicting])
+
+
+class TableTeacher(Teacher):
+    """Its actions are the features and then the classes. It acts exactly as its agent does."""
+
+    greedy = True
+
+    def __init__(self, agent: Agent) -> None:
+        if not isinstance(agent, QAgent | FastAgent):
+            raise CwcfError(
+                "That policy is not of the paper or fast recipe, so it can't be a teacher. In a "
+                "sweep whose best is the fixed subset, give --lambda one of the sweep's own λ."
+            )
+        self.agent = agent
+        self.gives_q_values = isinstance(agent, QAgent)
+        self._features = len(agent.spec.prices)
+
+    def evaluate(self, observations: Observations, memory: Floats) -> tuple[Floats, Floats]:
+        spec = self.agent.spec
+        ends = np.cumsum([self.agent.encoding.width, self._features, self._features, 1])
+        seen, known, barred, spent, bought = np.split(observations, ends, axis=1)
+        # What is barred already says what fits the budget. Rounding up must bar no more.
+        spent = spent[:, 0].astype(np.float64) * (1 - 1e-6)
+        states = States(spec.prices, known > 0, bought > 0, barred > 0, spent, spec.hard_budget)
+        if isinstance(self.agent, QAgent):
+            return np.maximum(self.agent.values(seen, states), ILLEGAL), memory
+        return _share_out(self.agent, seen, states), memory
+
+    def pick(self, logits: Floats, random: np.random.Generator) -> Ints:
+        if not self.gives_q_values:
+            # First whether to go on, then how: many good purchases must not split their vote.
+            buys = np.arange(logits.shape[1]) < self._features
+            going = softmax(logits)[:, : self._features].sum(axis=1) > 0.5
+            logits = masked(logits, going[:, None] == buys)
+        return super().pick(logits, random)
+
+    def fingerprint(self) -> str:
+        return digest(self.agent.arrays())
+
+    def multiplications(self, observation: Observations) -> int:
+        arrays = self.agent.arrays().items()
+        return sum(array.size for name, array in arrays if name.endswith(".weights"))
+
+
+def _share_out(agent: FastAgent, seen: Floats, states: States) -> Floats:
+    """The fast recipe has no single Q. Going on is shared over purchases, stopping over classes."""
+    appraisal, legal = agent.appraise(seen, states), states.legal() & agent.readable
+    margins = agent.margins(appraisal, np.array([agent.stop_lambda]))[:, 0]
+    scale = agent.stop_lambda * np.clip(appraisal.charge, 1e-6, 1e6) * _STOP_TEMPERATURE
+    going = np.clip(margins / scale, -20, 20)[:, None]
+    worth = np.log(np.maximum(appraisal.scores, 1e-30))
+    purchases = log_softmax(masked(worth / _PURCHASE_TEMPERATURE, legal))
+    classes = appraisal.logits.copy()
+    # When mistakes differ in cost, the answer need not be the likeliest class.
+    classes[np.arange(len(classes)), appraisal.predictions] = classes.max(axis=1) + 1e-3
+    parts = [
+        masked(purchases - np.logaddexp(0, -going), legal),
+        log_softmax(classes) - np.logaddexp(0, going),
+    ]
+    return np.concatenate(parts, axis=1, dtype=np.float32)
+
+
+class TableWorld(World):
+    """The score of a row is 1 - J: one, less its loss and λ times its scaled cost."""
+
+    def __init__(self, problem: Problem, agent: Agent, lam: float) -> None:
+        _check_same_table(problem, agent)
+        data, features = problem.data, len(agent.spec.prices)
+        self._agent, self._lam = agent, lam
+        self._rows = {"train": data.train, "validation": data.validation, "test": data.test}
+        self.observation = (agent.encoding.width + 3 * features + 1,)
+        self.actions = features + len(agent.spec.loss)
+        self.reads = agent.encoding.width + features + has_limits(agent.spec) * (features + 1)
+        steps = min(400_000, 10**8 // self.reads, max(20 * len(data.train), 10_000))
+        batch = min(2048, len(data.validation), max(64, 2**24 // self.reads // features))
+        self.sizes = Sizes(steps, max(1500, steps // 50), 512, 50_000, 8 * batch, batch)
+
+    def start(self, purpose: Purpose, seed: int, numbers: range) -> Episodes:
+        rows = self._rows[purpose]
+        # Every seed is reported on the same rows.
+        order = np.random.default_rng(0 if purpose == "test" else seed).permutation(len(rows))
+        chosen = rows.take(order[np.array(numbers) % len(rows)])
+        return _TableEpisodes(self._agent, chosen, self._lam)
+
+    def identity(self) -> dict[str, Any]:
+        arrays = {
+            f"{purpose} {name}": array
+            for purpose, rows in self._rows.items()
+            for name, array in vars(rows).items()
+            if array is not None
+        }
+        return {"data": digest(arrays)[:16]}
+
+    def available(self, purpose: Purpose) -> float:
+        return len(self._rows[purpose])
+
+
+def _check_same_table(problem: Problem, agent: Agent) -> None:
+    found, trained = problem.data.schema, agent.spec.schema
+    misfit = "The teacher doesn't fit the table:"
+    if found.classes != trained.classes:
+        raise CwcfError(f"{misfit} its classes are {trained.classes}, not {found.classes}.")
+    if len(found.columns) != len(trained.columns):
+        raise CwcfError(
+            f"{misfit} it has {len(trained.columns)} columns, not {len(found.columns)}."
+        )
+    for column, expected in zip(found.columns, trained.columns, strict=True):
+        if any(getattr(column, k) != getattr(expected, k) for k in ("name", "kind", "categories")):
+            raise CwcfError(f"{misfit} the column {column.name!r} is not its {expected.name!r}.")
+    if len(problem.data.test) < 2:
+        raise CwcfError("Gating reports on test rows, and this table has none.")
+
+
+class _TableEpisodes:
+    def __init__(self, agent: Agent, rows: Rows, lam: float) -> None:
+        spec = agent.spec
+        self._agent, self._rows, self._lam = agent, rows, lam
+        self._live = np.arange(len(rows))
+        self._encoded = agent.encoding.encode(rows.values)
+        self._states = States.start(spec.prices, spec.unavailable(rows.values), spec.hard_budget)
+        self._measures = {"accuracy": np.zeros(len(rows)), "cost": np.zeros(len(rows))}
+
+    def observe(self) -> tuple[Observations, Bools | None]:
+        return observe(self._agent, self._encoded, self._states)
+
+    def step(self, actions: Ints) -> tuple[Floats, Bools]:
+        spec, rewards = self._agent.spec, np.zeros(len(actions))
+        going = actions < len(spec.prices)
+        ended, costs = self._live[~going], self._states.spent[~going]
+        rows, predictions = self._rows.take(ended), actions[~going] - len(spec.prices)
+        charges = self._lam * costs / spec.prices.largest
+        rewards[~going] = 1 - spec.losses(rows, predictions) - charges
+        self._measures["accuracy"][ended] = predictions == rows.labels
+        self._measures["cost"][ended] = costs
+        self._live, self._encoded = self._live[going], self._encoded[going]
+        self._states = self._states.take(going)
+        self._states.buy(np.arange(len(self._live)), actions[going])
+        return rewards, going
+
+    def measures(self) -> dict[str, Floats]:
+        return dict(self._measures)

@@ -1,1 +1,0 @@
-"""Training: shards, replay, learners and the two recipes."""

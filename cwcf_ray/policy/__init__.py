@@ -1,1 +1,0 @@
-"""A trained policy in use. Nothing here imports torch or Ray."""

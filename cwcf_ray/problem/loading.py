@@ -1,0 +1,128 @@
+"""From settings to a checked problem."""
+
+import hashlib
+import json
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.cells.table import listed, match_name
+from cwcf_ray.data.dataset import Dataset
+from cwcf_ray.data.prepare.building import Given, load_dataset
+from cwcf_ray.data.prepare.features import split_names
+from cwcf_ray.data.schema import Schema
+from cwcf_ray.problem.mistakes_file import cost_of_mistakes
+from cwcf_ray.problem.price_file import read_prices
+from cwcf_ray.problem.prices import PriceList
+from cwcf_ray.problem.problem import Problem, ProblemSpec
+from cwcf_ray.settings.base import suggestion
+from cwcf_ray.settings.problem import ProblemSettings
+
+
+def load_problem(
+    settings: ProblemSettings,
+    *,
+    data: Any = None,
+    labels: Any = None,
+    weights: Any = None,
+    groups: Any = None,
+    guess_label: bool = False,
+) -> Problem:
+    """`data` is a table in memory. `labels`, `weights` and `groups` stand in for its columns.
+
+    With a `test_share` of 0, the test split is empty. `guess_label` is for a first look at a table:
+    if no label is named, it takes the last column that could be one.
+    """
+    dataset = load_dataset(settings, Given(data, labels, weights, groups), guess_label)
+    return _pose(dataset, settings)
+
+
+def _pose(data: Dataset, settings: ProblemSettings) -> Problem:
+    """Put the settings' prices, mistakes and budget to a dataset."""
+    notes: list[str] = []
+    if settings.costs is None:
+        prices = PriceList.uniform([column.name for column in data.schema.columns])
+    else:
+        prices = read_prices(settings.costs, data, settings, notes)
+    _check_budget(prices, settings.hard_budget, notes)
+    costs = cost_of_mistakes(settings, data, notes)
+    largest = float(costs.max())
+    schema = _mark_unavailable(data.schema, prices, settings.unavailable)
+    loss_unit = largest * data.weight_unit if settings.same_unit else None
+    return Problem(
+        replace(data, schema=schema, warnings=(*data.warnings, *notes)),
+        ProblemSpec(schema, prices, costs / largest, settings.hard_budget, loss_unit),
+    )
+
+
+def fingerprint(problem: Problem) -> str:
+    """A hash of the rows and the spec. How the files were written doesn't change it."""
+    spec = problem.spec
+    meaning = [
+        [[c.name, c.kind, c.categories, c.missing_is_unavailable] for c in spec.schema.columns],
+        spec.schema.classes,
+        [[f.name, f.columns, f.cost, f.group, f.discounted_cost] for f in spec.prices.features],
+        [spec.loss.tolist(), spec.hard_budget, spec.loss_unit],
+    ]
+    digest = hashlib.sha256(json.dumps(meaning).encode())
+    for rows in (problem.data.train, problem.data.validation, problem.data.test):
+        digest.update(repr((len(rows), rows.weights is None, rows.groups is None)).encode())
+        for start in range(0, len(rows), 8192):
+            block = rows.take(slice(start, start + 8192))
+            # NaN and zero each have several bit patterns.
+            values = np.where(np.isnan(block.values), np.nan, block.values + 0)
+            digest.update(values.astype("<f4").tobytes())
+            for array in (block.labels, block.weights, block.groups):
+                digest.update(b"" if array is None else array.astype("<f8").tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _check_budget(prices: PriceList, budget: float | None, notes: list[str]) -> None:
+    if prices.free.all():
+        raise CwcfError("Every feature has a price of zero, so there is nothing to decide.")
+    if budget is None:
+        return
+    cheapest = float(prices.costs[~prices.free].min())
+    if budget < cheapest:
+        raise CwcfError(
+            f"A hard budget of {budget:g} buys nothing: the cheapest feature costs {cheapest:g}."
+        )
+
+    def least_total(at: int) -> float:
+        own = prices.features[at]
+        mates = [m for m, f in enumerate(prices.features) if own.group and f.group == own.group]
+        return min([own.cost, *(prices.total([mate, at]) for mate in mates if mate != at)])
+
+    dear = np.flatnonzero(prices.costs > budget)
+    if beyond := [prices.names[at] for at in dear if least_total(int(at)) > budget]:
+        notes.append(f"The hard budget of {budget:g} can never buy {listed(beyond)}.")
+
+
+def _mark_unavailable(schema: Schema, prices: PriceList, wanted: tuple[str, ...]) -> Schema:
+    columns_of = {column.name: (at,) for at, column in enumerate(schema.columns)}
+    by_name: dict[str, tuple[int, ...]] = {
+        **columns_of,
+        **{f.name: f.columns for f in prices.features},
+    }
+    by_name.setdefault("all", tuple(range(len(schema.columns))))
+    known = list(by_name)
+    marked: set[int] = set()
+    for text in split_names(wanted, known):
+        name = match_name(text, known)
+        if name is None:
+            raise CwcfError(
+                f"--unavailable names {text!r}, which is no feature.{suggestion(text, known)}"
+            )
+        marked.update(by_name[name])
+    for feature in prices.features:
+        if marked.intersection(feature.columns) and not marked.issuperset(feature.columns):
+            raise CwcfError(
+                f"{feature.name!r} is bought whole, so name it in --unavailable, not its columns."
+            )
+    columns = tuple(
+        column.model_copy(update={"missing_is_unavailable": True}) if at in marked else column
+        for at, column in enumerate(schema.columns)
+    )
+    return schema.model_copy(update={"columns": columns})

@@ -1,0 +1,206 @@
+"""A price list from a file or a mapping."""
+
+import fnmatch
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.cells.spellings import is_missing
+from cwcf_ray.data.cells.table import Table, fold, listed, match_name
+from cwcf_ray.data.dataset import Dataset
+from cwcf_ray.data.io.header import TOTAL
+from cwcf_ray.data.prepare.features import DATE, IGNORED
+from cwcf_ray.problem.prices import Feature, PriceList
+from cwcf_ray.problem.side_files import amount, amounts, read_side_file, texts
+from cwcf_ray.settings.base import suggestion
+from cwcf_ray.settings.problem import FileSettings
+
+_FIELDS = ("feature", "cost", "group", "discounted_cost", "columns")
+_SYNONYMS = {
+    "name": "feature",
+    "test": "feature",
+    "price": "cost",
+    "discounted_price": "discounted_cost",
+}
+# To pass over a column that starts like this would change the prices.
+_MEANT = {
+    "disc": "Did you mean 'discounted_cost'?",
+    "gro": "Did you mean 'group'?",
+    "bundle": "A bundle is one row, which lists what it reveals under 'columns'.",
+}
+_THE_REST = "*"
+
+
+@dataclass(frozen=True)
+class _Entry:
+    name: str
+    cost: float
+    group: str | None
+    discounted_cost: float | None
+    # Names or patterns. Without any, the feature is the column of its own name.
+    columns: tuple[str, ...]
+
+
+def read_prices(
+    costs: str | Mapping[str, Any], data: Dataset, settings: FileSettings, notes: list[str]
+) -> PriceList:
+    if isinstance(costs, str):
+        entries = _from_file(costs, data, settings, notes)
+    else:
+        entries = [
+            _entry(name, price if isinstance(price, Mapping) else {"cost": price})
+            for name, price in costs.items()
+        ]
+    features = _features(entries, data)
+    members = Counter(feature.group for feature in features)
+    discounted = {f.group for f in features if f.discounted_cost not in (None, f.cost)}
+    if idle := sorted(g for g in members if g and (members[g] == 1 or g not in discounted)):
+        notes.append(
+            f"No discount can apply in group {listed(idle)}: a group needs two features, "
+            "and a discounted_cost below the cost."
+        )
+    return PriceList(sorted(features, key=lambda feature: feature.columns))
+
+
+def _from_file(path: str, data: Dataset, settings: FileSettings, notes: list[str]) -> list[_Entry]:
+    # A feature called "total" must not be taken for a row of totals.
+    totals = [c.name for c in data.schema.columns if TOTAL.fullmatch(fold(c.name))]
+    table = read_side_file(path, ["feature", "cost", "price", *totals], settings)
+    columns = {
+        field: amounts(table, name, settings) if field.endswith("cost") else texts(table, name)
+        for field, name in _find_fields(table).items()
+    }
+    notes += table.origin.notes
+    entries = []
+    for at, row in enumerate(table.rows):
+        fields: dict[str, Any] = {field: cells[at] for field, cells in columns.items()}
+        name = fields.pop("feature")
+        if not name:
+            raise CwcfError(f"Row {row} of {table.origin.name} names no feature.")
+        entries.append(_entry(name, fields))
+    return entries
+
+
+def _find_fields(table: Table) -> dict[str, str]:
+    """The table's column for each field that it has."""
+    filled = [name for name in table.names if table.is_filled(name)]
+    if not table.origin.has_header and len(filled) in (2, 4):
+        return dict(zip(_FIELDS, filled, strict=False))
+    keys = {n: re.sub(r"[\s-]+", "_", re.sub(r"\s*[(\[].*", "", fold(n))) for n in table.names}
+    found: dict[str, str] = {}
+    for name, key in keys.items():
+        field = key if _SYNONYMS.get(key) in keys.values() else _SYNONYMS.get(key, key)
+        if field in found:
+            raise CwcfError(f"{table.origin.name} has both {found[field]!r} and {name!r}.")
+        if field in _FIELDS:
+            found[field] = name
+    if "feature" not in found or "cost" not in found:
+        raise CwcfError(
+            f"The price file {table.origin.name} needs the columns 'feature' and 'cost', "
+            f"but has {listed(table.names, 8)}."
+        )
+    unused = [name for name in filled if name not in found.values()]
+    for name in unused:
+        if advice := next(
+            (text for start, text in _MEANT.items() if keys[name].startswith(start)), None
+        ):
+            raise CwcfError(
+                f"The price file {table.origin.name} has an unknown column {name!r}. {advice}"
+            )
+    if unused:
+        table.origin.note(f"The price file's column {listed(unused)} is not used.")
+    return found
+
+
+def _entry(name: str, fields: Mapping[str, Any]) -> _Entry:
+    for key in fields.keys() - _FIELDS[1:]:
+        raise CwcfError(
+            f"The price of {name!r} has an unknown key {key!r}.{suggestion(key, list(_FIELDS))}"
+        )
+    cost = amount(fields.get("cost"), f"The price of {name!r}")
+    group = None if is_missing(str(fields.get("group"))) else str(fields["group"]).strip()
+    discounted = fields.get("discounted_cost")
+    if discounted is not None:
+        discounted = amount(discounted, f"The discounted price of {name!r}")
+        if discounted > cost:
+            raise CwcfError(
+                f"The discounted price of {name!r}, {discounted:g}, is above its {cost:g}."
+            )
+        if group is None and discounted != cost:
+            raise CwcfError(f"{name!r} has a discounted price but no group to earn it in.")
+    columns = fields.get("columns") or ()
+    if not isinstance(columns, list | tuple):
+        columns = () if is_missing(str(columns)) else (columns,)
+    return _Entry(name, cost, group, discounted if group else None, tuple(map(str, columns)))
+
+
+def _features(entries: list[_Entry], data: Dataset) -> list[Feature]:
+    position = {column.name: at for at, column in enumerate(data.schema.columns)}
+    known = [*position, *data.left_out]
+    owner: dict[str, str] = {}
+    features: dict[str, Feature] = {}
+
+    def add(entry: _Entry, columns: list[str]) -> None:
+        if entry.name in features:
+            raise CwcfError(f"{entry.name!r} is priced twice.")
+        for column in columns:
+            if owner.setdefault(column, entry.name) != entry.name:
+                raise CwcfError(
+                    f"Column {column!r} is priced twice, by {owner[column]!r} and {entry.name!r}."
+                )
+        features[entry.name] = Feature(
+            name=entry.name,
+            columns=tuple(sorted({position[column] for column in columns})),
+            cost=entry.cost,
+            group=entry.group,
+            discounted_cost=entry.discounted_cost,
+        )
+
+    rest = [entry for entry in entries if entry.name == _THE_REST]
+    for entry in (entry for entry in entries if entry.name != _THE_REST):
+        names = [n for text in entry.columns for n in _expand(text, known, position, entry.name)]
+        names = names or [_find(entry.name, known, "The price list")]
+        if columns := [name for name in names if _is_feature(name, data, entry)]:
+            add(entry if entry.columns else replace(entry, name=columns[0]), columns)
+    unpriced = [name for name in position if name not in owner]
+    if unpriced and not rest:
+        raise CwcfError(
+            f"There is no price for {listed(unpriced, 8)}. Add one (0 for what is known from the "
+            f"start; the feature {_THE_REST!r} prices all the rest), or pass --ignore."
+        )
+    for entry in rest:
+        for name in unpriced:
+            add(replace(entry, name=name), [name])
+    return list(features.values())
+
+
+def _expand(text: str, known: list[str], features: Mapping[str, int], bundle: str) -> list[str]:
+    """The columns that a bundle's cell lists: names or patterns, with separators between."""
+    if name := match_name(text, known):
+        return [name]
+    for separator in ";|,+ ":
+        if separator in text.strip() and (separator != " " or match_name(text.split()[0], known)):
+            parts = filter(None, map(str.strip, text.split(separator)))
+            return [name for part in parts for name in _expand(part, known, features, bundle)]
+    matched = [name for name in features if fnmatch.fnmatchcase(name, text)]
+    return matched or [_find(text, known, f"The bundle {bundle!r}")]
+
+
+def _find(wanted: str, known: list[str], where: str) -> str:
+    if name := match_name(wanted, known):
+        return name
+    raise CwcfError(
+        f"{where} names {wanted!r}, which is not a column of the data.{suggestion(wanted, known)}"
+    )
+
+
+def _is_feature(name: str, data: Dataset, entry: _Entry) -> bool:
+    """An ignored column may keep its price, so that one price file serves every run."""
+    reason = data.left_out.get(name)
+    if reason in (None, IGNORED) or (entry.cost == 0 and not entry.columns):
+        return reason is None
+    advice = " Pass --numeric with its name to make it one." if reason == DATE else ""
+    raise CwcfError(f"{name!r} has a price, but it is {reason}, not a feature.{advice}")

@@ -1,0 +1,70 @@
+"""What can be bought, and for how much, in the user's own unit."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import NonNegativeFloat
+
+from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.settings.base import Frozen
+
+
+class Feature(Frozen):
+    name: str
+    # Positions in `Schema.columns`. A bundle has several.
+    columns: tuple[int, ...]
+    # Zero means known from the start.
+    cost: NonNegativeFloat = 1.0
+    # After one purchase from a group, its other features cost their `discounted_cost`.
+    group: str | None = None
+    discounted_cost: NonNegativeFloat | None = None
+
+
+class PriceList:
+    """Features whose columns, between them, cover the schema exactly once."""
+
+    def __init__(self, features: Sequence[Feature]) -> None:
+        self.features = tuple(features)
+        self.names = [feature.name for feature in features]
+        self.costs = np.array([feature.cost for feature in features])
+        self.free = self.costs == 0
+        self.largest = float(self.costs.max()) or 1.0
+        self.feature_of_column = np.zeros(sum(len(f.columns) for f in features), np.int64)
+        for index, feature in enumerate(features):
+            self.feature_of_column[list(feature.columns)] = index
+        self.discounted = np.array(
+            [f.cost if f.discounted_cost is None else f.discounted_cost for f in features]
+        )
+        groups = sorted({feature.group for feature in features if feature.group is not None})
+        # Features x groups.
+        self.membership = np.array(
+            [[feature.group == group for group in groups] for feature in features], np.float32
+        )
+
+    @classmethod
+    def uniform(cls, names: Sequence[str]) -> "PriceList":
+        return cls([Feature(name=name, columns=(index,)) for index, name in enumerate(names)])
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def after(self, bought: Bools) -> Floats:
+        """Each feature's price given the purchases so far. It broadcasts to rows x features."""
+        if not self.membership.size:
+            return self.costs
+        fee_paid = (bought @ self.membership) @ self.membership.T > 0
+        return np.where(fee_paid, self.discounted, self.costs)
+
+    def of(self, features: Ints, bought: Bools) -> Floats:
+        """The price of one feature for each row."""
+        prices = self.after(bought)
+        return prices[features] if prices.ndim == 1 else prices[np.arange(len(bought)), features]
+
+    def total(self, order: Sequence[int]) -> float:
+        """The cost of buying these features in this order."""
+        bought = np.zeros((1, len(self)), bool)
+        total = 0.0
+        for feature in order:
+            total += float(self.of(np.array([feature]), bought)[0])
+            bought[0, feature] = not self.free[feature]
+        return total

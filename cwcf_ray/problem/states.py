@@ -1,0 +1,72 @@
+"""Where each of many rows stands: what is known, what can't be had and what was spent."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.problem.prices import PriceList
+
+# Lets 0.1 + 0.2 fit a budget of 0.3, in any currency.
+_ROUNDING = 1 + 1e-12
+
+
+@dataclass
+class States:
+    prices: PriceList
+    known: Bools
+    # Known by purchase. Only a purchase pays a group's shared fee.
+    bought: Bools
+    unavailable: Bools
+    spent: Floats
+    hard_budget: float | None = None
+
+    @classmethod
+    def start(
+        cls,
+        prices: PriceList,
+        unavailable: Bools,
+        hard_budget: float | None = None,
+        given: Bools | None = None,
+    ) -> "States":
+        """Rows that know only the free features and those `given`."""
+        known = prices.free & ~unavailable
+        if given is not None:
+            known |= given
+        spent = np.zeros(len(known))
+        return cls(prices, known, np.zeros_like(known), unavailable, spent, hard_budget)
+
+    def __len__(self) -> int:
+        return len(self.spent)
+
+    def legal(self) -> Bools:
+        legal = ~(self.known | self.unavailable)
+        if self.hard_budget is not None:
+            total = self.spent[:, None] + self.prices.after(self.bought)
+            legal &= total <= self.hard_budget * _ROUNDING
+        return legal
+
+    def buy(self, rows: Ints, features: Ints) -> None:
+        """Buy one legal feature for each of `rows`, which are distinct."""
+        spent = self.spent[rows] + self.prices.of(features, self.bought[rows])
+        if self.hard_budget is not None:
+            spent = np.minimum(spent, self.hard_budget)
+        self.spent[rows] = spent
+        self.known[rows, features] = True
+        self.bought[rows, features] = True
+
+    def take(self, rows: Ints | Bools | slice) -> "States":
+        return States(
+            self.prices,
+            self.known[rows],
+            self.bought[rows],
+            self.unavailable[rows],
+            self.spent[rows],
+            self.hard_budget,
+        )
+
+    def put(self, rows: Ints, other: "States") -> None:
+        self.known[rows] = other.known
+        self.bought[rows] = other.bought
+        self.unavailable[rows] = other.unavailable
+        self.spent[rows] = other.spent

@@ -1,0 +1,27 @@
+"""What both reports share: their templates, and that users' text in them stays text."""
+
+import base64
+from typing import Any
+
+import jinja2
+
+from cwcf_ray.core.text import for_terminal
+from cwcf_ray.report import wording
+
+
+def render_page(template: str, **values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("cwcf_ray.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        # Markup that macros return is kept; any other text has its control characters spelt out.
+        finalize=lambda value: for_terminal(value) if type(value) is str else value,
+    )
+    environment.filters |= {"percent": wording.percent, "number": wording.number}
+    return environment.get_template(template).render(values)
+
+
+def data_url(image: bytes | None, kind: str) -> str | None:
+    return None if image is None else f"data:image/{kind};base64,{base64.b64encode(image).decode()}"

@@ -1,0 +1,83 @@
+"""What all plots share: their style, and that users' text in them stays text."""
+
+import io
+import threading
+import warnings
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias
+
+import matplotlib
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from cwcf_ray.results.findings import Findings
+from cwcf_ray.results.frontier import Point
+from cwcf_ray.results.intervals import Estimate
+from cwcf_ray.results.records import ProblemFacts
+
+# None when the run has nothing to show in it.
+Plot: TypeAlias = Callable[[Findings], Figure | None]
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+_STYLE = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "cwcf",
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#e8e8e8",
+    "legend.frameon": False,
+    "lines.markersize": 4.5,
+    "figure.constrained_layout.use": True,
+}
+# matplotlib's settings are global.
+_LOCK = threading.Lock()
+
+
+def render(plot: Plot, findings: Findings, kind: Literal["png", "svg"]) -> bytes | None:
+    with _LOCK, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        # A browser draws the report's text with its own fonts.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure = plot(findings)
+        if figure is None:
+            return None
+        content = io.BytesIO()
+        metadata: dict[str, Any] = {"Date": None} if kind == "svg" else {}
+        figure.savefig(content, format=kind, dpi=150, metadata=metadata)
+        return content.getvalue()
+
+
+def panels(count: int, height: float = 3.2, **sharing: Any) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(9, height))
+    return figure, list(figure.subplots(1, count, squeeze=False, **sharing)[0])
+
+
+def quality(point: Point) -> Estimate:
+    """What the vertical axis shows: test accuracy or, when mistakes differ, test error."""
+    test = point.result.test
+    return test.accuracy if point.trial.problem.plain_loss else test.error
+
+
+def label_quality(axes: Axes, problem: ProblemFacts) -> None:
+    if problem.plain_loss:
+        label_percent(axes, "Test accuracy")
+    else:
+        axes.set_ylabel("Weighted test error (lower is better)")
+
+
+def label_percent(axes: Axes, label: str) -> None:
+    axes.set_ylabel(label)
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.6g}%"))
+
+
+def plain_ticks(axes: Axes) -> None:
+    """Logarithmic ticks are written as maths, which is off."""
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())

@@ -1,0 +1,106 @@
+"""The rows of frontier.csv and cross_validation.csv. docs/results.md defines their columns."""
+
+import csv
+import io
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from cwcf_ray.core.text import for_cell
+from cwcf_ray.results.comparison import least_total
+from cwcf_ray.results.findings import Findings
+from cwcf_ray.results.frontier import NOTHING, Point, of_method, pareto
+from cwcf_ray.results.intervals import Estimate
+from cwcf_ray.results.records import Split
+
+Row: TypeAlias = dict[str, Any]
+_SPLITS: tuple[Split, ...] = ("validation", "test")
+
+
+def frontier_rows(findings: Findings) -> list[Row]:
+    points = findings.points
+    methods = {point.method for point in points}
+    marks: dict[str, set[Point | None]] = {
+        "on_method_frontier": {p for m in methods for p in pareto(of_method(points, m))},
+        "chosen": {p for c in findings.comparisons for p in (c.adaptive, c.subset)},
+        "least_total": {least_total(points)},
+        "recommended": {findings.recommendation.point},
+    }
+    frontier = set(pareto(points))
+    return [
+        {
+            "method": point.method,
+            "lambda": point.result.lam,
+            "seed": None if point.method == NOTHING else point.trial.seed,
+            "validation_accuracy": point.result.validation.accuracy.value,
+            "validation_cost": point.cost("validation"),
+            "test_accuracy": point.result.test.accuracy.value,
+            "test_cost": point.cost("test"),
+            "on_frontier": point in frontier,
+            "policy": point.result.policy,
+            "mean_budget": point.result.mean_budget,
+            "variant": point.variant or None,
+            "detail": point.result.detail or None,
+            **{name: point in marked for name, marked in marks.items()},
+            **_figures(point),
+        }
+        for point in points
+    ]
+
+
+def _figures(point: Point) -> Row:
+    result, problem = point.result, point.trial.problem
+    lam, unit, test = result.lam, problem.loss_unit, result.test
+    row: Row = {}
+    for split in _SPLITS:
+        error = row[f"{split}_error"] = point.error(split)
+        row[f"{split}_objective"] = None if lam is None else point.objective(split, lam)
+        row[f"{split}_total"] = None if unit is None else error * unit + point.cost(split)
+    for name in ("accuracy", "error", "cost"):
+        row |= _bounds(f"test_{name}", getattr(test, name))
+    row |= {
+        "test_largest_cost": test.largest_cost,
+        "test_purchases": test.purchases,
+        "test_missing_share": result.habits.missing_share,
+        "test_pr_auc": test.pr_auc,
+        "train_accuracy": result.train_accuracy,
+        "largest_price": problem.largest_price,
+    }
+    for label, recall, precision in zip(problem.classes, test.recall, test.precision, strict=True):
+        row |= {f"test_recall_{label}": recall, f"test_precision_{label}": precision}
+    return row
+
+
+def cross_validation_rows(findings: Findings) -> list[Row]:
+    rows = []
+    for entry in findings.cross_validation:
+        goal = entry.goal
+        row: Row = {
+            "method": entry.method,
+            "lambda": goal.lam if goal and goal.mean_budget is None else None,
+            "mean_budget": goal.mean_budget if goal else None,
+            "folds": entry.count,
+        }
+        for name in ("accuracy", "error", "cost", "objective", "difference"):
+            estimate = getattr(entry, name)
+            row |= {name: estimate.value if estimate else None, **_bounds(name, estimate)}
+        rows.append(row)
+    return rows
+
+
+def to_csv(rows: Sequence[Row]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(for_cell, rows[0]))
+    writer.writerows(map(_cell, row.values()) for row in rows)
+    return text.getvalue()
+
+
+def _bounds(name: str, estimate: Estimate | None) -> Row:
+    low, high = (estimate.low, estimate.high) if estimate else (None, None)
+    return {f"{name}_low": low, f"{name}_high": high}
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return for_cell(value) if isinstance(value, str) else value

@@ -1,0 +1,92 @@
+"""The frontier, with its baselines and intervals."""
+
+from collections.abc import Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from cwcf_ray.core.text import for_terminal
+from cwcf_ray.report.plots import COLOURS, label_quality, panels, quality
+from cwcf_ray.report.wording import method_name
+from cwcf_ray.results.findings import Findings
+from cwcf_ray.results.frontier import NOTHING, Point, of_method, pareto
+from cwcf_ray.results.records import RECIPES
+
+_STYLES = {
+    "fast": (COLOURS[0], "o"),
+    "paper": (COLOURS[5], "o"),
+    "subset": (COLOURS[1], "s"),
+    "cegb": (COLOURS[2], "^"),
+    "linear": (COLOURS[3], "v"),
+    "network": (COLOURS[6], "D"),
+    NOTHING: (COLOURS[6], "X"),
+}
+
+
+def frontier_plot(findings: Findings) -> Figure:
+    """Everything on the left, and on the right the region where the choice is made."""
+    figure, (whole, close) = panels(2, height=4.4, width_ratios=(2, 3))
+    for axes in (whole, close):
+        for method in _STYLES:
+            _draw_method(axes, method, of_method(findings.points, method))
+        best = findings.recommendation.point
+        ring = {"s": 190, "facecolors": "none", "edgecolors": "black", "zorder": 5}
+        axes.scatter(best.cost("test"), quality(best).value, label="Recommended", **ring)  # type: ignore[arg-type]
+        axes.set_xlabel("Mean cost of a test row")
+        label_quality(axes, findings.problem)
+    close.set_ylabel("")
+    _zoom(close, findings)
+    whole.set_title("All points", fontsize=10)
+    close.set_title("Around the recommended policy", fontsize=10)
+    figure.suptitle(for_terminal(findings.problem.name)[:80], fontweight="bold")
+    figure.legend(*whole.get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    return figure
+
+
+def _draw_method(axes: Axes, method: str, points: Sequence[Point]) -> None:
+    """A line, with intervals, through the points that validation chose; the others are faint."""
+    if not points:
+        return
+    colour, marker = _STYLES[method]
+    front = pareto(points) or points
+    others = [point for point in points if point not in front]
+    axes.plot(*_places(others), marker, color=colour, alpha=0.3, markeredgewidth=0)
+    costs, qualities = [p.result.test.cost for p in front], [quality(p) for p in front]
+    axes.errorbar(
+        *_places(front),
+        xerr=[[e.value - e.low for e in costs], [e.high - e.value for e in costs]],
+        yerr=[[e.value - e.low for e in qualities], [e.high - e.value for e in qualities]],
+        color=colour,
+        alpha=0.35,
+        linestyle="none",
+        elinewidth=1,
+    )
+    axes.plot(
+        *_places(front),
+        marker=marker,
+        color=colour,
+        linestyle="-" if len(front) > 1 else "none",
+        linewidth=2 if method in RECIPES else 1.2,
+        zorder=4 if method in RECIPES else 3,
+        label=method_name(method),
+    )
+    if method == "network":
+        axes.axhline(quality(front[0]).value, color=colour, linestyle=":", linewidth=1)
+
+
+def _places(points: Sequence[Point]) -> tuple[list[float], list[float]]:
+    return [point.cost("test") for point in points], [quality(point).value for point in points]
+
+
+def _zoom(axes: Axes, findings: Findings) -> None:
+    comparison = findings.recommendation.comparison
+    core = [p for p in (comparison.winner, comparison.adaptive, comparison.subset) if p]
+    reach = 1.6 * max(point.cost("test") for point in core)
+    if not reach:
+        return
+    near = [point for point in findings.points if 0.15 * reach <= point.cost("test") <= reach]
+    estimates = [quality(point) for point in [*core, *near]]
+    low, high = min(e.low for e in estimates), max(e.high for e in estimates)
+    margin = 0.05 * (high - low) + 1e-9
+    axes.set_xlim(0, reach)
+    axes.set_ylim(low - margin, high + margin)

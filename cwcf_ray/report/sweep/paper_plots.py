@@ -1,0 +1,175 @@
+"""The analyses of the costly-features paper, drawn for this run."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from cwcf_ray.core.text import for_terminal
+from cwcf_ray.report.plots import (
+    COLOURS,
+    label_percent,
+    label_quality,
+    panels,
+    plain_ticks,
+    quality,
+)
+from cwcf_ray.results.comparison import Comparison
+from cwcf_ray.results.findings import Findings
+from cwcf_ray.results.frontier import Point, of_method
+from cwcf_ray.results.records import RECIPES, TrialResult
+
+Item = TypeVar("Item")
+_INITIAL_VALUES = {
+    "predict_best": "Answering now",
+    "buy_best": "Best purchase",
+    "buy_worst": "Worst purchase",
+}
+
+
+def against_lambda(findings: Findings) -> Figure | None:
+    chosen = _chosen(findings)
+    if not chosen:
+        return None
+    every = [p for p in of_method(findings.points, *RECIPES) if p.result.mean_budget is None]
+    figure, (left, right) = panels(2, sharex=True)
+    for points, style, alpha in ((every, "o", 0.3), ([p for _, p in chosen], "o-", 1)):
+        lambdas = [point.result.lam or 0 for point in points]
+        accuracies = [point.result.test.accuracy.value for point in points]
+        left.plot(lambdas, accuracies, style, color=COLOURS[0], alpha=alpha)
+        right.plot(lambdas, [p.cost("test") for p in points], style, color=COLOURS[0], alpha=alpha)
+    ticks = [comparison.goal.lam for comparison, _ in chosen]
+    for axes in (left, right):
+        if min(ticks) > 0:
+            axes.set_xscale("log")
+        else:
+            axes.set_xscale("symlog", linthresh=min(filter(None, ticks), default=1))
+        axes.set_xticks(_spaced(ticks, 6))
+        axes.set_xlabel("λ")
+        plain_ticks(axes)
+    label_percent(left, "Test accuracy")
+    right.set_ylabel("Mean cost")
+    return figure
+
+
+def training_against_test(findings: Findings) -> Figure | None:
+    points = [point for _, point in _chosen(findings)]
+    if not points:
+        return None
+    figure, (axes,) = panels(1)
+    costs = [point.cost("test") for point in points]
+    trained = [point.result.train_accuracy for point in points]
+    tested = [point.result.test.accuracy.value for point in points]
+    axes.plot(costs, trained, "o-", color=COLOURS[1], label="Policy, training rows")
+    axes.plot(costs, tested, "o-", color=COLOURS[0], label="Policy, test rows")
+    for network in of_method(findings.points, "network")[:1]:
+        result = network.result
+        for accuracy, colour, rows in (
+            (result.train_accuracy, COLOURS[1], "training"),
+            (result.test.accuracy.value, COLOURS[0], "test"),
+        ):
+            axes.axhline(accuracy, color=colour, linestyle=":", label=f"Network, {rows} rows")
+    axes.set_xlabel("Mean cost")
+    label_percent(axes, "Accuracy")
+    figure.legend(loc="outside right center")
+    return figure
+
+
+def purchase_histograms(findings: Findings) -> Figure | None:
+    chosen = _spaced(_chosen(findings), 4)
+    if not chosen:
+        return None
+    figure, grid = panels(len(chosen), height=2.6)
+    for axes, (comparison, point) in zip(grid, chosen, strict=True):
+        counts = np.array(point.result.habits.histogram)
+        edges = np.arange(len(counts) + 1) - 0.5
+        axes.stairs(counts / counts.sum(), edges, fill=True, color=COLOURS[0])
+        axes.set_title(str(comparison.goal), fontsize=10)
+        axes.set_xlabel("Features bought")
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+        label_percent(axes, "Test rows" if axes is grid[0] else "")
+    return figure
+
+
+def learning_curves(findings: Findings) -> Figure | None:
+    figure, (reward, length, accuracy) = panels(3, height=3.4)
+    for colour, (comparison, point) in zip(COLOURS, _spaced(_chosen(findings), 5), strict=False):
+        prefix = f"lambda_{comparison.goal.lam:g}/validation_"
+        for axes, name, sign in (
+            (reward, "objective", -1),
+            (length, "purchases", 1),
+            (accuracy, "accuracy", 1),
+        ):
+            updates, values = _series(point.trial, prefix + name)
+            if updates:
+                label = str(comparison.goal)
+                axes.plot(updates, sign * np.array(values), ".-", color=colour, label=label)
+            axes.set_xlabel("Updates")
+            axes.xaxis.set_major_locator(MaxNLocator(4))
+    if not reward.lines:
+        return None
+    reward.set_ylabel("Mean reward (−J)")
+    length.set_ylabel("Features bought")
+    label_percent(accuracy, "Accuracy")
+    figure.legend(*reward.get_legend_handles_labels(), loc="outside lower center", ncols=5)
+    return figure
+
+
+def initial_values(findings: Findings) -> Figure | None:
+    point = findings.recommendation.comparison.adaptive
+    if point is None:
+        return None
+    figure, (axes,) = panels(1, height=2.8)
+    for colour, (name, label) in zip(COLOURS, _INITIAL_VALUES.items(), strict=False):
+        updates, values = _series(point.trial, f"initial_value/{name}")
+        if updates:
+            axes.plot(updates, values, ".-", color=colour, label=label)
+    if not axes.lines:
+        return None
+    axes.set_xlabel("Updates")
+    axes.set_ylabel("Value")
+    figure.legend(loc="outside right center")
+    return figure
+
+
+def swept_settings(findings: Findings) -> Figure | None:
+    """A curve for each swept setting, such as a network size, through its means over seeds."""
+    curves: defaultdict[str, defaultdict[float, list[Point]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for point in of_method(findings.points, *RECIPES):
+        if point.result.lam is not None and point.result.mean_budget is None:
+            curves[point.variant or point.method][point.result.lam].append(point)
+    if len(curves) < 2:
+        return None
+    figure, (axes,) = panels(1, height=3.6)
+    for index, (variant, by_lambda) in enumerate(curves.items()):
+        costs = [np.mean([p.cost("test") for p in seeds]) for seeds in by_lambda.values()]
+        means = [np.mean([quality(p).value for p in seeds]) for seeds in by_lambda.values()]
+        lap, colour = divmod(index, len(COLOURS))
+        style = ("o-", "s--", "^:")[lap % 3]
+        axes.plot(costs, means, style, color=COLOURS[colour], label=for_terminal(variant)[:50])
+    axes.set_xlabel("Mean cost")
+    label_quality(axes, findings.problem)
+    figure.legend(loc="outside right center")
+    return figure
+
+
+def _chosen(findings: Findings) -> list[tuple[Comparison, Point]]:
+    """The recipe's point for each λ, from the largest."""
+    return [
+        (c, c.adaptive) for c in findings.comparisons if c.adaptive and c.goal.mean_budget is None
+    ]
+
+
+def _series(trial: TrialResult, name: str) -> tuple[list[float], list[float]]:
+    entries = [entry for entry in trial.history if name in entry and "update" in entry]
+    return [entry["update"] for entry in entries], [entry[name] for entry in entries]
+
+
+def _spaced(items: Sequence[Item], most: int) -> list[Item]:
+    places = np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)
+    return [items[place] for place in places]

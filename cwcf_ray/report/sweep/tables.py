@@ -1,0 +1,183 @@
+"""Tables of text, which the terminal and the report both show."""
+
+import statistics
+from dataclasses import dataclass
+
+from cwcf_ray.report.wording import (
+    method_name,
+    number,
+    number_range,
+    percent,
+    percent_range,
+    signed,
+    signed_range,
+)
+from cwcf_ray.results.comparison import Comparison, judge
+from cwcf_ray.results.findings import Findings
+from cwcf_ray.results.frontier import Goal, Point, of_method
+from cwcf_ray.results.records import RECIPES, ProblemFacts
+
+_MOST_CLASSES = 30
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headers: list[str]
+    rows: list[list[str]]
+    note: str = ""
+
+
+def adaptive_table(findings: Findings) -> Table:
+    """The recipe's chosen policy for each λ or budget."""
+    rows = []
+    for comparison in findings.comparisons:
+        point, lam = comparison.adaptive, comparison.goal.lam
+        if point is None:
+            continue
+        test = point.result.test
+        rows.append(
+            {
+                "λ": _marked(comparison, point is findings.recommendation.point),
+                "Settings": point.variant,
+                "Accuracy": percent(test.accuracy.value),
+                "95% interval": percent_range(test.accuracy),
+                "Error": "" if findings.problem.plain_loss else number(test.error.value),
+                "Cost": number(test.cost.value),
+                "Cost's interval": number_range(test.cost),
+                "J": _objective(point, lam),
+                "Seeds' J": _spread([seed.objective("test", lam) for seed in comparison.seeds]),
+            }
+        )
+    largest = findings.problem.largest_price
+    notes = [
+        "Test rows, for the policies that validation rows chose.",
+        f"J = error + λ · cost{'' if largest == 1 else f' / {largest:g}'}; lower is better.",
+    ]
+    if any(c.goal.mean_budget is not None for c in findings.comparisons):
+        notes.append("Under a mean budget (≤), J is the error.")
+    if any(row["Seeds' J"] for row in rows):
+        notes.append("Seeds' J is the mean ± the standard deviation over seeds.")
+    return _from_cells("Buying adaptively", rows, notes)
+
+
+def peers_table(findings: Findings) -> Table:
+    """The peers' chosen points for each λ or budget, and the paired comparison."""
+    rows = []
+    for comparison in findings.comparisons:
+        goal, subset, difference = comparison.goal, comparison.subset, comparison.difference
+        row = {"Fixed subset": _brief(subset) if subset else ""}
+        row["Subset's J"] = _objective(subset, goal.lam)
+        for method, header in (("cegb", "CEGB's J"), ("linear", "Linear J")):
+            row[header] = _objective(goal.best(of_method(findings.points, method)), goal.lam)
+        row["Adaptive J less subset's"] = signed(difference.value) if difference else ""
+        row["Paired 95% interval"] = signed_range(difference) if difference else ""
+        row["Adaptive is"] = comparison.verdict or ""
+        if any(row.values()):
+            is_best = comparison is findings.recommendation.comparison
+            rows.append({"λ": _marked(comparison, is_best and comparison.winner is subset), **row})
+    unclear = any(comparison.verdict == "unclear" for comparison in findings.comparisons)
+    notes = ["Unclear: no difference can be detected."] if unclear else []
+    return _from_cells("Against the peers", rows, notes)
+
+
+def _from_cells(title: str, rows: list[dict[str, str]], notes: list[str]) -> Table:
+    """Empty columns are left out."""
+    headers = [name for name in (rows[0] if rows else ()) if any(row[name] for row in rows)]
+    if any(row["λ"].startswith("*") for row in rows):
+        notes = [*notes, "* is recommended."]
+    return Table(title, headers, [[row[name] for name in headers] for row in rows], " ".join(notes))
+
+
+def _marked(comparison: Comparison, recommended: bool) -> str:
+    return ("* " if recommended else "") + _short(comparison.goal)
+
+
+def _objective(point: Point | None, lam: float) -> str:
+    return number(point.objective("test", lam)) if point else ""
+
+
+def references_table(findings: Findings) -> Table:
+    """Buying nothing, and each baseline at its least validation error."""
+    rows = []
+    for method in ("nothing", "subset", "cegb", "linear", "network"):
+        if point := Goal().best(of_method(findings.points, method)):
+            test = point.result.test
+            detail = f" ({point.result.detail})" if point.result.detail else ""
+            error = [] if findings.problem.plain_loss else [number(test.error.value)]
+            accuracy = [percent(test.accuracy.value), percent_range(test.accuracy)]
+            rows.append([method_name(method) + detail, *accuracy, *error, number(test.cost.value)])
+    error = [] if findings.problem.plain_loss else ["Error"]
+    headers = ["Method", "Accuracy", "95% interval", *error, "Cost"]
+    return Table("Baselines at their most accurate", headers, rows)
+
+
+def classes_table(problem: ProblemFacts, point: Point) -> Table:
+    test = point.result.test
+    recall, precision, confusion = test.recall, test.precision, test.confusion
+    shown = shown_classes(point)
+    rows = [
+        [
+            problem.classes[k],
+            f"{sum(confusion[k]):,}",
+            percent(recall[k]),
+            percent(precision[k]),
+        ]
+        for k in shown
+    ]
+    notes = []
+    if test.pr_auc is not None and problem.positive is not None:
+        notes.append(f"PR-AUC for “{problem.classes[problem.positive]}”: {test.pr_auc:.3f}.")
+    if point.result.habits.missing_share:
+        notes.append(
+            f"{percent(point.result.habits.missing_share)} of purchases came back missing."
+        )
+    if len(shown) < len(problem.classes):
+        notes.append(f"The {len(shown)} classes with most mistakes; frontier.csv has them all.")
+    return Table("Each class", ["Class", "Test rows", "Recall", "Precision"], rows, " ".join(notes))
+
+
+def shown_classes(point: Point) -> list[int]:
+    """All the classes or, of many, those with the most mistakes."""
+    mistakes = [sum(row) - row[k] for k, row in enumerate(point.result.test.confusion)]
+    return sorted(sorted(range(len(mistakes)), key=lambda k: -mistakes[k])[:_MOST_CLASSES])
+
+
+def cross_validation_table(findings: Findings) -> Table:
+    """The recipe for each λ or budget, beside its peers, and then what has no λ."""
+    entries = findings.cross_validation
+    objectives: dict[tuple[str, Goal | None], str] = {
+        (e.method, e.goal): number(e.objective.value) for e in entries if e.goal
+    }
+    rows = [
+        {
+            "λ": _short(entry.goal) if entry.goal else entry.method,
+            "Accuracy": percent(entry.accuracy.value),
+            "95% interval": percent_range(entry.accuracy),
+            "Cost": number(entry.cost.value),
+            "J": objectives.get((entry.method, entry.goal), ""),
+            "Subset's J": objectives.get(("subset", entry.goal), ""),
+            "CEGB's J": objectives.get(("cegb", entry.goal), ""),
+            "Linear J": objectives.get(("linear", entry.goal), ""),
+            "Adaptive is": "" if entry.difference is None else judge(entry.difference),
+        }
+        for entry in entries
+        if entry.method in RECIPES or entry.goal is None
+    ]
+    count = max((entry.count for entry in entries), default=0)
+    note = f"Means over {count} held-out folds, each with its own training and choices."
+    return _from_cells("Cross-validation", rows, [note])
+
+
+def _short(goal: Goal) -> str:
+    return f"{goal.lam:g}" if goal.mean_budget is None else f"≤ {goal.mean_budget:g}"
+
+
+def _brief(point: Point) -> str:
+    return f"{percent(point.result.test.accuracy.value)} at {number(point.cost('test'))}"
+
+
+def _spread(values: list[float]) -> str:
+    if len(values) < 2:
+        return ""
+    return f"{number(statistics.mean(values))} ± {number(statistics.stdev(values), 1)}"

@@ -1,0 +1,1 @@
+"""A run's scores and intervals, its frontier, and the choice of a policy."""

@@ -1,0 +1,158 @@
+"""Does buying adaptively pay? Validation rows decide, and test rows report."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.results.frontier import (
+    NOTHING,
+    Goal,
+    Point,
+    list_goals,
+    of_method,
+    pareto,
+    total_goal,
+)
+from cwcf_ray.results.intervals import Estimate, mean_interval, standard_error
+from cwcf_ray.results.records import RECIPES, Split, read_rows
+from cwcf_ray.storage.folder import RunFolder
+
+# The knee may give up this share of all the error that buying removes.
+_KNEE_SLACK = 0.02
+Verdict = Literal["ahead", "behind", "unclear"]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    goal: Goal
+    # The recipe's best point and the best fixed subset, which may be to buy nothing.
+    adaptive: Point | None
+    subset: Point | None
+    # The one of them that validation rows favour.
+    winner: Point
+    # The recipe's objective less the subset's, paired over test rows.
+    difference: Estimate | None = None
+    # The recipe's points for this goal, one for each seed.
+    seeds: tuple[Point, ...] = ()
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return None if self.difference is None else judge(self.difference)
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    comparison: Comparison
+    reason: Literal["total", "budget", "knee"]
+
+    @property
+    def point(self) -> Point:
+        return self.comparison.winner
+
+
+def judge(difference: Estimate) -> Verdict:
+    """Where the recipe stands, given its objective less a rival's."""
+    if not difference.excludes_zero:
+        return "unclear"
+    return "ahead" if difference.value < 0 else "behind"
+
+
+def compare_all(
+    folder: RunFolder, points: Sequence[Point], mean_budgets: Sequence[float] = ()
+) -> list[Comparison]:
+    """For each λ and budget that the trials have, and for any further `mean_budgets`."""
+    recipe = of_method(points, *RECIPES)
+    comparisons = []
+    for goal in list_goals(points, mean_budgets):
+        if goal.mean_budget is None:
+            made = [p for p in recipe if (p.result.lam, p.result.mean_budget) == (goal.lam, None)]
+        else:
+            made = _best_of_each_training(recipe, goal)
+        adaptive = goal.best(made)
+        comparisons.append(_compare(folder, points, goal, adaptive, made))
+    return comparisons
+
+
+def recommend(
+    folder: RunFolder, points: Sequence[Point], comparisons: Sequence[Comparison]
+) -> Recommendation:
+    """The best within the largest mean budget, or the least total, or else the knee."""
+    total = total_goal(points[0].trial.problem)
+    budgets = [c for c in comparisons if c.goal.mean_budget is not None]
+    if budgets:
+        return Recommendation(budgets[-1], "budget")
+    if total is not None:
+        adaptive = total.best(of_method(points, *RECIPES))
+        compared = _compare(folder, points, total, adaptive)
+        least = least_total(points)
+        assert least is not None
+        return Recommendation(
+            Comparison(total, adaptive, compared.subset, least, compared.difference), "total"
+        )
+    if not comparisons:
+        fixed = pareto(of_method(points, "subset", NOTHING))
+        comparisons = [Comparison(Goal(), None, point, point) for point in fixed]
+    return Recommendation(_knee(folder, comparisons), "knee")
+
+
+def least_total(points: Sequence[Point]) -> Point | None:
+    """Of the points that can be put to work, the one of least validation total."""
+    total = total_goal(points[0].trial.problem)
+    usable = [point for point in points if point.result.policy or point.method == NOTHING]
+    return None if total is None else total.best(usable)
+
+
+def _best_of_each_training(points: Sequence[Point], goal: Goal) -> list[Point]:
+    trainings: defaultdict[tuple[str, str, int], list[Point]] = defaultdict(list)
+    for point in points:
+        trainings[point.method, point.variant, point.trial.seed].append(point)
+    return list(filter(None, map(goal.best, trainings.values())))
+
+
+def _compare(
+    folder: RunFolder,
+    points: Sequence[Point],
+    goal: Goal,
+    adaptive: Point | None,
+    made: Sequence[Point] = (),
+) -> Comparison:
+    nothing = of_method(points, NOTHING)
+    subsets = of_method(points, "subset")
+    subset = goal.best([*nothing, *subsets]) if subsets else None
+    if adaptive is None:
+        return Comparison(goal, None, subset, subset or nothing[0])
+    seeds = tuple(p for p in made if (p.method, p.variant) == (adaptive.method, adaptive.variant))
+    if subset is None:
+        return Comparison(goal, adaptive, None, adaptive, seeds=seeds)
+    # The simpler policy wins unless the recipe leads by more than a standard error.
+    gaps, groups = _paired(folder, adaptive, subset, "validation", goal.lam)
+    leads = gaps.mean() + standard_error(gaps, groups)[0] < 0
+    difference = mean_interval(*_paired(folder, adaptive, subset, "test", goal.lam))
+    return Comparison(goal, adaptive, subset, adaptive if leads else subset, difference, seeds)
+
+
+def _knee(folder: RunFolder, comparisons: Sequence[Comparison]) -> Comparison:
+    """The cheapest winner whose validation error is about as low as any winner's."""
+    by_cost = sorted(comparisons, key=lambda c: c.winner.cost("validation"))
+    lowest = min(by_cost, key=lambda c: c.winner.error("validation"))
+    blind = lowest.winner.trial.problem.nothing.validation.error.value
+    slack = _KNEE_SLACK * (blind - lowest.winner.error("validation"))
+    for comparison in by_cost:
+        gaps, groups = _paired(folder, comparison.winner, lowest.winner, "validation", 0.0)
+        if gaps.mean() <= max(slack, standard_error(gaps, groups)[0]):
+            return comparison
+    return lowest
+
+
+def _paired(
+    folder: RunFolder, first: Point, second: Point, split: Split, lam: float
+) -> tuple[Floats, Ints | None]:
+    """Each row's objective under `first` less that under `second`, and the rows' groups."""
+    one, other = (read_rows(folder, p.trial.key, p.index, split) for p in (first, second))
+    weight = lam / first.trial.problem.largest_price
+    gaps = one.losses - other.losses + weight * (one.costs - other.costs)
+    return np.asarray(gaps), one.groups

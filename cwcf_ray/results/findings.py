@@ -1,0 +1,49 @@
+"""All that a run's saved trials show, read from its folder without the data."""
+
+from dataclasses import dataclass
+
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.results.comparison import Comparison, Recommendation, compare_all, recommend
+from cwcf_ray.results.folds import CrossValidated, FoldResult, combine_folds
+from cwcf_ray.results.frontier import Point, collect_points
+from cwcf_ray.results.records import ProblemFacts, TrialResult, is_saved, read_records
+from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.manifest import MANIFEST, Manifest
+
+
+@dataclass(frozen=True)
+class Findings:
+    folder: RunFolder
+    problem: ProblemFacts
+    trials: list[TrialResult]
+    points: list[Point]
+    comparisons: list[Comparison]
+    recommendation: Recommendation
+    cross_validation: list[CrossValidated]
+    # The keys of trials that were asked for but have no results.
+    unfinished: list[str]
+
+
+def read_findings(folder: RunFolder) -> Findings:
+    if not folder.exists():
+        raise CwcfError(f"There is no folder {folder}.")
+    manifest = Manifest.load(folder) if folder.exists(MANIFEST) else Manifest("sweep", {})
+    if manifest.kind != "sweep":
+        raise CwcfError(f"{folder} holds a {manifest.kind} run, not a sweep.")
+    trials = read_records(folder, TrialResult)
+    if not trials and manifest.trials:
+        raise CwcfError(f"No trial in {folder} has finished yet, so there is nothing to report.")
+    if not trials:
+        raise CwcfError(f"{folder} holds no sweep's results. Give the --out folder of a sweep.")
+    points = collect_points(trials)
+    comparisons = compare_all(folder, points, manifest.kept.get("mean_budgets", ()))
+    return Findings(
+        folder,
+        trials[0].problem,
+        trials,
+        points,
+        comparisons,
+        recommend(folder, points, comparisons),
+        combine_folds(read_records(folder, FoldResult)),
+        [key for key in manifest.trials if not is_saved(folder, key)],
+    )

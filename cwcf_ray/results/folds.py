@@ -1,0 +1,71 @@
+"""What a fold of cross-validation leaves behind, and the means over folds."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cwcf_ray.results.frontier import Goal
+from cwcf_ray.results.intervals import Estimate, fold_interval
+from cwcf_ray.results.records import RECIPES
+from cwcf_ray.settings.base import Frozen
+
+_HIGHEST = {"accuracy": 1, "error": 1, "cost": math.inf, "objective": math.inf}
+
+
+class FoldScore(Frozen):
+    """How the point that a fold's validation rows chose did on its held-out rows."""
+
+    method: str
+    lam: float | None = None
+    mean_budget: float | None = None
+    accuracy: float
+    error: float
+    cost: float
+    objective: float
+
+
+class FoldResult(Frozen):
+    folds: int
+    index: int
+    scores: tuple[FoldScore, ...]
+
+
+@dataclass(frozen=True)
+class CrossValidated:
+    method: str
+    goal: Goal | None
+    # How many held-out folds these come from.
+    count: int
+    accuracy: Estimate
+    error: Estimate
+    cost: Estimate
+    objective: Estimate
+    # For a recipe: its objective less the fixed subset's, paired over folds.
+    difference: Estimate | None
+
+
+def combine_folds(results: Sequence[FoldResult]) -> list[CrossValidated]:
+    """Means and intervals over folds."""
+    size = results[0].folds if results else 0
+    found: defaultdict[tuple[str, Goal | None], dict[int, FoldScore]] = defaultdict(dict)
+    for result in results:
+        for score in result.scores:
+            has_no_goal = score.lam is None and score.mean_budget is None
+            goal = None if has_no_goal else Goal(score.lam or 0.0, score.mean_budget)
+            found[score.method, goal][result.index] = score
+    combined = []
+    for (method, goal), scores in found.items():
+        subset = found.get(("subset", goal), {}) if method in RECIPES else {}
+        gaps = [scores[i].objective - subset[i].objective for i in scores if i in subset]
+        means = {
+            name: _clipped(fold_interval([getattr(s, name) for s in scores.values()], size), top)
+            for name, top in _HIGHEST.items()
+        }
+        difference = fold_interval(gaps, size) if len(gaps) > 1 else None
+        combined.append(CrossValidated(method, goal, len(scores), difference=difference, **means))
+    return combined
+
+
+def _clipped(estimate: Estimate, top: float) -> Estimate:
+    return Estimate(value=estimate.value, low=max(0, estimate.low), high=min(top, estimate.high))

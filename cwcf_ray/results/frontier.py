@@ -1,0 +1,133 @@
+"""A sweep's operating points, and which of them validation rows choose."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from cwcf_ray.results.records import RECIPES, PointResult, ProblemFacts, Split, TrialResult
+from cwcf_ray.results.scores import Scores
+
+NOTHING = "nothing"
+_METHODS = (*RECIPES, "subset", "cegb", "linear", "network", NOTHING)
+# Lets a mean of prices that add up to a budget fit it.
+_ROUNDING = 1 + 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    trial: TrialResult
+    # Its place among the trial's points. None is buying nothing.
+    index: int | None
+
+    @property
+    def result(self) -> PointResult:
+        return self.trial.problem.nothing if self.index is None else self.trial.points[self.index]
+
+    @property
+    def method(self) -> str:
+        return NOTHING if self.index is None else self.trial.method
+
+    @property
+    def variant(self) -> str:
+        swept = {} if self.index is None else self.trial.variant
+        return " ".join(f"{name}={value}" for name, value in swept.items())
+
+    @property
+    def keeps_hard_budget(self) -> bool:
+        budget = self.trial.problem.hard_budget
+        return budget is None or self.result.validation.largest_cost <= budget * _ROUNDING
+
+    def scores(self, split: Split) -> Scores:
+        return self.result.validation if split == "validation" else self.result.test
+
+    def error(self, split: Split) -> float:
+        return self.scores(split).error.value
+
+    def cost(self, split: Split) -> float:
+        return self.scores(split).cost.value
+
+    def objective(self, split: Split, lam: float) -> float:
+        return self.error(split) + lam * self.cost(split) / self.trial.problem.largest_price
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What a policy is chosen for: the least objective at a λ, or the least error in a budget."""
+
+    lam: float = 0.0
+    mean_budget: float | None = None
+
+    def __str__(self) -> str:
+        return f"λ = {self.lam:g}" if self.mean_budget is None else f"budget {self.mean_budget:g}"
+
+    def best(self, points: Iterable[Point]) -> Point | None:
+        """The best on validation rows. A tie goes to the cheaper, and then to the earlier."""
+        return min(
+            filter(self.admits, points),
+            key=lambda p: (round(p.objective("validation", self.lam), 12), p.cost("validation")),
+            default=None,
+        )
+
+    def admits(self, point: Point) -> bool:
+        return self.mean_budget is None or point.cost("validation") <= self.mean_budget * _ROUNDING
+
+
+def collect_points(trials: Sequence[TrialResult]) -> list[Point]:
+    """Every point, by method and then from the largest λ, with buying nothing last."""
+    distinct: dict[tuple[object, ...], Point] = {}
+    for point in (Point(trial, index) for trial in trials for index in range(len(trial.points))):
+        # A trial that extends a run can make a point again, and a time cap can make it differ.
+        identity = _identity(point)
+        rival = distinct.get(identity)
+        if rival is None or point.error("validation") < rival.error("validation"):
+            distinct[identity] = point
+
+    def place(point: Point) -> tuple[int, float, float, str, int, float]:
+        result, cost = point.result, point.cost("validation")
+        method = _METHODS.index(point.method) if point.method in _METHODS else len(_METHODS)
+        budget = -1 if result.mean_budget is None else result.mean_budget
+        return method, budget, -(result.lam or 0), point.variant, point.trial.seed, cost
+
+    return [*sorted(distinct.values(), key=place), Point(trials[0], None)]
+
+
+def _identity(point: Point) -> tuple[object, ...]:
+    result = point.result
+    if point.method == "subset":
+        return result.detail, frozenset(use.feature for use in result.habits.features)
+    return point.method, point.trial.seed, point.variant, result.model_copy(update={"policy": None})
+
+
+def of_method(points: Iterable[Point], *methods: str) -> list[Point]:
+    return [point for point in points if point.method in methods]
+
+
+def list_goals(points: Sequence[Point], mean_budgets: Iterable[float]) -> list[Goal]:
+    """The recipe's λ from the largest, then the mean budgets from the smallest."""
+    results = [point.result for point in of_method(points, *RECIPES)]
+    lambdas = {r.lam for r in results if r.lam is not None and r.mean_budget is None}
+    budgets = {result.mean_budget for result in results if result.mean_budget is not None}
+    budgets.update(mean_budgets, *(point.trial.mean_budgets for point in points))
+    return [
+        *(Goal(lam) for lam in sorted(lambdas, reverse=True)),
+        *(Goal(mean_budget=budget) for budget in sorted(budgets)),
+    ]
+
+
+def total_goal(problem: ProblemFacts) -> Goal | None:
+    """The λ at which the objective is the total of mistakes and prices, if they share a unit."""
+    return None if problem.loss_unit is None else Goal(problem.largest_price / problem.loss_unit)
+
+
+def pareto(points: Iterable[Point]) -> list[Point]:
+    """Those that no other beats on both validation cost and error, cheapest first."""
+
+    def figures(point: Point) -> tuple[float, float]:
+        return round(point.cost("validation"), 12), round(point.error("validation"), 12)
+
+    front: list[Point] = []
+    for point in sorted((p for p in points if p.keeps_hard_budget), key=figures):
+        last = figures(front[-1]) if front else (0.0, math.inf)
+        if figures(point)[1] < last[1] or figures(point) == last:
+            front.append(point)
+    return front

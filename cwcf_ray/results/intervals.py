@@ -1,0 +1,73 @@
+"""95% intervals for means over rows. Rows of one group count as one draw."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.settings.base import Frozen
+
+_Z = 1.959963984540054
+
+
+class Estimate(Frozen):
+    value: float
+    low: float
+    high: float
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low > 0 or self.high < 0
+
+
+def standard_error(values: Floats, groups: Ints | None = None) -> tuple[float, int]:
+    """The standard error of the mean, and the number of independent draws behind it."""
+    residuals: NDArray[Any] = np.asarray(values, np.float64) - np.mean(values, dtype=np.float64)
+    if groups is not None:
+        residuals = np.bincount(np.unique(groups, return_inverse=True)[1], residuals)
+    draws = len(residuals)
+    if draws < 2 or np.ptp(values) == 0:
+        return 0.0, draws
+    return math.sqrt(residuals @ residuals * draws / (draws - 1)) / len(values), draws
+
+
+def mean_interval(values: Floats, groups: Ints | None = None) -> Estimate:
+    """Student's interval. On the rows' differences it is the paired interval."""
+    error, draws = standard_error(values, groups)
+    return _student(float(np.mean(values, dtype=np.float64)), error, draws)
+
+
+def share_interval(values: Floats, groups: Ints | None = None) -> Estimate:
+    """Wilson's interval for a mean between 0 and 1, which stays honest near both ends.
+
+    Groups and weights lower the effective number of rows. Cheap mistakes don't raise it, as a
+    small sample may by luck hold none of the dear ones.
+    """
+    mean = float(np.mean(values, dtype=np.float64))
+    error, draws = standard_error(values, groups)
+    share = min(mean, 1.0)
+    spread = share * (1 - share)
+    count = spread / error**2 * draws / (draws - 1) if error and spread else draws
+    count = min(count, len(values))
+    centre = (share + _Z**2 / (2 * count)) / (1 + _Z**2 / count)
+    half = _Z * math.sqrt(spread / count + (_Z / (2 * count)) ** 2) / (1 + _Z**2 / count)
+    return Estimate(
+        value=mean, low=min(mean, max(0, centre - half)), high=max(mean, min(1, centre + half))
+    )
+
+
+def fold_interval(values: Sequence[float], folds: int) -> Estimate:
+    """An interval over folds, widened because they share training rows (Nadeau and Bengio)."""
+    count = len(values)
+    variance = float(np.var(values, ddof=1)) if count > 1 else 0.0
+    error = math.sqrt(variance * (1 / count + 1 / (folds - 1)))
+    return _student(float(np.mean(values)), error, count)
+
+
+def _student(mean: float, error: float, draws: int) -> Estimate:
+    half = float(stdtrit(draws - 1, 0.975)) * error if error else 0.0
+    return Estimate(value=mean, low=mean - half, high=mean + half)

@@ -1,0 +1,92 @@
+"""How well a policy did on some rows."""
+
+import numpy as np
+
+from cwcf_ray.agents.agent import STOP
+from cwcf_ray.agents.rollout import Outcomes
+from cwcf_ray.core.arrays import Bools, Floats
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.results.intervals import Estimate, mean_interval, share_interval
+from cwcf_ray.settings.base import Frozen
+
+
+class Scores(Frozen):
+    # Accuracy and cost count every row once. Error follows the loss matrix and row weights.
+    accuracy: Estimate
+    error: Estimate
+    cost: Estimate
+    largest_cost: float
+    purchases: float
+    classes: int
+    # The confusion matrix's cells that aren't empty: true class, predicted class and rows.
+    cells: tuple[tuple[int, int, int], ...]
+    # Average precision for the `positive` class, when there are two.
+    pr_auc: float | None = None
+
+    @property
+    def confusion(self) -> list[list[int]]:
+        """Counts of rows, by true class and then by predicted class."""
+        counts = [[0] * self.classes for _ in range(self.classes)]
+        for true, predicted, rows in self.cells:
+            counts[true][predicted] = rows
+        return counts
+
+    @property
+    def recall(self) -> list[float | None]:
+        return self._right_shares(by=0)
+
+    @property
+    def precision(self) -> list[float | None]:
+        return self._right_shares(by=1)
+
+    @property
+    def never_predicted(self) -> list[int]:
+        """The classes that occur but are never the answer."""
+        pairs = enumerate(zip(self.recall, self.precision, strict=True))
+        return [k for k, (recall, precision) in pairs if recall is not None and precision is None]
+
+    def _right_shares(self, by: int) -> list[float | None]:
+        right, totals = [0] * self.classes, [0] * self.classes
+        for cell in self.cells:
+            totals[cell[by]] += cell[2]
+            right[cell[by]] += cell[2] * (cell[0] == cell[1])
+        return [hits / total if total else None for hits, total in zip(right, totals, strict=True)]
+
+
+def score_rows(
+    spec: ProblemSpec, rows: Rows, outcomes: Outcomes, positive: int | None = None
+) -> Scores:
+    """Score `outcomes`. PR-AUC is for the `positive` class: by default, the rarer one here."""
+    classes = len(spec.loss)
+    codes = rows.labels.astype(np.int64) * classes + outcomes.predictions
+    codes, counts = np.unique(codes, return_counts=True)
+    pr_auc = None
+    if classes == 2:
+        positive = rarer_class(rows) if positive is None else positive
+        pr_auc = _average_precision(rows.labels == positive, outcomes.probabilities[:, positive])
+    cost = mean_interval(outcomes.costs, rows.groups)
+    return Scores(
+        accuracy=share_interval((outcomes.predictions == rows.labels) * 1.0, rows.groups),
+        error=share_interval(spec.losses(rows, outcomes.predictions), rows.groups),
+        cost=cost.model_copy(update={"low": max(0.0, cost.low)}),
+        largest_cost=float(outcomes.costs.max()),
+        purchases=float((outcomes.purchases != STOP).sum() / len(rows)),
+        classes=classes,
+        cells=tuple(map(tuple, np.column_stack([*divmod(codes, classes), counts]).tolist())),
+        pr_auc=pr_auc,
+    )
+
+
+def rarer_class(rows: Rows) -> int:
+    """Of two classes; the second when they tie."""
+    return int(2 * np.count_nonzero(rows.labels) <= len(rows))
+
+
+def _average_precision(positive: Bools, probabilities: Floats) -> float | None:
+    if not positive.any():
+        return None
+    # scikit-learn takes over a second to import, and only two-class tables need it.
+    from sklearn.metrics import average_precision_score
+
+    return float(average_precision_score(positive, probabilities))

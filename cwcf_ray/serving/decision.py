@@ -1,0 +1,103 @@
+"""What a policy concluded, for one case or for many rows."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cwcf_ray.agents.agent import STOP
+from cwcf_ray.agents.rollout import Outcomes
+from cwcf_ray.core.arrays import Bools, Floats
+from cwcf_ray.data.cells.values import far_out
+from cwcf_ray.data.schema import UNSEEN, Column, Label
+from cwcf_ray.problem.problem import ProblemSpec
+
+_FLAGS = {"categorical": "unseen category", "numeric": "far out of range"}
+
+
+@dataclass(frozen=True)
+class Decision:
+    label: Label
+    probabilities: dict[Label, float]
+    # What was fetched, in order. Free features come first, at no cost.
+    bought: list[str]
+    cost: float
+    # Column -> what is odd about the value that the policy saw there.
+    flags: dict[str, str]
+
+
+def is_odd(column: Column, values: Any) -> Any:
+    """Whether converted values are unlike any that training saw."""
+    return values == UNSEEN if column.kind == "categorical" else far_out(column, values)
+
+
+def flags_of(odd_columns: Iterable[Column]) -> dict[str, str]:
+    return {column.name: _FLAGS[column.kind] for column in odd_columns}
+
+
+class Decisions(Sequence[Decision]):
+    """A decision for each row, also as arrays. The columns of `probabilities` follow `classes`."""
+
+    def __init__(
+        self,
+        spec: ProblemSpec,
+        outcomes: Outcomes,
+        values: Floats,
+        known: Bools,
+        fetched_free: Bools,
+    ) -> None:
+        """`known` and `fetched_free` are rows x features, and `values` is rows x columns."""
+        self.classes = spec.schema.classes
+        one_type = len(set(map(type, self.classes))) == 1
+        classes = np.array(self.classes, None if one_type else object)
+        self.labels: NDArray[Any] = classes[outcomes.predictions]
+        self.probabilities = outcomes.probabilities
+        self.costs = outcomes.costs
+        self._spec, self._outcomes, self._fetched_free = spec, outcomes, fetched_free
+        self._odd = known[:, spec.prices.feature_of_column]
+        for position in np.flatnonzero(self._odd.any(axis=0)):
+            self._odd[:, position] &= is_odd(spec.schema.columns[position], values[:, position])
+
+    @property
+    def bought(self) -> list[list[str]]:
+        """Each row's purchases, in order."""
+        return self._bought(slice(None))
+
+    @property
+    def flags(self) -> list[dict[str, str]]:
+        flagged = self._odd.sum(axis=1).tolist()
+        return [self._flags(row) if odd else {} for row, odd in enumerate(flagged)]
+
+    def __len__(self) -> int:
+        return len(self.costs)
+
+    def __repr__(self) -> str:
+        return f"<Decisions for {len(self)} rows>"
+
+    @overload
+    def __getitem__(self, index: int) -> Decision: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Decision]: ...
+    def __getitem__(self, index: int | slice) -> Decision | list[Decision]:
+        if isinstance(index, slice):
+            return [self[row] for row in range(len(self))[index]]
+        row = range(len(self))[index]
+        return Decision(
+            self.classes[self._outcomes.predictions[row]],
+            dict(zip(self.classes, self.probabilities[row].tolist(), strict=True)),
+            self._bought(slice(row, row + 1))[0],
+            float(self.costs[row]),
+            self._flags(row),
+        )
+
+    def _bought(self, rows: slice) -> list[list[str]]:
+        prices = self._spec.prices
+        free = np.flatnonzero(prices.free)
+        first = np.where(self._fetched_free[rows][:, free], free, STOP)
+        orders = np.hstack([first, self._outcomes.purchases[rows]]).tolist()
+        return [[prices.names[f] for f in order if f != STOP] for order in orders]
+
+    def _flags(self, row: int) -> dict[str, str]:
+        return flags_of(self._spec.schema.columns[c] for c in np.flatnonzero(self._odd[row]))

@@ -1,0 +1,142 @@
+"""Score a saved policy on a file of new labelled rows, and notice drift."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from cwcf_ray.agents.agent import STOP
+from cwcf_ray.agents.rollout import Outcomes
+from cwcf_ray.core.arrays import Floats
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.cells.table import counted
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.data.prepare.new_rows import read_batches
+from cwcf_ray.results.scores import Scores, score_rows
+from cwcf_ray.serving.drift import DriftWatch, Shift, cost_drifted
+from cwcf_ray.serving.policy import Policy
+from cwcf_ray.serving.streaming import batch_rows
+from cwcf_ray.serving.tables import Limits, play_table
+from cwcf_ray.settings.problem import FileSettings
+
+_MOST_SHIFTS_NAMED = 8
+
+
+@dataclass(frozen=True)
+class LabelledFile:
+    source: str
+    settings: FileSettings
+    label: str
+    weight: str | None = None
+    # Only the rows in which this column holds this text.
+    where: tuple[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    rows: int
+    scores: Scores
+    # Feature -> the share of rows that bought it.
+    bought: dict[str, float]
+    warnings: list[str]
+
+
+def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
+    """Values are read a batch at a time. Only each row's outcome is kept."""
+    spec = policy.agent.spec
+    watch = DriftWatch(spec.schema, policy.facts)
+    parts, seen, purchases, flagged, unlabelled = [], np.zeros(len(spec.prices)), 0, 0, 0
+    warnings: list[str] = []
+    for rows, notes in _read(policy, file, limits):
+        warnings += notes
+        labelled = rows.take(np.flatnonzero(rows.labels >= 0))
+        unlabelled += len(rows) - len(labelled)
+        played = play_table(policy, labelled.values, limits)
+        watch.add(labelled.values)
+        seen += played.seen.sum(axis=0)
+        purchases += int((played.outcomes.purchases != STOP).sum())
+        flagged += sum(map(bool, played.decisions.flags))
+        weights = np.ones(len(labelled)) if labelled.weights is None else labelled.weights
+        found = played.outcomes
+        parts.append(
+            (labelled.labels, weights, found.predictions, found.probabilities, found.costs)
+        )
+    count = sum(len(part[0]) for part in parts)
+    if not count:
+        selected = f" where {file.where[0]} is {file.where[1]!r}" if file.where else ""
+        raise CwcfError(f"{file.source} has no labelled rows{selected}.")
+    labels, weights, predictions, probabilities, costs = map(
+        np.concatenate, zip(*parts, strict=True)
+    )
+    if not weights.any():
+        raise CwcfError(f"Every weight in {file.weight!r} is zero.")
+    scores = score_rows(
+        spec,
+        Rows(np.zeros((count, 0)), labels, weights / weights.mean()),
+        Outcomes(predictions, probabilities, costs, np.zeros((count, 0), np.int16)),
+    ).model_copy(update={"purchases": purchases / count})
+    bought = {name: float(n / count) for name, n in zip(policy.prices, seen, strict=True) if n}
+    warnings += _cost_warnings(policy, limits, costs)
+    warnings += _shift_warnings(policy, limits, watch.shifts(), seen)
+    if flagged:
+        warnings.append(
+            f"{counted(flagged, 'row')} bought an unseen category or a value far out of range."
+        )
+    if unlabelled:
+        warnings.append(f"Left out {counted(unlabelled, 'row')} with no label.")
+    warnings += [f"It never predicts {policy.classes[k]!r}." for k in scores.never_predicted]
+    return Evaluation(count, scores, bought, warnings)
+
+
+def _read(
+    policy: Policy, file: LabelledFile, limits: Limits
+) -> Iterator[tuple[Rows, tuple[str, ...]]]:
+    for batch in read_batches(
+        file.source,
+        policy.agent.spec.schema,
+        settings=file.settings,
+        keep=file.where[:1] if file.where else (),
+        label=file.label,
+        weight=file.weight,
+        optional=limits.withheld_columns(policy),
+        batch_rows=batch_rows(policy),
+    ):
+        assert batch.labels is not None
+        rows = Rows(batch.values, batch.labels, batch.weights)
+        if file.where:
+            column, text = file.where
+            cells = pc.utf8_trim_whitespace(batch.kept[column])
+            if text.lower() in ("true", "false"):  # Each file format has its own capitals.
+                cells, text = pc.utf8_lower(cells), text.lower()
+            matches = pc.equal(cells, text)
+            rows = rows.take(np.flatnonzero(matches.fill_null(False)))
+        yield rows, batch.warnings
+
+
+def _cost_warnings(policy: Policy, limits: Limits, costs: Floats) -> Iterator[str]:
+    validation = policy.facts.validation
+    limited = limits.withheld.any() or limits.hard_budget != policy.budget()
+    if validation and not limited and cost_drifted(validation, costs):
+        yield (
+            f"The cost has drifted: its mean is {costs.mean():.4g}, against "
+            f"{validation.cost:.4g} on validation rows."
+        )
+
+
+def _shift_warnings(
+    policy: Policy, limits: Limits, shifts: list[Shift], seen: Floats
+) -> Iterator[str]:
+    spec = policy.agent.spec
+    feature_of = spec.prices.feature_of_column
+    shifts = [shift for shift in shifts if not limits.withheld[feature_of[shift.column]]]
+    shifts.sort(key=lambda shift: not seen[feature_of[shift.column]])
+    for shift in shifts[:_MOST_SHIFTS_NAMED]:
+        how = f"at least {shift.share_moved:.0%} of the rows have moved"
+        if abs(shift.missing_now - shift.missing_before) > shift.share_moved / 2:
+            how = f"{shift.missing_now:.0%} are missing, against {shift.missing_before:.0%}"
+        unused = "" if seen[feature_of[shift.column]] else " No row bought it."
+        name = spec.schema.columns[shift.column].name
+        yield f"The values of {name!r} have drifted from validation's: {how}.{unused}"
+    if len(shifts) > _MOST_SHIFTS_NAMED:
+        yield f"{len(shifts) - _MOST_SHIFTS_NAMED} more columns have drifted."

@@ -1,0 +1,122 @@
+"""Decisions as the columns of a CSV or Parquet file, written a batch at a time."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+from cwcf_ray.agents.agent import STOP
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.text import for_cell
+from cwcf_ray.serving.decision import Decisions
+from cwcf_ray.serving.tables import Orders
+from cwcf_ray.storage.folder import RunFolder
+
+_SUFFIXES = (".csv", ".tsv", ".parquet")
+_SEPARATOR = "; "
+
+
+def decision_columns(decisions: Decisions, undecided: Any = None) -> dict[str, Any]:
+    """The label and the probabilities are left empty on `undecided` rows."""
+    labels = decisions.labels
+    labels = labels.astype(str) if labels.dtype == object else labels
+    flags = (
+        _SEPARATOR.join(f"{column}: {flag}" for column, flag in row.items())
+        for row in decisions.flags
+    )
+    return {
+        "label": pa.array(labels, mask=undecided),
+        **{
+            f"probability_{label}": pa.array(column, mask=undecided)
+            for label, column in zip(decisions.classes, decisions.probabilities.T, strict=True)
+        },
+        "cost": _tidy(decisions.costs),
+        "bought": pa.array(map(_SEPARATOR.join, decisions.bought), pa.string()),
+        "flags": pa.array(flags, pa.string()),
+    }
+
+
+def order_columns(orders: Orders, names: list[str]) -> dict[str, Any]:
+    decided = orders.features == STOP
+    return {
+        "next": pa.array(names).take(pa.array(orders.features, mask=decided)),
+        "next_cost": pa.array(_tidy(orders.prices), mask=decided),
+        **decision_columns(orders.decisions, ~decided),
+    }
+
+
+def with_ids(ids: Mapping[str, Any], columns: Mapping[str, Any]) -> Any:
+    """A table with the ID columns first. One that shares a result's name gets `input_` before."""
+    table = {}
+    for name, cells in ids.items():
+        heading = name
+        while heading in columns or (heading != name and heading in ids):
+            heading = f"input_{heading}"
+        table[heading] = cells
+    return pa.table({**table, **columns})
+
+
+def check_destination(out: str, sources: Iterable[str]) -> Path:
+    path = Path(out).expanduser()
+    if "://" in out or path.suffix.lower() not in _SUFFIXES:
+        raise CwcfError(f"--out must be a local file that ends in {', '.join(_SUFFIXES)}.")
+    for source in (Path(RunFolder(source).uri).resolve() for source in sources):
+        if path.resolve() == source:
+            raise CwcfError(f"--out would overwrite {out}, which is being read. Name a new file.")
+        if path.suffix.lower() == ".parquet" and path.resolve().is_relative_to(source):
+            raise CwcfError(f"--out would become part of {source}, which is being read.")
+    return path
+
+
+def write_tables(path: Path, tables: Iterator[Any]) -> None:
+    """Write tables of one schema. The file appears only when it is whole."""
+    suffix = path.suffix.lower()
+    tables = tables if suffix == ".parquet" else map(_for_spreadsheet, tables)
+    first = next(tables)
+    with _replacing(path) as file:
+        if suffix == ".parquet":
+            writer = pyarrow.parquet.ParquetWriter(file, first.schema)
+        else:
+            options = pyarrow.csv.WriteOptions(delimiter="," if suffix == ".csv" else "\t")
+            writer = pyarrow.csv.CSVWriter(file, first.schema, write_options=options)
+        with writer:
+            for table in chain([first], tables):
+                writer.write_table(table)
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Any]:
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                yield file
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise CwcfError(f"Can't write {path}: {error.strerror or error}.") from None
+
+
+def _for_spreadsheet(table: Any) -> Any:
+    columns = [
+        pa.array([cell and for_cell(cell) for cell in column.to_pylist()], pa.string())
+        if column.type in (pa.string(), pa.large_string())
+        else column
+        for column in table.columns
+    ]
+    return pa.table(columns, names=[for_cell(name) for name in table.column_names])
+
+
+def _tidy(costs: Any) -> Any:
+    """Twelve digits, so that prices of 0.1 and 0.2 add up to 0.3."""
+    distinct, index = np.unique(costs, return_inverse=True)
+    return np.array([float(f"{cost:.12g}") for cost in distinct])[index]

@@ -1,0 +1,140 @@
+"""A trained policy, as a service uses it."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+
+from cwcf_ray.agents.fast_agent import FastAgent
+from cwcf_ray.agents.fast_row import FastRow, FoldedAgent
+from cwcf_ray.agents.one_row import OneRow
+from cwcf_ray.agents.policy_file import parse_policy
+from cwcf_ray.core.arrays import Ints
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.serving.answers import Readers
+from cwcf_ray.serving.batch import Batch
+from cwcf_ray.serving.case import Case
+from cwcf_ray.serving.decision import Decision, Decisions
+from cwcf_ray.serving.locate import read_policy
+from cwcf_ray.serving.saved_case import SavedCase
+from cwcf_ray.settings.base import check_amount
+from cwcf_ray.storage.folder import RunFolder
+
+
+class Policy:
+    """Buys features for a case until it is worth answering. One policy can serve many threads."""
+
+    def __init__(self, content: bytes, source: str = "The policy") -> None:
+        """A policy from the bytes of its file. `source` names it in messages."""
+        self.source = source
+        self.agent, self.facts = parse_policy(content, source)
+        self.readers = Readers(self.agent.spec)
+        self.classes = self.agent.spec.schema.classes
+        self.prices = {feature.name: feature.cost for feature in self.agent.spec.prices.features}
+        self.columns = {reader.name: tuple(reader.column_names) for reader in self.readers.all}
+        self._folded = FoldedAgent(self.agent) if isinstance(self.agent, FastAgent) else None
+        self._content = content
+        self._fingerprint = hashlib.sha256(content).hexdigest()[:16]
+
+    @classmethod
+    def load(
+        cls,
+        source: str | os.PathLike[str],
+        *,
+        lam: float | None = None,
+        mean_budget: float | None = None,
+    ) -> Self:
+        """Load a policy file, or choose a policy in a sweep's folder. Either may be a bucket URI.
+
+        In a folder, validation rows choose the best policy for `lam` or within `mean_budget`;
+        with neither, it is the one that the sweep recommends. `str(policy)` says which it is.
+        """
+        return cls(*read_policy(source, lam=lam, mean_budget=mean_budget))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the policy's file, which is all that prediction needs."""
+        RunFolder(path).write("", self._content)
+
+    def classify(
+        self,
+        fetch: Callable[[str], Any],
+        *,
+        known: Mapping[str, Any] | None = None,
+        unavailable: Iterable[str] = (),
+        hard_budget: float | None = None,
+    ) -> Decision:
+        """Decide one case, calling `fetch(feature)` only for what is bought.
+
+        `known` values cost nothing, `unavailable` features are never asked for, and the cost never
+        exceeds `hard_budget`. If `fetch` fails, the `FetchError` holds what was already paid for.
+        """
+        return self.start(known=known, unavailable=unavailable, hard_budget=hard_budget).run(fetch)
+
+    def start(
+        self,
+        *,
+        known: Mapping[str, Any] | None = None,
+        unavailable: Iterable[str] = (),
+        hard_budget: float | None = None,
+    ) -> Case:
+        """Begin a case whose answers will come one at a time."""
+        case = Case(self._new_row(self.budget(hard_budget)), self.readers, self._fingerprint)
+        for reader in self.readers.several(unavailable):
+            case.skip(reader.name)
+        for reader, answer in self.readers.gather({} if known is None else known).items():
+            case.give(reader.name, answer, free=True)
+        return case
+
+    def resume(self, text: str | bytes) -> Case:
+        """Take up a case from its `to_json()`."""
+        saved = SavedCase.read(text)
+        if saved.policy != self._fingerprint:
+            raise CwcfError("This case was begun with another policy. Resume it with that one.")
+        case = self.start(hard_budget=saved.hard_budget)
+        for step in saved.steps:
+            case._replay(step)
+        return case
+
+    def classify_batch(
+        self,
+        fetch: Callable[[str, Ints], Any],
+        count: int,
+        *,
+        known: Mapping[str, Any] | None = None,
+        unavailable: Iterable[str] | Mapping[str, ArrayLike] = (),
+        hard_budget: float | None = None,
+    ) -> Decisions:
+        """Decide `count` rows. `fetch(feature, rows)` returns a value for each row number given.
+
+        `known` maps a feature to a value for every row, or to a dict by row number. `unavailable`
+        may map a feature to a mask of rows. `hard_budget` applies to each row.
+        """
+        if not hasattr(count, "__index__") or count < 0:
+            raise CwcfError("count must be the number of rows.")
+        known = {} if known is None else known
+        budget = self.budget(hard_budget)
+        return Batch(self.agent, self.readers, count, known, unavailable, budget).run(fetch)
+
+    def budget(self, hard_budget: float | None = None) -> float | None:
+        """The hard budget in force: the lower of this one and any that training had."""
+        budgets = (check_amount("hard budget", hard_budget), self.agent.spec.hard_budget)
+        return min((budget for budget in budgets if budget is not None), default=None)
+
+    def _new_row(self, hard_budget: float | None) -> OneRow:
+        # A gated policy has another agent than the one that was loaded.
+        if self._folded and self._folded.agent is self.agent:
+            return FastRow(self._folded, hard_budget)
+        return OneRow(self.agent, hard_budget)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[bytes, str]]:
+        return type(self), (self._content, self.source)
+
+    def __repr__(self) -> str:
+        facts = self.facts
+        made_for = {"λ": facts.lam, "mean budget": facts.mean_budget, "seed": facts.seed}
+        parts = [facts.method, *(f"{k} {v:g}" for k, v in made_for.items() if v is not None)]
+        if scores := facts.validation:
+            parts.append(f"validation accuracy {scores.accuracy:.3f} at cost {scores.cost:.4g}")
+        return f"{self.source} ({', '.join(parts)})"

@@ -1,0 +1,60 @@
+"""A case as JSON, to be taken up later or elsewhere."""
+
+import json
+import math
+from typing import Literal
+
+from pydantic import NonNegativeFloat
+
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.schema import UNSEEN, Column
+from cwcf_ray.settings.base import Frozen
+
+FORMAT_VERSION = 1
+
+
+class Step(Frozen):
+    feature: str
+    how: Literal["bought", "known", "unavailable"]
+    # For each of the feature's columns: a number, a category or null.
+    values: tuple[float | str | None, ...] = ()
+
+
+class SavedCase(Frozen):
+    version: int = FORMAT_VERSION
+    # The fingerprint of the policy that began the case.
+    policy: str
+    hard_budget: NonNegativeFloat | None
+    steps: tuple[Step, ...]
+
+    @classmethod
+    def read(cls, text: str | bytes) -> "SavedCase":
+        try:
+            saved = json.loads(text)
+            if saved["version"] <= FORMAT_VERSION:
+                return cls.model_validate(saved)
+        except (LookupError, TypeError, ValueError, RecursionError) as error:
+            raise CwcfError("This is not a saved case, or it is damaged.") from error
+        raise CwcfError(
+            f"This case was saved in format {saved['version']}, and this cwcf-ray reads up to "
+            f"format {FORMAT_VERSION}. Upgrade cwcf-ray."
+        )
+
+
+def to_saved(column: Column, value: float) -> float | str | None:
+    """A converted value in a form that people can read. An unseen category is empty."""
+    if math.isnan(value):
+        return None
+    if column.kind == "numeric":
+        return value
+    return "" if value == UNSEEN else column.categories[int(value)]
+
+
+def from_saved(column: Column, saved: float | str | None) -> float:
+    if saved is None:
+        return math.nan
+    if column.kind == "numeric" and isinstance(saved, float):
+        return saved
+    if column.kind == "categorical" and saved in ("", *column.categories):
+        return float(column.categories.index(saved)) if saved else UNSEEN
+    raise CwcfError(f"The saved case is damaged: {column.name!r} can't be {saved!r}.")

@@ -1,0 +1,97 @@
+"""Stream a file of rows through a policy."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cwcf_ray.agents.agent import STOP
+from cwcf_ray.core.arrays import Bools
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.cells.table import listed, match_name
+from cwcf_ray.data.prepare.new_rows import NewRows, column_names, read_batches
+from cwcf_ray.serving.output_file import decision_columns, order_columns, with_ids
+from cwcf_ray.serving.policy import Policy
+from cwcf_ray.serving.tables import Limits, next_orders, play_table
+from cwcf_ray.settings.problem import FileSettings
+
+# A batch holds about this many cells, however wide the table is.
+_CELLS = 1_000_000
+
+
+def batch_rows(policy: Policy) -> int:
+    return max(1024, _CELLS // (policy.agent.encoding.width + len(policy.classes) + 16))
+
+
+@dataclass
+class FilePrediction:
+    """Gives a table of results for each batch of rows, and keeps totals as it goes."""
+
+    policy: Policy
+    limits: Limits
+    ids: Sequence[str] = ()
+    # Whether a blank is a feature not bought yet, and the texts that mean it came back empty.
+    next_order: bool = False
+    no_result: Sequence[str] = ()
+
+    rows: int = 0
+    cost: float = 0.0
+    flagged: int = 0
+    undecided: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+    def tables(self, source: str, settings: FileSettings) -> Iterator[Any]:
+        schema = self.policy.agent.spec.schema
+        keep, optional = list(self.ids), self.limits.withheld_columns(self.policy)
+        if self.next_order:
+            optional += self._absent(source, settings, optional)
+        if self.no_result:
+            keep += [column.name for column in schema.columns if column.name not in optional]
+        for batch in read_batches(
+            source,
+            schema,
+            settings=settings,
+            keep=list(dict.fromkeys(keep)),
+            optional=optional,
+            batch_rows=batch_rows(self.policy),
+        ):
+            self.warnings += batch.warnings
+            if len(batch.values):
+                yield with_ids({name: batch.kept[name] for name in self.ids}, self._decide(batch))
+        if not self.rows:
+            raise CwcfError(f"{source} has no rows.")
+
+    def _absent(self, source: str, settings: FileSettings, withheld: list[str]) -> list[str]:
+        """Columns that the file lacks, which nobody has bought yet. It must have some."""
+        schema = self.policy.agent.spec.schema
+        present = column_names(source, settings, schema)
+        wanted = [column.name for column in schema.columns if column.name not in withheld]
+        absent = [name for name in wanted if not match_name(name, present)]
+        if absent == wanted:
+            return []
+        if absent:
+            self.warnings.append(f"There is no column {listed(absent)}; read as not bought yet.")
+        return absent
+
+    def _decide(self, batch: NewRows) -> dict[str, Any]:
+        if self.next_order:
+            orders = next_orders(self.policy, batch.values, self._filled(batch), self.limits)
+            self.undecided += int((orders.features != STOP).sum())
+            columns = order_columns(orders, list(self.policy.prices))
+        else:
+            columns = decision_columns(play_table(self.policy, batch.values, self.limits).decisions)
+        self.rows += len(batch.values)
+        self.cost += float(columns["cost"].sum())
+        self.flagged += pc.sum(pc.not_equal(columns["flags"], "")).as_py()
+        return columns
+
+    def _filled(self, batch: NewRows) -> Bools:
+        filled = ~np.isnan(batch.values)
+        for position, column in enumerate(self.policy.agent.spec.schema.columns):
+            if self.no_result and column.name in batch.kept:
+                texts = pc.utf8_trim_whitespace(batch.kept[column.name])
+                filled[:, position] |= np.asarray(pc.is_in(texts, pa.array(self.no_result)))
+        return filled

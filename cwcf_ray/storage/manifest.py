@@ -1,0 +1,105 @@
+"""What a run's folder is for. The same settings resume it, and others are refused."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.home import results_home
+from cwcf_ray.storage.lock import sole_writer
+
+MANIFEST = "manifest.json"
+VERSION = 1
+
+
+@dataclass
+class Manifest:
+    # "sweep", "gate" or "teacher".
+    kind: str
+    # All that must stay the same for the folder's results to belong together.
+    identity: dict[str, Any]
+    # What the first run chose for itself, such as the device, which later runs keep.
+    kept: dict[str, Any] = field(default_factory=dict)
+    # Every trial asked for so far, by key, with the settings that tell it from the others.
+    trials: dict[str, dict[str, Any]] = field(default_factory=dict)
+    version: int = VERSION
+
+    @classmethod
+    def load(cls, folder: RunFolder) -> "Manifest":
+        if not folder.exists(MANIFEST):
+            raise CwcfError(f"{folder} holds no run: it has no {MANIFEST}.")
+        try:
+            stored = folder.read_json(MANIFEST)
+            if stored["version"] > VERSION:
+                raise CwcfError(f"{folder} was written by a newer cwcf-ray. Upgrade to use it.")
+            return cls(**stored)
+        except (KeyError, TypeError):
+            raise CwcfError(f"{folder.location(MANIFEST)} is not a run's manifest.") from None
+
+    def save(self, folder: RunFolder) -> None:
+        folder.write_json(MANIFEST, asdict(self))
+
+
+@contextmanager
+def open_run(
+    folder: RunFolder, kind: str, identity: Mapping[str, Any], outputs: Sequence[str] = ()
+) -> Iterator[Manifest]:
+    """Hold the folder, and yield its manifest or a new one. The caller saves it.
+
+    A folder that is not a run is refused if it has any of the names in `outputs`.
+    """
+    wanted = Manifest(kind, json.loads(json.dumps(identity)))
+    with sole_writer(folder):
+        if folder.exists(MANIFEST):
+            found = Manifest.load(folder)
+            _check_same(folder, found, wanted)
+            folder.remove_partial_writes()
+            yield found
+        elif taken := sorted({*outputs, "tune"} & set(folder.list())):
+            raise CwcfError(
+                f"{folder} is not a run's folder, and its {taken[0]} would be overwritten. "
+                "Choose another --out."
+            )
+        else:
+            yield wanted
+
+
+def default_folder(name: str, identity: Mapping[str, Any]) -> RunFolder:
+    """The same identity finds the same folder."""
+    return RunFolder(results_home() / f"{slug(name)}-{digest(identity)}")
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]
+
+
+def slug(text: str) -> str:
+    """A part of a file's name that is safe on any system and in a URI."""
+    return re.sub(r"[^A-Za-z0-9_.]+", "-", text).strip("-.")[:60] or "run"
+
+
+def _check_same(folder: RunFolder, found: Manifest, wanted: Manifest) -> None:
+    if found.kind != wanted.kind:
+        raise CwcfError(f"{folder} holds a {found.kind} run. Choose another --out.")
+    if changes := list(_changes(found.identity, wanted.identity)):
+        raise CwcfError(
+            f"{folder} holds a run that differs: {'; '.join(changes)}. "
+            "Undo that to resume it, or choose another --out."
+        )
+
+
+def _changes(was: Any, now: Any, path: str = "") -> Iterator[str]:
+    if isinstance(was, dict) and isinstance(now, dict):
+        for name in {**was, **now}:
+            yield from _changes(was.get(name), now.get(name), f"{path}.{name}".lstrip("."))
+    elif was != now:
+        yield f"{path} was {_shown(was)} and is now {_shown(now)}"
+
+
+def _shown(value: Any) -> str:
+    return "unset" if value is None else json.dumps(value, ensure_ascii=False)

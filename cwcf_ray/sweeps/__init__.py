@@ -1,0 +1,1 @@
+"""Which trials a sweep needs, what each does, and cross-validation."""

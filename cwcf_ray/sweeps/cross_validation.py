@@ -1,0 +1,113 @@
+"""Repeated cross-validation of the whole procedure: training, stopping and every choice."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cwcf_ray.baselines.baseline import recipe_candidates, run_baseline
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.data.prepare.splits import folds, hold_out
+from cwcf_ray.problem.problem import Problem
+from cwcf_ray.results.comparison import compare_all, recommend
+from cwcf_ray.results.folds import FoldResult, FoldScore
+from cwcf_ray.results.frontier import NOTHING, Goal, Point, collect_points, of_method
+from cwcf_ray.results.records import write_record
+from cwcf_ray.results.writer import TrialWriter
+from cwcf_ray.settings.baselines import BaselineSettings, CrossValidationSettings
+from cwcf_ray.settings.recipes import TrainingSettings
+from cwcf_ray.storage.folder import RunFolder
+
+# Stands for whichever policy a fold recommended.
+RECOMMENDED = "recommended"
+
+
+def check_cross_validation(problem: Problem, settings: CrossValidationSettings) -> None:
+    """Refuse, before any training, a table that can't be cross-validated."""
+    if settings.count:
+        fold_problem(problem, 0, settings)
+
+
+def fold_problem(problem: Problem, index: int, settings: CrossValidationSettings) -> Problem:
+    """All the table's rows split anew, with one fold of one repeat as the test rows."""
+    data = problem.data
+    if data.split_by == "time":
+        raise CwcfError("Cross-validation would mix past and future rows. Leave out --folds.")
+    rows = _pool([data.train, data.validation, data.test])
+    repeat, fold = divmod(index, settings.folds)
+    kept, held = folds(rows, settings.folds, repeat)[fold]
+    rest = rows.take(kept)
+    share = len(data.validation) / (len(data.train) + len(data.validation))
+    train, validation = (_rescaled(rest.take(part)) for part in hold_out(rest, share, index))
+    split = replace(data, train=train, validation=validation, test=_rescaled(rows.take(held)))
+    return replace(problem, data=split)
+
+
+def run_fold(
+    folder: RunFolder,
+    key: str,
+    problem: Problem,
+    index: int,
+    settings: CrossValidationSettings,
+    training: TrainingSettings,
+    baselines: BaselineSettings,
+    device: str = "cpu",
+) -> None:
+    """Run a whole sweep on one fold, in this process, and keep only its held-out scores."""
+    problem = fold_problem(problem, index, settings)
+    with tempfile.TemporaryDirectory() as path:
+        scratch = RunFolder(path)
+        writer = TrialWriter(scratch, "recipe", problem, training.recipe, training.seed)
+        for candidate in recipe_candidates(problem, training, device):
+            writer.add(candidate)
+        trials = [writer.finish(mean_budgets=training.mean_budgets)]
+        trials += [
+            run_baseline(scratch, name, problem, name, baselines, training, device=device)
+            for name in baselines.methods
+        ]
+        scores = _chosen_scores(scratch, collect_points(trials))
+    write_record(folder, key, FoldResult(folds=settings.folds, index=index, scores=scores))
+
+
+def _chosen_scores(folder: RunFolder, points: Sequence[Point]) -> tuple[FoldScore, ...]:
+    comparisons = compare_all(folder, points)
+    chosen: list[tuple[str, Goal | None, Point | None]] = []
+    for comparison in comparisons:
+        goal = comparison.goal
+        chosen += [(points[0].method, goal, comparison.adaptive)]
+        chosen += [("subset", goal, comparison.subset)]
+        chosen += [(m, goal, goal.best(of_method(points, m))) for m in ("cegb", "linear")]
+    chosen += [(point.method, None, point) for point in of_method(points, "network", NOTHING)]
+    chosen += [(RECOMMENDED, None, recommend(folder, points, comparisons).point)]
+    return tuple(
+        FoldScore(
+            method=method,
+            lam=goal.lam if goal and goal.mean_budget is None else None,
+            mean_budget=goal.mean_budget if goal else None,
+            accuracy=point.result.test.accuracy.value,
+            error=point.error("test"),
+            cost=point.cost("test"),
+            objective=point.objective("test", goal.lam if goal else 0.0),
+        )
+        for method, goal, point in chosen
+        if point is not None
+    )
+
+
+def _pool(parts: Sequence[Rows]) -> Rows:
+    weights = [part.weights for part in parts if part.weights is not None]
+    groups = [part.groups for part in parts if part.groups is not None]
+    return Rows(
+        np.concatenate([part.values for part in parts]),
+        np.concatenate([part.labels for part in parts]),
+        np.concatenate(weights) if weights else None,
+        np.concatenate(groups) if groups else None,
+    )
+
+
+def _rescaled(rows: Rows) -> Rows:
+    return (
+        rows if rows.weights is None else replace(rows, weights=rows.weights / rows.weights.mean())
+    )

@@ -1,0 +1,1 @@
+"""How policies are learned: shard, replay, the training loop and the recipes."""

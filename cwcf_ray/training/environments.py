@@ -1,0 +1,138 @@
+"""Many episodes at once over the training rows, written down as compact records."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cwcf_ray.core.arrays import Bools, Floats, Ints, Records
+from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.problem.states import States
+
+
+@dataclass(frozen=True)
+class TrainingTable:
+    """What an environment needs, and how its episodes start."""
+
+    spec: ProblemSpec
+    encoded: Floats
+    # None when every feature can be had on every row.
+    unavailable: Bools | None = None
+    # The running total of the rows' chances of being drawn. None draws them evenly.
+    cumulative_chance: Floats | None = None
+    # The shares of episodes that start with some features given, and with one withheld.
+    given_share: float = 0.0
+    withheld_share: float = 0.0
+
+
+def record_type(features: int) -> np.dtype[np.void]:
+    """One step. Values and rewards are left out, as the row and the prices give them."""
+    packed = (np.uint8, ((features + 7) // 8,))
+    return np.dtype(
+        [
+            ("row", np.int32),
+            # Before the action, in units of the largest price.
+            ("spent", np.float32),
+            ("action", np.int16),
+            # An episode's records are stored together and in order. Its last has none left.
+            ("steps_left", np.int16),
+            ("explored", np.bool_),
+            ("known", *packed),
+            ("legal", *packed),
+        ]
+    )
+
+
+class Environments:
+    """Each environment starts a new episode, on a new row, as soon as one ends."""
+
+    def __init__(self, table: TrainingTable, count: int, random: np.random.Generator) -> None:
+        self._table = table
+        self._random = random
+        self._prices = table.spec.prices
+        self._record_type = record_type(len(self._prices))
+        self._popularity = np.ones(len(self._prices))
+        self._rows, self.states = self._start(count)
+        self.encoded: Floats = table.encoded[self._rows]
+        self._episodes = np.arange(count)
+        self._next_episode = count
+        self._log: list[Records] = [np.empty(0, self._record_type)]
+        self._log_episodes: list[Ints] = [np.empty(0, np.int64)]
+
+    def step(self, actions: Ints, explored: Bools) -> None:
+        """Buy the feature that an action names; any larger action ends the episode."""
+        self._write_down(actions, explored)
+        buying = actions < len(self._prices)
+        self.states.buy(np.flatnonzero(buying), actions[buying])
+        self._popularity += np.bincount(actions[buying], minlength=len(self._prices))
+        ended = np.flatnonzero(~buying)
+        rows, states = self._start(len(ended))
+        self._rows[ended] = rows
+        self.encoded[ended] = self._table.encoded[rows]
+        self.states.put(ended, states)
+        self._episodes[ended] = self._next_episode + np.arange(len(ended))
+        self._next_episode += len(ended)
+
+    def take_finished(self) -> Records:
+        """The episodes that ended since the last call."""
+        records, episodes = join(self._log), np.concatenate(self._log_episodes)
+        running = np.isin(episodes, self._episodes)
+        self._log = [records.take(np.flatnonzero(running))]
+        self._log_episodes = [episodes[running]]
+        order = np.flatnonzero(~running)
+        order = order[np.argsort(episodes[order], kind="stable")]
+        finished = records.take(order)
+        last = finished["action"] >= len(self._prices)
+        episode: Ints = np.cumsum(last) - last
+        finished["steps_left"] = np.flatnonzero(last)[episode] - np.arange(len(finished))
+        self._popularity = 1 + 0.5 * self._popularity
+        return finished
+
+    def _write_down(self, actions: Ints, explored: Bools) -> None:
+        records = np.zeros(len(actions), self._record_type)
+        records["row"] = self._rows
+        records["spent"] = self.states.spent / self._prices.largest
+        records["action"] = actions
+        records["explored"] = explored
+        records["known"] = np.packbits(self.states.known, axis=1)
+        records["legal"] = np.packbits(self.states.legal(), axis=1)
+        self._log.append(records)
+        self._log_episodes.append(self._episodes.copy())
+
+    def _start(self, count: int) -> tuple[Ints, States]:
+        table, random = self._table, self._random
+        rows = draw_rows(table.cumulative_chance, len(table.encoded), count, random)
+        if table.unavailable is None:
+            unavailable = np.zeros((count, len(self._prices)), bool)
+        else:
+            unavailable = table.unavailable[rows]
+        given = None
+        if table.withheld_share or table.given_share:
+            withheld = np.flatnonzero(random.random(count) < table.withheld_share)
+            # Losing a feature hurts most if the policy nearly always buys it.
+            popular = np.cumsum(self._popularity**4)
+            unavailable[withheld, draw_rows(popular, len(popular), len(withheld), random)] = True
+            given = self._draw_given(count) & ~unavailable
+        return rows, States.start(self._prices, unavailable, table.spec.hard_budget, given)
+
+    def _draw_given(self, count: int) -> Bools:
+        given = np.zeros((count, len(self._prices)), bool)
+        lucky = np.flatnonzero(self._random.random(count) < self._table.given_share)
+        # Mostly a few features, and now and then most of them.
+        density = self._random.random((len(lucky), 1)) ** 4
+        given[lucky] = self._random.random((len(lucky), len(self._prices))) < density
+        return given
+
+
+def draw_rows(
+    cumulative_chance: Floats | None, rows: int, count: int, random: np.random.Generator
+) -> Ints:
+    if cumulative_chance is None:
+        return random.integers(rows, size=count)
+    drawn: Ints = np.searchsorted(cumulative_chance, random.random(count) * cumulative_chance[-1])
+    return drawn
+
+
+def join(parts: list[Records]) -> Records:
+    """Concatenate as bytes: numpy copies records field by field, many times slower."""
+    joined: Records = np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
+    return joined

@@ -1,0 +1,68 @@
+"""What is the class? A network on masked values, trained by cross-entropy."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cwcf_ray.agents.encoding import Encoding
+from cwcf_ray.core.arrays import Floats
+from cwcf_ray.training.device_table import DeviceTable
+from cwcf_ray.training.fast.plan import FastPlan
+from cwcf_ray.training.fast.soap import Soap
+from cwcf_ray.training.networks import Perceptron
+
+
+def noise_grades(gains: Floats) -> Floats:
+    """By how much to multiply each feature's noise, given its gain in the trees.
+
+    Fine detail in a weak feature serves mostly to learn rows by heart, so it is blurred more.
+    """
+    typical = np.exp(np.average(np.log(gains), weights=gains))
+    grades: Floats = np.clip((0.8 * typical / gains) ** 2, 1, 15)
+    return grades
+
+
+class Classifier:
+    def __init__(
+        self,
+        plan: FastPlan,
+        table: DeviceTable,
+        encoding: Encoding,
+        gains: Floats,
+        classes: int,
+        seed: int,
+    ) -> None:
+        self._plan, self._table = plan, table
+        self._continuous = torch.tensor(encoding.continuous, device=table.device)
+        grades = noise_grades(gains) if plan.graded_noise else np.ones(len(gains))
+        owners = encoding.feature_of_channel[encoding.continuous]
+        self._noise = table.floats(plan.noise * grades[owners])
+        self._frequencies = table.floats(plan.frequencies)[:, None]
+        waves = 2 * len(plan.frequencies) * len(encoding.continuous)
+        sizes = [encoding.width + table.features + waves, *[plan.width] * plan.layers, classes]
+        self.online = Perceptron(sizes, seed, table.device)
+        self.average = self.online.frozen_copy()
+        self.optimiser = Soap(self.online.parameters(), plan.weight_decay, plan.optimiser == "soap")
+
+    def see(self, encoded: Tensor, known: Tensor, random: torch.Generator | None = None) -> Tensor:
+        """The inputs, as `FastAgent.appraise` builds them. They get noise if `random` is given."""
+        if random and self._plan.noise:
+            shape = (len(encoded), len(self._continuous))
+            noise = torch.randn(shape, generator=random, device=encoded.device)
+            encoded = encoded.index_add(1, self._continuous, noise * self._noise)
+        visible = self._table.by_channel(known)
+        parts = [encoded * visible, known]
+        if self._plan.frequencies:
+            angles = parts[0].index_select(1, self._continuous)[:, None] * self._frequencies
+            cosines = angles.cos() * visible.index_select(1, self._continuous)[:, None]
+            parts += [angles.sin().flatten(1), cosines.flatten(1)]
+        return torch.cat(parts, dim=1)
+
+    def learn(self, rows: Tensor, known: Tensor, update: int, random: torch.Generator) -> Tensor:
+        table = self._table
+        logits = self.online(self.see(table.encoded.index_select(0, rows), known, random))
+        losses = torch.nn.functional.cross_entropy(logits, table.labels[rows], reduction="none")
+        loss = (losses * table.weights[rows]).mean()
+        self.optimiser.step(loss, self._plan.learning_rate * self._plan.rate_factor(update))
+        self.average.follow(self.online, max(self._plan.target_rate, 3 / (update + 3)))
+        return loss.detach()

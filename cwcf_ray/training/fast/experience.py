@@ -1,0 +1,88 @@
+"""How the fast recipe explores, and how it draws from replay. No torch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cwcf_ray.agents.fast_agent import FastAgent
+from cwcf_ray.core.arrays import Floats, Ints, Records
+from cwcf_ray.problem.states import States
+from cwcf_ray.training.parts import Batches, Moves
+
+# An episode's chance of ending grows to this as more of the λ would stop. So training dwells on the
+# states that many of them reach, and still looks a little beyond where they all stop.
+_END_WHEN_DONE = 0.5
+
+
+@dataclass(frozen=True)
+class GuidedExplorer:
+    agent: FastAgent
+    update: int
+    epsilon: float
+    # This share of the environments buys in proportion to the guide's odds, not by the planner.
+    guided_share: float
+    guide: Floats
+    # The chance that an episode ends at any step.
+    hazard: float
+    # Whether the planner has learned enough to be asked when to stop.
+    may_stop: bool
+    # The higher, the longer episodes go on for the sake of the smallest λ alone.
+    patience: float
+
+    def move(self, encoded: Floats, states: States, random: np.random.Generator) -> Moves:
+        count, legal = len(states), states.legal()
+        guided = round(self.guided_share * count)
+        actions = np.zeros(count, np.int64)
+        actions[:guided] = _draw(self.guide * legal[:guided], random)
+        ending = np.full(count, self.hazard)
+        explored = random.random(count) < self.epsilon
+        odds = legal.astype(np.float64)
+        if guided < count:
+            rest = slice(guided, None)
+            appraisal = self.agent.appraise(encoded[rest], states.take(rest))
+            actions[rest] = appraisal.best
+            # Every other exploration tries a near rival of the best purchase.
+            odds[rest][::2] *= np.maximum(appraisal.scores[::2], 1e-30) ** 4
+            if self.may_stop:
+                done = appraisal.gains <= appraisal.charge[:, None] * self.agent.heads
+                ending[rest] += _END_WHEN_DONE * done.mean(axis=1) ** self.patience
+        actions[explored] = _draw(odds[explored], random)
+        ends = (random.random(count) < ending) & states.bought.any(axis=1) | ~legal.any(axis=1)
+        actions[ends] = legal.shape[1]
+        return Moves(actions, explored)
+
+
+def _draw(odds: Floats, random: np.random.Generator) -> Ints:
+    totals = odds.cumsum(axis=1)
+    drawn: Ints = (totals > random.random((len(odds), 1)) * totals[:, -1:]).argmax(axis=1)
+    return drawn
+
+
+@dataclass(frozen=True)
+class StatesAndWindows:
+    """Single states for the classifier, and runs of consecutive steps for the planner."""
+
+    states: int
+    windows: int
+    window: int
+    # Whether the classifier's states gather around the usual length of an episode.
+    focus: bool
+
+    def __call__(self, records: Records, updates: int, random: np.random.Generator) -> Batches:
+        if self.focus:
+            chosen = _second_fullest_of_four(records, (updates, self.states), random)
+        else:
+            chosen = random.integers(len(records), size=(updates, self.states))
+        # Updates x place in the window x windows. A window may run on into the next episode.
+        starts = random.integers(len(records), size=(updates, 1, self.windows))
+        index = (starts + np.arange(self.window)[:, None]).reshape(updates, -1)
+        return {"states": records.take(chosen), "windows": records.take(index, mode="wrap")}
+
+
+def _second_fullest_of_four(
+    records: Records, shape: tuple[int, int], random: np.random.Generator
+) -> Ints:
+    """Nearly empty states are soon learned, and few rows end in the fullest ones."""
+    drawn = random.integers(len(records), size=(*shape, 4))
+    known = np.bitwise_count(records.take(drawn)["known"]).sum(axis=-1)
+    return np.take_along_axis(drawn, known.argsort(kind="stable")[..., 2:3], axis=-1)[..., 0]
