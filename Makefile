@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Two processes of one thread. A file's tests stay together, as they share a trained policy or a Ray.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile
 
-.PHONY: run test check install
+.PHONY: run test quick check install
 
 run: install
 	$(BIN)/cwcf sweep $(ARGS)
 
 test: install
-	$(BIN)/python -m pytest $(ARGS)
+	$(PYTEST) $(ARGS)
+
+quick: install
+	$(PYTEST) -m "not ray and not browser" $(ARGS)
 
 check: install
 	$(BIN)/ruff check .

@@ -11,8 +11,8 @@ import numpy as np
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.problem import ProblemSettings
-from cwcf_ray.settings.recipes import TrainingSettings
 from cwcf_ray.training.loop import train
+from cwcf_ray.training.registry import MethodSettings
 
 LAMBDAS = (0.03, 0.01, 0.003, 0.001)
 # Fixed, so that the pilot can't make up for a missing part.
@@ -36,7 +36,7 @@ WITHOUT = {
 def objective(problem, point):
     rows = problem.data.validation
     outcomes = play(point.agent, rows.values)
-    error = problem.spec.losses(rows, outcomes.predictions).mean()
+    error = problem.spec.target.losses(rows, outcomes.predictions).mean()
     return problem.spec.objective(error, outcomes.costs.mean(), point.lam)
 
 
@@ -53,7 +53,8 @@ def main():
     for part in options.parts.split(","):
         fast = WHOLE | {"updates": options.updates} | WITHOUT[part]
         for seed in options.seeds.split(","):
-            trained = train(problem, TrainingSettings(lambdas=LAMBDAS, seed=seed, fast=fast))
+            training = MethodSettings.parse({"fast": fast}).training(LAMBDAS, seed=int(seed))
+            trained = train(problem, training)
             scores = np.round([objective(problem, point) for point in trained.points], 4)
             print(
                 f"{part if part == 'all' else 'without ' + part}, seed {seed}:", scores, flush=True

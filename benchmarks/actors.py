@@ -13,15 +13,16 @@ from pathlib import Path
 import ray
 
 from cwcf_ray.api.sweep import sweep
-from cwcf_ray.cluster.actors import Experience, ReplayActor
+from cwcf_ray.cluster.actors import ReplayActor
 from cwcf_ray.cluster.local_ray import private_ray
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.problem import ProblemSettings
-from cwcf_ray.settings.recipes import TrainingSettings
-from cwcf_ray.training.loop import one_thread, train
+from cwcf_ray.training.checkpoint import start_learner
+from cwcf_ray.training.loop import limited_threads, train
+from cwcf_ray.training.parts import Experience
+from cwcf_ray.training.registry import MethodSettings
 from cwcf_ray.training.replay import Replay
 from cwcf_ray.training.shard import Shard
-from cwcf_ray.training.start import start_learner
 
 LAMBDA = 0.01
 
@@ -41,7 +42,7 @@ def per_second(work, amount, seconds=3.0):
 
 
 def rates_apart(problem, training):
-    learner = start_learner(problem, training, "cpu")
+    learner, _ = start_learner(problem, training, "cpu")
     schedule = learner.schedule
     updates, steps = schedule.updates_per_round, schedule.steps_per_round
     samples = updates * schedule.samples_per_update
@@ -103,11 +104,11 @@ def main():
     arguments = parser.parse_args()
     method = {"recipe": arguments.recipe, "effort": arguments.effort}
     problem = load_problem(ProblemSettings(**table_settings(arguments.folder)))
-    training = TrainingSettings(lambdas=(LAMBDA,), **method)
+    training = MethodSettings.parse(method).training([LAMBDA])
 
     alone = in_one_process(problem, training)
     with private_ray(num_gpus=0):
-        with one_thread():
+        with limited_threads(1):
             rates_apart(problem, training)
         last = through_actors(arguments.folder, **method)
     together = (last["seconds"] - last["seconds/start"]) / last["update"]

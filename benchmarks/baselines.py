@@ -7,13 +7,14 @@ python benchmarks/baselines.py DATA/forest.parquet --split-column split
 import argparse
 import tempfile
 
-from cwcf_ray.baselines.baseline import run_baseline
+from cwcf_ray.baselines.baseline import Job, run_baseline
 from cwcf_ray.problem.loading import load_problem
-from cwcf_ray.results.frontier import Goal, collect_points, of_method
+from cwcf_ray.results.choice import Goal
+from cwcf_ray.results.frontier import collect_points, of_method
 from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.settings.problem import ProblemSettings
-from cwcf_ray.settings.recipes import TrainingSettings
 from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.training.registry import MethodSettings
 
 LAMBDAS = (0.03, 0.01, 0.003, 0.001)
 
@@ -27,10 +28,10 @@ def main() -> None:
     options = vars(parser.parse_args())
     settings = BaselineSettings.parse({"methods": options.pop("methods")})
     problem = load_problem(ProblemSettings.parse(options))
-    training = TrainingSettings(lambdas=LAMBDAS)
+    training = MethodSettings.parse({}).training(LAMBDAS)
     for name in settings.methods:
         with tempfile.TemporaryDirectory() as path:
-            result = run_baseline(RunFolder(path), name, problem, name, settings, training)
+            result = run_baseline(RunFolder(path), name, name, Job(problem, settings, training))
         points = of_method(collect_points([result]), name)
         print(f"{name}: {result.seconds:.1f} CPU seconds.", *result.notes)
         print(

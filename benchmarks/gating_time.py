@@ -10,7 +10,7 @@ import sys
 
 import atari_teachers
 
-from cwcf_ray.gating.policy.loading import load_gated
+from cwcf_ray.gating.loading import load_gated
 from cwcf_ray.gating.training.episodes import Player, Request
 from cwcf_ray.gating.training.timing import SNAPSHOTS, time_steps
 from cwcf_ray.gating.worlds.world import GymWorld

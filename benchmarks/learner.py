@@ -11,12 +11,14 @@ import torch
 
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema
-from cwcf_ray.problem.problem import Problem
-from cwcf_ray.settings.recipes import TrainingSettings
-from cwcf_ray.training.loop import one_thread
+from cwcf_ray.problem.prices import PriceList
+from cwcf_ray.problem.problem import Problem, ProblemSpec
+from cwcf_ray.problem.target import Classification
+from cwcf_ray.training.checkpoint import start_learner
+from cwcf_ray.training.loop import limited_threads
+from cwcf_ray.training.registry import MethodSettings
 from cwcf_ray.training.replay import Replay
 from cwcf_ray.training.shard import Shard
-from cwcf_ray.training.start import start_learner
 
 
 def generated(rows, features):
@@ -27,7 +29,9 @@ def generated(rows, features):
     columns = tuple(Column(name=f"x{index}") for index in range(features))
     held = table.take(slice(rows, None))
     schema = Schema(columns=columns, classes=(0, 1))
-    return Problem.plain(Dataset(schema, table.take(slice(rows)), held, held))
+    prices = PriceList.uniform([column.name for column in columns])
+    spec = ProblemSpec(schema, prices, Classification(1 - np.eye(2)))
+    return Problem(Dataset(schema, table.take(slice(rows)), held, held), spec)
 
 
 def seconds(work, repeats):
@@ -41,7 +45,7 @@ def seconds(work, repeats):
 
 
 def started(problem, device, **settings):
-    learner = start_learner(problem, TrainingSettings(lambdas=(0.01,), **settings), device)
+    learner, _ = start_learner(problem, MethodSettings.parse(settings).training([0.01]), device)
     shard = Shard(learner.table, learner.schedule.environments, seed=0)
     replay = Replay(learner.schedule.replay_capacity, learner.sampler, seed=0)
     records = shard.play(learner.explorer(), 200_000)
@@ -88,7 +92,7 @@ def main():
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--recipes", default="paper,fast")
     options = parser.parse_args()
-    with one_thread():
+    with limited_threads(1):
         for recipe in options.recipes.split(","):
             {"paper": paper_size, "fast": fast_scaling}[recipe](options.device)
 

@@ -5,7 +5,10 @@ only predicts never loads torch or Ray.
 """
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
+
+from cwcf_ray.core.legacy import MovedModules
 
 if TYPE_CHECKING:
     from cwcf_ray.api.environment import make_environment as make_environment
@@ -16,7 +19,7 @@ if TYPE_CHECKING:
     from cwcf_ray.api.sweep import open_sweep as open_sweep
     from cwcf_ray.api.sweep import sweep as sweep
     from cwcf_ray.core.errors import CwcfError as CwcfError
-    from cwcf_ray.gating.policy.loading import load_gated as load_gated
+    from cwcf_ray.gating.loading import load_gated as load_gated
     from cwcf_ray.gating.policy.teacher import TorchTeacher as TorchTeacher
     from cwcf_ray.gating.worlds.atari import Atari as Atari
     from cwcf_ray.serving.answers import UNAVAILABLE as UNAVAILABLE
@@ -42,10 +45,12 @@ _MODULES = {
     "gate": "api.gate",
     "load_teacher": "api.gate",
     "TorchTeacher": "gating.policy.teacher",
-    "load_gated": "gating.policy.loading",
+    "load_gated": "gating.loading",
     "Atari": "gating.worlds.atari",
 }
 __all__ = list(_MODULES)
+
+sys.meta_path.append(MovedModules())
 
 
 def __getattr__(name: str) -> Any:

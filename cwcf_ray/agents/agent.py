@@ -1,21 +1,16 @@
-"""What every kind of policy does: look at states, and buy or predict."""
+"""What every kind of policy does: look at states, and buy or answer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple, Self
-
-from numpy.typing import NDArray
+from typing import ClassVar, NamedTuple, Self
 
 from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.arrays import Arrays, Floats, Ints
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
 
-STOP = -1
-
 
 class Choices(NamedTuple):
-    # A legal feature for each row, or STOP.
+    # The next round, as `Episodes` takes it. Callers that buy one at a time take its first column.
     purchases: Ints
     # The answer if the row stopped here, and the classes' probabilities.
     predictions: Ints
@@ -23,24 +18,30 @@ class Choices(NamedTuple):
 
 
 class Agent(ABC):
-    """A pure numpy function of the state, so one agent can serve many threads."""
+    """A numpy function of the state, so one agent can serve many threads."""
 
-    # The name that a policy file gives to this kind of agent.
+    # Its name in a policy file. A file can name only the kind of a class that is already defined.
     kind: ClassVar[str]
+    by_kind: ClassVar[dict[str, type["Agent"]]] = {}
+    # Whether one state always gets one choice.
+    deterministic: ClassVar[bool] = True
+
     spec: ProblemSpec
     encoding: Encoding
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            cls.by_kind[cls.kind] = cls
 
     @abstractmethod
     def choose(self, encoded: Floats, states: States) -> Choices:
         """Decide for each row. Channels of features that aren't known are ignored if finite."""
 
-    @abstractmethod
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        """All that was learned, apart from the encoding."""
+    def arrays(self) -> Arrays:
+        """All that was learned, apart from the encoding. An agent with a `kind` must give it."""
+        raise NotImplementedError
 
     @classmethod
-    @abstractmethod
-    def from_arrays(
-        cls, spec: ProblemSpec, encoding: Encoding, arrays: Mapping[str, NDArray[Any]]
-    ) -> Self:
+    def from_arrays(cls, spec: ProblemSpec, encoding: Encoding, arrays: Arrays) -> Self:
         """The inverse of `arrays`."""
+        raise NotImplementedError

@@ -1,11 +1,13 @@
 """From raw values to the numbers that a network reads, called channels."""
 
+import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Floats
+from cwcf_ray.core.arrays import Bools, Floats
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.settings.base import Frozen
 
@@ -33,6 +35,7 @@ class Encoding:
         widths = [column.width for column in columns]
         ends = np.cumsum(widths).tolist()
         self.width: int = ends[-1]
+        self.features = len(prices)
         self.channels = [slice(end - width, end) for end, width in zip(ends, widths, strict=True)]
         self.feature_of_channel = np.repeat(prices.feature_of_column, widths)
         # The channels that hold a number, as opposed to a flag.
@@ -41,6 +44,10 @@ class Encoding:
             np.int64,
         )
         self._curves = [(np.array(column.knots), np.array(column.levels)) for column in columns]
+
+    def masked(self, encoded: Floats, known: Bools) -> Floats:
+        """Zero in the channels of each feature that is not known."""
+        return encoded * known.take(self.feature_of_channel, axis=1)
 
     def encode(self, values: Floats) -> Floats:
         """Rows x columns to rows x channels."""
@@ -67,3 +74,15 @@ class Encoding:
         if code.flags_missing:
             encoded[:, -1] = missing
         return encoded
+
+    def encode_value(self, column: int, value: float) -> Floats | float:
+        """`encode_column` for one value. A plain number is quicker without numpy."""
+        code, value = self.columns[column], float(np.float32(value))
+        if code.form != "curve" or code.flags_missing or math.isnan(value):
+            return self.encode_column(column, np.array([value], np.float32))
+        knots, levels = code.knots, code.levels
+        at = max(bisect_right(knots, value) - 1, 0)
+        if not knots[0] < value < knots[-1]:
+            return levels[at]
+        slope = (levels[at + 1] - levels[at]) / (knots[at + 1] - knots[at])
+        return levels[at] + slope * (value - knots[at])

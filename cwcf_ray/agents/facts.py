@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import ConfigDict
 
-from cwcf_ray.agents.agent import Agent
-from cwcf_ray.agents.rollout import Outcomes, play
+from cwcf_ray.agents.rollout import OperatingPoint, Outcomes
 from cwcf_ray.core.arrays import Floats, Ints
-from cwcf_ray.data.dataset import Dataset
 from cwcf_ray.data.schema import Column
+from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.base import Frozen
 
 # The least value is an edge too, or a flag that is nearly always 1 would have a single bin.
@@ -46,32 +45,29 @@ class Facts(Frozen):
 
 
 def measure_facts(
-    agent: Agent,
-    data: Dataset,
+    point: OperatingPoint,
+    problem: Problem,
     method: str,
-    *,
-    lam: float | None = None,
-    mean_budget: float | None = None,
-    seed: int | None = None,
+    seed: int,
     outcomes: Outcomes | None = None,
 ) -> Facts:
-    """The facts of `agent`. Pass its `outcomes` on the validation rows if they are at hand."""
-    rows = data.validation
-    outcomes = outcomes or play(agent, rows.values)
+    """Pass the point's `outcomes` on the validation rows if they are at hand."""
+    rows, target = problem.data.validation, problem.spec.target
+    outcomes = outcomes or point.play(rows.values)
     validation = Validation(
         rows=len(rows),
-        accuracy=float(np.mean(outcomes.predictions == rows.labels)),
-        error=float(agent.spec.losses(rows, outcomes.predictions).mean()),
+        accuracy=target.accuracy(rows, outcomes.predictions),
+        error=float(target.losses(rows, outcomes.predictions).mean()),
         cost=float(outcomes.costs.mean()),
         cost_deviation=float(outcomes.costs.std()),
     )
     return Facts(
         method=method,
-        lam=lam,
-        mean_budget=mean_budget,
+        lam=point.lam,
+        mean_budget=point.mean_budget,
         seed=seed,
         validation=validation,
-        profiles=tuple(map(_profile, data.schema.columns, rows.values.T)),
+        profiles=tuple(map(_profile, problem.spec.schema.columns, rows.values.T)),
     )
 
 

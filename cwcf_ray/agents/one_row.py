@@ -1,17 +1,24 @@
 """An agent's state for one row, changed a feature at a time.
 
-For one row, numpy's cost for each call outweighs the arithmetic. So this repeats parts of
-`Encoding` and `States` with plain numbers, and a test holds them equal.
+For one row, numpy's cost for each call outweighs the arithmetic. So this repeats parts of `States`
+and `FastAgent` with plain numbers, and a test holds them equal.
 """
 
 import math
-from bisect import bisect_right
 
 import numpy as np
 
+from cwcf_ray.agents import fast_agent
 from cwcf_ray.agents.agent import Agent, Choices
+from cwcf_ray.agents.fast_agent import FastAgent, ranking_prices
+from cwcf_ray.agents.perceptron import forward
+from cwcf_ray.agents.predictor import NetworkPredictor
 from cwcf_ray.core.arrays import Floats
+from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.states import States
+
+# numpy converts a Python number anew on every call, but not these.
+_ONE, _CAP, _OFFSET = (np.array(n, np.float32) for n in (1, 60, fast_agent.PURCHASE_OFFSET))
 
 
 class OneRow:
@@ -28,9 +35,9 @@ class OneRow:
         return self.states.prices.after(self.states.bought).item(feature)
 
     def learn(self, feature: int, values: list[float], *, paid: bool) -> None:
-        states = self.states
+        states, encoding = self.states, self.agent.encoding
         for column, value in zip(states.prices.features[feature].columns, values, strict=True):
-            self._encode(column, float(np.float32(value)))
+            self.encoded[0, encoding.channels[column]] = encoding.encode_value(column, value)
         if paid:
             spent, budget = states.spent.item() + self.price(feature), states.hard_budget
             states.spent[0] = spent if budget is None else min(spent, budget)
@@ -43,24 +50,86 @@ class OneRow:
     def choose(self) -> int:
         """The feature to buy, or STOP."""
         self._choices = self.agent.choose(self.encoded, self.states)
-        return int(self._choices.purchases[0])
+        return int(self._choices.purchases[0, 0])
 
     def answer(self) -> tuple[int, Floats]:
         """The prediction and the probabilities, as of the last `choose`."""
         assert self._choices is not None
         return int(self._choices.predictions[0]), self._choices.probabilities[0]
 
-    def _encode(self, column: int, value: float) -> None:
-        encoding = self.agent.encoding
-        code, channels = encoding.columns[column], encoding.channels[column]
-        if code.form != "curve" or math.isnan(value):
-            self.encoded[:, channels] = encoding.encode_column(
-                column, np.array([value], np.float32)
-            )
-            return
-        knots, levels = code.knots, code.levels
-        at = max(bisect_right(knots, value) - 1, 0)
-        level = levels[at]
-        if knots[0] < value < knots[-1]:
-            level += (levels[at + 1] - level) / (knots[at + 1] - knots[at]) * (value - knots[at])
-        self.encoded[0, channels.start] = level
+
+class FastRow(OneRow):
+    """For a network and classes. It keeps both networks' inputs from step to step."""
+
+    agent: FastAgent
+
+    def __init__(self, agent: FastAgent, network: NetworkPredictor, budget: float | None) -> None:
+        super().__init__(agent, budget)
+        self._network = network
+        self._seen = np.zeros(network.inputs.width, np.float32)
+        self._state = np.zeros(agent.inputs.width, np.float32)
+        self._review_limits()
+
+    def learn(self, feature: int, values: list[float], *, paid: bool) -> None:
+        super().learn(feature, values, paid=paid)
+        seen, at = self._seen, self._network.inputs.at
+        seen[at["values"]] = self._state[self.agent.inputs.at["values"]] = self.encoded[0]
+        seen[at["known"].start + feature] = 1
+        for term, channel, frequency in self._network.periodic_terms.get(feature, ()):
+            angle = self.encoded.item(channel) * frequency
+            seen[at["sines"].start + term] = math.sin(angle)
+            seen[at["cosines"].start + term] = math.cos(angle)
+        self._close(feature, blocked=False)
+        # One purchase can change which others are legal, or their prices.
+        if self.states.hard_budget is not None or self.states.prices.grouped[feature]:
+            self._review_limits()
+
+    def rule_out(self, feature: int) -> None:
+        super().rule_out(feature)
+        self._close(feature, blocked=True)
+
+    def choose(self) -> int:
+        agent, state, at = self.agent, self._state, self.agent.inputs.at
+        logits = forward(self._network.layers, self._seen)
+        self._logits = logits = logits - logits[logits.argmax()]
+        odds = np.exp(logits)
+        total = sum(odds.tolist())
+        belief = np.divide(odds, total, out=state[at["belief"]])
+        self._risks = belief.dot(agent.spec.classification.balanced_loss).tolist()
+        risk = min(self._risks)
+        state[at["risk"].start] = fast_agent.RISK_SCALE * risk
+        state[at["entropy"].start] = math.log(total) - float(belief.dot(logits))
+        outputs, at = forward(agent.planner, state), agent.outputs.at
+
+        against = np.exp(np.minimum(_OFFSET - outputs[at["purchases"]], _CAP))
+        best = int(((against + _ONE) * self._ranking).argmin())
+        continuation = float(outputs[at["continuations"]].dot(agent.own_blend))
+        continuation *= fast_agent.CONTINUATION_SCALE * (risk + fast_agent.RISK_FLOOR)
+        weight = float(belief.dot(agent.spec.classification.inverse_weights))
+        charge = self.price(best) / self.states.prices.largest * weight
+        is_legal = self._ranking.item(best) < math.inf
+        return best if is_legal and continuation > agent.stop_lambda * charge else STOP
+
+    def answer(self) -> tuple[int, Floats]:
+        return self._risks.index(min(self._risks)), self.agent.probabilities(self._logits)
+
+    def _close(self, feature: int, *, blocked: bool) -> None:
+        at = self.agent.inputs.at
+        self._state[at["known"].start + feature] = not blocked
+        self._state[at["blocked"].start + feature] = blocked
+        self._ranking[feature] = math.inf
+
+    def _review_limits(self) -> None:
+        agent, states, at = self.agent, self.states, self.agent.inputs.at
+        legal = states.legal()[0] & agent.readable
+        prices = states.prices.after(states.bought).ravel()
+        ranking = ranking_prices(prices, states.prices.largest, agent.price_power)
+        self._ranking = np.where(legal, ranking, math.inf)
+        self._state[at["blocked"]] = ~(legal | states.known[0])
+        self._state[at["budget"]] = states.budget_left(agent.spec.hard_budget)
+
+
+def start_row(agent: Agent, hard_budget: float | None) -> OneRow:
+    if isinstance(agent, FastAgent) and type(agent.predictor) is NetworkPredictor:
+        return FastRow(agent, agent.predictor, hard_budget)
+    return OneRow(agent, hard_budget)

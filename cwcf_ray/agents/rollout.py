@@ -1,16 +1,16 @@
 """Play an agent on rows whose values are all at hand."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from cwcf_ray.agents.agent import STOP, Agent
+from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.core.arrays import Bools, Floats, Ints
-from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.problem.episodes import STOP, Buy, Episodes
 from cwcf_ray.problem.states import States
 
-# Rows for one pass of a network, so that it stays in cache.
-CHUNK = 2048
+_CHUNK = 2048
 
 
 @dataclass(frozen=True)
@@ -21,16 +21,62 @@ class Outcomes:
     # Each row's purchases in order, padded with STOP.
     purchases: Ints
 
+    @classmethod
+    def join(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
+        most = max(part.purchases.shape[1] for part in parts)
+        padded = (
+            np.pad(p.purchases, ((0, 0), (0, most - p.purchases.shape[1])), constant_values=STOP)
+            for p in parts
+        )
+        others = zip(*((p.predictions, p.probabilities, p.costs) for p in parts), strict=True)
+        predictions, probabilities, costs = map(np.concatenate, others)
+        return cls(predictions, probabilities, costs, np.concatenate(list(padded)))
 
-def start_states(
-    spec: ProblemSpec,
-    values: Floats,
-    withheld: Bools | None = None,
-    hard_budget: float | None = None,
-) -> States:
-    unavailable = spec.unavailable(values) | (False if withheld is None else withheld)
-    budget = spec.hard_budget if hard_budget is None else hard_budget
-    return States.start(spec.prices, unavailable, budget)
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    """A finished policy, or a baseline's like of one, ready to be scored."""
+
+    # None if it can't be saved as a policy.
+    agent: Agent | None
+    # What it was made for, or else what tells it from a baseline's other points.
+    lam: float | None = None
+    mean_budget: float | None = None
+    detail: str = ""
+    # Plays raw values in the agent's place.
+    player: Callable[[Floats], Outcomes] | None = None
+
+    def play(self, values: Floats) -> Outcomes:
+        if self.player:
+            return self.player(values)
+        assert self.agent is not None
+        return play(self.agent, values)
+
+
+class Rollout(Episodes):
+    """Episodes in which an agent chooses. It keeps each row's latest answer."""
+
+    def __init__(self, agent: Agent, encoded: Floats, states: States) -> None:
+        super().__init__(states)
+        self.agent, self.encoded = agent, encoded
+        self._predictions = np.zeros(len(states), np.int64)
+        self._probabilities = np.zeros((len(states), agent.spec.target.outputs), np.float32)
+
+    def finish(self, buy: Buy | None = None) -> Outcomes:
+        def choose(rows: Ints) -> Ints:
+            return np.concatenate([self._choose(rows[at]) for at in chunks(len(rows))])
+
+        self.until_done(choose, buy)
+        return Outcomes(self._predictions, self._probabilities, self.states.spent, self.purchases)
+
+    def _choose(self, rows: Ints) -> Ints:
+        choices = self.ask(rows)
+        self._predictions[rows] = choices.predictions
+        self._probabilities[rows] = choices.probabilities
+        return np.broadcast_to(choices.purchases, (len(rows), choices.purchases.shape[1]))
+
+    def ask(self, rows: Ints) -> Choices:
+        return self.agent.choose(self.encoded[rows], self.states.take(rows))
 
 
 def play(
@@ -40,28 +86,15 @@ def play(
 
     A `hard_budget` replaces the one that the agent was trained with.
     """
-    spec = agent.spec
-    count = len(values)
-    predictions = np.zeros(count, np.int64)
-    probabilities = np.zeros((count, len(spec.loss)), np.float32)
-    costs = np.zeros(count)
-    steps: list[Ints] = []
-    for start in range(0, count, CHUNK):
-        chunk = values[start : start + CHUNK]
-        rows = np.arange(start, start + len(chunk))
-        encoded = agent.encoding.encode(chunk)
-        states = start_states(spec, chunk, withheld, hard_budget)
-        for step in range(len(spec.prices) + 1):
-            choices = agent.choose(encoded, states)
-            predictions[rows], probabilities[rows] = choices.predictions, choices.probabilities
-            costs[rows] = states.spent
-            going = choices.purchases != STOP
-            if not going.any():
-                break
-            rows, encoded, states = rows[going], encoded[going], states.take(going)
-            states.buy(np.arange(len(rows)), choices.purchases[going])
-            if step == len(steps):
-                steps.append(np.full(count, STOP, np.int16))
-            steps[step][rows] = choices.purchases[going]
-    purchases = np.stack(steps, axis=1) if steps else np.zeros((count, 0), np.int16)
-    return Outcomes(predictions, probabilities, costs, purchases)
+    spec, parts = agent.spec, []
+    budget = spec.hard_budget if hard_budget is None else hard_budget
+    for at in chunks(len(values)):
+        unavailable = spec.unavailable(values[at]) | (False if withheld is None else withheld)
+        states = States.start(spec.prices, unavailable, budget)
+        parts.append(Rollout(agent, agent.encoding.encode(values[at]), states).finish())
+    return Outcomes.join(parts)
+
+
+def chunks(rows: int) -> list[slice]:
+    """Runs of rows small enough for a network's pass to stay in cache. There is at least one."""
+    return [slice(start, start + _CHUNK) for start in range(0, rows or 1, _CHUNK)]

@@ -25,14 +25,13 @@ from cwcf_ray.problem.problem import Problem
 from cwcf_ray.serving.answers import names_in
 from cwcf_ray.serving.decision import Decisions
 from cwcf_ray.serving.policy import Policy
-from cwcf_ray.serving.tables import Limits, play_table, precise_probabilities
+from cwcf_ray.serving.tables import Limits, play_table
 from cwcf_ray.settings.base import check_amount
 from cwcf_ray.settings.problem import ProblemSettings
-from cwcf_ray.settings.recipes import TrainingSettings
-from cwcf_ray.training.plan import choose_preset, default_lambdas
+from cwcf_ray.training.recipe import Training
+from cwcf_ray.training.registry import MethodSettings
 
 _USUAL_LAMBDA = 0.01
-_RECIPE_SECTIONS = ("fast", "paper")
 
 
 class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -108,29 +107,24 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         except TypeError:
             raise CwcfError(MIXED_LABELS) from None
         seed = self._seed()
-        settings = self._problem_settings(X, seed)
+        method, others = self._method()
+        settings = self._problem_settings(X, seed, others)
         problem = load_problem(settings, data=X, labels=y, weights=sample_weight, groups=groups)
         for warning in problem.data.warnings:
             warnings.warn(warning, stacklevel=2)
         # The policy's classes are in this order too.
         self.classes_ = np.unique(y)
-        points = train(problem, self._training_settings(problem, seed), str(self.device)).points
+        points = train(problem, self._training(method, problem, seed), str(self.device)).points
         point = next(p for p in points if p.mean_budget == self.mean_budget)
-        facts = measure_facts(
-            point.agent,
-            problem.data,
-            self.recipe,
-            lam=point.lam,
-            mean_budget=point.mean_budget,
-            seed=seed,
-        )
+        assert point.agent is not None
+        facts = measure_facts(point, problem, method.recipe, seed)
         self.policy_ = Policy(dump_policy(point.agent, facts))
         return self
 
     def decide(self, X: Any) -> Decisions:
         """Each row's whole decision, with what it bought and what that cost."""
         values = self._values(X)
-        return play_table(self.policy_, values, Limits.of(self.policy_)).decisions
+        return play_table(self.policy_, values, Limits.of(self.policy_))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of least expected loss. With unequal losses it may not be the likeliest."""
@@ -139,7 +133,7 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
 
     def predict_proba(self, X: Any) -> Floats:
         values = self._values(X)
-        return precise_probabilities(self.policy_, values)
+        return play(self.policy_.agent, values).probabilities
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -170,8 +164,16 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         names = names_in(X) if hasattr(X, "columns") else [f"x{at}" for at in range(count)]
         return dict(zip(names, np.asarray(self.costs).tolist(), strict=True))
 
-    def _problem_settings(self, X: Any, seed: int) -> ProblemSettings:
-        others = {k: v for k, v in (self.settings or {}).items() if k not in _RECIPE_SECTIONS}
+    def _method(self) -> tuple[MethodSettings, dict[str, Any]]:
+        """The recipes' settings, and what is left of `settings`."""
+        if not re.fullmatch(r"cpu|cuda(:\d+)?", str(self.device)):
+            raise CwcfError(f"The device must be 'cpu', 'cuda' or 'cuda:N', not {self.device!r}.")
+        method = MethodSettings.parse({"recipe": self.recipe, "effort": self.effort})
+        others = dict(self.settings or {})
+        method = method.varied({n: others.pop(n) for n in method.recipes if n in others})
+        return method.varied(method.device_choices(str(self.device) != "cpu")), others
+
+    def _problem_settings(self, X: Any, seed: int, others: dict[str, Any]) -> ProblemSettings:
         own = {
             "costs": self._named_costs(X),
             "hard_budget": self.hard_budget,
@@ -180,27 +182,17 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         given = {name: value for name, value in own.items() if value is not None}
         return ProblemSettings.parse({"test_share": 0, "split_seed": seed, **others, **given})
 
-    def _training_settings(self, problem: Problem, seed: int) -> TrainingSettings:
+    def _training(self, method: MethodSettings, problem: Problem, seed: int) -> Training:
         lam, budget = check_amount("λ", self.lam), check_amount("mean budget", self.mean_budget)
-        if not re.fullmatch(r"cpu|cuda(:\d+)?", str(self.device)):
-            raise CwcfError(f"The device must be 'cpu', 'cuda' or 'cuda:N', not {self.device!r}.")
         if budget is not None and lam is not None:
             raise CwcfError("Give either lam or mean_budget, not both.")
-        if budget is not None and self.recipe == "paper":
-            raise CwcfError("The paper recipe trains for one λ. Give lam, or use the fast recipe.")
-        grid = default_lambdas(problem, "fast")
-        if lam is None and budget is None:
+        grid = problem.default_lambdas(fine=True)
+        if budget is None:
             # Under a hard budget alone, all that counts is accuracy within it.
-            lam = _USUAL_LAMBDA if self.hard_budget is None else min(grid)
-        training = TrainingSettings.parse(
-            {
-                "recipe": self.recipe,
-                "lambdas": grid if lam is None else (lam,),
-                "mean_budgets": () if budget is None else (budget,),
-                "seed": seed,
-                "effort": self.effort,
-                **{k: v for k, v in (self.settings or {}).items() if k in _RECIPE_SECTIONS},
-            }
-        )
-        paper = choose_preset(training.paper, has_gpu=str(self.device).startswith("cuda"))
-        return training.model_copy(update={"paper": paper})
+            usual = _USUAL_LAMBDA if self.hard_budget is None else min(grid)
+            return method.training([usual if lam is None else lam], seed=seed)
+        if not method.recipes[method.recipe].serves_all_lambdas:
+            raise CwcfError(
+                f"The {method.recipe} recipe trains for one λ. Give lam, or use the fast recipe."
+            )
+        return method.training(grid, [budget], seed)

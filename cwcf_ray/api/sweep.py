@@ -1,50 +1,39 @@
 """Run a sweep from Python, or open one that was run."""
 
 import os
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from cwcf_ray.core.errors import CwcfError
+import pyarrow as pa
+from rich.console import Console
+
+from cwcf_ray.report.sweep import headline
+from cwcf_ray.report.sweep.csv_rows import frontier_rows
+from cwcf_ray.results.findings import Findings, read_findings
+from cwcf_ray.serving.policy import Policy
+from cwcf_ray.settings.overrides import combine
 from cwcf_ray.storage.folder import RunFolder
-from cwcf_ray.storage.home import restore_home
-
-if TYPE_CHECKING:
-    from cwcf_ray.report.sweep.summary import Summary
-    from cwcf_ray.serving.policy import Policy
+from cwcf_ray.sweeps.run import run_sweep
+from cwcf_ray.sweeps.settings import SweepSettings
 
 
 class SweepResult:
     """A sweep's operating points, and the way to its policies."""
 
-    def __init__(self, folder: RunFolder, summary: "Summary") -> None:
-        self._folder = folder
-        self._summary = summary
-
-    @property
-    def folder(self) -> str:
-        return self._folder.uri
+    def __init__(self, findings: Findings) -> None:
+        self._folder = findings.folder
+        self.folder: str = findings.folder.uri
+        # Those of frontier.csv. An empty cell is None.
+        self.rows: list[dict[str, Any]] = frontier_rows(findings)
+        self.headline: str = " ".join(headline.headline(findings))
+        self.warnings: list[str] = headline.warnings(findings)
 
     @property
     def table(self) -> Any:
         """frontier.csv as a pyarrow table. `.to_pandas()` makes it a data frame."""
-        return self._summary.table()
+        return pa.Table.from_pylist(self.rows)
 
-    @property
-    def rows(self) -> list[dict[str, Any]]:
-        return list(self._summary.rows)
-
-    @property
-    def headline(self) -> str:
-        return " ".join(self._summary.headline)
-
-    @property
-    def warnings(self) -> list[str]:
-        return list(self._summary.warnings)
-
-    def policy(self, *, lam: float | None = None, mean_budget: float | None = None) -> "Policy":
+    def policy(self, *, lam: float | None = None, mean_budget: float | None = None) -> Policy:
         """The policy that `Policy.load` chooses from this sweep's folder."""
-        from cwcf_ray.serving.policy import Policy
-
         return Policy.load(self.folder, lam=lam, mean_budget=mean_budget)
 
     def result_grids(self) -> list[Any]:
@@ -71,41 +60,12 @@ def sweep(
     `settings` are those of the TOML file `config`, and override it:
     `sweep(frame, label="sick", costs={"x-ray": 40}, seeds=3, paper={"width": 64})`.
     """
-    from cwcf_ray.settings.overrides import combine
-
     is_named = isinstance(data, str | os.PathLike)
     values = combine(config, {**settings, "data": data if is_named else None})
-    return SweepResult(*run(values, None if is_named else data, labels, quiet))
+    table = None if is_named else data
+    return SweepResult(run_sweep(SweepSettings.parse(values), Console(quiet=quiet), table, labels))
 
 
 def open_sweep(folder: str | os.PathLike[str]) -> SweepResult:
     """The finished trials of the sweep in a folder or a bucket. Nothing is written."""
-    from cwcf_ray.report.sweep.summary import load_summary
-
-    opened = RunFolder(folder)
-    return SweepResult(opened, load_summary(opened))
-
-
-def run(
-    values: Mapping[str, Any], data: Any = None, labels: Any = None, quiet: bool = False
-) -> tuple[RunFolder, "Summary"]:
-    """Settings and data are checked before Ray is imported, so that a mistake shows at once."""
-    from rich.console import Console
-
-    from cwcf_ray.settings.sweep import SweepSettings
-
-    settings = SweepSettings.parse(values)
-
-    from cwcf_ray.problem.loading import load_problem
-
-    restore_home()
-    problem = load_problem(settings, data=data, labels=labels)
-    if data is not None:
-        # Otherwise settings.json would name the default data set.
-        settings = settings.model_copy(update={"data": "(a table in memory)"})
-    if not len(problem.data.test):
-        raise CwcfError("A sweep reports on test rows, and this table has none.")
-
-    from cwcf_ray.sweeps.run import run_sweep
-
-    return run_sweep(settings, problem, Console(quiet=quiet))
+    return SweepResult(read_findings(RunFolder(folder)))

@@ -1,22 +1,23 @@
 """LightGBM as the baselines use it: stopped early on validation rows, and within a time cap."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import lightgbm
 import numpy as np
 
-from cwcf_ray.agents.tree_agent import to_probabilities
-from cwcf_ray.baselines.rows import WATCHED_ROWS, class_weights, row_weights, thin
-from cwcf_ray.baselines.time_cap import TimeCap
-from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.agents.trees import as_logits
+from cwcf_ray.baselines.baseline import Job
+from cwcf_ray.baselines.rows import mean_mistake_costs, row_weights
+from cwcf_ray.core.arrays import Floats, Ints, softmax
 from cwcf_ray.data.dataset import Rows
-from cwcf_ray.problem.problem import Problem
 
 _ROUNDS = 500
 _PATIENCE = 20
 _FASTEST_RATE = 0.3
+_TUNING_FEATURES = 8
 
 
 @dataclass(frozen=True)
@@ -35,19 +36,20 @@ class Model:
     # Added to its scores, to undo the class weights.
     offsets: Floats
 
-    def probabilities(self, values: Floats) -> Floats:
+    def scores(self, values: Floats) -> Floats:
         scores = self.booster.predict(values[:, self.columns], raw_score=True, num_threads=1)
-        return to_probabilities(np.reshape(scores, (len(values), -1)), self.offsets)
+        return np.reshape(scores, (len(values), -1))
+
+    def probabilities(self, values: Floats) -> Floats:
+        return softmax(as_logits(self.scores(values), self.offsets))
 
 
 class Boosting:
-    def __init__(self, problem: Problem, cap: TimeCap, most_rows: int, seed: int) -> None:
-        self.problem, self.cap = problem, cap
-        self._seed = seed
-        data = problem.data
-        self.train = thin(data.train, most_rows, seed)
-        self._watched = thin(data.validation, WATCHED_ROWS, seed)
-        self._class_weights = class_weights(problem)
+    def __init__(self, job: Job) -> None:
+        self.problem, self.cap, self._seed = job.problem, job.cap, job.training.seed
+        data = job.problem.data
+        self.train, self._watched = job.rows()
+        self._class_weights = mean_mistake_costs(job.problem)
         self.shape = Shape(int(np.clip(len(self.train) // 64, 8, 127)), weighting=0.5)
         # Scoring a row takes about half as long as learning from one.
         self._scoring_ratio = 0.5 * (len(data.validation) + len(data.test)) / len(self.train)
@@ -58,15 +60,24 @@ class Boosting:
     def filled(self, values: Floats) -> Floats:
         return np.where(np.isnan(values), self.fills, values)
 
-    def gains(self, seconds: float) -> Floats:
-        """Each feature's total gain in a model of all columns."""
+    def prepare(self) -> Floats:
+        """Rank the features, tune the trees on the best few, and return their importances."""
         prices = self.problem.spec.prices
         columns = np.arange(len(prices.feature_of_column))
-        booster = self._train(columns, self.shape, seconds, rounds=60)[0].booster
-        gains = np.bincount(prices.feature_of_column, booster.feature_importance("gain"))
-        return gains.astype(np.float64)
+        booster = self._train(columns, self.shape, 0.05 * self.cap.seconds, rounds=60)[0].booster
+        importances = np.bincount(prices.feature_of_column, booster.feature_importance("gain"))
+        best = np.argsort(-importances)[:_TUNING_FEATURES].tolist()
+        self._tune(self.columns_of(best), 0.1 * self.cap.seconds)
+        return importances.astype(np.float64)
 
-    def tune(self, columns: Ints, seconds: float) -> None:
+    def columns_of(self, features: Sequence[int]) -> Ints:
+        """Those of these features, and of the free ones."""
+        prices = self.problem.spec.prices
+        known = prices.free.copy()
+        known[list(features)] = True
+        return np.flatnonzero(known[prices.feature_of_column])
+
+    def _tune(self, columns: Ints, seconds: float) -> None:
         """Choose the trees' size, then the class weighting, on validation rows."""
         changes: list[dict[str, Any]] = [{}, {"leaves": max(3, self.shape.leaves // 4)}]
         if np.ptp(self._class_weights) > 1e-9:

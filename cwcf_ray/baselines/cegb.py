@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cwcf_ray.agents.rollout import Outcomes
-from cwcf_ray.agents.tree_agent import least_risk, to_probabilities
+from cwcf_ray.agents.rollout import OperatingPoint, Outcomes
+from cwcf_ray.agents.trees import as_logits
+from cwcf_ray.baselines.baseline import Job
 from cwcf_ray.baselines.boosting import Boosting, Model
-from cwcf_ray.baselines.fixed_subset import buy_in_order, prepare
+from cwcf_ray.baselines.rows import buy_and_answer
 from cwcf_ray.baselines.tree_export import TextTree, read_trees
 from cwcf_ray.core.arrays import Bools, Floats
-from cwcf_ray.problem.states import States
-from cwcf_ray.results.writer import Candidate
 
 # The penalty for a typical price, as a share of the label's entropy, from first fit to last.
 _STRONGEST, _WEAKEST = 0.8, 0.0008
@@ -21,9 +20,17 @@ _STEP = 1.55
 _BLOCK = 1 << 22
 
 
-def cegb_models(boosting: Boosting) -> Iterator[Candidate]:
-    prices, cap = boosting.problem.spec.prices, boosting.cap
-    prepare(boosting)
+def operating_points(job: Job) -> Iterator[OperatingPoint]:
+    prices, cap = job.problem.spec.prices, job.cap
+    if job.problem.spec.hard_budget is not None:
+        job.notes.append("It can't keep a hard budget, so it was left out.")
+        return
+    if prices.grouped.any() or len(prices) < len(prices.feature_of_column):
+        job.notes.append(
+            "It can't learn with bundles or group discounts, but its costs here include them."
+        )
+    boosting = Boosting(job)
+    boosting.prepare()
     paid = prices.costs[~prices.free] / prices.largest
     strongest = _STRONGEST / (np.median(paid) if len(paid) else 1)
     count = 1 + round(np.log(strongest / _WEAKEST) / np.log(_STEP))
@@ -39,7 +46,8 @@ def cegb_models(boosting: Boosting) -> Iterator[Candidate]:
         )
         # Too strong a penalty leaves no split, which is buying nothing over again.
         if model.booster.feature_importance().any() or tradeoff == tradeoffs[-1] or not cap.left:
-            yield Candidate(LazyTrees(boosting, model).play, detail=f"tradeoff {tradeoff:.2g}")
+            player = LazyTrees(boosting, model).play
+            yield OperatingPoint(None, detail=f"tradeoff {tradeoff:.2g}", player=player)
 
 
 class LazyTrees:
@@ -65,11 +73,8 @@ class LazyTrees:
         step = max(1, _BLOCK // len(self._first_leaves) // self._leaf_masks.shape[1])
         blocks = [self._walk(values[i : i + step]) for i in range(0, len(values), step)]
         scores, needed = (np.concatenate(part) for part in zip(*blocks, strict=True))
-        states = States.start(self._spec.prices, self._spec.unavailable(values))
-        purchases = buy_in_order(states, self._order, needed)
-        probabilities = to_probabilities(scores, self._model.offsets)
-        predictions = least_risk(probabilities, self._spec.loss)
-        return Outcomes(predictions, probabilities, states.spent, purchases)
+        logits = as_logits(scores, self._model.offsets)
+        return buy_and_answer(self._spec, values, self._order, logits, needed)
 
     def _walk(self, values: Floats) -> tuple[Floats, Bools]:
         booster = self._model.booster

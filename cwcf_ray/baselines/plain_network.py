@@ -9,17 +9,12 @@ import torch
 from torch import nn
 
 from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.agents.rollout import Outcomes
-from cwcf_ray.agents.tree_agent import least_risk, to_probabilities
-from cwcf_ray.baselines.fixed_subset import buy_in_order
-from cwcf_ray.baselines.rows import WATCHED_ROWS, class_weights, row_weights, thin
+from cwcf_ray.agents.rollout import OperatingPoint, Outcomes, chunks
+from cwcf_ray.baselines.baseline import Job
+from cwcf_ray.baselines.rows import buy_and_answer, mean_mistake_costs, row_weights
 from cwcf_ray.baselines.time_cap import TimeCap
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import Rows
-from cwcf_ray.problem.problem import Problem
-from cwcf_ray.problem.states import States
-from cwcf_ray.results.writer import Candidate
-from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.training.scaling import fit_encoding
 
 _EPOCHS = 300
@@ -29,37 +24,31 @@ _RATES = (1e-3, 3e-4, 1e-4)
 _Tensors = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 
 
-def plain_network(
-    problem: Problem, settings: BaselineSettings, cap: TimeCap, seed: int
-) -> Iterator[Candidate]:
+def operating_points(job: Job) -> Iterator[OperatingPoint]:
     torch.set_num_threads(1)
-    spec = problem.spec
-    train = thin(problem.data.train, settings.rows, seed)
-    watched = thin(problem.data.validation, WATCHED_ROWS, seed)
+    problem, spec = job.problem, job.problem.spec
+    if spec.hard_budget is not None:
+        job.notes.append("It buys everything, whatever the hard budget, so it is only a reference.")
+    train, watched = job.rows()
     encoding = fit_encoding(replace(problem, data=replace(problem.data, train=train)), "standard")
     # Halfway between no class weights, which neglect a rare class, and full ones, which overfit it.
-    by_class = np.sqrt(class_weights(problem))
-    width = settings.network_width or (256 if len(train) >= 20_000 else 128)
+    by_class = np.sqrt(mean_mistake_costs(problem))
+    width = job.settings.network_width or (256 if len(train) >= 20_000 else 128)
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+        torch.manual_seed(job.training.seed)
         sizes = (encoding.width, width, width)
         hidden = [layer for size in sizes for layer in (nn.Linear(size, width), nn.ReLU())]
         network = nn.Sequential(*hidden, nn.Linear(width, len(by_class)))
-        _fit(
-            network, _tensors(train, encoding, by_class), _tensors(watched, encoding, by_class), cap
-        )
+        learned, held = (_tensors(rows, encoding, by_class) for rows in (train, watched))
+        _fit(network, learned, held, job.cap)
 
     def play(values: Floats) -> Outcomes:
-        blocks = (encoding.encode(values[i : i + 8192]) for i in range(0, len(values), 8192))
+        blocks = (encoding.encode(values[at]) for at in chunks(len(values)))
         with torch.no_grad():
             scores = torch.cat([network(torch.from_numpy(block)) for block in blocks]).numpy()
-        probabilities = to_probabilities(scores, -np.log(by_class))
-        states = States.start(spec.prices, spec.unavailable(values))
-        purchases = buy_in_order(states, np.arange(len(spec.prices)))
-        predictions = least_risk(probabilities, spec.loss)
-        return Outcomes(predictions, probabilities, states.spent, purchases)
+        return buy_and_answer(spec, values, np.arange(len(spec.prices)), scores - np.log(by_class))
 
-    yield Candidate(play, detail=f"3 x {width}")
+    yield OperatingPoint(None, detail=f"3 x {width}", player=play)
 
 
 def _tensors(rows: Rows, encoding: Encoding, by_class: Floats) -> _Tensors:

@@ -1,13 +1,13 @@
-"""The rows and weights that the supervised baselines learn from."""
+"""What the supervised baselines share: their rows, their weights, and how they are charged."""
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Floats
+from cwcf_ray.agents.rollout import Outcomes
+from cwcf_ray.core.arrays import Bools, Floats, Ints, softmax
 from cwcf_ray.data.dataset import Rows
-from cwcf_ray.problem.problem import Problem
-
-# Early stopping reads at most this many validation rows after each round.
-WATCHED_ROWS = 20_000
+from cwcf_ray.problem.episodes import Episodes, round_in_order
+from cwcf_ray.problem.problem import Problem, ProblemSpec
+from cwcf_ray.problem.states import States
 
 
 def thin(rows: Rows, most: int, seed: int) -> Rows:
@@ -25,15 +25,25 @@ def thin(rows: Rows, most: int, seed: int) -> Rows:
     return Rows(kept.values, kept.labels, weights, kept.groups)
 
 
-def class_weights(problem: Problem) -> Floats:
+def mean_mistake_costs(problem: Problem) -> Floats:
     """What a mistake on each class costs on average, with a floor so that none is ignored."""
-    costs = problem.spec.loss.sum(axis=1)
+    costs = problem.spec.classification.loss.sum(axis=1)
     weights: Floats = np.maximum(costs / costs.max(), 1e-6)
     return weights
 
 
 def row_weights(rows: Rows, by_class: Floats) -> Floats:
     """Each row's own weight times its class's, with a mean of 1."""
-    weights = by_class[rows.labels] * (1 if rows.weights is None else rows.weights)
+    weights = rows.weighted(by_class[rows.labels])
     scaled: Floats = weights / weights.mean()
     return scaled
+
+
+def buy_and_answer(
+    spec: ProblemSpec, values: Floats, order: Ints, logits: Floats, wanted: Bools | bool = True
+) -> Outcomes:
+    """For a model that is no policy: each row pays for what it read, whatever any hard budget."""
+    episodes = Episodes(States.start(spec.prices, spec.unavailable(values)))
+    episodes.step(round_in_order(order, episodes.states.legal() & wanted))
+    beliefs = softmax(logits)
+    return Outcomes(spec.target.decide(beliefs), beliefs, episodes.states.spent, episodes.purchases)

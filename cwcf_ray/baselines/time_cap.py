@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-Job = TypeVar("Job")
+Item = TypeVar("Item")
 # One model may take this share of the cap. A few sound models beat many weak ones.
 _MODEL_SHARE = 1 / 12
 
@@ -30,8 +30,8 @@ class TimeCap:
         return max(0.0, self.seconds - self.used)
 
     def schedule(
-        self, jobs: Sequence[Job], needed: Collection[Job] = ()
-    ) -> Iterator[tuple[Job, float]]:
+        self, jobs: Sequence[Item], needed: Collection[Item] = ()
+    ) -> Iterator[tuple[Item, float]]:
         """Each job, quickest first, with its seconds.
 
         Short of time, those to come are thinned, all but the `needed`.

@@ -6,7 +6,7 @@ import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
-from cwcf_ray.agents.tree_agent import CATEGORICAL, LEAF, MISSING_GOES_LEFT, Trees
+from cwcf_ray.agents.trees import CATEGORICAL, LEAF, MISSING_GOES_LEFT, Trees
 from cwcf_ray.core.arrays import Floats, Ints
 
 

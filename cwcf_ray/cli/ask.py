@@ -1,13 +1,15 @@
 """`cwcf ask`: lead a person through one case."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from cwcf_ray.cli import policy_options as options
+from cwcf_ray.cli.table_options import with_options
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import for_terminal
+from cwcf_ray.storage.folder import RunFolder
 
 if TYPE_CHECKING:
     from cwcf_ray.data.schema import Column
@@ -21,8 +23,10 @@ _HELP = (
 _MOST_CHOICES_SHOWN = 12
 
 
+@with_options("choice", options.POLICY_OPTIONS)
 def command(
     source: options.PolicySource,
+    choice: dict[str, Any],
     known: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A value known at no charge.")
     ] = None,
@@ -30,10 +34,6 @@ def command(
         str | None,
         typer.Option("--case", metavar="FILE", help="Save each answer here, and resume from it."),
     ] = None,
-    lam: options.Lambda = None,
-    mean_budget: options.MeanBudget = None,
-    hard_budget: options.HardBudget = None,
-    withhold: options.Withhold = None,
 ) -> None:
     """Ask for one case's features, one at a time, until the policy decides.
 
@@ -42,18 +42,16 @@ def command(
       cwcf ask policy.safetensors
       cwcf ask runs/clinic --mean-budget 25 --known age=61 --case patient-17.json
     """
-    from cwcf_ray.storage.folder import RunFolder
 
-    policy = options.load_policy(source, lam, mean_budget)
+    policy, withheld, hard_budget = options.load_policy(source, choice)
     given = dict(options.split_pair(option, "--known") for option in known or ())
-    unavailable = options.split_names(withhold, policy.prices)
     saved = RunFolder(case_file) if case_file else None
     if saved and saved.exists():
         case = policy.resume(saved.read(""))
-        if given or unavailable or hard_budget is not None:
+        if given or withheld or hard_budget is not None:
             options.note("The saved case keeps its own --known, --withhold and --hard-budget.")
     else:
-        case = policy.start(known=given, unavailable=unavailable, hard_budget=hard_budget)
+        case = policy.start(known=given, unavailable=withheld, hard_budget=hard_budget)
     options.say(_HELP)
     try:
         while True:

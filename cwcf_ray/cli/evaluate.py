@@ -4,9 +4,12 @@ import json
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from rich.console import Console
 
 from cwcf_ray.cli import policy_options as options
 from cwcf_ray.cli.table_options import FILE_OPTIONS, with_options
+from cwcf_ray.core.text import counted
+from cwcf_ray.report.table import TextTable, print_table
 
 if TYPE_CHECKING:
     from cwcf_ray.serving.evaluation import Evaluation
@@ -16,8 +19,10 @@ _MOST_FEATURES_SHOWN = 10
 
 
 @with_options("layout", FILE_OPTIONS)
+@with_options("choice", options.POLICY_OPTIONS)
 def command(
     source: options.PolicySource,
+    choice: dict[str, Any],
     file: Annotated[str, typer.Argument(metavar="FILE", help="Rows with their true labels.")],
     layout: dict[str, Any],
     label: Annotated[
@@ -29,10 +34,6 @@ def command(
     where: Annotated[
         str | None, typer.Option(metavar="COLUMN=TEXT", help="Score only these rows.")
     ] = None,
-    lam: options.Lambda = None,
-    mean_budget: options.MeanBudget = None,
-    hard_budget: options.HardBudget = None,
-    withhold: options.Withhold = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Score a policy on labelled rows, and warn if cost or values have drifted.
@@ -49,8 +50,8 @@ def command(
 
     settings = FileSettings.parse(layout)
     selection = options.split_pair(where, "--where") if where else None
-    policy = options.load_policy(source, lam, mean_budget)
-    limits = Limits.of(policy, options.split_names(withhold, policy.prices), hard_budget)
+    policy, withheld, hard_budget = options.load_policy(source, choice)
+    limits = Limits.of(policy, withheld, hard_budget)
     label = label or policy.agent.spec.schema.label
     result = evaluate(policy, LabelledFile(file, settings, label, weight_column, selection), limits)
     if as_json:
@@ -81,22 +82,24 @@ def _as_json(policy: "Policy", result: "Evaluation") -> dict[str, Any]:
 
 
 def _show(policy: "Policy", result: "Evaluation") -> None:
-    scores, validation = result.scores, policy.facts.validation
-    options.say(f"{f'{result.rows:,} rows':<14}{'value':>10}{'95% interval':>24}{'validation':>12}")
+    scores, validation, rows = result.scores, policy.facts.validation, []
     for name, style in (("accuracy", ".4f"), ("error", ".4f"), ("cost", ".5g")):
         estimate = getattr(scores, name)
         interval = f"{estimate.low:{style}} to {estimate.high:{style}}"
         before = f"{getattr(validation, name):{style}}" if validation else ""
-        options.say(f"{name:<14}{estimate.value:>10{style}}{interval:>24}{before:>12}")
+        rows.append([name, f"{estimate.value:{style}}", interval, before])
     if scores.pr_auc is not None:
-        options.say(f"{'PR-AUC':<14}{scores.pr_auc:>10.4f}")
-    options.say()
-    options.say(f"{'rows':>10}{'recall':>10}{'precision':>11}  class")
-    for label, counts, *shares in zip(
-        policy.classes, scores.confusion, scores.recall, scores.precision, strict=True
-    ):
-        recall, precision = ("-" if share is None else f"{share:.3f}" for share in shares)
-        options.say(f"{sum(counts):>10,}{recall:>10}{precision:>11}  {label}")
+        rows.append(["PR-AUC", f"{scores.pr_auc:.4f}", "", ""])
+    headers = ["score", "value", "95% interval", "validation"]
+    print_table(Console(), TextTable(counted(result.rows, "row"), headers, rows, words=["score"]))
+
+    by_class = zip(policy.classes, scores.confusion, scores.recall, scores.precision, strict=True)
+    rows = [
+        [str(label), f"{sum(counts):,}", *("-" if s is None else f"{s:.3f}" for s in shares)]
+        for label, counts, *shares in by_class
+    ]
+    headers = ["class", "rows", "recall", "precision"]
+    print_table(Console(), TextTable("", headers, rows, words=["class"]))
     most = sorted(result.bought.items(), key=lambda entry: -entry[1])[:_MOST_FEATURES_SHOWN]
     options.say()
     options.say(f"Bought most: {', '.join(f'{n} {share:.0%}' for n, share in most) or 'nothing'}")

@@ -2,8 +2,11 @@
 
 from typing import Any
 
-from cwcf_ray.cli.run_options import ENVIRONMENT, RUN_OPTIONS, interruptible, option, settings_of
-from cwcf_ray.cli.table_options import PROBLEM_OPTIONS, with_options
+from rich.console import Console
+
+from cwcf_ray.cli.policy_options import say
+from cwcf_ray.cli.run_options import ENVIRONMENT, RUN_OPTIONS, interruptible, settings_of
+from cwcf_ray.cli.table_options import PROBLEM_OPTIONS, option, with_options
 
 _OPTIONS = {
     "teacher": option(
@@ -45,9 +48,10 @@ def command(given: dict[str, Any]) -> None:
       cwcf gate --teacher my_teacher.py:build --teacher-arg weights.pt --env atari:pong
     """
     with interruptible():
-        from cwcf_ray.api.gate import run
-        from cwcf_ray.core.text import for_terminal
+        from cwcf_ray.settings.gate import GateSettings
 
-        summary = run(settings_of(given))
-        print(summary)
-        print(f"Report: {for_terminal(summary.report)}")
+        settings = GateSettings.parse(settings_of(given))
+        from cwcf_ray.gating.runs.gate_run import run_gating
+
+        print(summary := run_gating(settings, Console(), None))
+        say(f"Report: {summary.report}")

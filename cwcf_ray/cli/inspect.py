@@ -4,11 +4,13 @@ import json
 from typing import Annotated, Any
 
 import typer
+from rich.console import Console
 
 from cwcf_ray.cli.policy_options import say
 from cwcf_ray.cli.table_options import PROBLEM_OPTIONS, with_options
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.core.text import for_terminal
+from cwcf_ray.core.text import joined
+from cwcf_ray.report.table import TextTable, print_table
 
 _SPLITS = {
     "random": "at random, by class",
@@ -79,23 +81,14 @@ def _feature(feature: dict[str, Any]) -> list[str]:
         cost += f" ({feature['discounted_cost']:g} later in {feature['group']})"
     if feature["bundle"]:
         cost += f" for all of {feature['bundle']}"
-    categories = feature["categories"]
-    values = ", ".join(name[:24] for name in categories[:4])
-    if len(categories) > 4:
-        values += f" and {len(categories) - 4:,} more"
+    values = joined([name[:24] for name in feature["categories"]], 4)
     if feature["low"] is not None:
         values = f"{feature['low']:g} to {feature['high']:g} {feature['unit'] or ''}"
     unavailable = " unavailable" if feature["missing_is_unavailable"] else ""
     return [feature["name"], feature["kind"], f"{feature['missing']:,}{unavailable}", cost, values]
 
 
-def _table(header: list[str], rows: list[list[str]]) -> None:
-    from rich.cells import cell_len, set_cell_size
-
-    lines = [[for_terminal(cell) for cell in row] for row in [header, *rows[:_MOST_SHOWN]]]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    print()
-    for line in lines:
-        say("  ".join(map(set_cell_size, line, widths)).rstrip())
-    if len(rows) > _MOST_SHOWN:
-        say(f"and {len(rows) - _MOST_SHOWN:,} more, which --json lists")
+def _table(headers: list[str], rows: list[list[str]]) -> None:
+    more = len(rows) - _MOST_SHOWN
+    note = f"and {more:,} more, which --json lists" if more > 0 else ""
+    print_table(Console(), TextTable("", headers, rows[:_MOST_SHOWN], note, words=headers))

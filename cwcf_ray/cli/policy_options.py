@@ -1,11 +1,11 @@
 """The options and messages shared by the commands that use a policy."""
 
 import sys
-from collections.abc import Collection
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from cwcf_ray.cli.table_options import option
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import for_terminal
 
@@ -16,38 +16,27 @@ PolicySource = Annotated[
     str,
     typer.Argument(metavar="POLICY", help="A policy file or a sweep's folder; a path or a URI."),
 ]
-Lambda = Annotated[
-    float | None, typer.Option("--lambda", metavar="X", help="In a folder, the best for this λ.")
-]
-MeanBudget = Annotated[
-    float | None, typer.Option(metavar="COST", help="In a folder, the best within this mean cost.")
-]
-HardBudget = Annotated[
-    float | None, typer.Option(metavar="COST", help="The most that any one case may cost.")
-]
-Withhold = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="FEATURES", help="Features that can't be had. Repeat it, or separate by commas."
+
+
+POLICY_OPTIONS = {
+    "lam": option("--lambda", "X", "In a folder, the best for this λ.", float),
+    "mean_budget": option("--mean-budget", "COST", "In a folder, the best within it.", float),
+    "hard_budget": option("--hard-budget", "COST", "The most that any one case may cost.", float),
+    "withhold": option(
+        "--withhold", "A,B", "Features that can't be had. May be repeated.", list[str]
     ),
-]
+}
 
 
-def load_policy(source: str, lam: float | None, mean_budget: float | None) -> "Policy":
+def load_policy(source: str, given: dict[str, Any]) -> tuple["Policy", list[str], float | None]:
+    """The policy, the features that are withheld from it, and any hard budget."""
+    from cwcf_ray.data.cells.spellings import split_names
     from cwcf_ray.serving.policy import Policy
 
-    policy = Policy.load(source, lam=lam, mean_budget=mean_budget)
+    policy = Policy.load(source, lam=given.get("lam"), mean_budget=given.get("mean_budget"))
     note(f"Policy: {policy}")
-    return policy
-
-
-def split_names(options: list[str] | None, known: Collection[str]) -> list[str]:
-    """Split at commas, unless the whole of an option is a name."""
-    return [
-        name
-        for option in options or ()
-        for name in ([option] if option in known else map(str.strip, option.split(",")))
-    ]
+    withheld = split_names(given.get("withhold", ()), list(policy.prices))
+    return policy, withheld, given.get("hard_budget")
 
 
 def split_pair(option: str, flag: str) -> tuple[str, str]:

@@ -7,11 +7,14 @@ import typer
 from cwcf_ray.cli import policy_options as options
 from cwcf_ray.cli.table_options import FILE_OPTIONS, with_options
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.text import counted
 
 
 @with_options("layout", FILE_OPTIONS)
+@with_options("choice", options.POLICY_OPTIONS)
 def command(
     source: options.PolicySource,
+    choice: dict[str, Any],
     file: Annotated[str, typer.Argument(metavar="FILE", help="The rows. Columns match by name.")],
     out: Annotated[str, typer.Option(metavar="FILE", help="A .csv, .tsv or .parquet file.")],
     layout: dict[str, Any],
@@ -19,10 +22,6 @@ def command(
         list[str] | None,
         typer.Option("--id", metavar="COLUMNS", help="Columns to copy to the output."),
     ] = None,
-    lam: options.Lambda = None,
-    mean_budget: options.MeanBudget = None,
-    hard_budget: options.HardBudget = None,
-    withhold: options.Withhold = None,
     next_order: Annotated[
         bool,
         typer.Option("--next", help="Read blanks as not bought yet, and say what to order next."),
@@ -42,7 +41,7 @@ def command(
       cwcf predict runs/clinic patients.csv --out decisions.parquet --mean-budget 25
       cwcf predict policy.safetensors waiting.csv --out orders.csv --next --no-result NA
     """
-    from cwcf_ray.data.cells.table import counted
+    from cwcf_ray.data.cells.spellings import split_names
     from cwcf_ray.data.prepare.new_rows import column_names
     from cwcf_ray.serving.output_file import check_destination, write_tables
     from cwcf_ray.serving.streaming import FilePrediction
@@ -53,11 +52,11 @@ def command(
         raise CwcfError("--no-result goes with --next.")
     settings = FileSettings.parse(layout)
     destination = check_destination(out, [file, f"{source}/frontier.csv"])
-    policy = options.load_policy(source, lam, mean_budget)
-    limits = Limits.of(policy, options.split_names(withhold, policy.prices), hard_budget)
+    policy, withheld, hard_budget = options.load_policy(source, choice)
+    limits = Limits.of(policy, withheld, hard_budget)
     has_commas = any("," in name for name in ids or ())
     schema = policy.agent.spec.schema
-    ids = options.split_names(ids, column_names(file, settings, schema) if has_commas else ())
+    ids = split_names(ids or (), column_names(file, settings, schema) if has_commas else ())
     done = FilePrediction(policy, limits, ids, next_order, no_result or ())
     write_tables(destination, done.tables(file, settings))
 

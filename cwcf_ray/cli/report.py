@@ -4,6 +4,9 @@ from typing import Annotated
 
 import typer
 
+from cwcf_ray.cli.policy_options import say
+from cwcf_ray.storage.folder import RunFolder
+
 
 def command(
     folder: Annotated[str, typer.Argument(help="A sweep's --out folder or URI.", metavar="FOLDER")],
@@ -18,18 +21,15 @@ def command(
       cwcf report results/thyroid
       cwcf report s3://bucket/thyroid
     """
-    from cwcf_ray.core.text import for_terminal
-    from cwcf_ray.report.sweep.summary import REPORT, summarise
-    from cwcf_ray.report.sweep.terminal import print_summary
-    from cwcf_ray.storage.folder import RunFolder
     from cwcf_ray.storage.manifest import MANIFEST, Manifest
 
     run = RunFolder(folder)
     if run.exists(MANIFEST) and Manifest.load(run).kind == "gate":
         from cwcf_ray.gating.report.summary import summarise_gating
 
-        gating = summarise_gating(run)
-        print(f"{gating}\nReport: {for_terminal(gating.report)}")
-        return
-    print_summary(summarise(run))
-    print(f"Report: {for_terminal(run.location(REPORT))}")
+        print(summary := summarise_gating(run))
+        say(f"Report: {summary.report}")
+    else:
+        from cwcf_ray.report.sweep.summary import print_summary, summarise
+
+        print_summary(summarise(run))

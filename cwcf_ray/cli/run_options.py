@@ -4,15 +4,11 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
-
-def option(flag: str, metavar: str, help: str, kind: Any = str) -> Any:
-    # Values stay text, so that the settings judge a flag and a file's entry alike.
-    return Annotated[kind | None, typer.Option(flag, metavar=metavar, help=help)]
-
+from cwcf_ray.cli.table_options import option
 
 # In a key of these options, a double underscore is a dot in the setting's name.
 RUN_OPTIONS = {
@@ -26,6 +22,7 @@ ENVIRONMENT = option("--env", "ENV", "A Gymnasium id, atari:GAME or FILE.py:FUNC
 
 
 def settings_of(given: dict[str, Any]) -> dict[str, Any]:
+
     from cwcf_ray.settings.overrides import combine
 
     flags = {name.replace("__", "."): value for name, value in given.items()}

@@ -2,8 +2,11 @@
 
 from typing import Any
 
-from cwcf_ray.cli.run_options import RUN_OPTIONS, interruptible, option, settings_of
-from cwcf_ray.cli.table_options import PROBLEM_OPTIONS, with_options
+from rich.console import Console
+
+from cwcf_ray.cli.policy_options import say
+from cwcf_ray.cli.run_options import RUN_OPTIONS, interruptible, settings_of
+from cwcf_ray.cli.table_options import PROBLEM_OPTIONS, option, with_options
 
 _OPTIONS = {
     "recipe": option("--recipe", "fast|paper", "How policies are trained (fast)."),
@@ -37,15 +40,12 @@ def command(given: dict[str, Any]) -> None:
       cwcf sweep --data cube --recipe paper --lambdas 0.03,0.01 --vary paper.width=64,128
     """
     with interruptible():
-        from cwcf_ray.api.sweep import run
-        from cwcf_ray.core.text import for_terminal
+        from cwcf_ray.report.sweep.summary import print_summary
         from cwcf_ray.settings.overrides import split_assignment
+        from cwcf_ray.sweeps.run import run_sweep
+        from cwcf_ray.sweeps.settings import SweepSettings
 
         vary = dict(map(split_assignment, given.get("vary", ()))) or None
-        folder, summary = run(settings_of(given | {"vary": vary}))
-
-        from cwcf_ray.report.sweep.terminal import print_summary
-
-        print_summary(summary)
-        print(f"Results: {for_terminal(folder)}")
-        print(f"Report: {for_terminal(folder.location('report.html'))}")
+        findings = run_sweep(SweepSettings.parse(settings_of(given | {"vary": vary})), Console())
+        print_summary(findings)
+        say(f"Results: {findings.folder}")

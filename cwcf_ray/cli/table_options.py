@@ -10,60 +10,61 @@ import typer
 Command = Callable[..., None]
 
 
-def _option(kind: Any, flag: str, metavar: str | None, help: str) -> Any:
-    return Annotated[kind | None, typer.Option(flag, metavar=metavar, help=help)]
+def option(flag: str, metavar: str, help: str, kind: Any = str) -> Any:
+    # By default a value stays text, so that the settings judge a flag and a file's entry alike.
+    return Annotated[kind | None, typer.Option(flag, metavar=metavar or None, help=help)]
 
 
 def _column(flag: str, help: str) -> Any:
-    return _option(str, flag, "COLUMN", help)
+    return option(flag, "COLUMN", help)
 
 
 def _columns(flag: str, help: str) -> Any:
-    return _option(list[str], flag, "COLUMNS", f"{help} Repeat it, or separate names by commas.")
+    return option(flag, "COLUMNS", f"{help} Repeat it, or separate names by commas.", list[str])
 
 
 # The keys are the fields of `FileSettings`.
 FILE_OPTIONS = {
-    "sheet": _option(str, "--sheet", "NAME", "A workbook's sheet, by name or number."),
-    "delimiter": _option(str, "--delimiter", "CHAR", "What separates cells, or 'tab'."),
-    "decimal": _option(str, "--decimal", ".|,", "The decimal mark."),
-    "encoding": _option(str, "--encoding", "NAME", "The text encoding, such as cp1252."),
-    "header": _option(bool, "--header/--no-header", None, "Whether a row names the columns."),
-    "skip_rows": _option(int, "--skip-rows", "N", "Lines above the table."),
+    "sheet": option("--sheet", "NAME", "A workbook's sheet, by name or number."),
+    "delimiter": option("--delimiter", "CHAR", "What separates cells, or 'tab'."),
+    "decimal": option("--decimal", ".|,", "The decimal mark."),
+    "encoding": option("--encoding", "NAME", "The text encoding, such as cp1252."),
+    "header": option("--header/--no-header", "", "Whether a row names the columns.", bool),
+    "skip_rows": option("--skip-rows", "N", "Lines above the table.", int),
 }
 
 # The keys are the fields of `ProblemSettings`.
 PROBLEM_OPTIONS = {
-    "data": _option(
-        str, "--data", "FILE|NAME", "A table, a folder of Parquet files or a named set (digits)."
+    "data": option(
+        "--data", "FILE|NAME", "A table, a folder of Parquet files or a named set (digits)."
     ),
     "label": _column("--label", "What to predict, by name or position (1 is first, -1 last)."),
-    "costs": _option(str, "--costs", "FILE", "Prices: feature, cost, and optionally a group."),
+    "costs": option("--costs", "FILE", "Prices: feature, cost, and optionally a group."),
     "split_column": _column("--split-column", "Holds train, validation or test."),
-    "validation_data": _option(str, "--validation-data", "FILE", "The validation rows."),
-    "test_data": _option(str, "--test-data", "FILE", "The test rows."),
+    "validation_data": option("--validation-data", "FILE", "The validation rows."),
+    "test_data": option("--test-data", "FILE", "The test rows."),
     "group_column": _column("--group-column", "Keeps one patient's or customer's rows together."),
     "time_column": _column("--time-column", "Splits in time order, the latest rows for test."),
-    "validation_share": _option(float, "--validation-share", "X", "Share of rows (0.2)."),
-    "test_share": _option(float, "--test-share", "X", "Share of rows (0.2)."),
-    "split_seed": _option(int, "--split-seed", "N", "Seeds the random split (0)."),
-    "class_weights": _option(str, "--class-weights", "balanced", "Count every class equally."),
+    "validation_share": option("--validation-share", "X", "Share of rows (0.2).", float),
+    "test_share": option("--test-share", "X", "Share of rows (0.2).", float),
+    "split_seed": option("--split-seed", "N", "Seeds the random split (0).", int),
+    "class_weights": option("--class-weights", "balanced", "Count every class equally."),
     "weight_column": _column("--weight-column", "How much a mistake on each row counts."),
-    "mistakes": _option(str, "--mistakes", "FILE", "Costs of mistakes, a row per true label."),
-    "same_unit": _option(bool, "--same-unit", None, "Mistakes are in the prices' unit."),
-    "hard_budget": _option(float, "--hard-budget", "COST", "The most that any row may cost."),
+    "mistakes": option("--mistakes", "FILE", "Costs of mistakes, a row per true label."),
+    "same_unit": option("--same-unit", "", "Mistakes are in the prices' unit.", bool),
+    "hard_budget": option("--hard-budget", "COST", "The most that any row may cost.", float),
     "ignore": _columns("--ignore", "Columns that are not features."),
     "numeric": _columns("--numeric", "Columns to read as numbers."),
     "categorical": _columns("--categorical", "Columns to read as categories."),
-    "missing": _option(list[str], "--missing", "[COLUMN=]CODE", "A code that means missing."),
-    "not_missing": _option(list[str], "--not-missing", "TEXT", "A real value, such as NA."),
+    "missing": option("--missing", "[COLUMN=]CODE", "A code that means missing.", list[str]),
+    "not_missing": option("--not-missing", "TEXT", "A real value, such as NA.", list[str]),
     "unavailable": _columns("--unavailable", "Features that can't be bought if missing, or all."),
-    "stray_text": _option(
-        str, "--stray-text", "refuse|missing|bound", "What to do with '<0.01' among numbers."
+    "stray_text": option(
+        "--stray-text", "refuse|missing|bound", "What to do with '<0.01' among numbers."
     ),
-    "merge_labels": _option(bool, "--merge-labels", None, "Read 'Yes' and 'yes.' as one class."),
-    "date_format": _option(str, "--date-format", "FORMAT", "Such as %d/%m/%Y."),
-    "source": _option(str, "--source", "FILE", "A named set's original file, already here."),
+    "merge_labels": option("--merge-labels", "", "Read 'Yes' and 'yes.' as one class.", bool),
+    "date_format": option("--date-format", "FORMAT", "Such as %d/%m/%Y."),
+    "source": option("--source", "FILE", "A named set's original file, already here."),
     **FILE_OPTIONS,
 }
 

@@ -3,8 +3,11 @@
 import shlex
 from typing import Any
 
-from cwcf_ray.cli.run_options import ENVIRONMENT, RUN_OPTIONS, interruptible, option, settings_of
-from cwcf_ray.cli.table_options import with_options
+from rich.console import Console
+
+from cwcf_ray.cli.policy_options import say
+from cwcf_ray.cli.run_options import ENVIRONMENT, RUN_OPTIONS, interruptible, settings_of
+from cwcf_ray.cli.table_options import option, with_options
 
 _OPTIONS = {
     "env": ENVIRONMENT,
@@ -28,13 +31,15 @@ def command(given: dict[str, Any]) -> None:
       cwcf teacher --env atari:pong --steps 10000000 --cpus 8 --gpus 0.5
     """
     with interruptible():
-        from cwcf_ray.api.gate import train_teacher
-        from cwcf_ray.core.text import for_terminal
+        from cwcf_ray.settings.gate import TeacherSettings
 
-        folder = train_teacher(settings_of(given))
+        settings = TeacherSettings.parse(settings_of(given))
+        from cwcf_ray.gating.rllib.training import run_teacher
+
+        folder = run_teacher(settings, Console())
         for size in ("strong", "weak"):
             if folder.exists(f"{size}.json"):
                 facts = folder.read_json(f"{size}.json")
                 score = "no episode ended" if facts["score"] is None else f"{facts['score']:.1f}"
                 print(f"{size}: {facts['steps']:,} steps; recent training score: {score}")
-        print(f"Next: cwcf gate --teacher {for_terminal(shlex.quote(str(folder)))}")
+        say(f"Next: cwcf gate --teacher {shlex.quote(str(folder))}")

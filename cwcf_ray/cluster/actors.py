@@ -1,68 +1,106 @@
-"""The shard and the replay as Ray actors. Neither imports torch or Tune."""
+"""Shards and replay as actors, which import no torch, a fixed number of rounds ahead.
+
+The learner asks for one round whenever it finishes one. So the replay ratio is exact, no mailbox
+holds more than `AHEAD` calls, and one seed gives one result however fast each process is.
+"""
 
 import secrets
-import time
-from typing import NamedTuple
+from collections import deque
+from typing import Any
 
+import numpy as np
 import ray
 from threadpoolctl import threadpool_limits
 
-from cwcf_ray.core.arrays import Records
 from cwcf_ray.training.environments import TrainingTable
-from cwcf_ray.training.parts import Batches, Explorer, Metrics, Sampler
+from cwcf_ray.training.feed import Feed
+from cwcf_ray.training.parts import Drawn, Experience, Explorer, Learner, Metrics, Sampler
 from cwcf_ray.training.replay import Replay
 from cwcf_ray.training.shard import Shard
 
-
-class Experience(NamedTuple):
-    records: Records
-    # What to add to the trial's running totals.
-    counts: Metrics
+AHEAD = 2
+# A shard that keeps dying fails its trial in the end.
+_SHARD_RESTARTS = 20
 
 
-class Drawn(NamedTuple):
-    batches: Batches
-    counts: Metrics
-
-
-class ShardActor:
+class ShardActor(Shard):
     def __init__(self, table: TrainingTable, environments: int, seed: int) -> None:
         threadpool_limits(1)
         # A replacement with the old seed would play the same rows again.
         self._is_replacement = ray.get_runtime_context().was_current_actor_reconstructed
-        seed = secrets.randbits(63) if self._is_replacement else seed
-        self._shard = Shard(table, environments, seed)
+        super().__init__(
+            table, environments, secrets.randbits(63) if self._is_replacement else seed
+        )
 
-    def play(self, explorer: Explorer, steps: int) -> Experience:
-        begun, before = time.perf_counter(), self._shard.steps
-        records = self._shard.play(explorer, steps)
-        counts = {
-            "transitions": self._shard.steps - before,
-            "seconds/play": time.perf_counter() - begun,
-            "shards_replaced": int(self._is_replacement),
-        }
-        self._is_replacement = False
-        return Experience(records, counts)
+    def collect(self, explorer: Explorer, steps: int) -> Experience:
+        experience = super().collect(explorer, steps)
+        experience.counts["shards_replaced"], self._is_replacement = self._is_replacement, False
+        return experience
 
 
-class ReplayActor:
+class ReplayActor(Replay):
     def __init__(self, capacity: int, sampler: Sampler, seed: int) -> None:
         threadpool_limits(1)
-        self._replay = Replay(capacity, sampler, seed)
+        super().__init__(capacity, sampler, seed)
 
-    def exchange(self, updates: int, *played: Experience) -> Drawn:
-        """Take in what the shards played, then draw batches for so many updates."""
-        begun = time.perf_counter()
-        counts: Metrics = {}
-        for records, shard_counts in played:
-            self._replay.add(records)
-            for name, count in shard_counts.items():
-                counts[name] = counts.get(name, 0) + count
-        batches = self._replay.sample(updates) if updates else {}
-        return Drawn(batches, {**counts, "seconds/replay": time.perf_counter() - begun})
 
-    def save(self) -> bytes:
-        return self._replay.save()
+class ActorFeed(Feed):
+    def __init__(self, learner: Learner, seed: int, shards: int) -> None:
+        self._learner = learner
+        self._schedule = schedule = learner.schedule
+        # Each round on its way, with the age in updates of the explorer that plays it.
+        self._coming: deque[tuple[Any, int]] = deque()
+        self._asked = learner.update // schedule.updates_per_round
+        shards = min(shards, schedule.environments)
+        seeds = np.random.SeedSequence([seed, learner.update]).generate_state(shards).tolist()
+        # Kept, so that a lost shard's replacement can read it.
+        self._table = ray.put(learner.table)
+        shard: Any = ray.remote(ShardActor).options(
+            num_cpus=0, max_restarts=_SHARD_RESTARTS, max_task_retries=_SHARD_RESTARTS
+        )
+        self._shard_actors = [
+            shard.remote(self._table, schedule.environments // shards, s) for s in seeds
+        ]
+        replay: Any = ray.remote(ReplayActor).options(num_cpus=0)
+        self._replay_actor = replay.remote(schedule.replay_capacity, learner.sampler, seed)
 
-    def restore(self, checkpoint: bytes) -> None:
-        self._replay.restore(checkpoint)
+    def start(self, saved: bytes | None) -> Metrics:
+        if saved is None:
+            ready = self._replay_actor.exchange.remote(0, *self._play(self._schedule.prefill_steps))
+        else:
+            ready = self._replay_actor.restore.remote(saved)
+        for _ in range(AHEAD):
+            # A saved replay already holds the rounds that were on their way.
+            self.ask(play=saved is None)
+        filled: Drawn | None = ray.get(ready)
+        return filled.counts if filled else {}
+
+    def ask(self, play: bool = True) -> None:
+        """Have one more round played with the learner's weights of now, if one is left."""
+        if self._asked < self._schedule.rounds:
+            played = self._play(self._schedule.steps_per_round) if play else []
+            drawn = self._replay_actor.exchange.remote(self._schedule.updates_per_round, *played)
+            self._coming.append((drawn, self._learner.update))
+            self._asked += 1
+
+    def take(self) -> tuple[Drawn, int]:
+        drawn, update = self._coming.popleft()
+        return ray.get(drawn), self._learner.update - update
+
+    def save(self) -> tuple[bytes, list[Drawn]]:
+        saved, *coming = ray.get(
+            [self._replay_actor.save.remote(), *(ref for ref, _ in self._coming)]
+        )
+        return saved, coming
+
+    def close(self) -> None:
+        for actor in (*self._shard_actors, self._replay_actor):
+            ray.kill(actor)
+
+    def _play(self, steps: int) -> list[Any]:
+        explorer = ray.put(self._learner.explorer())
+        each, extra = divmod(steps, len(self._shard_actors))
+        return [
+            shard.collect.remote(explorer, each + (index < extra))
+            for index, shard in enumerate(self._shard_actors)
+        ]

@@ -8,15 +8,15 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from ray._common.utils import get_default_ray_temp_dir, reset_ray_address
-from ray._private.utils import read_ray_address, write_ray_address
-from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
+from cwcf_ray.cluster import ray_internals
 from cwcf_ray.cluster.local_ray import private_ray, variables
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.storage.lock import is_running
 
 _START_SECONDS = 180
 _STOP_SECONDS = 30
@@ -58,18 +58,16 @@ def stop_head() -> None:
     family = [head, *head.children(recursive=True)]
     head.terminate()
     deadline = time.monotonic() + _STOP_SECONDS
-    while _is_alive(head) and time.monotonic() < deadline:
+    while is_running(head.pid) and time.monotonic() < deadline:
         time.sleep(0.1)
-    for process in filter(_is_alive, family):
-        try:
+    for process in family:
+        with suppress(psutil.NoSuchProcess):
             process.kill()
-        except psutil.NoSuchProcess:
-            continue
 
 
 def _serve(port: int, cpus: int | None) -> None:
     # The token goes where `ray job submit` looks for it, which is in the user's real home.
-    AuthenticationTokenLoader.instance().create_token_if_missing()
+    ray_internals.token_loader().create_token_if_missing()
     token = os.environ.get("RAY_AUTH_TOKEN_PATH") or str(Path.home() / ".ray" / "auth_token")
     # A job's `python` must be the one that has this package.
     found = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"}
@@ -85,15 +83,15 @@ def _serve(port: int, cpus: int | None) -> None:
         # They leave this other spelling of it alone.
         gcs_port = context.address_info["gcs_address"].rpartition(":")[2]
         address = f"[::ffff:127.0.0.1]:{gcs_port}"
-        write_ray_address(address)
+        ray_internals.write_ray_address(address)
         me = psutil.Process()
         _state_file().write_text(json.dumps({"pid": me.pid, "started": me.create_time()}))
         try:
             stopped.wait()
         finally:
             _state_file().unlink(missing_ok=True)
-            if read_ray_address() == address:
-                reset_ray_address()
+            if ray_internals.read_ray_address() == address:
+                ray_internals.reset_ray_address()
 
 
 def _running_head() -> psutil.Process | None:
@@ -104,18 +102,11 @@ def _running_head() -> psutil.Process | None:
         is_same = abs(process.create_time() - state["started"]) < 2
     except (OSError, ValueError, psutil.Error):
         return None
-    return process if is_same and _is_alive(process) else None
-
-
-def _is_alive(process: psutil.Process) -> bool:
-    try:
-        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
-    except psutil.NoSuchProcess:
-        return False
+    return process if is_same and is_running(process.pid) else None
 
 
 def _state_file() -> Path:
-    return Path(get_default_ray_temp_dir(), "cwcf_head.json")
+    return Path(ray_internals.get_default_ray_temp_dir(), "cwcf_head.json")
 
 
 if __name__ == "__main__":

@@ -11,19 +11,16 @@ import site
 import socket
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import ray
-from ray._private import ray_constants
-from ray._private.utils import get_num_cpus, read_ray_address
-from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError
 
-from cwcf_ray.cluster import autoscaling
-from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.cluster import autoscaling, ray_internals
+from cwcf_ray.core.errors import CwcfError, one_line
 from cwcf_ray.storage.home import USER_HOME, restore_home
 
 QUIET = {
@@ -73,13 +70,13 @@ def joined_ray(address: str) -> Iterator[None]:
             on_loopback = connection.getpeername()[0] == "127.0.0.1"
     except OSError as error:
         raise CwcfError(f"No Ray cluster answers at {host}:{port}: {error}.") from None
-    with _loopback(on_loopback):
+    with _loopback() if on_loopback else nullcontext():
         try:
             ray.init(address=f"127.0.0.1:{port}" if on_loopback else address, **_NO_CHATTER)
         except (ConnectionError, AuthenticationError, RuntimeError) as error:
             ray.shutdown()
-            reason = " ".join(str(error).split())
-            raise CwcfError(f"Can't join the Ray cluster at {host}:{port}: {reason}") from None
+            reason = one_line(error)
+            raise CwcfError(f"Can't join the Ray cluster at {host}:{port}: {reason}.") from None
         try:
             yield
         finally:
@@ -96,11 +93,11 @@ def quiet_environment() -> Iterator[dict[str, str]]:
         tempfile.TemporaryDirectory(prefix="cwcf-home-", ignore_cleanup_errors=True) as home,
         # The machine may be an autoscaling cluster's head, but this Ray can't grow.
         variables({**token, autoscaling.VARIABLE: "[]"}),
-        _loopback(True),
+        _loopback(),
     ):
         # Ray skips its metadata requests only if its home has this file.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
-        AuthenticationTokenLoader.instance().reset_cache()
+        ray_internals.token_loader().reset_cache()
         try:
             yield {
                 "HOME": home,
@@ -108,7 +105,7 @@ def quiet_environment() -> Iterator[dict[str, str]]:
                 "PYTHONUSERBASE": site.getuserbase(),
             }
         finally:
-            AuthenticationTokenLoader.instance().reset_cache()
+            ray_internals.token_loader().reset_cache()
 
 
 @contextmanager
@@ -127,15 +124,9 @@ def variables(values: Mapping[str, str]) -> Iterator[None]:
 
 
 @contextmanager
-def _loopback(wanted: bool) -> Iterator[None]:
-    # Ray read its variable when it was imported, so this process needs the constant changed too.
-    before = ray_constants.ENABLE_RAY_CLUSTER
-    ray_constants.ENABLE_RAY_CLUSTER = before and not wanted
-    try:
-        with variables(QUIET if wanted else {}):
-            yield
-    finally:
-        ray_constants.ENABLE_RAY_CLUSTER = before
+def _loopback() -> Iterator[None]:
+    with ray_internals.confined_to_loopback(), variables(QUIET):
+        yield
 
 
 def _start(options: dict[str, Any]) -> Any:
@@ -144,19 +135,19 @@ def _start(options: dict[str, Any]) -> Any:
         return ray.init(address="local", **options)
     except Exception as error:
         # Ray raises a bare Exception when, on a very busy machine, its node is slow to come up.
-        raise CwcfError(f"Ray did not start: {' '.join(str(error).split())}") from error
+        raise CwcfError(f"Ray did not start: {one_line(error)}.") from error
 
 
 def _usable_cpus() -> int:
     """Ray heeds a container's limit, but not the affinity that Slurm or `taskset` sets."""
-    found = int(get_num_cpus())
+    found = int(ray_internals.get_num_cpus())
     if hasattr(os, "sched_getaffinity"):
         found = min(found, len(os.sched_getaffinity(0)))
     return max(found, 1)
 
 
 def _endpoint(address: str) -> tuple[str, int]:
-    found = read_ray_address() if address == "auto" else address
+    found = ray_internals.read_ray_address() if address == "auto" else address
     if not found:
         raise CwcfError("No Ray cluster is running here. `cwcf head` starts one.")
     if "://" in found:
@@ -171,3 +162,8 @@ def _endpoint(address: str) -> tuple[str, int]:
     except ValueError:
         pass
     raise CwcfError(f"Bad address {found!r}: give HOST:PORT, 'auto' or 'local'.")
+
+
+def share(value: Any) -> Any:
+    """A reference to a copy in the object store, which all processes on a node read in place."""
+    return ray.put(value)

@@ -1,8 +1,8 @@
 """How far the trials are, and how long the rest should take."""
 
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 from statistics import mean
@@ -25,7 +25,7 @@ class _Pace:
     latest: tuple[float, float] | None = None
 
 
-class Estimate:
+class Progress:
     """Times are passed in, as seconds on any one clock."""
 
     def __init__(self, kinds: Mapping[str, str]) -> None:
@@ -88,23 +88,18 @@ class Display:
         self._live = Live(console=console, transient=True, auto_refresh=False)
         self._shown = time.monotonic()
 
-    @contextmanager
-    def showing(self) -> Iterator[None]:
-        if self._console.is_terminal:
-            with self._live:
-                yield
-        else:
-            yield
+    def showing(self) -> AbstractContextManager[object]:
+        return self._live if self._console.is_terminal else nullcontext()
 
-    def update(self, estimate: Estimate) -> None:
+    def update(self, progress: Progress) -> None:
         now = time.monotonic()
         if now - self._shown < (0.5 if self._console.is_terminal else _LOG_SECONDS):
             return
         self._shown = now
         if self._console.is_terminal:
-            self._live.update(Text(estimate.line(now)), refresh=True)
+            self._live.update(Text(progress.line(now)), refresh=True)
         else:
-            say(self._console, estimate.line(now))
+            say(self._console, progress.line(now))
 
 
 def say(console: Console, line: str) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cwcf_ray.cluster.autoscaling import Nodes
 from cwcf_ray.cluster.nodes import check_fit
-from cwcf_ray.data.cells.table import counted
+from cwcf_ray.core.text import counted
 from cwcf_ray.settings.cluster import ClusterSettings
 
 # A learner, a replay and two shards.

@@ -12,7 +12,8 @@ import ray
 from ray import tune
 from rich.console import Console
 
-from cwcf_ray.cluster.progress import Display, Estimate, say
+from cwcf_ray.cluster.progress import Display, Progress, say
+from cwcf_ray.cluster.ray_internals import actor_of
 from cwcf_ray.cluster.trial import Trial, cause
 
 
@@ -26,7 +27,7 @@ class Supervisor(tune.Callback):
         self.starved = False
         self._console = console
         self._wait_seconds = wait_seconds
-        self._estimate = Estimate({trial.key: trial.kind for trial in trials})
+        self._progress = Progress({trial.key: trial.kind for trial in trials})
         self._display = Display(console)
         self._busy_at = time.monotonic()
         self._actors: dict[str, Any] = {}
@@ -63,21 +64,21 @@ class Supervisor(tune.Callback):
         return self.interrupted or self.starved
 
     def on_step_end(self, *_: Any, **__: Any) -> None:
-        if self._estimate.running:
+        if self._progress.running:
             self._busy_at = time.monotonic()
         self.starved = time.monotonic() - self._busy_at > self._wait_seconds
-        self._display.update(self._estimate)
+        self._display.update(self._progress)
 
     def on_trial_start(self, *_: Any, trial: Any = None, **__: Any) -> None:
-        self._actors[str(trial)] = trial.temporary_state.ray_actor
-        self._estimate.start(str(trial), time.monotonic())
+        self._actors[str(trial)] = actor_of(trial)
+        self._progress.start(str(trial), time.monotonic())
 
     def on_trial_result(self, *_: Any, trial: Any = None, result: Any = None, **__: Any) -> None:
         if "failure" in result:
             self.failures[str(trial)] = result["failure"]
             trial.max_failures = 0
         elif "progress" in result:
-            self._estimate.advance(str(trial), result["progress"], time.monotonic())
+            self._progress.advance(str(trial), result["progress"], time.monotonic())
         if result.get("done"):
             self.finished.add(str(trial))
 
@@ -86,7 +87,7 @@ class Supervisor(tune.Callback):
             say(self._console, f"Finished {trial} in {self._end(str(trial))}.")
 
     def on_trial_recover(self, *_: Any, trial: Any = None, **__: Any) -> None:
-        self._estimate.running.pop(str(trial), None)
+        self._progress.running.pop(str(trial), None)
         if not self.interrupted:
             say(self._console, f"{trial} lost a process or a node, and will resume.")
 
@@ -99,8 +100,8 @@ class Supervisor(tune.Callback):
 
     def _end(self, key: str) -> timedelta:
         self._actors.pop(key, None)
-        self._estimate.end(key, time.monotonic())
-        return timedelta(seconds=round(self._estimate.ended[key]))
+        self._progress.end(key, time.monotonic())
+        return timedelta(seconds=round(self._progress.ended[key]))
 
 
 class WhenSupervisorSays(tune.Stopper):

@@ -31,8 +31,7 @@ def run_trials(
 ) -> dict[str, str]:
     """Start `trials` in order, and return the cause of each failure by its key.
 
-    Ray must be connected and the folder's manifest saved. `shared` enters the object store once,
-    unless it is a reference already.
+    Ray must be connected and the folder's manifest saved. `shared` may be a reference.
     Ctrl-C or SIGTERM ends the trials and raises `KeyboardInterrupt`.
     """
     if not trials:
@@ -57,16 +56,6 @@ def run_trials(
     unexplained = waited if supervisor.starved else "Tune ended before it did."
     keys = [trial.key for trial in trials if trial.key not in supervisor.finished]
     return {key: supervisor.failures.get(key, unexplained) for key in keys}
-
-
-def raise_failures(failures: Mapping[str, str]) -> None:
-    if failures:
-        key, reason = next(iter(failures.items()))
-        others = f" and {len(failures) - 1} more" if len(failures) > 1 else ""
-        raise CwcfError(
-            f"The trial {key}{others} failed. {reason.rstrip('.')}. "
-            "Finished trials are kept, and the same command resumes the rest."
-        )
 
 
 def result_grids(folder: RunFolder) -> list[tune.ResultGrid]:

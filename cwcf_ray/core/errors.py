@@ -3,3 +3,13 @@
 
 class CwcfError(ValueError):
     """Bad input or a failed run. The message is one line that names the cause."""
+
+
+def one_line(cause: object) -> str:
+    """A library's message, to go inside a sentence of ours."""
+    return " ".join(str(cause).split()).rstrip(".")
+
+
+def described(error: BaseException) -> str:
+    """An error from the user's own code, to end a sentence."""
+    return f"{type(error).__name__}: {one_line(error)}."

@@ -1,10 +1,13 @@
-"""Keeps users' text, such as a column's name or a label, from acting as anything but text."""
+"""Users' text in messages, terminals and spreadsheets, where it must act only as text."""
 
+import difflib
+import math
 import re
+from collections.abc import Sequence
 
 # Control characters, and those that reorder or break a line.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-# A leading apostrophe is escaped too, so that `from_cell` undoes `for_cell` exactly.
+# A leading apostrophe is escaped too, so that a reader can always tell ours from the user's.
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r\n])")
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
 
@@ -19,6 +22,33 @@ def for_cell(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
-def from_cell(cell: str) -> str:
-    """The inverse of `for_cell`."""
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+def joined(texts: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
+
+
+def listed(values: Sequence[object], most: int = 5) -> str:
+    """The first few values, with text in quotes."""
+    return joined([repr(shorten(v) if isinstance(v, str) else v) for v in values], most)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shorten(text: str, most: int = 50) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def suggestion(name: str, known: list[str]) -> str:
+    """A sentence to append to an error about a misspelt name; empty if nothing is close."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[close[0]]!r}?" if close else ""
+
+
+def rounded(value: float, digits: int = 3) -> str:
+    """At least `digits` significant digits, with no exponent unless it is tiny."""
+    if abs(value) < 1e-7:
+        return f"{value:.{digits}g}"
+    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"

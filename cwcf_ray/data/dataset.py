@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.schema import Schema
 
+PART_NAMES = ("train", "validation", "test")
 SplitBy: TypeAlias = Literal["random", "group", "time", "given"]
 
 
@@ -22,6 +23,10 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def weighted(self, amounts: Floats) -> Floats:
+        """An amount for each row, times the row's weight."""
+        return amounts if self.weights is None else amounts * self.weights
 
     def take(self, index: Ints | slice) -> "Rows":
         return Rows(

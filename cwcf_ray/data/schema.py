@@ -7,6 +7,10 @@ from cwcf_ray.settings.base import Frozen
 Label: TypeAlias = str | bool | int | float
 Mark: TypeAlias = Literal[".", ","]
 
+# Beyond these, a table is almost surely not what was meant.
+MOST_COLUMNS = 10_000
+MOST_CLASSES = 1_000
+MOST_CATEGORIES = 10_000
 # The code of a category that training never saw.
 UNSEEN = -1.0
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cwcf_ray.data.prepare.partition import PART_NAMES
+from cwcf_ray.data.dataset import PART_NAMES
 from cwcf_ray.problem.problem import Problem
 
 
@@ -43,8 +43,8 @@ def describe(problem: Problem) -> dict[str, Any]:
         "classes": dict(zip(map(str, classes), np.asarray(counts).tolist(), strict=True)),
         "features": features,
         "left_out": data.left_out,
-        "loss": spec.loss.tolist(),
-        "loss_unit": spec.loss_unit,
+        "loss": spec.classification.loss.tolist(),
+        "loss_unit": spec.target.unit,
         "hard_budget": spec.hard_budget,
         "warnings": list(data.warnings),
     }

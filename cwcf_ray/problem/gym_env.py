@@ -33,7 +33,7 @@ class AcquisitionEnv(gymnasium.Env[Observation, np.int64]):
         self.row_count = len(rows)
         self._spec, self._rows, self._lam = spec, rows, lam
         self._encoded, self._feature_of_channel = encoded, feature_of_channel
-        self._unavailable = spec.unavailable(rows.values)
+        self._starts = spec.start(rows.values)
         self._states: States | None = None
         self._row = 0
         actions = len(self.features) + len(self.classes)
@@ -54,8 +54,7 @@ class AcquisitionEnv(gymnasium.Env[Observation, np.int64]):
         if row is not None and row not in range(self.row_count):
             raise CwcfError(f"There is no row {row!r}: this split has {self.row_count}.")
         self._row = int(self.np_random.integers(self.row_count) if row is None else row)
-        unavailable = self._unavailable[[self._row]]
-        self._states = States.start(self._spec.prices, unavailable, self._spec.hard_budget)
+        self._states = self._starts.take(np.array([self._row]))
         return self._observe(), {"row": self._row}
 
     def step(self, action: np.int64) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
@@ -70,7 +69,9 @@ class AcquisitionEnv(gymnasium.Env[Observation, np.int64]):
             reward = -spec.objective(0, cost - before, self._lam)
             return self._observe(), reward, False, False, {"cost": cost}
         label, prediction = self._rows.labels[self._row], action - len(self.features)
-        loss = spec.loss[label, prediction] if legal else spec.loss.max()
+        loss = (
+            spec.classification.loss[label, prediction] if legal else spec.classification.loss.max()
+        )
         weight = 1 if self._rows.weights is None else self._rows.weights[self._row]
         info = {"cost": float(states.spent[0]), "correct": bool(prediction == label)}
         observation, self._states = self._observe(), None

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.cells.table import listed, match_name
+from cwcf_ray.core.text import listed, suggestion
+from cwcf_ray.data.cells.spellings import match_name, split_names
 from cwcf_ray.data.dataset import Dataset
 from cwcf_ray.data.prepare.building import Given, load_dataset
-from cwcf_ray.data.prepare.features import split_names
 from cwcf_ray.data.schema import Schema
 from cwcf_ray.problem.mistakes_file import cost_of_mistakes
 from cwcf_ray.problem.price_file import read_prices
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
-from cwcf_ray.settings.base import suggestion
+from cwcf_ray.problem.target import Classification
 from cwcf_ray.settings.problem import ProblemSettings
 
 
@@ -53,18 +53,20 @@ def _pose(data: Dataset, settings: ProblemSettings) -> Problem:
     loss_unit = largest * data.weight_unit if settings.same_unit else None
     return Problem(
         replace(data, schema=schema, warnings=(*data.warnings, *notes)),
-        ProblemSpec(schema, prices, costs / largest, settings.hard_budget, loss_unit),
+        ProblemSpec(
+            schema, prices, Classification(costs / largest, loss_unit), settings.hard_budget
+        ),
     )
 
 
 def fingerprint(problem: Problem) -> str:
-    """A hash of the rows and the spec. How the files were written doesn't change it."""
+    """A hash of the rows, prices and losses. How the files were written doesn't change it."""
     spec = problem.spec
     meaning = [
         [[c.name, c.kind, c.categories, c.missing_is_unavailable] for c in spec.schema.columns],
         spec.schema.classes,
         [[f.name, f.columns, f.cost, f.group, f.discounted_cost] for f in spec.prices.features],
-        [spec.loss.tolist(), spec.hard_budget, spec.loss_unit],
+        [spec.classification.loss.tolist(), spec.hard_budget, spec.target.unit],
     ]
     digest = hashlib.sha256(json.dumps(meaning).encode())
     for rows in (problem.data.train, problem.data.validation, problem.data.test):

@@ -8,7 +8,9 @@ import numpy as np
 
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.cells.table import Table, fold, listed
+from cwcf_ray.core.text import listed
+from cwcf_ray.data.cells.spellings import fold
+from cwcf_ray.data.cells.table import Table
 from cwcf_ray.data.cells.values import find_label
 from cwcf_ray.data.dataset import Dataset
 from cwcf_ray.data.schema import Label

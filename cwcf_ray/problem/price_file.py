@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.cells.spellings import is_missing
-from cwcf_ray.data.cells.table import Table, fold, listed, match_name
+from cwcf_ray.core.text import listed, suggestion
+from cwcf_ray.data.cells.spellings import fold, is_missing, match_name
+from cwcf_ray.data.cells.table import Table
 from cwcf_ray.data.dataset import Dataset
 from cwcf_ray.data.io.header import TOTAL
 from cwcf_ray.data.prepare.features import DATE, IGNORED
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.side_files import amount, amounts, read_side_file, texts
-from cwcf_ray.settings.base import suggestion
 from cwcf_ray.settings.problem import FileSettings
 
 _FIELDS = ("feature", "cost", "group", "discounted_cost", "columns")

@@ -40,6 +40,7 @@ class PriceList:
         self.membership = np.array(
             [[feature.group == group for group in groups] for feature in features], np.float32
         )
+        self.grouped = np.array([feature.group is not None for feature in features])
 
     @classmethod
     def uniform(cls, names: Sequence[str]) -> "PriceList":

@@ -1,26 +1,33 @@
-"""The whole decision problem: a table, its prices, the price of mistakes and any hard budget."""
+"""The whole decision problem: a table, its prices, its target and any hard budget."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Bools, Floats, Ints
-from cwcf_ray.data.dataset import Dataset, Rows
+from cwcf_ray.core.arrays import Bools, Floats
+from cwcf_ray.data.dataset import Dataset
 from cwcf_ray.data.schema import Schema
+from cwcf_ray.problem.objective import Amount, objective
 from cwcf_ray.problem.prices import PriceList
+from cwcf_ray.problem.states import States
+from cwcf_ray.problem.target import Classification, Target
 
 
 @dataclass(frozen=True)
 class ProblemSpec:
-    """The problem without its rows. A policy carries these."""
+    """The problem without its rows. A policy carries this."""
 
     schema: Schema
     prices: PriceList
-    # loss[true class, predicted class], scaled so that its largest entry is 1.
-    loss: Floats
+    target: Target
     hard_budget: float | None = None
-    # What a loss of 1 costs in the prices' unit, if mistakes and prices share one.
-    loss_unit: float | None = None
+
+    @property
+    def classification(self) -> Classification:
+        """The target, for code that can work only with classes."""
+        assert isinstance(self.target, Classification)
+        return self.target
 
     def unavailable(self, values: Floats) -> Bools:
         """Which features can't be bought: those with every column missing and so marked."""
@@ -30,13 +37,12 @@ class ProblemSpec:
                 unavailable[:, index] = np.isnan(values[:, list(feature.columns)]).all(axis=1)
         return unavailable
 
-    def losses(self, rows: Rows, predictions: Ints) -> Floats:
-        """Each row's weighted loss. Their mean is the error."""
-        losses: Floats = self.loss[rows.labels, predictions]
-        return losses if rows.weights is None else losses * rows.weights
+    def start(self, values: Floats) -> States:
+        """Where rows with these values stand before any purchase."""
+        return States.start(self.prices, self.unavailable(values), self.hard_budget)
 
-    def objective(self, error: float, cost: float, lam: float) -> float:
-        return error + lam * cost / self.prices.largest
+    def objective(self, error: Amount, cost: Amount, lam: float) -> Amount:
+        return objective(error, cost, lam, self.prices.largest)
 
 
 @dataclass(frozen=True)
@@ -44,19 +50,20 @@ class Problem:
     data: Dataset
     spec: ProblemSpec
 
-    @classmethod
-    def plain(cls, data: Dataset) -> "Problem":
-        """Every column costs 1, and so does every mistake."""
-        prices = PriceList.uniform([column.name for column in data.schema.columns])
-        return cls(data, ProblemSpec(data.schema, prices, 1 - np.eye(len(data.schema.classes))))
+    def prior(self) -> Floats:
+        return self.spec.target.prior(self.data.train)
 
-    def class_shares(self) -> Floats:
-        """Each class's weighted share of the training rows."""
-        train = self.data.train
-        totals = np.bincount(train.labels, train.weights, len(self.spec.loss))
-        shares: Floats = totals / totals.sum()
-        return shares
-
-    def blind_error(self) -> float:
-        """The training error of the best constant answer."""
-        return float((self.class_shares() @ self.spec.loss).min())
+    def default_lambdas(self, *, fine: bool) -> tuple[float, ...]:
+        """Round values, from where hardly a purchase pays to where cost hardly counts."""
+        prices = self.spec.prices
+        paid = prices.costs[~prices.free]
+        cheapest = float(paid.min()) / prices.largest if len(paid) else 1.0
+        blind_error = float(self.spec.target.risks(self.prior()).min()) or 1.0
+        # At the top, the cheapest feature must remove half of all the error to pay. At the bottom,
+        # the dearest pays by removing a thousandth of it.
+        top, bottom = blind_error / 2 / cheapest, blind_error / 1000
+        exponents = range(math.ceil(math.log10(top)), math.floor(math.log10(bottom)) - 1, -1)
+        digits = (5, 3, 2, 1) if fine else (3, 1)
+        grid = [float(f"{digit}e{power}") for power in exponents for digit in digits]
+        first = min(lam for lam in grid if lam >= top)
+        return tuple(lam for lam in grid if bottom <= lam <= first)

@@ -20,14 +20,8 @@ from cwcf_ray.settings.problem import FileSettings
 def read_side_file(
     path: str, expected: Collection[str], settings: FileSettings, header: bool | None = None
 ) -> Table:
-    """The layout is always detected. The data's encoding is a second choice to UTF-8."""
-    if settings.encoding:
-        for encoding in ("utf-8", settings.encoding):
-            try:
-                return read_table(path, FileSettings(encoding=encoding, header=header), expected)
-            except CwcfError:
-                continue
-    return read_table(path, FileSettings(header=header), expected)
+    """The layout is always detected. The text is Unicode, or in the data's encoding."""
+    return read_table(path, FileSettings(header=header), expected, settings.encoding)
 
 
 def amounts(table: Table, name: str, settings: FileSettings) -> list[float | None]:

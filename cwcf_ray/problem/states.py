@@ -46,9 +46,21 @@ class States:
             legal &= total <= self.hard_budget * _ROUNDING
         return legal
 
+    def budget_left(self, trained_with: float | None) -> Floats:
+        """A column: what is left, as a share of the hard budget of training. Zero without one."""
+        if not trained_with or self.hard_budget is None:
+            return np.zeros((len(self), 1), np.float32)
+        share = (self.hard_budget - self.spent[:, None]) / trained_with
+        return np.minimum(share, 1).astype(np.float32)
+
     def buy(self, rows: Ints, features: Ints) -> None:
         """Buy one legal feature for each of `rows`, which are distinct."""
-        spent = self.spent[rows] + self.prices.of(features, self.bought[rows])
+        prices = self.prices.costs[features]
+        # Only a group's feature has a price that depends on the row's other purchases.
+        grouped = np.flatnonzero(self.prices.grouped[features])
+        if len(grouped):
+            prices[grouped] = self.prices.of(features[grouped], self.bought[rows[grouped]])
+        spent = self.spent[rows] + prices
         if self.hard_budget is not None:
             spent = np.minimum(spent, self.hard_budget)
         self.spent[rows] = spent

@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from cwcf_ray.core.text import for_terminal
+from cwcf_ray.core.text import for_terminal, rounded
 from cwcf_ray.report import wording
 
 
@@ -19,9 +19,9 @@ def render_page(template: str, **values: Any) -> str:
         # Markup that macros return is kept; any other text has its control characters spelt out.
         finalize=lambda value: for_terminal(value) if type(value) is str else value,
     )
-    environment.filters |= {"percent": wording.percent, "number": wording.number}
+    environment.filters |= {"percent": wording.percent, "number": rounded}
     return environment.get_template(template).render(values)
 
 
-def data_url(image: bytes | None, kind: str) -> str | None:
-    return None if image is None else f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
+def data_url(image: bytes, kind: str) -> str | None:
+    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}" if image else None

@@ -4,21 +4,13 @@ import io
 import threading
 import warnings
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import matplotlib
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
-
-from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import Point
-from cwcf_ray.results.intervals import Estimate
-from cwcf_ray.results.records import ProblemFacts
-
-# None when the run has nothing to show in it.
-Plot: TypeAlias = Callable[[Findings], Figure | None]
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
@@ -41,13 +33,14 @@ _STYLE = {
 _LOCK = threading.Lock()
 
 
-def render(plot: Plot, findings: Findings, kind: Literal["png", "svg"]) -> bytes | None:
+def render(draw: Callable[[], Figure | None], kind: Literal["png", "svg"] = "png") -> bytes:
+    """The image, which is empty if `draw` has nothing to show."""
     with _LOCK, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         # A browser draws the report's text with its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = plot(findings)
+        figure = draw()
         if figure is None:
-            return None
+            return b""
         content = io.BytesIO()
         metadata: dict[str, Any] = {"Date": None} if kind == "svg" else {}
         figure.savefig(content, format=kind, dpi=150, metadata=metadata)
@@ -57,19 +50,6 @@ def render(plot: Plot, findings: Findings, kind: Literal["png", "svg"]) -> bytes
 def panels(count: int, height: float = 3.2, **sharing: Any) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=(9, height))
     return figure, list(figure.subplots(1, count, squeeze=False, **sharing)[0])
-
-
-def quality(point: Point) -> Estimate:
-    """What the vertical axis shows: test accuracy or, when mistakes differ, test error."""
-    test = point.result.test
-    return test.accuracy if point.trial.problem.plain_loss else test.error
-
-
-def label_quality(axes: Axes, problem: ProblemFacts) -> None:
-    if problem.plain_loss:
-        label_percent(axes, "Test accuracy")
-    else:
-        axes.set_ylabel("Weighted test error (lower is better)")
 
 
 def label_percent(axes: Axes, label: str) -> None:

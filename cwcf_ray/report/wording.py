@@ -1,29 +1,15 @@
 """Figures and methods as a reader sees them."""
 
-import math
-
+from cwcf_ray.baselines.baseline import BASELINES
+from cwcf_ray.core.text import rounded
+from cwcf_ray.results.frontier import NOTHING
 from cwcf_ray.results.intervals import Estimate
-
-METHOD_NAMES = {
-    "fast": "Adaptive (fast recipe)",
-    "paper": "Adaptive (paper recipe)",
-    "subset": "Fixed subset",
-    "cegb": "CEGB",
-    "linear": "Linear Q",
-    "network": "Network on all features",
-    "nothing": "Buying nothing",
-}
 
 
 def method_name(method: str) -> str:
-    return METHOD_NAMES.get(method, method)
-
-
-def number(value: float, digits: int = 3) -> str:
-    """At least `digits` significant digits, with no exponent unless it is tiny."""
-    if abs(value) < 1e-7:
-        return f"{value:.{digits}g}"
-    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+    if method in BASELINES:
+        return BASELINES[method].title
+    return "Buying nothing" if method == NOTHING else f"Adaptive ({method} recipe)"
 
 
 def percent(share: float | None) -> str:
@@ -40,18 +26,13 @@ def _percent_places(share: float) -> int:
     return 2 if 0 < min(share, 1 - share) < 0.01 else 1
 
 
-def number_range(estimate: Estimate, scale: float = 1.0) -> str:
-    return f"{number(estimate.low * scale)}–{number(estimate.high * scale)}"
+def number_range(estimate: Estimate) -> str:
+    return f"{rounded(estimate.low)}–{rounded(estimate.high)}"
 
 
 def signed(value: float) -> str:
-    return ("+" if value > 0 else "") + number(value, 2)
+    return ("+" if value > 0 else "") + rounded(value, 2)
 
 
 def signed_range(estimate: Estimate, scale: float = 1.0) -> str:
     return f"{signed(estimate.low * scale)} to {signed(estimate.high * scale)}"
-
-
-def listed(names: list[str], most: int = 5) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

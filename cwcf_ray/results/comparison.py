@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-
 from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.problem.objective import objective
+from cwcf_ray.results.choice import Goal
 from cwcf_ray.results.frontier import (
     NOTHING,
-    Goal,
     Point,
     list_goals,
     of_method,
+    of_recipes,
     pareto,
     total_goal,
 )
 from cwcf_ray.results.intervals import Estimate, mean_interval, standard_error
-from cwcf_ray.results.records import RECIPES, Split, read_rows
+from cwcf_ray.results.records import Split, read_rows
 from cwcf_ray.storage.folder import RunFolder
 
 # The knee may give up this share of all the error that buying removes.
@@ -65,7 +65,7 @@ def compare_all(
     folder: RunFolder, points: Sequence[Point], mean_budgets: Sequence[float] = ()
 ) -> list[Comparison]:
     """For each λ and budget that the trials have, and for any further `mean_budgets`."""
-    recipe = of_method(points, *RECIPES)
+    recipe = of_recipes(points)
     comparisons = []
     for goal in list_goals(points, mean_budgets):
         if goal.mean_budget is None:
@@ -86,7 +86,7 @@ def recommend(
     if budgets:
         return Recommendation(budgets[-1], "budget")
     if total is not None:
-        adaptive = total.best(of_method(points, *RECIPES))
+        adaptive = total.best(of_recipes(points))
         compared = _compare(folder, points, total, adaptive)
         least = least_total(points)
         assert least is not None
@@ -153,6 +153,5 @@ def _paired(
 ) -> tuple[Floats, Ints | None]:
     """Each row's objective under `first` less that under `second`, and the rows' groups."""
     one, other = (read_rows(folder, p.trial.key, p.index, split) for p in (first, second))
-    weight = lam / first.trial.problem.largest_price
-    gaps = one.losses - other.losses + weight * (one.costs - other.costs)
-    return np.asarray(gaps), one.groups
+    largest = first.trial.problem.largest_price
+    return objective(one.losses - other.losses, one.costs - other.costs, lam, largest), one.groups

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.results.choice import IndexEntry
 from cwcf_ray.results.comparison import Comparison, Recommendation, compare_all, recommend
 from cwcf_ray.results.folds import CrossValidated, FoldResult, combine_folds
 from cwcf_ray.results.frontier import Point, collect_points
@@ -22,6 +23,11 @@ class Findings:
     cross_validation: list[CrossValidated]
     # The keys of trials that were asked for but have no results.
     unfinished: list[str]
+
+    def index(self) -> list[IndexEntry]:
+        best = self.recommendation.point
+        saved = ((point.result.policy, point) for point in self.points)
+        return [IndexEntry(path, p.result.lam, p is best, *p.standing) for path, p in saved if path]
 
 
 def read_findings(folder: RunFolder) -> Findings:

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cwcf_ray.results.frontier import Goal
+from cwcf_ray.results.choice import Goal
+from cwcf_ray.results.frontier import is_recipe
 from cwcf_ray.results.intervals import Estimate, fold_interval
-from cwcf_ray.results.records import RECIPES
 from cwcf_ray.settings.base import Frozen
 
 _HIGHEST = {"accuracy": 1, "error": 1, "cost": math.inf, "objective": math.inf}
@@ -56,7 +56,7 @@ def combine_folds(results: Sequence[FoldResult]) -> list[CrossValidated]:
             found[score.method, goal][result.index] = score
     combined = []
     for (method, goal), scores in found.items():
-        subset = found.get(("subset", goal), {}) if method in RECIPES else {}
+        subset = found.get(("subset", goal), {}) if is_recipe(method) else {}
         gaps = [scores[i].objective - subset[i].objective for i in scores if i in subset]
         means = {
             name: _clipped(fold_interval([getattr(s, name) for s in scores.values()], size), top)

@@ -4,13 +4,15 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from cwcf_ray.results.records import RECIPES, PointResult, ProblemFacts, Split, TrialResult
+from cwcf_ray.problem.objective import objective
+from cwcf_ray.results.choice import ROUNDING, Goal
+from cwcf_ray.results.records import PointResult, ProblemFacts, Split, TrialResult
 from cwcf_ray.results.scores import Scores
+from cwcf_ray.settings.baselines import BASELINE_NAMES
 
 NOTHING = "nothing"
-_METHODS = (*RECIPES, "subset", "cegb", "linear", "network", NOTHING)
-# Lets a mean of prices that add up to a budget fit it.
-_ROUNDING = 1 + 1e-9
+# In cross-validation, stands for whichever policy a fold recommended.
+RECOMMENDED = "recommended"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,15 @@ class Point:
     @property
     def keeps_hard_budget(self) -> bool:
         budget = self.trial.problem.hard_budget
-        return budget is None or self.result.validation.largest_cost <= budget * _ROUNDING
+        return budget is None or self.result.validation.largest_cost <= budget * ROUNDING
+
+    @property
+    def is_adaptive(self) -> bool:
+        return is_recipe(self.method)
+
+    @property
+    def standing(self) -> tuple[float, float, float]:
+        return self.error("validation"), self.cost("validation"), self.trial.problem.largest_price
 
     def scores(self, split: Split) -> Scores:
         return self.result.validation if split == "validation" else self.result.test
@@ -47,29 +57,7 @@ class Point:
         return self.scores(split).cost.value
 
     def objective(self, split: Split, lam: float) -> float:
-        return self.error(split) + lam * self.cost(split) / self.trial.problem.largest_price
-
-
-@dataclass(frozen=True)
-class Goal:
-    """What a policy is chosen for: the least objective at a λ, or the least error in a budget."""
-
-    lam: float = 0.0
-    mean_budget: float | None = None
-
-    def __str__(self) -> str:
-        return f"λ = {self.lam:g}" if self.mean_budget is None else f"budget {self.mean_budget:g}"
-
-    def best(self, points: Iterable[Point]) -> Point | None:
-        """The best on validation rows. A tie goes to the cheaper, and then to the earlier."""
-        return min(
-            filter(self.admits, points),
-            key=lambda p: (round(p.objective("validation", self.lam), 12), p.cost("validation")),
-            default=None,
-        )
-
-    def admits(self, point: Point) -> bool:
-        return self.mean_budget is None or point.cost("validation") <= self.mean_budget * _ROUNDING
+        return objective(self.error(split), self.cost(split), lam, self.trial.problem.largest_price)
 
 
 def collect_points(trials: Sequence[TrialResult]) -> list[Point]:
@@ -82,11 +70,11 @@ def collect_points(trials: Sequence[TrialResult]) -> list[Point]:
         if rival is None or point.error("validation") < rival.error("validation"):
             distinct[identity] = point
 
-    def place(point: Point) -> tuple[int, float, float, str, int, float]:
+    def place(point: Point) -> tuple[int, str, float, float, str, int, float]:
         result, cost = point.result, point.cost("validation")
-        method = _METHODS.index(point.method) if point.method in _METHODS else len(_METHODS)
+        rank = -1 if point.is_adaptive else BASELINE_NAMES.index(point.method)
         budget = -1 if result.mean_budget is None else result.mean_budget
-        return method, budget, -(result.lam or 0), point.variant, point.trial.seed, cost
+        return rank, point.method, budget, -(result.lam or 0), point.variant, point.trial.seed, cost
 
     return [*sorted(distinct.values(), key=place), Point(trials[0], None)]
 
@@ -102,9 +90,18 @@ def of_method(points: Iterable[Point], *methods: str) -> list[Point]:
     return [point for point in points if point.method in methods]
 
 
+def of_recipes(points: Iterable[Point]) -> list[Point]:
+    return [point for point in points if point.is_adaptive]
+
+
+def is_recipe(method: str) -> bool:
+    """Told by the name alone, so that a run can be reported without its recipe's code."""
+    return method not in (*BASELINE_NAMES, NOTHING, RECOMMENDED)
+
+
 def list_goals(points: Sequence[Point], mean_budgets: Iterable[float]) -> list[Goal]:
     """The recipe's λ from the largest, then the mean budgets from the smallest."""
-    results = [point.result for point in of_method(points, *RECIPES)]
+    results = [point.result for point in of_recipes(points)]
     lambdas = {r.lam for r in results if r.lam is not None and r.mean_budget is None}
     budgets = {result.mean_budget for result in results if result.mean_budget is not None}
     budgets.update(mean_budgets, *(point.trial.mean_budgets for point in points))

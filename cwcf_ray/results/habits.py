@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cwcf_ray.agents.agent import STOP
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.text import rounded
+from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec
-from cwcf_ray.report.wording import number
 from cwcf_ray.settings.base import Frozen
 
 _TREE_DEPTH = 4
@@ -119,7 +119,7 @@ def _usual_values(spec: ProblemSpec, values: Floats, rows: Ints, feature: int) -
         return f"{column.name} mostly missing"
     if column.kind == "numeric":
         ends = np.quantile(present, [0.1, 0.9], method="nearest").tolist()
-        low, high = (f"{end:.0f}" if end.is_integer() else number(end) for end in ends)
+        low, high = (f"{end:.0f}" if end.is_integer() else rounded(end) for end in ends)
         return f"{column.name} mostly {low}" + ("" if low == high else f" to {high}")
     codes, counts = np.unique(present.astype(np.int64), return_counts=True)
     usual = [codes[i] for i in np.argsort(-counts)[:3] if counts[i] >= 0.15 * counts.max()]

@@ -2,24 +2,21 @@
 
 import io
 import json
-from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Any, Literal, NamedTuple, TypeVar
-from zipfile import BadZipFile
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cwcf_ray.core.arrays import Floats, Ints
-from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core import formats
+from cwcf_ray.core.arrays import Arrays, Floats, Ints
+from cwcf_ray.problem.objective import validation_report
 from cwcf_ray.problem.prices import Feature
 from cwcf_ray.results.habits import Habits
 from cwcf_ray.results.scores import Scores
 from cwcf_ray.settings.base import Frozen
 from cwcf_ray.storage.folder import RunFolder
 
-FORMAT_VERSION = 1
 RESULTS = "results"
-RECIPES = ("fast", "paper")
 Split = Literal["validation", "test"]
 Stored = TypeVar("Stored", bound=Frozen)
 
@@ -84,16 +81,10 @@ class TrialResult(Frozen):
         """Each λ's final validation figures, under the names that training reports."""
         metrics: dict[str, float] = {}
         for point in self.points:
-            if point.lam is None or point.mean_budget is not None:
-                continue
-            error, cost = point.validation.error.value, point.validation.cost.value
-            figures = {
-                "objective": error + point.lam * cost / self.problem.largest_price,
-                "error": error,
-                "accuracy": point.validation.accuracy.value,
-                "cost": cost,
-            }
-            metrics |= {f"lambda_{point.lam:g}/validation_{k}": v for k, v in figures.items()}
+            if point.lam is not None and point.mean_budget is None:
+                names = ("error", "accuracy", "cost")
+                scores = {name: getattr(point.validation, name).value for name in names}
+                metrics |= validation_report(point.lam, self.problem.largest_price, **scores)
         return metrics
 
 
@@ -109,7 +100,7 @@ def is_saved(folder: RunFolder, key: str) -> bool:
 
 def write_record(folder: RunFolder, key: str, record: Frozen) -> None:
     stored = {
-        "version": FORMAT_VERSION,
+        "version": formats.RESULTS.version,
         "kind": type(record).__name__,
         "result": record.model_dump(mode="json"),
     }
@@ -121,24 +112,14 @@ def read_records(folder: RunFolder, kind: type[Stored]) -> list[Stored]:
     records = []
     keys = [name.removesuffix(".json") for name in folder.list(RESULTS) if name.endswith(".json")]
     for key in sorted(keys):
-        path = f"{RESULTS}/{key}.json"
-        try:
-            stored = json.loads(folder.read(path))
-            if stored["version"] > FORMAT_VERSION:
-                raise CwcfError(
-                    f"{path} in {folder} has format {stored['version']}, and this cwcf-ray reads "
-                    f"up to format {FORMAT_VERSION}. Upgrade cwcf-ray."
-                )
+        with _reading(folder, key, "json") as checked:
+            stored = checked(json.loads(folder.read(f"{RESULTS}/{key}.json")))
             if stored["kind"] == kind.__name__:
                 records.append(kind.model_validate(stored["result"]))
-        except CwcfError:
-            raise
-        except (ValueError, LookupError, TypeError) as error:
-            raise _damaged(folder, path) from error
     return records
 
 
-def write_rows(folder: RunFolder, key: str, arrays: Mapping[str, NDArray[Any]]) -> None:
+def write_rows(folder: RunFolder, key: str, arrays: Arrays) -> None:
     buffer = io.BytesIO()
     np.savez_compressed(buffer, allow_pickle=False, **arrays)
     folder.write(f"{RESULTS}/{key}.npz", buffer.getvalue())
@@ -146,19 +127,13 @@ def write_rows(folder: RunFolder, key: str, arrays: Mapping[str, NDArray[Any]]) 
 
 def read_rows(folder: RunFolder, key: str, point: int | None, split: Split) -> RowResults:
     """Each row's loss and cost under one of a trial's points; None is buying nothing."""
-    path = f"{RESULTS}/{key}.npz"
-    name = f"{split}.{'nothing' if point is None else point}"
-    try:
-        with np.load(io.BytesIO(folder.read(path)), allow_pickle=False) as arrays:
-            groups = arrays.get(f"{split}.groups")
-            losses, costs = arrays[f"{name}.losses"], arrays[f"{name}.costs"]
-            return RowResults(losses.astype(np.float64), costs.astype(np.float64), groups)
-    except (ValueError, LookupError, OSError, EOFError, BadZipFile) as error:
-        raise _damaged(folder, path) from error
+    name, path = f"{split}.{'nothing' if point is None else point}", f"{RESULTS}/{key}.npz"
+    content = io.BytesIO(folder.read(path) if folder.exists(path) else b"")
+    with _reading(folder, key, "npz"), np.load(content, allow_pickle=False) as arrays:
+        losses, costs = (arrays[f"{name}.{n}"].astype(np.float64) for n in ("losses", "costs"))
+        return RowResults(losses, costs, arrays.get(f"{split}.groups"))
 
 
-def _damaged(folder: RunFolder, path: str) -> CwcfError:
-    record = path.rpartition(".")[0]
-    return CwcfError(
-        f"{path} in {folder} is missing or damaged. Delete {record}.json and run the sweep again."
-    )
+def _reading(folder: RunFolder, key: str, suffix: str) -> AbstractContextManager[Any]:
+    advice = f"Delete {RESULTS}/{key}.json and run the sweep again."
+    return formats.RESULTS.reading(f"{RESULTS}/{key}.{suffix} in {folder}", advice)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cwcf_ray.agents.agent import STOP
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core.arrays import Bools, Floats
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.results.intervals import Estimate, mean_interval, share_interval
 from cwcf_ray.settings.base import Frozen
@@ -58,7 +58,7 @@ def score_rows(
     spec: ProblemSpec, rows: Rows, outcomes: Outcomes, positive: int | None = None
 ) -> Scores:
     """Score `outcomes`. PR-AUC is for the `positive` class: by default, the rarer one here."""
-    classes = len(spec.loss)
+    classes = spec.target.outputs
     codes = rows.labels.astype(np.int64) * classes + outcomes.predictions
     codes, counts = np.unique(codes, return_counts=True)
     pr_auc = None
@@ -68,7 +68,7 @@ def score_rows(
     cost = mean_interval(outcomes.costs, rows.groups)
     return Scores(
         accuracy=share_interval((outcomes.predictions == rows.labels) * 1.0, rows.groups),
-        error=share_interval(spec.losses(rows, outcomes.predictions), rows.groups),
+        error=share_interval(spec.target.losses(rows, outcomes.predictions), rows.groups),
         cost=cost.model_copy(update={"low": max(0.0, cost.low)}),
         largest_cost=float(outcomes.costs.max()),
         purchases=float((outcomes.purchases != STOP).sum() / len(rows)),

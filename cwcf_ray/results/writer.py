@@ -1,73 +1,25 @@
 """Score a trial's policies, and write them and their results to the run's folder."""
 
-import json
-import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.facts import measure_facts
 from cwcf_ray.agents.policy_file import SUFFIX, dump_policy
-from cwcf_ray.agents.rollout import Outcomes, play
+from cwcf_ray.agents.rollout import OperatingPoint, Outcomes
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.problem.problem import Problem
+from cwcf_ray.problem.target import Target
 from cwcf_ray.results import records
 from cwcf_ray.results.habits import observe_habits
 from cwcf_ray.results.records import PointResult, ProblemFacts, TrialResult
 from cwcf_ray.results.scores import rarer_class, score_rows
 from cwcf_ray.storage.folder import RunFolder
-from cwcf_ray.training.parts import Metrics, TrainedPoint
 
 _TRAINING_SAMPLE = 4000
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """An operating point that is ready to be scored."""
-
-    # From raw values to what it would buy and answer.
-    play: Callable[[Floats], Outcomes]
-    # None if it can't be saved as a policy.
-    agent: Agent | None = None
-    lam: float | None = None
-    mean_budget: float | None = None
-    detail: str = ""
-
-    @classmethod
-    def trained(cls, point: TrainedPoint) -> "Candidate":
-        return cls(partial(play, point.agent), point.agent, point.lam, point.mean_budget)
-
-
-def save_trial(
-    folder: RunFolder,
-    key: str,
-    problem: Problem,
-    points: Iterable[TrainedPoint],
-    *,
-    method: str,
-    seed: int,
-    mean_budgets: Sequence[float] = (),
-    variant: Mapping[str, Any] | None = None,
-    history: Sequence[Metrics] = (),
-    resolved: Mapping[str, Any] | None = None,
-    seconds: float = 0.0,
-) -> TrialResult:
-    """Score and save a recipe's trial. `variant` holds its swept settings, but not λ or seed."""
-    writer = TrialWriter(folder, key, problem, method, seed)
-    for point in points:
-        writer.add(Candidate.trained(point))
-    return writer.finish(
-        mean_budgets=mean_budgets,
-        variant=dict(variant or {}),
-        history=[{k: v for k, v in entry.items() if _is_finite(v)} for entry in history],
-        resolved=json.loads(json.dumps(dict(resolved or {}), default=str)),
-        seconds=seconds,
-    )
 
 
 class TrialWriter:
@@ -90,10 +42,12 @@ class TrialWriter:
         self._sample = data.train.take(
             np.random.default_rng(0).choice(len(data.train), size, False)
         )
-        self._positive = rarer_class(data.train) if len(problem.spec.loss) == 2 else None
+        self._positive = rarer_class(data.train) if problem.spec.target.outputs == 2 else None
 
-    def add(self, candidate: Candidate) -> None:
-        self._points.append(self._score(candidate, str(len(self._points))))
+    def add(self, points: Iterable[OperatingPoint]) -> Self:
+        for point in points:
+            self._points.append(self._score(point, str(len(self._points))))
+        return self
 
     def finish(self, **details: Any) -> TrialResult:
         """Write the results. The JSON file goes last: it marks the trial as finished."""
@@ -109,48 +63,41 @@ class TrialWriter:
         records.write_record(self._folder, self._key, result)
         return result
 
-    def _score(self, candidate: Candidate, name: str) -> PointResult:
+    def _score(self, point: OperatingPoint, name: str) -> PointResult:
         spec = self._problem.spec
         outcomes, scores = {}, {}
         for split, rows in self._splits.items():
-            outcomes[split] = played = candidate.play(rows.values)
+            outcomes[split] = played = point.play(rows.values)
             scores[split] = score_rows(spec, rows, played, self._positive)
-            losses = spec.losses(rows, played.predictions)
+            losses = spec.target.losses(rows, played.predictions)
             self._arrays[f"{split}.{name}.losses"] = losses.astype(np.float32)
             self._arrays[f"{split}.{name}.costs"] = played.costs.astype(np.float32)
-        on_sample = candidate.play(self._sample.values).predictions
+        on_sample = point.play(self._sample.values).predictions
         return PointResult(
-            lam=candidate.lam,
-            mean_budget=candidate.mean_budget,
-            detail=candidate.detail,
-            policy=self._save_policy(candidate, outcomes["validation"]),
-            train_accuracy=float(np.mean(on_sample == self._sample.labels)),
+            lam=point.lam,
+            mean_budget=point.mean_budget,
+            detail=point.detail,
+            policy=self._save_policy(point, outcomes["validation"]),
+            train_accuracy=spec.target.accuracy(self._sample, on_sample),
             habits=observe_habits(spec, self._splits["test"].values, outcomes["test"]),
             **scores,
         )
 
-    def _save_policy(self, candidate: Candidate, validation: Outcomes) -> str | None:
-        if candidate.agent is None:
+    def _save_policy(self, point: OperatingPoint, validation: Outcomes) -> str | None:
+        if point.agent is None:
             return None
-        facts = measure_facts(
-            candidate.agent,
-            self._problem.data,
-            self._method,
-            lam=candidate.lam,
-            mean_budget=candidate.mean_budget,
-            seed=self._seed,
-            outcomes=validation,
-        )
-        path = f"policies/{self._key}/{_file_name(candidate)}{SUFFIX}"
-        if any(point.policy == path for point in self._points):
+        facts = measure_facts(point, self._problem, self._method, self._seed, validation)
+        path = f"policies/{self._key}/{_file_name(point)}{SUFFIX}"
+        if any(saved.policy == path for saved in self._points):
             path = path.removesuffix(SUFFIX) + f"-{len(self._points)}{SUFFIX}"
-        self._folder.write(path, dump_policy(candidate.agent, facts))
+        self._folder.write(path, dump_policy(point.agent, facts))
         return path
 
     def _describe_problem(self) -> ProblemFacts:
         data, spec = self._problem.data, self._problem.spec
         prices = spec.prices
-        nothing, answer = buy_nothing(self._problem)
+        prior, loss = self._problem.prior(), spec.classification.loss
+        nothing = OperatingPoint(None, player=partial(_buy_nothing, spec.target, prior))
         unweighted = all(rows.weights is None for rows in (data.train, *self._splits.values()))
         return ProblemFacts(
             name=data.name,
@@ -160,37 +107,25 @@ class TrialWriter:
             rows=(len(data.train), len(data.validation), len(data.test)),
             largest_price=prices.largest,
             full_cost=prices.total(range(len(prices))),
-            plain_loss=unweighted and bool((spec.loss == 1 - np.eye(len(spec.loss))).all()),
-            loss_unit=spec.loss_unit,
+            plain_loss=unweighted and np.array_equal(loss, 1 - np.eye(len(loss))),
+            loss_unit=spec.target.unit,
             hard_budget=spec.hard_budget,
             positive=self._positive,
             warnings=data.warnings,
-            constant_answer=answer,
+            constant_answer=int(spec.target.decide(prior)),
             nothing=self._score(nothing, "nothing"),
         )
 
 
-def buy_nothing(problem: Problem) -> tuple[Candidate, int]:
-    """The constant answer of least training error, and its class."""
-    shares = problem.class_shares()
-    answer = int((shares @ problem.spec.loss).argmin())
-
-    def answer_all(values: Floats) -> Outcomes:
-        count = len(values)
-        no_purchases = np.zeros((count, 0), np.int16)
-        probabilities = np.broadcast_to(shares, (count, len(shares)))
-        return Outcomes(np.full(count, answer), probabilities, np.zeros(count), no_purchases)
-
-    return Candidate(answer_all), answer
+def _buy_nothing(target: Target, prior: Floats, values: Floats) -> Outcomes:
+    count = len(values)
+    answers, beliefs = np.full(count, target.decide(prior)), np.tile(prior, (count, 1))
+    return Outcomes(answers, beliefs, np.zeros(count), np.zeros((count, 0), np.int16))
 
 
-def _file_name(candidate: Candidate) -> str:
-    if candidate.mean_budget is not None:
-        return f"budget-{candidate.mean_budget:g}"
-    if candidate.lam is not None:
-        return f"lambda-{candidate.lam:g}"
-    return candidate.detail.replace(" ", "-") or "policy"
-
-
-def _is_finite(value: Any) -> bool:
-    return isinstance(value, int | float | np.number) and math.isfinite(value)
+def _file_name(point: OperatingPoint) -> str:
+    if point.mean_budget is not None:
+        return f"budget-{point.mean_budget:g}"
+    if point.lam is not None:
+        return f"lambda-{point.lam:g}"
+    return point.detail.replace(" ", "-") or "policy"

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from cwcf_ray.core.arrays import Bools, Floats
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.cells.values import convert
+from cwcf_ray.core.text import suggestion
+from cwcf_ray.data.cells.values import convert, keeping_nulls
 from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.problem import ProblemSpec
-from cwcf_ray.settings.base import suggestion
 
 
 class _Unavailable(enum.Enum):
@@ -126,3 +127,69 @@ def names_in(named: Any) -> list[str]:
     if not hasattr(named, "columns"):
         raise CwcfError(f"Values must come by name, not as a {type(named).__name__}.")
     return list(getattr(named, "column_names", named.columns))
+
+
+def read_many(
+    reader: FeatureReader, answer: Any, count: int
+) -> tuple[Floats, Bools, dict[int, str]]:
+    """Read an answer for each of `count` rows. A bundle's may also be a sequence by column name.
+
+    Returns rows x the feature's columns, where it is unavailable, and why any row can't be read.
+    """
+    values = np.full((count, len(reader.columns)), np.nan, np.float32)
+    unavailable, refusals = np.full(count, answer is UNAVAILABLE), dict[int, str]()
+    if answer is UNAVAILABLE:
+        return values, unavailable, refusals
+    entries = _by_row(reader, answer, count)
+    if _holds_plain_numbers(reader, entries):
+        with np.errstate(over="ignore"):
+            values[:] = entries.reshape(values.shape)
+    for position in np.flatnonzero(~np.isfinite(values).all(axis=1)).tolist():
+        try:
+            read = reader.read(entries[position])
+        except CwcfError as error:
+            refusals[position] = str(error)
+            continue
+        unavailable[position], values[position] = read is None, read or np.nan
+    return values, unavailable, refusals
+
+
+def _by_row(reader: FeatureReader, answer: Any, count: int) -> Any:
+    if not (isinstance(answer, dict) or hasattr(answer, "columns")):
+        return _sequence(reader, answer, count)
+    names = names_in(answer)
+    by_name = {name: answer[name] for name in reader.column_names if name in names}
+    parts = [_sequence(reader, part, count) for part in reader.split(by_name)]
+    if len(parts) == 1:
+        return parts[0]
+    if all(isinstance(part, np.ndarray) and part.dtype == parts[0].dtype for part in parts):
+        return np.column_stack(parts)
+    return list(zip(*parts, strict=True))
+
+
+def _sequence(reader: FeatureReader, answer: Any, count: int) -> Any:
+    """A list or an array, so that positions are not taken for a pandas index."""
+    answer = keeping_nulls(answer)
+    if isinstance(answer, np.ma.MaskedArray):
+        answer = answer.tolist()
+    elif hasattr(answer, "__array__"):
+        answer = np.atleast_1d(np.asarray(answer))
+    if not isinstance(answer, list | tuple | np.ndarray):
+        kind = type(answer).__name__
+        raise CwcfError(f"Feature {reader.name!r} needs a value for each row, not a {kind}.")
+    if len(answer) != count:
+        raise CwcfError(f"Feature {reader.name!r} needs {count} values, not {len(answer)}.")
+    return answer
+
+
+def _holds_plain_numbers(reader: FeatureReader, entries: Any) -> bool:
+    """Whether conversion would leave each finite entry as it is."""
+    return (
+        isinstance(entries, np.ndarray)
+        and entries.dtype.kind in "fiu"
+        and entries.size == len(entries) * len(reader.columns)
+        and all(
+            column.kind == "numeric" and not column.missing_codes and column.date_format is None
+            for column in reader.columns
+        )
+    )

@@ -1,27 +1,26 @@
 """Many rows at once, fetching each feature once a round for all the rows that want it."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cwcf_ray.agents.agent import STOP, Agent
-from cwcf_ray.agents.rollout import CHUNK, Outcomes
+from cwcf_ray.agents.agent import Agent, Choices
+from cwcf_ray.agents.rollout import Rollout
 from cwcf_ray.core.arrays import Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.problem.states import States
-from cwcf_ray.serving.answers import FeatureReader, FetchError, Readers
-from cwcf_ray.serving.batch_answers import read_many
+from cwcf_ray.serving.answers import FeatureReader, FetchError, Readers, read_many
 from cwcf_ray.serving.decision import Decisions
 from cwcf_ray.serving.guarded import Guarded
 
-# In place of a wanted feature: the policy hasn't looked at the row since it last changed.
-_STALE = -2
+Fetch: TypeAlias = Callable[[str, Ints], Any]
 
 
-class Batch(Guarded):
-    """The progress of `Policy.classify_batch`."""
+class Batch(Guarded, Rollout):
+    """The progress of `Policy.classify_batch`: a rollout whose values come as they are bought."""
 
     def __init__(
         self,
@@ -32,70 +31,50 @@ class Batch(Guarded):
         unavailable: Iterable[str] | Mapping[str, ArrayLike],
         hard_budget: float | None,
     ) -> None:
-        super().__init__()
-        self._agent, self._readers = agent, readers
-        spec = agent.spec
+        spec, self._readers = agent.spec, readers
         seen, bought, absent, self._fetched_free = np.zeros((4, count, len(readers.all)), bool)
-        self._states = States(spec.prices, seen, bought, absent, np.zeros(count), hard_budget)
+        states = States(spec.prices, seen, bought, absent, np.zeros(count), hard_budget)
+        Guarded.__init__(self)
+        Rollout.__init__(self, agent, np.zeros((count, agent.encoding.width), np.float32), states)
         self._values = np.zeros((count, len(spec.schema.columns)), np.float32)
-        self._encoded = np.zeros((count, agent.encoding.width), np.float32)
-        self._wanted = np.full(count, _STALE)
-        self._predictions = np.zeros(count, np.int64)
-        self._probabilities = np.zeros((count, len(spec.loss)), np.float32)
-        self._purchases = np.zeros((count, 0), np.int16)
-        self._purchase_counts = np.zeros(count, np.int64)
         self._mark_unavailable(unavailable)
         for reader, answer in readers.gather(known).items():
             self._receive(reader, *_known_rows(reader, answer, count), charged=False)
 
-    def run(self, fetch: Callable[[str, Ints], Any]) -> Decisions:
+    def run(self, fetch: Fetch) -> Decisions:
         """Fetch whatever else the policy wants, and decide."""
         with self._lock:
-            states = self._states
+            states = self.states
             for reader in self._readers.free:
                 settled = states.known[:, reader.index] | states.unavailable[:, reader.index]
                 if not settled.all():
                     self._fetch(fetch, reader, np.flatnonzero(~settled))
-            while len(rows := self._plan()):
-                rows = rows[np.argsort(self._wanted[rows], kind="stable")]
-                features, starts = np.unique(self._wanted[rows], return_index=True)
-                for feature, wanting in zip(features, np.split(rows, starts[1:]), strict=True):
-                    self._fetch(fetch, self._readers.all[feature], wanting)
-            outcomes = Outcomes(
-                self._predictions, self._probabilities, states.spent, self._purchases
-            )
-            spec = self._agent.spec
+            outcomes = self.finish(partial(self._fetch_each, fetch))
+            spec = self.agent.spec
             return Decisions(spec, outcomes, self._values, states.known, self._fetched_free)
+
+    def ask(self, rows: Ints) -> Choices:
+        """One row can stand for all that know nothing, as at the start."""
+        unavailable = self.states.unavailable[rows]
+        alike = not self.states.known[rows].any() and (unavailable == unavailable[:1]).all()
+        return super().ask(rows[:1] if alike and self.agent.deterministic else rows)
 
     def _mark_unavailable(self, unavailable: Iterable[str] | Mapping[str, ArrayLike]) -> None:
         for reader in self._readers.several(unavailable):
             mask = np.asarray(
                 unavailable[reader.name] if isinstance(unavailable, Mapping) else True
             )
-            if mask.dtype != bool or mask.shape not in ((), self._wanted.shape):
+            if mask.dtype != bool or mask.shape not in ((), self.running.shape):
                 raise CwcfError(f"unavailable[{reader.name!r}] needs True or False for each row.")
-            self._states.unavailable[:, reader.index] = mask
+            self.states.unavailable[:, reader.index] = mask
 
-    def _plan(self) -> Ints:
-        """Let the policy look at the rows that changed, and return all that want something."""
-        stale = np.flatnonzero(self._wanted == _STALE)
-        chunks = [stale[start : start + CHUNK] for start in range(0, len(stale), CHUNK)]
-        alike = self._all_alike()
-        for rows in chunks:
-            shown = rows[:1] if alike else rows
-            choices = self._agent.choose(self._encoded[shown], self._states.take(shown))
-            self._predictions[rows] = choices.predictions
-            self._probabilities[rows] = choices.probabilities
-            self._wanted[rows] = choices.purchases
-        return np.flatnonzero(self._wanted != STOP)
+    def _fetch_each(self, fetch: Fetch, rows: Ints, features: Ints) -> None:
+        order = np.argsort(features, kind="stable")
+        wanted, starts = np.unique(features[order], return_index=True)
+        for feature, wanting in zip(wanted, np.split(rows[order], starts[1:]), strict=True):
+            self._fetch(fetch, self._readers.all[feature], wanting)
 
-    def _all_alike(self) -> bool:
-        """Whether one row can stand for all, as at the start. A gate may draw lots for each."""
-        known, unavailable = self._states.known, self._states.unavailable
-        alike = not known.any() and bool((unavailable == unavailable[:1]).all())
-        return alike and self._agent.kind != "gated"
-
-    def _fetch(self, fetch: Callable[[str, Ints], Any], reader: FeatureReader, rows: Ints) -> None:
+    def _fetch(self, fetch: Fetch, reader: FeatureReader, rows: Ints) -> None:
         answer = None
         try:
             answer = fetch(reader.name, rows.copy())
@@ -105,33 +84,25 @@ class Batch(Guarded):
 
     def _receive(self, reader: FeatureReader, rows: Ints, answer: Any, *, charged: bool) -> None:
         """Keep every value that can be read, and only then refuse the first that can't."""
-        read = read_many(reader, answer, len(rows))
+        values, unavailable, refusals = read_many(reader, answer, len(rows))
         answered = np.ones(len(rows), bool)
-        answered[list(read.refusals)] = False
-        self._wanted[rows[answered]] = _STALE
-        self._states.unavailable[rows[answered], reader.index] = read.unavailable[answered]
-        got = answered & ~read.unavailable
-        encoding = self._agent.encoding
-        for position, values in zip(reader.positions, read.values[got].T, strict=True):
-            self._values[rows[got], position] = values
-            channels = encoding.encode_column(position, values)
-            self._encoded[rows[got], encoding.channels[position]] = channels
-        self._states.known[rows[got], reader.index] = True
-        if charged and got.any():
-            self._charge(reader, rows[got])
-        for position, reason in read.refusals.items():
-            raise CwcfError(f"Row {rows[position]}: {reason}")
+        answered[list(refusals)] = False
+        self.states.unavailable[rows[answered], reader.index] = unavailable[answered]
 
-    def _charge(self, reader: FeatureReader, rows: Ints) -> None:
-        if reader.free:
-            self._fetched_free[rows, reader.index] = True
-            return
-        self._states.buy(rows, np.full(len(rows), reader.index))
-        slots = self._purchase_counts[rows]
-        if slots.max() == self._purchases.shape[1]:
-            self._purchases = np.pad(self._purchases, ((0, 0), (0, 8)), constant_values=STOP)
-        self._purchases[rows, slots] = reader.index
-        self._purchase_counts[rows] += 1
+        arrived = answered & ~unavailable
+        got, encoding = rows[arrived], self.agent.encoding
+        for position, column in zip(reader.positions, values[arrived].T, strict=True):
+            self._values[got, position] = column
+            self.encoded[got, encoding.channels[position]] = encoding.encode_column(
+                position, column
+            )
+        self.states.known[got, reader.index] = True
+        if charged and reader.free:
+            self._fetched_free[got, reader.index] = True
+        elif charged:
+            self.charge(got, np.full(len(got), reader.index))
+        for position, reason in refusals.items():
+            raise CwcfError(f"Row {rows[position]}: {reason}")
 
 
 def _known_rows(reader: FeatureReader, answer: Any, count: int) -> tuple[Ints, Any]:

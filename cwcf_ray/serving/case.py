@@ -5,9 +5,9 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from cwcf_ray.agents.agent import STOP
 from cwcf_ray.agents.one_row import OneRow
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.serving.answers import UNAVAILABLE, FeatureReader, FetchError, Readers
 from cwcf_ray.serving.decision import Decision, flags_of, is_odd
 from cwcf_ray.serving.guarded import Guarded

@@ -7,11 +7,11 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from cwcf_ray.agents.agent import STOP
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core.arrays import Bools, Floats
 from cwcf_ray.data.cells.values import far_out
 from cwcf_ray.data.schema import UNSEEN, Column, Label
+from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec
 
 _FLAGS = {"categorical": "unseen category", "numeric": "far out of range"}
@@ -55,7 +55,8 @@ class Decisions(Sequence[Decision]):
         self.labels: NDArray[Any] = classes[outcomes.predictions]
         self.probabilities = outcomes.probabilities
         self.costs = outcomes.costs
-        self._spec, self._outcomes, self._fetched_free = spec, outcomes, fetched_free
+        self._spec, self.outcomes, self._fetched_free = spec, outcomes, fetched_free
+        self.known = known
         self._odd = known[:, spec.prices.feature_of_column]
         for position in np.flatnonzero(self._odd.any(axis=0)):
             self._odd[:, position] &= is_odd(spec.schema.columns[position], values[:, position])
@@ -85,7 +86,7 @@ class Decisions(Sequence[Decision]):
             return [self[row] for row in range(len(self))[index]]
         row = range(len(self))[index]
         return Decision(
-            self.classes[self._outcomes.predictions[row]],
+            self.classes[self.outcomes.predictions[row]],
             dict(zip(self.classes, self.probabilities[row].tolist(), strict=True)),
             self._bought(slice(row, row + 1))[0],
             float(self.costs[row]),
@@ -96,7 +97,7 @@ class Decisions(Sequence[Decision]):
         prices = self._spec.prices
         free = np.flatnonzero(prices.free)
         first = np.where(self._fetched_free[rows][:, free], free, STOP)
-        orders = np.hstack([first, self._outcomes.purchases[rows]]).tolist()
+        orders = np.hstack([first, self.outcomes.purchases[rows]]).tolist()
         return [[prices.names[f] for f in order if f != STOP] for order in orders]
 
     def _flags(self, row: int) -> dict[str, str]:

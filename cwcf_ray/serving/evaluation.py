@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
-from cwcf_ray.agents.agent import STOP
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.cells.table import counted
+from cwcf_ray.core.text import counted
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.prepare.new_rows import read_batches
 from cwcf_ray.results.scores import Scores, score_rows
@@ -46,7 +45,8 @@ def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
     """Values are read a batch at a time. Only each row's outcome is kept."""
     spec = policy.agent.spec
     watch = DriftWatch(spec.schema, policy.facts)
-    parts, seen, purchases, flagged, unlabelled = [], np.zeros(len(spec.prices)), 0, 0, 0
+    labels, weights, parts = [], [], []
+    seen, flagged, unlabelled = np.zeros(len(spec.prices)), 0, 0
     warnings: list[str] = []
     for rows, notes in _read(policy, file, limits):
         warnings += notes
@@ -54,30 +54,22 @@ def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
         unlabelled += len(rows) - len(labelled)
         played = play_table(policy, labelled.values, limits)
         watch.add(labelled.values)
-        seen += played.seen.sum(axis=0)
-        purchases += int((played.outcomes.purchases != STOP).sum())
-        flagged += sum(map(bool, played.decisions.flags))
-        weights = np.ones(len(labelled)) if labelled.weights is None else labelled.weights
-        found = played.outcomes
-        parts.append(
-            (labelled.labels, weights, found.predictions, found.probabilities, found.costs)
-        )
-    count = sum(len(part[0]) for part in parts)
-    if not count:
+        seen += played.known.sum(axis=0)
+        flagged += sum(map(bool, played.flags))
+        labels.append(labelled.labels)
+        weights.append(labelled.weighted(np.ones(len(labelled))))
+        parts.append(played.outcomes)
+
+    outcomes, weight = Outcomes.join(parts), np.concatenate(weights)
+    if not (count := len(weight)):
         selected = f" where {file.where[0]} is {file.where[1]!r}" if file.where else ""
         raise CwcfError(f"{file.source} has no labelled rows{selected}.")
-    labels, weights, predictions, probabilities, costs = map(
-        np.concatenate, zip(*parts, strict=True)
-    )
-    if not weights.any():
+    if not weight.any():
         raise CwcfError(f"Every weight in {file.weight!r} is zero.")
-    scores = score_rows(
-        spec,
-        Rows(np.zeros((count, 0)), labels, weights / weights.mean()),
-        Outcomes(predictions, probabilities, costs, np.zeros((count, 0), np.int16)),
-    ).model_copy(update={"purchases": purchases / count})
+    rows = Rows(np.zeros((count, 0)), np.concatenate(labels), weight / weight.mean())
+    scores = score_rows(spec, rows, outcomes)
     bought = {name: float(n / count) for name, n in zip(policy.prices, seen, strict=True) if n}
-    warnings += _cost_warnings(policy, limits, costs)
+    warnings += _cost_warnings(policy, limits, outcomes.costs)
     warnings += _shift_warnings(policy, limits, watch.shifts(), seen)
     if flagged:
         warnings.append(

@@ -1,8 +1,6 @@
 """Decisions as the columns of a CSV or Parquet file, written a batch at a time."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,12 +10,13 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from cwcf_ray.agents.agent import STOP
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import for_cell
+from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.serving.decision import Decisions
 from cwcf_ray.serving.tables import Orders
 from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.stores import replacing
 
 _SUFFIXES = (".csv", ".tsv", ".parquet")
 _SEPARATOR = "; "
@@ -80,30 +79,19 @@ def write_tables(path: Path, tables: Iterator[Any]) -> None:
     suffix = path.suffix.lower()
     tables = tables if suffix == ".parquet" else map(_for_spreadsheet, tables)
     first = next(tables)
-    with _replacing(path) as file:
-        if suffix == ".parquet":
-            writer = pyarrow.parquet.ParquetWriter(file, first.schema)
-        else:
-            options = pyarrow.csv.WriteOptions(delimiter="," if suffix == ".csv" else "\t")
-            writer = pyarrow.csv.CSVWriter(file, first.schema, write_options=options)
-        with writer:
+    try:
+        with replacing(path) as file, _writer(file, suffix, first.schema) as writer:
             for table in chain([first], tables):
                 writer.write_table(table)
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Any]:
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("wb") as file:
-                yield file
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
     except OSError as error:
         raise CwcfError(f"Can't write {path}: {error.strerror or error}.") from None
+
+
+def _writer(file: Any, suffix: str, schema: Any) -> Any:
+    if suffix == ".parquet":
+        return pyarrow.parquet.ParquetWriter(file, schema)
+    options = pyarrow.csv.WriteOptions(delimiter="," if suffix == ".csv" else "\t")
+    return pyarrow.csv.CSVWriter(file, schema, write_options=options)
 
 
 def _for_spreadsheet(table: Any) -> Any:

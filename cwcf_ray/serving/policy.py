@@ -1,26 +1,28 @@
 """A trained policy, as a service uses it."""
 
 import hashlib
+import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from cwcf_ray.agents.fast_agent import FastAgent
-from cwcf_ray.agents.fast_row import FastRow, FoldedAgent
-from cwcf_ray.agents.one_row import OneRow
+from cwcf_ray.agents.one_row import start_row
 from cwcf_ray.agents.policy_file import parse_policy
 from cwcf_ray.core.arrays import Ints
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.results.choice import FRONTIER, choose_policy, read_index
 from cwcf_ray.serving.answers import Readers
 from cwcf_ray.serving.batch import Batch
 from cwcf_ray.serving.case import Case
 from cwcf_ray.serving.decision import Decision, Decisions
-from cwcf_ray.serving.locate import read_policy
 from cwcf_ray.serving.saved_case import SavedCase
 from cwcf_ray.settings.base import check_amount
 from cwcf_ray.storage.folder import RunFolder
+
+_log = logging.getLogger("cwcf_ray")
 
 
 class Policy:
@@ -34,7 +36,6 @@ class Policy:
         self.classes = self.agent.spec.schema.classes
         self.prices = {feature.name: feature.cost for feature in self.agent.spec.prices.features}
         self.columns = {reader.name: tuple(reader.column_names) for reader in self.readers.all}
-        self._folded = FoldedAgent(self.agent) if isinstance(self.agent, FastAgent) else None
         self._content = content
         self._fingerprint = hashlib.sha256(content).hexdigest()[:16]
 
@@ -51,7 +52,7 @@ class Policy:
         In a folder, validation rows choose the best policy for `lam` or within `mean_budget`;
         with neither, it is the one that the sweep recommends. `str(policy)` says which it is.
         """
-        return cls(*read_policy(source, lam=lam, mean_budget=mean_budget))
+        return cls(*_read_policy(source, lam=lam, mean_budget=mean_budget))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy's file, which is all that prediction needs."""
@@ -80,7 +81,9 @@ class Policy:
         hard_budget: float | None = None,
     ) -> Case:
         """Begin a case whose answers will come one at a time."""
-        case = Case(self._new_row(self.budget(hard_budget)), self.readers, self._fingerprint)
+        case = Case(
+            start_row(self.agent, self.budget(hard_budget)), self.readers, self._fingerprint
+        )
         for reader in self.readers.several(unavailable):
             case.skip(reader.name)
         for reader, answer in self.readers.gather({} if known is None else known).items():
@@ -122,12 +125,6 @@ class Policy:
         budgets = (check_amount("hard budget", hard_budget), self.agent.spec.hard_budget)
         return min((budget for budget in budgets if budget is not None), default=None)
 
-    def _new_row(self, hard_budget: float | None) -> OneRow:
-        # A gated policy has another agent than the one that was loaded.
-        if self._folded and self._folded.agent is self.agent:
-            return FastRow(self._folded, hard_budget)
-        return OneRow(self.agent, hard_budget)
-
     def __reduce__(self) -> tuple[type[Self], tuple[bytes, str]]:
         return type(self), (self._content, self.source)
 
@@ -138,3 +135,26 @@ class Policy:
         if scores := facts.validation:
             parts.append(f"validation accuracy {scores.accuracy:.3f} at cost {scores.cost:.4g}")
         return f"{self.source} ({', '.join(parts)})"
+
+
+def _read_policy(
+    source: str | os.PathLike[str], *, lam: float | None = None, mean_budget: float | None = None
+) -> tuple[bytes, str]:
+    """A policy file's content, and its location to show to the user."""
+    lam, mean_budget = check_amount("λ", lam), check_amount("mean budget", mean_budget)
+    if lam is not None and mean_budget is not None:
+        raise CwcfError("Give either a λ or a mean budget, not both.")
+    sweep = RunFolder(source)
+    if (index := read_index(sweep)) is not None:
+        name = choose_policy(sweep, index, lam, mean_budget)
+        _log.info("Chose the policy %s", sweep.location(name))
+        return sweep.read(name), sweep.location(name)
+    if not sweep.exists():
+        raise CwcfError(f"There is no policy file or sweep's folder at {sweep}.")
+    if sweep.list() or (sweep.is_local and Path(sweep.uri).is_dir()):
+        raise CwcfError(
+            f"{sweep} has no {FRONTIER}. If it is an unfinished sweep, `cwcf report` writes one."
+        )
+    if lam is not None or mean_budget is not None:
+        raise CwcfError(f"{sweep} is one policy. A λ or a mean budget chooses in a sweep's folder.")
+    return sweep.read(""), sweep.location()

@@ -6,11 +6,10 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat
 
+from cwcf_ray.core import formats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.schema import UNSEEN, Column
 from cwcf_ray.settings.base import Frozen
-
-FORMAT_VERSION = 1
 
 
 class Step(Frozen):
@@ -21,7 +20,7 @@ class Step(Frozen):
 
 
 class SavedCase(Frozen):
-    version: int = FORMAT_VERSION
+    version: int = formats.SAVED_CASE.version
     # The fingerprint of the policy that began the case.
     policy: str
     hard_budget: NonNegativeFloat | None
@@ -29,16 +28,8 @@ class SavedCase(Frozen):
 
     @classmethod
     def read(cls, text: str | bytes) -> "SavedCase":
-        try:
-            saved = json.loads(text)
-            if saved["version"] <= FORMAT_VERSION:
-                return cls.model_validate(saved)
-        except (LookupError, TypeError, ValueError, RecursionError) as error:
-            raise CwcfError("This is not a saved case, or it is damaged.") from error
-        raise CwcfError(
-            f"This case was saved in format {saved['version']}, and this cwcf-ray reads up to "
-            f"format {FORMAT_VERSION}. Upgrade cwcf-ray."
-        )
+        with formats.SAVED_CASE.reading("This case") as checked:
+            return cls.model_validate(checked(json.loads(text)))
 
 
 def to_saved(column: Column, value: float) -> float | str | None:

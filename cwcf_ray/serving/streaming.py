@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cwcf_ray.agents.agent import STOP
 from cwcf_ray.core.arrays import Bools
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.cells.table import listed, match_name
+from cwcf_ray.core.text import listed
+from cwcf_ray.data.cells.spellings import match_name
 from cwcf_ray.data.prepare.new_rows import NewRows, column_names, read_batches
+from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.serving.output_file import decision_columns, order_columns, with_ids
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.serving.tables import Limits, next_orders, play_table
@@ -82,7 +83,7 @@ class FilePrediction:
             self.undecided += int((orders.features != STOP).sum())
             columns = order_columns(orders, list(self.policy.prices))
         else:
-            columns = decision_columns(play_table(self.policy, batch.values, self.limits).decisions)
+            columns = decision_columns(play_table(self.policy, batch.values, self.limits))
         self.rows += len(batch.values)
         self.cost += float(columns["cost"].sum())
         self.flagged += pc.sum(pc.not_equal(columns["flags"], "")).as_py()

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cwcf_ray.agents.agent import STOP
-from cwcf_ray.agents.rollout import CHUNK, Outcomes, play
+from cwcf_ray.agents.rollout import Outcomes, play
 from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.problem.episodes import STOP, Episodes, round_in_order
 from cwcf_ray.problem.states import States
 from cwcf_ray.serving.decision import Decisions
 from cwcf_ray.serving.policy import Policy
@@ -34,14 +34,6 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class TableDecisions:
-    outcomes: Outcomes
-    # Rows x features: those whose values the policy saw.
-    seen: Bools
-    decisions: Decisions
-
-
-@dataclass(frozen=True)
 class Orders:
     # The feature that each row wants next, or STOP if its decision is final.
     features: Ints
@@ -49,7 +41,7 @@ class Orders:
     decisions: Decisions
 
 
-def play_table(policy: Policy, values: Floats, limits: Limits) -> TableDecisions:
+def play_table(policy: Policy, values: Floats, limits: Limits) -> Decisions:
     """Decide each row, paying only for the values that the policy looks at."""
     spec = policy.agent.spec
     outcomes = play(policy.agent, values, limits.withheld, limits.hard_budget)
@@ -57,25 +49,7 @@ def play_table(policy: Policy, values: Floats, limits: Limits) -> TableDecisions
     seen = free.copy()
     rows, steps = np.nonzero(outcomes.purchases != STOP)
     seen[rows, outcomes.purchases[rows, steps]] = True
-    return TableDecisions(outcomes, seen, Decisions(spec, outcomes, values, seen, free))
-
-
-def precise_probabilities(policy: Policy, values: Floats) -> Floats:
-    """The final probabilities again, from float64 inputs.
-
-    In float32, a row's last digit depends on where it stands among the others.
-    """
-    agent, spec = policy.agent, policy.agent.spec
-    played = play_table(policy, values, Limits.of(policy))
-    bought, unavailable = played.seen & ~spec.prices.free, spec.unavailable(values)
-    spent = played.outcomes.costs
-    states = States(spec.prices, played.seen, bought, unavailable, spent, spec.hard_budget)
-    parts: list[Floats] = [np.zeros((0, len(spec.loss)))]
-    for start in range(0, len(values), CHUNK):
-        rows = slice(start, start + CHUNK)
-        encoded = agent.encoding.encode(values[rows]).astype(np.float64)
-        parts.append(agent.choose(encoded, states.take(rows)).probabilities)
-    return np.concatenate(parts)
+    return Decisions(spec, outcomes, values, seen, free)
 
 
 def next_orders(policy: Policy, values: Floats, filled: Bools, limits: Limits) -> Orders:
@@ -89,17 +63,15 @@ def next_orders(policy: Policy, values: Floats, filled: Bools, limits: Limits) -
     known = answered & ~unavailable
     paid = known & ~prices.free
     states = States(prices, known, np.zeros_like(known), unavailable, np.zeros(len(values)))
-    for feature in np.flatnonzero(paid.any(axis=0)):
-        rows = np.flatnonzero(paid[:, feature])
-        states.buy(rows, np.full(len(rows), feature))
+    episodes = Episodes(states)
+    episodes.step(round_in_order(np.arange(len(prices)), paid))
     costs = states.spent
     if limits.hard_budget is not None:
         spent = np.minimum(costs, limits.hard_budget)
         states = replace(states, spent=spent, hard_budget=limits.hard_budget)
     choices = agent.choose(agent.encoding.encode(values), states)
     free_to_ask = prices.free & ~(known | unavailable)
-    wanted = np.where(free_to_ask.any(axis=1), free_to_ask.argmax(axis=1), choices.purchases)
-    purchases = np.where(paid, np.arange(len(prices), dtype=np.int16), STOP)
-    outcomes = Outcomes(choices.predictions, choices.probabilities, costs, purchases)
+    wanted = np.where(free_to_ask.any(axis=1), free_to_ask.argmax(axis=1), choices.purchases[:, 0])
+    outcomes = Outcomes(choices.predictions, choices.probabilities, costs, episodes.purchases)
     decisions = Decisions(spec, outcomes, values, known, known & prices.free)
     return Orders(wanted, prices.of(wanted, states.bought), decisions)

@@ -1,13 +1,15 @@
 """What all settings share: they are frozen, and a mistake is named in one line."""
 
-import difflib
 import math
-from collections.abc import Mapping
-from typing import Any, Self, get_args
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Self, TypeAlias, get_args, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.text import suggestion
+
+Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 
 
 class Frozen(BaseModel):
@@ -20,13 +22,6 @@ class Frozen(BaseModel):
             return cls.model_validate(values)
         except ValidationError as error:
             raise CwcfError(_describe(cls, error.errors()[0])) from None
-
-
-def suggestion(name: str, known: list[str]) -> str:
-    """A sentence to append to an error about a misspelt name; empty if nothing is close."""
-    by_folded = {candidate.casefold(): candidate for candidate in known}
-    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
-    return f" Did you mean {by_folded[close[0]]!r}?" if close else ""
 
 
 def check_amount(name: str, amount: float | None) -> float | None:
@@ -58,3 +53,17 @@ def _keys_under(model: type[BaseModel], path: list[str]) -> list[str]:
         if isinstance(kind, type) and issubclass(kind, BaseModel):
             return _keys_under(kind, path[1:])
     return []
+
+
+def as_list(value: Any) -> Any:
+    """Lets "1,2", a lone number or an array stand for a list."""
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",")]
+    return list(value) if isinstance(value, Iterable) else [value]
+
+
+def left_open(choices: type[Any]) -> Any:
+    """A model with a dataclass's fields and limits, in which each is None unless it is set."""
+    kinds = get_type_hints(choices, include_extras=True)
+    fields: dict[str, Any] = {name: (kind | None, None) for name, kind in kinds.items()}
+    return create_model(choices.__name__, __base__=Frozen, **fields)

@@ -6,12 +6,13 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 from cwcf_ray.settings.base import Frozen
 
-Baseline: TypeAlias = Literal["subset", "cegb", "network", "linear"]
+BaselineName: TypeAlias = Literal["subset", "cegb", "linear", "network"]
+BASELINE_NAMES: tuple[BaselineName, ...] = get_args(BaselineName)
 
 
 class BaselineSettings(Frozen):
     # Also read from text: "subset,cegb", "all" or "none".
-    methods: tuple[Baseline, ...] = ("subset", "cegb", "network")
+    methods: tuple[BaselineName, ...] = ("subset", "cegb", "network")
     # The CPU seconds that each of subset, cegb and network may use.
     seconds: PositiveFloat = 600.0
     # A larger table is thinned to this many training rows, its rare classes last.
@@ -25,11 +26,11 @@ class BaselineSettings(Frozen):
         names = [name.strip() for name in value.split(",")] if isinstance(value, str) else value
         if names in (["none"], ("none",)):
             return ()
-        return get_args(Baseline) if names in (["all"], ("all",)) else names
+        return BASELINE_NAMES if names in (["all"], ("all",)) else names
 
     @field_validator("methods")
     @classmethod
-    def _drop_repeats(cls, names: tuple[Baseline, ...]) -> tuple[Baseline, ...]:
+    def _drop_repeats(cls, names: tuple[BaselineName, ...]) -> tuple[BaselineName, ...]:
         return tuple(dict.fromkeys(names))
 
 

@@ -11,17 +11,15 @@ from pydantic import (
     PositiveInt,
 )
 
-from cwcf_ray.settings.base import Frozen
+from cwcf_ray.settings.base import Frozen, Share, as_list
 from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.settings.problem import Text, Texts
-from cwcf_ray.settings.sweep import listed
 
 Method: TypeAlias = Literal["random", "naive", "epi1", "epi2", "api"]
 METHODS: tuple[Method, ...] = get_args(Method)
-BASELINES: tuple[Method, ...] = ("random", "naive")
-Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
+BASELINE_GATES: tuple[Method, ...] = ("random", "naive")
 EXAMPLE = "junctions"
-_SOME, _LISTED = Field(min_length=1), BeforeValidator(listed)
+_SOME, _LISTED = Field(min_length=1), BeforeValidator(as_list)
 
 
 class GateTraining(Frozen):

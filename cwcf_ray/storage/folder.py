@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.errors import CwcfError, one_line
 from cwcf_ray.storage.home import restore_home
 from cwcf_ray.storage.stores import PARTIAL, Bucket, Disk
 
@@ -84,7 +84,7 @@ class RunFolder:
 
     def for_tune(self) -> tuple[Any, str]:
         """The pyarrow filesystem (None for a disk), and the folder's path in it."""
-        return (self._store.filesystem if isinstance(self._store, Bucket) else None), self._root
+        return self._store.filesystem, self._store.root
 
     def list(self, name: str = "") -> list[str]:
         """The sorted names directly inside a subfolder; none if it is absent."""
@@ -99,20 +99,12 @@ class RunFolder:
         return f"{base.rstrip('/')}/{name}".rstrip("/") + mark + query
 
     def _path(self, name: str) -> str:
-        return posixpath.join(self._root, name) if name else self._root
-
-    @property
-    def _store(self) -> Disk | Bucket:
-        return self._opened[0]
-
-    @property
-    def _root(self) -> str:
-        return self._opened[1]
+        return posixpath.join(self._store.root, name) if name else self._store.root
 
     @cached_property
-    def _opened(self) -> tuple[Disk | Bucket, str]:
+    def _store(self) -> Disk | Bucket:
         if self.is_local:
-            return Disk(), self.uri
+            return Disk(self.uri)
         from pyarrow import ArrowException
         from pyarrow.fs import FileSystem
 
@@ -120,17 +112,13 @@ class RunFolder:
             filesystem, root = FileSystem.from_uri(self.uri)
         except (ArrowException, OSError, ValueError) as error:
             reason = str(error).replace(self.uri, self.location())
-            raise CwcfError(f"Can't open {self}: {_one_line(reason)}.") from None
-        return Bucket(filesystem), root.rstrip("/")
+            raise CwcfError(f"Can't open {self}: {one_line(reason)}.") from None
+        return Bucket(root.rstrip("/"), filesystem)
 
     @contextmanager
     def _failing_to(self, verb: str, name: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            reason = os.strerror(error.errno) if error.errno else _one_line(str(error))
+            reason = os.strerror(error.errno) if error.errno else one_line(error)
             raise CwcfError(f"Can't {verb} {self.location(name)}: {reason}.") from None
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split()).rstrip(".")

@@ -95,7 +95,7 @@ def _interruptible() -> Iterator[None]:
 def _outwait_holder(folder: RunFolder) -> None:
     """Watches for a renewal rather than reading its time, as machines' clocks may differ."""
     held = _holder(folder)
-    if held is None or (held["machine"] == _machine() and not _is_running(held["pid"])):
+    if held is None or (held["machine"] == _machine() and not is_running(held["pid"])):
         return
     for _ in range(_RENEWALS_TO_EXPIRE):
         time.sleep(RENEWAL_SECONDS)
@@ -121,7 +121,7 @@ def _machine() -> str:
     return uuid.uuid4().hex
 
 
-def _is_running(pid: int) -> bool:
+def is_running(pid: int) -> bool:
     try:
         return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
     except psutil.NoSuchProcess:

@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from cwcf_ray.core import formats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.home import results_home
 from cwcf_ray.storage.lock import sole_writer
 
 MANIFEST = "manifest.json"
-VERSION = 1
 
 
 @dataclass
@@ -27,19 +27,19 @@ class Manifest:
     kept: dict[str, Any] = field(default_factory=dict)
     # Every trial asked for so far, by key, with the settings that tell it from the others.
     trials: dict[str, dict[str, Any]] = field(default_factory=dict)
-    version: int = VERSION
+    version: int = formats.MANIFEST.version
 
     @classmethod
     def load(cls, folder: RunFolder) -> "Manifest":
         if not folder.exists(MANIFEST):
             raise CwcfError(f"{folder} holds no run: it has no {MANIFEST}.")
-        try:
-            stored = folder.read_json(MANIFEST)
-            if stored["version"] > VERSION:
-                raise CwcfError(f"{folder} was written by a newer cwcf-ray. Upgrade to use it.")
-            return cls(**stored)
-        except (KeyError, TypeError):
-            raise CwcfError(f"{folder.location(MANIFEST)} is not a run's manifest.") from None
+        with formats.MANIFEST.reading(folder.location(MANIFEST)) as checked:
+            return cls(**checked(folder.read_json(MANIFEST)))
+
+    def keep(self, folder: RunFolder, name: str, value: Any) -> None:
+        """Record a choice, or refuse it if an earlier run chose otherwise."""
+        if (kept := self.kept.setdefault(name, value)) != value:
+            raise _differs(folder, [f"{name} was {kept} and is now {value}"])
 
     def save(self, folder: RunFolder) -> None:
         folder.write_json(MANIFEST, asdict(self))
@@ -71,11 +71,8 @@ def open_run(
 
 def default_folder(name: str, identity: Mapping[str, Any]) -> RunFolder:
     """The same identity finds the same folder."""
-    return RunFolder(results_home() / f"{slug(name)}-{digest(identity)}")
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]
+    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:8]
+    return RunFolder(results_home() / f"{slug(name)}-{digest}")
 
 
 def slug(text: str) -> str:
@@ -87,10 +84,14 @@ def _check_same(folder: RunFolder, found: Manifest, wanted: Manifest) -> None:
     if found.kind != wanted.kind:
         raise CwcfError(f"{folder} holds a {found.kind} run. Choose another --out.")
     if changes := list(_changes(found.identity, wanted.identity)):
-        raise CwcfError(
-            f"{folder} holds a run that differs: {'; '.join(changes)}. "
-            "Undo that to resume it, or choose another --out."
-        )
+        raise _differs(folder, changes)
+
+
+def _differs(folder: RunFolder, changes: Sequence[str]) -> CwcfError:
+    return CwcfError(
+        f"{folder} holds a run that differs: {'; '.join(changes)}. "
+        "Undo that to resume it, or choose another --out."
+    )
 
 
 def _changes(was: Any, now: Any, path: str = "") -> Iterator[str]:

@@ -3,30 +3,43 @@
 import os
 import shutil
 import uuid
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 # Ends the name of a file that is still being written.
 PARTIAL = ".partial"
 
 
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file to write, which takes the place of `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@dataclass
 class Disk:
+    root: str
+    filesystem: None = None
+
     def read(self, path: str) -> bytes:
         return Path(path).read_bytes()
 
     def write(self, path: str, content: bytes) -> None:
-        target = Path(path)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
-        try:
-            with partial.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        with replacing(Path(path)) as file:
+            file.write(content)
 
     def exists(self, path: str) -> bool:
         return Path(path).exists()
@@ -41,11 +54,12 @@ class Disk:
             Path(path).unlink(missing_ok=True)
 
 
+@dataclass
 class Bucket:
     """An object appears whole or not at all, so a plain upload is atomic."""
 
-    def __init__(self, filesystem: Any) -> None:
-        self.filesystem = filesystem
+    root: str
+    filesystem: Any
 
     def read(self, path: str) -> bytes:
         with self.filesystem.open_input_file(path) as file:

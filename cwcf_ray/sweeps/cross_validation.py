@@ -6,22 +6,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from cwcf_ray.baselines.baseline import recipe_candidates, run_baseline
+from cwcf_ray.baselines.baseline import RIVAL_COLUMNS, Job, run_baseline
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.prepare.splits import folds, hold_out
 from cwcf_ray.problem.problem import Problem
+from cwcf_ray.results.choice import Goal
 from cwcf_ray.results.comparison import compare_all, recommend
 from cwcf_ray.results.folds import FoldResult, FoldScore
-from cwcf_ray.results.frontier import NOTHING, Goal, Point, collect_points, of_method
+from cwcf_ray.results.frontier import NOTHING, RECOMMENDED, Point, collect_points, of_method
 from cwcf_ray.results.records import write_record
 from cwcf_ray.results.writer import TrialWriter
-from cwcf_ray.settings.baselines import BaselineSettings, CrossValidationSettings
-from cwcf_ray.settings.recipes import TrainingSettings
+from cwcf_ray.settings.baselines import CrossValidationSettings
 from cwcf_ray.storage.folder import RunFolder
-
-# Stands for whichever policy a fold recommended.
-RECOMMENDED = "recommended"
 
 
 def check_cross_validation(problem: Problem, settings: CrossValidationSettings) -> None:
@@ -46,27 +43,21 @@ def fold_problem(problem: Problem, index: int, settings: CrossValidationSettings
 
 
 def run_fold(
-    folder: RunFolder,
-    key: str,
-    problem: Problem,
-    index: int,
-    settings: CrossValidationSettings,
-    training: TrainingSettings,
-    baselines: BaselineSettings,
-    device: str = "cpu",
+    folder: RunFolder, key: str, index: int, settings: CrossValidationSettings, whole: Job
 ) -> None:
     """Run a whole sweep on one fold, in this process, and keep only its held-out scores."""
-    problem = fold_problem(problem, index, settings)
+    from cwcf_ray.training.loop import train
+
+    problem, training = fold_problem(whole.problem, index, settings), whole.training
     with tempfile.TemporaryDirectory() as path:
         scratch = RunFolder(path)
-        writer = TrialWriter(scratch, "recipe", problem, training.recipe, training.seed)
-        for candidate in recipe_candidates(problem, training, device):
-            writer.add(candidate)
+        writer = TrialWriter(scratch, "recipe", problem, training.recipe.name, training.seed)
+        for part in training.split():
+            writer.add(train(problem, part, whole.device).points)
         trials = [writer.finish(mean_budgets=training.mean_budgets)]
-        trials += [
-            run_baseline(scratch, name, problem, name, baselines, training, device=device)
-            for name in baselines.methods
-        ]
+        for name in whole.settings.methods:
+            job = replace(whole, problem=problem, notes=[])
+            trials.append(run_baseline(scratch, name, name, job))
         scores = _chosen_scores(scratch, collect_points(trials))
     write_record(folder, key, FoldResult(folds=settings.folds, index=index, scores=scores))
 
@@ -78,7 +69,7 @@ def _chosen_scores(folder: RunFolder, points: Sequence[Point]) -> tuple[FoldScor
         goal = comparison.goal
         chosen += [(points[0].method, goal, comparison.adaptive)]
         chosen += [("subset", goal, comparison.subset)]
-        chosen += [(m, goal, goal.best(of_method(points, m))) for m in ("cegb", "linear")]
+        chosen += [(m, goal, goal.best(of_method(points, m))) for m in RIVAL_COLUMNS]
     chosen += [(point.method, None, point) for point in of_method(points, "network", NOTHING)]
     chosen += [(RECOMMENDED, None, recommend(folder, points, comparisons).point)]
     return tuple(

@@ -1,110 +1,108 @@
-"""A sweep from start to end: find its folder, plan what is missing, and run that on Tune."""
+"""A sweep from start to end: find its folder, train what that lacks, and report."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import ray
 from rich.console import Console
 
-from cwcf_ray.cluster.local_ray import ray_session
 from cwcf_ray.cluster.progress import say
-from cwcf_ray.cluster.tuning import raise_failures, run_trials
-from cwcf_ray.data.cells.table import counted
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.text import counted
 from cwcf_ray.data.sets.named import is_named
-from cwcf_ray.problem.loading import fingerprint
+from cwcf_ray.problem.loading import fingerprint, load_problem
 from cwcf_ray.problem.problem import Problem
-from cwcf_ray.report.sweep.summary import OUTPUTS, Summary, summarise
+from cwcf_ray.report.sweep.summary import OUTPUTS, summarise
+from cwcf_ray.results.findings import Findings
 from cwcf_ray.results.records import is_saved
 from cwcf_ray.settings.problem import PATH_FIELDS, ProblemSettings
-from cwcf_ray.settings.sweep import SweepSettings
 from cwcf_ray.storage.checkpoints import CHECKPOINTS
 from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.home import restore_home
 from cwcf_ray.storage.manifest import Manifest, default_folder, open_run
-from cwcf_ray.sweeps.devices import keep_choices, plan_resources
+from cwcf_ray.sweeps.cross_validation import check_cross_validation
+from cwcf_ray.sweeps.settings import SweepSettings
 from cwcf_ray.sweeps.trials import TrialSpec, choose_trials
-from cwcf_ray.sweeps.work import Sweep, make_trial
 
 SETTINGS = "settings.json"
 
 
 def run_sweep(
-    settings: SweepSettings, problem: Problem, console: Console
-) -> tuple[RunFolder, Summary]:
-    """If a trial fails, the others are summarised before the `CwcfError` is raised.
+    settings: SweepSettings, console: Console, data: Any = None, labels: Any = None
+) -> Findings:
+    """`data` and `labels` are a table in memory, in place of the one that the settings name."""
+    settings, problem = _load(settings, data, labels)
+    # Ray is slow to import, so a mistake in the settings or the table shows before that.
+    from cwcf_ray.cluster.local_ray import ray_session, share
+    from cwcf_ray.cluster.run import Run
+    from cwcf_ray.sweeps.devices import keep_choices, plan_resources
+    from cwcf_ray.sweeps.work import Shared, make_trial
 
-    `problem` is used up: its rows move to Ray's object store.
-    """
-    if settings.cross_validation.folds:
-        # It imports torch, which the driver otherwise does without.
-        from cwcf_ray.sweeps.cross_validation import check_cross_validation
-
-        check_cross_validation(problem, settings.cross_validation)
     identity = _identity(settings, problem)
+    unsettled = {n.partition(".")[2]: value for n, value in settings.device_choices(None).items()}
     name = f"{problem.data.name}-{settings.recipe}"
-    named = {**identity, "preset": settings.paper.preset}
-    folder = RunFolder(settings.out) if settings.out else default_folder(name, named)
+    folder = RunFolder(settings.out or default_folder(name, identity | unsettled))
     with open_run(folder, "sweep", identity, (SETTINGS, CHECKPOINTS, *OUTPUTS)) as manifest:
-        keep_choices(settings, manifest, folder)
-        # The paper recipe only picks among its λ for a budget, so no new trial may record one.
-        budgets = {*manifest.kept.get("mean_budgets", ()), *settings.mean_budgets}
-        manifest.kept["mean_budgets"] = sorted(budgets)
-        earlier = {key: TrialSpec.parse(spec) for key, spec in manifest.trials.items()}
-        chosen = choose_trials(settings, problem, earlier)
-        to_run = {key: spec for key, spec in chosen.items() if not is_saved(folder, key)}
-        _introduce(console, folder, problem, len(chosen), len(to_run))
-        failures = {}
-        if to_run:
-            failures = _run(folder, manifest, settings, problem, to_run, console)
-        else:
-            manifest.save(folder)
-        if not any(is_saved(folder, key) for key in manifest.trials):
-            raise_failures(failures)
-        summary = summarise(folder)
-        raise_failures(failures)
-    return folder, summary
+        run = Run(folder, manifest, partial(is_saved, folder), settings.cluster, console)
+        keep_choices(settings, run)
+        _introduce(console, problem)
+        chosen = choose_trials(settings, problem, _specs(manifest))
+        missing = run.ask_for({key: spec.model_dump(mode="json") for key, spec in chosen.items()})
+        if specs := {key: chosen[key] for key in missing}:
+            with ray_session(settings.cluster.address):
+                resources, method = plan_resources(settings, specs.values(), run)
+                manifest.save(folder)
+                stored = _stored(settings, manifest) | method.model_dump(mode="json")
+                folder.write_json(SETTINGS, stored)
+                shared = share(Shared(folder, problem, resources, settings.without_recipes()))
+                # The rows are in Ray's object store, and must not also stay in this process.
+                del problem
+                run.train([make_trial(*each, method, resources) for each in specs.items()], shared)
+        return run.finish(summarise)
 
 
-def _run(
-    folder: RunFolder,
-    manifest: Manifest,
-    settings: SweepSettings,
-    problem: Problem,
-    specs: dict[str, TrialSpec],
-    console: Console,
-) -> dict[str, str]:
-    with ray_session(settings.cluster.address):
-        plan, settings = plan_resources(settings, list(specs.values()), manifest, folder, console)
-        manifest.trials |= {key: spec.model_dump(mode="json") for key, spec in specs.items()}
-        manifest.save(folder)
-        folder.write_json(SETTINGS, _resolved(settings, manifest))
-        trials = [make_trial(key, spec, plan) for key, spec in specs.items()]
-        shared = ray.put(Sweep(folder, settings, problem, plan))
-        # The callers still hold the problem, which would keep a second copy of the table.
-        object.__setattr__(problem, "data", None)
-        return run_trials(folder, trials, shared, settings.cluster, console)
+def _load(settings: SweepSettings, data: Any, labels: Any) -> tuple[SweepSettings, Problem]:
+    settings.variants()
+    restore_home()
+    problem = load_problem(settings, data=data, labels=labels)
+    if not len(problem.data.test):
+        raise CwcfError("A sweep reports on test rows, and this table has none.")
+    check_cross_validation(problem, settings.cross_validation)
+    if data is not None:
+        # Otherwise settings.json would name the default data set.
+        settings = settings.model_copy(update={"data": "(a table in memory)"})
+    return settings, problem
+
+
+def _specs(manifest: Manifest) -> dict[str, TrialSpec]:
+    return {key: TrialSpec.parse(spec) for key, spec in manifest.trials.items()}
 
 
 def _identity(settings: SweepSettings, problem: Problem) -> dict[str, Any]:
-    """Files count by their content, so a table may move. Defaults are left out, so that a setting
-    added by a later version doesn't make old runs differ."""
-    names = {*ProblemSettings.model_fields, "fast", "paper", "baselines"} - set(PATH_FIELDS)
+    """Files count by their content, so a table may move.
+
+    Defaults are left out, so that a setting added by a later version doesn't make old runs differ.
+    """
+    sections = (*settings.recipes, "baselines")
+    names = {*ProblemSettings.model_fields, *sections} - set(PATH_FIELDS)
     changed = settings.model_dump(mode="json", include=names, exclude_defaults=True)
-    changed.get("baselines", {}).pop("methods", None)
-    # It is compared once it is filled in, by `keep_choices`.
-    changed.get("paper", {}).pop("preset", None)
+    # More baselines extend a run, and `keep_choices` compares the rest once they are filled in.
+    for name in ("baselines.methods", *settings.device_choices(None)):
+        section, _, key = name.partition(".")
+        changed.get(section, {}).pop(key, None)
     return {
         "recipe": settings.recipe,
         "effort": settings.effort,
         "vary": list(settings.vary),
-        **{name: {} for name in ("fast", "paper", "baselines")},
+        **{name: {} for name in sections},
         **changed,
-        "the hash of the data and prices": fingerprint(problem)[:16],
+        "the hash of the data and prices": fingerprint(problem),
     }
 
 
-def _resolved(settings: SweepSettings, manifest: Manifest) -> dict[str, Any]:
+def _stored(settings: SweepSettings, manifest: Manifest) -> dict[str, Any]:
     """In the form that `--config` reads. A bucket's URI may hold keys, so `out` is left out."""
-    trials = [TrialSpec.parse(spec) for spec in manifest.trials.values()]
+    trials = _specs(manifest).values()
     lambdas = {lam for spec in trials if not spec.is_baseline for lam in spec.lambdas}
     values = settings.model_dump(mode="json", exclude={"out": True, "cluster": {"address"}})
     for name in PATH_FIELDS:
@@ -115,7 +113,7 @@ def _resolved(settings: SweepSettings, manifest: Manifest) -> dict[str, Any]:
     return values | {"lambdas": sorted(lambdas, reverse=True)}
 
 
-def _introduce(console: Console, folder: RunFolder, problem: Problem, all_: int, left: int) -> None:
+def _introduce(console: Console, problem: Problem) -> None:
     data = problem.data
     say(
         console,
@@ -125,5 +123,3 @@ def _introduce(console: Console, folder: RunFolder, problem: Problem, all_: int,
     )
     for warning in data.warnings:
         say(console, f"warning: {warning}")
-    finished = f" ({all_ - left} already finished)" if left < all_ else ""
-    say(console, f"{counted(all_, 'trial')}{finished}, in {folder}")

@@ -1,15 +1,14 @@
 """Which trials a sweep needs. What its folder already has a trial for is never asked twice."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from cwcf_ray.baselines.baseline import BASELINES
 from cwcf_ray.problem.problem import Problem
-from cwcf_ray.results.records import RECIPES
 from cwcf_ray.settings.base import Frozen
-from cwcf_ray.settings.recipes import TrainingSettings
-from cwcf_ray.settings.sweep import SweepSettings
 from cwcf_ray.storage.manifest import slug
-from cwcf_ray.training.plan import default_lambdas
+from cwcf_ray.sweeps.settings import SweepSettings
 
 FOLD = "fold"
 
@@ -30,11 +29,11 @@ class TrialSpec(Frozen):
 
     @property
     def is_baseline(self) -> bool:
-        return self.method not in (*RECIPES, FOLD)
+        return self.method in BASELINES
 
-    def training(self, settings: SweepSettings) -> TrainingSettings:
-        mine = self.model_dump(include={"lambdas", "mean_budgets", "seed"})
-        return TrainingSettings.parse(settings.method(self.variant).model_dump() | mine)
+    @property
+    def is_recipe(self) -> bool:
+        return not self.is_baseline and self.method != FOLD
 
 
 class _Aims(NamedTuple):
@@ -43,6 +42,12 @@ class _Aims(NamedTuple):
     lambdas: set[float]
     budgets: set[float]
 
+    @classmethod
+    def of(cls, spec: TrialSpec, one_lambda: bool) -> "_Aims":
+        extensible = spec.is_recipe and not one_lambda and not spec.budgets_only
+        budgets = () if spec.method == FOLD else spec.mean_budgets
+        return cls(set(spec.lambdas if extensible else ()), set(budgets))
+
 
 def choose_trials(
     settings: SweepSettings, problem: Problem, earlier: Mapping[str, TrialSpec]
@@ -50,56 +55,50 @@ def choose_trials(
     """By key, long trials first: the `earlier` ones that are still wanted, and new ones."""
     chosen: dict[str, TrialSpec] = {}
     for wanted in _wanted(settings, problem):
-        aims = _aims(wanted)
-        missing = _aims(wanted)
-        siblings = {key: spec for key, spec in earlier.items() if _lane(spec) == _lane(wanted)}
+        one_lambda = settings.one_lambda(wanted.method)
+        aims = missing = _Aims.of(wanted, one_lambda)
+        lane = _lane(wanted, one_lambda)
+        siblings = {key: spec for key, spec in earlier.items() if _lane(spec, one_lambda) == lane}
         for key, spec in siblings.items():
-            has = _aims(spec)
+            has = _Aims.of(spec, one_lambda)
             if has.lambdas & aims.lambdas or has.budgets & aims.budgets or not aims.lambdas:
                 chosen[key] = spec
             missing = _Aims(missing.lambdas - has.lambdas, missing.budgets - has.budgets)
         if any(missing) or not siblings:
             new = _narrowed(wanted, missing) if siblings else wanted
-            chosen[_new_key(new, {*earlier, *chosen})] = new
+            chosen[_new_key(new, one_lambda, {*earlier, *chosen})] = new
     return chosen
 
 
 def _wanted(settings: SweepSettings, problem: Problem) -> Iterator[TrialSpec]:
     first, budgets = settings.first_seed, settings.mean_budgets
-    for seed in range(first, first + settings.seeds):
-        for variant in settings.variants():
-            recipe = settings.method(variant).recipe
-            lambdas = settings.lambdas or default_lambdas(problem, recipe)
-            spec = TrialSpec(method=recipe, seed=seed, variant=variant, lambdas=lambdas)
-            if recipe == "fast":
-                yield spec.model_copy(update={"mean_budgets": budgets})
-            else:
-                yield from (spec.model_copy(update={"lambdas": (lam,)}) for lam in lambdas)
-    lambdas = settings.lambdas or default_lambdas(problem, settings.recipe)
+
+    def grid(method: str) -> tuple[float, ...]:
+        # Where a further λ costs nothing, there are more of them.
+        return settings.lambdas or problem.default_lambdas(fine=not settings.one_lambda(method))
+
+    def trials(method: str, lambdas: tuple[float, ...], **fields: Any) -> list[TrialSpec]:
+        if not settings.one_lambda(method):
+            return [TrialSpec(method=method, lambdas=lambdas, **fields)]
+        fields["mean_budgets"] = ()
+        return [TrialSpec(method=method, lambdas=(lam,), **fields) for lam in grid(method)]
+
+    seeds = range(first, first + settings.seeds)
+    for seed, variant in itertools.product(seeds, settings.variants()):
+        recipe = settings.varied(variant).recipe
+        yield from trials(recipe, grid(recipe), seed=seed, variant=variant, mean_budgets=budgets)
+    lambdas = grid(settings.recipe)
     for fold in range(settings.cross_validation.count):
-        yield TrialSpec(method=FOLD, seed=first, fold=fold, lambdas=lambdas, mean_budgets=budgets)
+        yield from trials(FOLD, lambdas, seed=first, fold=fold, mean_budgets=budgets)
     for name in settings.baselines.methods:
-        if name == "linear":
-            for lam in settings.lambdas or default_lambdas(problem, "paper"):
-                yield TrialSpec(method=name, seed=first, lambdas=(lam,))
-        else:
-            own = budgets if name == "subset" else ()
-            yield TrialSpec(method=name, seed=first, lambdas=lambdas, mean_budgets=own)
+        own = budgets if BASELINES[name].takes_budgets else ()
+        yield from trials(name, lambdas, seed=first, mean_budgets=own)
 
 
-def _has_one_lambda(spec: TrialSpec) -> bool:
-    return spec.method in ("paper", "linear")
-
-
-def _lane(spec: TrialSpec) -> tuple[Any, ...]:
+def _lane(spec: TrialSpec, one_lambda: bool) -> tuple[Any, ...]:
     """Trials in one lane differ only in their aims. Baselines and folds run for one seed."""
-    seed = spec.seed if spec.method in RECIPES else None
-    return spec.method, seed, spec.variant, spec.fold, _has_one_lambda(spec) and spec.lambdas
-
-
-def _aims(spec: TrialSpec) -> _Aims:
-    lambdas = spec.lambdas if spec.method == "fast" and not spec.budgets_only else ()
-    return _Aims(set(lambdas), set() if spec.method == FOLD else set(spec.mean_budgets))
+    seed = spec.seed if spec.is_recipe else None
+    return spec.method, seed, spec.variant, spec.fold, one_lambda and spec.lambdas
 
 
 def _narrowed(wanted: TrialSpec, missing: _Aims) -> TrialSpec:
@@ -112,14 +111,14 @@ def _narrowed(wanted: TrialSpec, missing: _Aims) -> TrialSpec:
     )
 
 
-def _new_key(spec: TrialSpec, taken: set[str]) -> str:
+def _new_key(spec: TrialSpec, one_lambda: bool, taken: set[str]) -> str:
     parts = [spec.method if spec.fold is None else f"{FOLD}{spec.fold}"]
     varied = {name: value for name, value in spec.variant.items() if name != "recipe"}
     parts += [
         slug(f"{name.rpartition('.')[2]}{value}".replace("+", "")) for name, value in varied.items()
     ]
-    parts += [f"lambda{spec.lambdas[0]:g}".replace("+", "")] if _has_one_lambda(spec) else []
-    parts += [f"seed{spec.seed}"] if spec.method in RECIPES else []
+    parts += [f"lambda{spec.lambdas[0]:g}".replace("+", "")] if one_lambda else []
+    parts += [f"seed{spec.seed}"] if spec.is_recipe else []
     key = stem = "-".join(parts)
     number = 1
     while key in taken:

@@ -1,98 +1,78 @@
 """What each kind of trial in a sweep does. Each imports only the libraries that it needs."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
+from cwcf_ray.baselines.baseline import BASELINES, Job, run_baseline
 from cwcf_ray.cluster.resources import ResourcePlan
 from cwcf_ray.cluster.trial import Report, Reports, Trial
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.results.records import is_saved
-from cwcf_ray.settings.baselines import Baseline
-from cwcf_ray.settings.sweep import SweepSettings
+from cwcf_ray.results.writer import TrialWriter
+from cwcf_ray.settings.sweep import GridSettings
 from cwcf_ray.storage.checkpoints import CheckpointFile
 from cwcf_ray.storage.folder import RunFolder
-from cwcf_ray.sweeps.trials import FOLD, TrialSpec
+from cwcf_ray.sweeps.cross_validation import run_fold
+from cwcf_ray.sweeps.trials import TrialSpec
+from cwcf_ray.training.recipe import Training
+from cwcf_ray.training.registry import MethodSettings
 
 
 @dataclass(frozen=True)
-class Sweep:
-    """What all of a sweep's trials share."""
+class Shared:
+    """What all of a sweep's trials have in common."""
 
     folder: RunFolder
-    settings: SweepSettings
     problem: Problem
-    plan: ResourcePlan
+    resources: ResourcePlan
+    settings: GridSettings
 
 
-def make_trial(key: str, spec: TrialSpec, plan: ResourcePlan) -> Trial:
+def make_trial(key: str, spec: TrialSpec, method: MethodSettings, resources: ResourcePlan) -> Trial:
+    training = method.varied(spec.variant).training(spec.lambdas, spec.mean_budgets, spec.seed)
     config: dict[str, Any] = {"method": spec.method, "seed": spec.seed, **spec.variant}
-    if spec.method in ("paper", "linear") or (spec.method == "fast" and len(spec.lambdas) == 1):
+    is_for_lambdas = BASELINES[spec.method].one_lambda if spec.is_baseline else spec.is_recipe
+    if is_for_lambdas and len(spec.lambdas) == 1:
         config["lambda"] = spec.lambdas[0]
-    if spec.is_baseline:
-        return Trial(key, partial(_run_baseline, key, spec), config, kind=spec.method)
-    work = _run_fold if spec.method == FOLD else _run_recipe
-    return Trial(key, partial(work, key, spec), config, (plan.bundle,), spec.method)
+    work = _run_recipe if spec.is_recipe else _run_in_process
+    bundle = {"CPU": 1.0} if spec.is_baseline else resources.bundle
+    return Trial(key, partial(work, key, spec, training), config, (bundle,), spec.method)
 
 
-def _run_recipe(key: str, spec: TrialSpec, sweep: Sweep) -> Reports:
-    from cwcf_ray.cluster.training import train_with_actors
-    from cwcf_ray.results.writer import save_trial
+def _run_recipe(key: str, spec: TrialSpec, training: Training, sweep: Shared) -> Reports:
+    """The trial's own actor is the learner."""
+    from cwcf_ray.cluster.actors import ActorFeed
+    from cwcf_ray.training.loop import limited_threads, training_loop
 
     # A retried trial may have been lost only after it saved.
     if is_saved(sweep.folder, key):
         return None
-    checkpoint = CheckpointFile(sweep.folder, key)
-    trained = yield from train_with_actors(
-        sweep.problem,
-        spec.training(sweep.settings),
-        sweep.plan,
-        checkpoint,
-        sweep.settings.cluster.checkpoint_seconds,
-    )
-    result = save_trial(
-        sweep.folder,
-        key,
-        sweep.problem,
-        [p for p in trained.points if p.mean_budget is not None or not spec.budgets_only],
-        method=spec.method,
-        seed=spec.seed,
+    checkpoint, resources = CheckpointFile(sweep.folder, key), sweep.resources
+    seconds = sweep.settings.cluster.checkpoint_seconds
+    feed = partial(ActorFeed, shards=resources.shards)
+    with limited_threads(resources.learner_threads):
+        trained = yield from training_loop(
+            sweep.problem, training, resources.device, feed, checkpoint, seconds
+        )
+        writer = TrialWriter(sweep.folder, key, sweep.problem, spec.method, spec.seed)
+        writer.add(p for p in trained.points if p.mean_budget is not None or not spec.budgets_only)
+    result = writer.finish(
         mean_budgets=sweep.settings.mean_budgets,
         variant={name: value for name, value in spec.variant.items() if name != "recipe"},
-        history=trained.history,
-        resolved={**trained.resolved, "device": sweep.plan.device},
+        history=[{k: v for k, v in entry.items() if math.isfinite(v)} for entry in trained.history],
+        resolved={**trained.plan, "device": resources.device},
         seconds=trained.history[-1]["seconds"],
     )
     checkpoint.remove()
     return {**trained.history[-1], **result.metrics()}
 
 
-def _run_baseline(key: str, spec: TrialSpec, sweep: Sweep) -> Report:
-    from cwcf_ray.baselines.baseline import run_baseline
-
-    return run_baseline(
-        sweep.folder,
-        key,
-        sweep.problem,
-        cast(Baseline, spec.method),
-        sweep.settings.baselines,
-        spec.training(sweep.settings),
-        device=sweep.plan.device,
-        budgets_only=spec.budgets_only,
-    ).metrics()
-
-
-def _run_fold(key: str, spec: TrialSpec, sweep: Sweep) -> None:
-    from cwcf_ray.sweeps.cross_validation import run_fold
-
-    settings = sweep.settings
-    run_fold(
-        sweep.folder,
-        key,
-        sweep.problem,
-        spec.fold or 0,
-        settings.cross_validation,
-        spec.training(settings),
-        settings.baselines,
-        sweep.plan.device,
-    )
+def _run_in_process(key: str, spec: TrialSpec, training: Training, sweep: Shared) -> Report | None:
+    settings, device = sweep.settings, sweep.resources.device
+    job = Job(sweep.problem, settings.baselines, training, device, spec.budgets_only)
+    if spec.fold is None:
+        return run_baseline(sweep.folder, key, spec.method, job).metrics()
+    run_fold(sweep.folder, key, spec.fold, settings.cross_validation, job)
+    return None

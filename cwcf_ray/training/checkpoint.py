@@ -1,24 +1,44 @@
-"""A learner's state as bytes."""
+"""A learner with its plan: new, to bytes, and back."""
 
 import io
 from typing import Any
 
 import torch
+from pydantic import TypeAdapter
 
+from cwcf_ray.core import formats, legacy
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.problem.problem import Problem
+from cwcf_ray.training.parts import Learner
+from cwcf_ray.training.recipe import Training
 
-_VERSION = 1
+
+def start_learner(
+    problem: Problem, training: Training, device: str, saved: bytes | None = None
+) -> tuple[Learner, dict[str, Any]]:
+    """The learner, and its plan as JSON values."""
+    if device.startswith("cuda") and not torch.cuda.is_available():
+        raise CwcfError("A GPU was asked for, but torch finds none on this machine.")
+    recipe, state = training.recipe, {} if saved is None else _load(saved)
+    plans = TypeAdapter(recipe.Plan)
+    if "plan" in state:
+        plan = plans.validate_python(state["plan"])
+    else:
+        plan = recipe.plan(problem, training, device)
+    learner = recipe.learner(problem, training, plan, device)
+    if state:
+        learner.restore(state)
+    return learner, plans.dump_python(plan, mode="json")
 
 
-def dump(state: dict[str, Any]) -> bytes:
+def dump_learner(learner: Learner, plan: dict[str, Any]) -> bytes:
     buffer = io.BytesIO()
-    torch.save({"version": _VERSION, **state}, buffer)
+    torch.save({"version": formats.LEARNER_STATE.version, "plan": plan, **learner.state()}, buffer)
     return buffer.getvalue()
 
 
-def load(checkpoint: bytes) -> dict[str, Any]:
-    # `weights_only` admits tensors and plain values alone, so loading can't run code.
-    state: dict[str, Any] = torch.load(io.BytesIO(checkpoint), "cpu", weights_only=True)
-    if state["version"] > _VERSION:
-        raise CwcfError("This checkpoint was written by a newer cwcf-ray. Upgrade to resume it.")
-    return state
+def _load(saved: bytes) -> dict[str, Any]:
+    with formats.LEARNER_STATE.reading("The trial's checkpoint") as checked:
+        # `weights_only` admits tensors and plain values alone, so loading can't run code.
+        state = checked(torch.load(io.BytesIO(saved), "cpu", weights_only=True))
+        return legacy.upgraded_learner_state(state)

@@ -35,9 +35,9 @@ class DeviceTable:
         encoding: Encoding,
         encoded: Floats,
         rows: Rows,
-        device: torch.device,
+        device: str,
     ) -> None:
-        self.device = device
+        self.device = torch.device(device)
         self.features = len(spec.prices)
         self.encoded = torch.from_numpy(encoded).to(device)
         self.labels = torch.tensor(rows.labels, dtype=torch.int64, device=device)
@@ -73,7 +73,7 @@ class DeviceTable:
         return known if self._owners is None else known.index_select(1, self._owners)
 
     def budget_left(self, spent: Tensor) -> Tensor:
-        """The twin of `policy.layers.budget_left`."""
+        """The twin of `States.budget_left`."""
         return (1 - spent / self._budget if self._budget else torch.zeros_like(spent))[:, None]
 
     def prices_after(self, known: Tensor) -> Tensor:

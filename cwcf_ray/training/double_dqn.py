@@ -39,9 +39,9 @@ def purchase_target(
 def going_on_target(
     improvement: Tensor, next_charge: Tensor, next_online: Tensor, next_target: Tensor
 ) -> Tensor:
-    """What going on gains, before paying for this step. `improvement` is the step's fall in loss.
+    """The value of going on over stopping, before paying for this step.
 
-    The online network says whether the next state is worth leaving, and the target network by how
-    much.
+    `improvement` is the step's fall in loss. The online network says whether the next state is
+    worth leaving, and the target network by how much.
     """
     return improvement + torch.where(next_online > next_charge, next_target - next_charge, 0)

@@ -1,11 +1,13 @@
 """Many episodes at once over the training rows, written down as compact records."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.core.arrays import Bools, Floats, Ints, Records
-from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.problem.states import States
 
 
@@ -22,6 +24,12 @@ class TrainingTable:
     # The shares of episodes that start with some features given, and with one withheld.
     given_share: float = 0.0
     withheld_share: float = 0.0
+
+    @classmethod
+    def of(cls, problem: Problem, encoding: Encoding, **starts: Any) -> "TrainingTable":
+        spec, values = problem.spec, problem.data.train.values
+        gaps = spec.unavailable(values)
+        return cls(spec, encoding.encode(values), gaps if gaps.any() else None, **starts)
 
 
 def record_type(features: int) -> np.dtype[np.void]:

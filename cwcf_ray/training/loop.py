@@ -1,83 +1,116 @@
-"""Training in one process. On a CPU, one seed gives one result, bit for bit."""
+"""The training loop, for one process and for actors alike."""
 
+import math
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from threadpoolctl import threadpool_limits
 
+from cwcf_ray.agents.rollout import OperatingPoint
 from cwcf_ray.problem.problem import Problem
-from cwcf_ray.settings.recipes import TrainingSettings
-from cwcf_ray.training.parts import Metrics, TrainedPoint
-from cwcf_ray.training.replay import Replay
-from cwcf_ray.training.shard import Shard
-from cwcf_ray.training.start import start_learner
+from cwcf_ray.storage.checkpoints import CheckpointFile
+from cwcf_ray.training.checkpoint import dump_learner, start_learner
+from cwcf_ray.training.feed import Feed
+from cwcf_ray.training.meter import Meter
+from cwcf_ray.training.parts import Learner, Metrics
+from cwcf_ray.training.recipe import Training
 
 
 @dataclass(frozen=True)
 class Trained:
-    points: list[TrainedPoint]
+    points: list[OperatingPoint]
     history: list[Metrics]
-    resolved: dict[str, Any]
+    plan: dict[str, Any]
 
 
-def train(
+def train(problem: Problem, training: Training, device: str = "cpu") -> Trained:
+    """In this process. On a CPU, one seed gives one result, bit for bit."""
+    loop = training_loop(problem, training, device)
+    with limited_threads(1):
+        try:
+            while True:
+                next(loop)
+        except StopIteration as end:
+            trained: Trained = end.value
+            return trained
+
+
+def training_loop(
     problem: Problem,
-    training: TrainingSettings,
-    device: str = "cpu",
-    on_metrics: Callable[[Metrics], None] | None = None,
-) -> Trained:
-    started = time.perf_counter()
-    seconds: defaultdict[str, float] = defaultdict(float)
+    training: Training,
+    device: str,
+    make_feed: Callable[[Learner, int], Feed] = Feed,
+    checkpoint: CheckpointFile | None = None,
+    checkpoint_seconds: float = math.inf,
+) -> Generator[Metrics, None, Trained]:
+    """Yield metrics at each evaluation. It goes on from `checkpoint` if that holds anything."""
+    saved_at = time.monotonic()
+    facts, parts = checkpoint.read() if checkpoint else ({}, {})
+    meter = Meter(facts.get("totals", {}))
+    history: list[Metrics] = facts.get("history", [])
+    with meter.stage("start"):
+        learner, plan = start_learner(problem, training, device, parts.pop("learner", None))
+    schedule, first_update = learner.schedule, learner.update
 
-    @contextmanager
-    def stage(name: str) -> Iterator[None]:
-        begun = time.perf_counter()
-        yield
-        seconds[f"seconds/{name}"] += time.perf_counter() - begun
+    with closing(make_feed(learner, training.seed)) as feed:
+        with meter.stage("start"):
+            meter.add(feed.start(parts.pop("replay", None)))
+        for round_ in range(first_update // schedule.updates_per_round + 1, schedule.rounds + 1):
+            with meter.stage("wait"):
+                drawn, lag = feed.take()
+            with meter.stage("learn"):
+                losses = learner.train(drawn.batches)
+            with meter.stage("publish"):
+                feed.ask()
+            meter.add(drawn.counts)
+            meter.add({"samples": schedule.updates_per_round * schedule.samples_per_update})
 
-    with one_thread():
-        learner = start_learner(problem, training, device)
-        schedule = learner.schedule
-        shard = Shard(learner.table, schedule.environments, training.seed)
-        replay = Replay(schedule.replay_capacity, learner.sampler, training.seed)
-        with stage("play"):
-            replay.add(shard.play(learner.explorer(), schedule.prefill_steps))
-        history = []
-        for round_ in range(1, schedule.rounds + 1):
-            with stage("play"):
-                records = shard.play(learner.explorer(), schedule.steps_per_round)
-            with stage("replay"):
-                replay.add(records)
-                batches = replay.sample(schedule.updates_per_round)
-            with stage("learn"):
-                losses = learner.train(batches)
-            if round_ % schedule.rounds_per_evaluation and round_ < schedule.rounds:
-                continue
-            with stage("evaluate"):
-                scores = learner.evaluate()
-            progress = {
-                "update": learner.update,
-                "environment_steps": shard.steps,
-                "seconds": time.perf_counter() - started,
-            }
-            history.append({**progress, **seconds, **losses, **scores})
-            if on_metrics:
-                on_metrics(history[-1])
-        return Trained(learner.finish(), history, learner.resolved())
+            is_last = round_ == schedule.rounds
+            evaluating = is_last or round_ % schedule.rounds_per_evaluation == 0
+            if evaluating:
+                with meter.stage("evaluate"):
+                    scores = learner.evaluate()
+                place = {
+                    "update": learner.update,
+                    "progress": round_ / schedule.rounds,
+                    "resumed_at_update": first_update,
+                    "policy_lag": lag,
+                    "replay_ratio": schedule.replay_ratio,
+                }
+                history.append(place | meter.metrics() | losses | scores)
+            if checkpoint and not is_last and time.monotonic() - saved_at >= checkpoint_seconds:
+                with meter.stage("checkpoint"):
+                    facts = {"update": learner.update, "history": history}
+                    _save(checkpoint, facts, dump_learner(learner, plan), feed, meter)
+                saved_at = time.monotonic()
+            if evaluating:
+                with meter.stage("report"):
+                    yield history[-1]
+    return Trained(learner.finish(), history, plan)
+
+
+def _save(
+    checkpoint: CheckpointFile, facts: dict[str, Any], learner: bytes, feed: Feed, meter: Meter
+) -> None:
+    replay, coming = feed.save()
+    # The rounds on their way are in the replay, and won't be played again.
+    counted = Meter(meter.totals())
+    for drawn in coming:
+        counted.add(drawn.counts)
+    checkpoint.write(facts | {"totals": counted.totals()}, {"learner": learner, "replay": replay})
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """Sums then add in one order on any machine, and these small products gain little from more."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
+def limited_threads(count: int) -> Iterator[None]:
+    """With one, sums add in the same order on any machine."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
     try:
-        with threadpool_limits(1):
+        with threadpool_limits(count):
             yield
     finally:
-        torch.set_num_threads(threads)
+        torch.set_num_threads(before)

@@ -25,8 +25,8 @@ class Meter:
         self._totals[f"seconds/{name}"] += time.perf_counter() - begun
 
     def totals(self) -> Metrics:
-        stages = {f"seconds/{name}": 0.0 for name in ("checkpoint", "report")}
-        return {**stages, **self._totals, "seconds": time.perf_counter() - self._started}
+        unseen = dict.fromkeys(("seconds/checkpoint", "seconds/report", "shards_replaced"), 0.0)
+        return {**unseen, **self._totals, "seconds": time.perf_counter() - self._started}
 
     def metrics(self) -> Metrics:
         totals = self.totals()

@@ -13,7 +13,7 @@ from cwcf_ray.training.parts import Metrics
 
 
 class Perceptron(nn.Module):
-    """The twin of `policy.layers.forward`."""
+    """The twin of `agents.perceptron.forward`."""
 
     def __init__(
         self, sizes: list[int], seed: int, device: torch.device, last_scale: float = 1.0
@@ -50,11 +50,6 @@ class Perceptron(nn.Module):
             (weights.detach().cpu().numpy().copy(), bias.detach().cpu().numpy().copy())
             for weights, bias in zip(self.weights, self.biases, strict=True)
         )
-
-
-def set_learning_rate(optimiser: torch.optim.Optimizer, rate: float) -> None:
-    for group in optimiser.param_groups:
-        group["lr"] = rate
 
 
 def read_losses(losses: dict[str, Tensor], update: int) -> Metrics:

@@ -4,13 +4,14 @@ Training goes in rounds. In one, shards play the learner's latest explorer, repl
 records and draws batches, and the learner trains on those. Only the learner needs torch.
 """
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from cwcf_ray.agents.agent import Agent
+from cwcf_ray.agents.rollout import OperatingPoint
 from cwcf_ray.core.arrays import Bools, Floats, Ints, Records
 from cwcf_ray.problem.states import States
 from cwcf_ray.training.environments import TrainingTable
@@ -36,13 +37,20 @@ class Schedule:
     rounds_per_evaluation: int
 
     @property
-    def updates(self) -> int:
-        return self.rounds * self.updates_per_round
-
-    @property
     def replay_ratio(self) -> float:
         """How often a transition is learned from, on average."""
         return self.updates_per_round * self.samples_per_update / self.steps_per_round
+
+
+class Experience(NamedTuple):
+    records: Records
+    # What to add to the trial's running totals.
+    counts: Metrics
+
+
+class Drawn(NamedTuple):
+    batches: Batches
+    counts: Metrics
 
 
 class Moves(NamedTuple):
@@ -54,46 +62,40 @@ class Moves(NamedTuple):
 class Explorer(Protocol):
     """A snapshot of the learner's policy with its way of exploring, in numpy alone."""
 
-    # How many updates the learner had made when it took the snapshot.
-    @property
-    def update(self) -> int: ...
-
     def move(self, encoded: Floats, states: States, random: np.random.Generator) -> Moves: ...
 
 
-@dataclass(frozen=True)
-class TrainedPoint:
-    """A finished policy, made for one λ or for one mean budget."""
-
-    agent: Agent
-    lam: float | None = None
-    mean_budget: float | None = None
-
-
-class Learner(Protocol):
+class Learner(ABC):
     schedule: Schedule
     table: TrainingTable
     sampler: Sampler
     # Updates made so far.
-    update: int
+    update: int = 0
 
-    def resolved(self) -> dict[str, Any]:
-        """The settings in force, with every choice filled in, as JSON values."""
-
+    @abstractmethod
     def explorer(self) -> Explorer: ...
 
+    @abstractmethod
     def train(self, batches: Batches) -> Metrics:
         """Make one round's updates and return its mean losses. Raises if they diverge."""
 
+    @abstractmethod
     def evaluate(self) -> Metrics:
-        """Score on validation rows, and remember what should be kept.
+        """Score on validation rows, as docs/metrics.md lists, and remember what should be kept."""
 
-        For each λ there are `lambda_<λ>/validation_` + `objective`, `error`, `accuracy`, `cost`
-        and `purchases`. The initial state's values are `initial_value/predict_best`,
-        `initial_value/buy_best` and `initial_value/buy_worst`.
-        """
+    @abstractmethod
+    def finish(self) -> list[OperatingPoint]:
+        """A policy for each λ and mean budget."""
 
-    def finish(self) -> list[TrainedPoint]: ...
+    @abstractmethod
+    def parts(self) -> Mapping[str, Any]:
+        """The networks and optimisers, or whatever else has a `state_dict`."""
 
-    def save(self) -> bytes:
-        """A checkpoint that `start_learner` can resume from."""
+    def state(self) -> dict[str, Any]:
+        """All that changes in training, as tensors and plain values."""
+        return {"update": self.update} | {k: part.state_dict() for k, part in self.parts().items()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.update = state["update"]
+        for name, part in self.parts().items():
+            part.load_state_dict(state[name])

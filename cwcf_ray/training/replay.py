@@ -1,13 +1,13 @@
 """A ring of the latest records. Each recipe brings its own way of drawing from it."""
 
-import json
+import time
 
 import numpy as np
-from safetensors.numpy import load, save
 
 from cwcf_ray.core.arrays import Records
+from cwcf_ray.core.formats import pack, unpack
 from cwcf_ray.training.environments import record_type
-from cwcf_ray.training.parts import Batches, Sampler
+from cwcf_ray.training.parts import Batches, Drawn, Experience, Metrics, Sampler
 
 
 class Replay:
@@ -36,24 +36,29 @@ class Replay:
     def sample(self, updates: int) -> Batches:
         return self._sampler(self._ring[: len(self)], updates, self._random)
 
+    def exchange(self, updates: int, *played: Experience) -> Drawn:
+        """Take in what the shards played, then draw batches for so many updates."""
+        begun = time.perf_counter()
+        counts: Metrics = {}
+        for records, shard_counts in played:
+            self.add(records)
+            for name, count in shard_counts.items():
+                counts[name] = counts.get(name, 0) + count
+        batches = self.sample(updates) if updates else {}
+        return Drawn(batches, {**counts, "seconds/replay": time.perf_counter() - begun})
+
     def save(self) -> bytes:
         facts = {
             "added": self._added,
             "features": 8 * self._ring.dtype["known"].itemsize,
             "random": self._random.bit_generator.state,
         }
-        return save(
-            {
-                "records": self._ring[: len(self)].view(np.uint8),
-                "facts": np.frombuffer(json.dumps(facts).encode(), np.uint8),
-            }
-        )
+        return pack(facts, {"records": self._ring[: len(self)].view(np.uint8)})
 
     def restore(self, checkpoint: bytes) -> None:
-        arrays = load(checkpoint)
-        facts = json.loads(arrays["facts"].tobytes())
+        facts, parts = unpack(checkpoint)
         self._added = 0
-        self.add(arrays["records"].view(record_type(facts["features"])))
+        self.add(np.frombuffer(parts["records"], record_type(facts["features"])))
         self._added = facts["added"]
         self._random.bit_generator.state = facts["random"]
 

@@ -1,12 +1,13 @@
 """A shard plays episodes for replay. It needs numpy alone."""
 
 import math
+import time
 
 import numpy as np
 
 from cwcf_ray.core.arrays import Records
 from cwcf_ray.training.environments import Environments, TrainingTable
-from cwcf_ray.training.parts import Explorer
+from cwcf_ray.training.parts import Experience, Explorer
 
 
 class Shard:
@@ -16,6 +17,13 @@ class Shard:
         self._count = environments
         self._asked = 0
         self.steps = 0
+
+    def collect(self, explorer: Explorer, steps: int) -> Experience:
+        """`play`, with what it took."""
+        begun, before = time.perf_counter(), self.steps
+        records = self.play(explorer, steps)
+        counts = {"transitions": self.steps - before, "seconds/play": time.perf_counter() - begun}
+        return Experience(records, counts)
 
     def play(self, explorer: Explorer, steps: int) -> Records:
         """Make `steps` more steps, and return the episodes that ended.

@@ -6,6 +6,7 @@ from scipy.special import log_softmax, softmax
 
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.problem.objective import validation_report
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.training.parts import Metrics
 
@@ -20,15 +21,14 @@ def validation_sample(problem: Problem, most: int) -> Rows:
 def validation_metrics(
     spec: ProblemSpec, rows: Rows, lam: float, predictions: Ints, costs: Floats, purchases: Ints
 ) -> Metrics:
-    error, cost = float(spec.losses(rows, predictions).mean()), float(costs.mean())
-    scores = {
-        "objective": spec.objective(error, cost, lam),
-        "error": error,
-        "accuracy": float((predictions == rows.labels).mean()),
-        "cost": cost,
-        "purchases": float(purchases.mean()),
-    }
-    return {f"lambda_{lam:g}/validation_{name}": score for name, score in scores.items()}
+    return validation_report(
+        lam,
+        spec.prices.largest,
+        error=float(spec.target.losses(rows, predictions).mean()),
+        accuracy=spec.target.accuracy(rows, predictions),
+        cost=float(costs.mean()),
+        purchases=float(purchases.mean()),
+    )
 
 
 def initial_value_metrics(predicting: Floats, buying: Floats) -> Metrics:

@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,7 @@ def run_page(page, folder, languages=("python", "bash")):
             loop,
             "train",
             lambda problem, training, device: train(
-                problem, training.model_copy(update={"effort": EFFORT}), device
+                problem, replace(training, effort=EFFORT), device
             ),
         )
         for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
@@ -60,6 +61,7 @@ def tutorial(tmp_path_factory):
     return folder, run_page("docs/tutorial.md", folder)
 
 
+@pytest.mark.ray
 def test_the_tutorial_ends_with_a_working_policy(tutorial):
     folder, names = tutorial
     labels = [row["label"] for row in read_csv(folder / "decisions.csv")]
@@ -67,6 +69,7 @@ def test_the_tutorial_ends_with_a_working_policy(tutorial):
     assert names["case"].decision().label == labels[100]
 
 
+@pytest.mark.ray
 def test_replaying_test_rows_one_by_one_gives_the_frontiers_figures(tutorial):
     folder, _ = tutorial
     settings = {"data": folder / "wines.csv", "label": "cultivar", "ignore": "sample"}
@@ -115,6 +118,8 @@ def test_the_api_page_runs_and_lists_the_public_names(ray_cluster, tmp_path):
         assert set(re.findall(r"^\| `(\w+)", table, re.MULTILINE)) <= declared, name
 
 
-def test_the_readmes_python_runs(ray_cluster, tmp_path):
-    if not run_page("README.md", tmp_path, languages=("python",)):
-        pytest.skip("The README has no Python.")
+def test_the_readmes_policy_fetches_what_it_buys_and_is_right(tmp_path):
+    names = run_page("README.md", tmp_path, languages=("python",))
+    decision = names["decision"]
+    assert decision.label == names["y"].iloc[0]
+    assert 0 < decision.cost == len(decision.bought) < names["X"].shape[1]

@@ -15,7 +15,7 @@ import pyarrow.feather
 import pyarrow.parquet
 import pytest
 
-from cwcf_ray.data.io import delimited_rows as delimited_body
+from cwcf_ray.data.io import charsets, delimited
 from cwcf_ray.data.io.reading import read_table
 from cwcf_ray.problem.loading import fingerprint
 from tests.data.tables import HEADER, ROWS, as_csv, assert_values, load, refusal, save, warned
@@ -200,6 +200,9 @@ def test_headers_of_numbers_and_tables_of_words(tmp_path):
         ("cp1251", ["Москва", "Новосибирск", "Екатеринбург"]),
         ("cp932", ["とうきょう都", "おおさか府", "さっぽろ市"]),
         ("cp1252", ["São Paulo", "Málaga €", "Œuvre"]),
+        ("cp1252", ["£ 5 note", "µg/L", "don’t"]),
+        ("cp1253", ["Αθήνα", "Θεσσαλονίκη", "Πάτρα"]),
+        ("gbk", ["北京", "上海", "广州市"]),
     ],
 )
 def test_code_pages(tmp_path, encoding, words):
@@ -209,14 +212,38 @@ def test_code_pages(tmp_path, encoding, words):
     assert warned(problem, encoding, "--encoding")
 
 
+@pytest.mark.parametrize("words", [["é", "è"], ["ÃÂÊÎÔ", "aБc"], ["😀", "±§¶"], ["東", "京"]])
+@pytest.mark.parametrize("block", [64, 68, 1 << 20])
+def test_utf_8_is_read_as_utf_8_however_odd_and_wherever_it_is_sampled(
+    tmp_path, monkeypatch, words, block
+):
+    monkeypatch.setattr(charsets, "_BLOCK", block)
+    rows = [["city", "label"], *([words[row % 2], row // 2 % 2] for row in range(30))]
+    problem = load(save(tmp_path, as_csv(rows)))
+    assert problem.data.schema.columns[0].categories == tuple(sorted(words))
+    assert not warned(problem, "--encoding")
+
+
+def test_a_file_in_two_encodings_shows_what_it_was_taken_for(tmp_path):
+    mixed = CLEAN.encode() + "1,2,Köln,True,ill\n".encode("cp1252")
+    assert warned(load(save(tmp_path, mixed)), "'KÃ¶ln' looks wrong")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1250"])
+def test_a_price_file_is_unicode_or_in_the_encoding_of_the_data(tmp_path, encoding):
+    data = save(tmp_path, "wiek_łódź,x,label\n".encode("cp1250") + b"1,2,a\n2,1,b\n" * 20)
+    costs = save(tmp_path, "feature,cost\nwiek_łódź,7\nx,1\n".encode(encoding), "costs.csv")
+    assert load(data, costs=costs, encoding="cp1250").spec.prices.costs.tolist() == [7, 1]
+
+
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_a_block_may_end_anywhere(tmp_path, monkeypatch, ending):
     rows = [[str(row), f'said "{row}"{ending}{ending}then, left'[: row % 24]] for row in range(40)]
     text = io.StringIO()
     csv.writer(text, lineterminator=ending, quoting=csv.QUOTE_ALL).writerows([["n", "note"], *rows])
-    monkeypatch.setattr(delimited_body, "_BLOCK_PER_COLUMN", 0)
+    monkeypatch.setattr(delimited, "_BLOCK_PER_COLUMN", 0)
     for size in range(1, 60, 3):
-        monkeypatch.setattr(delimited_body, "_BLOCK", size)
+        monkeypatch.setattr(delimited, "_BLOCK", size)
         table = read_table(save(tmp_path, text.getvalue()))
         assert [list(row.values()) for row in table.cells.to_pylist()] == rows
         assert table.rows.tolist() == list(range(2, 42))
@@ -248,7 +275,6 @@ def test_late_surprises_in_a_long_file(tmp_path):
         ('a,b,label\n1,2,x\n3,4,"y\n5,6,x\n7,8,y\n', {}, "not closed"),
         ('a,b,label\n1,2,x\n3,4,"y\n5,6,x\n7,8,"y\n9,9,x\n', {}, "in row 3"),
         (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "--encoding"),
-        (CLEAN.encode() + "1,2,Köln,True,ill\n".encode("cp1252"), {}, "UTF-8 except"),
         (CLEAN.replace(",", ":"), {"label": "label"}, "--delimiter"),
         (gzip.compress(CLEAN.encode())[:-30], {}, "Can't read"),
         (b"PAR1\x15\x04 cut short", {}, "Can't read"),

@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 from cwcf_ray.data.sets import papers
-from cwcf_ray.data.sets.synthetic import cube
 from cwcf_ray.problem.loading import fingerprint
 from tests.data.tables import load, refusal, save
 
@@ -31,10 +30,11 @@ def test_bundled_sets(name, shape, classes):
 
 
 def test_cube_holds_the_label_bits():
-    rows = cube((50, 5, 5), signal_noise=0, background_noise=0).train
-    for values, label in zip(rows.values, rows.labels, strict=True):
+    values, labels, _ = every_row(load("cube"))
+    for label in range(8):
         bits = [label & 1, label >> 1 & 1, label >> 2]
-        assert values.tolist() == [0.5] * label + bits + [0.5] * (17 - label)
+        expected = [0.5] * label + bits + [0.5] * (17 - label)
+        assert values[labels == label].mean(axis=0) == pytest.approx(expected, abs=0.02)
 
 
 def test_cube_with_context_hides_them_in_the_context_block():

@@ -6,12 +6,12 @@ import tree
 
 from cwcf_ray.api.gate import gate, load_teacher
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.gating.loading import load_gated
 from cwcf_ray.gating.policy.files import parse_network
 from cwcf_ray.gating.policy.gated import Gate
-from cwcf_ray.gating.policy.loading import load_gated
 from cwcf_ray.gating.policy.network import Network
-from cwcf_ray.gating.rllib.training import TeacherJob, _train
-from cwcf_ray.gating.runs.work import SharedPlayer
+from cwcf_ray.gating.rllib.training import TeacherJob, train_policy
+from cwcf_ray.gating.runs.actors import SharedPlayer
 from cwcf_ray.gating.training.episodes import Player, Request
 from cwcf_ray.gating.training.task import make_task
 from cwcf_ray.gating.worlds.sources import find_environment
@@ -19,6 +19,7 @@ from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.settings.gate import GateTraining, TeacherSettings
 from cwcf_ray.storage.folder import RunFolder
 
+pytestmark = pytest.mark.ray
 # The teacher's module is in a neighbouring file, which the workers can't import.
 PARTS = """
 import torch
@@ -92,11 +93,11 @@ def test_a_stopped_teacher_resumes_and_gives_a_weak_policy(ray_cluster, tmp_path
     cluster = ClusterSettings(checkpoint_seconds=1e-9)
     settings = TeacherSettings(env="FrozenLake-v1", steps=2 * 2048, weak_width=3, cluster=cluster)
     job = TeacherJob(settings, find_environment(settings.env), RunFolder(tmp_path))
-    stopped = _train("weak", job)
+    stopped = train_policy("weak", job)
     assert next(stopped)["progress"] == 0.5
     stopped.close()
     # Its one remaining iteration is the last, which returns rather than reports.
-    assert list(_train("weak", job)) == []
+    assert list(train_policy("weak", job)) == []
     network, _ = parse_network((tmp_path / "weak.safetensors").read_bytes(), "weak")
     teacher, states = load_teacher(tmp_path / "weak"), np.eye(16, dtype=np.float32)
     logits, _ = teacher.evaluate(states, teacher.fresh_memory(16))

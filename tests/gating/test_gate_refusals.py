@@ -52,8 +52,8 @@ FITS = "--teacher mine.py:linear --teacher-arg 4 --teacher-arg 2"
         (f"gate {CARTPOLE}", "Name the function too"),
         (f"gate {FITS} --env CartPole-v1 --cheap paper", "The paper's networks read images"),
         (f"gate {FITS} --env CartPole-v1 --weak mine.py", "is not a gated policy"),
-        (f"gate {FITS} --env atari:pong", "pip install 'cwcf-ray[atari]'"),
-        ("teacher --env ALE/Pong-v5", "pip install 'cwcf-ray[atari]'"),
+        (f"gate {FITS} --env atari:pong", "pip install '.[atari]'"),
+        ("teacher --env ALE/Pong-v5", "pip install '.[atari]'"),
     ],
 )
 def test_refusal(command, message, tmp_path, monkeypatch, capsys):

@@ -7,11 +7,12 @@ import pytest
 import torch
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.gating.policy import files, layouts
-from cwcf_ray.gating.policy.loading import load_gated
+from cwcf_ray.gating.loading import load_gated
+from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.report.rows import chosen_rows, row_of
 from cwcf_ray.gating.report.summary import summarise_gating
+from cwcf_ray.gating.training.demonstrations import parse_demonstrations
 from cwcf_ray.gating.training.episodes import Player, Request, totals_of
 from cwcf_ray.gating.training.results import GateResult, GateTrial
 from cwcf_ray.storage.folder import RunFolder
@@ -73,7 +74,7 @@ def test_a_spoilt_file_is_refused(finished, teacher, tmp_path, spoil, message):
 def test_a_further_round_labels_the_gated_policys_states_with_the_teacher(finished, teacher):
     path, results = finished
     (name,) = results["cheap-r1e-05-s0"].demonstrations
-    states = files.parse_demonstrations((path / name).read_bytes(), name)
+    states = parse_demonstrations((path / name).read_bytes(), name)
     expected, _ = teacher.evaluate(states.views, teacher.fresh_memory(len(states)))
     assert len(states) >= 500 and states.outputs == pytest.approx(expected)
 

@@ -6,9 +6,18 @@ import torch
 from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.network import Folded, Network
 from cwcf_ray.gating.policy.teacher import TorchTeacher, count_multiplications
-from cwcf_ray.gating.worlds.atari import PAPER_GAMES, Atari
+from cwcf_ray.gating.worlds.atari import Atari
 from cwcf_ray.gating.worlds.world import GymWorld
 
+PAPER_GAMES = [
+    "assault",
+    "breakout",
+    "carnival",
+    "demon_attack",
+    "pong",
+    "seaquest",
+    "space_invaders",
+]
 STACK = (12, 84, 84)
 
 

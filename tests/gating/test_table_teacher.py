@@ -5,19 +5,20 @@ from cwcf_ray.agents.facts import Facts
 from cwcf_ray.agents.policy_file import dump_policy
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.sets.synthetic import cube, cube_with_context
+from cwcf_ray.data.sets.synthetic import cube_with_context
+from cwcf_ray.gating.loading import load_gated
 from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.distributions import legal_in, log_softmax
 from cwcf_ray.gating.policy.gated import Gate
-from cwcf_ray.gating.policy.loading import load_gated
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.training.episodes import Player, Request
 from cwcf_ray.gating.worlds.table import TableTeacher, TableWorld
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
+from cwcf_ray.problem.target import Classification
 from cwcf_ray.serving.policy import Policy
-from cwcf_ray.settings.recipes import TrainingSettings
 from cwcf_ray.training.loop import train
+from tests.support import cube_problem, make_training
 
 LAMBDA, HARD_BUDGET = 0.003, 0.7
 
@@ -25,7 +26,7 @@ LAMBDA, HARD_BUDGET = 0.003, 0.7
 @pytest.fixture(scope="module")
 def problem():
     """With a shared fee, uneven mistakes and a hard budget that prices meet only by rounding."""
-    data = cube(sizes=(600, 200, 200))
+    data = cube_problem((600, 200, 200)).data
     features = [
         Feature(name=f"x{i}", columns=(i,), cost=0.2, group="kit" if i < 6 else None)
         for i in range(20)
@@ -33,14 +34,17 @@ def problem():
     features[:6] = [f.model_copy(update={"discounted_cost": 0.1}) for f in features[:6]]
     loss = (1 - np.eye(8)) * np.random.default_rng(0).uniform(0.3, 1, (8, 8))
     return Problem(
-        data, ProblemSpec(data.schema, PriceList(features), loss / loss.max(), HARD_BUDGET)
+        data,
+        ProblemSpec(
+            data.schema, PriceList(features), Classification(loss / loss.max()), HARD_BUDGET
+        ),
     )
 
 
 @pytest.fixture(scope="module", params=["paper", "fast"])
 def agent(request, problem):
     settings = {"recipe": request.param, "lambdas": [LAMBDA], request.param: {"updates": 120}}
-    return train(problem, TrainingSettings.parse(settings)).points[0].agent
+    return train(problem, make_training(**settings)).points[0].agent
 
 
 def played(problem, agent, purpose, gate):
@@ -53,7 +57,7 @@ def played(problem, agent, purpose, gate):
 def test_the_teacher_alone_does_what_its_agent_does(problem, agent):
     rows = problem.data.test
     outcomes, totals = play(agent, rows.values), played(problem, agent, "test", None).totals()
-    error = problem.spec.losses(rows, outcomes.predictions).mean()
+    error = problem.spec.target.losses(rows, outcomes.predictions).mean()
     assert outcomes.costs.mean() > 0.1
     assert sorted(totals["cost"]) == pytest.approx(sorted(outcomes.costs))
     # Observations are float32, so two purchases that tie to rounding may swap on a row.
@@ -93,4 +97,4 @@ def test_a_saved_gate_classifies_as_a_policy(problem, agent, run_trials, tmp_pat
 
 def test_another_table_is_refused(agent):
     with pytest.raises(CwcfError, match="doesn't fit the table: it has 20 columns, not 51"):
-        TableWorld(Problem.plain(cube_with_context(sizes=(9, 9, 9))), agent, LAMBDA)
+        TableWorld(cube_problem((9, 9, 9), cube_with_context), agent, LAMBDA)

@@ -10,13 +10,13 @@ import pyarrow.compute as pc
 
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.text import listed
 from cwcf_ray.data.cells import spellings, values
 from cwcf_ray.data.cells.conversion import convert_column, distinct_texts, is_moment
 from cwcf_ray.data.cells.dates import find_date_format, look_like_dates
 from cwcf_ray.data.cells.decimals import decimal_mark, holds
-from cwcf_ray.data.cells.table import Table, listed
-from cwcf_ray.data.limits import MOST_CATEGORIES
-from cwcf_ray.data.schema import BOOLEAN, Column
+from cwcf_ray.data.cells.table import Table
+from cwcf_ray.data.schema import BOOLEAN, MOST_CATEGORIES, Column
 
 Kind = Literal["numeric", "categorical", "date"]
 

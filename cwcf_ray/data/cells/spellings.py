@@ -1,8 +1,9 @@
-"""How people write numbers, dates, truth values and blanks. The standard library only."""
+"""How people write numbers, dates, truth values, blanks and names. The standard library only."""
 
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from typing import Any
 
@@ -101,3 +102,22 @@ def days(value: date | str, date_format: str = "iso") -> float:
     if not isinstance(value, datetime):
         value = datetime(value.year, value.month, value.day)
     return value.replace(tzinfo=value.tzinfo or UTC).timestamp() / 86_400
+
+
+def fold(name: str) -> str:
+    return " ".join(clean(name).casefold().split())
+
+
+def match_name(wanted: str, names: Sequence[str]) -> str | None:
+    """`wanted`, or the one name that differs from it only in case or spacing."""
+    if wanted in names:
+        return wanted
+    key = fold(wanted)
+    close = [name for name in names if fold(name) == key]
+    return close[0] if len(close) == 1 else None
+
+
+def split_names(wanted: Sequence[str], known: Sequence[str]) -> list[str]:
+    """Each entry is a name, or several with commas between."""
+    lists = ([entry] if match_name(entry, known) else entry.split(",") for entry in wanted)
+    return [name.strip() for names in lists for name in names if name.strip()]

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from cwcf_ray.core.arrays import Ints
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.cells.spellings import clean
+from cwcf_ray.core.text import listed, shorten, suggestion
+from cwcf_ray.data.cells.spellings import clean, match_name
 from cwcf_ray.data.schema import Mark
-from cwcf_ray.settings.base import suggestion
 
 
 @dataclass
@@ -27,6 +27,8 @@ class Origin:
     # The columns that the header left blank.
     nameless: frozenset[str] = frozenset()
     delimiter: str | None = None
+    # The one encoding that it may have besides Unicode's, if that is known.
+    code_page: str | None = None
     # The user's decimal mark, and those that each column has shown so far.
     decimal: Mark | None = None
     marks: dict[str, Mark] = field(default_factory=dict)
@@ -37,6 +39,9 @@ class Origin:
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+    def note_empty_row(self, row: int) -> None:
+        self.first_empty_row = int(min(self.first_empty_row or row, row))
 
 
 @dataclass(frozen=True)
@@ -143,34 +148,8 @@ def name_columns(header: Sequence[str], origin: Origin) -> list[str]:
     return names
 
 
-def fold(name: str) -> str:
-    return " ".join(clean(name).casefold().split())
-
-
-def match_name(wanted: str, names: Sequence[str]) -> str | None:
-    """`wanted`, or the one name that differs from it only in case or spacing."""
-    if wanted in names:
-        return wanted
-    key = fold(wanted)
-    close = [name for name in names if fold(name) == key]
-    return close[0] if len(close) == 1 else None
-
-
 def is_position(text: str) -> bool:
     return text.removeprefix("-").isdecimal()
-
-
-def listed(items: Sequence[object], most: int = 5) -> str:
-    shown = ", ".join(repr(shorten(i) if isinstance(i, str) else i) for i in items[:most])
-    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def shorten(text: str, most: int = 50) -> str:
-    return text if len(text) <= most else text[: most - 3] + "..."
 
 
 def _simple_type(kind: pa.DataType) -> pa.DataType | None:

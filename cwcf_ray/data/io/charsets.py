@@ -1,82 +1,59 @@
-"""Which encoding a text file is in."""
+"""Which encoding a text file is in, as charset-normalizer reads it."""
 
 import codecs
+import math
 import re
 
+from charset_normalizer import from_bytes
+
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.cells.table import Origin, shorten
+from cwcf_ray.core.text import shorten
+from cwcf_ray.data.cells.table import Origin
 from cwcf_ray.data.io.location import Location
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gbk", "cp949", "cp950"]
+_UNICODE = ("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32")
+_CODE_PAGES = (
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp874"),
+    *("cp932", "gbk", "cp949", "cp950", "mac_roman"),
+)
+# A table has too little prose to tell similar readings apart, so the usual encodings are forgiven
+# this much of the library's "chaos". Text has under 1 of it.
+_ALLOWANCES = {"utf_8": 3.0, "cp1252": 0.5}
 _BLOCK = 1 << 20
 
 
 def detect_encoding(location: Location, origin: Origin) -> str:
-    with location.stream() as stream:
-        block = stream.read(_BLOCK)
-        if wide := _wide_encoding(block):
-            return wide
-        if len(re.findall(rb"[\x01-\x08\x0e-\x19]", block[:4096])) > len(block[:4096]) / 50:
-            raise CwcfError(f"{origin.name} is not a CSV, Parquet, Arrow or Excel file.")
-        # The whole file is checked, since its one accent may be in the last row.
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        while True:
-            try:
-                decoder.decode(block, final=not block)
-            except UnicodeDecodeError as error:
-                return _guess_code_page(error.object, origin)
-            if not block:
-                return "utf-8"
-            block = stream.read(_BLOCK)
-
-
-def _wide_encoding(start: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[:2000:2], start[1:2000:2]
-    for zeros, others, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if zeros.count(0) > len(zeros) / 2 and others.count(0) < len(others) / 10:
-            return encoding
-    return None
-
-
-def _guess_code_page(block: bytes, origin: Origin) -> str:
-    cells = [cell for cell in re.split(rb'[,;\t"\r\n]', block) if not cell.isascii()]
-    foreign = [cell for cell in cells if not _decodes(cell, "utf-8")] or cells
-    if len(foreign) < len(cells) / 2:
-        raise CwcfError(
-            f"{origin.name} is UTF-8 except for {shorten(foreign[0].decode(errors='replace'))!r}. "
-            "Mend that cell, or pass --encoding."
-        )
-    sample = b" ".join(list(dict.fromkeys(foreign))[:500])
-    # Accents stand alone among Latin letters; other scripts make runs of high bytes.
-    in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{3,}", sample)))
-    encoding = "cp1252"
-    if in_runs > len(re.findall(rb"[\x80-\xff]", sample)) / 3 or not _decodes(sample, encoding):
-        from charset_normalizer import from_bytes
-
-        best = from_bytes(sample, cp_isolation=[*_OTHER_SCRIPTS, "cp1250", "mac_roman"]).best()
-        if best is None:
-            raise CwcfError(f"{origin.name} is not UTF-8. Name its encoding with --encoding.")
-        encoding = best.encoding
-    origin.note(
-        f"{origin.name} is not UTF-8, and was read as {encoding}. If "
-        f"{shorten(foreign[0].decode(encoding, 'replace').strip())!r} looks wrong, pass --encoding."
+    candidates = [*_UNICODE, *([origin.code_page] if origin.code_page else _CODE_PAGES)]
+    matches = from_bytes(_sample(location), cp_isolation=candidates, threshold=9)
+    readings = [
+        (match.chaos - _ALLOWANCES.get(encoding, 0), encoding, match)
+        for match in matches
+        for encoding in match.could_be_from_charset
+    ]
+    chaos, encoding, match = min(
+        readings, key=lambda reading: reading[0], default=(math.inf, "", 0)
     )
-    return encoding
+    if chaos >= (math.inf if origin.code_page else 1):
+        raise CwcfError(
+            f"{origin.name} is not a CSV, Parquet, Arrow or Excel file. If it is text, name its "
+            "encoding with --encoding."
+        )
+    if encoding not in _UNICODE and not origin.code_page:
+        cell = next(cell for cell in re.split(r'[,;\t"\r\n]', str(match)) if not cell.isascii())
+        origin.note(
+            f"{origin.name} is not UTF-8, and was read as {encoding}. If "
+            f"{shorten(cell.strip())!r} looks wrong, pass --encoding."
+        )
+    return codecs.lookup(encoding).name
 
 
-def _decodes(text: bytes, encoding: str) -> bool:
-    try:
-        text.decode(encoding)
-    except UnicodeDecodeError:
-        return False
-    return True
+def _sample(location: Location) -> bytes:
+    """The first block that is more than ASCII. The file may be larger than memory."""
+    with location.stream() as stream:
+        sample: bytes = stream.read(_BLOCK)
+        while sample.isascii() and (block := stream.read(_BLOCK)):
+            sample = block
+        # It must not end within a character.
+        while not sample[-1:].isascii() and (more := stream.read(4)):
+            sample += more
+    return sample

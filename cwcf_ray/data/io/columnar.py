@@ -1,8 +1,8 @@
 """Parquet and Arrow files, whose columns have types."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,8 @@ import pyarrow.parquet
 from pyarrow import fs
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.cells.table import Origin, Table, listed, name_columns
+from cwcf_ray.core.text import listed
+from cwcf_ray.data.cells.table import Origin, Table, name_columns
 from cwcf_ray.data.io.location import Location
 
 _BATCH_ROWS = 65_536
@@ -59,25 +60,10 @@ def read_parquet_folder(location: Location, origin: Origin) -> Iterator[Table]:
             )
     schema = pa.unify_schemas([whole.schema, *schemas], promote_options="permissive")
 
-    # The dataset's own scanner reads far ahead, so its memory grows with the folder.
-    def batches() -> Iterator[pa.RecordBatch]:
-        for fragment in whole.get_fragments():
-            keys = dataset.get_partition_keys(fragment.partition_expression)
-            with pyarrow.parquet.ParquetFile(fragment.open(), pre_buffer=False) as file:
-                yield from (_widen(b, schema, keys) for b in file.iter_batches(_BATCH_ROWS))
-
-    yield from typed_pieces(schema, batches(), origin)
-
-
-def _widen(batch: pa.RecordBatch, schema: pa.Schema, keys: dict[str, Any]) -> pa.RecordBatch:
-    own = set(batch.schema.names)
-    columns = [
-        batch[field.name].cast(field.type)
-        if field.name in own
-        else pa.repeat(pa.scalar(keys.get(field.name), field.type), len(batch))
-        for field in schema
-    ]
-    return pa.RecordBatch.from_arrays(columns, schema=schema)
+    # The whole dataset's scanner reads far ahead, so its memory would grow with the folder.
+    options = {"batch_size": _BATCH_ROWS, "batch_readahead": 0, "use_threads": False}
+    parts = (fragment.to_batches(schema, **options) for fragment in whole.get_fragments())
+    yield from typed_pieces(schema, itertools.chain.from_iterable(parts), origin)
 
 
 def typed_pieces(

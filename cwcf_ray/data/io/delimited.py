@@ -6,17 +6,29 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any, TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
 
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.text import counted, shorten
+from cwcf_ray.data.cells.decimals import holds
 from cwcf_ray.data.cells.table import Origin, Table
 from cwcf_ray.data.io.charsets import detect_encoding
-from cwcf_ray.data.io.delimited_rows import Body
 from cwcf_ray.data.io.header import HEAD_ROWS, find_header, is_filler, text_table, tidy
 from cwcf_ray.data.io.location import Location
 from cwcf_ray.settings.problem import FileSettings
 
 # On a tie the earlier wins, since commas also come inside numbers.
 _DELIMITERS = "\t;|,"
+# Characters. A wide table gets more, since each column of each block has a fixed cost.
+_BLOCK, _BLOCK_PER_COLUMN = 1 << 20, 1 << 13
+_LONGEST_CELL = 1 << 22
+# A row of this is added to each block. It is swallowed if the block ends inside quotes.
+_END = "\x1e"
 
 
 def read_delimited(
@@ -85,3 +97,91 @@ def _detect_delimiter(lines: list[str]) -> str:
     if agreement(best):
         return best
     return " " if agreement(" ") == sum(bool(line.strip()) for line in lines) > 1 else ","
+
+
+@dataclass(frozen=True)
+class Body:
+    """The rows, which pyarrow parses a block at a time.
+
+    Its own streaming reader reads ahead in a thread, which can hang a process that stops early.
+    """
+
+    origin: Origin
+    names: list[str]
+    delimiter: str
+    # Whether a space follows each separator.
+    spaced: bool
+
+    def read(self, file: TextIO, first_row: int) -> Iterator[Table]:
+        size = max(_BLOCK, _BLOCK_PER_COLUMN * len(self.names))
+        while text := file.read(size) + file.readline():
+            cells, ragged = self._parse(text)
+            while not len(cells) or cells.column(0)[-1].as_py() != _END:
+                more = file.read(size) + file.readline()
+                if not more or len(text) > size + _LONGEST_CELL:
+                    raise self._unclosed(first_row + len(cells) + len(ragged) - 1)
+                text += more
+                cells, ragged = self._parse(text)
+            numbers = first_row + np.arange(len(cells) - 1 + len(ragged))
+            for row in ragged:
+                self._check_ragged(row, numbers[row.number - 1])
+            kept = np.delete(numbers, [row.number - 1 for row in ragged])
+            piece = Table(self.origin, cells[:-1], kept)
+            self._check_quotes(piece)
+            first_row += len(numbers)
+            yield piece
+
+    def _parse(self, text: str) -> tuple[pa.Table, list[Any]]:
+        """The rows that have a cell for each name, and the others."""
+        if self.spaced or self.delimiter == " " or f'{self.delimiter} "' in text:
+            # pyarrow can't skip the spaces that start a cell, and sees no quote after them.
+            start = rf'(^|[\r\n{re.escape(self.delimiter)}]) *("(?:[^"]+|"")*+")?'
+            text = re.sub(start, r"\1\2", text)
+        ending = "" if text.endswith(("\n", "\r")) else "\n"
+        sink = pa.BufferOutputStream()
+        sink.write((text + ending + self.delimiter.join(_END * len(self.names)) + "\n").encode())
+        block, ragged = sink.getvalue(), []
+
+        def set_aside(row: Any) -> str:
+            ragged.append(row)
+            return "skip"
+
+        cells = pyarrow.csv.read_csv(
+            block,
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(block), column_names=self.names
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.string())),
+        )
+        return cells, ragged
+
+    def _check_ragged(self, row: Any, number: int) -> None:
+        if not is_filler(row.text.replace('"', "").split(self.delimiter)):
+            raise CwcfError(
+                f"Row {number} of {self.origin.name} has {counted(row.actual_columns, 'cell')}, "
+                f"not {len(self.names)}: {shorten(row.text)!r}. Mend or remove it, or if "
+                f"{self.delimiter!r} is not the separator, pass --delimiter."
+            )
+        self.origin.note_empty_row(number)
+
+    def _check_quotes(self, piece: Table) -> None:
+        """Two stray quotes make one cell of all the rows between them."""
+        gaps = len(self.names) - 1
+        for cells in piece.cells.itercolumns():
+            if gaps > 1 and (holds(cells, "\n") or holds(cells, "\r")):
+                for row, cell in zip(piece.rows, cells.to_pylist(), strict=True):
+                    between = cell.splitlines()[1:-1]
+                    if between and all(line.count(self.delimiter) == gaps for line in between):
+                        raise self._unclosed(row)
+
+    def _unclosed(self, row: int) -> CwcfError:
+        return CwcfError(
+            f'A quote (") in row {row} of {self.origin.name} is not closed, and swallows the '
+            "rows after it."
+        )

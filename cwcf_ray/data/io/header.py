@@ -10,13 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.cells.spellings import clean, is_missing, is_quantity
-from cwcf_ray.data.cells.table import Origin, Table, counted, fold, name_columns, shorten
+from cwcf_ray.core.text import counted, shorten
+from cwcf_ray.data.cells.spellings import clean, fold, is_missing, is_quantity
+from cwcf_ray.data.cells.table import Origin, Table, name_columns
 from cwcf_ray.settings.problem import FileSettings
 
-Row = Sequence[str]
+_Row = Sequence[str]
 # Clean rows by position, without the empty ones.
-Rows = dict[int, list[str]]
+_Rows = dict[int, list[str]]
 
 # How many rows the layout is judged on.
 HEAD_ROWS = 100
@@ -31,7 +32,7 @@ class Header:
 
 
 def find_header(
-    head: Sequence[Row], settings: FileSettings, expected: Collection[str], origin: Origin
+    head: Sequence[_Row], settings: FileSettings, expected: Collection[str], origin: Origin
 ) -> Header:
     """`expected` are names that the header probably holds."""
     rows = {at: [clean(c) for c in row] for at, row in enumerate(head) if not is_filler(row)}
@@ -77,7 +78,7 @@ def find_header(
     return Header(name_columns(header, origin), top + 1)
 
 
-def is_filler(row: Row) -> bool:
+def is_filler(row: _Row) -> bool:
     """Whether a row is blank, or is the fence around a table pasted from Markdown."""
     text = clean("".join(row)).strip("\x1a")
     return not text or (len(row) == 1 and text.startswith("```"))
@@ -95,7 +96,7 @@ def tidy(pieces: Iterable[Table], expected: Collection[str]) -> Iterator[Table]:
     yield _without_totals(held, expected)
 
 
-def _wide(rows: Rows) -> list[int]:
+def _wide(rows: _Rows) -> list[int]:
     """The rows that are too full to be titles."""
     filled = {at: sum(map(bool, row)) for at, row in rows.items()}
     fullest = max(filled.values())
@@ -103,7 +104,7 @@ def _wide(rows: Rows) -> list[int]:
 
 
 def _find_named(
-    rows: Rows, numeric: list[int], expected: set[str], header: bool | None
+    rows: _Rows, numeric: list[int], expected: set[str], header: bool | None
 ) -> int | None:
     """The header, if some row holds names that are expected in it."""
     matches = {at: len(expected.intersection(map(fold, rows[at]))) for at in _wide(rows)[:30]}
@@ -112,7 +113,7 @@ def _find_named(
     return best if matches[best] and likely and header is not False else None
 
 
-def _find_top(searched: Rows, rows: Rows, numeric: list[int]) -> tuple[int, bool]:
+def _find_top(searched: _Rows, rows: _Rows, numeric: list[int]) -> tuple[int, bool]:
     """The table's first row, and whether it is a header."""
     wide = _wide(searched)
 
@@ -130,7 +131,7 @@ def _find_top(searched: Rows, rows: Rows, numeric: list[int]) -> tuple[int, bool
     return min(at for at in sparse if at == top or not _is_title(rows[at], numeric)), False
 
 
-def _is_header(row: Row, below: list[list[str]], numeric: list[int]) -> bool:
+def _is_header(row: _Row, below: list[list[str]], numeric: list[int]) -> bool:
     """For a row that has no word above a column of numbers."""
     if numeric:
         counting = [str(n) for n in range(len(row))]
@@ -149,20 +150,20 @@ def _numeric_columns(body: list[list[str]], width: int) -> list[int]:
     return numeric
 
 
-def _words(row: Row, numeric: list[int]) -> list[str]:
+def _words(row: _Row, numeric: list[int]) -> list[str]:
     cells = (row[position] for position in numeric if position < len(row))
     return [cell for cell in cells if not is_missing(cell) and not is_quantity(cell)]
 
 
-def _has_words(row: Row, numeric: list[int]) -> bool:
+def _has_words(row: _Row, numeric: list[int]) -> bool:
     return bool(_words(row, numeric))
 
 
-def _is_title(row: Row, numeric: list[int]) -> bool:
+def _is_title(row: _Row, numeric: list[int]) -> bool:
     return not any(is_quantity(row[position]) for position in numeric if position < len(row))
 
 
-def _is_units(row: Row, numeric: list[int]) -> bool:
+def _is_units(row: _Row, numeric: list[int]) -> bool:
     words = _words(row, numeric)
     only_there = len(words) == sum(map(bool, row)) < len(row)
     enough = len(words) >= max(2, len(numeric) / 3) or only_there
@@ -176,7 +177,7 @@ def _without_empty_rows(piece: Table) -> Table:
         empty = empty[pc.equal(pc.utf8_trim(cells, " \t\u00a0\x1a"), "").to_numpy()]
         if not len(empty):
             return piece
-    piece.origin.first_empty_row = piece.origin.first_empty_row or int(piece.rows[empty[0]])
+    piece.origin.note_empty_row(piece.rows[empty[0]])
     return piece.take(np.delete(np.arange(len(piece)), empty))
 
 
@@ -199,12 +200,12 @@ def _without_totals(piece: Table, expected: Collection[str]) -> Table:
 
 
 def text_table(
-    origin: Origin, names: list[str], rows: Sequence[Row], numbers: Sequence[int]
+    origin: Origin, names: list[str], rows: Sequence[_Row], numbers: Sequence[int]
 ) -> Table:
     columns = zip(*rows, strict=True) if rows else [()] * len(names)
     cells = pa.table([pa.array(column, pa.string()) for column in columns], names)
     return Table(origin, cells, np.array(numbers, np.int64))
 
 
-def _show(row: Row) -> str:
+def _show(row: _Row) -> str:
     return repr(shorten(", ".join(filter(None, row))))

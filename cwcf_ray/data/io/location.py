@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.settings.base import suggestion
+from cwcf_ray.core.text import suggestion
 
 _COMPRESSIONS = {
     b"\x1f\x8b": "gzip",

@@ -6,20 +6,27 @@ from typing import Any
 
 import pyarrow as pa
 
-from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.cells.table import Origin, Table, join, shorten
+from cwcf_ray.core.errors import CwcfError, one_line
+from cwcf_ray.core.text import shorten
+from cwcf_ray.data.cells.table import Origin, Table, join
 from cwcf_ray.data.io.location import locate
 from cwcf_ray.settings.problem import FileSettings
 
 
 def read_table(
-    source: Any, settings: FileSettings | None = None, expected: Collection[str] = ()
+    source: Any,
+    settings: FileSettings | None = None,
+    expected: Collection[str] = (),
+    code_page: str | None = None,
 ) -> Table:
-    return join(read_pieces(source, settings, expected))
+    return join(read_pieces(source, settings, expected, code_page))
 
 
 def read_pieces(
-    source: Any, settings: FileSettings | None = None, expected: Collection[str] = ()
+    source: Any,
+    settings: FileSettings | None = None,
+    expected: Collection[str] = (),
+    code_page: str | None = None,
 ) -> Generator[Table, None, None]:
     """At least one piece of a path or a table in memory. `expected` names help find the header."""
     settings = settings or FileSettings()
@@ -28,13 +35,13 @@ def read_pieces(
 
         yield from_memory(source, Origin("the table", decimal=settings.decimal))
         return
-    origin = Origin(repr(os.fspath(source)), decimal=settings.decimal)
+    origin = Origin(repr(os.fspath(source)), decimal=settings.decimal, code_page=code_page)
     try:
         yield from _read_file(os.fspath(source), settings, expected, origin)
     except (OSError, pa.ArrowException) as error:
         code = getattr(error, "errno", None)
-        reason = os.strerror(code) if code else shorten(" ".join(str(error).split()), 200)
-        raise CwcfError(f"Can't read {origin.name}: {reason.rstrip('.')}.") from None
+        reason = os.strerror(code) if code else shorten(one_line(error), 200)
+        raise CwcfError(f"Can't read {origin.name}: {reason}.") from None
 
 
 def _read_file(

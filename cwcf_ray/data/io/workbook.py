@@ -10,7 +10,9 @@ from xml.etree import ElementTree
 from python_calamine import CalamineError, CalamineWorkbook
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.cells.table import Origin, Table, fold, listed, match_name
+from cwcf_ray.core.text import listed
+from cwcf_ray.data.cells.spellings import fold, match_name
+from cwcf_ray.data.cells.table import Origin, Table
 from cwcf_ray.data.io.header import HEAD_ROWS, find_header, text_table, tidy
 from cwcf_ray.data.io.location import Location
 from cwcf_ray.settings.problem import FileSettings
@@ -97,7 +99,7 @@ def _note_lost_cells(content: bytes, sheet: str, origin: Origin) -> None:
             entry = next(entry for entry in sheets if entry.get("name") == sheet)
             link = next(value for key, value in entry.items() if key.endswith("}id"))
             links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-            target = next(entry.attrib["Goal"] for entry in links if entry.get("Id") == link)
+            target = next(entry.attrib["Target"] for entry in links if entry.get("Id") == link)
             markup = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
     except (zipfile.BadZipFile, KeyError, StopIteration):
         return

@@ -9,15 +9,17 @@ import pyarrow as pa
 
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.cells.table import Table, counted, is_position, match_name
+from cwcf_ray.core.text import counted
+from cwcf_ray.data.cells.spellings import match_name
+from cwcf_ray.data.cells.table import Table, is_position
 from cwcf_ray.data.cells.values import keeping_nulls
-from cwcf_ray.data.dataset import Dataset, Rows, SplitBy
+from cwcf_ray.data.dataset import PART_NAMES, Dataset, Rows, SplitBy
 from cwcf_ray.data.io.reading import read_table
 from cwcf_ray.data.prepare import checks, partition
 from cwcf_ray.data.prepare.features import missing_codes, read_features
 from cwcf_ray.data.prepare.labels import BLANK, given_labels, likely_label, read_labels
 from cwcf_ray.data.prepare.new_rows import conform, read_weights, with_names
-from cwcf_ray.data.prepare.partition import PART_NAMES, TEST, TRAIN, VALIDATION
+from cwcf_ray.data.prepare.partition import TEST, TRAIN, VALIDATION
 from cwcf_ray.data.schema import Column, Label, Schema
 from cwcf_ray.data.sets.named import NAMES, is_named, read_named
 from cwcf_ray.settings.problem import TableSettings

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cwcf_ray.core.arrays import Floats, Ints
-from cwcf_ray.data.cells.table import listed
+from cwcf_ray.core.text import listed
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.prepare.features import DATE
 from cwcf_ray.data.prepare.labels import near_duplicates, with_counts

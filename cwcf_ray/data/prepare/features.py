@@ -10,11 +10,10 @@ import pyarrow.compute as pc
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.cells import kinds
-from cwcf_ray.data.cells.spellings import as_text
-from cwcf_ray.data.cells.table import Table, match_name
-from cwcf_ray.data.limits import MOST_COLUMNS
+from cwcf_ray.data.cells.spellings import as_text, split_names
+from cwcf_ray.data.cells.table import Table
 from cwcf_ray.data.prepare.partition import PARTS
-from cwcf_ray.data.schema import Column
+from cwcf_ray.data.schema import MOST_COLUMNS, Column
 from cwcf_ray.settings.problem import TableSettings
 
 DATE, IGNORED = "a date", "ignored"
@@ -61,12 +60,6 @@ def read_features(
 
 def find_all(table: Table, wanted: Sequence[str]) -> list[str]:
     return [table.find(name, by_position=True) for name in split_names(wanted, table.names)]
-
-
-def split_names(wanted: Sequence[str], known: Sequence[str]) -> list[str]:
-    """Each entry is a name, or several with commas between."""
-    lists = ([entry] if match_name(entry, known) else entry.split(",") for entry in wanted)
-    return [name.strip() for names in lists for name in names if name.strip()]
 
 
 def missing_codes(table: Table, settings: TableSettings) -> tuple[list[str], dict[str, list[str]]]:

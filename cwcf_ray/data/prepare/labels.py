@@ -10,14 +10,14 @@ import pyarrow as pa
 
 from cwcf_ray.core.arrays import Ints
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.text import counted, joined, listed
 from cwcf_ray.data.cells.conversion import distinct_texts, shared_texts
 from cwcf_ray.data.cells.kinds import real_values
 from cwcf_ray.data.cells.spellings import any_number
-from cwcf_ray.data.cells.table import Table, counted, listed
+from cwcf_ray.data.cells.table import Table
 from cwcf_ray.data.cells.values import keeping_nulls
-from cwcf_ray.data.limits import MOST_CLASSES
 from cwcf_ray.data.prepare.partition import PARTS
-from cwcf_ray.data.schema import BOOLEAN, Column, Label
+from cwcf_ray.data.schema import BOOLEAN, MOST_CLASSES, Column, Label
 from cwcf_ray.settings.problem import TableSettings
 
 BLANK = -1
@@ -102,7 +102,7 @@ def loose_label(text: str) -> str:
 
 def with_counts(counts: dict[Any, int]) -> str:
     shown = [f"{listed([name])} ({counted(count, 'row')})" for name, count in counts.items()]
-    return ", ".join(shown[:6]) + (f" and {len(shown) - 6:,} more" if len(shown) > 6 else "")
+    return joined(shown, 6)
 
 
 def _are_truths(texts: Sequence[str]) -> bool:

@@ -10,10 +10,11 @@ import pyarrow as pa
 
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.text import counted, listed
 from cwcf_ray.data.cells.conversion import convert_column, distinct_texts
 from cwcf_ray.data.cells.kinds import read_numeric
-from cwcf_ray.data.cells.spellings import is_missing
-from cwcf_ray.data.cells.table import Table, counted, join, listed, match_name
+from cwcf_ray.data.cells.spellings import is_missing, match_name
+from cwcf_ray.data.cells.table import Table, join
 from cwcf_ray.data.cells.values import find_label
 from cwcf_ray.data.io.reading import read_pieces, read_table
 from cwcf_ray.data.prepare.labels import BLANK, loose_label

@@ -7,15 +7,16 @@ import pyarrow as pa
 
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.text import counted
 from cwcf_ray.data.cells.conversion import distinct_texts, shared_texts
 from cwcf_ray.data.cells.kinds import detect_kind, read_dates, read_numeric, real_values
-from cwcf_ray.data.cells.table import Table, counted
+from cwcf_ray.data.cells.table import Table
+from cwcf_ray.data.dataset import PART_NAMES
 from cwcf_ray.data.prepare import splits
 from cwcf_ray.data.schema import Column
 from cwcf_ray.settings.problem import TableSettings
 
 TRAIN, VALIDATION, TEST = range(3)
-PART_NAMES = ("train", "validation", "test")
 PARTS = {
     **dict.fromkeys(("train", "training"), TRAIN),
     **dict.fromkeys(("validation", "valid", "val", "dev"), VALIDATION),

@@ -1,6 +1,5 @@
 """Data sets that have a name in place of a file."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -8,16 +7,12 @@ import pyarrow as pa
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.cells.table import Origin, Table
-from cwcf_ray.data.dataset import Dataset
-from cwcf_ray.data.prepare.partition import PART_NAMES
+from cwcf_ray.data.dataset import PART_NAMES
 from cwcf_ray.data.sets import papers, synthetic
 from cwcf_ray.settings.problem import TableSettings
 
 _BUNDLED = ("digits", "wine", "breast-cancer")
-_SYNTHETIC: dict[str, Callable[[], Dataset]] = {
-    "cube": synthetic.cube,
-    "cube-context": synthetic.cube_with_context,
-}
+_SYNTHETIC = {"cube": synthetic.cube, "cube-context": synthetic.cube_with_context}
 _SPLITS = (
     "group_column",
     "time_column",
@@ -42,7 +37,7 @@ def read_named(settings: TableSettings) -> tuple[Table, TableSettings]:
     elif settings.source:
         raise CwcfError(f"{name} is built in, so it takes no --source.")
     else:
-        columns = _bundled(name) if name in _BUNDLED else _columns(_SYNTHETIC[name]())
+        columns = _bundled(name) if name in _BUNDLED else _SYNTHETIC[name]()
     changes = {"data": name}
     if "split" in columns:
         if any(
@@ -68,19 +63,3 @@ def _bundled(name: str) -> papers.Columns:
     names = [str(feature).replace(" ", "_") for feature in bunch.feature_names]
     labels = bunch.target_names[bunch.target]
     return {**dict(zip(names, bunch.data.T, strict=True)), "label": labels}
-
-
-def _columns(data: Dataset) -> papers.Columns:
-    parts = (data.train, data.validation, data.test)
-    values = np.concatenate([rows.values for rows in parts]).T
-    columns: papers.Columns = {}
-    for column, cells in zip(data.schema.columns, values, strict=True):
-        coded = column.kind == "categorical"
-        columns[column.name] = (
-            pa.DictionaryArray.from_arrays(cells.astype(np.int32), column.categories)
-            if coded
-            else cells
-        )
-    columns["label"] = np.concatenate([rows.labels for rows in parts])
-    columns["split"] = np.repeat(range(3), [len(rows) for rows in parts])
-    return columns

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cwcf_ray.core.arrays import Floats, Ints
-from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.errors import CwcfError, one_line
 
 Columns = dict[str, Any]
 
@@ -46,7 +46,7 @@ def read_set(name: str, source: str | None, seed: int) -> Columns:
     try:
         original = paper.read(path)
     except (ValueError, OSError, EOFError, tarfile.TarError) as error:
-        reason = " ".join(str(error).split()).rstrip(".")
+        reason = one_line(error)
         raise CwcfError(f"{str(path)!r} is not the original {paper.file}: {reason}.") from None
     rows, split = _draw(len(original.labels), original.test_rows, paper.sizes, seed)
     labels = original.labels[rows]

@@ -1,57 +1,42 @@
 """The CUBE sets, whose best policies are known."""
 
-import numpy as np
+from collections.abc import Sequence
+from typing import Any
 
-from cwcf_ray.core.arrays import Floats, Ints
-from cwcf_ray.data.dataset import Dataset, Rows
-from cwcf_ray.data.schema import Column, Schema
+import numpy as np
+import pyarrow as pa
+
+from cwcf_ray.core.arrays import Floats
+from cwcf_ray.data.sets.papers import Columns
 
 # Training, validation and test rows.
 SIZES = (60_000, 10_000, 50_000)
 _CLASSES, _CONTEXTS, _BLOCK = 8, 5, 10
 
 
-def cube(
-    sizes: tuple[int, int, int] = SIZES,
-    signal_noise: float = 0.1,
-    background_noise: float = 0.3,
-    seed: int = 0,
-) -> Dataset:
+def cube(sizes: tuple[int, int, int] = SIZES) -> Columns:
     """Of 20 columns, the three from the label's own position on hold the label's bits."""
-    rng = np.random.default_rng(seed)
-    values = rng.normal(0.5, background_noise, (sum(sizes), 20))
-    labels = _plant_labels(values, np.zeros(len(values), np.int64), signal_noise, rng)
-    columns = [Column(name=f"x{index}") for index in range(20)]
-    return _dataset("cube", columns, values, labels, sizes)
+    random = np.random.default_rng(0)
+    values = random.normal(0.5, 0.3, (sum(sizes), 20))
+    return _labelled([f"x{at}" for at in range(20)], values, 0, sizes, random)
 
 
-def cube_with_context(sizes: tuple[int, int, int] = SIZES, seed: int = 0) -> Dataset:
+def cube_with_context(sizes: tuple[int, int, int] = SIZES) -> Columns:
     """The first column says nothing of the label, only which block of ten columns holds it."""
-    rng = np.random.default_rng(seed)
-    values = rng.normal(0.5, 0.3, (sum(sizes), 1 + _CONTEXTS * _BLOCK))
-    values[:, 0] = contexts = rng.integers(_CONTEXTS, size=len(values))
-    labels = _plant_labels(values, 1 + contexts * _BLOCK, 0.1, rng)
-    columns = [
-        Column(name="context", kind="categorical", categories=tuple(map(str, range(_CONTEXTS)))),
-        *(Column(name=f"b{block}_x{at}") for block in range(_CONTEXTS) for at in range(_BLOCK)),
-    ]
-    return _dataset("cube-context", columns, values, labels, sizes)
+    random = np.random.default_rng(0)
+    values = random.normal(0.5, 0.3, (sum(sizes), 1 + _CONTEXTS * _BLOCK))
+    contexts = random.integers(_CONTEXTS, size=len(values))
+    names = [f"b{block}_x{at}" for block in range(_CONTEXTS) for at in range(_BLOCK)]
+    context = pa.DictionaryArray.from_arrays(contexts, list(map(str, range(_CONTEXTS))))
+    return {"context": context} | _labelled(names, values[:, 1:], contexts * _BLOCK, sizes, random)
 
 
-def _plant_labels(values: Floats, starts: Ints, noise: float, rng: np.random.Generator) -> Ints:
-    labels = rng.integers(_CLASSES, size=len(values))
+def _labelled(
+    names: list[str], values: Floats, starts: Any, sizes: Sequence[int], random: np.random.Generator
+) -> Columns:
+    labels = random.integers(_CLASSES, size=len(values))
     for bit in range(3):
-        values[np.arange(len(values)), starts + labels + bit] = rng.normal(labels >> bit & 1, noise)
-    return labels
-
-
-def _dataset(
-    name: str, columns: list[Column], values: Floats, labels: Ints, sizes: tuple[int, int, int]
-) -> Dataset:
-    rows = Rows(values.astype(np.float32), labels)
-    ends = np.cumsum(sizes)
-    train, validation, test = (
-        rows.take(slice(end - size, end)) for end, size in zip(ends, sizes, strict=True)
-    )
-    schema = Schema(columns=tuple(columns), classes=tuple(range(_CLASSES)))
-    return Dataset(schema, train, validation, test, name)
+        bits = random.normal(labels >> bit & 1, 0.1)
+        values[np.arange(len(values)), starts + labels + bit] = bits
+    features = dict(zip(names, values.astype(np.float32).T, strict=True))
+    return {**features, "label": labels, "split": np.repeat(range(3), sizes)}

@@ -10,8 +10,8 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.gating.policy.distributions import entropy, masked
 from cwcf_ray.gating.policy.network import Folded, Network
 from cwcf_ray.gating.policy.teacher import Observations, Teacher
-from cwcf_ray.settings.base import Frozen
-from cwcf_ray.settings.gate import Method, Share
+from cwcf_ray.settings.base import Frozen, Share
+from cwcf_ray.settings.gate import Method
 
 NEVER = 1e30
 # Breaks ties, so that a threshold can divide the visits to one frequent state.

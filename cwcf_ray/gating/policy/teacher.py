@@ -1,8 +1,7 @@
 """The costly policy that a gate may call."""
 
-import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 import gymnasium
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.formats import digest_arrays
 from cwcf_ray.gating.policy.distributions import sample
 
 Observations: TypeAlias = NDArray[Any]
@@ -92,7 +92,7 @@ class TorchTeacher(Teacher):
 
     def fingerprint(self) -> str:
         tensors = self.module.state_dict().items()
-        return digest({name: tensor.double().numpy() for name, tensor in tensors})
+        return digest_arrays({name: tensor.double().numpy() for name, tensor in tensors})
 
     def multiplications(self, observation: Observations) -> int:
         if self._multiplications is None:
@@ -105,13 +105,6 @@ class TorchTeacher(Teacher):
 def as_tensor(array: NDArray[Any]) -> torch.Tensor:
     # torch shares the array's memory, and complains of one that Ray has made read-only.
     return torch.from_numpy(array if array.flags.writeable else array.copy())
-
-
-def digest(arrays: Mapping[str, NDArray[Any]]) -> str:
-    running = hashlib.sha256()
-    for name in sorted(arrays):
-        running.update(f"{name}{arrays[name].shape}".encode() + arrays[name].tobytes())
-    return running.hexdigest()
 
 
 def count_multiplications(call: Callable[[], object]) -> int:

@@ -8,16 +8,17 @@ from matplotlib.figure import Figure
 
 from cwcf_ray.gating.report.rows import NAMES, GateRow
 from cwcf_ray.gating.training.results import Trace
+from cwcf_ray.report.plots import COLOURS, panels
 from cwcf_ray.results.intervals import Estimate
-from cwcf_ray.settings.gate import BASELINES, METHODS
+from cwcf_ray.settings.gate import BASELINE_GATES, METHODS
 
-# Okabe and Ito's colours, with markers, so that no reader depends on telling colours apart.
+# Markers, so that no reader depends on telling colours apart.
 _LOOKS = {
-    "random": ("#777777", "x"),
-    "naive": ("#e69f00", "v"),
-    "epi1": ("#56b4e9", "s"),
-    "epi2": ("#009e73", "D"),
-    "api": ("#d55e00", "o"),
+    "random": (COLOURS[6], "x"),
+    "naive": (COLOURS[4], "v"),
+    "epi1": (COLOURS[5], "s"),
+    "epi2": (COLOURS[2], "D"),
+    "api": (COLOURS[1], "o"),
 }
 _SHARE = "Realised share of steps given to the teacher"
 _CLOSE_UP = 200
@@ -27,9 +28,8 @@ def quality_figure(rows: Sequence[GateRow]) -> Figure:
     measures = {"Score": "score"}
     if rows[0].accuracy:
         measures = {"Accuracy": "accuracy", "Mean feature cost": "cost"}
-    figure = Figure((9, 4.2), layout="constrained")
-    panels = figure.subplots(1, len(measures), squeeze=False)[0]
-    for axes, (label, name) in zip(panels, measures.items(), strict=True):
+    figure, grid = panels(len(measures), height=4.2)
+    for axes, (label, name) in zip(grid, measures.items(), strict=True):
         for row in rows:
             if row.method not in METHODS:
                 level: Estimate = getattr(row, name)
@@ -38,13 +38,12 @@ def quality_figure(rows: Sequence[GateRow]) -> Figure:
                 axes.axhspan(level.low, level.high, color="black", alpha=0.06, lw=0)
         _by_method(axes, rows, lambda row, name=name: getattr(row, name))  # type: ignore[misc]
         axes.set(xlabel=_SHARE, ylabel=f"{label}, with 95% intervals")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
+    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside right upper")
     return figure
 
 
 def savings_figure(rows: Sequence[GateRow], batch: int) -> Figure:
-    figure = Figure((9, 3.6), layout="constrained")
-    counted, timed = figure.subplots(1, 2, sharey=True)
+    figure, (counted, timed) = panels(2, height=3.6, sharey=True)
     _by_method(counted, rows, lambda row: _exact(row.multiplication_saving))
     _by_method(timed, rows, lambda row: _exact(row.time_saving or np.nan))
     counted.set(title="Multiplications, counted", ylabel="Teacher's cost / gated policy's")
@@ -52,13 +51,13 @@ def savings_figure(rows: Sequence[GateRow], batch: int) -> Figure:
     for axes in (counted, timed):
         axes.axhline(1, color="black", lw=1)
         axes.set(xlabel=_SHARE, ylim=(0, None))
-    figure.legend(*timed.get_legend_handles_labels(), loc="outside right upper", frameon=False)
+    figure.legend(*timed.get_legend_handles_labels(), loc="outside right upper")
     return figure
 
 
 def trace_figure(trace: Trace) -> Figure:
     """The whole episode's calls and score, over the gate's urgency at its start."""
-    figure = Figure((9, 4.6), layout="constrained")
+    figure = Figure((9, 4.6))
     whole, start = figure.subplots(2, 1)
     steps, taught = np.arange(len(trace.taught)), np.array(trace.taught)
     shown = slice(_CLOSE_UP)
@@ -69,10 +68,10 @@ def trace_figure(trace: Trace) -> Figure:
         ).set_label("Teacher called")
     whole.step(steps, np.cumsum(trace.rewards), color="black", where="mid")
     whole.set(ylabel="Score so far")
-    start.plot(steps[shown], trace.urgencies[shown], color="#0072b2", marker=".", label="Urgency")
+    start.plot(steps[shown], trace.urgencies[shown], color=COLOURS[0], marker=".", label="Urgency")
     start.axhline(trace.threshold, color="black", ls="--", lw=1, label="Threshold")
     start.set(xlabel="Step", ylabel="Urgency")
-    figure.legend(*start.get_legend_handles_labels(), loc="outside right upper", frameon=False)
+    figure.legend(*start.get_legend_handles_labels(), loc="outside right upper")
     return figure
 
 
@@ -86,7 +85,7 @@ def _by_method(axes: Axes, rows: Sequence[GateRow], measure: Callable[[GateRow],
                 [estimate.high - estimate.value for estimate in estimates],
                 color=colour,
                 marker=marker,
-                ls="--" if method in BASELINES else "-",
+                ls="--" if method in BASELINE_GATES else "-",
                 label=NAMES[method],
             )
     axes.set_xlim(left=0)

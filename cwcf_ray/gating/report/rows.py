@@ -1,7 +1,5 @@
 """A gating run's results as rows: one for each trial, and one for each method and budget."""
 
-import csv
-import io
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +8,7 @@ import numpy as np
 
 from cwcf_ray.gating.training.results import GateResult
 from cwcf_ray.gating.training.timing import Timing
+from cwcf_ray.report.table import TextTable, to_csv
 from cwcf_ray.results.intervals import Estimate, mean_interval
 from cwcf_ray.settings.gate import METHODS
 
@@ -98,16 +97,11 @@ def share_warnings(rows: Sequence[GateRow]) -> list[str]:
 
 def as_csv(results: Sequence[GateResult], chosen: Sequence[GateRow]) -> str:
     keys = {result.trial.key for row in chosen for result in row.results}
-    records = [_record(r, r.trial.key in keys) for r in sorted(results, key=_position)]
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(records[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(records)
-    return text.getvalue()
+    return to_csv([_record(r, r.trial.key in keys) for r in sorted(results, key=_position)], "\n")
 
 
-def as_cells(rows: Sequence[GateRow]) -> tuple[list[str], list[list[str]]]:
-    """The headings and cells that the terminal and the report show."""
+def as_table(rows: Sequence[GateRow]) -> TextTable:
+    """As the terminal and the report show them."""
     on_rows = rows[0].accuracy is not None
     quality = ["Accuracy", "Feature cost"] if on_rows else ["Score (95%)", "Of teacher"]
     headings = ["Method", "Budget", "Share", *quality, "Mult. saving", "Time saving"]
@@ -123,7 +117,7 @@ def as_cells(rows: Sequence[GateRow]) -> tuple[list[str], list[list[str]]]:
         budget = f"{row.budget:g}" if row.method in METHODS else ""
         savings = [f"{x:.2f}×" if x else "" for x in (row.multiplication_saving, row.time_saving)]
         cells.append([NAMES[row.method], budget, f"{row.share:.3f}", *quality, *savings])
-    return headings, cells
+    return TextTable("", headings, cells, words=["Method"])
 
 
 def _with_margin(estimate: Estimate) -> str:
@@ -144,7 +138,7 @@ def _record(result: GateResult, chosen: bool) -> dict[str, object]:
     measures = {"accuracy": row.accuracy, "cost": row.cost}
     return {
         **result.trial.model_dump(),
-        "chosen": str(chosen).lower(),
+        "chosen": chosen,
         "share": row.share,
         "score": row.score.value,
         "score_low": row.score.low,

@@ -2,23 +2,26 @@
 
 import io
 from dataclasses import dataclass
+from functools import partial
 
-from matplotlib.figure import Figure
+from rich.console import Console
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.gating.report import plots as gate_plots
+from cwcf_ray.gating.report import plots
 from cwcf_ray.gating.report.rows import (
     NAMES,
     GateRow,
-    as_cells,
     as_csv,
+    as_table,
     chosen_rows,
     share_warnings,
     time_saving,
 )
 from cwcf_ray.gating.training.results import read_results
 from cwcf_ray.report.pages import data_url, render_page
-from cwcf_ray.settings.gate import BASELINES, METHODS
+from cwcf_ray.report.plots import render
+from cwcf_ray.report.table import print_table
+from cwcf_ray.settings.gate import BASELINE_GATES, METHODS
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import Manifest
 
@@ -35,12 +38,9 @@ class GateSummary:
     cpu_seconds: float
 
     def __str__(self) -> str:
-        headings, cells = as_cells(self.rows)
-        widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
-        lines = [
-            "  ".join([name.ljust(widths[0]), *map(str.rjust, others, widths[1:])]).rstrip()
-            for name, *others in (headings, *cells)
-        ]
+        text = io.StringIO()
+        print_table(Console(file=text, force_jupyter=False), as_table(self.rows))
+        lines = [line.rstrip() for line in text.getvalue().strip().splitlines()]
         return "\n".join([*lines, *(f"warning: {warning}" for warning in self.warnings)])
 
 
@@ -57,7 +57,7 @@ def summarise_gating(folder: RunFolder) -> GateSummary:
     places = folder.location(), folder.location(REPORT)
     summary = GateSummary(*places, tuple(rows), tuple(warnings), cpu_seconds)
     folder.write(TABLE, as_csv(results, rows))
-    quality = _png(gate_plots.quality_figure(rows))
+    quality = render(partial(plots.quality_figure, rows))
     folder.write(PLOT, quality)
     folder.write(REPORT, _page(summary, manifest, quality))
     return summary
@@ -68,17 +68,15 @@ def _page(summary: GateSummary, manifest: Manifest, quality: bytes) -> str:
     points = [row for row in rows if row.method in METHODS]
     timings = [result.timings for row in points for result in row.results]
     if points:
-        images["savings"] = _png(gate_plots.savings_figure(rows, timings[0][0].batch))
+        images["savings"] = render(partial(plots.savings_figure, rows, timings[0][0].batch))
     traced = _worth_tracing(points)
     if traced and (trace := traced.results[0].trace):
-        images["trace"] = _png(gate_plots.trace_figure(trace))
-    headings, cells = as_cells(rows)
+        images["trace"] = render(partial(plots.trace_figure, trace))
     return render_page(
         "gate_report.html",
         title=f"Gating: {manifest.kept.get('name', 'a teacher')}",
         summary=summary,
-        headings=headings,
-        cells=cells,
+        table=as_table(rows),
         names=NAMES,
         points=points,
         traced=traced,
@@ -93,12 +91,10 @@ def _worth_tracing(points: list[GateRow]) -> GateRow | None:
     """The learned gate that did best in calibration, at the budget nearest to 0.3."""
     return max(
         (row for row in points if 0 < row.budget < 1),
-        key=lambda row: (row.method not in BASELINES, -abs(row.budget - 0.3), row.validation_score),
+        key=lambda row: (
+            row.method not in BASELINE_GATES,
+            -abs(row.budget - 0.3),
+            row.validation_score,
+        ),
         default=None,
     )
-
-
-def _png(figure: Figure) -> bytes:
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=110)
-    return image.getvalue()

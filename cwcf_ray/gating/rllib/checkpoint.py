@@ -8,9 +8,8 @@ from typing import Any
 import torch
 import tree  # type: ignore[import-untyped]
 
-from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.errors import CwcfError, described
 from cwcf_ray.gating.policy.teacher import TorchTeacher
-from cwcf_ray.gating.training.task import one_line
 from cwcf_ray.storage.folder import RunFolder
 
 _MODULE = "learner_group/learner/rl_module/default_policy"
@@ -48,7 +47,7 @@ def load_checkpoint(folder: RunFolder) -> TorchTeacher:
             raise
         except Exception as error:
             raise CwcfError(
-                f"{folder} is not a single-agent RLlib checkpoint: {one_line(error)}"
+                f"{folder} is not a single-agent RLlib checkpoint: {described(error)}"
             ) from error
     parts = [part.flatten() for part in scores.first_state]
     memory = torch.cat(parts) if parts else None

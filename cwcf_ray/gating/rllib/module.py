@@ -1,4 +1,4 @@
-"""Our networks as an RLlib module. Checkpoints name this class, so it must not move."""
+"""Our networks as an RLlib module. Checkpoints name this class; see `core.legacy`."""
 
 from typing import Any
 

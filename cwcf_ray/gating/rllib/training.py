@@ -3,10 +3,11 @@
 import io
 import logging
 import math
+import shutil
 import tempfile
 import time
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,16 +16,21 @@ from typing import Any
 import numpy as np
 from rich.console import Console
 
+from cwcf_ray.cluster.local_ray import ray_session
+from cwcf_ray.cluster.progress import say
+from cwcf_ray.cluster.run import Run
 from cwcf_ray.cluster.trial import Reports, Trial
-from cwcf_ray.cluster.tuning import run_trials
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.files import dump_network
 from cwcf_ray.gating.policy.layouts import Layout
 from cwcf_ray.gating.policy.teacher import Environment
+from cwcf_ray.gating.worlds.sources import find_environment, open_world
 from cwcf_ray.gating.worlds.world import checked, shapes_of
 from cwcf_ray.settings.gate import TeacherSettings
 from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.home import restore_home
+from cwcf_ray.storage.manifest import default_folder, open_run
 
 _STEPS_AN_ITERATION = 2048
 
@@ -36,22 +42,35 @@ class TeacherJob:
     folder: RunFolder
 
 
-def train_policies(job: TeacherJob, sizes: Sequence[str], console: Console) -> dict[str, str]:
-    """Returns the cause of each failure by its size."""
-    cluster = job.settings.cluster
-    own = {"CPU": 1.0} | ({"GPU": cluster.gpus} if cluster.gpus else {})
-    bundles = (own, *[{"CPU": 1.0}] * ((cluster.cpus or 1) - 1))
-    trials = [Trial(size, partial(_train, size), {"size": size}, bundles, size) for size in sizes]
-    return run_trials(job.folder, trials, job, cluster, console)
+def run_teacher(settings: TeacherSettings, console: Console) -> RunFolder:
+    restore_home()
+    make, cluster = find_environment(settings.env), settings.cluster
+    open_world(settings.env, make, settings.max_steps)
+    identity = settings.model_dump(exclude={"sizes", "cluster", "out"}, exclude_defaults=True)
+    identity["env"] = settings.env
+    folder = RunFolder(settings.out or default_folder(f"{settings.env}-teacher", identity))
+    outputs = ("strong", "weak", "strong.json", "weak.json", "weak.safetensors", "checkpoints")
+    with open_run(folder, "teacher", identity, outputs) as manifest:
+        run = Run(folder, manifest, lambda size: folder.exists(f"{size}.json"), cluster, console)
+        if sizes := run.ask_for({size: {} for size in settings.sizes}):
+            say(console, f"Training {' and '.join(sizes)} on {settings.env}.")
+            own = {"CPU": 1.0} | ({"GPU": cluster.gpus} if cluster.gpus else {})
+            bundles = (own, *[{"CPU": 1.0}] * ((cluster.cpus or 1) - 1))
+            trials = [Trial(s, partial(train_policy, s), {"size": s}, bundles, s) for s in sizes]
+            with ray_session(cluster.address):
+                run.train(trials, TeacherJob(settings, make, folder))
+        return run.finish(RunFolder)
 
 
-def _train(size: str, job: TeacherJob) -> Reports:
+def train_policy(size: str, job: TeacherJob) -> Reports:
     folder, unfinished = job.folder, f"checkpoints/{size}.zip"
     iterations = math.ceil(job.settings.steps / _STEPS_AN_ITERATION)
     algorithm = _configure(size, job).build_algo()
     try:
         if folder.exists(unfinished):
-            _restore(algorithm, folder.read(unfinished))
+            with tempfile.TemporaryDirectory() as scratch:
+                zipfile.ZipFile(io.BytesIO(folder.read(unfinished))).extractall(scratch)
+                algorithm.restore_from_path(scratch)
         saved = time.monotonic()
         while True:
             metrics = algorithm.train()
@@ -61,11 +80,12 @@ def _train(size: str, job: TeacherJob) -> Reports:
             if algorithm.iteration >= iterations:
                 break
             if time.monotonic() - saved > job.settings.cluster.checkpoint_seconds:
-                folder.write(unfinished, _zipped(_checkpoint_files(algorithm)))
+                folder.write(unfinished, _zipped(algorithm))
                 saved = time.monotonic()
             yield {"progress": algorithm.iteration / iterations, "score": score}
-        for name, content in _checkpoint_files(algorithm).items():
-            folder.write(f"{size}/{name}", content)
+        archive = zipfile.ZipFile(io.BytesIO(_zipped(algorithm)))
+        for name in (entry.filename for entry in archive.infolist() if not entry.is_dir()):
+            folder.write(f"{size}/{name}", archive.read(name))
         network = algorithm.get_module().network.cpu()
         if size == "weak":
             folder.write("weak.safetensors", dump_network(network))
@@ -130,23 +150,8 @@ def _layout(size: str, shape: tuple[int, ...], actions: int, weak_width: int) ->
     return Layout(observation=shape, actions=actions, reads=math.prod(shape), heads=heads)
 
 
-def _checkpoint_files(algorithm: Any) -> dict[str, bytes]:
+def _zipped(algorithm: Any) -> bytes:
+    """Its checkpoint as one file, which can be replaced atomically."""
     with tempfile.TemporaryDirectory() as scratch:
-        algorithm.save_to_path(scratch)
-        paths = [path for path in Path(scratch).rglob("*") if path.is_file()]
-        return {path.relative_to(scratch).as_posix(): path.read_bytes() for path in paths}
-
-
-def _zipped(files: dict[str, bytes]) -> bytes:
-    """One file, so that it is replaced atomically."""
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
-        for name, data in files.items():
-            archive.writestr(name, data)
-    return content.getvalue()
-
-
-def _restore(algorithm: Any, content: bytes) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        zipfile.ZipFile(io.BytesIO(content)).extractall(scratch)
-        algorithm.restore_from_path(scratch)
+        algorithm.save_to_path(saved := f"{scratch}/checkpoint")
+        return Path(shutil.make_archive(saved, "zip", saved)).read_bytes()

@@ -97,7 +97,7 @@ def _table_task(settings: GateSettings, source: str) -> Task:
 
 
 def _table_of_sweep(folder: RunFolder) -> dict[str, Any]:
-    """Only how to read the rows. The policy carries its spec, whose files may be gone."""
+    """Only how to read the rows. The policy carries its prices, whose files may be gone."""
     stored = folder.read_json(SETTINGS) if folder.exists(SETTINGS) else {}
     names = TableSettings.model_fields.keys() - {"unavailable"}
     return {name: value for name, value in stored.items() if name in names}

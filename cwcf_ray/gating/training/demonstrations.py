@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow
+import safetensors.numpy
 
+from cwcf_ray.core import formats
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.gating.policy.teacher import Observations
 
@@ -63,3 +66,22 @@ class Collection:
         counts = random.multinomial(count, sizes / sizes.sum())
         drawn = zip(self.parts, pools, counts, strict=True)
         return Demonstrations.join([part.take(random.choice(p, n)) for part, p, n in drawn if n])
+
+
+def dump_demonstrations(states: Demonstrations) -> bytes:
+    # Game frames shrink many times over.
+    packed = pyarrow.compress(np.ascontiguousarray(states.views).data, "zstd", asbytes=True)
+    arrays = {
+        "packed": np.frombuffer(packed, np.uint8),
+        "first": np.ascontiguousarray(states.views[0]),
+        "outputs": np.ascontiguousarray(states.outputs),
+    }
+    return safetensors.numpy.save(arrays)
+
+
+def parse_demonstrations(content: bytes, name: str) -> Demonstrations:
+    with formats.GATING_RESULTS.reading(name, "Remove the folder that it is in."):
+        arrays = safetensors.numpy.load(content)
+        first, outputs = arrays["first"], arrays["outputs"]
+        views = pyarrow.decompress(arrays["packed"].data, first.nbytes * len(outputs), "zstd")
+    return Demonstrations(np.frombuffer(views, first.dtype).reshape(-1, *first.shape), outputs)

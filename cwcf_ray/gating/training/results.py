@@ -3,15 +3,11 @@
 from itertools import product
 from typing import Literal
 
-from pydantic import ValidationError
-
-from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core import formats
 from cwcf_ray.gating.training.timing import Timing
 from cwcf_ray.settings.base import Frozen
 from cwcf_ray.settings.gate import GateSettings, Method
 from cwcf_ray.storage.folder import RunFolder
-
-VERSION = 1
 
 
 class GateTrial(Frozen):
@@ -46,7 +42,7 @@ class Trace(Frozen):
 
 
 class GateResult(Frozen):
-    version: int = VERSION
+    version: int = formats.GATING_RESULTS.version
     trial: GateTrial
     # Each reported episode's score, steps, calls and other measures.
     episodes: dict[str, list[float]]
@@ -75,20 +71,20 @@ def stages_of(settings: GateSettings) -> list[list[GateTrial]]:
     return [list(dict.fromkeys(stage)) for stage in stages]
 
 
-def result_name(trial: GateTrial) -> str:
-    return f"trials/{trial.key}.json"
+def result_name(key: str) -> str:
+    return f"trials/{key}.json"
 
 
-def read_result(folder: RunFolder, name: str) -> GateResult:
-    stored = folder.read_json(name)
-    try:
-        if stored["version"] > VERSION:
-            raise CwcfError(f"{folder} was written by a newer cwcf-ray. Upgrade to use it.")
-        return GateResult.model_validate(stored)
-    except (KeyError, TypeError, ValidationError):
-        raise CwcfError(f"{folder.location(name)} is not a gating result.") from None
+def has_result(folder: RunFolder, key: str) -> bool:
+    return folder.exists(result_name(key))
+
+
+def read_result(folder: RunFolder, key: str) -> GateResult:
+    name = result_name(key)
+    with formats.GATING_RESULTS.reading(folder.location(name)) as checked:
+        return GateResult.model_validate(checked(folder.read_json(name)))
 
 
 def read_results(folder: RunFolder) -> list[GateResult]:
     names = (name for name in folder.list("trials") if name.endswith(".json"))
-    return [read_result(folder, f"trials/{name}") for name in names]
+    return [read_result(folder, name.removesuffix(".json")) for name in names]

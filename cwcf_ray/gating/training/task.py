@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.errors import CwcfError, described
+from cwcf_ray.core.formats import digest_arrays
 from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.layouts import Layout
 from cwcf_ray.gating.policy.network import Network
-from cwcf_ray.gating.policy.teacher import Observations, Teacher, digest
+from cwcf_ray.gating.policy.teacher import Observations, Teacher
 from cwcf_ray.gating.worlds.world import Sizes, World
 from cwcf_ray.settings.gate import GateTraining
 
@@ -33,7 +34,9 @@ class Task:
         return {
             "teacher": self.teacher.fingerprint()[:16],
             "world": self.world.identity(),
-            "weak": digest({k: v.numpy() for k, v in weights.items()})[:16] if weights else None,
+            "weak": digest_arrays({k: v.numpy() for k, v in weights.items()})[:16]
+            if weights
+            else None,
             **self.training.model_dump(mode="json", exclude_defaults=True),
         }
 
@@ -67,7 +70,7 @@ def _check_fit(teacher: Teacher, world: World, observations: Observations) -> No
         outputs, remembered = teacher.evaluate(observations, memory)
     except Exception as error:
         raise CwcfError(
-            f"{misfit} on observations of shape {world.observation} it raised {one_line(error)}"
+            f"{misfit} on observations of shape {world.observation} it raised {described(error)}"
         ) from error
     if outputs.ndim != 2 or len(outputs) != len(observations):
         raise CwcfError(f"{misfit} for 2 observations its output has the shape {outputs.shape}.")
@@ -77,8 +80,3 @@ def _check_fit(teacher: Teacher, world: World, observations: Observations) -> No
         raise CwcfError(f"{misfit} it turns a memory of {memory.shape} into {remembered.shape}.")
     if not all(map(math.isfinite, np.max(outputs, axis=1))):
         raise CwcfError(f"{misfit} its outputs are not finite.")
-
-
-def one_line(error: BaseException) -> str:
-    """An error from the user's own code, to end a sentence."""
-    return f"{type(error).__name__}: {' '.join(str(error).split()).rstrip('.')}."

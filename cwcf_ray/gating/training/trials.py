@@ -15,7 +15,12 @@ from cwcf_ray.gating.policy.distributions import typical_gap
 from cwcf_ray.gating.policy.gated import Gate, GatedPolicy
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.training.calibration import calibrate, first_guesses
-from cwcf_ray.gating.training.demonstrations import Collection, Demonstrations
+from cwcf_ray.gating.training.demonstrations import (
+    Collection,
+    Demonstrations,
+    dump_demonstrations,
+    parse_demonstrations,
+)
 from cwcf_ray.gating.training.episodes import Player, Request, Rollouts, totals_of
 from cwcf_ray.gating.training.fitting import Fitter
 from cwcf_ray.gating.training.objectives import api_loss, epi_loss
@@ -23,7 +28,7 @@ from cwcf_ray.gating.training.results import GateResult, GateTrial, Trace, read_
 from cwcf_ray.gating.training.task import Task
 from cwcf_ray.gating.training.timing import SNAPSHOTS, time_steps
 from cwcf_ray.gating.worlds.world import Purpose
-from cwcf_ray.settings.gate import BASELINES
+from cwcf_ray.settings.gate import BASELINE_GATES
 from cwcf_ray.storage.folder import RunFolder
 
 # The shared rounds don't depend on the budgets asked for, so that more can be added later.
@@ -42,7 +47,7 @@ def run_trial(task: Task, trial: GateTrial, folder: RunFolder, player: Player) -
     result = stage()
     spent = {"cpu_seconds": player.cpu_seconds() - cpu, "wall_seconds": time.monotonic() - wall}
     result = result.model_copy(update=spent)
-    folder.write(result_name(trial), result.model_dump_json())
+    folder.write(result_name(trial.key), result.model_dump_json())
     return result
 
 
@@ -82,14 +87,14 @@ class _Run:
         assert method != "teacher" and method != "cheap"
         name = self._cheap_name()
         self.network, _ = files.parse_network(self.folder.read(name), self.folder.location(name))
-        if method in BASELINES and self.task.weak is not None:
+        if method in BASELINE_GATES and self.task.weak is not None:
             self.network = self.task.weak
         if method == "api" and 0 < budget < 1:
             held_out = self._alternate()
         else:
             held_out = self._read(f"shared/{self.trial.cheap().key}/held-out-0.safetensors")
         guesses = first_guesses(method, budget, self.network, held_out)
-        steps = np.mean(self._result_of(self.trial.teacher()).episodes["steps"])
+        steps = np.mean(read_result(self.folder, self.trial.teacher().key).episodes["steps"])
         calibrated = calibrate(guesses, self._validate, self.sizes.calibration_episodes * steps)
         gate = calibrated.gate.model_copy(update={"cap": training.cap})
         policy = GatedPolicy(self.task.teacher, self.network, gate)
@@ -178,23 +183,20 @@ class _Run:
             **{"cheap_cost": self.network.layout.multiplications(), **fields},
         )
 
-    def _result_of(self, trial: GateTrial) -> GateResult:
-        return read_result(self.folder, result_name(trial))
-
     def _cheap_name(self) -> str:
         return f"shared/{self.trial.cheap().key}/network.safetensors"
 
     def _save(self, parts: Sequence[Demonstrations], stem: str = "states") -> tuple[str, ...]:
         names = [f"shared/{self.trial.key}/{stem}-{i}.safetensors" for i in range(len(parts))]
         for name, part in zip(names, parts, strict=True):
-            self.folder.write(name, files.dump_demonstrations(part))
+            self.folder.write(name, dump_demonstrations(part))
         return tuple(names)
 
     def _load(self, trial: GateTrial) -> list[Demonstrations]:
-        return [self._read(name) for name in self._result_of(trial).demonstrations]
+        return [self._read(name) for name in read_result(self.folder, trial.key).demonstrations]
 
     def _read(self, name: str) -> Demonstrations:
-        return files.parse_demonstrations(self.folder.read(name), self.folder.location(name))
+        return parse_demonstrations(self.folder.read(name), self.folder.location(name))
 
 
 def _trace(played: Rollouts, gate: Gate) -> Trace:

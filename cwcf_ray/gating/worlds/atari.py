@@ -9,24 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.settings.base import suggestion
+from cwcf_ray.core.text import suggestion
 
 Pixels: TypeAlias = NDArray[np.uint8]
-
-PAPER_GAMES = (
-    "assault",
-    "breakout",
-    "carnival",
-    "demon_attack",
-    "pong",
-    "seaquest",
-    "space_invaders",
-)
 
 
 def require_atari() -> None:
     if not (find_spec("ale_py") and find_spec("PIL")):
-        raise CwcfError("Atari needs an extra: pip install 'cwcf-ray[atari]'.")
+        raise CwcfError("Atari needs an extra. In the project's folder: pip install '.[atari]'")
 
 
 def paper_picture(screen: Pixels) -> Pixels:

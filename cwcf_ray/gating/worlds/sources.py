@@ -10,9 +10,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.errors import CwcfError, described
 from cwcf_ray.gating.policy.teacher import Environment
-from cwcf_ray.gating.training.task import one_line
 from cwcf_ray.gating.worlds.atari import Atari, require_atari
 from cwcf_ray.gating.worlds.example import Junctions
 from cwcf_ray.gating.worlds.world import GymWorld
@@ -58,7 +57,7 @@ def call(function: Callable[..., Any], name: str, *arguments: str) -> Any:
     except CwcfError:
         raise
     except Exception as error:
-        raise CwcfError(f"{name} failed with {one_line(error)}") from error
+        raise CwcfError(f"{name} failed with {described(error)}") from error
 
 
 def find_function(source: str) -> Callable[..., Any]:

@@ -6,36 +6,42 @@ import numpy as np
 
 from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.fast_agent import FastAgent
-from cwcf_ray.agents.perceptron import softmax
-from cwcf_ray.agents.q_agent import QAgent, has_limits
-from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.agents.inputs import VectorLayout, q_inputs
+from cwcf_ray.agents.q_agent import QAgent
+from cwcf_ray.core.arrays import Bools, Floats, Ints, softmax
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.formats import digest_arrays
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.gating.policy.distributions import ILLEGAL, log_softmax, masked
-from cwcf_ray.gating.policy.teacher import Observations, Teacher, digest
-from cwcf_ray.gating.worlds.world import Episodes, Purpose, Sizes, World
+from cwcf_ray.gating.policy.teacher import Observations, Teacher
+from cwcf_ray.gating.worlds.world import EpisodeBatch, Purpose, Sizes, World
+from cwcf_ray.problem.episodes import STOP, Episodes
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.problem.states import States
 
 # A purchase worth 10% less than the best gets a third of its probability.
 _PURCHASE_TEMPERATURE = 0.1
-# Going on is three times as likely as stopping if its gain exceeds its charge by this part of it.
+# Going on is three times as likely as stopping if its value exceeds its charge by this part of it.
 _STOP_TEMPERATURE = 0.5
 
 
+def _observation(agent: Agent) -> VectorLayout:
+    each = agent.encoding.features
+    return VectorLayout(values=agent.encoding.width, known=each, blocked=each, spent=1, bought=each)
+
+
 def observe(agent: Agent, encoded: Floats, states: States) -> tuple[Observations, Bools]:
-    """Known values, what is known, what is barred, the spend and what was bought; and legality."""
+    """What the teacher and the cheap network see, and which actions are legal."""
+    blocks = _observation(agent).arrange(
+        values=agent.encoding.masked(encoded, states.known),
+        known=states.known,
+        blocked=~(states.legal() | states.known),
+        spent=states.spent[:, None],
+        bought=states.bought,
+    )
     legal = states.legal() & (agent.readable if isinstance(agent, FastAgent) else True)
-    seen = encoded * states.known.take(agent.encoding.feature_of_channel, axis=1)
-    parts = [
-        seen,
-        states.known,
-        ~(states.legal() | states.known),
-        states.spent[:, None],
-        states.bought,
-    ]
-    predicting = np.ones((len(states), len(agent.spec.loss)), bool)
-    return np.concatenate(parts, axis=1, dtype=np.float32), np.hstack([legal, predicting])
+    predicting = np.ones((len(states), agent.spec.target.outputs), bool)
+    return np.concatenate(blocks, axis=1, dtype=np.float32), np.hstack([legal, predicting])
 
 
 class TableTeacher(Teacher):
@@ -54,12 +60,11 @@ class TableTeacher(Teacher):
         self._features = len(agent.spec.prices)
 
     def evaluate(self, observations: Observations, memory: Floats) -> tuple[Floats, Floats]:
-        spec = self.agent.spec
-        ends = np.cumsum([self.agent.encoding.width, self._features, self._features, 1])
-        seen, known, barred, spent, bought = np.split(observations, ends, axis=1)
-        # What is barred already says what fits the budget. Rounding up must bar no more.
+        spec, blocks = self.agent.spec, _observation(self.agent).at.values()
+        seen, known, blocked, spent, bought = (observations[:, at] for at in blocks)
+        # What is blocked already says what fits the budget. Rounding up must bar no more.
         spent = spent[:, 0].astype(np.float64) * (1 - 1e-6)
-        states = States(spec.prices, known > 0, bought > 0, barred > 0, spent, spec.hard_budget)
+        states = States(spec.prices, known > 0, bought > 0, blocked > 0, spent, spec.hard_budget)
         if isinstance(self.agent, QAgent):
             return np.maximum(self.agent.values(seen, states), ILLEGAL), memory
         return _share_out(self.agent, seen, states), memory
@@ -73,7 +78,7 @@ class TableTeacher(Teacher):
         return super().pick(logits, random)
 
     def fingerprint(self) -> str:
-        return digest(self.agent.arrays())
+        return digest_arrays(self.agent.arrays())
 
     def multiplications(self, observation: Observations) -> int:
         arrays = self.agent.arrays().items()
@@ -82,15 +87,15 @@ class TableTeacher(Teacher):
 
 def _share_out(agent: FastAgent, seen: Floats, states: States) -> Floats:
     """The fast recipe has no single Q. Going on is shared over purchases, stopping over classes."""
-    appraisal, legal = agent.appraise(seen, states), states.legal() & agent.readable
-    margins = agent.margins(appraisal, np.array([agent.stop_lambda]))[:, 0]
-    scale = agent.stop_lambda * np.clip(appraisal.charge, 1e-6, 1e6) * _STOP_TEMPERATURE
+    values, legal = agent.action_values(seen, states), states.legal() & agent.readable
+    margins = agent.margins(values, np.array([agent.stop_lambda]))[:, 0]
+    scale = agent.stop_lambda * np.clip(values.charge, 1e-6, 1e6) * _STOP_TEMPERATURE
     going = np.clip(margins / scale, -20, 20)[:, None]
-    worth = np.log(np.maximum(appraisal.scores, 1e-30))
+    worth = np.log(np.maximum(values.scores, 1e-30))
     purchases = log_softmax(masked(worth / _PURCHASE_TEMPERATURE, legal))
-    classes = appraisal.logits.copy()
+    classes = values.logits.copy()
     # When mistakes differ in cost, the answer need not be the likeliest class.
-    classes[np.arange(len(classes)), appraisal.predictions] = classes.max(axis=1) + 1e-3
+    classes[np.arange(len(classes)), values.predictions] = classes.max(axis=1) + 1e-3
     parts = [
         masked(purchases - np.logaddexp(0, -going), legal),
         log_softmax(classes) - np.logaddexp(0, going),
@@ -106,14 +111,14 @@ class TableWorld(World):
         data, features = problem.data, len(agent.spec.prices)
         self._agent, self._lam = agent, lam
         self._rows = {"train": data.train, "validation": data.validation, "test": data.test}
-        self.observation = (agent.encoding.width + 3 * features + 1,)
-        self.actions = features + len(agent.spec.loss)
-        self.reads = agent.encoding.width + features + has_limits(agent.spec) * (features + 1)
+        self.observation = (_observation(agent).width,)
+        self.actions = features + agent.spec.target.outputs
+        self.reads = q_inputs(agent.encoding, agent.spec).width
         steps = min(400_000, 10**8 // self.reads, max(20 * len(data.train), 10_000))
         batch = min(2048, len(data.validation), max(64, 2**24 // self.reads // features))
         self.sizes = Sizes(steps, max(1500, steps // 50), 512, 50_000, 8 * batch, batch)
 
-    def start(self, purpose: Purpose, seed: int, numbers: range) -> Episodes:
+    def start(self, purpose: Purpose, seed: int, numbers: range) -> EpisodeBatch:
         rows = self._rows[purpose]
         # Every seed is reported on the same rows.
         order = np.random.default_rng(0 if purpose == "test" else seed).permutation(len(rows))
@@ -127,7 +132,7 @@ class TableWorld(World):
             for name, array in vars(rows).items()
             if array is not None
         }
-        return {"data": digest(arrays)[:16]}
+        return {"data": digest_arrays(arrays)[:16]}
 
     def available(self, purpose: Purpose) -> float:
         return len(self._rows[purpose])
@@ -151,29 +156,25 @@ def _check_same_table(problem: Problem, agent: Agent) -> None:
 
 class _TableEpisodes:
     def __init__(self, agent: Agent, rows: Rows, lam: float) -> None:
-        spec = agent.spec
         self._agent, self._rows, self._lam = agent, rows, lam
-        self._live = np.arange(len(rows))
         self._encoded = agent.encoding.encode(rows.values)
-        self._states = States.start(spec.prices, spec.unavailable(rows.values), spec.hard_budget)
-        self._measures = {"accuracy": np.zeros(len(rows)), "cost": np.zeros(len(rows))}
+        self._episodes = Episodes(agent.spec.start(rows.values))
+        self._correct = np.zeros(len(rows))
 
     def observe(self) -> tuple[Observations, Bools | None]:
-        return observe(self._agent, self._encoded, self._states)
+        running = self._episodes.running
+        return observe(self._agent, self._encoded[running], self._episodes.states.take(running))
 
     def step(self, actions: Ints) -> tuple[Floats, Bools]:
-        spec, rewards = self._agent.spec, np.zeros(len(actions))
+        spec, episodes, rewards = self._agent.spec, self._episodes, np.zeros(len(actions))
         going = actions < len(spec.prices)
-        ended, costs = self._live[~going], self._states.spent[~going]
-        rows, predictions = self._rows.take(ended), actions[~going] - len(spec.prices)
-        charges = self._lam * costs / spec.prices.largest
-        rewards[~going] = 1 - spec.losses(rows, predictions) - charges
-        self._measures["accuracy"][ended] = predictions == rows.labels
-        self._measures["cost"][ended] = costs
-        self._live, self._encoded = self._live[going], self._encoded[going]
-        self._states = self._states.take(going)
-        self._states.buy(np.arange(len(self._live)), actions[going])
+        ended, predictions = episodes.running[~going], actions[~going] - len(spec.prices)
+        rows, costs = self._rows.take(ended), episodes.states.spent[ended]
+        losses = spec.target.losses(rows, predictions)
+        rewards[~going] = 1 - spec.objective(losses, costs, self._lam)
+        self._correct[ended] = predictions == rows.labels
+        episodes.step(np.where(going, actions, STOP)[:, None])
         return rewards, going
 
     def measures(self) -> dict[str, Floats]:
-        return dict(self._measures)
+        return {"accuracy": self._correct, "cost": self._episodes.states.spent}

@@ -34,7 +34,7 @@ _IMAGE_SIZES = Sizes(40_000, 3000, 128, 20, 14, 10)
 _VECTOR_SIZES = Sizes(20_000, 2000, 128, 20, 40, 10)
 
 
-class Episodes(Protocol):
+class EpisodeBatch(Protocol):
     def observe(self) -> tuple[Observations, Bools | None]:
         """What the unfinished episodes see, and their legal actions if not all are."""
 
@@ -54,7 +54,7 @@ class World(ABC):
     sizes: Sizes
 
     @abstractmethod
-    def start(self, purpose: Purpose, seed: int, numbers: range) -> Episodes:
+    def start(self, purpose: Purpose, seed: int, numbers: range) -> EpisodeBatch:
         """Begin these episodes. The same arguments always give the same ones."""
 
     @abstractmethod
@@ -108,7 +108,7 @@ class GymWorld(World):
     def identity(self) -> dict[str, Any]:
         return {"env": self._name, "observation": self.observation, "actions": self.actions}
 
-    def start(self, purpose: Purpose, seed: int, numbers: range) -> Episodes:
+    def start(self, purpose: Purpose, seed: int, numbers: range) -> EpisodeBatch:
         while len(self._environments) < len(numbers):
             self._environments.append(checked(self._make(), self._max_steps))
         seeds = [episode_seed(purpose, seed, number) for number in numbers]

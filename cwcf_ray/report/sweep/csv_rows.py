@@ -1,18 +1,12 @@
 """The rows of frontier.csv and cross_validation.csv. docs/results.md defines their columns."""
 
-import csv
-import io
-from collections.abc import Sequence
-from typing import Any, TypeAlias
-
-from cwcf_ray.core.text import for_cell
+from cwcf_ray.report.table import Row
 from cwcf_ray.results.comparison import least_total
 from cwcf_ray.results.findings import Findings
 from cwcf_ray.results.frontier import NOTHING, Point, of_method, pareto
 from cwcf_ray.results.intervals import Estimate
 from cwcf_ray.results.records import Split
 
-Row: TypeAlias = dict[str, Any]
 _SPLITS: tuple[Split, ...] = ("validation", "test")
 
 
@@ -87,20 +81,6 @@ def cross_validation_rows(findings: Findings) -> list[Row]:
     return rows
 
 
-def to_csv(rows: Sequence[Row]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(for_cell, rows[0]))
-    writer.writerows(map(_cell, row.values()) for row in rows)
-    return text.getvalue()
-
-
 def _bounds(name: str, estimate: Estimate | None) -> Row:
     low, high = (estimate.low, estimate.high) if estimate else (None, None)
     return {f"{name}_low": low, f"{name}_high": high}
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return for_cell(value) if isinstance(value, str) else value

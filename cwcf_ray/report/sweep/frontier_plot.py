@@ -1,20 +1,21 @@
 """The frontier, with its baselines and intervals."""
 
+import itertools
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cwcf_ray.core.text import for_terminal
-from cwcf_ray.report.plots import COLOURS, label_quality, panels, quality
+from cwcf_ray.report.plots import COLOURS, label_percent, panels
 from cwcf_ray.report.wording import method_name
 from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import NOTHING, Point, of_method, pareto
-from cwcf_ray.results.records import RECIPES
+from cwcf_ray.results.frontier import NOTHING, Point, is_recipe, of_method, of_recipes, pareto
+from cwcf_ray.results.intervals import Estimate
+from cwcf_ray.results.records import ProblemFacts
 
+_RECIPE_COLOURS = (COLOURS[0], COLOURS[5], COLOURS[4])
 _STYLES = {
-    "fast": (COLOURS[0], "o"),
-    "paper": (COLOURS[5], "o"),
     "subset": (COLOURS[1], "s"),
     "cegb": (COLOURS[2], "^"),
     "linear": (COLOURS[3], "v"),
@@ -26,9 +27,12 @@ _STYLES = {
 def frontier_plot(findings: Findings) -> Figure:
     """Everything on the left, and on the right the region where the choice is made."""
     figure, (whole, close) = panels(2, height=4.4, width_ratios=(2, 3))
+    recipes = dict.fromkeys(point.method for point in of_recipes(findings.points))
+    colours = zip(recipes, itertools.cycle(_RECIPE_COLOURS))
+    styles = {recipe: (colour, "o") for recipe, colour in colours} | _STYLES
     for axes in (whole, close):
-        for method in _STYLES:
-            _draw_method(axes, method, of_method(findings.points, method))
+        for method, style in styles.items():
+            _draw_method(axes, method, of_method(findings.points, method), *style)
         best = findings.recommendation.point
         ring = {"s": 190, "facecolors": "none", "edgecolors": "black", "zorder": 5}
         axes.scatter(best.cost("test"), quality(best).value, label="Recommended", **ring)  # type: ignore[arg-type]
@@ -43,11 +47,12 @@ def frontier_plot(findings: Findings) -> Figure:
     return figure
 
 
-def _draw_method(axes: Axes, method: str, points: Sequence[Point]) -> None:
+def _draw_method(
+    axes: Axes, method: str, points: Sequence[Point], colour: str, marker: str
+) -> None:
     """A line, with intervals, through the points that validation chose; the others are faint."""
     if not points:
         return
-    colour, marker = _STYLES[method]
     front = pareto(points) or points
     others = [point for point in points if point not in front]
     axes.plot(*_places(others), marker, color=colour, alpha=0.3, markeredgewidth=0)
@@ -66,8 +71,8 @@ def _draw_method(axes: Axes, method: str, points: Sequence[Point]) -> None:
         marker=marker,
         color=colour,
         linestyle="-" if len(front) > 1 else "none",
-        linewidth=2 if method in RECIPES else 1.2,
-        zorder=4 if method in RECIPES else 3,
+        linewidth=2 if is_recipe(method) else 1.2,
+        zorder=4 if is_recipe(method) else 3,
         label=method_name(method),
     )
     if method == "network":
@@ -90,3 +95,16 @@ def _zoom(axes: Axes, findings: Findings) -> None:
     margin = 0.05 * (high - low) + 1e-9
     axes.set_xlim(0, reach)
     axes.set_ylim(low - margin, high + margin)
+
+
+def quality(point: Point) -> Estimate:
+    """What the vertical axis shows: test accuracy or, when mistakes differ, test error."""
+    test = point.result.test
+    return test.accuracy if point.trial.problem.plain_loss else test.error
+
+
+def label_quality(axes: Axes, problem: ProblemFacts) -> None:
+    if problem.plain_loss:
+        label_percent(axes, "Test accuracy")
+    else:
+        axes.set_ylabel("Weighted test error (lower is better)")

@@ -3,19 +3,11 @@
 import shlex
 from collections.abc import Iterator
 
-from cwcf_ray.report.wording import (
-    listed,
-    method_name,
-    number,
-    percent,
-    percent_range,
-    signed,
-    signed_range,
-)
+from cwcf_ray.core.text import joined, rounded
+from cwcf_ray.report.wording import method_name, percent, percent_range, signed, signed_range
 from cwcf_ray.results.comparison import judge
 from cwcf_ray.results.findings import Findings
 from cwcf_ray.results.frontier import NOTHING, Point
-from cwcf_ray.results.records import RECIPES
 
 _REASONS = {
     "total": "it has the least total of mistakes and prices",
@@ -63,7 +55,7 @@ def baseline_notes(findings: Findings) -> list[str]:
 def _recommendation(findings: Findings) -> str:
     comparison, best = findings.recommendation.comparison, findings.recommendation.point
     name = "buying nothing" if best.method == NOTHING else method_name(best.method)
-    if best.method in RECIPES:
+    if best.is_adaptive:
         name = f"the adaptive policy for {_made_for(best)}"
     elif best.method == "subset":
         name = "the fixed subset"
@@ -86,22 +78,22 @@ def _subject(findings: Findings, point: Point) -> str:
         return f"Buying nothing, and always answering “{problem.classes[problem.constant_answer]}”,"
     if point.method == "subset":
         return f"The best fixed subset, of {point.result.detail},"
-    return "Buying adaptively" if point.method in RECIPES else method_name(point.method)
+    return "Buying adaptively" if point.is_adaptive else method_name(point.method)
 
 
 def _result(findings: Findings, point: Point, interval: str = "") -> str:
     problem, test = findings.problem, point.result.test
     text = f"gets {percent(test.accuracy.value)} accuracy{interval}"
     if not problem.plain_loss and problem.loss_unit is None:
-        text += f" and a weighted error of {number(test.error.value)}"
+        text += f" and a weighted error of {rounded(test.error.value)}"
     if point.method != NOTHING:
-        text += f" at a mean cost of {number(test.cost.value)}"
+        text += f" at a mean cost of {rounded(test.cost.value)}"
         if problem.full_cost:
             text += f", {test.cost.value / problem.full_cost:.0%} of the full cost"
     if problem.loss_unit is None:
         return f"{text}."
     total = test.error.value * problem.loss_unit + test.cost.value
-    return f"{text}. With its mistakes, a row costs {number(total)} in total."
+    return f"{text}. With its mistakes, a row costs {rounded(total)} in total."
 
 
 def _verdict(findings: Findings) -> Iterator[str]:
@@ -120,13 +112,13 @@ def _verdict(findings: Findings) -> Iterator[str]:
     )
     elsewhere = [str(c.goal) for c in findings.comparisons if c.verdict == "ahead"]
     if elsewhere and comparison.verdict != "ahead":
-        yield f"Buying adaptively is ahead at {listed(elsewhere)}."
+        yield f"Buying adaptively is ahead at {joined(elsewhere)}."
 
 
 def _unfinished(findings: Findings) -> Iterator[str]:
     if findings.unfinished:
         yield (
-            f"The run is unfinished: there are no results for {listed(findings.unfinished)}. "
+            f"The run is unfinished: there are no results for {joined(findings.unfinished)}. "
             "Run the same sweep again to resume it."
         )
 
@@ -135,7 +127,7 @@ def _neglected_classes(findings: Findings) -> Iterator[str]:
     classes, best = findings.problem.classes, findings.recommendation.point
     advice = "If those rows matter, set --class-weights balanced or --mistakes."
     if never := best.result.test.never_predicted:
-        names = listed([f"“{classes[k]}”" for k in never])
+        names = joined([f"“{classes[k]}”" for k in never])
         yield (
             f"The recommended policy never predicts {names} on the test rows, so its accuracy "
             f"flatters it. {advice if findings.problem.plain_loss else ''}"
@@ -148,7 +140,7 @@ def _neglected_classes(findings: Findings) -> Iterator[str]:
         if c.adaptive.result.test.purchases and c.adaptive.result.test.never_predicted
     ]
     if others:
-        goals = listed([str(comparison.goal) for comparison in others])
+        goals = joined([str(comparison.goal) for comparison in others])
         yield f"At {goals}, the adaptive policy never predicts some class."
 
 

@@ -1,18 +1,18 @@
 """The report: one HTML file that needs no network and runs no script."""
 
 import json
-from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from cwcf_ray.report import wording
 from cwcf_ray.report.pages import data_url, render_page
-from cwcf_ray.report.plots import Plot, render
+from cwcf_ray.report.plots import render
 from cwcf_ray.report.sweep import headline, paper_plots, tables
-from cwcf_ray.report.sweep.convergence import convergence_table
 from cwcf_ray.report.sweep.frontier_plot import frontier_plot
 from cwcf_ray.results.findings import Findings
 from cwcf_ray.results.frontier import NOTHING, Point
 
-_PLOTS: dict[str, Plot] = {
+_PLOTS = {
     "frontier": frontier_plot,
     "against_lambda": paper_plots.against_lambda,
     "training_against_test": paper_plots.training_against_test,
@@ -23,20 +23,10 @@ _PLOTS: dict[str, Plot] = {
 }
 
 
-@dataclass(frozen=True)
-class _PolicySection:
-    title: str
-    point: Point
-    command: str | None
-    classes: tables.Table
-    shown_classes: list[int]
-    is_recommended: bool
-    is_open: bool
-
-
 def build_report(findings: Findings) -> str:
     adaptive = findings.recommendation.comparison.adaptive
-    resolved = adaptive.trial.resolved if adaptive else {}
+    plan = adaptive.trial.resolved if adaptive else {}
+    texts = {name: json.dumps(value, ensure_ascii=False) for name, value in plan.items()}
     return render_page(
         "report.html",
         title=f"{findings.problem.name}: what is worth buying",
@@ -46,34 +36,35 @@ def build_report(findings: Findings) -> str:
         warnings=[*headline.warnings(findings), *findings.problem.warnings],
         notes=headline.baseline_notes(findings),
         plots={
-            name: data_url(render(plot, findings, "svg"), "svg+xml")
+            name: data_url(render(partial(plot, findings), "svg"), "svg+xml")
             for name, plot in _PLOTS.items()
         },
         adaptive=tables.adaptive_table(findings),
         peers=tables.peers_table(findings),
         references=tables.references_table(findings),
         cross_validation=tables.cross_validation_table(findings),
-        convergence=convergence_table(findings),
+        convergence=tables.convergence_table(findings),
         policies=_policy_sections(findings),
         recipe=adaptive.method if adaptive else None,
-        resolved={name: json.dumps(value, ensure_ascii=False) for name, value in resolved.items()},
+        # A value for each feature would swamp the rest.
+        resolved={name: text for name, text in texts.items() if len(text) <= 60},
     )
 
 
-def _policy_sections(findings: Findings) -> list[_PolicySection]:
+def _policy_sections(findings: Findings) -> list[dict[str, Any]]:
     """The recommended policy and its rival first, then the recipe's for each λ or budget."""
     best = findings.recommendation.comparison
     points = [best.winner, best.adaptive, best.subset, *(c.adaptive for c in findings.comparisons)]
     return [
-        _PolicySection(
-            _title(point),
-            point,
-            headline.command(findings, point),
-            tables.classes_table(findings.problem, point),
-            tables.shown_classes(point),
-            is_recommended=point is best.winner,
-            is_open=point in (best.winner, best.adaptive),
-        )
+        {
+            "title": _title(point),
+            "point": point,
+            "command": headline.command(findings, point),
+            "classes": tables.classes_table(findings.problem, point),
+            "shown_classes": tables.shown_classes(point),
+            "is_recommended": point is best.winner,
+            "is_open": point in (best.winner, best.adaptive),
+        }
         for point in dict.fromkeys(points)
         if point is not None
     ]

@@ -9,18 +9,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from cwcf_ray.core.text import for_terminal
-from cwcf_ray.report.plots import (
-    COLOURS,
-    label_percent,
-    label_quality,
-    panels,
-    plain_ticks,
-    quality,
-)
+from cwcf_ray.problem.objective import metric_name
+from cwcf_ray.report.plots import COLOURS, label_percent, panels, plain_ticks
+from cwcf_ray.report.sweep.frontier_plot import label_quality, quality
 from cwcf_ray.results.comparison import Comparison
 from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import Point, of_method
-from cwcf_ray.results.records import RECIPES, TrialResult
+from cwcf_ray.results.frontier import Point, of_method, of_recipes
+from cwcf_ray.results.records import TrialResult
 
 Item = TypeVar("Item")
 _INITIAL_VALUES = {
@@ -34,7 +29,7 @@ def against_lambda(findings: Findings) -> Figure | None:
     chosen = _chosen(findings)
     if not chosen:
         return None
-    every = [p for p in of_method(findings.points, *RECIPES) if p.result.mean_budget is None]
+    every = [p for p in of_recipes(findings.points) if p.result.mean_budget is None]
     figure, (left, right) = panels(2, sharex=True)
     for points, style, alpha in ((every, "o", 0.3), ([p for _, p in chosen], "o-", 1)):
         lambdas = [point.result.lam or 0 for point in points]
@@ -97,13 +92,12 @@ def purchase_histograms(findings: Findings) -> Figure | None:
 def learning_curves(findings: Findings) -> Figure | None:
     figure, (reward, length, accuracy) = panels(3, height=3.4)
     for colour, (comparison, point) in zip(COLOURS, _spaced(_chosen(findings), 5), strict=False):
-        prefix = f"lambda_{comparison.goal.lam:g}/validation_"
         for axes, name, sign in (
             (reward, "objective", -1),
             (length, "purchases", 1),
             (accuracy, "accuracy", 1),
         ):
-            updates, values = _series(point.trial, prefix + name)
+            updates, values = _series(point.trial, metric_name(comparison.goal.lam, name))
             if updates:
                 label = str(comparison.goal)
                 axes.plot(updates, sign * np.array(values), ".-", color=colour, label=label)
@@ -140,7 +134,7 @@ def swept_settings(findings: Findings) -> Figure | None:
     curves: defaultdict[str, defaultdict[float, list[Point]]] = defaultdict(
         lambda: defaultdict(list)
     )
-    for point in of_method(findings.points, *RECIPES):
+    for point in of_recipes(findings.points):
         if point.result.lam is not None and point.result.mean_budget is None:
             curves[point.variant or point.method][point.result.lam].append(point)
     if len(curves) < 2:

@@ -1,65 +1,65 @@
-"""From a run's saved trials to frontier.csv, the plot and the report."""
+"""What a sweep ends with: its files, and its closing tables and answer in the terminal."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import replace
+from functools import partial
 
-from cwcf_ray.report.sweep import headline
-from cwcf_ray.report.sweep.csv_rows import Row, cross_validation_rows, frontier_rows, to_csv
+from rich.console import Console
+
+from cwcf_ray.report.sweep import headline, tables
+from cwcf_ray.report.sweep.csv_rows import cross_validation_rows, frontier_rows
+from cwcf_ray.report.table import plain, print_table, to_csv
+from cwcf_ray.results.choice import FRONTIER, INDEX, write_index
 from cwcf_ray.results.findings import Findings, read_findings
 from cwcf_ray.storage.folder import RunFolder
 
-FRONTIER, PLOT, REPORT = "frontier.csv", "frontier.png", "report.html"
-CROSS_VALIDATION = "cross_validation.csv"
-# Every name at the top of a run's folder that analysis writes.
-OUTPUTS = (FRONTIER, PLOT, REPORT, CROSS_VALIDATION, "results", "policies")
+PLOT, REPORT, CROSS_VALIDATION = "frontier.png", "report.html", "cross_validation.csv"
+# Every name at the top of a run's folder that results go to.
+OUTPUTS = (INDEX, FRONTIER, PLOT, REPORT, CROSS_VALIDATION, "results", "policies")
+# With more classes than this, and equal mistakes, only the report lists them.
+_FEW_CLASSES = 8
+_WIDEST_TEXT = 36
+_WORDS = ("Method", "Class", "Settings", "Adaptive is")
+# Left out, in this order, until a table fits the terminal. The report keeps them.
+_DISPENSABLE = ("Adaptive J less subset's", "Cost's interval", "Linear J", "95% interval")
 
 
-@dataclass(frozen=True)
-class Summary:
-    # The answer in plain words, a sentence each.
-    headline: list[str]
-    # The command that puts the recommended policy to work; None if that is to buy nothing.
-    command: str | None
-    warnings: list[str]
-    # Caps that a baseline reached, and what it can't express.
-    notes: list[str]
-    # Those of frontier.csv and of cross_validation.csv. An empty cell is None.
-    rows: list[Row] = field(repr=False)
-    cross_validation: list[Row] = field(repr=False)
-    findings: Findings = field(repr=False)
-
-    def table(self) -> Any:
-        """frontier.csv's rows as a pyarrow table."""
-        import pyarrow
-
-        return pyarrow.Table.from_pylist(self.rows)
-
-
-def load_summary(folder: RunFolder) -> Summary:
-    """Summarise the trials that have finished, and write nothing."""
-    findings = read_findings(folder)
-    return Summary(
-        headline.headline(findings),
-        headline.command(findings, findings.recommendation.point),
-        headline.warnings(findings),
-        headline.baseline_notes(findings),
-        frontier_rows(findings),
-        cross_validation_rows(findings),
-        findings,
-    )
-
-
-def summarise(folder: RunFolder) -> Summary:
-    """Summarise the trials that have finished, and write the tables, the plot and the report."""
-    summary = load_summary(folder)
-    folder.write(FRONTIER, to_csv(summary.rows))
-    if summary.cross_validation:
-        folder.write(CROSS_VALIDATION, to_csv(summary.cross_validation))
-    # matplotlib takes a second to import, which opening a finished sweep needn't pay.
+def summarise(folder: RunFolder) -> Findings:
+    """Write the tables, the plot and the report of the trials that have finished."""
+    # matplotlib takes a second to import, which a refused sweep needn't wait for.
     from cwcf_ray.report.plots import render
     from cwcf_ray.report.sweep.frontier_plot import frontier_plot
     from cwcf_ray.report.sweep.page import build_report
 
-    folder.write(PLOT, render(frontier_plot, summary.findings, "png") or b"")
-    folder.write(REPORT, build_report(summary.findings))
-    return summary
+    findings = read_findings(folder)
+    write_index(folder, findings.index())
+    folder.write(FRONTIER, to_csv(frontier_rows(findings)))
+    if findings.cross_validation:
+        folder.write(CROSS_VALIDATION, to_csv(cross_validation_rows(findings)))
+    folder.write(PLOT, render(partial(frontier_plot, findings)))
+    folder.write(REPORT, build_report(findings))
+    return findings
+
+
+def print_summary(findings: Findings, console: Console | None = None) -> None:
+    console = console or Console()
+    problem = findings.problem
+    makers = (tables.adaptive_table, tables.peers_table, tables.references_table)
+    shown = [make(findings) for make in makers]
+    if len(problem.classes) <= _FEW_CLASSES or not problem.plain_loss:
+        classes = tables.classes_table(problem, findings.recommendation.point)
+        shown.append(replace(classes, title="The recommended policy on each class"))
+    shown.append(tables.cross_validation_table(findings))
+    for table in shown:
+        if table.rows:
+            fitted = replace(table, words=_WORDS, dispensable=_DISPENSABLE)
+            print_table(console, fitted, _WIDEST_TEXT)
+    console.print()
+    for index, line in enumerate(headline.headline(findings)):
+        console.print(plain(line, "" if index else "bold"))
+    for line in headline.baseline_notes(findings):
+        console.print(plain(f"note: {line}"))
+    for line in headline.warnings(findings):
+        console.print(plain(f"warning: {line}", "yellow"))
+    if command := headline.command(findings, findings.recommendation.point):
+        console.print(plain(f"To use it: {command}"), soft_wrap=True)
+    console.print(plain(f"Report: {findings.folder.location(REPORT)}"), soft_wrap=True)

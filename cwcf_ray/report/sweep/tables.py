@@ -1,34 +1,30 @@
 """Tables of text, which the terminal and the report both show."""
 
 import statistics
-from dataclasses import dataclass
+from collections.abc import Mapping
 
+from cwcf_ray.baselines.baseline import BASELINES, RIVAL_COLUMNS
+from cwcf_ray.core.text import rounded
+from cwcf_ray.report.table import TextTable
 from cwcf_ray.report.wording import (
     method_name,
-    number,
     number_range,
     percent,
     percent_range,
     signed,
     signed_range,
 )
+from cwcf_ray.results.choice import Goal
 from cwcf_ray.results.comparison import Comparison, judge
 from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import Goal, Point, of_method
-from cwcf_ray.results.records import RECIPES, ProblemFacts
+from cwcf_ray.results.frontier import NOTHING, Point, is_recipe, of_method
+from cwcf_ray.results.records import ProblemFacts, TrialResult
 
 _MOST_CLASSES = 30
+_TOLERANCE = 0.02
 
 
-@dataclass(frozen=True)
-class Table:
-    title: str
-    headers: list[str]
-    rows: list[list[str]]
-    note: str = ""
-
-
-def adaptive_table(findings: Findings) -> Table:
+def adaptive_table(findings: Findings) -> TextTable:
     """The recipe's chosen policy for each λ or budget."""
     rows = []
     for comparison in findings.comparisons:
@@ -42,8 +38,8 @@ def adaptive_table(findings: Findings) -> Table:
                 "Settings": point.variant,
                 "Accuracy": percent(test.accuracy.value),
                 "95% interval": percent_range(test.accuracy),
-                "Error": "" if findings.problem.plain_loss else number(test.error.value),
-                "Cost": number(test.cost.value),
+                "Error": "" if findings.problem.plain_loss else rounded(test.error.value),
+                "Cost": rounded(test.cost.value),
                 "Cost's interval": number_range(test.cost),
                 "J": _objective(point, lam),
                 "Seeds' J": _spread([seed.objective("test", lam) for seed in comparison.seeds]),
@@ -61,14 +57,14 @@ def adaptive_table(findings: Findings) -> Table:
     return _from_cells("Buying adaptively", rows, notes)
 
 
-def peers_table(findings: Findings) -> Table:
+def peers_table(findings: Findings) -> TextTable:
     """The peers' chosen points for each λ or budget, and the paired comparison."""
     rows = []
     for comparison in findings.comparisons:
         goal, subset, difference = comparison.goal, comparison.subset, comparison.difference
         row = {"Fixed subset": _brief(subset) if subset else ""}
         row["Subset's J"] = _objective(subset, goal.lam)
-        for method, header in (("cegb", "CEGB's J"), ("linear", "Linear J")):
+        for method, header in RIVAL_COLUMNS.items():
             row[header] = _objective(goal.best(of_method(findings.points, method)), goal.lam)
         row["Adaptive J less subset's"] = signed(difference.value) if difference else ""
         row["Paired 95% interval"] = signed_range(difference) if difference else ""
@@ -81,12 +77,14 @@ def peers_table(findings: Findings) -> Table:
     return _from_cells("Against the peers", rows, notes)
 
 
-def _from_cells(title: str, rows: list[dict[str, str]], notes: list[str]) -> Table:
+def _from_cells(title: str, rows: list[dict[str, str]], notes: list[str]) -> TextTable:
     """Empty columns are left out."""
     headers = [name for name in (rows[0] if rows else ()) if any(row[name] for row in rows)]
     if any(row["λ"].startswith("*") for row in rows):
         notes = [*notes, "* is recommended."]
-    return Table(title, headers, [[row[name] for name in headers] for row in rows], " ".join(notes))
+    return TextTable(
+        title, headers, [[row[name] for name in headers] for row in rows], " ".join(notes)
+    )
 
 
 def _marked(comparison: Comparison, recommended: bool) -> str:
@@ -94,25 +92,25 @@ def _marked(comparison: Comparison, recommended: bool) -> str:
 
 
 def _objective(point: Point | None, lam: float) -> str:
-    return number(point.objective("test", lam)) if point else ""
+    return rounded(point.objective("test", lam)) if point else ""
 
 
-def references_table(findings: Findings) -> Table:
+def references_table(findings: Findings) -> TextTable:
     """Buying nothing, and each baseline at its least validation error."""
     rows = []
-    for method in ("nothing", "subset", "cegb", "linear", "network"):
+    for method in (NOTHING, *BASELINES):
         if point := Goal().best(of_method(findings.points, method)):
             test = point.result.test
             detail = f" ({point.result.detail})" if point.result.detail else ""
-            error = [] if findings.problem.plain_loss else [number(test.error.value)]
+            error = [] if findings.problem.plain_loss else [rounded(test.error.value)]
             accuracy = [percent(test.accuracy.value), percent_range(test.accuracy)]
-            rows.append([method_name(method) + detail, *accuracy, *error, number(test.cost.value)])
+            rows.append([method_name(method) + detail, *accuracy, *error, rounded(test.cost.value)])
     error = [] if findings.problem.plain_loss else ["Error"]
     headers = ["Method", "Accuracy", "95% interval", *error, "Cost"]
-    return Table("Baselines at their most accurate", headers, rows)
+    return TextTable("Baselines at their most accurate", headers, rows)
 
 
-def classes_table(problem: ProblemFacts, point: Point) -> Table:
+def classes_table(problem: ProblemFacts, point: Point) -> TextTable:
     test = point.result.test
     recall, precision, confusion = test.recall, test.precision, test.confusion
     shown = shown_classes(point)
@@ -134,7 +132,9 @@ def classes_table(problem: ProblemFacts, point: Point) -> Table:
         )
     if len(shown) < len(problem.classes):
         notes.append(f"The {len(shown)} classes with most mistakes; frontier.csv has them all.")
-    return Table("Each class", ["Class", "Test rows", "Recall", "Precision"], rows, " ".join(notes))
+    return TextTable(
+        "Each class", ["Class", "Test rows", "Recall", "Precision"], rows, " ".join(notes)
+    )
 
 
 def shown_classes(point: Point) -> list[int]:
@@ -143,26 +143,25 @@ def shown_classes(point: Point) -> list[int]:
     return sorted(sorted(range(len(mistakes)), key=lambda k: -mistakes[k])[:_MOST_CLASSES])
 
 
-def cross_validation_table(findings: Findings) -> Table:
+def cross_validation_table(findings: Findings) -> TextTable:
     """The recipe for each λ or budget, beside its peers, and then what has no λ."""
     entries = findings.cross_validation
     objectives: dict[tuple[str, Goal | None], str] = {
-        (e.method, e.goal): number(e.objective.value) for e in entries if e.goal
+        (e.method, e.goal): rounded(e.objective.value) for e in entries if e.goal
     }
     rows = [
         {
             "λ": _short(entry.goal) if entry.goal else entry.method,
             "Accuracy": percent(entry.accuracy.value),
             "95% interval": percent_range(entry.accuracy),
-            "Cost": number(entry.cost.value),
+            "Cost": rounded(entry.cost.value),
             "J": objectives.get((entry.method, entry.goal), ""),
             "Subset's J": objectives.get(("subset", entry.goal), ""),
-            "CEGB's J": objectives.get(("cegb", entry.goal), ""),
-            "Linear J": objectives.get(("linear", entry.goal), ""),
+            **{h: objectives.get((name, entry.goal), "") for name, h in RIVAL_COLUMNS.items()},
             "Adaptive is": "" if entry.difference is None else judge(entry.difference),
         }
         for entry in entries
-        if entry.method in RECIPES or entry.goal is None
+        if is_recipe(entry.method) or entry.goal is None
     ]
     count = max((entry.count for entry in entries), default=0)
     note = f"Means over {count} held-out folds, each with its own training and choices."
@@ -174,10 +173,54 @@ def _short(goal: Goal) -> str:
 
 
 def _brief(point: Point) -> str:
-    return f"{percent(point.result.test.accuracy.value)} at {number(point.cost('test'))}"
+    return f"{percent(point.result.test.accuracy.value)} at {rounded(point.cost('test'))}"
 
 
 def _spread(values: list[float]) -> str:
     if len(values) < 2:
         return ""
-    return f"{number(statistics.mean(values))} ± {number(statistics.stdev(values), 1)}"
+    return f"{rounded(statistics.mean(values))} ± {rounded(statistics.stdev(values), 1)}"
+
+
+def converged_at(trial: TrialResult) -> Mapping[str, float] | None:
+    """The first evaluation whose mean objective over λ is within 2% of the trial's best."""
+    scored = []
+    for entry in trial.history:
+        values = [v for name, v in entry.items() if name.endswith("/validation_objective")]
+        if values:
+            scored.append((statistics.mean(values), entry))
+    best = min((objective for objective, _ in scored), default=0.0)
+    return next(
+        (entry for objective, entry in scored if objective <= best * (1 + _TOLERANCE)), None
+    )
+
+
+def convergence_table(findings: Findings) -> TextTable:
+    rows = []
+    for trial in findings.trials:
+        last, converged = trial.history[-1] if trial.history else {}, converged_at(trial) or {}
+        rows.append(
+            [
+                trial.key,
+                rounded(trial.seconds or last.get("seconds", 0.0), 2),
+                _count(last.get("update")),
+                _count(last.get("transitions")),
+                rounded(converged["seconds"], 2) if "seconds" in converged else "",
+                _count(converged.get("transitions")),
+            ]
+        )
+    headers = ["Trial", "Seconds", "Updates", "Transitions"]
+    caps = {t.resolved["cap_seconds"] for t in findings.trials if "cap_seconds" in t.resolved}
+    note = f"A trial has converged once its validation J is within {_TOLERANCE:.0%} of its best."
+    if caps:
+        note += f" Baselines' seconds are CPU seconds, capped at about {max(caps):g} each."
+    return TextTable(
+        "Time and transitions",
+        [*headers, "Seconds to converge", "Transitions to converge"],
+        rows,
+        note,
+    )
+
+
+def _count(value: float | None) -> str:
+    return "" if value is None else f"{value:,.0f}"

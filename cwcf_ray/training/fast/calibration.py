@@ -1,4 +1,4 @@
-"""Set each operating point's stop_lambda, the λ that it really acts on, from validation rows."""
+"""Choose, on validation rows, the λ that each operating point stops by."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cwcf_ray.agents.fast_agent import FastAgent
-from cwcf_ray.agents.rollout import CHUNK, play, start_states
+from cwcf_ray.agents.rollout import chunks, play
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.dataset import Rows
-from cwcf_ray.training import validation as scoring
+from cwcf_ray.problem.episodes import STOP, Episodes
+from cwcf_ray.training.validation import fit_probabilities, fit_temperature
 
 _PROBABILITY_ROWS = 6000
 # So dear that nothing is bought.
@@ -18,7 +19,7 @@ _NEVER = 1e30
 
 @dataclass(frozen=True)
 class Curve:
-    """Dials x rows: how each row would end with the stop_lambda at each setting."""
+    """Stopping λ x rows: how each row would end under each."""
 
     stop_lambdas: Floats
     predictions: Ints
@@ -27,49 +28,45 @@ class Curve:
 
 
 def trace(agent: FastAgent, values: Floats, stop_lambdas: Floats) -> Curve:
-    """The stop_lambda doesn't change the order of purchases, so one pass serves every setting."""
+    """The stopping λ doesn't change the order of purchases, so one pass serves them all."""
     shape = (len(stop_lambdas), len(values))
     predictions, purchases = np.zeros(shape, np.int16), np.zeros(shape, np.int16)
     costs = np.zeros(shape, np.float32)
-    blend = agent.blend(stop_lambdas)
-    for start in range(0, len(values), CHUNK):
-        chunk = values[start : start + CHUNK]
-        rows = np.arange(start, start + len(chunk))
-        encoded, states = agent.encoding.encode(chunk), start_states(agent.spec, chunk)
-        running = np.ones((len(rows), len(stop_lambdas)), bool)
-        for step in range(len(agent.spec.prices) + 1):
-            appraisal = agent.appraise(encoded, states)
-            going = appraisal.gains @ blend > appraisal.charge[:, None] * stop_lambdas
-            row, stop_lambda = np.nonzero(running & ~going)
-            at = stop_lambda, rows[row]
-            predictions[at] = appraisal.predictions[row]
-            costs[at], purchases[at] = states.spent[row], step
-            running &= going
-            left = np.flatnonzero(running.any(axis=1))
-            if not len(left):
-                break
-            rows, running, encoded, states = (
-                rows[left],
-                running[left],
-                encoded[left],
-                states.take(left),
-            )
-            states.buy(np.arange(len(rows)), appraisal.best[left])
+
+    def trace_chunk(chunk: slice) -> None:
+        encoded = agent.encoding.encode(values[chunk])
+        episodes = Episodes(agent.spec.start(values[chunk]))
+        going = np.ones((len(encoded), len(stop_lambdas)), bool)
+
+        def choose(rows: Ints) -> Ints:
+            states = episodes.states.take(rows)
+            found = agent.action_values(encoded[rows], states)
+            goes_on = going[rows] & (agent.margins(found, stop_lambdas) > 0)
+            row, setting = np.nonzero(going[rows] & ~goes_on)
+            at = setting, chunk.start + rows[row]
+            predictions[at], costs[at] = found.predictions[row], states.spent[row]
+            purchases[at], going[rows] = episodes.counts[rows[row]], goes_on
+            return np.where(goes_on.any(axis=1), found.best, STOP)[:, None]
+
+        episodes.until_done(choose)
+
+    for chunk in chunks(len(values)):
+        trace_chunk(chunk)
     return Curve(stop_lambdas, predictions, costs, purchases)
 
 
 class Calibration:
     def __init__(self, agent: FastAgent, rows: Rows) -> None:
         self._agent, self._rows = agent, rows
-        low, high = np.log(agent.heads[0] / 2), np.log(agent.heads[-1] * 2)
-        stop_lambdas = np.append(np.exp(np.arange(low, high, 0.03)), _NEVER)
-        self._curve = trace(agent, rows.values, stop_lambdas)
-        self._errors = np.array([self._objectives(at, 0).mean() for at in range(len(stop_lambdas))])
+        low, high = np.log(agent.trained_lambdas[0] / 2), np.log(agent.trained_lambdas[-1] * 2)
+        settings = np.append(np.exp(np.arange(low, high, 0.03)), _NEVER)
+        self._curve = trace(agent, rows.values, settings)
+        self._errors = np.array([self._objectives(at, 0).mean() for at in range(len(settings))])
 
     def for_lambdas(self, lambdas: Sequence[float]) -> list[FastAgent]:
-        """Each stop_lambda leaves its own λ only as far as the gain beats one paired standard error."""
+        """Each stops by another λ than its own only if J falls by over one standard error."""
         errors, chosen, lowest = self._errors, {}, 0
-        # Dials ascend, and so do the λ here: a larger λ never buys more than a smaller one.
+        # Settings ascend, and so do the λ here: a larger λ never buys more than a smaller one.
         for lam in sorted(lambdas):
             nominal = max(lowest, self._nearest(lam))
             lowest = self._best_beyond_doubt(range(lowest, len(errors)), nominal, lam, 1)
@@ -89,15 +86,14 @@ class Calibration:
         return self._set(self._best_beyond_doubt(within.tolist(), fullest, 0, 2))
 
     def _nearest(self, lam: float) -> int:
-        stop_lambdas = self._curve.stop_lambdas
-        return int(np.abs(np.log(stop_lambdas / max(lam, stop_lambdas[0]))).argmin())
+        settings = self._curve.stop_lambdas
+        return int(np.abs(np.log(settings / max(lam, settings[0]))).argmin())
 
     def _objectives(self, setting: int, lam: float) -> Floats:
         """Each row's J. One setting at a time, as all at once would take more room than a table."""
         spec, curve = self._agent.spec, self._curve
-        losses = spec.losses(self._rows, curve.predictions[setting])
-        objectives: Floats = losses + lam / spec.prices.largest * curve.costs[setting]
-        return objectives
+        losses = spec.target.losses(self._rows, curve.predictions[setting])
+        return spec.objective(losses, curve.costs[setting], lam)
 
     def _best_beyond_doubt(
         self, settings: Sequence[int], default: int, lam: float, standard_errors: float
@@ -116,10 +112,10 @@ class Calibration:
         rows, counts = _by_class(self._rows)
         logits = np.log(play(agent, rows.values).probabilities + 1e-30) - agent.offsets
         if not agent.offsets.any():
-            # With equal stakes the answer must stay the likeliest class, which a bias could upset.
-            temperature = scoring.fit_temperature(logits, rows.labels, counts=counts)
+            # With equal weights the answer must stay the likeliest class, which a bias could upset.
+            temperature = fit_temperature(logits, rows.labels, counts=counts)
             return replace(agent, temperature=temperature)
-        temperature, bias = scoring.fit_probabilities(logits, rows.labels, agent.offsets, counts)
+        temperature, bias = fit_probabilities(logits, rows.labels, agent.offsets, counts)
         return replace(agent, temperature=temperature, bias=bias)
 
 

@@ -15,13 +15,12 @@ _END_WHEN_DONE = 0.5
 
 
 @dataclass(frozen=True)
-class GuidedExplorer:
+class FastExplorer:
     agent: FastAgent
-    update: int
     epsilon: float
-    # This share of the environments buys in proportion to the guide's odds, not by the planner.
-    guided_share: float
-    guide: Floats
+    # This share of the environments buys by the warm start's odds, not by the planner.
+    warm_start_share: float
+    warm_start_odds: Floats
     # The chance that an episode ends at any step.
     hazard: float
     # Whether the planner has learned enough to be asked when to stop.
@@ -31,20 +30,20 @@ class GuidedExplorer:
 
     def move(self, encoded: Floats, states: States, random: np.random.Generator) -> Moves:
         count, legal = len(states), states.legal()
-        guided = round(self.guided_share * count)
+        warm = round(self.warm_start_share * count)
         actions = np.zeros(count, np.int64)
-        actions[:guided] = _draw(self.guide * legal[:guided], random)
+        actions[:warm] = _draw(self.warm_start_odds * legal[:warm], random)
         ending = np.full(count, self.hazard)
         explored = random.random(count) < self.epsilon
         odds = legal.astype(np.float64)
-        if guided < count:
-            rest = slice(guided, None)
-            appraisal = self.agent.appraise(encoded[rest], states.take(rest))
-            actions[rest] = appraisal.best
+        if warm < count:
+            rest = slice(warm, None)
+            values = self.agent.action_values(encoded[rest], states.take(rest))
+            actions[rest] = values.best
             # Every other exploration tries a near rival of the best purchase.
-            odds[rest][::2] *= np.maximum(appraisal.scores[::2], 1e-30) ** 4
+            odds[rest][::2] *= np.maximum(values.scores[::2], 1e-30) ** 4
             if self.may_stop:
-                done = appraisal.gains <= appraisal.charge[:, None] * self.agent.heads
+                done = values.continuations <= values.charge[:, None] * self.agent.trained_lambdas
                 ending[rest] += _END_WHEN_DONE * done.mean(axis=1) ** self.patience
         actions[explored] = _draw(odds[explored], random)
         ends = (random.random(count) < ending) & states.bought.any(axis=1) | ~legal.any(axis=1)
@@ -66,10 +65,10 @@ class StatesAndWindows:
     windows: int
     window: int
     # Whether the classifier's states gather around the usual length of an episode.
-    focus: bool
+    prefer_fuller: bool
 
     def __call__(self, records: Records, updates: int, random: np.random.Generator) -> Batches:
-        if self.focus:
+        if self.prefer_fuller:
             chosen = _second_fullest_of_four(records, (updates, self.states), random)
         else:
             chosen = random.integers(len(records), size=(updates, self.states))

@@ -1,33 +1,33 @@
 """The fast recipe's learner: it trains the classifier and the planner side by side."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from cwcf_ray.agents.fast_agent import FastAgent, stakes
-from cwcf_ray.agents.rollout import start_states
-from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.agents.fast_agent import FastAgent
+from cwcf_ray.agents.rollout import OperatingPoint
 from cwcf_ray.problem.problem import Problem
-from cwcf_ray.settings.recipes import TrainingSettings
-from cwcf_ray.training import checkpoint
-from cwcf_ray.training import validation as scoring
 from cwcf_ray.training.device_table import DeviceTable, Steps
 from cwcf_ray.training.environments import TrainingTable
 from cwcf_ray.training.fast.calibration import Calibration, trace
 from cwcf_ray.training.fast.classifier import Classifier
-from cwcf_ray.training.fast.experience import GuidedExplorer, StatesAndWindows
-from cwcf_ray.training.fast.pilot import piloted_plan
-from cwcf_ray.training.fast.plan import FastPlan, head_lambdas, sized_plan
+from cwcf_ray.training.fast.experience import FastExplorer, StatesAndWindows
+from cwcf_ray.training.fast.plan import FastPlan, lambdas_to_train
 from cwcf_ray.training.fast.planner import Planner
-from cwcf_ray.training.fast.shortlist import choose_shortlist, narrow, widen
+from cwcf_ray.training.fast.shortlist import shortlisted, widen
 from cwcf_ray.training.fast.soap import Soap
 from cwcf_ray.training.fast.stepped_scaling import fit_any_encoding
-from cwcf_ray.training.fast.warm_start import feature_gains, guide_odds
+from cwcf_ray.training.fast.warm_start import warm_start_odds
 from cwcf_ray.training.networks import Perceptron, read_losses
-from cwcf_ray.training.parts import Batches, Metrics, Sampler, TrainedPoint
+from cwcf_ray.training.parts import Batches, Learner, Metrics
+from cwcf_ray.training.recipe import Training
+from cwcf_ray.training.validation import (
+    initial_value_metrics,
+    validation_metrics,
+    validation_sample,
+)
 
 _LOSSES = ("class", "purchase", "going_on")
 # Shares of training: until the classifier is worth planning with, and the planner worth asking.
@@ -37,82 +37,43 @@ _WATCHED_ROWS = 2000
 _CALIBRATION_ROWS = 100_000
 
 
-class FastLearner:
-    def __init__(
-        self,
-        problem: Problem,
-        training: TrainingSettings,
-        device: torch.device,
-        saved: dict[str, Any] | None = None,
-    ) -> None:
-        self._training, self._whole_spec = training, problem.spec
-        self._heads = head_lambdas(problem, training)
-        self._prepare(problem, device, saved)
-        plan, spec, rows = self._plan, self._problem.spec, self._problem.data.train
-
-        self._encoding = fit_any_encoding(self._problem, plan.scaling, training.seed)
-        encoded = self._encoding.encode(rows.values)
-        unavailable = spec.unavailable(rows.values)
-        chance = np.cumsum(stakes(spec.loss)[rows.labels])
-        self.table = TrainingTable(
-            spec,
-            encoded,
-            unavailable if unavailable.any() else None,
-            chance,
+class FastLearner(Learner):
+    def __init__(self, whole: Problem, training: Training, plan: FastPlan, device: str) -> None:
+        self._training, self._plan, self._whole_spec = training, plan, whole.spec
+        self._lambdas, seed = lambdas_to_train(whole, training), training.seed
+        self._shortlist, self._problem, importances = shortlisted(whole, plan)
+        spec, rows = self._problem.spec, self._problem.data.train
+        self._warm_start_odds = warm_start_odds(spec.prices, importances, plan.price_power)
+        self._encoding = encoding = fit_any_encoding(self._problem, plan.scaling, seed)
+        chance = np.cumsum(spec.target.sampling_weights(rows))
+        self.table = TrainingTable.of(
+            self._problem,
+            encoding,
+            cumulative_chance=chance,
             given_share=0.05 * plan.random_starts,
             withheld_share=plan.withheld_share * plan.random_starts,
         )
         self.schedule = plan.schedule(len(spec.prices))
-        self.sampler: Sampler = StatesAndWindows(
-            plan.batch, plan.windows, plan.window_steps + 1, plan.focus
+        self.sampler = StatesAndWindows(
+            plan.batch, plan.windows, plan.window_steps + 1, prefer_fuller=plan.focus
         )
-        self.update = 0
 
-        self._rows = DeviceTable(spec, self._encoding, encoded, rows, device)
+        self._rows = table = DeviceTable(spec, encoding, self.table.encoded, rows, device)
         self._chance = torch.tensor(chance, device=device)
-        self._random = torch.Generator(device).manual_seed(training.seed)
-        gains, classes = self._gains[self._shortlist], len(spec.loss)
-        self._classifier = Classifier(
-            plan, self._rows, self._encoding, gains, classes, training.seed
-        )
-        self._planner = Planner(plan, self._rows, spec, self._heads, training.seed)
-        if saved:
-            self.update = saved["update"]
-            self._random.set_state(saved["random"])
-            for name, part in self._parts().items():
-                part.load_state_dict(saved[name])
+        self._random = torch.Generator(device).manual_seed(seed)
+        self._classifier = Classifier(plan, table, encoding, importances, spec.target.outputs, seed)
+        self._planner = Planner(plan, table, spec, encoding, self._lambdas, seed)
 
-    def _prepare(self, whole: Problem, device: torch.device, saved: dict[str, Any] | None) -> None:
-        """Rank the features and settle the plan, or take both from the checkpoint."""
-        prices = whole.spec.prices
-        plan = FastPlan(**saved["plan"]) if saved else sized_plan(whole, self._training)
-        self._gains: Floats = np.ones(len(prices))
-        self._shortlist: Ints = np.arange(len(prices))
-        if plan.warm_start:
-            seed = self._training.seed
-            self._gains = np.array(saved["gains"]) if saved else feature_gains(whole, seed)
-            self._shortlist = choose_shortlist(prices, self._gains, plan.shortlist)
-        self._problem = narrow(whole, self._shortlist)
-        gains = self._gains[self._shortlist]
-        self._guide = guide_odds(self._problem, gains, plan.price_power)
-        if not saved:
-            plan = piloted_plan(self._problem, plan, self._training, gains, device)
-        self._plan = plan
-
-    def resolved(self) -> dict[str, Any]:
-        return asdict(self._plan) | {"frequencies": list(self._plan.frequencies)}
-
-    def explorer(self) -> GuidedExplorer:
+    def explorer(self) -> FastExplorer:
         plan = self._plan
-        guided = plan.guided_share(self.update)
+        warm = plan.warm_start_share(self.update)
         may_stop = self.update >= _PLANNER_STOPS_EPISODES * plan.updates
-        hazard = (max(0.15, guided) if may_stop else 1) / plan.first_length
-        return GuidedExplorer(
+        hazard = (max(0.15, warm) if may_stop else 1) / plan.first_length
+        return FastExplorer(
             self._agent(),
-            self.update,
             plan.epsilon,
-            guided,
-            self._guide,
+            warm,
+            self._warm_start_odds,
             hazard,
             may_stop,
             plan.patience,
@@ -145,57 +106,54 @@ class FastLearner:
 
     def evaluate(self) -> Metrics:
         agent, spec, lambdas = self._agent(), self._problem.spec, self._training.lambdas
-        rows = scoring.validation_sample(self._problem, _WATCHED_ROWS)
-        curve = trace(agent, rows.values, np.maximum(lambdas, self._heads[0]))
+        rows = validation_sample(self._problem, _WATCHED_ROWS)
+        curve = trace(agent, rows.values, np.maximum(lambdas, self._lambdas[0]))
         metrics: Metrics = {}
         for at, lam in enumerate(lambdas):
             ends = curve.predictions[at], curve.costs[at], curve.purchases[at]
-            metrics |= scoring.validation_metrics(spec, rows, lam, *ends)
+            metrics |= validation_metrics(spec, rows, lam, *ends)
         # Only the best purchase has a value in the paper's sense; it is given for the smallest λ.
         first = rows.values[:1]
-        start = agent.appraise(agent.encoding.encode(first), start_states(spec, first))
-        going_on = agent.margins(start, self._heads[:1])[0]
-        metrics |= scoring.initial_value_metrics(-start.risk, going_on - start.risk)
+        start = agent.action_values(agent.encoding.encode(first), spec.start(first))
+        going_on = agent.margins(start, self._lambdas[:1])[0]
+        metrics |= initial_value_metrics(-start.risk, going_on - start.risk)
         metrics.pop("initial_value/buy_worst", None)
         return metrics
 
-    def finish(self) -> list[TrainedPoint]:
-        rows = scoring.validation_sample(self._problem, _CALIBRATION_ROWS)
+    def finish(self) -> list[OperatingPoint]:
+        rows = validation_sample(self._problem, _CALIBRATION_ROWS)
         calibration = Calibration(self._agent(), rows)
         lambdas, budgets = self._training.lambdas, self._training.mean_budgets
         choose = calibration.for_lambdas if self._plan.calibrate else calibration.as_trained
         agents = [*choose(lambdas), *map(calibration.for_mean_budget, budgets)]
-        targets = [(lam, None) for lam in lambdas] + [(None, budget) for budget in budgets]
+        goals = [(lam, None) for lam in lambdas] + [(None, budget) for budget in budgets]
         return [
-            TrainedPoint(widen(agent, self._whole_spec, self._shortlist), *target)
-            for agent, target in zip(agents, targets, strict=True)
+            OperatingPoint(widen(agent, self._whole_spec, self._shortlist), *goal)
+            for agent, goal in zip(agents, goals, strict=True)
         ]
 
-    def save(self) -> bytes:
-        state = {
-            "update": self.update,
-            "plan": asdict(self._plan),
-            "gains": self._gains.tolist(),
-            "random": self._random.get_state(),
-        }
-        return checkpoint.dump(state | {k: part.state_dict() for k, part in self._parts().items()})
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"random": self._random.get_state()}
 
-    def _parts(self) -> dict[str, Perceptron | Soap]:
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self._random.set_state(state["random"])
+
+    def parts(self) -> dict[str, Perceptron | Soap]:
         halves = {"classifier": self._classifier, "planner": self._planner}
         return {
             f"{name}/{part}": getattr(half, part)
             for name, half in halves.items()
-            for part in ("online", "average", "optimiser")
+            for part in ("online", "target", "optimiser")
         }
 
     def _agent(self) -> FastAgent:
         return FastAgent(
             self._problem.spec,
             self._encoding,
-            self._classifier.average.layers(),
-            self._planner.average.layers(),
-            np.array(self._plan.frequencies),
-            self._heads,
+            self._classifier.predictor(),
+            self._planner.target.layers(),
+            self._lambdas,
             self._plan.price_power,
-            stop_lambda=float(self._heads[0]),
+            stop_lambda=float(self._lambdas[0]),
         )

@@ -2,21 +2,29 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
 
-from cwcf_ray.agents.fast_agent import stakes
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.problem import Problem
-from cwcf_ray.settings.recipes import Scaling, TrainingSettings
-from cwcf_ray.training import validation as scoring
 from cwcf_ray.training.device_table import DeviceTable
 from cwcf_ray.training.fast.classifier import Classifier
-from cwcf_ray.training.fast.plan import WIDE, FastPlan, effective_rows, table_size, under_settings
+from cwcf_ray.training.fast.plan import (
+    WIDE,
+    FastPlan,
+    Scaling,
+    effective_rows,
+    table_size,
+    under_settings,
+)
+from cwcf_ray.training.fast.shortlist import shortlisted
 from cwcf_ray.training.fast.stepped_scaling import fit_any_encoding
-from cwcf_ray.training.fast.warm_start import guide_odds
+from cwcf_ray.training.fast.warm_start import warm_start_odds
+from cwcf_ray.training.recipe import Training
+from cwcf_ray.training.validation import fit_temperature
 
 _SCALINGS: tuple[Scaling, ...] = ("standard", "quantile", "stepped")
 # The rungs of a ladder, from fitting fine detail with sines (the first) to smoothing hard.
@@ -32,15 +40,11 @@ _HANDICAP = 1.03
 _SAVINGS = (0.015, 0.03)
 
 
-def piloted_plan(
-    problem: Problem,
-    plan: FastPlan,
-    training: TrainingSettings,
-    gains: Floats,
-    device: torch.device,
-) -> FastPlan:
+def piloted_plan(whole: Problem, plan: FastPlan, training: Training, device: str) -> FastPlan:
     """Move to a neighbouring rung or another scaling for as long as validation loss falls."""
+    _, problem, importances = shortlisted(whole, plan)
     rows = effective_rows(problem)
+    measure = partial(_validation_loss, problem, importances, training.seed, device)
     # Sines would make a wide table's first layer too slow, and a large one keeps some masks on
     # their own rows, which is safe only with some noise.
     lowest = 2 if plan.all_targets else int(len(problem.spec.schema.columns) > WIDE)
@@ -64,11 +68,12 @@ def piloted_plan(
 
     def loss(trying: FastPlan) -> float:
         if trying not in tried:
-            tried[trying] = _validation_loss(problem, trying, gains, training.seed, device)
+            tried[trying] = measure(trying)
         frills = bool(trying.frequencies) + (trying.scaling == "stepped")
         return _HANDICAP**frills * tried[trying]
 
-    settled = None not in (training.fast.scaling, training.fast.frequencies, training.fast.noise)
+    given = training.settings
+    settled = None not in (given.scaling, given.frequencies, given.noise)
     place, last = (0, max(lowest, 1 if rows > 10_000 else 2)), None
     while plan.updates >= _SHORTEST_RUN and not settled and place != last:
         scaling, rung = last = place
@@ -79,8 +84,7 @@ def piloted_plan(
     if chosen.frequencies:
         saving = 1.0
         if chosen in tried:
-            longer = _validation_loss(problem, chosen, gains, training.seed, device, 2 * _UPDATES)
-            saving = 1 - longer / tried[chosen]
+            saving = 1 - measure(chosen, 2 * _UPDATES) / tried[chosen]
         chosen = _for_detail(chosen, float(np.interp(saving, _SAVINGS, (0, 1))))
     elif chosen.noise == 0 or chosen.scaling == "stepped" or chosen.all_targets:
         # Sines, or noise on smooth numbers, mark a table whose rows can be learned by heart.
@@ -104,10 +108,10 @@ def _for_detail(plan: FastPlan, detail: float) -> FastPlan:
 
 def _validation_loss(
     problem: Problem,
-    plan: FastPlan,
-    gains: Floats,
+    importances: Floats,
     seed: int,
-    device: torch.device,
+    device: str,
+    plan: FastPlan,
     updates: int = _UPDATES,
 ) -> float:
     """Every candidate gets the same rows and masks, so their differences are not luck."""
@@ -116,15 +120,15 @@ def _validation_loss(
     encoding = fit_any_encoding(problem, plan.scaling, seed)
 
     def on_device(rows: Rows, count: int) -> DeviceTable:
-        chance = stakes(spec.loss)[rows.labels]
+        chance = spec.target.sampling_weights(rows)
         drawn = rows.take(random.choice(len(rows), count, p=chance / chance.sum()))
         return DeviceTable(spec, encoding, encoding.encode(drawn.values), drawn, device)
 
     size = min(_UPDATES * plan.batch, 100_000)
     table = on_device(problem.data.train, size)
-    guide = guide_odds(problem, gains, plan.price_power)
-    masks = table.floats(_guided_masks(problem, guide, plan.first_length, random))
-    classifier = Classifier(plan, table, encoding, gains, len(spec.loss), seed)
+    odds = warm_start_odds(spec.prices, importances, plan.price_power)
+    masks = table.floats(_warm_start_masks(problem, odds, plan.first_length, random))
+    classifier = Classifier(plan, table, encoding, importances, spec.target.outputs, seed)
     draws = torch.Generator(device).manual_seed(seed)
     for update in range(plan.updates):
         rows = torch.randint(size, (plan.batch,), generator=draws, device=device)
@@ -132,19 +136,19 @@ def _validation_loss(
         classifier.learn(rows, masks[which], update, draws)
 
     held = on_device(problem.data.validation, len(masks))
-    logits = classifier.average(classifier.see(held.encoded, masks))
+    logits = classifier.target(classifier.inputs(held.encoded, masks))
     # The final policy is calibrated, so mere overconfidence must not count against a candidate.
-    temperature = scoring.fit_temperature(logits.cpu().numpy(), held.labels.cpu().numpy())
+    temperature = fit_temperature(logits.cpu().numpy(), held.labels.cpu().numpy())
     losses = torch.nn.functional.cross_entropy(logits / temperature, held.labels, reduction="none")
     mean = float((losses * held.weights).mean())
     return mean if math.isfinite(mean) else math.inf
 
 
-def _guided_masks(
-    problem: Problem, guide: Floats, length: float, random: np.random.Generator
+def _warm_start_masks(
+    problem: Problem, odds: Floats, length: float, random: np.random.Generator
 ) -> Floats:
     free = problem.spec.prices.free
-    keys = np.log(guide) + random.gumbel(size=(_SCORED_STATES, len(guide)))
+    keys = np.log(odds) + random.gumbel(size=(_SCORED_STATES, len(odds)))
     ranks = np.argsort(np.argsort(np.where(free, np.inf, -keys), axis=1), axis=1)
     lengths = random.integers(1, round(2 * length), size=(_SCORED_STATES, 1))
     masks: Floats = ((ranks < lengths) | free).astype(np.float32)

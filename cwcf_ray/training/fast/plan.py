@@ -2,38 +2,51 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
 
 import numpy as np
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from cwcf_ray.agents.fast_agent import stakes
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.problem.problem import Problem
-from cwcf_ray.settings.recipes import Scaling, TrainingSettings
+from cwcf_ray.settings.base import Share
 from cwcf_ray.training.parts import Schedule
-from cwcf_ray.training.plan import default_lambdas
+from cwcf_ray.training.recipe import Training
 
+Scaling: TypeAlias = Literal["standard", "quantile", "stepped"]
 # Beyond so many features, trying them one at a time is too slow a way to learn their values.
 WIDE = 64
 
 
 @dataclass(frozen=True)
-class FastPlan:
-    """`FastSettings` with nothing left open, and the recipe's inner constants."""
+class FastChoices:
+    """What a user can set. docs/fast-recipe.md says what each does."""
 
-    updates: int
-    batch: int
-    width: int
-    layers: int = 3
+    updates: PositiveInt
+    batch: PositiveInt
+    width: PositiveInt
+    layers: PositiveInt = 3
     scaling: Scaling = "standard"
-    frequencies: tuple[float, ...] = ()
-    noise: float = 0.0
+    frequencies: tuple[PositiveFloat, ...] = ()
+    noise: NonNegativeFloat = 0.0
     graded_noise: bool = False
-    optimiser: str = "soap"
-    learning_rate: float = 1e-2
-    weight_decay: float = 0.1
+    optimiser: Literal["soap", "adam"] = "soap"
+    learning_rate: PositiveFloat = 1e-2
+    weight_decay: NonNegativeFloat = 0.1
     # The share of the classifier's masks that keep the row which they were played on.
-    own_rows: float = 0.0
+    own_rows: Share = 0.0
+    # Whether the classifier's masks lean towards the fuller states of an episode.
     focus: bool = False
+    discount: Share = 0.35
+    shortlist: PositiveInt = 224
+    warm_start: bool = True
+    random_starts: bool = True
+    calibrate: bool = True
+
+
+@dataclass(frozen=True)
+class FastPlan(FastChoices):
+    """With what the recipe always settles for itself."""
 
     planner_width: int = 96
     planner_rate: float = 3e-3
@@ -43,29 +56,25 @@ class FastPlan:
     # The planner's batch: so many windows of consecutive steps, which share their inner states.
     windows: int = 128
     window_steps: int = 4
-    discount: float = 0.35
     price_power: float = 1.0
     target_rate: float = 0.03
-
-    warm_start: bool = True
-    random_starts: bool = True
     withheld_share: float = 0.1
-    calibrate: bool = True
     epsilon: float = 0.1
     patience: float = 2.0
     # The mean number of purchases in an episode, until the planner can say when to stop.
     first_length: float = 8.0
-    guided_until: float = 0.3
-    shortlist: int = 224
+    warm_start_until: float = 0.3
+    # Each feature's share of the gain in the warm start's trees.
+    importances: tuple[float, ...] = ()
 
     def rate_factor(self, update: int) -> float:
         """A short warm-up, and then a straight line down."""
         warm = min(1, (update + 1) / min(50, math.ceil(self.updates / 10)))
         return warm * max(0.01, 1 - update / self.updates)
 
-    def guided_share(self, update: int) -> float:
-        """The guide steers every environment for a while, and then ever fewer."""
-        until = self.guided_until if self.warm_start else 0.05
+    def warm_start_share(self, update: int) -> float:
+        """The warm start steers every environment for a while, and then ever fewer."""
+        until = self.warm_start_until if self.warm_start else 0.05
         return min(1, max(0, 2 - 2 * update / self.updates / until))
 
     def schedule(self, features: int) -> Schedule:
@@ -91,7 +100,7 @@ class FastPlan:
 def effective_rows(problem: Problem) -> int:
     """Kish's count of the training rows. Where a rare class has half the say, they are few."""
     rows = problem.data.train
-    say = stakes(problem.spec.loss)[rows.labels] * (1 if rows.weights is None else rows.weights)
+    say = rows.weighted(problem.spec.target.sampling_weights(rows))
     return round(float(say.sum() ** 2 / np.square(say).sum()))
 
 
@@ -100,7 +109,7 @@ def table_size(problem: Problem) -> float:
     return float(np.clip(math.log(effective_rows(problem) / 1000, 30), 0, 1))
 
 
-def sized_plan(problem: Problem, training: TrainingSettings) -> FastPlan:
+def sized_plan(problem: Problem, training: Training) -> FastPlan:
     """What follows from the table's size and the effort alone, under the user's own values."""
     rows, features = effective_rows(problem), len(problem.spec.prices)
     size = table_size(problem)
@@ -113,7 +122,7 @@ def sized_plan(problem: Problem, training: TrainingSettings) -> FastPlan:
     plan = FastPlan(
         updates=math.ceil(usual_updates / widening * training.effort),
         batch=256 * 2 ** int(2.3 * size),
-        width=32 * round(max(2 + 2 * size, 3 * (len(problem.spec.loss) > 4)) * widening),
+        width=32 * round(max(2 + 2 * size, 3 * (problem.spec.target.outputs > 4)) * widening),
         planner_width=32 * round(3 * widening),
         all_targets=all_targets,
         # Where each feature says little, a hard row needs many times the usual purchases.
@@ -126,17 +135,17 @@ def sized_plan(problem: Problem, training: TrainingSettings) -> FastPlan:
     return under_settings(plan, training)
 
 
-def under_settings(plan: FastPlan, training: TrainingSettings) -> FastPlan:
+def under_settings(plan: FastPlan, training: Training) -> FastPlan:
     """Whatever the user has set wins."""
-    given = training.fast.model_dump(exclude_none=True)
+    given = training.settings.model_dump(exclude_none=True)
     if "updates" in given:
         given["updates"] = math.ceil(given["updates"] * training.effort)
     return replace(plan, **given)
 
 
-def head_lambdas(problem: Problem, training: TrainingSettings) -> Floats:
+def lambdas_to_train(problem: Problem, training: Training) -> Floats:
     """Evenly spaced in log λ, from just under the smallest that is wanted to where nothing pays."""
-    usual = default_lambdas(problem, "fast")
+    usual = problem.default_lambdas(fine=True)
     lowest = min(training.lambdas + (usual if training.mean_budgets else ()))
     lowest = min(max(lowest, usual[-1] / 3), usual[0] / 3) / 1.5
     return np.geomspace(lowest, usual[0], 2 + int(math.log(usual[0] / lowest, 2.5)))

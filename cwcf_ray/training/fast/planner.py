@@ -10,7 +10,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from cwcf_ray.agents.fast_agent import GAIN_SCALE, LEAST_PRICE, PURCHASE_OFFSET, RISK_FLOOR, stakes
+from cwcf_ray.agents import fast_agent
+from cwcf_ray.agents.encoding import Encoding
+from cwcf_ray.agents.inputs import planner_inputs, planner_outputs
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.training.device_table import DeviceTable, Steps
@@ -34,73 +36,88 @@ class _View(NamedTuple):
     log_belief: Tensor
     risks: Tensor
     value_scale: Tensor
-    gain_scale: Tensor
+    continuation_scale: Tensor
     # How the true class's log-probability changes with each feature's mask.
     slopes: Tensor
 
 
 class Planner:
     def __init__(
-        self, plan: FastPlan, table: DeviceTable, spec: ProblemSpec, heads: Floats, seed: int
+        self,
+        plan: FastPlan,
+        table: DeviceTable,
+        spec: ProblemSpec,
+        encoding: Encoding,
+        lambdas: Floats,
+        seed: int,
     ) -> None:
-        self._plan, self._table = plan, table
-        self._heads = table.floats(heads)
-        self._inverse_stakes = table.floats(1 / stakes(spec.loss))[:, None]
-        self._loss = table.floats(spec.loss) * self._inverse_stakes
-        self._seen = table.encoded.shape[1] + table.features
-        inputs = self._seen + table.features + 1 + len(spec.loss) + 2
-        sizes = [inputs, plan.planner_width, plan.planner_width, table.features + len(heads)]
+        self._plan, self._table, self._lambdas = plan, table, table.floats(lambdas)
+        self._inverse_weights = table.floats(spec.classification.inverse_weights)[:, None]
+        self._loss = table.floats(spec.classification.loss) * self._inverse_weights
+        self._inputs = planner_inputs(encoding, spec.target)
+        self._outputs = planner_outputs(encoding, len(lambdas))
+        sizes = [self._inputs.width, plan.planner_width, plan.planner_width, self._outputs.width]
         self.online = Perceptron(sizes, seed + 1, table.device, last_scale=0.1)
-        self.average = self.online.frozen_copy()
+        self.target = self.online.frozen_copy()
         self.optimiser = Soap(self.online.parameters(), _WEIGHT_DECAY, plan.optimiser == "soap")
 
     def learn(self, steps: Steps, classifier: Classifier, update: int) -> tuple[Tensor, Tensor]:
         """One update on windows of consecutive steps. Returns the two questions' losses."""
         view = self._view(steps, classifier)
         steps = Steps(*(self._by_step(field.view(len(field), -1)) for field in steps))
-        values, gains = self._values(self.online, view)
-        actions = steps.action[:-1].clamp(max=self._table.features - 1)
-        bought = steps.steps_left[:-1] > 0
-        followed = bought & ~steps.explored[:-1]
-
+        values, continuations = self._values(self.online, view)
         with torch.no_grad():
-            target_values, target_gains = self._values(self.average, view)
-            ranking = view.prices.clamp(min=LEAST_PRICE) ** self._plan.price_power
-            best = best_legal(values / ranking, view.legal)
-            can_buy = view.legal.gather(-1, best)
-            belief = view.log_belief.exp()
-            wanted_values = purchase_target(
-                self._information(view.log_belief, steps.row),
-                ranking[:-1].gather(-1, actions),
-                (can_buy * target_values.gather(-1, best))[1:],
-                ranking.gather(-1, best)[1:],
-                self._plan.discount,
-            )
-            risk, prediction = view.risks.min(dim=-1, keepdim=True)
-            # Exactly zero unless the purchase changes the prediction.
-            improvement = view.risks[1:].gather(-1, prediction[:-1]) - risk[1:]
-            charges = view.prices.gather(-1, best) * (belief @ self._inverse_stakes) * self._heads
-            wanted_gains = going_on_target(
-                improvement * self._table.weights[steps.row[:-1]],
-                torch.where(can_buy > 0, charges, math.inf)[1:],
-                gains[1:],
-                target_gains[1:],
-            )
+            target_values, target_continuations = self._values(self.target, view)
+            best = best_legal(values / self._ranking(view), view.legal)
+        purchase_loss = self._purchase_loss(view, steps, best, values, target_values)
+        going_on_loss = self._going_on_loss(view, steps, best, continuations, target_continuations)
 
-        # A target's variance grows with its scale, so dividing by that weighs states evenly.
-        value_errors = (values[:-1].gather(-1, actions) - wanted_values).square()
-        value_loss = (value_errors * (bought / (view.value_scale[:-1] + 0.03))).mean()
-        if self._plan.all_targets:
-            # The gain levels off as a feature is revealed, so it is about half of its first slope.
-            wanted = 0.5 * view.slopes + self._plan.discount * target_values.gather(-1, best)
-            errors = ((values - wanted).square() * view.legal).mean(dim=-1, keepdim=True)
-            value_loss += _ALL_TARGETS_WEIGHT * (errors / (view.value_scale + 0.03)).mean()
-        gain_errors = (gains[:-1] - wanted_gains).square()
-        gain_loss = (gain_errors * (followed / (view.gain_scale[:-1] + 0.003))).mean()
         rate = self._plan.planner_rate * self._plan.rate_factor(update)
-        self.optimiser.step(value_loss + gain_loss, rate)
-        self.average.follow(self.online, self._plan.target_rate)
-        return value_loss.detach(), gain_loss.detach()
+        self.optimiser.step(purchase_loss + going_on_loss, rate)
+        self.target.follow(self.online, self._plan.target_rate)
+        return purchase_loss.detach(), going_on_loss.detach()
+
+    def _purchase_loss(
+        self, view: _View, steps: Steps, best: Tensor, values: Tensor, target_values: Tensor
+    ) -> Tensor:
+        """The values are steps x windows x features, and `best` is the online network's choice."""
+        actions = steps.action[:-1].clamp(max=self._table.features - 1)
+        ranking, next_values = self._ranking(view), target_values.gather(-1, best)
+        wanted = purchase_target(
+            self._information(view.log_belief, steps.row),
+            ranking[:-1].gather(-1, actions),
+            (view.legal.gather(-1, best) * next_values)[1:],
+            ranking.gather(-1, best)[1:],
+            self._plan.discount,
+        )
+        # A target's variance grows with its scale, so dividing by that weighs states evenly.
+        errors = (values[:-1].gather(-1, actions) - wanted).square()
+        loss = (errors * ((steps.steps_left[:-1] > 0) / (view.value_scale[:-1] + 0.03))).mean()
+        if self._plan.all_targets:
+            # The rise levels off as a feature is revealed, so it is about half of its first slope.
+            wanted = 0.5 * view.slopes + self._plan.discount * next_values
+            errors = ((values - wanted).square() * view.legal).mean(dim=-1, keepdim=True)
+            loss += _ALL_TARGETS_WEIGHT * (errors / (view.value_scale + 0.03)).mean()
+        return loss
+
+    def _going_on_loss(
+        self, view: _View, steps: Steps, best: Tensor, values: Tensor, target_values: Tensor
+    ) -> Tensor:
+        """The values are steps x windows x λ. Only steps that followed the policy count."""
+        risk, prediction = view.risks.min(dim=-1, keepdim=True)
+        # Exactly zero unless the purchase changes the prediction.
+        improvement = view.risks[1:].gather(-1, prediction[:-1]) - risk[1:]
+        price_weights = view.log_belief.exp() @ self._inverse_weights
+        charges = view.prices.gather(-1, best) * price_weights * self._lambdas
+        wanted = going_on_target(
+            improvement * self._table.weights[steps.row[:-1]],
+            torch.where(view.legal.gather(-1, best) > 0, charges, math.inf)[1:],
+            values.detach()[1:],
+            target_values[1:],
+        )
+        followed = (steps.steps_left[:-1] > 0) & ~steps.explored[:-1]
+        errors = (values[:-1] - wanted).square()
+        return (errors * (followed / (view.continuation_scale[:-1] + 0.003))).mean()
 
     def _information(self, log_belief: Tensor, rows: Tensor) -> Tensor:
         """How far each step raises the true class's log-probability, by the belief or the label."""
@@ -111,33 +128,45 @@ class Planner:
         return (log_belief[1:].exp() * rises).sum(dim=-1, keepdim=True)
 
     def _view(self, steps: Steps, classifier: Classifier) -> _View:
-        """The twin of the first half of `FastAgent.appraise`."""
+        """The twin of the first half of `FastAgent.action_values`."""
         table = self._table
         known, legal = table.unpack(steps.known), table.unpack(steps.legal)
-        encoded = table.encoded.index_select(0, steps.row)
         known = known.detach().requires_grad_(self._plan.all_targets)
-        seen = classifier.see(encoded, known)
-        log_belief = classifier.average(seen).log_softmax(dim=1)
+        seen = classifier.inputs(table.encoded.index_select(0, steps.row), known)
+        log_belief = classifier.target(seen).log_softmax(dim=1)
         slopes = known  # A placeholder, unless they are wanted.
         if self._plan.all_targets:
             truth = log_belief.gather(1, table.labels[steps.row, None])
             (slopes,) = torch.autograd.grad(truth.sum(), known)
         known, seen, log_belief = known.detach(), seen.detach(), log_belief.detach()
+
         belief = log_belief.exp()
         risks = belief @ self._loss
         risk = risks.amin(dim=1, keepdim=True)
         entropy = -(belief * log_belief).sum(dim=1, keepdim=True)
-        limits = [1 - known - legal, table.budget_left(steps.spent)]
-        inputs = torch.cat([seen[:, : self._seen], *limits, belief, 3 * risk, entropy], dim=1)
-        scales = entropy + _ENTROPY_FLOOR, GAIN_SCALE * (risk + RISK_FLOOR)
-        parts = inputs, legal, table.prices_after(known), log_belief, risks, *scales, slopes
+        blocks = self._inputs.arrange(
+            values=seen[:, classifier.layout.at["values"]],
+            known=known,
+            blocked=1 - known - legal,
+            budget=table.budget_left(steps.spent),
+            belief=belief,
+            risk=fast_agent.RISK_SCALE * risk,
+            entropy=entropy,
+        )
+        inputs, prices = torch.cat(blocks, dim=1), table.prices_after(known)
+        scale = fast_agent.CONTINUATION_SCALE * (risk + fast_agent.RISK_FLOOR)
+        parts = inputs, legal, prices, log_belief, risks, entropy + _ENTROPY_FLOOR, scale, slopes
         return _View(*map(self._by_step, parts))
 
     def _values(self, network: Perceptron, view: _View) -> tuple[Tensor, Tensor]:
         outputs = self._by_step(network(view.inputs.flatten(0, 1)))
-        purchases, gains = outputs.split([self._table.features, len(self._heads)], dim=-1)
-        values = view.value_scale * torch.sigmoid(purchases - PURCHASE_OFFSET)
-        return values, view.gain_scale * gains
+        purchases, continuations = (outputs[..., at] for at in self._outputs.at.values())
+        values = view.value_scale * torch.sigmoid(purchases - fast_agent.PURCHASE_OFFSET)
+        return values, view.continuation_scale * continuations
+
+    def _ranking(self, view: _View) -> Tensor:
+        """The twin of `ranking_prices`."""
+        return view.prices.clamp(min=fast_agent.LEAST_PRICE) ** self._plan.price_power
 
     def _by_step(self, flat: Tensor) -> Tensor:
         return torch.unflatten(flat, 0, (-1, self._plan.windows))

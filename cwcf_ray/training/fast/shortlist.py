@@ -1,22 +1,42 @@
 """A wide table is trained on its most promising features, and the policy widened again after."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from cwcf_ray.agents.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.fast_agent import FastAgent
+from cwcf_ray.agents.inputs import VectorLayout, predictor_inputs
+from cwcf_ray.agents.predictor import NetworkPredictor
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
+from cwcf_ray.training.fast.plan import FastPlan
 
 
-def choose_shortlist(prices: PriceList, gains: Floats, most: int) -> Ints:
-    """Free features, and those that rank best by gain or by gain for the price."""
-    bargains = gains / np.maximum(prices.costs, 1e-12 * prices.largest)
-    ranks = np.minimum(*(np.argsort(np.argsort(-by, kind="stable")) for by in (gains, bargains)))
+def choose_shortlist(prices: PriceList, importances: Floats, most: int) -> Ints:
+    """Free features, and those that rank best by importance or by importance for the price."""
+    bargains = importances / np.maximum(prices.costs, 1e-12 * prices.largest)
+    ranks = np.minimum(
+        *(np.argsort(np.argsort(-by, kind="stable")) for by in (importances, bargains))
+    )
     return np.union1d(np.argsort(ranks, kind="stable")[:most], np.flatnonzero(prices.free))
+
+
+class Shortlisted(NamedTuple):
+    features: Ints
+    # The problem with only those features, and their importances.
+    problem: Problem
+    importances: Floats
+
+
+def shortlisted(whole: Problem, plan: FastPlan) -> Shortlisted:
+    importances = np.array(plan.importances)
+    most = plan.shortlist if plan.warm_start else len(importances)
+    features = choose_shortlist(whole.spec.prices, importances, most)
+    return Shortlisted(features, narrow(whole, features), importances[features])
 
 
 def narrow(problem: Problem, shortlist: Ints) -> Problem:
@@ -50,25 +70,29 @@ def widen(agent: FastAgent, spec: ProblemSpec, shortlist: Ints) -> FastAgent:
     codes = [ColumnCode(form="one-hot")] * len(spec.schema.columns)
     for column, code in zip(_columns(spec, shortlist), agent.encoding.columns, strict=True):
         codes[column] = code
+    encoding, predictor = Encoding(codes, spec.prices), agent.predictor
+    assert isinstance(predictor, NetworkPredictor)
 
-    def spread(array: Floats, start: int) -> Floats:
-        """Replace the rows for the shortlist, from `start` on, with one for every feature."""
-        wide = np.zeros((len(spec.prices), *array.shape[1:]), array.dtype)
-        wide[shortlist] = array[start : start + len(shortlist)]
-        return np.concatenate([array[:start], wide, array[start + len(shortlist) :]])
+    def spread(array: Floats, old: VectorLayout, new: VectorLayout) -> Floats:
+        """Only the blocks with an entry for each feature grow, and their new rows are zero."""
+        wide = np.zeros((new.width, *array.shape[1:]), array.dtype)
+        for name, at in old.at.items():
+            block = wide[new.at[name]]
+            block[slice(None) if len(block) == at.stop - at.start else shortlist] = array[at]
+        return wide
 
-    # After the channels, both networks read what is known, and the planner then what is blocked.
-    known = agent.encoding.width
-    (weights, bias), *rest = agent.classifier
-    classifier = ((spread(weights, known), bias), *rest)
+    (weights, bias), *rest = predictor.layers
+    inputs = predictor.inputs, predictor_inputs(encoding, len(predictor.frequencies))
+    layers = ((spread(weights, *inputs), bias), *rest)
+    predictor = NetworkPredictor(encoding, layers, predictor.frequencies)
+
+    wide = replace(agent, spec=spec, encoding=encoding, predictor=predictor)
     (weights, bias), *middle, (last_weights, last_bias) = agent.planner
-    planner = (
-        (spread(spread(weights, known + len(shortlist)), known), bias),
-        *middle,
-        (np.ascontiguousarray(spread(last_weights.T, 0).T), spread(last_bias, 0)),
+    outputs = agent.outputs, wide.outputs
+    last = np.ascontiguousarray(spread(last_weights.T, *outputs).T), spread(last_bias, *outputs)
+    return replace(
+        wide, planner=((spread(weights, agent.inputs, wide.inputs), bias), *middle, last)
     )
-    encoding = Encoding(codes, spec.prices)
-    return replace(agent, spec=spec, encoding=encoding, classifier=classifier, planner=planner)
 
 
 def _columns(spec: ProblemSpec, shortlist: Ints) -> Ints:

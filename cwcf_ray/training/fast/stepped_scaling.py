@@ -11,7 +11,7 @@ import numpy as np
 
 from cwcf_ray.agents.encoding import ColumnCode, Encoding
 from cwcf_ray.problem.problem import Problem
-from cwcf_ray.settings.recipes import Scaling
+from cwcf_ray.training.fast.plan import Scaling
 from cwcf_ray.training.fast.warm_start import fit_trees
 from cwcf_ray.training.scaling import fit_encoding
 

@@ -1,11 +1,15 @@
 """The warm start: a good fixed order, from a small forest of boosted trees."""
 
+from dataclasses import replace
+
 import lightgbm
 import numpy as np
 
-from cwcf_ray.agents.fast_agent import ranking_prices, stakes
+from cwcf_ray.agents.fast_agent import ranking_prices
 from cwcf_ray.core.arrays import Floats
+from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem
+from cwcf_ray.training.fast.plan import FastPlan
 
 # Rows x columns x trees in a round; this bounds the time to a few seconds.
 _MOST_WORK = 20_000_000
@@ -13,8 +17,8 @@ _MOST_WORK = 20_000_000
 
 def fit_trees(problem: Problem, seed: int) -> lightgbm.Booster:
     spec, rows = problem.spec, problem.data.train
-    classes = len(spec.loss)
-    weights = stakes(spec.loss)[rows.labels] * (1 if rows.weights is None else rows.weights)
+    classes = spec.target.outputs
+    weights = rows.weighted(spec.target.sampling_weights(rows))
     most = max(2000, _MOST_WORK // (rows.values.shape[1] * classes))
     chosen: slice | np.ndarray = slice(None)
     if len(rows) > most:
@@ -30,11 +34,8 @@ def fit_trees(problem: Problem, seed: int) -> lightgbm.Booster:
         categorical_feature=categorical,
     )
     settings = {
-        **(
-            {"objective": "multiclass", "num_class": classes}
-            if classes > 2
-            else {"objective": "binary"}
-        ),
+        "objective": "binary" if classes == 2 else "multiclass",
+        "num_class": 1 if classes == 2 else classes,
         "num_leaves": 127,
         "learning_rate": 0.15,
         "min_data_in_leaf": int(np.clip(len(rows) // 50, 1, 20)),
@@ -49,15 +50,16 @@ def fit_trees(problem: Problem, seed: int) -> lightgbm.Booster:
     return lightgbm.train(settings, table, 25)
 
 
-def feature_gains(problem: Problem, seed: int) -> Floats:
-    """Each feature's share of the trees' gain."""
-    by_column = fit_trees(problem, seed).feature_importance("gain")
-    gains = np.bincount(problem.spec.prices.feature_of_column, by_column) + 1e-12
-    shares: Floats = gains / gains.sum()
-    return shares
-
-
-def guide_odds(problem: Problem, gains: Floats, price_power: float) -> Floats:
+def with_importances(plan: FastPlan, problem: Problem, seed: int) -> FastPlan:
     prices = problem.spec.prices
-    odds: Floats = (gains / ranking_prices(prices.costs, prices.largest, price_power)) ** 2
+    if not plan.warm_start:
+        return replace(plan, importances=(1.0,) * len(prices))
+    by_column = fit_trees(problem, seed).feature_importance("gain")
+    importances = np.bincount(prices.feature_of_column, by_column) + 1e-12
+    return replace(plan, importances=tuple((importances / importances.sum()).tolist()))
+
+
+def warm_start_odds(prices: PriceList, importances: Floats, price_power: float) -> Floats:
+    """How likely each feature is to be bought next, before the planner has learned."""
+    odds: Floats = (importances / ranking_prices(prices.costs, prices.largest, price_power)) ** 2
     return odds

@@ -14,7 +14,6 @@ from cwcf_ray.training.parts import Batches, Moves
 class EpsilonGreedy:
     agent: QAgent
     epsilon: float
-    update: int
 
     def move(self, encoded: Floats, states: States, random: np.random.Generator) -> Moves:
         values = self.agent.values(encoded, states)

@@ -1,65 +1,60 @@
 """The paper's Algorithm 1, from the sampled batch onwards."""
 
 import math
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from cwcf_ray.agents.agent import STOP
-from cwcf_ray.agents.q_agent import QAgent, has_limits
-from cwcf_ray.agents.rollout import play, start_states
+from cwcf_ray.agents.inputs import q_inputs
+from cwcf_ray.agents.q_agent import QAgent
+from cwcf_ray.agents.rollout import OperatingPoint, play
+from cwcf_ray.problem.episodes import STOP
+from cwcf_ray.problem.objective import metric_name
 from cwcf_ray.problem.problem import Problem
-from cwcf_ray.settings.recipes import TrainingSettings
-from cwcf_ray.training import checkpoint
-from cwcf_ray.training import validation as scoring
 from cwcf_ray.training.device_table import DeviceTable, Steps
 from cwcf_ray.training.double_dqn import double_q_target
 from cwcf_ray.training.environments import TrainingTable
-from cwcf_ray.training.networks import Perceptron, read_losses, set_learning_rate
+from cwcf_ray.training.networks import Perceptron, read_losses
 from cwcf_ray.training.paper.experience import EpsilonGreedy, Transitions
-from cwcf_ray.training.paper.plan import PaperPlan, make_plan
-from cwcf_ray.training.parts import Batches, Metrics, Sampler, Schedule, TrainedPoint
+from cwcf_ray.training.paper.plan import PaperPlan
+from cwcf_ray.training.parts import Batches, Learner, Metrics
+from cwcf_ray.training.recipe import Training
 from cwcf_ray.training.scaling import fit_encoding
+from cwcf_ray.training.validation import (
+    fit_temperature,
+    initial_value_metrics,
+    validation_metrics,
+    validation_sample,
+)
 
 # On a CPU, a large batch is summed in chunks that stay in cache.
 _CPU_CHUNK = 2048
 _MOST_VALIDATION_ROWS = 20_000
 
 
-class PaperLearner:
-    def __init__(
-        self,
-        problem: Problem,
-        training: TrainingSettings,
-        device: torch.device,
-        saved: dict[str, Any] | None = None,
-    ) -> None:
+class PaperLearner(Learner):
+    def __init__(self, problem: Problem, training: Training, plan: PaperPlan, device: str) -> None:
         spec, rows = problem.spec, problem.data.train
         (self._lam,) = training.lambdas
-        self._spec = spec
-        self._plan = plan = make_plan(training.paper, training.effort)
-        self._validation = scoring.validation_sample(problem, _MOST_VALIDATION_ROWS)
+        self._spec, self._plan = spec, plan
+        self._validation = validation_sample(problem, _MOST_VALIDATION_ROWS)
         self._encoding = fit_encoding(problem, "standard")
-        encoded = self._encoding.encode(rows.values)
-        unavailable = spec.unavailable(rows.values)
-        self.table = TrainingTable(spec, encoded, unavailable if unavailable.any() else None)
-        self.schedule = _schedule(plan, len(spec.prices))
-        self.sampler: Sampler = Transitions(plan.batch)
-        self.update = 0
+        self.table = TrainingTable.of(problem, self._encoding)
+        self.schedule = plan.schedule(len(spec.prices))
+        self.sampler = Transitions(plan.batch)
 
-        self._rows = DeviceTable(spec, self._encoding, encoded, rows, device)
-        self._loss = self._rows.floats(spec.loss)
+        self._rows = DeviceTable(spec, self._encoding, self.table.encoded, rows, device)
+        self._loss = self._rows.floats(spec.classification.loss)
         self._lowest = -1.0 if rows.weights is None else -float(rows.weights.max())
-        self._has_limits = has_limits(spec)
-        self._chunk = _CPU_CHUNK if device.type == "cpu" else plan.batch
-        features = len(spec.prices)
-        inputs = self._encoding.width + features + (features + 1) * self._has_limits
-        sizes = [inputs, *[plan.width] * plan.layers, features + len(spec.loss)]
-        self._online = Perceptron(sizes, training.seed, device)
-        self._target = self._online.frozen_copy()
+        self._chunk = _CPU_CHUNK if device == "cpu" else plan.batch
+        self._layout = q_inputs(self._encoding, spec)
+        actions = len(spec.prices) + spec.target.outputs
+        sizes = [self._layout.width, *[plan.width] * plan.layers, actions]
+        self._online = Perceptron(sizes, training.seed, self._rows.device)
+        self._target_network = self._online.frozen_copy()
         self._best = self._online.frozen_copy()
         self._best_objective = math.inf
         self._optimiser: torch.optim.Optimizer = (
@@ -67,18 +62,11 @@ class PaperLearner:
             if plan.optimiser == "adam"
             else torch.optim.RMSprop(self._online.parameters(), alpha=0.95, foreach=True)
         )
-        if saved:
-            self.update, self._best_objective = saved["update"], saved["best_objective"]
-            for name, part in self._parts().items():
-                part.load_state_dict(saved[name])
-
-    def resolved(self) -> dict[str, Any]:
-        return asdict(self._plan)
 
     def explorer(self) -> EpsilonGreedy:
         # Replay is first filled by a random agent.
         epsilon = self._plan.epsilon_at(self.update) if self.update else 1.0
-        return EpsilonGreedy(self._agent(self._online), epsilon, self.update)
+        return EpsilonGreedy(self._agent(self._online), epsilon)
 
     def train(self, batches: Batches) -> Metrics:
         now, following = self._rows.send(batches["now"]), self._rows.send(batches["next"])
@@ -95,9 +83,9 @@ class PaperLearner:
             loss.backward()
             total += loss.detach()
         torch.nn.utils.clip_grad_norm_(self._online.parameters(), 1.0)
-        set_learning_rate(self._optimiser, self._plan.learning_rate_at(self.update))
+        self._optimiser.param_groups[0]["lr"] = self._plan.learning_rate_at(self.update)
         self._optimiser.step()
-        self._target.follow(self._online, self._plan.target_rate)
+        self._target_network.follow(self._online, self._plan.target_rate)
         self.update += 1
         return total
 
@@ -117,7 +105,7 @@ class PaperLearner:
                 reward,
                 self._plan.discount * buying,
                 self._online(inputs),
-                self._target(inputs),
+                self._target_network(inputs),
                 legal,
                 self._lowest,
             )
@@ -127,69 +115,51 @@ class PaperLearner:
     def _inputs(self, encoded: Tensor, steps: Steps) -> Tensor:
         rows = self._rows
         known = rows.unpack(steps.known)
-        parts = [encoded * rows.by_channel(known), known]
-        if self._has_limits:
-            parts += [1 - known - rows.unpack(steps.legal), rows.budget_left(steps.spent)]
-        return torch.cat(parts, dim=1)
+        blocks = {"values": encoded * rows.by_channel(known), "known": known}
+        if "blocked" in self._layout.at:
+            blocks["blocked"] = 1 - known - rows.unpack(steps.legal)
+            blocks["budget"] = rows.budget_left(steps.spent)
+        return torch.cat(self._layout.arrange(**blocks), dim=1)
 
     def evaluate(self) -> Metrics:
         # The target network is an average of recent online ones, and steadier than any of them.
-        agent, rows = self._agent(self._target), self._validation
+        agent, rows = self._agent(self._target_network), self._validation
         outcomes = play(agent, rows.values)
         counts = (outcomes.purchases != STOP).sum(axis=1)
-        metrics = scoring.validation_metrics(
+        metrics = validation_metrics(
             self._spec, rows, self._lam, outcomes.predictions, outcomes.costs, counts
         )
-        objective = metrics[f"lambda_{self._lam:g}/validation_objective"]
+        objective = metrics[metric_name(self._lam, "objective")]
         if objective <= self._best_objective:
             self._best_objective = objective
-            self._best.load_state_dict(self._target.state_dict())
+            self._best.load_state_dict(self._target_network.state_dict())
         first = rows.values[:1]
-        states = start_states(self._spec, first)
-        values = agent.values(self._encoding.encode(first), states)[0]
+        values = agent.values(self._encoding.encode(first), self._spec.start(first))[0]
         buying, predicting = np.split(values, [self._rows.features])
-        return metrics | scoring.initial_value_metrics(predicting, buying)
+        return metrics | initial_value_metrics(predicting, buying)
 
-    def finish(self) -> list[TrainedPoint]:
+    def finish(self) -> list[OperatingPoint]:
         if math.isinf(self._best_objective):
             self.evaluate()
         agent = self._agent(self._best)
         logits = np.log(play(agent, self._validation.values).probabilities)
-        temperature = scoring.fit_temperature(logits, self._validation.labels)
-        return [TrainedPoint(replace(agent, temperature=temperature), self._lam)]
+        temperature = fit_temperature(logits, self._validation.labels)
+        return [OperatingPoint(replace(agent, temperature=temperature), self._lam)]
 
-    def save(self) -> bytes:
-        parts = {name: part.state_dict() for name, part in self._parts().items()}
-        progress = {"update": self.update, "best_objective": self._best_objective}
-        return checkpoint.dump(progress | parts)
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"best_objective": self._best_objective}
 
-    def _parts(self) -> dict[str, Perceptron | torch.optim.Optimizer]:
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self._best_objective = state["best_objective"]
+
+    def parts(self) -> dict[str, Perceptron | torch.optim.Optimizer]:
         return {
             "online": self._online,
-            "target": self._target,
+            "target": self._target_network,
             "best": self._best,
             "optimiser": self._optimiser,
         }
 
     def _agent(self, network: Perceptron) -> QAgent:
         return QAgent(self._spec, self._encoding, network.layers())
-
-
-def _schedule(plan: PaperPlan, features: int) -> Schedule:
-    # A round is large enough to hide an actor call, and small enough to keep shards current.
-    per_round = max(1, min(32, 1_000_000 // plan.batch, plan.updates // 50))
-    rounds = math.ceil(plan.updates / per_round)
-    # Long enough for even the longest episode to end, so that replay is never empty.
-    one_episode_each = plan.environments * (features + 1)
-    return Schedule(
-        rounds=rounds,
-        updates_per_round=per_round,
-        steps_per_round=per_round * plan.environments,
-        prefill_steps=max(
-            one_episode_each, min(plan.replay_capacity, plan.updates * plan.batch // 100)
-        ),
-        samples_per_update=plan.batch,
-        environments=plan.environments,
-        replay_capacity=plan.replay_capacity,
-        rounds_per_evaluation=max(1, min(rounds // 25, 2000 // per_round)),
-    )

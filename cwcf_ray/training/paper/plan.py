@@ -2,33 +2,37 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Annotated, Literal
 
-from cwcf_ray.settings.recipes import PaperSettings
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from cwcf_ray.settings.base import Share
+from cwcf_ray.training.parts import Schedule
 
 
 @dataclass(frozen=True)
 class PaperPlan:
-    """`PaperSettings` with nothing left open. The defaults are Table A.1's MiniBooNE column."""
+    """A user can set each of these. The defaults are Table A.1's MiniBooNE column."""
 
-    preset: str = "miniboone"
-    layers: int = 3
-    width: int = 128
-    updates: int = 10_000
-    batch: int = 100_000
+    preset: Literal["cpu", "miniboone", "forest", "cifar"] = "miniboone"
+    layers: NonNegativeInt = 3
+    width: PositiveInt = 128
+    updates: PositiveInt = 10_000
+    batch: PositiveInt = 100_000
     # Each steps once for every update.
-    environments: int = 1000
-    replay_capacity: int = 2_000_000
-    discount: float = 1.0
-    target_rate: float = 0.01
-    epsilon_start: float = 0.5
-    epsilon_end: float = 0.05
-    epsilon_updates: int = 2000
-    optimiser: str = "rmsprop"
-    learning_rate: float = 1e-4
-    learning_rate_end: float = 1e-7
-    decay: str = "stepped"
-    decay_updates: int = 5000
-    decay_factor: float = 0.1
+    environments: PositiveInt = 1000
+    replay_capacity: Annotated[int, Field(ge=1000)] = 2_000_000
+    discount: Share = 1.0
+    target_rate: Annotated[float, Field(gt=0, le=1)] = 0.01
+    epsilon_start: Share = 0.5
+    epsilon_end: Share = 0.05
+    epsilon_updates: PositiveInt = 2000
+    optimiser: Literal["rmsprop", "adam"] = "rmsprop"
+    learning_rate: PositiveFloat = 1e-4
+    learning_rate_end: PositiveFloat = 1e-7
+    decay: Literal["stepped", "cosine"] = "stepped"
+    decay_updates: PositiveInt = 5000
+    decay_factor: Share = 0.1
 
     def epsilon_at(self, update: int) -> float:
         done = min(update / self.epsilon_updates, 1)
@@ -40,6 +44,25 @@ class PaperPlan:
         else:
             factor = self.decay_factor ** (update // self.decay_updates)
         return max(self.learning_rate * factor, self.learning_rate_end)
+
+    def schedule(self, features: int) -> Schedule:
+        # A round is large enough to hide an actor call, and small enough to keep shards current.
+        per_round = max(1, min(32, 1_000_000 // self.batch, self.updates // 50))
+        rounds = math.ceil(self.updates / per_round)
+        # Long enough for even the longest episode to end, so that replay is never empty.
+        one_episode_each = self.environments * (features + 1)
+        return Schedule(
+            rounds=rounds,
+            updates_per_round=per_round,
+            steps_per_round=per_round * self.environments,
+            prefill_steps=max(
+                one_episode_each, min(self.replay_capacity, self.updates * self.batch // 100)
+            ),
+            samples_per_update=self.batch,
+            environments=self.environments,
+            replay_capacity=self.replay_capacity,
+            rounds_per_evaluation=max(1, min(rounds // 25, 2000 // per_round)),
+        )
 
 
 _FOREST = PaperPlan(
@@ -80,17 +103,3 @@ _CPU = PaperPlan(
     decay="cosine",
 )
 PRESETS = {plan.preset: plan for plan in (PaperPlan(), _FOREST, _CIFAR, _CPU)}
-
-
-def make_plan(settings: PaperSettings, effort: float) -> PaperPlan:
-    """The preset, its schedules stretched to the run's length, under the user's own values."""
-    preset = PRESETS[settings.preset or "cpu"]
-    updates = math.ceil((settings.updates or preset.updates) * effort)
-    stretch = updates / preset.updates
-    stretched = replace(
-        preset,
-        updates=updates,
-        epsilon_updates=math.ceil(preset.epsilon_updates * stretch),
-        decay_updates=math.ceil(preset.decay_updates * stretch),
-    )
-    return replace(stretched, **settings.model_dump(exclude_none=True, exclude={"updates"}))

@@ -1,0 +1,51 @@
+"""What each network reads and gives. Batches, single rows, torch and shortlists all follow this."""
+
+import itertools
+from typing import TypeVar
+
+from cwcf_ray.agents.encoding import Encoding
+from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.problem.target import Target
+
+Block = TypeVar("Block")
+
+
+class VectorLayout:
+    """A vector made of named blocks, each of some width, in the order given."""
+
+    def __init__(self, **widths: int) -> None:
+        ends = list(itertools.accumulate(widths.values()))
+        self.width = ends[-1]
+        self.at = {n: slice(end - widths[n], end) for n, end in zip(widths, ends, strict=True)}
+
+    def arrange(self, **blocks: Block) -> list[Block]:
+        """The blocks that this layout has, in its order, to be concatenated."""
+        return [blocks[name] for name in self.at]
+
+
+def predictor_inputs(encoding: Encoding, frequencies: int) -> VectorLayout:
+    """The encoded values, zero where unknown; which features are known; and periodic terms."""
+    periodic = frequencies * len(encoding.continuous)
+    extra = {"sines": periodic, "cosines": periodic} if frequencies else {}
+    return VectorLayout(values=encoding.width, known=encoding.features, **extra)
+
+
+def planner_inputs(encoding: Encoding, target: Target) -> VectorLayout:
+    """The state, and then the predictor's assessment of it."""
+    return VectorLayout(**_state(encoding), belief=target.outputs, risk=1, entropy=1)
+
+
+def planner_outputs(encoding: Encoding, lambdas: int) -> VectorLayout:
+    return VectorLayout(purchases=encoding.features, continuations=lambdas)
+
+
+def q_inputs(encoding: Encoding, spec: ProblemSpec) -> VectorLayout:
+    """As in the paper, unless a hard budget or an unavailable feature can bar a purchase."""
+    if spec.hard_budget is not None or any(c.missing_is_unavailable for c in spec.schema.columns):
+        return VectorLayout(**_state(encoding))
+    return VectorLayout(values=encoding.width, known=encoding.features)
+
+
+def _state(encoding: Encoding) -> dict[str, int]:
+    features = encoding.features
+    return {"values": encoding.width, "known": features, "blocked": features, "budget": 1}

@@ -1,0 +1,47 @@
+"""The fixed subset as a policy: buy the same features for every row, then ask a predictor."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from cwcf_ray.agents.agent import Agent, Choices
+from cwcf_ray.agents.encoding import Encoding
+from cwcf_ray.agents.predictor import Predictor
+from cwcf_ray.core.arrays import Arrays, Floats, Ints, softmax
+from cwcf_ray.problem.episodes import STOP, round_in_order
+from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.problem.states import States
+
+
+@dataclass(frozen=True)
+class SubsetAgent(Agent):
+    kind: ClassVar[str] = "tree"
+
+    spec: ProblemSpec
+    encoding: Encoding
+    predictor: Predictor
+    # The features to buy, in order.
+    order: Ints
+    # The belief until the last purchase.
+    base_rates: Floats
+
+    def choose(self, encoded: Floats, states: States) -> Choices:
+        purchases = round_in_order(self.order, states.legal())
+        if states.hard_budget is not None:
+            # Each purchase may put the next one out of reach.
+            purchases = purchases[:, :1]
+        beliefs = np.tile(self.base_rates, (len(states), 1))
+        if (done := purchases[:, 0] == STOP).any():
+            known = states.known[done]
+            masked = self.encoding.masked(encoded[done], known)
+            beliefs[done] = softmax(self.predictor.outputs(masked, known))
+        return Choices(purchases, self.spec.target.decide(beliefs), beliefs)
+
+    def arrays(self) -> Arrays:
+        return {**self.predictor.arrays(), "order": self.order, "base_rates": self.base_rates}
+
+    @classmethod
+    def from_arrays(cls, spec: ProblemSpec, encoding: Encoding, arrays: Arrays) -> Self:
+        predictor = Predictor.from_arrays(encoding, arrays)
+        return cls(spec, encoding, predictor, arrays["order"], arrays["base_rates"])

@@ -1,0 +1,113 @@
+"""Boosted trees as a predictor, in numpy."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from cwcf_ray.agents.encoding import Encoding
+from cwcf_ray.agents.predictor import Predictor
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints
+
+LEAF = -1
+# Bits of `Trees.flags`.
+CATEGORICAL, MISSING_GOES_LEFT = 1, 2
+# Rows times trees walked at once.
+_BLOCK = 1 << 16
+
+
+@dataclass(frozen=True)
+class Trees:
+    """Every tree's nodes, end to end. A node's right child follows its left one."""
+
+    # Tree t adds to output t modulo the number of outputs.
+    roots: Ints
+    # The column that a node reads, or LEAF.
+    columns: Ints
+    # A threshold, a categorical node's position in `set_starts`, or a leaf's score.
+    numbers: Floats
+    lefts: Ints
+    flags: Ints
+    # Each set of categories that goes left is a run of 32-bit words, a bit for each category.
+    set_starts: Ints
+    set_words: Ints
+
+    def __post_init__(self) -> None:
+        splits = np.flatnonzero(self.columns != LEAF)
+        lefts = self.lefts[splits]
+        # Children lie after their parents, so that every walk ends.
+        if (lefts <= splits).any() or (lefts + 1 >= len(self.columns)).any():
+            raise ValueError("The trees' nodes are out of order.")
+
+    def scores(self, values: Floats, outputs: int) -> Floats:
+        """The sum of the leaves that each row reaches, for each output."""
+        scores = np.zeros((len(values), outputs))
+        step = max(1, _BLOCK // max(1, len(self.roots)))
+        for start in range(0, len(values), step):
+            block = values[start : start + step]
+            leaves = self.numbers[self._leaves(block)].reshape(len(block), -1, outputs)
+            scores[start : start + step] = leaves.sum(axis=1, dtype=np.float64)
+        return scores
+
+    def _leaves(self, values: Floats) -> Ints:
+        flat = values.ravel()
+        nodes = np.tile(self.roots, len(values))
+        offsets = np.repeat(np.arange(len(values)) * values.shape[1], len(self.roots))
+        walking = np.flatnonzero(self.columns[nodes] != LEAF)
+        while len(walking):
+            at = nodes[walking]
+            at = self.lefts[at] + ~self._goes_left(at, flat[offsets[walking] + self.columns[at]])
+            nodes[walking] = at
+            walking = walking[self.columns[at] != LEAF]
+        return nodes
+
+    def _goes_left(self, nodes: Ints, values: Floats) -> Bools:
+        flags, numbers = self.flags[nodes], self.numbers[nodes]
+        left = np.where(np.isnan(values), flags == MISSING_GOES_LEFT, values <= numbers)
+        if len(self.set_words):
+            tests = np.flatnonzero(flags == CATEGORICAL)
+            left[tests] = self._in_set(numbers[tests].astype(np.int64), values[tests])
+        return left
+
+    def _in_set(self, sets: Ints, values: Floats) -> Bools:
+        codes = np.nan_to_num(values, nan=-1).astype(np.int64)
+        words = self.set_starts[sets] + (codes >> 5)
+        inside: Bools = (codes >= 0) & (words < self.set_starts[sets + 1])
+        inside[inside] = (self.set_words[words[inside]] >> (codes[inside] & 31)) & 1
+        return inside
+
+
+@dataclass(frozen=True)
+class TreePredictor(Predictor):
+    """It reads raw values, so each channel is one column."""
+
+    key = "roots"
+
+    encoding: Encoding
+    trees: Trees
+    # Stands in for a column's unknown or missing value; NaN where training saw missing values.
+    fills: Floats
+    # Added to the scores, to undo the class weights that training used.
+    offsets: Floats
+
+    def outputs(self, masked: Floats, known: Floats | Bools) -> Floats:
+        usable = (known.take(self.encoding.feature_of_channel, axis=1) > 0) & ~np.isnan(masked)
+        values = np.where(usable, masked, self.fills).astype(np.float32, copy=False)
+        return as_logits(self.scores(values), self.offsets)
+
+    def scores(self, values: Floats) -> Floats:
+        return self.trees.scores(values, 1 if len(self.offsets) == 2 else len(self.offsets))
+
+    def arrays(self) -> Arrays:
+        return {**vars(self.trees), "fills": self.fills, "offsets": self.offsets}
+
+    @classmethod
+    def from_arrays(cls, encoding: Encoding, arrays: Arrays) -> "TreePredictor":
+        trees = Trees(**{field.name: arrays[field.name] for field in fields(Trees)})
+        return TreePredictor(encoding, trees, arrays["fills"], arrays["offsets"])
+
+
+def as_logits(scores: Floats, offsets: Floats) -> Floats:
+    """Two classes have one score, the second's log-odds."""
+    if scores.shape[1] == 1:
+        scores = np.column_stack([np.zeros(len(scores)), scores])
+    return scores + offsets

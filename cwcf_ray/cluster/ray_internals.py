@@ -1,0 +1,32 @@
+"""Every use of Ray's private modules. Check each of these when Ray's version changes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ray._common.utils import get_default_ray_temp_dir as get_default_ray_temp_dir
+from ray._common.utils import reset_ray_address as reset_ray_address
+from ray._private import ray_constants
+from ray._private.utils import get_num_cpus as get_num_cpus
+from ray._private.utils import read_ray_address as read_ray_address
+from ray._private.utils import write_ray_address as write_ray_address
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+
+
+def token_loader() -> Any:
+    return AuthenticationTokenLoader.instance()
+
+
+def actor_of(trial: Any) -> Any:
+    """The actor that runs one of Tune's trials."""
+    return trial.temporary_state.ray_actor
+
+
+@contextmanager
+def confined_to_loopback() -> Iterator[None]:
+    """Ray read its variable when it was imported, so this process needs the constant changed."""
+    before, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+    try:
+        yield
+    finally:
+        ray_constants.ENABLE_RAY_CLUSTER = before

@@ -1,0 +1,61 @@
+"""A run's life cycle, for sweeps, gates and teachers: train what its folder lacks, and report."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from rich.console import Console
+
+from cwcf_ray.cluster.progress import say
+from cwcf_ray.cluster.trial import Trial
+from cwcf_ray.cluster.tuning import run_trials
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.text import counted
+from cwcf_ray.settings.cluster import ClusterSettings
+from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.manifest import Manifest
+
+Outcome = TypeVar("Outcome")
+
+
+@dataclass
+class Run:
+    """Use it within `open_run`: `ask_for` trials, `train` any that are missing, and `finish`."""
+
+    folder: RunFolder
+    manifest: Manifest
+    is_finished: Callable[[str], bool]
+    cluster: ClusterSettings
+    console: Console
+    failures: dict[str, str] = field(default_factory=dict)
+
+    def ask_for(self, trials: dict[str, dict[str, Any]]) -> list[str]:
+        """Add these to the manifest, which is not yet saved. Returns the keys of those missing."""
+        self.manifest.trials |= trials
+        missing = [key for key in trials if not self.is_finished(key)]
+        finished = len(trials) - len(missing)
+        done = f" ({finished} already finished)" if finished else ""
+        say(self.console, f"{counted(len(trials), 'trial')}{done}, in {self.folder}")
+        return missing
+
+    def train(self, trials: Sequence[Trial], shared: Any) -> None:
+        """Ray must be connected. A failure is kept for `finish`, so that other trials can go on."""
+        self.manifest.save(self.folder)
+        self.failures |= run_trials(self.folder, trials, shared, self.cluster, self.console)
+
+    def finish(self, summarise: Callable[[RunFolder], Outcome]) -> Outcome:
+        """If a trial failed, the others are summarised before the `CwcfError` is raised."""
+        self.manifest.save(self.folder)
+        if not any(map(self.is_finished, self.manifest.trials)):
+            self._raise_failures()
+        summary = summarise(self.folder)
+        self._raise_failures()
+        return summary
+
+    def _raise_failures(self) -> None:
+        for key, reason in self.failures.items():
+            others = f" and {len(self.failures) - 1} more" if len(self.failures) > 1 else ""
+            raise CwcfError(
+                f"The trial {key}{others} failed. {reason.rstrip('.')}. "
+                "Finished trials are kept, and the same command resumes the rest."
+            )

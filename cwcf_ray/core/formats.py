@@ -1,0 +1,115 @@
+"""Every stored format's version, and how a newer or damaged file is refused."""
+
+import csv
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+import safetensors.numpy
+
+from cwcf_ray.core.arrays import Arrays
+from cwcf_ray.core.errors import CwcfError
+
+# What JSON, pydantic, numpy and torch raise on content that is not theirs.
+_DAMAGE = (ValueError, LookupError, TypeError, RuntimeError, OSError, EOFError)
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    version: int
+
+    @contextmanager
+    def reading(self, where: object, advice: str = "") -> Iterator[Callable[[Any], Any]]:
+        """Any failure within means damage. Yields a check for the mapping that has the version."""
+
+        def checked(stored: Any) -> Any:
+            if stored["version"] > self.version:
+                raise CwcfError(
+                    f"{where} was written by a newer cwcf-ray: it has format {stored['version']}, "
+                    f"and this one reads up to format {self.version}. Upgrade cwcf-ray."
+                )
+            return stored
+
+        try:
+            yield checked
+        except CwcfError:
+            raise
+        except (*_DAMAGE, BadZipFile, csv.Error, safetensors.SafetensorError) as error:
+            ending = f". {advice}" if advice else f", or is not {self.name}."
+            raise CwcfError(f"{where} is damaged{ending}") from error
+
+
+@dataclass(frozen=True)
+class Envelope(Format):
+    """safetensors arrays, with a JSON body and a checksum in the header. It holds no code."""
+
+    header_key: str
+    body_key: str
+    checksum: Callable[[bytes, Arrays], str]
+
+    def seal(self, body: Mapping[str, Any], arrays: Arrays) -> bytes:
+        arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+        header = {"version": self.version, "sha256": self._sum(body, arrays), self.body_key: body}
+        return safetensors.numpy.save(arrays, {self.header_key: json.dumps(header)})
+
+    @contextmanager
+    def opened(self, content: bytes, where: str) -> Iterator[tuple[dict[str, Any], Arrays]]:
+        with self.reading(where) as checked:
+            # safetensors reads metadata only from a path. Its header is JSON, after its length.
+            length = int.from_bytes(content[:8], "little")
+            metadata = json.loads(content[8 : 8 + length])["__metadata__"]
+            header = checked(json.loads(metadata[self.header_key]))
+            body, arrays = header[self.body_key], safetensors.numpy.load(content)
+            if header["sha256"] != self._sum(body, arrays):
+                raise CwcfError(f"{where} is damaged: its checksum doesn't match. Copy it again.")
+            yield body, arrays
+
+    def _sum(self, body: Mapping[str, Any], arrays: Arrays) -> str:
+        return self.checksum(json.dumps(body, sort_keys=True).encode(), arrays)
+
+
+def pack(facts: Mapping[str, Any], parts: Mapping[str, Any]) -> bytes:
+    """Some JSON and named runs of bytes, in one safetensors file."""
+    whole = {**parts, "facts": json.dumps(facts).encode()}
+    return safetensors.numpy.save({k: np.frombuffer(part, np.uint8) for k, part in whole.items()})
+
+
+def unpack(content: bytes) -> tuple[dict[str, Any], dict[str, bytes]]:
+    parts = {name: array.tobytes() for name, array in safetensors.numpy.load(content).items()}
+    return json.loads(parts.pop("facts")), parts
+
+
+def digest_arrays(arrays: Arrays) -> str:
+    running = hashlib.sha256()
+    for name in sorted(arrays):
+        running.update(f"{name}{arrays[name].shape}".encode() + arrays[name].tobytes())
+    return running.hexdigest()
+
+
+def _policy_checksum(body: bytes, arrays: Arrays) -> str:
+    running = hashlib.sha256(body)
+    for name, array in sorted(arrays.items()):
+        running.update(f"{name} {array.dtype.name} {array.shape}".encode() + array.tobytes())
+    return running.hexdigest()
+
+
+def _gate_checksum(body: bytes, arrays: Arrays) -> str:
+    return digest_arrays({**arrays, "": np.frombuffer(body, np.uint8)})
+
+
+POLICY = Envelope("a cwcf-ray policy file", 1, "cwcf_policy", "policy", _policy_checksum)
+GATED_POLICY = Envelope("a gated policy", 1, "cwcf_gate", "body", _gate_checksum)
+SAVED_CASE = Format("a saved case", 1)
+MANIFEST = Format("a run's manifest", 1)
+RESULTS = Format("a trial's results", 1)
+POLICY_INDEX = Format("an index of policies", 1)
+CHECKPOINT = Format("a checkpoint", 1)
+# The learner's part of a checkpoint. `legacy` upgrades version 1.
+LEARNER_STATE = Format("a learner's state", 2)
+GATING_RESULTS = Format("a gating result", 1)

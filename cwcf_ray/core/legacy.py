@@ -1,0 +1,59 @@
+"""All that serves only the files and scripts of earlier releases."""
+
+import csv
+import importlib
+import io
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+# Pickles, RLlib's checkpoints and copies of slurm.sbatch name modules that have since moved.
+_MOVED = {
+    "cwcf_ray.errors": "cwcf_ray.core.errors",
+    "cwcf_ray.policy": "cwcf_ray.serving",
+    "cwcf_ray.policy.answers": "cwcf_ray.serving.answers",
+    "cwcf_ray.policy.decision": "cwcf_ray.serving.decision",
+    "cwcf_ray.policy.policy": "cwcf_ray.serving.policy",
+    "cwcf_ray.distributed": "cwcf_ray.cluster",
+    "cwcf_ray.distributed.local_ray": "cwcf_ray.cluster.local_ray",
+    "cwcf_ray.distributed.teacher_module": "cwcf_ray.gating.rllib.module",
+}
+
+
+class MovedModules:
+    """An import hook that gives an old module the contents of its successor."""
+
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+        loader: Any = self
+        return ModuleSpec(name, loader, is_package=True) if name in _MOVED else None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        successor = importlib.import_module(_MOVED[module.__name__])
+        vars(module).update({k: v for k, v in vars(successor).items() if not k.startswith("__")})
+
+
+def upgraded_learner_state(state: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 of a learner's state, from version 1. Only the fast recipe's had a plan."""
+    if state["version"] > 1 or "plan" not in state:
+        return state
+    plan = state["plan"]
+    plan |= {"importances": state.pop("gains"), "warm_start_until": plan.pop("guided_until")}
+    return {name.replace("/average", "/target"): part for name, part in state.items()}
+
+
+def index_from_frontier_csv(content: bytes) -> list[dict[str, Any]]:
+    """A sweep that was reported before policies.json existed lists its policies only here."""
+    figures = ("validation_error", "validation_cost", "largest_price")
+    return [
+        {
+            "policy": row["policy"],
+            "lam": row["lambda"] or None,
+            "recommended": row["recommended"].lower() == "true",
+            **{name: row[name] for name in figures},
+        }
+        for row in csv.DictReader(io.StringIO(content.decode("utf-8-sig")), restval="")
+        if row["policy"]
+    ]

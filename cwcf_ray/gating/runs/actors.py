@@ -1,0 +1,63 @@
+"""Actors that play a gating trial's episodes, if it has CPUs to spare."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import ray
+import torch
+from ray.util import ActorPool
+
+from cwcf_ray.core.errors import CwcfError, described
+from cwcf_ray.gating.training.episodes import Player, Request, Rollouts
+from cwcf_ray.gating.training.task import Task
+from cwcf_ray.storage.home import restore_home
+
+
+def check_sendable(task: Task) -> None:
+    try:
+        ray.cloudpickle.dumps(task.teacher)
+    except Exception as error:
+        raise CwcfError(f"The teacher can't be sent to workers: {described(error)}") from error
+
+
+class _EpisodeActor(Player):
+    def __init__(self, task: Task) -> None:
+        super().__init__(task.world, task.teacher)
+        restore_home()
+        torch.set_num_threads(1)
+
+
+class SharedPlayer(Player):
+    """A batch is played alike wherever it runs, so results don't depend on the number of actors."""
+
+    def __init__(self, task: Task, cpus: int, start_up_seconds: float = 5) -> None:
+        super().__init__(task.world, task.teacher)
+        self._task, self._cpus, self._start_up_seconds = task, cpus, start_up_seconds
+        self._batch_seconds = 0.0
+        self._actors: list[Any] = []
+
+    def play(self, requests: Sequence[Request]) -> list[Rollouts]:
+        wanted = min(self._cpus, len(requests))
+        worth_it = self._actors or self._batch_seconds * len(requests) >= self._start_up_seconds
+        if wanted < 2 or not worth_it:
+            started = time.process_time()
+            played = super().play(requests)
+            if requests:
+                self._batch_seconds = (time.process_time() - started) / len(requests)
+            return played
+        if len(self._actors) < wanted:
+            # The trial's bundle has reserved their CPUs.
+            actor, task = ray.remote(num_cpus=0)(_EpisodeActor), ray.put(self._task)
+            self._actors += [actor.remote(task) for _ in range(wanted - len(self._actors))]
+        pool = ActorPool(self._actors)
+        answers = pool.map(lambda actor, request: actor.play.remote([request]), list(requests))
+        return [batch for (batch,) in answers]
+
+    def cpu_seconds(self) -> float:
+        theirs: list[float] = ray.get([actor.cpu_seconds.remote() for actor in self._actors])
+        return super().cpu_seconds() + sum(theirs)
+
+    def close(self) -> None:
+        for actor in self._actors:
+            ray.kill(actor)

@@ -1,0 +1,63 @@
+"""The stepping loop: ask what each row wants, buy it, charge for it, and stop."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from cwcf_ray.core.arrays import Bools, Ints
+from cwcf_ray.problem.states import States
+
+STOP = -1
+# Where values have to be fetched: gets one feature for each row, and charges for those that come.
+Buy: TypeAlias = Callable[[Ints, Ints], None]
+
+
+class Episodes:
+    """Rows that buy in rounds. A round is rows x legal features in order, padded with STOP.
+
+    A row that asks for nothing has ended.
+    """
+
+    def __init__(self, states: States) -> None:
+        self.states = states
+        self.running: Ints = np.arange(len(states))
+        self._purchases = np.full((len(states), 8), STOP, np.int16)
+        self.counts = np.zeros(len(states), np.int64)
+
+    @property
+    def purchases(self) -> Ints:
+        """Each row's purchases in order, padded with STOP."""
+        return self._purchases[:, : self.counts.max(initial=0)]
+
+    def until_done(self, choose: Callable[[Ints], Ints], buy: Buy | None = None) -> None:
+        """`choose` gives the next round of the rows that it is given."""
+        while len(self.running):
+            self.step(choose(self.running), buy)
+
+    def step(self, wanted: Ints, buy: Buy | None = None) -> None:
+        """Buy one round for the rows that are running."""
+        for features in wanted.T:
+            buying = features != STOP
+            if not buying.any():
+                break
+            (buy or self.charge)(self.running[buying], features[buying])
+        self.running = self.running[wanted[:, 0] != STOP]
+
+    def charge(self, rows: Ints, features: Ints) -> None:
+        """Record one purchase for each row."""
+        self.states.buy(rows, features)
+        slots, room = self.counts[rows], self._purchases.shape[1]
+        if slots.max(initial=0) == room:
+            self._purchases = np.pad(self._purchases, ((0, 0), (0, room)), constant_values=STOP)
+        self._purchases[rows, slots] = features
+        self.counts[rows] += 1
+
+
+def round_in_order(order: Ints, wanted: Bools) -> Ints:
+    """The round in which each row buys its `wanted` features, in this `order`."""
+    wanted = wanted[:, order]
+    rows, places = np.nonzero(wanted)
+    features = np.full((len(wanted), max(1, len(order))), STOP, np.int16)
+    features[rows, wanted.cumsum(axis=1)[rows, places] - 1] = order[places]
+    return features

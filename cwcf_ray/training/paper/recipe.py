@@ -1,0 +1,49 @@
+"""The paper's recipe, and what a user can set of it."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from cwcf_ray.problem.problem import Problem
+from cwcf_ray.settings.base import left_open
+from cwcf_ray.training.paper.plan import PRESETS, PaperPlan
+from cwcf_ray.training.parts import Learner
+from cwcf_ray.training.recipe import Recipe, Training
+
+
+class PaperSettings(left_open(PaperPlan)):  # type: ignore[misc]
+    """What is left as None comes from the preset."""
+
+
+class PaperRecipe(Recipe):
+    name = "paper"
+    Settings = PaperSettings
+    Plan = PaperPlan
+
+    @classmethod
+    def plan(cls, problem: Problem, training: Training, device: str) -> PaperPlan:
+        """The preset, its schedules stretched to the run's length, under the user's own values."""
+        given = training.settings.model_dump(exclude_none=True)
+        preset = PRESETS[given.get("preset", "cpu")]
+        updates = math.ceil(given.pop("updates", preset.updates) * training.effort)
+        stretch = updates / preset.updates
+        schedules = {
+            "epsilon_updates": math.ceil(preset.epsilon_updates * stretch),
+            "decay_updates": math.ceil(preset.decay_updates * stretch),
+        }
+        return replace(preset, updates=updates, **(schedules | given))
+
+    @classmethod
+    def learner(cls, problem: Problem, training: Training, plan: PaperPlan, device: str) -> Learner:
+        from cwcf_ray.training.paper.learner import PaperLearner
+
+        return PaperLearner(problem, training, plan, device)
+
+    @classmethod
+    def device_defaults(cls, has_gpu: bool) -> dict[str, Any]:
+        """A GPU gets the paper's smallest run, and a CPU the preset made for it."""
+        return {"preset": "miniboone" if has_gpu else "cpu"}
+
+    @classmethod
+    def fills_gpu(cls, settings: PaperSettings) -> bool:
+        return bool(settings.preset != "cpu")

@@ -1,0 +1,200 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from cwcf_ray.agents.policy_file import parse_policy
+from cwcf_ray.agents.rollout import play
+from cwcf_ray.baselines.baseline import BASELINES, Job, run_baseline
+from cwcf_ray.baselines.boosting import Boosting
+from cwcf_ray.baselines.cegb import LazyTrees
+from cwcf_ray.baselines.fixed_subset import subsets_within, top_subsets
+from cwcf_ray.baselines.rows import thin
+from cwcf_ray.baselines.time_cap import TimeCap
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.problem.prices import Feature
+from cwcf_ray.settings.baselines import BASELINE_NAMES, BaselineSettings, CrossValidationSettings
+from tests.results.support import TRAINING, make_problem, priced, switch_table
+from tests.support import make_training
+
+PEERS = ["subset", "cegb", "network"]
+
+
+def run(folder, problem, name, training=TRAINING, **settings):
+    settings = BaselineSettings(network_width=32, **settings)
+    return run_baseline(folder, name, name, Job(problem, settings, training))
+
+
+def figures(result):
+    return [(point.test.accuracy.value, point.test.cost.value) for point in result.points]
+
+
+def test_the_fixed_subset_needs_three_features_where_cegb_needs_about_two(folder):
+    problem = make_problem(*switch_table())
+    subset = figures(run(folder, problem, "subset"))
+    assert [cost for _, cost in subset] == [1, 2, 3, 4]
+    assert subset[1][0] < 0.8 and subset[2][0] > 0.97
+    assert any(
+        accuracy > 0.7 and cost < 3 for accuracy, cost in figures(run(folder, problem, "cegb"))
+    )
+
+
+def test_the_network_buys_everything_and_learns(folder):
+    ((accuracy, cost),) = figures(run(folder, make_problem(*switch_table()), "network"))
+    assert accuracy > 0.93 and cost == 4
+
+
+def test_linear_q_is_the_papers_recipe_without_hidden_layers(folder):
+    values = switch_table()[0]
+    paper = {"updates": 400, "learning_rate": 0.02}
+    training = make_training((0.9, 0.01), paper=paper)
+    dear, cheap = run(folder, make_problem(values, values[:, 1] > 0), "linear", training).points
+    assert (dear.lam, dear.test.cost.value) == (0.9, 0)
+    assert cheap.test.accuracy.value > 0.9
+    agent, facts = parse_policy(folder.read(cheap.policy))
+    assert facts.method == "linear"
+    assert sum(array.ndim == 2 for array in agent.arrays().values()) == 1
+
+
+def test_cegb_charges_each_row_for_the_features_on_its_own_paths():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(800, 140)).astype(np.float32)
+    features = [Feature(name="panel", columns=(0, 1), cost=7)] + [
+        Feature(name=f"x{c}", columns=(c,), cost=3, group=f"g{c % 2}", discounted_cost=1)
+        for c in range(2, 140)
+    ]
+    labels = np.digitize(values.sum(axis=1), [-5, 5])
+    problem = make_problem(values, labels, features=features)
+    boosting = Boosting(Job(problem, BaselineSettings(), TRAINING))
+    model = boosting.fit(np.arange(140), 60)
+    rows = problem.data.test.values[:20]
+    outcomes = LazyTrees(boosting, model).play(rows)
+    assert len(np.unique(outcomes.purchases)) > 65
+    np.testing.assert_allclose(outcomes.probabilities, model.probabilities(rows))
+
+    trees = model.booster.dump_model()["tree_info"]
+    for row, cost in zip(rows, outcomes.costs, strict=True):
+        read = set()
+        for node in (tree["tree_structure"] for tree in trees):
+            while "split_feature" in node:
+                read.add(node["split_feature"])
+                left = float(row[node["split_feature"]]) <= node["threshold"]
+                node = node["left_child" if left else "right_child"]
+        single = read - {0, 1}
+        assert cost == 7 * (read != single) + len(single) + 2 * len({c % 2 for c in single})
+
+
+def test_subsets_follow_gain_and_gain_for_the_price():
+    spec = make_problem(*switch_table(8), features=priced(10, 1, 1, 0)).spec
+    found = top_subsets(spec, np.array([9.0, 3, 2, 1]))
+    assert found == [(), (1,), (0,), (1, 2), (0, 1), (1, 2, 0)]
+
+
+def test_a_groups_second_feature_is_ranked_at_its_discount():
+    group = {"cost": 10, "group": "scan", "discounted_cost": 1}
+    features = [Feature(name=f"x{i}", columns=(i,), **group) for i in (0, 1)]
+    spec = make_problem(*switch_table(8), features=features + priced(0, 0, 5, 5)[2:]).spec
+    assert (0, 1) in top_subsets(spec, np.array([10.0, 1, 3, 2]))
+
+
+def test_a_mean_budget_gets_a_subset_that_fills_it():
+    spec = make_problem(*switch_table(8), features=priced(3, 3, 3, 1)).spec
+    gains = np.array([9.0, 6, 4, 1])
+    assert (0, 3) not in top_subsets(spec, gains)
+    assert subsets_within(spec, gains, [4, 0.5]) == [(0, 3)]
+
+
+def test_a_trial_for_an_added_budget_makes_only_that_subset(folder):
+    problem, settings = make_problem(*switch_table(200)), BaselineSettings()
+    training = replace(TRAINING, mean_budgets=(3.5,))
+    result = run_baseline(
+        folder, "key", "subset", Job(problem, settings, training, budgets_only=True)
+    )
+    assert [point.detail for point in result.points] == ["3 features"]
+
+
+def test_under_a_hard_budget_each_peer_keeps_it_or_says_that_it_cannot(folder):
+    problem = make_problem(*switch_table(), features=priced(1, 2, 4, 1), hard_budget=4)
+    subset, cegb, network = (run(folder, problem, name) for name in PEERS)
+    assert max(point.test.largest_cost for point in subset.points) == 4
+    assert not cegb.points and "hard budget" in cegb.notes[0]
+    assert "hard budget" in network.notes[0]
+
+
+@pytest.mark.parametrize("name", PEERS)
+@pytest.mark.parametrize("by", ["matrix", "row weights"])
+def test_the_price_of_mistakes_drives_the_peers(folder, name, by):
+    # The rare class is never the likelier one, so only its price makes it worth predicting.
+    random = np.random.default_rng(0)
+    values = random.normal(size=(2400, 2))
+    labels = (values[:, 0] > 1) & (random.random(2400) < 0.3)
+    weights = np.where(labels, 30, 1) / np.where(labels, 30, 1).mean()
+    dear = {"loss": [[0, 1 / 30], [1, 0]]} if by == "matrix" else {"weights": weights}
+    result = run(folder, make_problem(values, labels, **dear), name)
+    best = min(result.points, key=lambda point: point.validation.error.value)
+    assert best.test.recall[1] > 0.85 and best.test.recall[0] > 0.8
+
+
+def test_class_weights_leave_the_subsets_probabilities_at_the_base_rate(folder):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(8000, 2))
+    labels = random.random(8000) < 0.05 * (1 + np.tanh(values[:, 0]))
+    problem = make_problem(values, labels, loss=[[0, 0.01], [1, 0]])
+    agent, _ = parse_policy(folder.read(run(folder, problem, "subset").points[0].policy))
+    assert play(agent, problem.data.test.values).probabilities[:, 1].mean() == pytest.approx(
+        0.05, abs=0.012
+    )
+
+
+@pytest.mark.parametrize("name", PEERS)
+def test_a_peer_out_of_time_still_answers_and_says_so(folder, name):
+    result = run(folder, make_problem(*switch_table(2400)), name, seconds=1e-9, rows=1000)
+    assert len(result.points) == 1
+    assert result.notes[0] == "It learned from about 1,000 of 1,200 rows."
+    assert "cap of 1e-09 CPU seconds" in result.notes[1]
+
+
+@pytest.mark.parametrize("name", PEERS)
+@pytest.mark.parametrize("costs", [(1, 1), (0, 0)])
+def test_peers_survive_useless_columns_and_a_class_that_training_lacks(folder, name, costs):
+    values = np.tile([1.0, np.nan], (40, 1))
+    labels = [0, 0, 0, 1] * 9 + [0, 0, 0, 2]
+    result = run(folder, make_problem(values, labels, features=priced(*costs)), name)
+    assert {point.test.accuracy.value for point in result.points} == {0.7}
+
+
+@pytest.mark.parametrize(
+    ("needed", "expected"), [((), (0, 1, 3, 5, 8, 10)), ((6, 7), (0, 1, 5, 6, 7, 10))]
+)
+def test_short_of_time_fewer_models_are_made_across_the_whole_range(monkeypatch, needed, expected):
+    monkeypatch.setattr("cwcf_ray.baselines.time_cap._MODEL_SHARE", 1 / 6)
+    clock = [0.0]
+    monkeypatch.setattr("time.process_time", lambda: clock[0])
+    cap, made = TimeCap(60), []
+    for job, seconds in cap.schedule(range(11), needed):
+        made.append((job, seconds))
+        clock[0] += seconds
+    assert made == [(job, 10) for job in expected] and cap.skipped == 5
+
+
+def test_thinning_keeps_the_rare_class_and_the_classes_weight():
+    labels = (np.arange(100_000) < 500).astype(int)
+    rows = thin(Rows(np.zeros((100_000, 1)), labels), 5000, seed=0)
+    assert rows.labels.sum() == 500
+    assert len(rows) == pytest.approx(5000, rel=0.05)
+    assert np.mean(rows.weights * rows.labels) == pytest.approx(0.005, rel=0.05)
+
+
+def test_baselines_are_named_in_text():
+    assert BaselineSettings.parse({"methods": "none"}).methods == ()
+    assert BaselineSettings.parse({"methods": "cegb, linear,cegb"}).methods == ("cegb", "linear")
+    assert len(BaselineSettings.parse({"methods": "all"}).methods) == 4
+    with pytest.raises(CwcfError, match="'xgboost'.*'subset', 'cegb'"):
+        BaselineSettings.parse({"methods": "xgboost"})
+    with pytest.raises(CwcfError, match="at least 2 folds"):
+        CrossValidationSettings.parse({"folds": 1})
+
+
+def test_every_baseline_that_can_be_named_is_listed():
+    assert tuple(BASELINES) == BASELINE_NAMES

@@ -1,0 +1,98 @@
+import math
+
+import pytest
+
+from cwcf_ray.cluster.autoscaling import Nodes
+from cwcf_ray.cluster.progress import Progress
+from cwcf_ray.cluster.resources import make_plan
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.settings.cluster import ClusterSettings
+from cwcf_ray.sweeps.settings import SweepSettings
+from cwcf_ray.sweeps.trials import choose_trials
+
+HEAD = Nodes(cpus=0)
+
+
+def choose(earlier=None, **values):
+    settings = SweepSettings.parse({"lambdas": "0.1,0.01", "baselines": "none", **values})
+    return choose_trials(settings, None, earlier or {})
+
+
+def test_a_paper_trial_has_one_lambda_and_long_trials_come_first():
+    assert list(
+        choose(recipe="paper", seeds=2, baselines="cegb", cross_validation={"folds": 2})
+    ) == [
+        "paper-lambda0.1-seed0",
+        "paper-lambda0.01-seed0",
+        "paper-lambda0.1-seed1",
+        "paper-lambda0.01-seed1",
+        "fold0",
+        "fold1",
+        "cegb",
+    ]
+
+
+def test_added_lambdas_and_seeds_become_trials_for_what_is_missing():
+    first = choose(baselines="subset")
+    second = choose(first, lambdas="0.1,0.03,0.01", seeds=2, baselines="subset")
+    assert {key: spec.lambdas for key, spec in second.items() if key not in first} == {
+        "fast-seed0-2": (0.03,),
+        "fast-seed1": (0.1, 0.03, 0.01),
+    }
+    assert choose(second, lambdas="0.1,0.03,0.01", seeds=2, baselines="subset") == second
+    assert list(choose(second, lambdas="0.03")) == ["fast-seed0-2"]
+
+
+def test_an_added_budget_repeats_no_lambda():
+    first = choose(mean_budgets="2", baselines="subset,cegb")
+    second = choose(first, mean_budgets="2,3", baselines="subset,cegb")
+    new = {key: (s.mean_budgets, s.budgets_only) for key, s in second.items() if key not in first}
+    assert new == {"fast-seed0-2": ((3,), True), "subset-2": ((3,), True)}
+
+
+def test_lambdas_that_print_alike_get_keys_of_their_own():
+    assert len(choose(recipe="paper", lambdas=[0.1, 0.10000001])) == 2
+
+
+@pytest.mark.parametrize(
+    ("wanted", "nodes", "trials", "small", "expected"),
+    [
+        ({}, [Nodes(2)], 1, True, (1, 0, 1, 2)),
+        ({}, [HEAD, Nodes(8, 1, 4)], 4, True, (4, 1, 2, 4)),
+        ({}, [HEAD, Nodes(8, 1, 4)], 8, True, (4, 0.5, 2, 8)),
+        ({}, [HEAD, Nodes(8, 1, 4)], 99, True, (2, 0.25, 1, 16)),
+        ({}, [HEAD, Nodes(8, 1, 4)], 99, False, (4, 1, 2, 4)),
+        ({"gpus": 0.4}, [Nodes(64, 2)], 9, True, (4, 0.4, 2, 4)),
+        ({"shards": 6, "cpus": 8}, [Nodes(8, 1, math.inf)], 9, True, (8, 1, 6, math.inf)),
+    ],
+)
+def test_the_plan_follows_the_nodes(wanted, nodes, trials, small, expected):
+    use_gpu = any(size.gpus for size in nodes)
+    plan = make_plan(ClusterSettings(**wanted), nodes, trials, use_gpu=use_gpu, small=small)
+    assert (plan.cpus, plan.gpus, plan.shards, plan.room) == expected
+
+
+@pytest.mark.parametrize(
+    ("wanted", "nodes", "message"),
+    [
+        ({"cpus": 3}, [Nodes(2), Nodes(2)], "--cpus 2 would fit"),
+        ({"cpus": 8, "gpus": 1}, [Nodes(16), Nodes(4, 1)], "--cpus 4 would fit"),
+        ({"gpus": 0.5}, [Nodes(16)], "--gpus 0 would fit"),
+        ({}, [HEAD], "Add a node"),
+    ],
+)
+def test_a_plan_that_can_never_fit_is_refused_with_one_that_would(wanted, nodes, message):
+    with pytest.raises(CwcfError, match=message):
+        make_plan(ClusterSettings(**wanted), nodes, 1, use_gpu="gpus" in wanted, small=True)
+
+
+def test_time_left_comes_from_each_trials_pace_and_its_kinds():
+    progress = Progress({"a": "fast", "b": "fast", "c": "subset"})
+    progress.start("a", 0)
+    progress.advance("a", 0.1, 20)
+    assert progress.seconds_left(20) is None
+    progress.advance("a", 0.5, 60)
+    # a needs 50 s more and 110 s in all, so b needs 110 s after it.
+    assert progress.line(60) == "0 of 3 trials done; running a 50%; about 0:02:40 left"
+    progress.start("b", 60)
+    assert progress.seconds_left(70) == pytest.approx(100)

@@ -1,0 +1,83 @@
+"""Small discrete problems, and their exact solution by dynamic programming."""
+
+import functools
+import itertools
+
+import numpy as np
+
+from cwcf_ray.agents.rollout import play
+from cwcf_ray.data.dataset import Dataset, Rows
+from cwcf_ray.data.schema import Column, Schema
+from cwcf_ray.problem.prices import Feature, PriceList
+from cwcf_ray.problem.problem import Problem, ProblemSpec
+from cwcf_ray.problem.target import Classification
+
+
+def make_problem(counts, names, costs=None, loss=None, hard_budget=None):
+    """`counts` maps (values..., label) to a number of rows. Every split holds them all."""
+    table = np.repeat(np.array(list(counts)), list(counts.values()), axis=0)
+    table = np.random.default_rng(0).permutation(table)
+    rows = Rows(table[:, :-1].astype(np.float32), table[:, -1].astype(np.int64))
+    classes = tuple(range(rows.labels.max() + 1))
+    schema = Schema(columns=tuple(Column(name=name) for name in names), classes=classes)
+    priced = enumerate(zip(names, costs or [1] * len(names), strict=True))
+    prices = PriceList([Feature(name=name, columns=(i,), cost=cost) for i, (name, cost) in priced])
+    loss = 1 - np.eye(len(classes)) if loss is None else np.array(loss) / np.max(loss)
+    return Problem(
+        Dataset(schema, rows, rows, rows),
+        ProblemSpec(schema, prices, Classification(loss), hard_budget),
+    )
+
+
+def noisy_tests(accuracies, class_sizes, **spec):
+    """Two classes, and independent yes/no tests that are each right so many times in ten."""
+    counts = {}
+    for *answers, label in itertools.product((0, 1), repeat=len(accuracies) + 1):
+        tenths = [n if a == label else 10 - n for a, n in zip(answers, accuracies, strict=True)]
+        counts[*answers, label] = class_sizes[label] * int(np.prod(tenths))
+    return make_problem(counts, [f"test_{i}" for i in range(len(accuracies))], **spec)
+
+
+def pointer_problem(boxes, **spec):
+    """One box holds the label and the rest hold noise. The pointer says only which box."""
+    counts = {
+        (pointer, *contents, contents[pointer]): 4
+        for pointer in range(boxes)
+        for contents in itertools.product((0, 1), repeat=boxes)
+    }
+    return make_problem(counts, ["pointer", *(f"box_{i}" for i in range(boxes))], **spec)
+
+
+def optimal_values(problem, lam):
+    """A function from a state, as sorted (feature, value) pairs, to Q* of every action."""
+    spec, rows = problem.spec, problem.data.train
+    costs = spec.prices.costs
+    budget = np.inf if spec.hard_budget is None else spec.hard_budget
+
+    @functools.cache
+    def values(state):
+        fits = np.ones(len(rows), bool)
+        for feature, value in state:
+            fits &= rows.values[:, feature] == value
+        known = [feature for feature, _ in state]
+        buying = np.full(len(costs), -np.inf)
+        for feature in set(range(len(costs))) - set(known):
+            if costs[[*known, feature]].sum() <= budget:
+                seen, times = np.unique(rows.values[fits, feature], return_counts=True)
+                after = [values(tuple(sorted((*state, (feature, v))))).max() for v in seen]
+                price = lam * costs[feature] / spec.prices.largest
+                buying[feature] = np.average(after, weights=times) - price
+        return np.concatenate([buying, -spec.classification.loss[rows.labels[fits]].mean(axis=0)])
+
+    return values
+
+
+def optimal_objective(problem, lam):
+    return -optimal_values(problem, lam)(()).max()
+
+
+def objective(problem, point):
+    rows = problem.data.test
+    outcomes = play(point.agent, rows.values)
+    error = problem.spec.target.losses(rows, outcomes.predictions).mean()
+    return problem.spec.objective(error, outcomes.costs.mean(), point.lam)

@@ -1,0 +1,203 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from cwcf_ray.agents.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.rollout import play
+from cwcf_ray.data.dataset import Dataset, Rows
+from cwcf_ray.data.schema import Column, Schema
+from cwcf_ray.problem.prices import Feature, PriceList
+from cwcf_ray.training.checkpoint import start_learner
+from cwcf_ray.training.environments import record_type
+from cwcf_ray.training.fast.calibration import trace
+from cwcf_ray.training.fast.classifier import noise_grades
+from cwcf_ray.training.fast.experience import StatesAndWindows
+from cwcf_ray.training.fast.shortlist import choose_shortlist, narrow, widen
+from cwcf_ray.training.fast.stepped_scaling import with_steps
+from cwcf_ray.training.loop import train
+from tests.support import cube_problem, make_training, plain_problem
+from tests.training.exact import (
+    make_problem,
+    noisy_tests,
+    objective,
+    optimal_objective,
+    pointer_problem,
+)
+
+
+def fast(*lambdas, mean_budgets=(), **settings):
+    small = {"updates": 450, "width": 32, "batch": 256}
+    return make_training(lambdas=lambdas, mean_budgets=mean_budgets, fast=small | settings)
+
+
+def assert_optimal(problem, training, tolerance):
+    points = train(problem, training).points
+    for point in points:
+        best = optimal_objective(problem, point.lam)
+        assert objective(problem, point) == pytest.approx(best, abs=tolerance)
+    return points
+
+
+def test_one_run_reaches_the_exact_optimum_at_every_lambda():
+    problem = noisy_tests((8, 8, 8, 5), class_sizes=(3, 2), costs=[1, 0.7, 0.4, 0.6])
+    assert_optimal(problem, fast(0.8, 0.3, 0.02), tolerance=0.002)
+
+
+def test_it_finds_a_feature_that_only_tells_where_to_look():
+    problem = pointer_problem(boxes=4)
+    (point,) = assert_optimal(problem, fast(0.05, warm_start=False, updates=499), tolerance=0.005)
+    assert (play(point.agent, problem.data.test.values).purchases[:, 0] == 0).all()
+
+
+def test_a_200_to_1_loss_reaches_its_optimum_in_any_currency():
+    def in_currency(rate):
+        costs = [rate * cost for cost in (3, 1, 2)]
+        return noisy_tests((9, 6, 8), (150, 1), costs=costs, loss=[[0, 1], [200, 0]])
+
+    problem, training = in_currency(1), fast(0.001, 0.00005)
+    points = assert_optimal(problem, training, tolerance=1e-5)
+    values = problem.data.test.values[:3000]
+    for point, other in zip(points, train(in_currency(1234.5), training).points, strict=True):
+        outcomes, in_other = play(point.agent, values), play(other.agent, values)
+        assert np.array_equal(outcomes.purchases, in_other.purchases)
+        assert np.array_equal(outcomes.predictions, in_other.predictions)
+        assert outcomes.probabilities[:, 1].mean() == pytest.approx(1 / 151, rel=0.15)
+
+
+def test_it_plans_for_a_hard_budget():
+    # The cheap test is the better bargain, but buying it puts the good one out of reach.
+    costs = [1, 10, 10]
+    problem = noisy_tests((7, 9, 5), class_sizes=(1, 1), costs=costs, hard_budget=10)
+    (point,) = assert_optimal(problem, fast(0.01), tolerance=0.002)
+    assert (play(point.agent, problem.data.test.values).costs == 10).all()
+
+
+def test_row_weights_decide_what_is_worth_buying():
+    # `a` tells the label on three rows in four, and `b` on the fourth, which has three times
+    # the weight.
+    counts = {(y, b, y): 300 for y in (0, 1) for b in (0, 1)}
+    counts |= {(1 - y, y, y): 200 for y in (0, 1)}
+    problem = make_problem(counts, ["a", "b"], hard_budget=1)
+    rows = problem.data.train
+    weights = np.where(rows.values[:, 0] == rows.labels, 1, 3).astype(np.float32)
+    rows = replace(rows, weights=weights / weights.mean())
+    problem = replace(problem, data=Dataset(problem.data.schema, rows, rows, rows))
+    (point,) = train(problem, fast(0.01, updates=200)).points
+    assert (play(point.agent, rows.values).purchases == [1]).all()
+
+
+@pytest.fixture(scope="module")
+def on_cube():
+    problem = cube_problem((4000, 2000, 4000))
+    return problem, train(problem, fast(5, 0.03, 0, mean_budgets=(0, 2.5, 3.5), width=64)).points
+
+
+def test_a_mean_budget_is_met_on_validation_rows_and_nearly_on_new_ones(on_cube):
+    problem, points = on_cube
+    for point in points[3:]:
+        assert play(point.agent, problem.data.validation.values).costs.mean() <= point.mean_budget
+        cost = play(point.agent, problem.data.test.values).costs.mean()
+        assert cost == pytest.approx(point.mean_budget, rel=0.05)
+
+
+def test_a_huge_lambda_buys_nothing_and_zero_does_not_buy_everything(on_cube):
+    problem, points = on_cube
+    costs = [play(point.agent, problem.data.test.values).costs.mean() for point in points[:3]]
+    assert 0 == costs[0] < costs[1] < costs[2] < 12
+
+
+def test_one_trace_gives_what_each_stopping_lambda_would_play(on_cube):
+    problem, points = on_cube
+    values = problem.data.test.values[:300]
+    curve = trace(points[0].agent, values, np.array([point.agent.stop_lambda for point in points]))
+    for at, point in enumerate(points):
+        outcomes = play(point.agent, values)
+        assert np.array_equal(curve.predictions[at], outcomes.predictions)
+        assert np.array_equal(curve.costs[at], outcomes.costs)
+
+
+def test_a_shortlist_keeps_the_best_the_bargains_and_the_free():
+    prices = PriceList(
+        [Feature(name=str(i), columns=(i,), cost=c) for i, c in enumerate([9, 5, 0.1, 5, 0])]
+    )
+    assert choose_shortlist(prices, np.array([0.6, 0.2, 0.1, 0.1, 0]), 2).tolist() == [0, 2, 4]
+
+
+def test_a_widened_policy_decides_as_the_narrow_one():
+    whole, shortlist = cube_problem((500, 100, 300)), np.array([1, 2, 5, 7, 19])
+    narrowed = narrow(whole, shortlist)
+    (point,) = train(narrowed, fast(0.001, updates=60, frequencies=(2,))).points
+    values = whole.data.test.values
+    expected = play(point.agent, values[:, shortlist])
+    outcomes = play(widen(point.agent, whole.spec, shortlist), values)
+    assert expected.costs.max() > 1
+    assert np.array_equal(outcomes.purchases, np.append(shortlist, -1)[expected.purchases])
+    assert outcomes.probabilities == pytest.approx(expected.probabilities, abs=1e-5)
+
+
+def test_a_stepped_curve_jumps_at_the_cuts_that_matter():
+    standard = ColumnCode(form="curve", knots=(-10, 0, 10), levels=(-10, 0, 10))
+    stepped = with_steps(standard, {2.0: 64, -1.0: 35, 5.0: 1})
+    encoding = Encoding([stepped], PriceList.uniform(["x"]))
+    levels = encoding.encode(np.array([[-1], [0], [2], [2.001], [6]], np.float32)).ravel()
+    assert levels == pytest.approx([-1 - 3 * 0.35**0.5, 0, 2, 2.001 + 2.4, 6 + 2.4], abs=1e-5)
+
+
+def test_cost_never_rises_with_lambda_nor_without_a_fall_in_validation_error():
+    problem = cube_problem((400, 60, 1))
+    points = train(problem, fast(*np.geomspace(0.3, 1e-4, 12), updates=150)).points
+    rows = problem.data.validation
+    outcomes = [play(point.agent, rows.values) for point in points]
+    more_cost = np.diff([outcome.costs.mean() for outcome in outcomes])
+    more_right = np.diff([(outcome.predictions == rows.labels).sum() for outcome in outcomes])
+    assert (more_cost >= 0).all() and more_cost.any()
+    assert (more_right[more_cost > 0] > 0).all()
+
+
+def test_the_pilot_turns_on_sines_for_a_fine_pattern():
+    random = np.random.default_rng(0)
+
+    def rows(count):
+        values = random.uniform(0, 7, (count, 2)).astype(np.float32)
+        return Rows(values, np.floor(values).sum(axis=1).astype(np.int64) % 2)
+
+    schema = Schema(columns=(Column(name="x"), Column(name="y")), classes=(0, 1))
+    chessboard = plain_problem(Dataset(schema, rows(3000), rows(500), rows(1)))
+    plan = start_learner(chessboard, fast(0.01, updates=500, focus=False), "cpu")[1]
+    assert plan["frequencies"] and plan["graded_noise"]
+    # The pilot alone learns this board, so the plan is not the one for much detail.
+    assert (plan["withheld_share"], plan["weight_decay"]) == (0.1, 0.1)
+    # What the user has set still wins.
+    assert (plan["updates"], plan["width"], plan["batch"], plan["focus"]) == (500, 32, 256, False)
+
+
+def test_only_weak_features_get_more_noise():
+    assert noise_grades(np.full(50, 0.02)) == pytest.approx(1)
+    # Weighted by themselves, these gains have a geometric mean of 2 ** -1.75.
+    grades = noise_grades(np.array([1 / 2, 1 / 4, 1 / 8, 1 / 8, 1e-12]))
+    assert grades == pytest.approx([1, 1, 0.64 * 2**2.5, 0.64 * 2**2.5, 15])
+
+
+@pytest.mark.parametrize(("focus", "share"), [(False, 1 / 2), (True, 11 / 16)])
+def test_fuller_masks_are_the_second_fullest_of_four_states(focus, share):
+    records = np.zeros(2, record_type(9))
+    records["known"] = [[128, 0], [1, 128]]  # One feature, and two.
+    sampler = StatesAndWindows(states=10_000, windows=1, window=2, prefer_fuller=focus)
+    known = sampler(records, 2, np.random.default_rng(0))["states"]["known"]
+    assert (known[..., 1] > 0).mean() == pytest.approx(share, abs=0.01)
+
+
+def test_a_wide_table_with_many_rows_finds_its_few_telling_features():
+    random = np.random.default_rng(0)
+
+    def rows(count):
+        values = random.integers(2, size=(count, 70)).astype(np.float32)
+        return Rows(values, np.where(values[:, 7], values[:, 30], values[:, 69]).astype(np.int64))
+
+    schema = Schema(columns=tuple(Column(name=f"x{i}") for i in range(70)), classes=(0, 1))
+    problem = plain_problem(Dataset(schema, rows(10_500), rows(300), rows(300)))
+    trained = train(problem, fast(0.02, updates=300))
+    assert trained.plan["all_targets"]
+    # Two purchases are the fewest that always tell, and three the fewest in a fixed order.
+    assert objective(problem, trained.points[0]) < 2.9 * 0.02

@@ -1,0 +1,90 @@
+"""The torch form, which learns, and the numpy form, which acts, compute the same values."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from cwcf_ray.data.schema import Column, Schema
+from cwcf_ray.problem.prices import Feature, PriceList
+from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.problem.target import Classification
+from cwcf_ray.training.checkpoint import start_learner
+from cwcf_ray.training.double_dqn import best_legal
+from cwcf_ray.training.replay import Replay
+from cwcf_ray.training.shard import Shard
+from tests.support import cube_problem, make_training
+
+FEATURES = [
+    Feature(name=f"f{i}", columns=(i, i + 10), cost=i, group="g", discounted_cost=i / 3)
+    if i % 2
+    else Feature(name=f"f{i}", columns=(i, i + 10), cost=i)
+    for i in range(10)
+]
+
+
+def priced_cube(hard_budget):
+    """Bundles, a free feature, a group's discounts, uneven mistakes and unavailable values."""
+    problem = cube_problem((300, 50, 50))
+    problem.data.train.values[::3, [4, 14]] = np.nan
+    columns = [Column(name=f"x{at}", missing_is_unavailable=True) for at in range(20)]
+    schema = Schema(columns=columns, classes=range(8))
+    target = Classification((1 - np.eye(8)) * np.linspace(0.1, 1, 8)[:, None])
+    return replace(problem, spec=ProblemSpec(schema, PriceList(FEATURES), target, hard_budget))
+
+
+def trained_with_states(problem, batch_name, **method):
+    """A learner, some of its records, and their states as `States` itself would have them."""
+    learner, _ = start_learner(problem, make_training([0.01], **method), "cpu")
+    replay = Replay(10_000, learner.sampler, seed=0)
+    replay.add(Shard(learner.table, 64, seed=0).play(learner.explorer(), 5000))
+    learner.train(replay.sample(30))
+    (records,) = replay.sample(1)[batch_name]
+
+    spec = problem.spec
+    states = spec.start(problem.data.train.values[records["row"]])
+    known = np.unpackbits(records["known"], axis=1)[:, :10] > 0
+    states.known, states.bought = known, known & ~spec.prices.free
+    # Records keep it in float32, and every price is a whole number of thirds.
+    states.spent = np.round(records["spent"].astype(float) * 9 * 3) / 3
+    return learner, records, states
+
+
+@pytest.mark.parametrize("hard_budget", [None, 12])
+def test_the_fast_recipe(hard_budget):
+    fast = {"updates": 450, "width": 32, "frequencies": (1, 4), "random_starts": False}
+    learner, records, states = trained_with_states(priced_cube(hard_budget), "windows", fast=fast)
+    planner, agent = learner._planner, learner.explorer().agent
+    view = planner._view(learner._rows.send(records), learner._classifier)
+    values, continuations = planner._values(planner.target, view)
+    ranked = values / planner._ranking(view)
+    found = agent.action_values(learner.table.encoded[records["row"]], states)
+
+    def flat(tensor):
+        return tensor.flatten(0, 1).numpy()
+
+    legal = states.legal()
+    assert np.array_equal(legal, flat(view.legal) > 0)
+    barred = ~(legal | states.known)
+    assert barred[:, 4].any() and barred[:, 9].any() == (hard_budget is not None)
+    assert flat(view.prices) * 9 == pytest.approx(states.prices.after(states.bought))
+    assert found.continuations == pytest.approx(flat(continuations), abs=1e-5)
+    assert found.scores[legal] == pytest.approx(flat(ranked / view.value_scale)[legal], rel=1e-4)
+
+    can_buy, best = legal.any(axis=1), flat(best_legal(ranked, view.legal))[:, 0]
+    assert np.array_equal(found.best[can_buy], best[can_buy])
+    # Without a budget, prices must really have changed the choice. With one they have no say.
+    by_value_alone = flat(best_legal(values, view.legal))[:, 0]
+    assert (by_value_alone != best).any() == (hard_budget is None)
+
+
+@pytest.mark.parametrize("hard_budget", [None, 12])
+def test_the_papers_recipe(hard_budget):
+    method = {"recipe": "paper", "paper": {"width": 32}}
+    learner, records, states = trained_with_states(priced_cube(hard_budget), "now", **method)
+    steps = learner._rows.send(records)
+    expected = learner._online(learner._inputs(learner._rows.encoded[steps.row], steps)).detach()
+    found = learner.explorer().agent.values(learner.table.encoded[records["row"]], states)
+    legal = np.isfinite(found)
+    assert np.array_equal(legal[:, :10], learner._rows.unpack(steps.legal) > 0)
+    assert found[legal] == pytest.approx(expected.numpy()[legal], abs=1e-5)
