@@ -24,10 +24,10 @@ QUICK_PAPER = {
     "updates": 800,
     "learning_rate": 0.005,
 }
-# The same for the default recipe, in 50 rounds of 8 updates.
+# The default recipe, in 50 rounds. With `which` free, one purchase is always enough.
 QUICK_FAST = {"updates": 400, "width": 16, "batch": 128}
 QUICK_FLAGS = [
-    *("--baselines", "none"),
+    *("--baselines", "none", "--set", 'costs={which = 0, "*" = 1}'),
     *(part for name, value in QUICK_FAST.items() for part in ("--set", f"fast.{name}={value}")),
 ]
 

@@ -32,6 +32,7 @@ from cwcf_ray.sweeps.trials import choose_trials
 from tests.cluster.support import QUICK_FAST, wait_until, write_table
 
 pytestmark = pytest.mark.ray
+NO_PILOT = {"scaling": "standard", "frequencies": [], "noise": 0}
 QUIET = Console(quiet=True)
 needs_no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="torch must find no GPU")
 
@@ -154,7 +155,9 @@ def test_a_sweep_survives_losing_a_shard_the_replay_the_learner_and_a_node(clust
         running = pool.submit(
             sweep,
             write_table(tmp_path / "table.csv"),
-            fast=QUICK_FAST,
+            costs={"which": 0, "*": 1},
+            # Long enough to outlast four faults.
+            fast=QUICK_FAST | NO_PILOT | {"updates": 800},
             lambdas=[0.05],
             baselines="none",
             cluster={"gpus": 0, "checkpoint_seconds": 0.01},
@@ -177,7 +180,7 @@ def test_a_sweep_survives_losing_a_shard_the_replay_the_learner_and_a_node(clust
             wait_until(lambda reached=reached: latest("resumed_at_update") >= reached)
         rows = running.result().rows
 
-    assert [(r["test_accuracy"], r["test_cost"]) for r in rows if r["lambda"] == 0.05] == [(1, 2)]
+    assert [(r["test_accuracy"], r["test_cost"]) for r in rows if r["lambda"] == 0.05] == [(1, 1)]
     history = json.loads((out / "results" / f"{key}.json").read_text())["result"]["history"]
-    assert [entry["update"] for entry in history] == [*range(32, 400, 32), 400]
+    assert [entry["update"] for entry in history] == [*range(64, 800, 64), 800]
     assert len({entry["resumed_at_update"] for entry in history}) == 4

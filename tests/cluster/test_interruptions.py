@@ -56,7 +56,7 @@ def resumed_at(folder):
 
 def assert_optimal(folder):
     (row,) = (row for row in open_sweep(folder.uri).rows if row["lambda"] == 0.05)
-    assert (row["test_accuracy"], row["test_cost"]) == (1, 2)
+    assert (row["test_accuracy"], row["test_cost"]) == (1, 1)
 
 
 @contextmanager
