@@ -26,7 +26,7 @@ WITHOUT = {
     "warm-start": {"warm_start": False},
     "fresh-rows": {"own_rows": 1},
     "look-ahead": {"discount": 0},
-    "fuller masks": {"focus": False},
+    "fuller-masks": {"focus": False},
     "graded-noise": {"graded_noise": False},
     "calibration": {"calibrate": False},
     "random-starts": {"random_starts": False},
