@@ -14,13 +14,13 @@ if TYPE_CHECKING:
     from cwcf_ray.api.environment import make_environment as make_environment
     from cwcf_ray.api.estimator import CostlyFeatureClassifier as CostlyFeatureClassifier
     from cwcf_ray.api.gate import gate as gate
-    from cwcf_ray.api.gate import load_teacher as load_teacher
     from cwcf_ray.api.sweep import SweepResult as SweepResult
     from cwcf_ray.api.sweep import open_sweep as open_sweep
     from cwcf_ray.api.sweep import sweep as sweep
     from cwcf_ray.core.errors import CwcfError as CwcfError
     from cwcf_ray.gating.loading import load_gated as load_gated
     from cwcf_ray.gating.policy.teacher import TorchTeacher as TorchTeacher
+    from cwcf_ray.gating.runs.sources import load_teacher as load_teacher
     from cwcf_ray.gating.worlds.atari import Atari as Atari
     from cwcf_ray.serving.answers import UNAVAILABLE as UNAVAILABLE
     from cwcf_ray.serving.answers import FetchError as FetchError
@@ -43,7 +43,7 @@ _MODULES = {
     "CostlyFeatureClassifier": "api.estimator",
     "make_environment": "api.environment",
     "gate": "api.gate",
-    "load_teacher": "api.gate",
+    "load_teacher": "gating.runs.sources",
     "TorchTeacher": "gating.policy.teacher",
     "load_gated": "gating.loading",
     "Atari": "gating.worlds.atari",

@@ -161,6 +161,11 @@ def test_a_new_predictor_is_saved_and_served(trained):
         assert list(decision.probabilities.values()) == pytest.approx(probabilities, abs=1e-5)
 
 
+def test_a_predictor_from_a_later_version_asks_for_an_upgrade(trained):
+    with pytest.raises(CwcfError, match="unknown kind. Upgrade"):
+        Predictor.from_arrays(trained[1].encoding, {"attention": np.zeros(1)})
+
+
 def test_a_target_with_one_more_answer_is_played_and_charged(trained):
     problem, agent = trained
     # The third answer hands the row to a person, at a tenth of a mistake.
@@ -182,6 +187,14 @@ def test_rounds_of_several_purchases_are_charged_in_order():
     episodes.until_done(lambda rows: round_in_order(np.arange(3), episodes.states.legal()[rows]))
     assert episodes.purchases.tolist() == [[2, 0, 1], [STOP] * 3, [1, 0, 2]]
     assert episodes.states.spent.tolist() == [7 + 1 + 1, 0, 6 + 1 + 1]
+
+
+def test_a_row_that_has_stopped_stays_so_when_another_rows_purchase_fails():
+    prices = PriceList([Feature(name="x", columns=(0,), cost=1)])
+    episodes = Episodes(States.start(prices, np.zeros((2, 1), bool)))
+    with pytest.raises(ZeroDivisionError):
+        episodes.step(np.array([[STOP], [0]]), buy=lambda *_: 1 / 0)
+    assert episodes.running.tolist() == [1]
 
 
 def test_a_stored_plan_builds_the_same_learner_without_being_settled_again():

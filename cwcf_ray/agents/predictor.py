@@ -11,6 +11,7 @@ from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.inputs import predictor_inputs
 from cwcf_ray.agents.perceptron import Layers, find_layers, forward, name_layers
 from cwcf_ray.core.arrays import Arrays, Bools, Floats
+from cwcf_ray.core.errors import CwcfError
 
 
 class Predictor(ABC):
@@ -35,8 +36,9 @@ class Predictor(ABC):
     @classmethod
     def from_arrays(cls, encoding: Encoding, arrays: Arrays) -> "Predictor":
         """The inverse of `arrays`. Each kind has its own, and this one finds the kind."""
-        (kind,) = (kind for key, kind in cls._by_key.items() if key in arrays)
-        return kind.from_arrays(encoding, arrays)
+        for key in cls._by_key.keys() & arrays.keys():
+            return cls._by_key[key].from_arrays(encoding, arrays)
+        raise CwcfError("The policy has a predictor of an unknown kind. Upgrade cwcf-ray.")
 
 
 class NetworkPredictor(Predictor):

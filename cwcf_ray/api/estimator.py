@@ -133,7 +133,9 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
 
     def predict_proba(self, X: Any) -> Floats:
         values = self._values(X)
-        return play(self.policy_.agent, values).probabilities
+        # scikit-learn's metrics check the sum more finely than float32 can give it.
+        odds: Floats = play(self.policy_.agent, values).probabilities.astype(np.float64)
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -152,6 +154,7 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
 
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer):
+            check_amount("seed", int(self.random_state))
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 

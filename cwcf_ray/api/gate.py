@@ -1,4 +1,4 @@
-"""Train gates and their teachers from Python."""
+"""Train gates from Python."""
 
 import os
 from typing import TYPE_CHECKING, Any
@@ -32,13 +32,3 @@ def gate(
     from cwcf_ray.gating.runs.gate_run import run_gating
 
     return run_gating(checked, Console(quiet=quiet), teacher)
-
-
-def load_teacher(source: str | os.PathLike[str], *arguments: str) -> "Teacher":
-    """An RLlib checkpoint, a folder of `cwcf teacher`, or FILE.py:FUNCTION with its arguments.
-
-    Each of these can run code, so load only what you trust.
-    """
-    from cwcf_ray.gating.runs import sources
-
-    return sources.load_teacher(os.fspath(source), *arguments)

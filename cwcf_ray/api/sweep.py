@@ -20,12 +20,15 @@ class SweepResult:
     """A sweep's operating points, and the way to its policies."""
 
     def __init__(self, findings: Findings) -> None:
-        self._folder = findings.folder
+        self._folder, self._rows = findings.folder, frontier_rows(findings)
         self.folder: str = findings.folder.uri
-        # Those of frontier.csv. An empty cell is None.
-        self.rows: list[dict[str, Any]] = frontier_rows(findings)
         self.headline: str = " ".join(headline.headline(findings))
         self.warnings: list[str] = headline.warnings(findings)
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        """Those of frontier.csv. An empty cell is None."""
+        return list(self._rows)
 
     @property
     def table(self) -> Any:

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 import typer
+from rich.console import Console
 
 from cwcf_ray.cli.policy_options import say
 from cwcf_ray.storage.folder import RunFolder
@@ -30,6 +31,7 @@ def command(
         print(summary := summarise_gating(run))
         say(f"Report: {summary.report}")
     else:
-        from cwcf_ray.report.sweep.summary import print_summary, summarise
+        from cwcf_ray.report.sweep.summary import REPORT, print_summary, summarise
 
-        print_summary(summarise(run))
+        print_summary(summarise(run), Console())
+        say(f"Report: {run.location(REPORT)}")

@@ -22,7 +22,6 @@ ENVIRONMENT = option("--env", "ENV", "A Gymnasium id, atari:GAME or FILE.py:FUNC
 
 
 def settings_of(given: dict[str, Any]) -> dict[str, Any]:
-
     from cwcf_ray.settings.overrides import combine
 
     flags = {name.replace("__", "."): value for name, value in given.items()}

@@ -40,12 +40,13 @@ def command(given: dict[str, Any]) -> None:
       cwcf sweep --data cube --recipe paper --lambdas 0.03,0.01 --vary paper.width=64,128
     """
     with interruptible():
-        from cwcf_ray.report.sweep.summary import print_summary
+        from cwcf_ray.report.sweep.summary import REPORT, print_summary
         from cwcf_ray.settings.overrides import split_assignment
         from cwcf_ray.sweeps.run import run_sweep
         from cwcf_ray.sweeps.settings import SweepSettings
 
         vary = dict(map(split_assignment, given.get("vary", ()))) or None
         findings = run_sweep(SweepSettings.parse(settings_of(given | {"vary": vary})), Console())
-        print_summary(findings)
+        print_summary(findings, Console())
         say(f"Results: {findings.folder}")
+        say(f"Report: {findings.folder.location(REPORT)}")

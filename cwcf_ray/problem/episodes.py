@@ -37,12 +37,13 @@ class Episodes:
 
     def step(self, wanted: Ints, buy: Buy | None = None) -> None:
         """Buy one round for the rows that are running."""
-        for features in wanted.T:
+        going = wanted[:, 0] != STOP
+        self.running = self.running[going]
+        for features in wanted[going].T:
             buying = features != STOP
             if not buying.any():
                 break
             (buy or self.charge)(self.running[buying], features[buying])
-        self.running = self.running[wanted[:, 0] != STOP]
 
     def charge(self, rows: Ints, features: Ints) -> None:
         """Record one purchase for each row."""

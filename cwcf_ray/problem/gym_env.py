@@ -69,9 +69,8 @@ class AcquisitionEnv(gymnasium.Env[Observation, np.int64]):
             reward = -spec.objective(0, cost - before, self._lam)
             return self._observe(), reward, False, False, {"cost": cost}
         label, prediction = self._rows.labels[self._row], action - len(self.features)
-        loss = (
-            spec.classification.loss[label, prediction] if legal else spec.classification.loss.max()
-        )
+        losses = spec.classification.loss
+        loss = losses[label, prediction] if legal else losses.max()
         weight = 1 if self._rows.weights is None else self._rows.weights[self._row]
         info = {"cost": float(states.spent[0]), "correct": bool(prediction == label)}
         observation, self._states = self._observe(), None

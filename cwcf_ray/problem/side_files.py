@@ -11,8 +11,8 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.cells.decimals import decimal_mark
 from cwcf_ray.data.cells.kinds import read_numeric
 from cwcf_ray.data.cells.spellings import as_text
-from cwcf_ray.data.cells.table import Table
-from cwcf_ray.data.io.reading import read_table
+from cwcf_ray.data.cells.table import Table, join
+from cwcf_ray.data.io.reading import read_pieces
 from cwcf_ray.data.schema import Column
 from cwcf_ray.settings.problem import FileSettings
 
@@ -20,8 +20,8 @@ from cwcf_ray.settings.problem import FileSettings
 def read_side_file(
     path: str, expected: Collection[str], settings: FileSettings, header: bool | None = None
 ) -> Table:
-    """The layout is always detected. The text is Unicode, or in the data's encoding."""
-    return read_table(path, FileSettings(header=header), expected, settings.encoding)
+    """The layout is always detected. Text that isn't Unicode follows any --encoding."""
+    return join(read_pieces(path, FileSettings(header=header), expected, settings.encoding))
 
 
 def amounts(table: Table, name: str, settings: FileSettings) -> list[float | None]:

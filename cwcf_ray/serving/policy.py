@@ -52,7 +52,26 @@ class Policy:
         In a folder, validation rows choose the best policy for `lam` or within `mean_budget`;
         with neither, it is the one that the sweep recommends. `str(policy)` says which it is.
         """
-        return cls(*_read_policy(source, lam=lam, mean_budget=mean_budget))
+        lam, mean_budget = check_amount("λ", lam), check_amount("mean budget", mean_budget)
+        if lam is not None and mean_budget is not None:
+            raise CwcfError("Give either a λ or a mean budget, not both.")
+        sweep = RunFolder(source)
+        if (index := read_index(sweep)) is not None:
+            name = choose_policy(sweep, index, lam, mean_budget)
+            _log.info("Chose the policy %s", sweep.location(name))
+            return cls(sweep.read(name), sweep.location(name))
+        if not sweep.exists():
+            raise CwcfError(f"There is no policy file or sweep's folder at {sweep}.")
+        if sweep.list() or (sweep.is_local and Path(sweep.uri).is_dir()):
+            raise CwcfError(
+                f"{sweep} has no {FRONTIER}. "
+                "If it is an unfinished sweep, `cwcf report` writes one."
+            )
+        if lam is not None or mean_budget is not None:
+            raise CwcfError(
+                f"{sweep} is one policy. A λ or a mean budget chooses in a sweep's folder."
+            )
+        return cls(sweep.read(""), sweep.location())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy's file, which is all that prediction needs."""
@@ -135,26 +154,3 @@ class Policy:
         if scores := facts.validation:
             parts.append(f"validation accuracy {scores.accuracy:.3f} at cost {scores.cost:.4g}")
         return f"{self.source} ({', '.join(parts)})"
-
-
-def _read_policy(
-    source: str | os.PathLike[str], *, lam: float | None = None, mean_budget: float | None = None
-) -> tuple[bytes, str]:
-    """A policy file's content, and its location to show to the user."""
-    lam, mean_budget = check_amount("λ", lam), check_amount("mean budget", mean_budget)
-    if lam is not None and mean_budget is not None:
-        raise CwcfError("Give either a λ or a mean budget, not both.")
-    sweep = RunFolder(source)
-    if (index := read_index(sweep)) is not None:
-        name = choose_policy(sweep, index, lam, mean_budget)
-        _log.info("Chose the policy %s", sweep.location(name))
-        return sweep.read(name), sweep.location(name)
-    if not sweep.exists():
-        raise CwcfError(f"There is no policy file or sweep's folder at {sweep}.")
-    if sweep.list() or (sweep.is_local and Path(sweep.uri).is_dir()):
-        raise CwcfError(
-            f"{sweep} has no {FRONTIER}. If it is an unfinished sweep, `cwcf report` writes one."
-        )
-    if lam is not None or mean_budget is not None:
-        raise CwcfError(f"{sweep} is one policy. A λ or a mean budget chooses in a sweep's folder.")
-    return sweep.read(""), sweep.location()

@@ -30,13 +30,9 @@ class Steps(NamedTuple):
 
 class DeviceTable:
     def __init__(
-        self,
-        spec: ProblemSpec,
-        encoding: Encoding,
-        encoded: Floats,
-        rows: Rows,
-        device: str,
+        self, spec: ProblemSpec, encoding: Encoding, encoded: Floats, rows: Rows, device: str
     ) -> None:
+        self.spec, self.encoding = spec, encoding
         self.device = torch.device(device)
         self.features = len(spec.prices)
         self.encoded = torch.from_numpy(encoded).to(device)

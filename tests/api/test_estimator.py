@@ -59,6 +59,18 @@ def test_it_learns_to_buy_by_the_case(model):
     assert model.policy_.classify(X.iloc[0].get).label == model.predict(X)[0]
 
 
+def test_probabilities_are_doubles_that_sum_to_one(model):
+    probabilities = model.predict_proba(table(200, seed=1)[0])
+    assert probabilities.dtype == np.float64
+    assert np.abs(probabilities.sum(axis=1) - 1).max() < 1e-12
+
+
+def test_a_negative_seed_is_named():
+    model = CostlyFeatureClassifier(random_state=-1, settings={"split_seed": 0})
+    with pytest.raises(CwcfError, match="The seed must be a number of at least 0"):
+        model.fit(*table(100))
+
+
 def test_columns_match_by_name(model):
     X, _ = table(50, seed=2)
     shuffled = X[X.columns[::-1]].assign(extra=1)

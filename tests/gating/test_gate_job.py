@@ -4,7 +4,7 @@ import pytest
 import torch
 import tree
 
-from cwcf_ray.api.gate import gate, load_teacher
+from cwcf_ray.api.gate import gate
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.gating.loading import load_gated
 from cwcf_ray.gating.policy.files import parse_network
@@ -12,6 +12,7 @@ from cwcf_ray.gating.policy.gated import Gate
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.rllib.training import TeacherJob, train_policy
 from cwcf_ray.gating.runs.actors import SharedPlayer
+from cwcf_ray.gating.runs.sources import load_teacher
 from cwcf_ray.gating.training.episodes import Player, Request
 from cwcf_ray.gating.training.task import make_task
 from cwcf_ray.gating.worlds.sources import find_environment

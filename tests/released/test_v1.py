@@ -4,6 +4,8 @@ import csv
 import json
 import pickle
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -90,6 +92,30 @@ def test_every_setting_of_gating_is_still_taken():
 @pytest.mark.parametrize("path", EXPECTED["policies"])
 def test_a_policy_decides_as_it_did(path):
     assert_decisions(Policy.load(V1 / path), EXPECTED["policies"][path])
+
+
+def test_every_policy_opens_in_a_process_that_has_imported_nothing_else():
+    script = (
+        "import sys, cwcf_ray;"
+        "print(*sorted({cwcf_ray.Policy.load(path).facts.method for path in sys.argv[1:]}))"
+    )
+    said = subprocess.check_output([sys.executable, "-c", script, *EXPECTED["policies"]], cwd=V1)
+    assert said.split() == [b"fast", b"paper", b"subset"]
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["errors.CwcfError", "policy.facts.Facts", "gating.teacher.TorchTeacher", "gating.atari.Atari"],
+)
+def test_a_pickle_finds_a_class_under_its_released_path(path):
+    module, _, name = path.rpartition(".")
+    assert pickle.loads(f"ccwcf_ray.{module}\n{name}\n.".encode()).__name__ == name
+
+
+def test_changing_a_results_rows_leaves_its_table_whole():
+    result = open_sweep(V1 / "sweep")
+    result.rows.clear()
+    assert len(result.table) == len(read_csv(V1 / "sweep/frontier.csv"))
 
 
 def test_a_folder_gives_the_same_policies_before_and_after_its_report_is_rebuilt(copy):

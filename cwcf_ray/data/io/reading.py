@@ -14,12 +14,9 @@ from cwcf_ray.settings.problem import FileSettings
 
 
 def read_table(
-    source: Any,
-    settings: FileSettings | None = None,
-    expected: Collection[str] = (),
-    code_page: str | None = None,
+    source: Any, settings: FileSettings | None = None, expected: Collection[str] = ()
 ) -> Table:
-    return join(read_pieces(source, settings, expected, code_page))
+    return join(read_pieces(source, settings, expected))
 
 
 def read_pieces(

@@ -40,9 +40,7 @@ def read_named(settings: TableSettings) -> tuple[Table, TableSettings]:
         columns = _bundled(name) if name in _BUNDLED else _SYNTHETIC[name]()
     changes = {"data": name}
     if "split" in columns:
-        if any(
-            getattr(settings, key) != TableSettings.model_fields[key].default for key in _SPLITS
-        ):
+        if settings.model_dump(include=set(_SPLITS), exclude_defaults=True):
             del columns["split"]
         else:
             columns["split"] = pa.array(PART_NAMES).take(columns["split"])

@@ -1,5 +1,6 @@
 """From a gating run's settings to its task: find the teacher, and the world that it plays in."""
 
+import os
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -45,7 +46,12 @@ def find_task(settings: GateSettings, given: Teacher | None = None) -> Task:
     return make_task(name, world, teacher, settings.training, _weak(settings.weak))
 
 
-def load_teacher(source: str, *arguments: str) -> Teacher:
+def load_teacher(source: str | os.PathLike[str], *arguments: str) -> Teacher:
+    """An RLlib checkpoint, a folder of `cwcf teacher`, or FILE.py:FUNCTION with its arguments.
+
+    Each of these can run code, so load only what you trust.
+    """
+    source = os.fspath(source)
     if is_code(source):
         teacher = call(find_function(source), source, *arguments)
         if not isinstance(teacher, Teacher):

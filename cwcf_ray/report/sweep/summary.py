@@ -40,8 +40,7 @@ def summarise(folder: RunFolder) -> Findings:
     return findings
 
 
-def print_summary(findings: Findings, console: Console | None = None) -> None:
-    console = console or Console()
+def print_summary(findings: Findings, console: Console) -> None:
     problem = findings.problem
     makers = (tables.adaptive_table, tables.peers_table, tables.references_table)
     shown = [make(findings) for make in makers]
@@ -62,4 +61,3 @@ def print_summary(findings: Findings, console: Console | None = None) -> None:
         console.print(plain(f"warning: {line}", "yellow"))
     if command := headline.command(findings, findings.recommendation.point):
         console.print(plain(f"To use it: {command}"), soft_wrap=True)
-    console.print(plain(f"Report: {findings.folder.location(REPORT)}"), soft_wrap=True)

@@ -4,7 +4,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.inputs import predictor_inputs
 from cwcf_ray.agents.predictor import NetworkPredictor, Predictor
 from cwcf_ray.core.arrays import Floats
@@ -27,23 +26,15 @@ def noise_grades(importances: Floats) -> Floats:
 class Classifier:
     """The torch twin of `NetworkPredictor`."""
 
-    def __init__(
-        self,
-        plan: FastPlan,
-        table: DeviceTable,
-        encoding: Encoding,
-        importances: Floats,
-        outputs: int,
-        seed: int,
-    ) -> None:
-        self._plan, self._table, self._encoding = plan, table, encoding
+    def __init__(self, plan: FastPlan, table: DeviceTable, importances: Floats, seed: int) -> None:
+        self._plan, self._table, encoding = plan, table, table.encoding
         self.layout = predictor_inputs(encoding, len(plan.frequencies))
         self._continuous = torch.tensor(encoding.continuous, device=table.device)
         grades = noise_grades(importances) if plan.graded_noise else np.ones(len(importances))
         owners = encoding.feature_of_channel[encoding.continuous]
         self._noise = table.floats(plan.noise * grades[owners])
         self._frequencies = table.floats(plan.frequencies)[:, None]
-        sizes = [self.layout.width, *[plan.width] * plan.layers, outputs]
+        sizes = [self.layout.width, *[plan.width] * plan.layers, table.spec.target.outputs]
         self.online = Perceptron(sizes, seed, table.device)
         # A running average of the online network, which the planner and the policy use.
         self.target = self.online.frozen_copy()
@@ -51,7 +42,7 @@ class Classifier:
 
     def predictor(self) -> Predictor:
         frequencies = np.array(self._plan.frequencies)
-        return NetworkPredictor(self._encoding, self.target.layers(), frequencies)
+        return NetworkPredictor(self._table.encoding, self.target.layers(), frequencies)
 
     def inputs(
         self, encoded: Tensor, known: Tensor, random: torch.Generator | None = None

@@ -61,8 +61,8 @@ class FastLearner(Learner):
         self._rows = table = DeviceTable(spec, encoding, self.table.encoded, rows, device)
         self._chance = torch.tensor(chance, device=device)
         self._random = torch.Generator(device).manual_seed(seed)
-        self._classifier = Classifier(plan, table, encoding, importances, spec.target.outputs, seed)
-        self._planner = Planner(plan, table, spec, encoding, self._lambdas, seed)
+        self._classifier = Classifier(plan, table, importances, seed)
+        self._planner = Planner(plan, table, self._lambdas, seed)
 
     def explorer(self) -> FastExplorer:
         plan = self._plan

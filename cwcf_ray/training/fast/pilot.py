@@ -128,7 +128,7 @@ def _validation_loss(
     table = on_device(problem.data.train, size)
     odds = warm_start_odds(spec.prices, importances, plan.price_power)
     masks = table.floats(_warm_start_masks(problem, odds, plan.first_length, random))
-    classifier = Classifier(plan, table, encoding, importances, spec.target.outputs, seed)
+    classifier = Classifier(plan, table, importances, seed)
     draws = torch.Generator(device).manual_seed(seed)
     for update in range(plan.updates):
         rows = torch.randint(size, (plan.batch,), generator=draws, device=device)

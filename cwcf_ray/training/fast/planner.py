@@ -11,10 +11,8 @@ import torch
 from torch import Tensor
 
 from cwcf_ray.agents import fast_agent
-from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.inputs import planner_inputs, planner_outputs
 from cwcf_ray.core.arrays import Floats
-from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.training.device_table import DeviceTable, Steps
 from cwcf_ray.training.double_dqn import best_legal, going_on_target, purchase_target
 from cwcf_ray.training.fast.classifier import Classifier
@@ -42,15 +40,8 @@ class _View(NamedTuple):
 
 
 class Planner:
-    def __init__(
-        self,
-        plan: FastPlan,
-        table: DeviceTable,
-        spec: ProblemSpec,
-        encoding: Encoding,
-        lambdas: Floats,
-        seed: int,
-    ) -> None:
+    def __init__(self, plan: FastPlan, table: DeviceTable, lambdas: Floats, seed: int) -> None:
+        spec, encoding = table.spec, table.encoding
         self._plan, self._table, self._lambdas = plan, table, table.floats(lambdas)
         self._inverse_weights = table.floats(spec.classification.inverse_weights)[:, None]
         self._loss = table.floats(spec.classification.loss) * self._inverse_weights
