@@ -28,10 +28,9 @@ def command(
     if run.exists(MANIFEST) and Manifest.load(run).kind == "gate":
         from cwcf_ray.gating.report.summary import summarise_gating
 
-        print(summary := summarise_gating(run))
-        say(f"Report: {summary.report}")
+        print(summarise_gating(run))
     else:
-        from cwcf_ray.report.sweep.summary import REPORT, print_summary, summarise
+        from cwcf_ray.report.sweep.summary import print_summary, summarise
 
         print_summary(summarise(run), Console())
-        say(f"Report: {run.location(REPORT)}")
+    say(f"Report: {run.location('report.html')}")

@@ -53,7 +53,7 @@ def private_ray(**options: Any) -> Iterator[Any]:
     """A Ray on loopback that ends with the block, or with this process. See `ray.init`."""
     with quiet_environment() as ray_home:
         try:
-            with variables(ray_home):
+            with variables(ray_home), ray_internals.any_agent_port():
                 context = _start({"include_dashboard": False, **_NO_CHATTER, **options})
             yield context
         finally:

@@ -1,12 +1,14 @@
 """Every use of Ray's private modules. Check each of these when Ray's version changes."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
+from functools import partialmethod
 from typing import Any
+from unittest.mock import patch
 
 from ray._common.utils import get_default_ray_temp_dir as get_default_ray_temp_dir
 from ray._common.utils import reset_ray_address as reset_ray_address
 from ray._private import ray_constants
+from ray._private.parameter import RayParams
 from ray._private.utils import get_num_cpus as get_num_cpus
 from ray._private.utils import read_ray_address as read_ray_address
 from ray._private.utils import write_ray_address as write_ray_address
@@ -22,11 +24,12 @@ def actor_of(trial: Any) -> Any:
     return trial.temporary_state.ray_actor
 
 
-@contextmanager
-def confined_to_loopback() -> Iterator[None]:
+def confined_to_loopback() -> AbstractContextManager[Any]:
     """Ray read its variable when it was imported, so this process needs the constant changed."""
-    before, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
-    try:
-        yield
-    finally:
-        ray_constants.ENABLE_RAY_CLUSTER = before
+    return patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False)
+
+
+def any_agent_port() -> AbstractContextManager[Any]:
+    """`ray.init` gives every Ray's agent the same port, and one that loses it takes no jobs."""
+    init = partialmethod(RayParams.__init__, dashboard_agent_listen_port=0)
+    return patch.object(RayParams, "__init__", init)

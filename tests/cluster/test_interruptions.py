@@ -164,7 +164,12 @@ def head(tmp_path_factory):
     """The environment in which `cwcf head` was run. Ray's sockets need a short path."""
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as short:
         environment = users_environment(tmp_path_factory.mktemp("home")) | {"RAY_TMPDIR": short}
-        start = run([*CWCF, "head", "--port", free_port()], env=environment, cwd=ROOT)
+        # As if another Ray had the port that its agent takes by default.
+        with socket.socket() as taken:
+            with suppress(OSError):
+                taken.bind(("127.0.0.1", 52365))
+                taken.listen()
+            start = run([*CWCF, "head", "--port", free_port()], env=environment, cwd=ROOT)
         assert start.returncode == 0, start.stderr
         keeper = psutil.Process(RunFolder(short).read_json("ray/cwcf_head.json")["pid"])
         try:

@@ -79,11 +79,9 @@ def _draw(count: int, own_test: int, sizes: tuple[int, int, int], seed: int) -> 
 
 
 def _numbers(path: Path, width: int, **options: Any) -> Floats:
-    values = (
-        np.loadtxt(path, np.float32, ndmin=2, **options)
-        if path.stat().st_size
-        else np.empty((0, 0))
-    )
+    if not path.stat().st_size:
+        raise ValueError("it is empty")
+    values = np.loadtxt(path, np.float32, ndmin=2, **options)
     if values.shape[1] != width:
         raise ValueError(f"its rows have {values.shape[1]} values, not {width}")
     return values
