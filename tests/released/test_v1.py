@@ -15,7 +15,9 @@ import pytest
 import cwcf_ray
 from cwcf_ray import Policy, open_sweep, sweep
 from cwcf_ray.cli.main import main
+from cwcf_ray.gating.report.summary import summarise_gating
 from cwcf_ray.settings.gate import GateSettings, TeacherSettings
+from cwcf_ray.storage.folder import RunFolder
 from tests.released import interface
 from tests.released.write_v1 import GATE, SWEEP, decisions
 
@@ -154,6 +156,11 @@ def test_a_gated_policy_decides_as_it_did_and_its_report_is_rebuilt(copy):
     (gated,) = (copy / "gate/policies").iterdir()
     assert_decisions(cwcf_ray.load_gated(gated, Policy.load(TEACHER)), EXPECTED["gated"])
     assert_rebuilt(copy / "gate", "gating.csv")
+
+
+def test_a_gating_tables_wrapped_headers_stay_over_their_columns(copy):
+    upper, lower, *_ = str(summarise_gating(RunFolder("gate"))).splitlines()
+    assert upper.endswith("Time") and lower.endswith("saving") and len(upper) == len(lower)
 
 
 @pytest.mark.ray

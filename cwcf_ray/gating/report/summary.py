@@ -40,7 +40,7 @@ class GateSummary:
     def __str__(self) -> str:
         text = io.StringIO()
         print_table(Console(file=text, force_jupyter=False), as_table(self.rows))
-        lines = [line.rstrip() for line in text.getvalue().strip().splitlines()]
+        lines = [line.rstrip() for line in text.getvalue().strip("\n").splitlines()]
         return "\n".join([*lines, *(f"warning: {warning}" for warning in self.warnings)])
 
 
