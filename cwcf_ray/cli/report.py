@@ -28,9 +28,10 @@ def command(
     if run.exists(MANIFEST) and Manifest.load(run).kind == "gate":
         from cwcf_ray.gating.report.summary import summarise_gating
 
-        print(summarise_gating(run))
+        print(summary := summarise_gating(run))
+        say(f"Report: {summary.report}")
     else:
-        from cwcf_ray.report.sweep.summary import print_summary, summarise
+        from cwcf_ray.report.sweep.summary import REPORT, print_summary, summarise
 
         print_summary(summarise(run), Console())
-    say(f"Report: {run.location('report.html')}")
+        say(f"Report: {run.location(REPORT)}")
