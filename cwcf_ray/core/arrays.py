@@ -17,3 +17,8 @@ def softmax(logits: Floats) -> Floats:
     odds: Floats = np.exp(logits - logits.max(axis=-1, keepdims=True))
     odds /= odds.sum(axis=-1, keepdims=True)
     return odds
+
+
+def category_rows(codes: Floats) -> Ints:
+    """Where to look codes up, in a table whose last two rows are for missing and unseen values."""
+    return np.nan_to_num(codes, nan=-2).astype(np.int64)

@@ -44,13 +44,20 @@ def hold_out(rows: Rows, share: float, seed: int) -> tuple[Ints, Ints]:
 
 def folds(rows: Rows, count: int, seed: int) -> list[tuple[Ints, Ints]]:
     """For each fold, the positions of the rows to train on and of those held out."""
+    units = _units(len(rows), rows.groups).max() + 1
+    if not 2 <= count <= units:
+        kind = "rows" if rows.groups is None else "groups"
+        raise CwcfError(f"Can't make {count} folds of {units} {kind}.")
+    fold = fold_numbers(rows, count, seed)
+    return [(np.flatnonzero(fold != at), np.flatnonzero(fold == at)) for at in range(count)]
+
+
+def fold_numbers(rows: Rows, count: int, seed: int) -> Ints:
+    """Each row's fold. With fewer rows or groups than `count`, the last folds are empty."""
     units = _units(len(rows), rows.groups)
     order = np.concatenate(list(_strata(rows.labels, units, seed)))
-    if not 2 <= count <= len(order):
-        kind = "rows" if rows.groups is None else "groups"
-        raise CwcfError(f"Can't make {count} folds of {len(order)} {kind}.")
-    fold = (np.argsort(order) % count)[units]
-    return [(np.flatnonzero(fold != at), np.flatnonzero(fold == at)) for at in range(count)]
+    numbers: Ints = (np.argsort(order) % count)[units]
+    return numbers
 
 
 def _units(rows: int, groups: Ints | None) -> Ints:
