@@ -2,7 +2,13 @@
 
 import numpy as np
 
-from cwcf_ray.agents import fast_agent, q_agent, subset_agent, trees  # noqa: F401 (Their kinds.)
+from cwcf_ray.agents import (  # noqa: F401 (Their kinds.)
+    fast_agent,
+    q_agent,
+    subset_agent,
+    trees,
+    waterfall_agent,
+)
 from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.facts import Facts

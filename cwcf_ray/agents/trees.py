@@ -1,18 +1,20 @@
 """Boosted trees as a predictor, in numpy."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
 import numpy as np
 
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.predictor import Predictor
-from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, category_rows, with_prefix
 
 LEAF = -1
 # Bits of `Trees.flags`.
 CATEGORICAL, MISSING_GOES_LEFT = 1, 2
 # Rows times trees walked at once.
 _BLOCK = 1 << 16
+_CATEGORY_SCORES = "category_scores."
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Trees:
 
     # Tree t adds to output t modulo the number of outputs.
     roots: Ints
-    # The column that a node reads, or LEAF.
+    # The column of `tree_inputs` that a node reads, or LEAF.
     columns: Ints
     # A threshold, a categorical node's position in `set_starts`, or a leaf's score.
     numbers: Floats
@@ -88,22 +90,32 @@ class TreePredictor(Predictor):
     fills: Floats
     # Added to the scores, to undo the class weights that training used.
     offsets: Floats
+    # By column, for those of many categories: the numbers that the trees read in a code's place.
+    category_scores: Mapping[int, Floats]
 
     def outputs(self, masked: Floats, known: Floats | Bools) -> Floats:
         usable = (known.take(self.encoding.feature_of_channel, axis=1) > 0) & ~np.isnan(masked)
-        values = np.where(usable, masked, self.fills).astype(np.float32, copy=False)
-        return as_logits(self.scores(values), self.offsets)
+        return as_logits(self.scores(np.where(usable, masked, np.nan)), self.offsets)
 
     def scores(self, values: Floats) -> Floats:
-        return self.trees.scores(values, 1 if len(self.offsets) == 2 else len(self.offsets))
+        inputs = tree_inputs(values, self.fills, self.category_scores)
+        return self.trees.scores(inputs, 1 if len(self.offsets) == 2 else len(self.offsets))
 
     def arrays(self) -> Arrays:
-        return {**vars(self.trees), "fills": self.fills, "offsets": self.offsets}
+        tables = {f"{_CATEGORY_SCORES}{at}": table for at, table in self.category_scores.items()}
+        return {**vars(self.trees), **tables, "fills": self.fills, "offsets": self.offsets}
 
     @classmethod
     def from_arrays(cls, encoding: Encoding, arrays: Arrays) -> "TreePredictor":
         trees = Trees(**{field.name: arrays[field.name] for field in fields(Trees)})
-        return TreePredictor(encoding, trees, arrays["fills"], arrays["offsets"])
+        tables = {int(at): table for at, table in with_prefix(_CATEGORY_SCORES, arrays).items()}
+        return TreePredictor(encoding, trees, arrays["fills"], arrays["offsets"], tables)
+
+
+def tree_inputs(values: Floats, fills: Floats, category_scores: Mapping[int, Floats]) -> Floats:
+    """The table's columns with their gaps filled, then the categories' scores in column order."""
+    scores = [category_scores[at][category_rows(values[:, at])] for at in sorted(category_scores)]
+    return np.hstack([np.where(np.isnan(values), fills, values), *scores], dtype=np.float32)
 
 
 def as_logits(scores: Floats, offsets: Floats) -> Floats:

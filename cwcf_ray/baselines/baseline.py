@@ -1,7 +1,8 @@
 """What every baseline is given and gives back, and the list of them."""
 
 import importlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from cwcf_ray.baselines.rows import thin
 from cwcf_ray.baselines.time_cap import TimeCap
@@ -25,15 +26,27 @@ class Baseline:
     title: str
     # For a rival that has a point for every λ: what heads its column in the report.
     column: str | None = None
-    # Whether each λ needs a trial of its own, and whether it makes points for mean budgets.
+    # Whether each λ needs a trial of its own, and whether one trial makes a point for each λ, and
+    # for each mean budget.
     one_lambda: bool = False
+    takes_lambdas: bool = False
     takes_budgets: bool = False
+    # A baseline whose models it uses too, so that one trial should run them both.
+    builds_on: str | None = None
     # Whether it heeds `Job.cap`.
     capped: bool = True
 
 
 BASELINES: dict[str, Baseline] = {
-    "subset": Baseline("fixed_subset", "Fixed subset", takes_budgets=True),
+    "subset": Baseline("fixed_subset", "Fixed subset", "Subset's J", takes_budgets=True),
+    "waterfall": Baseline(
+        "waterfall",
+        "Waterfall",
+        "Waterfall J",
+        takes_lambdas=True,
+        takes_budgets=True,
+        builds_on="subset",
+    ),
     "cegb": Baseline("cegb", "CEGB", "CEGB's J"),
     "linear": Baseline("linear", "Linear Q", "Linear J", one_lambda=True, capped=False),
     "network": Baseline("plain_network", "Network on all features"),
@@ -55,6 +68,8 @@ class Job:
     budgets_only: bool = False
     # What the baseline can't express of the problem, or doesn't see of it.
     notes: list[str] = field(default_factory=list)
+    # What one baseline has fitted, for the next that is given this job.
+    fitted: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.cap = TimeCap(self.settings.seconds)
@@ -72,6 +87,8 @@ def run_baseline(folder: RunFolder, key: str, name: str, job: Job) -> TrialResul
     baseline = BASELINES[name]
     # Each trial imports only the library that it needs.
     module = importlib.import_module(f"{__package__}.{baseline.module}")
+    # Each baseline has its own notes and its own cap.
+    job = replace(job, notes=[])
     writer = TrialWriter(folder, key, job.problem, name, job.training.seed)
     return writer.add(module.operating_points(job)).finish(
         mean_budgets=job.training.mean_budgets,

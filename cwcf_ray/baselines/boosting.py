@@ -8,40 +8,32 @@ from typing import Any
 import lightgbm
 import numpy as np
 
-from cwcf_ray.agents.trees import as_logits
 from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.rows import mean_mistake_costs, row_weights
-from cwcf_ray.core.arrays import Floats, Ints, softmax
+from cwcf_ray.baselines.rows import (
+    mean_mistake_costs,
+    mean_row_weights,
+    row_weights,
+    thin_positions,
+)
+from cwcf_ray.baselines.tree_model import Inputs, Model
+from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.dataset import Rows
 
-_ROUNDS = 500
-_PATIENCE = 20
 _FASTEST_RATE = 0.3
 _TUNING_FEATURES = 8
+_ROUGH_ROWS = 10_000
 
 
 @dataclass(frozen=True)
 class Shape:
     leaves: int
-    # Training weighs each class by the cost of its mistakes to this power.
+    # Training weighs each class by the mean cost of its mistakes to this power.
     weighting: float
+    # It weighs each row by how its own weight stands to its class's mean, to this power.
+    row_weighting: float = 1.0
     rate: float = 0.1
-
-
-@dataclass(frozen=True)
-class Model:
-    booster: lightgbm.Booster
-    # The table's columns that it reads.
-    columns: Ints
-    # Added to its scores, to undo the class weights.
-    offsets: Floats
-
-    def scores(self, values: Floats) -> Floats:
-        scores = self.booster.predict(values[:, self.columns], raw_score=True, num_threads=1)
-        return np.reshape(scores, (len(values), -1))
-
-    def probabilities(self, values: Floats) -> Floats:
-        return softmax(as_logits(self.scores(values), self.offsets))
+    rounds: int = 500
+    patience: int = 20
 
 
 class Boosting:
@@ -50,22 +42,21 @@ class Boosting:
         data = job.problem.data
         self.train, self._watched = job.rows()
         self._class_weights = mean_mistake_costs(job.problem)
+        self._mean_weights = mean_row_weights(self.train, len(self._class_weights))
         self.shape = Shape(int(np.clip(len(self.train) // 64, 8, 127)), weighting=0.5)
         # Scoring a row takes about half as long as learning from one.
         self._scoring_ratio = 0.5 * (len(data.validation) + len(data.test)) / len(self.train)
-        # A column that training always saw has no branch for a gap, so its median stands in.
-        self.fills = np.median(self.train.values[:: 1 + len(self.train) // 50_000], axis=0)
-        self.fills[np.isnan(self.train.values).any(axis=0)] = np.nan
-
-    def filled(self, values: Floats) -> Floats:
-        return np.where(np.isnan(values), self.fills, values)
+        # Gains far below the watched rows' noise change no decision, and make a policy slower.
+        self._tolerance = 0.1 / np.sqrt(len(self._watched))
+        self.inputs = Inputs.learn(data.schema, self.train, self._seed)
 
     def prepare(self) -> Floats:
         """Rank the features, tune the trees on the best few, and return their importances."""
         prices = self.problem.spec.prices
         columns = np.arange(len(prices.feature_of_column))
-        booster = self._train(columns, self.shape, 0.05 * self.cap.seconds, rounds=60)[0].booster
-        importances = np.bincount(prices.feature_of_column, booster.feature_importance("gain"))
+        model = self._train(columns, replace(self.shape, rounds=60), 0.05 * self.cap.seconds)[0]
+        features = prices.feature_of_column[model.inputs.sources]
+        importances = np.bincount(features, model.booster.feature_importance("gain"))
         best = np.argsort(-importances)[:_TUNING_FEATURES].tolist()
         self._tune(self.columns_of(best), 0.1 * self.cap.seconds)
         return importances.astype(np.float64)
@@ -79,8 +70,11 @@ class Boosting:
 
     def _tune(self, columns: Ints, seconds: float) -> None:
         """Choose the trees' size, then the class weighting, on validation rows."""
-        changes: list[dict[str, Any]] = [{}, {"leaves": max(3, self.shape.leaves // 4)}]
-        if np.ptp(self._class_weights) > 1e-9:
+        sizes = dict.fromkeys(max(3, self.shape.leaves // part) for part in (1, 4, 16))
+        changes: list[dict[str, Any]] = [{"leaves": leaves} for leaves in sizes]
+        if self.train.weights is not None:
+            changes += [{"row_weighting": 0.5}, {"row_weighting": 0.0}]
+        if np.ptp(self._class_weights * self._mean_weights) > 1e-9:
             changes += [{"weighting": 0.0}, {"weighting": 1.0}]
         least = np.inf
         for change in changes:
@@ -99,33 +93,47 @@ class Boosting:
             self.shape = replace(self.shape, rate=min(_FASTEST_RATE, 1.5 * self.shape.rate))
         return model
 
+    def rough_loss(self, columns: Ints) -> float:
+        """The validation loss of a rough model, which is enough to compare sets of columns."""
+        if not len(columns):
+            return self._log_loss(np.tile(self.problem.prior(), (len(self._watched), 1)))
+        rough = replace(self.shape, rate=0.4, rounds=12, patience=3)
+        return self._watched_loss(self._train(columns, rough, np.inf, _ROUGH_ROWS)[0])
+
     def label_entropy(self) -> float:
-        weights = row_weights(self.train, self._class_weights**self.shape.weighting)
+        weights = self._weights(self.train, self.shape)
         shares = np.bincount(self.train.labels, weights) / weights.sum()
         return float(-shares[shares > 0] @ np.log(shares[shares > 0]))
 
     def _train(
-        self, columns: Ints, shape: Shape, seconds: float, rounds: int = _ROUNDS, **extra: Any
+        self,
+        columns: Ints,
+        shape: Shape,
+        seconds: float,
+        most_rows: int | None = None,
+        **extra: Any,
     ) -> tuple[Model, bool]:
         deadline = time.process_time() + seconds
-        by_class = self._class_weights**shape.weighting
-        parameters = self._parameters(shape) | extra
-        train = self._dataset(self.train, columns, by_class, parameters)
+        inputs, parameters = self.inputs.reading(columns), self._parameters(shape) | extra
+        at, rows = thin_positions(self.train, most_rows or len(self.train), self._seed)
+        train = self._dataset(rows, inputs.of_training(rows.values, at), inputs, shape, parameters)
         booster = lightgbm.Booster(parameters, train)
-        booster.add_valid(self._dataset(self._watched, columns, by_class, parameters, train), "")
+        values = inputs.of(self._watched.values)
+        booster.add_valid(
+            self._dataset(self._watched, values, inputs, shape, parameters, train), ""
+        )
         least, best, shortened = np.inf, 1, False
-        for done in range(1, rounds + 1):
+        for done in range(1, shape.rounds + 1):
             exhausted = booster.update()
             loss = booster.eval_valid()[0][2]
-            # Gains this small don't change decisions, and more trees make a policy slower.
-            if loss < least - 1e-5:
+            if loss < least * (1 - self._tolerance) - 1e-5:
                 least, best = loss, done
-            if exhausted or done - best >= _PATIENCE:
+            if exhausted or done - best >= shape.patience:
                 break
             if shortened := time.process_time() > deadline:
                 break
-        kept = lightgbm.Booster(model_str=booster.model_to_string(num_iteration=best))
-        return Model(kept, columns, -np.log(by_class)), shortened
+        kept = booster.model_to_string(num_iteration=best)
+        return Model(kept, inputs, -np.log(self._by_class(shape))), shortened
 
     def _parameters(self, shape: Shape) -> dict[str, Any]:
         classes = len(self._class_weights)
@@ -151,25 +159,39 @@ class Boosting:
     def _dataset(
         self,
         rows: Rows,
-        columns: Ints,
-        by_class: Floats,
+        values: Floats,
+        inputs: Inputs,
+        shape: Shape,
         parameters: dict[str, Any],
         reference: lightgbm.Dataset | None = None,
     ) -> lightgbm.Dataset:
-        kinds = [self.problem.spec.schema.columns[column].kind for column in columns]
-        values = rows.values[:, columns]
+        columns = self.problem.spec.schema.columns
+        kinds = [columns[column].kind for column in inputs.plain]
         return lightgbm.Dataset(
-            np.where(np.isnan(values), self.fills[columns], values),
+            values,
             rows.labels,
-            weight=row_weights(rows, by_class),
+            weight=self._weights(rows, shape),
             categorical_feature=[i for i, kind in enumerate(kinds) if kind == "categorical"],
             reference=reference,
             params=parameters,
         )
 
+    def _weights(self, rows: Rows, shape: Shape) -> Floats:
+        if rows.weights is not None:
+            means = self._mean_weights[rows.labels]
+            rows = replace(rows, weights=means * (rows.weights / means) ** shape.row_weighting)
+        return row_weights(rows, self._by_class(shape))
+
+    def _by_class(self, shape: Shape) -> Floats:
+        """What training multiplies each class's row weights by."""
+        return (self._class_weights * self._mean_weights) ** shape.weighting / self._mean_weights
+
     def _watched_loss(self, model: Model) -> float:
-        """Log-loss with the full class weights, whatever weights the model learned with."""
+        return self._log_loss(model.probabilities(self._watched.values))
+
+    def _log_loss(self, probabilities: Floats) -> float:
+        """On the watched rows, with the full weights, whatever weights a model learned with."""
         rows = self._watched
-        weighted = model.probabilities(self.filled(rows.values)) * self._class_weights
+        weighted = probabilities * self._class_weights
         of_truth = weighted[np.arange(len(rows)), rows.labels] / weighted.sum(axis=1)
         return float(-row_weights(rows, self._class_weights) @ np.log(of_truth + 1e-12))

@@ -1,16 +1,19 @@
 """LightGBM's cost-efficient gradient boosting. A row pays for the features on its own paths."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
 from cwcf_ray.agents.rollout import OperatingPoint, Outcomes
 from cwcf_ray.agents.trees import as_logits
 from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.boosting import Boosting, Model
+from cwcf_ray.baselines.boosting import Boosting
 from cwcf_ray.baselines.rows import buy_and_answer
-from cwcf_ray.baselines.tree_export import TextTree, read_trees
+from cwcf_ray.baselines.tree_export import read_field
+from cwcf_ray.baselines.tree_model import Model
 from cwcf_ray.core.arrays import Bools, Floats
+from cwcf_ray.problem.problem import ProblemSpec
 
 # The penalty for a typical price, as a share of the label's entropy, from first fit to last.
 _STRONGEST, _WEAKEST = 0.8, 0.0008
@@ -37,36 +40,37 @@ def operating_points(job: Job) -> Iterator[OperatingPoint]:
     tradeoffs = np.geomspace(strongest, _WEAKEST, count) * boosting.label_entropy()
     # CEGB knows a price for each column only: no bundles and no discounts.
     penalties = (prices.costs / prices.largest)[prices.feature_of_column]
+    columns = np.arange(len(penalties))
+    penalties = penalties[boosting.inputs.reading(columns).sources]
     for tradeoff, seconds in cap.schedule(tradeoffs.tolist()):
         model = boosting.fit(
-            np.arange(len(penalties)),
+            columns,
             seconds,
             cegb_tradeoff=tradeoff,
             cegb_penalty_feature_lazy=penalties.tolist(),
         )
         # Too strong a penalty leaves no split, which is buying nothing over again.
         if model.booster.feature_importance().any() or tradeoff == tradeoffs[-1] or not cap.left:
-            player = LazyTrees(boosting, model).play
+            player = LazyTrees(job.problem.spec, model).play
             yield OperatingPoint(None, detail=f"tradeoff {tradeoff:.2g}", player=player)
 
 
 class LazyTrees:
     """Evaluates a model, and charges each row for what its paths read."""
 
-    def __init__(self, boosting: Boosting, model: Model) -> None:
-        self._boosting, self._model = boosting, model
-        self._spec = boosting.problem.spec
-        trees = read_trees(model.booster)
-        self._first_leaves = np.cumsum([0] + [len(tree.leaf_values) for tree in trees])[:-1]
-        self._leaf_values = np.concatenate([tree.leaf_values for tree in trees])
-        feature_of_column = self._spec.prices.feature_of_column[model.columns]
-        read = feature_of_column[np.concatenate([tree.columns for tree in trees])]
+    def __init__(self, spec: ProblemSpec, model: Model) -> None:
+        self._spec, self._model = spec, model
+        leaves = read_field(model.text, "num_leaves")
+        self._first_leaves = leaves.cumsum() - leaves
+        self._leaf_values = read_field(model.text, "leaf_value", np.float64)
+        feature_of_column = self._spec.prices.feature_of_column[model.inputs.sources]
+        read = feature_of_column[read_field(model.text, "split_feature")]
         # Features are bought in the order in which the model first reads them.
         self._order = np.array(list(dict.fromkeys(read.tolist())), np.int64)
         place = {feature: index for index, feature in enumerate(self._order.tolist())}
         bits = [1 << place.get(feature, 0) for feature in feature_of_column.tolist()]
         size = 8 * (1 + len(self._order) // 64)
-        masks = (mask.to_bytes(size, "little") for t in trees for mask in _path_masks(t, bits))
+        masks = (mask.to_bytes(size, "little") for mask in _path_masks(model.text, bits))
         self._leaf_masks = np.frombuffer(b"".join(masks), np.uint64).reshape(-1, size // 8)
 
     def play(self, values: Floats) -> Outcomes:
@@ -78,7 +82,7 @@ class LazyTrees:
 
     def _walk(self, values: Floats) -> tuple[Floats, Bools]:
         booster = self._model.booster
-        inputs = self._boosting.filled(values)[:, self._model.columns]
+        inputs = self._model.inputs.of(values)
         found = booster.predict(inputs, pred_leaf=True, num_threads=1)
         leaves = np.reshape(found, (len(values), -1)) + self._first_leaves
         outputs = booster.num_model_per_iteration()
@@ -89,15 +93,20 @@ class LazyTrees:
         return scores, needed
 
 
-def _path_masks(tree: TextTree, bits: list[int]) -> list[int]:
-    """For each leaf, the bits of the columns read on the way to it."""
-    at_split, at_leaf = [0] * len(tree.columns), [0] * len(tree.leaf_values)
-    # A split's number is always above its parent's.
-    for split, column in enumerate(tree.columns.tolist()):
-        mask = at_split[split] | bits[column]
-        for child in tree.children[split].tolist():
-            if child < 0:
-                at_leaf[~child] = mask
-            else:
-                at_split[child] = mask
-    return at_leaf
+def _path_masks(text: str, bits: list[int]) -> Iterator[int]:
+    """For each leaf of each tree, the bits of the columns read on the way to it."""
+    fields = (
+        read_field(text, name).tolist() for name in ("split_feature", "left_child", "right_child")
+    )
+    splits = zip(*fields, strict=True)
+    for leaves in read_field(text, "num_leaves").tolist():
+        at_split, at_leaf = [0] * (leaves - 1), [0] * leaves
+        # A split's number is always above its parent's. A child c < 0 is the leaf ~c.
+        for split, (column, *children) in enumerate(islice(splits, leaves - 1)):
+            mask = at_split[split] | bits[column]
+            for child in children:
+                if child < 0:
+                    at_leaf[~child] = mask
+                else:
+                    at_split[child] = mask
+        yield from at_leaf

@@ -12,17 +12,23 @@ from cwcf_ray.problem.states import States
 
 def thin(rows: Rows, most: int, seed: int) -> Rows:
     """At most about `most` rows. Only common classes lose any, and their weights make up for it."""
+    return thin_positions(rows, most, seed)[1]
+
+
+def thin_positions(rows: Rows, most: int, seed: int) -> tuple[Ints | slice, Rows]:
+    """Where the rows that `thin` keeps were, and those rows."""
     if len(rows) <= most:
-        return rows
+        return slice(None), rows
     counts = np.bincount(rows.labels)
     ranked = np.sort(counts)
     # The largest quota for a class with which the total fits.
     quota = np.max((most - np.cumsum(ranked) + ranked) / np.arange(len(ranked), 0, -1))
     kept_share = np.minimum(1, quota / np.maximum(counts, 1))
     draws = np.random.default_rng(seed).random(len(rows))
-    kept = rows.take(np.flatnonzero(draws < kept_share[rows.labels]))
+    positions = np.flatnonzero(draws < kept_share[rows.labels])
+    kept = rows.take(positions)
     weights = row_weights(kept, 1 / kept_share)
-    return Rows(kept.values, kept.labels, weights, kept.groups)
+    return positions, Rows(kept.values, kept.labels, weights, kept.groups)
 
 
 def mean_mistake_costs(problem: Problem) -> Floats:
@@ -30,6 +36,12 @@ def mean_mistake_costs(problem: Problem) -> Floats:
     costs = problem.spec.classification.loss.sum(axis=1)
     weights: Floats = np.maximum(costs / costs.max(), 1e-6)
     return weights
+
+
+def mean_row_weights(rows: Rows, classes: int) -> Floats:
+    """The mean weight of each class's rows. It is 1 for a class that has no weight at all."""
+    totals = np.bincount(rows.labels, rows.weights, classes)
+    return np.where(totals > 0, totals / np.bincount(rows.labels, minlength=classes).clip(1), 1)
 
 
 def row_weights(rows: Rows, by_class: Floats) -> Floats:

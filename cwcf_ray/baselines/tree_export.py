@@ -1,8 +1,8 @@
-"""From LightGBM's text format to the arrays that a `TreeAgent` walks."""
+"""From LightGBM's text format to the arrays that a `TreePredictor` walks."""
 
+import re
 from typing import Any
 
-import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,64 +10,48 @@ from cwcf_ray.agents.trees import CATEGORICAL, LEAF, MISSING_GOES_LEFT, Trees
 from cwcf_ray.core.arrays import Floats, Ints
 
 
-class TextTree:
-    """One tree's lines. A child c >= 0 is a split, and c < 0 is the leaf ~c."""
-
-    def __init__(self, text: str) -> None:
-        self._lines = dict(line.split("=", 1) for line in text.splitlines() if "=" in line)
-        self.columns = self.array("split_feature")
-        self.children = np.column_stack([self.array("left_child"), self.array("right_child")])
-        self.leaf_values = self.array("leaf_value", np.float64)
-
-    def array(self, name: str, kind: type = np.int64) -> NDArray[Any]:
-        return np.array(self._lines.get(name, "").split(), kind)
+def read_field(text: str, name: str, kind: type = np.int64) -> NDArray[Any]:
+    """One field of every tree in a model's text, end to end. There may be thousands of trees."""
+    return np.array(" ".join(re.findall(f"\n{name}=(.*)", text)).split(), kind)
 
 
-def read_trees(booster: lightgbm.Booster) -> list[TextTree]:
-    body = booster.model_to_string().partition("end of trees")[0]
-    return [TextTree(text) for text in body.split("\nTree=")[1:]]
+def export_trees(text: str, columns: Ints) -> Trees:
+    """`columns` gives the column of `tree_inputs` for each of the model's."""
+    leaves = read_field(text, "num_leaves")
+    first_leaves, first_splits = _starts(leaves), _starts(leaves - 1)
+    roots = first_leaves + first_splits
+    tree = np.repeat(np.arange(len(leaves)), 2 * leaves - 1)
+    # In each tree the root comes first, and split i's children take places 2i + 1 and 2i + 2.
+    # LightGBM's node c >= 0 is a split, and c < 0 is the leaf ~c.
+    children = np.column_stack([read_field(text, f"{side}_child") for side in ("left", "right")])
+    nodes = np.insert(children.ravel(), 2 * first_splits, np.where(leaves > 1, 0, ~0))
+    splits = nodes >= 0
+    split = first_splits[tree[splits]] + nodes[splits]
+    leaf = first_leaves[tree[~splits]] + ~nodes[~splits]
+
+    decisions = read_field(text, "decision_type")[split]
+    categorical = decisions & 1 == 1
+    thresholds = read_field(text, "threshold", np.float64)[split]
+    thresholds[categorical] += _starts(read_field(text, "num_cat"))[tree[splits][categorical]]
+    # Bits 2 and 3 say whether the split saw a gap. If not, LightGBM reads one as zero.
+    gap_left = np.where(decisions >> 2 == 0, thresholds >= 0, decisions & 2 != 0)
+    # Each tree's boundaries rise from zero, so the step from one tree to the next is negative.
+    set_sizes = np.diff(read_field(text, "cat_boundaries"))
+
+    read, numbers = np.full(len(nodes), LEAF, np.int32), np.zeros(len(nodes), np.float32)
+    lefts, flags = np.zeros(len(nodes), np.int32), np.zeros(len(nodes), np.uint8)
+    read[splits] = columns[read_field(text, "split_feature")[split]]
+    numbers[splits] = _round_down(thresholds)
+    numbers[~splits] = read_field(text, "leaf_value", np.float64)[leaf]
+    lefts[splits] = roots[tree[splits]] + 2 * nodes[splits] + 1
+    flags[splits] = np.where(categorical, CATEGORICAL, gap_left * MISSING_GOES_LEFT)
+    set_starts = np.append(0, set_sizes[set_sizes > 0].cumsum())
+    set_words = read_field(text, "cat_threshold", np.uint32)
+    return Trees(roots, read, numbers, lefts, flags, set_starts, set_words)
 
 
-def export_trees(booster: lightgbm.Booster, columns: Ints) -> Trees:
-    """`columns` gives the table's column for each of the booster's."""
-    parts: dict[str, list[NDArray[Any]]] = {n: [] for n in ("columns", "numbers", "lefts", "flags")}
-    roots, set_starts, set_words = [], [0], list[int]()
-    size = 0
-    for tree in read_trees(booster):
-        # The root comes first, and split i's children take places 2i + 1 and 2i + 2.
-        nodes = np.append(0 if len(tree.columns) else ~0, tree.children)
-        splits = nodes >= 0
-        split = nodes[splits]
-        decisions = tree.array("decision_type")[split]
-        categorical = decisions & 1 == 1
-        thresholds = tree.array("threshold", np.float64)[split]
-        thresholds[categorical] += len(set_starts) - 1
-        set_starts += (tree.array("cat_boundaries")[1:] + len(set_words)).tolist()
-        set_words += tree.array("cat_threshold").tolist()
-        # Bits 2 and 3 say whether the split saw a gap. If not, LightGBM reads one as zero.
-        gap_left = np.where(decisions >> 2 == 0, thresholds >= 0, decisions & 2 != 0)
-
-        own: dict[str, NDArray[Any]] = {
-            "columns": np.full(len(nodes), LEAF, np.int32),
-            "numbers": np.zeros(len(nodes), np.float32),
-            "lefts": np.zeros(len(nodes), np.int32),
-            "flags": np.zeros(len(nodes), np.uint8),
-        }
-        own["columns"][splits] = columns[tree.columns[split]]
-        own["numbers"][splits] = _round_down(thresholds)
-        own["numbers"][~splits] = tree.leaf_values[~nodes[~splits]]
-        own["lefts"][splits] = size + 2 * split + 1
-        own["flags"][splits] = np.where(categorical, CATEGORICAL, gap_left * MISSING_GOES_LEFT)
-        for name, array in own.items():
-            parts[name].append(array)
-        roots.append(size)
-        size += len(nodes)
-    return Trees(
-        roots=np.array(roots, np.int64),
-        set_starts=np.array(set_starts, np.int64),
-        set_words=np.array(set_words, np.uint32),
-        **{name: np.concatenate(arrays) for name, arrays in parts.items()},
-    )
+def _starts(sizes: Ints) -> Ints:
+    return sizes.cumsum() - sizes
 
 
 def _round_down(thresholds: Floats) -> Floats:

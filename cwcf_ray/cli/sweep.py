@@ -15,7 +15,11 @@ _OPTIONS = {
     "seeds": option("--seeds", "N", "How many times to train (1)."),
     "effort": option("--effort", "X", "Multiplies the length of training (1)."),
     "paper__preset": option("--preset", "NAME", "For paper: cpu, miniboone, forest or cifar."),
-    "baselines__methods": option("--baselines", "A,B", "subset, cegb, network, linear or none."),
+    "baselines__methods": option(
+        "--baselines",
+        "A,B",
+        "subset and waterfall by default; also cegb, network, linear, all or none.",
+    ),
     "baselines__seconds": option("--baseline-seconds", "S", "The cap on each baseline (600)."),
     "cross_validation__folds": option("--folds", "N", "Also cross-validate, in N folds."),
     "cross_validation__repeats": option("--repeats", "N", "Repeats of cross-validation (1)."),

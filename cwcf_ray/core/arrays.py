@@ -19,6 +19,11 @@ def softmax(logits: Floats) -> Floats:
     return odds
 
 
+def with_prefix(prefix: str, arrays: Arrays) -> Arrays:
+    """The arrays whose names start with `prefix`, under the rest of their names."""
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+
+
 def category_rows(codes: Floats) -> Ints:
     """Where to look codes up, in a table whose last two rows are for missing and unseen values."""
     return np.nan_to_num(codes, nan=-2).astype(np.int64)

@@ -10,6 +10,7 @@ from cwcf_ray.problem.objective import objective
 from cwcf_ray.results.choice import Goal
 from cwcf_ray.results.frontier import (
     NOTHING,
+    RIVALS,
     Point,
     list_goals,
     of_method,
@@ -29,12 +30,12 @@ Verdict = Literal["ahead", "behind", "unclear"]
 @dataclass(frozen=True)
 class Comparison:
     goal: Goal
-    # The recipe's best point and the best fixed subset, which may be to buy nothing.
+    # The recipe's best point, and the best of the rivals', which may be to buy nothing.
     adaptive: Point | None
-    subset: Point | None
+    rival: Point | None
     # The one of them that validation rows favour.
     winner: Point
-    # The recipe's objective less the subset's, paired over test rows.
+    # The recipe's objective less the rival's, paired over test rows.
     difference: Estimate | None = None
     # The recipe's points for this goal, one for each seed.
     seeds: tuple[Point, ...] = ()
@@ -91,12 +92,20 @@ def recommend(
         least = least_total(points)
         assert least is not None
         return Recommendation(
-            Comparison(total, adaptive, compared.subset, least, compared.difference), "total"
+            Comparison(total, adaptive, compared.rival, least, compared.difference), "total"
         )
     if not comparisons:
-        fixed = pareto(of_method(points, "subset", NOTHING))
+        fixed = pareto([*of_method(points, NOTHING), *of_method(points, *RIVALS)])
         comparisons = [Comparison(Goal(), None, point, point) for point in fixed]
     return Recommendation(_knee(folder, comparisons), "knee")
+
+
+def best_of_baseline(points: Sequence[Point], method: str, goal: Goal) -> Point | None:
+    """None if the run lacks that baseline. The best fixed subset may be to buy nothing."""
+    own = of_method(points, method)
+    # Several goals can get the same policy, and then the one that was made for this goal is named.
+    own.sort(key=lambda point: Goal(point.result.lam or 0.0, point.result.mean_budget) != goal)
+    return goal.best([*of_method(points, NOTHING), *own] if own and method == "subset" else own)
 
 
 def least_total(points: Sequence[Point]) -> Point | None:
@@ -121,18 +130,20 @@ def _compare(
     made: Sequence[Point] = (),
 ) -> Comparison:
     nothing = of_method(points, NOTHING)
-    subsets = of_method(points, "subset")
-    subset = goal.best([*nothing, *subsets]) if subsets else None
+    rival = None
+    if of_method(points, *RIVALS):
+        each = (best_of_baseline(points, method, goal) for method in RIVALS)
+        rival = goal.best([*nothing, *filter(None, each)])
     if adaptive is None:
-        return Comparison(goal, None, subset, subset or nothing[0])
+        return Comparison(goal, None, rival, rival or nothing[0])
     seeds = tuple(p for p in made if (p.method, p.variant) == (adaptive.method, adaptive.variant))
-    if subset is None:
+    if rival is None:
         return Comparison(goal, adaptive, None, adaptive, seeds=seeds)
     # The simpler policy wins unless the recipe leads by more than a standard error.
-    gaps, groups = _paired(folder, adaptive, subset, "validation", goal.lam)
+    gaps, groups = _paired(folder, adaptive, rival, "validation", goal.lam)
     leads = gaps.mean() + standard_error(gaps, groups)[0] < 0
-    difference = mean_interval(*_paired(folder, adaptive, subset, "test", goal.lam))
-    return Comparison(goal, adaptive, subset, adaptive if leads else subset, difference, seeds)
+    difference = mean_interval(*_paired(folder, adaptive, rival, "test", goal.lam))
+    return Comparison(goal, adaptive, rival, adaptive if leads else rival, difference, seeds)
 
 
 def _knee(folder: RunFolder, comparisons: Sequence[Comparison]) -> Comparison:

@@ -23,6 +23,8 @@ class FoldScore(Frozen):
     error: float
     cost: float
     objective: float
+    # For a recipe: the objective of the rival that the fold's validation rows chose.
+    rival_objective: float | None = None
 
 
 class FoldResult(Frozen):
@@ -41,7 +43,7 @@ class CrossValidated:
     error: Estimate
     cost: Estimate
     objective: Estimate
-    # For a recipe: its objective less the fixed subset's, paired over folds.
+    # For a recipe: its objective less its rival's, paired over folds.
     difference: Estimate | None
 
 
@@ -57,7 +59,10 @@ def combine_folds(results: Sequence[FoldResult]) -> list[CrossValidated]:
     combined = []
     for (method, goal), scores in found.items():
         subset = found.get(("subset", goal), {}) if is_recipe(method) else {}
-        gaps = [scores[i].objective - subset[i].objective for i in scores if i in subset]
+        # Where a fold names no rival, its only one was the fixed subset.
+        rivals = {i: score.objective for i, score in subset.items()}
+        rivals |= {i: s.rival_objective for i, s in scores.items() if s.rival_objective is not None}
+        gaps = [scores[i].objective - rivals[i] for i in scores if i in rivals]
         means = {
             name: _clipped(fold_interval([getattr(s, name) for s in scores.values()], size), top)
             for name, top in _HIGHEST.items()

@@ -11,6 +11,8 @@ from cwcf_ray.results.scores import Scores
 from cwcf_ray.settings.baselines import BASELINE_NAMES
 
 NOTHING = "nothing"
+# The baselines that the verdict compares with, the simpler first.
+RIVALS = ("subset", "waterfall")
 # In cross-validation, stands for whichever policy a fold recommended.
 RECOMMENDED = "recommended"
 

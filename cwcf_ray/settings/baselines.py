@@ -6,14 +6,14 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 from cwcf_ray.settings.base import Frozen
 
-BaselineName: TypeAlias = Literal["subset", "cegb", "linear", "network"]
+BaselineName: TypeAlias = Literal["subset", "waterfall", "cegb", "linear", "network"]
 BASELINE_NAMES: tuple[BaselineName, ...] = get_args(BaselineName)
 
 
 class BaselineSettings(Frozen):
     # Also read from text: "subset,cegb", "all" or "none".
-    methods: tuple[BaselineName, ...] = ("subset", "cegb", "network")
-    # The CPU seconds that each of subset, cegb and network may use.
+    methods: tuple[BaselineName, ...] = ("subset", "waterfall")
+    # The CPU seconds that each but linear may use.
     seconds: PositiveFloat = 600.0
     # A larger table is thinned to this many training rows, its rare classes last.
     rows: Annotated[int, Field(ge=1000)] = 200_000

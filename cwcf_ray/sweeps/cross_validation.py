@@ -12,7 +12,7 @@ from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.prepare.splits import folds, hold_out
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.results.choice import Goal
-from cwcf_ray.results.comparison import compare_all, recommend
+from cwcf_ray.results.comparison import best_of_baseline, compare_all, recommend
 from cwcf_ray.results.folds import FoldResult, FoldScore
 from cwcf_ray.results.frontier import NOTHING, RECOMMENDED, Point, collect_points, of_method
 from cwcf_ray.results.records import write_record
@@ -55,9 +55,8 @@ def run_fold(
         for part in training.split():
             writer.add(train(problem, part, whole.device).points)
         trials = [writer.finish(mean_budgets=training.mean_budgets)]
-        for name in whole.settings.methods:
-            job = replace(whole, problem=problem, notes=[])
-            trials.append(run_baseline(scratch, name, name, job))
+        job = replace(whole, problem=problem, fitted={})
+        trials += [run_baseline(scratch, name, name, job) for name in whole.settings.methods]
         scores = _chosen_scores(scratch, collect_points(trials))
     write_record(folder, key, FoldResult(folds=settings.folds, index=index, scores=scores))
 
@@ -68,10 +67,14 @@ def _chosen_scores(folder: RunFolder, points: Sequence[Point]) -> tuple[FoldScor
     for comparison in comparisons:
         goal = comparison.goal
         chosen += [(points[0].method, goal, comparison.adaptive)]
-        chosen += [("subset", goal, comparison.subset)]
-        chosen += [(m, goal, goal.best(of_method(points, m))) for m in RIVAL_COLUMNS]
+        chosen += [(m, goal, best_of_baseline(points, m, goal)) for m in RIVAL_COLUMNS]
     chosen += [(point.method, None, point) for point in of_method(points, "network", NOTHING)]
     chosen += [(RECOMMENDED, None, recommend(folder, points, comparisons).point)]
+    rivals: dict[tuple[str, Goal | None], float] = {
+        (points[0].method, c.goal): c.rival.objective("test", c.goal.lam)
+        for c in comparisons
+        if c.rival
+    }
     return tuple(
         FoldScore(
             method=method,
@@ -81,6 +84,7 @@ def _chosen_scores(folder: RunFolder, points: Sequence[Point]) -> tuple[FoldScor
             error=point.error("test"),
             cost=point.cost("test"),
             objective=point.objective("test", goal.lam if goal else 0.0),
+            rival_objective=rivals.get((method, goal)),
         )
         for method, goal, point in chosen
         if point is not None

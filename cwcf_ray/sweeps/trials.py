@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from pydantic import Field
+
 from cwcf_ray.baselines.baseline import BASELINES
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.base import Frozen
@@ -26,6 +28,8 @@ class TrialSpec(Frozen):
     mean_budgets: tuple[float, ...] = ()
     # It is there only for its budgets, as earlier trials have its λ.
     budgets_only: bool = False
+    # Baselines that this trial runs first, as it uses their models: each one's name by its key.
+    carries: dict[str, str] = Field({}, exclude=True)
 
     @property
     def is_baseline(self) -> bool:
@@ -44,7 +48,8 @@ class _Aims(NamedTuple):
 
     @classmethod
     def of(cls, spec: TrialSpec, one_lambda: bool) -> "_Aims":
-        extensible = spec.is_recipe and not one_lambda and not spec.budgets_only
+        has_lambdas = BASELINES[spec.method].takes_lambdas if spec.is_baseline else spec.is_recipe
+        extensible = has_lambdas and not one_lambda and not spec.budgets_only
         budgets = () if spec.method == FOLD else spec.mean_budgets
         return cls(set(spec.lambdas if extensible else ()), set(budgets))
 
@@ -68,6 +73,24 @@ def choose_trials(
             new = _narrowed(wanted, missing) if siblings else wanted
             chosen[_new_key(new, one_lambda, {*earlier, *chosen})] = new
     return chosen
+
+
+def share_models(missing: Mapping[str, TrialSpec]) -> dict[str, TrialSpec]:
+    """Fold a baseline into the trial of one that builds on it, so that each model is fitted once.
+
+    Each still leaves its results under its own key.
+    """
+    trials = dict(missing)
+    for (key, spec), (first_key, first) in itertools.permutations(missing.items(), 2):
+        builds_on_it = spec.is_baseline and BASELINES[spec.method].builds_on == first.method
+        if builds_on_it and first_key in trials and _job_of(spec) == _job_of(first):
+            trials[key] = spec.model_copy(update={"carries": {first_key: first.method}})
+            del trials[first_key]
+    return trials
+
+
+def _job_of(spec: TrialSpec) -> tuple[Any, ...]:
+    return spec.seed, spec.mean_budgets, spec.budgets_only
 
 
 def _wanted(settings: SweepSettings, problem: Problem) -> Iterator[TrialSpec]:

@@ -19,6 +19,7 @@ from cwcf_ray.gating.worlds.sources import (
 )
 from cwcf_ray.gating.worlds.table import TableTeacher, TableWorld
 from cwcf_ray.problem.loading import load_problem
+from cwcf_ray.results.choice import choose_policy, read_index
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.settings.gate import GateSettings
 from cwcf_ray.settings.problem import ProblemSettings, TableSettings
@@ -92,7 +93,7 @@ def _table_task(settings: GateSettings, source: str) -> Task:
         raise CwcfError(
             "A teacher from a sweep plays on its table, so it takes no --env or --weak."
         )
-    policy = Policy.load(source, lam=settings.lam, mean_budget=settings.mean_budget)
+    policy = _table_policy(settings, source)
     teacher = TableTeacher(policy.agent)
     table = _table_of_sweep(RunFolder(source)) | settings.table
     if "data" not in table:
@@ -100,6 +101,17 @@ def _table_task(settings: GateSettings, source: str) -> Task:
     problem = load_problem(ProblemSettings.parse(table))
     world = TableWorld(problem, policy.agent, policy.facts.lam or 0.0)
     return make_task(problem.data.name, world, teacher, settings.training)
+
+
+def _table_policy(settings: GateSettings, source: str) -> Policy:
+    """As `Policy.load` chooses, but a waterfall can't teach, so it takes no recipe's place."""
+    sweep, goal = RunFolder(source), (settings.lam, settings.mean_budget)
+    index = read_index(sweep)
+    if index is None or goal.count(None) != 1:
+        return Policy.load(source, lam=settings.lam, mean_budget=settings.mean_budget)
+    others = [entry for entry in index if not entry.policy.startswith("policies/waterfall")]
+    name = choose_policy(sweep, others, *goal)
+    return Policy(sweep.read(name), sweep.location(name))
 
 
 def _table_of_sweep(folder: RunFolder) -> dict[str, Any]:

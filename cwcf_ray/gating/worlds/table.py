@@ -53,7 +53,7 @@ class TableTeacher(Teacher):
         if not isinstance(agent, QAgent | FastAgent):
             raise CwcfError(
                 "That policy is not of the paper or fast recipe, so it can't be a teacher. In a "
-                "sweep whose best is the fixed subset, give --lambda one of the sweep's own λ."
+                "sweep whose best is a baseline, give --lambda one of the sweep's own λ."
             )
         self.agent = agent
         self.gives_q_values = isinstance(agent, QAgent)

@@ -15,7 +15,7 @@ def frontier_rows(findings: Findings) -> list[Row]:
     methods = {point.method for point in points}
     marks: dict[str, set[Point | None]] = {
         "on_method_frontier": {p for m in methods for p in pareto(of_method(points, m))},
-        "chosen": {p for c in findings.comparisons for p in (c.adaptive, c.subset)},
+        "chosen": {p for c in findings.comparisons for p in (c.adaptive, c.rival)},
         "least_total": {least_total(points)},
         "recommended": {findings.recommendation.point},
     }

@@ -14,9 +14,10 @@ from cwcf_ray.results.frontier import NOTHING, Point, is_recipe, of_method, of_r
 from cwcf_ray.results.intervals import Estimate
 from cwcf_ray.results.records import ProblemFacts
 
-_RECIPE_COLOURS = (COLOURS[0], COLOURS[5], COLOURS[4])
+_RECIPE_COLOURS = (COLOURS[0], COLOURS[5], "black")
 _STYLES = {
     "subset": (COLOURS[1], "s"),
+    "waterfall": (COLOURS[4], "P"),
     "cegb": (COLOURS[2], "^"),
     "linear": (COLOURS[3], "v"),
     "network": (COLOURS[6], "D"),
@@ -85,7 +86,7 @@ def _places(points: Sequence[Point]) -> tuple[list[float], list[float]]:
 
 def _zoom(axes: Axes, findings: Findings) -> None:
     comparison = findings.recommendation.comparison
-    core = [p for p in (comparison.winner, comparison.adaptive, comparison.subset) if p]
+    core = [p for p in (comparison.winner, comparison.adaptive, comparison.rival) if p]
     reach = 1.6 * max(point.cost("test") for point in core)
     if not reach:
         return

@@ -15,9 +15,14 @@ _REASONS = {
     "knee": "it is the cheapest whose error is about as low as any",
 }
 _VERDICTS = {
-    "ahead": "Buying adaptively is ahead of the fixed subset: it",
-    "behind": "Buying adaptively is behind the fixed subset: it",
-    "unclear": "No difference from the fixed subset can be detected: buying adaptively",
+    "ahead": "Buying adaptively is ahead of {}: it",
+    "behind": "Buying adaptively is behind {}: it",
+    "unclear": "No difference from {} can be detected: buying adaptively",
+}
+_RIVAL_NAMES = {
+    "subset": "the fixed subset",
+    "waterfall": "the waterfall",
+    NOTHING: "buying nothing",
 }
 # Warn when more than this share of purchases find nothing.
 _MISSING_SHARE = 0.05
@@ -28,7 +33,7 @@ def headline(findings: Findings) -> list[str]:
     comparison, best = findings.recommendation.comparison, findings.recommendation.point
     interval = percent_range(best.result.test.accuracy)
     lines = [f"{_subject(findings, best)} {_result(findings, best, f' (95% interval {interval})')}"]
-    for other in dict.fromkeys((comparison.adaptive, comparison.subset, findings.points[-1])):
+    for other in dict.fromkeys((comparison.adaptive, comparison.rival, findings.points[-1])):
         if other is not None and other is not best:
             lines.append(f"{_subject(findings, other)} {_result(findings, other)}")
     lines += _verdict(findings)
@@ -54,11 +59,9 @@ def baseline_notes(findings: Findings) -> list[str]:
 
 def _recommendation(findings: Findings) -> str:
     comparison, best = findings.recommendation.comparison, findings.recommendation.point
-    name = "buying nothing" if best.method == NOTHING else method_name(best.method)
+    name = _RIVAL_NAMES.get(best.method, method_name(best.method))
     if best.is_adaptive:
         name = f"the adaptive policy for {_made_for(best)}"
-    elif best.method == "subset":
-        name = "the fixed subset"
     reason = _REASONS[findings.recommendation.reason]
     if comparison.adaptive not in (None, best):
         reason += ", and buying adaptively is not clearly ahead"
@@ -78,6 +81,8 @@ def _subject(findings: Findings, point: Point) -> str:
         return f"Buying nothing, and always answering “{problem.classes[problem.constant_answer]}”,"
     if point.method == "subset":
         return f"The best fixed subset, of {point.result.detail},"
+    if point.method == "waterfall":
+        return f"The best waterfall, which buys {point.result.detail} in a fixed order,"
     return "Buying adaptively" if point.is_adaptive else method_name(point.method)
 
 
@@ -99,15 +104,16 @@ def _result(findings: Findings, point: Point, interval: str = "") -> str:
 def _verdict(findings: Findings) -> Iterator[str]:
     comparison = findings.recommendation.comparison
     difference = comparison.difference
-    if difference is None:
+    if difference is None or comparison.rival is None:
         return
     scale, measure = 1.0, f"the objective at {comparison.goal}"
     if findings.recommendation.reason == "total":
         scale, measure = findings.problem.loss_unit or 1.0, "a row's total"
     elif comparison.goal.mean_budget is not None:
         measure = f"error within {comparison.goal}"
+    verdict = _VERDICTS[judge(difference)].format(_RIVAL_NAMES[comparison.rival.method])
     yield (
-        f"{_VERDICTS[judge(difference)]} changes {measure} by {signed(difference.value * scale)} "
+        f"{verdict} changes {measure} by {signed(difference.value * scale)} "
         f"(paired 95% interval {signed_range(difference, scale)})."
     )
     elsewhere = [str(c.goal) for c in findings.comparisons if c.verdict == "ahead"]

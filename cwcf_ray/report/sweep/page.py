@@ -10,7 +10,7 @@ from cwcf_ray.report.plots import render
 from cwcf_ray.report.sweep import headline, paper_plots, tables
 from cwcf_ray.report.sweep.frontier_plot import frontier_plot
 from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import NOTHING, Point
+from cwcf_ray.results.frontier import NOTHING, RIVALS, Point
 
 _PLOTS = {
     "frontier": frontier_plot,
@@ -54,7 +54,7 @@ def build_report(findings: Findings) -> str:
 def _policy_sections(findings: Findings) -> list[dict[str, Any]]:
     """The recommended policy and its rival first, then the recipe's for each λ or budget."""
     best = findings.recommendation.comparison
-    points = [best.winner, best.adaptive, best.subset, *(c.adaptive for c in findings.comparisons)]
+    points = [best.winner, best.adaptive, best.rival, *(c.adaptive for c in findings.comparisons)]
     return [
         {
             "title": _title(point),
@@ -77,6 +77,6 @@ def _title(point: Point) -> str:
         parts.append(f"mean budget {result.mean_budget:g}")
     elif result.lam is not None:
         parts.append(f"λ = {result.lam:g}")
-    if point.method not in (NOTHING, "subset"):
+    if point.method not in (NOTHING, *RIVALS):
         parts.append(f"seed {point.trial.seed}")
     return ", ".join(filter(None, parts))

@@ -18,9 +18,16 @@ OUTPUTS = (INDEX, FRONTIER, PLOT, REPORT, CROSS_VALIDATION, "results", "policies
 # With more classes than this, and equal mistakes, only the report lists them.
 _FEW_CLASSES = 8
 _WIDEST_TEXT = 36
-_WORDS = ("Method", "Class", "Settings", "Adaptive is")
+_WORDS = ("Method", "Class", "Settings", "Better rival", "Adaptive is")
 # Left out, in this order, until a table fits the terminal. The report keeps them.
-_DISPENSABLE = ("Adaptive J less subset's", "Cost's interval", "Linear J", "95% interval")
+_DISPENSABLE = (
+    "Adaptive J less rival's",
+    "Cost's interval",
+    "Linear J",
+    "Better rival",
+    "95% interval",
+    "CEGB's J",
+)
 
 
 def summarise(folder: RunFolder) -> Findings:

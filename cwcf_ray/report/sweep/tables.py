@@ -15,9 +15,9 @@ from cwcf_ray.report.wording import (
     signed_range,
 )
 from cwcf_ray.results.choice import Goal
-from cwcf_ray.results.comparison import Comparison, judge
+from cwcf_ray.results.comparison import Comparison, best_of_baseline, judge
 from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import NOTHING, Point, is_recipe, of_method
+from cwcf_ray.results.frontier import NOTHING, RIVALS, Point, is_recipe, of_method
 from cwcf_ray.results.records import ProblemFacts, TrialResult
 
 _MOST_CLASSES = 30
@@ -61,19 +61,20 @@ def peers_table(findings: Findings) -> TextTable:
     """The peers' chosen points for each λ or budget, and the paired comparison."""
     rows = []
     for comparison in findings.comparisons:
-        goal, subset, difference = comparison.goal, comparison.subset, comparison.difference
-        row = {"Fixed subset": _brief(subset) if subset else ""}
-        row["Subset's J"] = _objective(subset, goal.lam)
+        goal, rival, difference = comparison.goal, comparison.rival, comparison.difference
+        row = {"Better rival": rival.method if rival else ""}
         for method, header in RIVAL_COLUMNS.items():
-            row[header] = _objective(goal.best(of_method(findings.points, method)), goal.lam)
-        row["Adaptive J less subset's"] = signed(difference.value) if difference else ""
+            row[header] = _objective(best_of_baseline(findings.points, method, goal), goal.lam)
+        row["Adaptive J less rival's"] = signed(difference.value) if difference else ""
         row["Paired 95% interval"] = signed_range(difference) if difference else ""
         row["Adaptive is"] = comparison.verdict or ""
         if any(row.values()):
             is_best = comparison is findings.recommendation.comparison
-            rows.append({"λ": _marked(comparison, is_best and comparison.winner is subset), **row})
+            rows.append({"λ": _marked(comparison, is_best and comparison.winner is rival), **row})
     unclear = any(comparison.verdict == "unclear" for comparison in findings.comparisons)
     notes = ["Unclear: no difference can be detected."] if unclear else []
+    if all(of_method(findings.points, method) for method in RIVALS):
+        notes.insert(0, "Validation rows chose the better rival: the subset or the waterfall.")
     return _from_cells("Against the peers", rows, notes)
 
 
@@ -156,7 +157,6 @@ def cross_validation_table(findings: Findings) -> TextTable:
             "95% interval": percent_range(entry.accuracy),
             "Cost": rounded(entry.cost.value),
             "J": objectives.get((entry.method, entry.goal), ""),
-            "Subset's J": objectives.get(("subset", entry.goal), ""),
             **{h: objectives.get((name, entry.goal), "") for name, h in RIVAL_COLUMNS.items()},
             "Adaptive is": "" if entry.difference is None else judge(entry.difference),
         }
@@ -170,10 +170,6 @@ def cross_validation_table(findings: Findings) -> TextTable:
 
 def _short(goal: Goal) -> str:
     return f"{goal.lam:g}" if goal.mean_budget is None else f"≤ {goal.mean_budget:g}"
-
-
-def _brief(point: Point) -> str:
-    return f"{percent(point.result.test.accuracy.value)} at {rounded(point.cost('test'))}"
 
 
 def _spread(values: list[float]) -> str:

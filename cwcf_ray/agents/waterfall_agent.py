@@ -1,0 +1,86 @@
+"""The waterfall as a policy: buy in stages, and stop at the first that is sure enough."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from cwcf_ray.agents.agent import Agent, Choices
+from cwcf_ray.agents.encoding import Encoding
+from cwcf_ray.agents.predictor import Predictor
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, softmax, with_prefix
+from cwcf_ray.problem.episodes import round_in_order
+from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.problem.states import States
+
+# Where a row stands until some stage has anything to read.
+NO_STAGE = -1
+
+
+@dataclass(frozen=True)
+class WaterfallAgent(Agent):
+    kind: ClassVar[str] = "waterfall"
+
+    spec: ProblemSpec
+    encoding: Encoding
+    # One for each stage.
+    predictors: tuple[Predictor, ...]
+    # Stage s reads the free features and the first `sizes[s]` of `order`.
+    order: Ints
+    sizes: Ints
+    # A row stops once the expected loss of its best answer is under this.
+    threshold: float
+    # The belief before the first stage.
+    base_rates: Floats
+
+    def choose(self, encoded: Floats, states: States) -> Choices:
+        stages, wanted = self.progress(states)
+        beliefs = np.tile(self.base_rates, (len(states), 1))
+        for stage in np.unique(stages[stages != NO_STAGE]):
+            rows = stages == stage
+            beliefs[rows] = self.beliefs(stage, encoded[rows], states.known[rows])
+        sure = self.risks(stages, beliefs) < self.threshold
+        purchases = self.next_round(wanted & ~sure[:, None], states)
+        return Choices(purchases, self.spec.target.decide(beliefs), beliefs)
+
+    def progress(self, states: States) -> tuple[Ints, Bools]:
+        """The stage that answers for each row, and the features that its next stage lacks."""
+        stage_of = np.searchsorted(self.sizes, np.arange(len(self.order)), side="right")
+        legal, count = states.legal()[:, self.order], len(self.sizes)
+        upcoming = np.where(legal, stage_of, count).min(axis=1, initial=count)[:, None]
+        # A stage none of whose own features could be had knows no more than the one before.
+        informed = states.known[:, self.order] & (stage_of < upcoming)
+        first = 0 if count and not self.sizes[0] else NO_STAGE
+        wanted = np.zeros_like(states.known)
+        wanted[:, self.order] = legal & (stage_of == upcoming)
+        return np.where(informed, stage_of, first).max(axis=1, initial=first), wanted
+
+    def beliefs(self, stage: int, encoded: Floats, known: Bools) -> Floats:
+        return softmax(self.predictors[stage].outputs(self.encoding.masked(encoded, known), known))
+
+    def risks(self, stages: Ints, beliefs: Floats) -> Floats:
+        """No threshold stops a row before its first stage."""
+        return np.where(stages == NO_STAGE, np.inf, self.spec.target.risks(beliefs).min(axis=1))
+
+    def next_round(self, wanted: Bools, states: States) -> Ints:
+        purchases = round_in_order(self.order, wanted)
+        # Under a hard budget, each purchase may put the next one out of reach.
+        return purchases if states.hard_budget is None else purchases[:, :1]
+
+    def arrays(self) -> Arrays:
+        stages = {
+            f"stage{stage}.{name}": array
+            for stage, predictor in enumerate(self.predictors)
+            for name, array in predictor.arrays().items()
+        }
+        rule = {"order": self.order, "sizes": self.sizes, "threshold": np.array([self.threshold])}
+        return {**stages, **rule, "base_rates": self.base_rates}
+
+    @classmethod
+    def from_arrays(cls, spec: ProblemSpec, encoding: Encoding, arrays: Arrays) -> Self:
+        predictors = tuple(
+            Predictor.from_arrays(encoding, with_prefix(f"stage{stage}.", arrays))
+            for stage in range(len(arrays["sizes"]))
+        )
+        rule = arrays["order"], arrays["sizes"], arrays["threshold"].item()
+        return cls(spec, encoding, predictors, *rule, arrays["base_rates"])

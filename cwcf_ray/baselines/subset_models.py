@@ -1,0 +1,68 @@
+"""LightGBM on subsets of the features. The fixed subset and the waterfall share these models."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from cwcf_ray.agents.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.trees import TreePredictor
+from cwcf_ray.baselines.baseline import Job
+from cwcf_ray.baselines.boosting import Boosting
+from cwcf_ray.baselines.orders import Subset, by_gain, distinct, forward_selection
+from cwcf_ray.problem.problem import ProblemSpec
+
+_SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 13, 17, 22, 30, 45, 70, 100, 150, 250, 500, 1000)
+# The share of the time cap that forward selection may take.
+_SELECTION_SHARE = 0.2
+
+
+class SubsetModels:
+    def __init__(self, job: Job) -> None:
+        self._spec = spec = job.problem.spec
+        self._boosting = boosting = Boosting(job)
+        self.encoding = Encoding([ColumnCode()] * len(spec.schema.columns), spec.prices)
+        self._importances = boosting.prepare()
+        deadline = job.cap.used + _SELECTION_SHARE * job.cap.seconds
+        self._selected = forward_selection(
+            spec.prices,
+            self._importances,
+            spec.hard_budget,
+            lambda subset: boosting.rough_loss(boosting.columns_of(subset)),
+            lambda: job.cap.used < deadline,
+        )
+        job.cap.shortened += job.cap.used >= deadline
+        self._notes = list(job.notes)
+        self._fitted: dict[frozenset[int], TreePredictor] = {}
+
+    @classmethod
+    def of(cls, job: Job) -> "SubsetModels":
+        """Those that an earlier baseline of this job began, if one did."""
+        if cls.__name__ not in job.fitted:
+            job.fitted[cls.__name__] = cls(job)
+        models: SubsetModels = job.fitted[cls.__name__]
+        models._boosting.cap, job.notes[:] = job.cap, models._notes
+        return models
+
+    def orders(self, budget: float | None = None) -> list[Subset]:
+        """Forward selection's, then gain's for the price, then gain's. Each fills the `budget`."""
+        spec = self._spec
+        most = min((b for b in (budget, spec.hard_budget) if b is not None), default=None)
+        ways = ((True, self._selected), (True, ()), (False, ()))
+        orders = (by_gain(spec.prices, self._importances, p, most, first) for p, first in ways)
+        return list(dict.fromkeys(orders))
+
+    def fit(
+        self, subsets: Sequence[Subset], needed: Collection[Subset] = ()
+    ) -> Iterator[tuple[Subset, TreePredictor]]:
+        """A model for as many of the `subsets` as there is time for, and for all the `needed`."""
+        boosting, fitted, subsets = self._boosting, self._fitted, distinct(subsets)
+        new = [subset for subset in subsets if frozenset(subset) not in fitted]
+        yield from ((s, fitted[frozenset(s)]) for s in subsets if s not in new)
+        for subset, seconds in boosting.cap.schedule(new, needed):
+            model = boosting.fit(boosting.columns_of(subset), seconds)
+            fitted[frozenset(subset)] = predictor = model.predictor(self.encoding)
+            yield subset, predictor
+
+
+def beginnings(spec: ProblemSpec, order: Subset) -> list[Subset]:
+    """The first features of an order, at many sizes. With free features, none is a size too."""
+    sizes = (0, *_SIZES, len(order))
+    return distinct([order[:size] for size in sizes if order[:size] or spec.prices.free.any()])

@@ -1,0 +1,103 @@
+"""A fitted LightGBM model, what it reads of a row, and the predictor that saves it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import lightgbm
+import numpy as np
+
+from cwcf_ray.agents.encoding import Encoding
+from cwcf_ray.agents.trees import TreePredictor, as_logits, tree_inputs
+from cwcf_ray.baselines.tree_export import export_trees
+from cwcf_ray.core.arrays import Floats, Ints, softmax
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.data.schema import Schema
+from cwcf_ray.training.target_encoding import CategoryScores, encode_categories
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Some of the table's columns as they are, then the scores of those of many categories."""
+
+    plain: Ints
+    scored: Mapping[int, CategoryScores]
+    # For every column of the table. See `TreePredictor`.
+    fills: Floats
+
+    @classmethod
+    def learn(cls, schema: Schema, train: Rows, seed: int) -> Self:
+        """For all the columns."""
+        # A column that training always saw has no branch for a gap, so its median stands in.
+        fills = np.median(train.values[:: 1 + len(train) // 50_000], axis=0)
+        fills[np.isnan(train.values).any(axis=0)] = np.nan
+        scored = encode_categories(schema, train, seed)
+        return cls(np.setdiff1d(np.arange(len(fills)), list(scored)), scored, fills)
+
+    def reading(self, columns: Ints) -> "Inputs":
+        scored = {at: scores for at, scores in self.scored.items() if at in columns}
+        return Inputs(np.intersect1d(self.plain, columns), scored, self.fills)
+
+    @property
+    def tables(self) -> dict[int, Floats]:
+        return {at: scores.table for at, scores in self.scored.items()}
+
+    @property
+    def sources(self) -> Ints:
+        """The table's column behind each input."""
+        repeated = [at for at, table in self.tables.items() for _ in range(table.shape[1])]
+        return np.array([*self.plain, *repeated], np.int64)
+
+    @property
+    def positions(self) -> Ints:
+        """Where each input is among the columns of `tree_inputs`."""
+        scores = np.arange(len(self.sources) - len(self.plain))
+        return np.append(self.plain, len(self.fills) + scores)
+
+    def of(self, values: Floats) -> Floats:
+        # Narrowing first spares a wide table's other columns.
+        columns = [*self.plain, *self.scored]
+        tables = dict(enumerate(self.tables.values(), len(self.plain)))
+        inputs = tree_inputs(values[:, columns], self.fills[columns], tables)
+        return np.delete(inputs, list(tables), axis=1)
+
+    def of_training(self, values: Floats, rows: Ints | slice) -> Floats:
+        """For the training `rows` with these `values`. No row's scores have seen its own label."""
+        scores = [scores.cross_fitted[rows] for scores in self.scored.values()]
+        return np.hstack([values[:, self.plain], *scores])
+
+
+@dataclass(frozen=True)
+class Model:
+    # In LightGBM's own format.
+    text: str
+    inputs: Inputs
+    # Added to its scores, to undo the class weights.
+    offsets: Floats
+
+    @cached_property
+    def booster(self) -> lightgbm.Booster:
+        return lightgbm.Booster(model_str=self.text)
+
+    def scores(self, values: Floats) -> Floats:
+        scores = self.booster.predict(self.inputs.of(values), raw_score=True, num_threads=1)
+        return np.reshape(scores, (len(values), -1))
+
+    def probabilities(self, values: Floats) -> Floats:
+        return softmax(as_logits(self.scores(values), self.offsets))
+
+    def predictor(self, raw: Encoding) -> TreePredictor:
+        inputs = self.inputs
+        trees = export_trees(self.text, inputs.positions)
+        return _LightGbmPredictor(raw, trees, inputs.fills, self.offsets, inputs.tables, self)
+
+
+@dataclass(frozen=True)
+class _LightGbmPredictor(TreePredictor):
+    """It is saved as its trees. Until then LightGBM scores them, several times faster."""
+
+    model: Model
+
+    def scores(self, values: Floats) -> Floats:
+        return self.model.scores(values)

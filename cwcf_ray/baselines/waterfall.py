@@ -1,0 +1,145 @@
+"""What a practitioner builds next: LightGBM on growing sets of features, stopping when sure."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from cwcf_ray.agents.rollout import OperatingPoint, Outcomes
+from cwcf_ray.agents.waterfall_agent import WaterfallAgent
+from cwcf_ray.baselines.baseline import Job
+from cwcf_ray.baselines.subset_models import SubsetModels, beginnings
+from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.text import counted
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.problem.episodes import STOP, Episodes
+from cwcf_ray.results.choice import Goal
+
+_THRESHOLDS = 60
+
+
+def operating_points(job: Job) -> Iterator[OperatingPoint]:
+    problem, training = job.problem, job.training
+    rules = [rule for whole in _waterfalls(job) for rule in whole.rules(problem.data.validation)]
+    goals = [] if job.budgets_only else [Goal(lam) for lam in training.lambdas]
+    for goal in [*goals, *(Goal(mean_budget=budget) for budget in training.mean_budgets)]:
+        rule = goal.best(rules)
+        assert rule is not None, "Buying nothing keeps to any budget."
+        agent = rule.waterfall.cut(rule.stages, rule.threshold)
+        yield OperatingPoint(
+            agent,
+            lam=goal.lam if goal.mean_budget is None else None,
+            mean_budget=goal.mean_budget,
+            detail=f"up to {counted(len(agent.order), 'feature')}",
+            player=partial(rule.waterfall.play, rule.stages, rule.threshold),
+        )
+
+
+def _waterfalls(job: Job) -> Iterator["Waterfall"]:
+    """One for each order of the features, with every stage that there is time for."""
+    spec, models, prior = job.problem.spec, SubsetModels.of(job), job.problem.prior()
+    wanted = {order: beginnings(spec, order) for order in models.orders()}
+    made = models.fit([subset for subsets in wanted.values() for subset in subsets])
+    fitted = {frozenset(subset): predictor for subset, predictor in made}
+    for order, subsets in wanted.items():
+        stages = {len(s): fitted[frozenset(s)] for s in subsets if frozenset(s) in fitted}
+        bought, sizes = (
+            np.array(order[: max(stages, default=0)], np.int64),
+            np.array([*stages], np.int64),
+        )
+        predictors = tuple(stages.values())
+        yield Waterfall(WaterfallAgent(spec, models.encoding, predictors, bought, sizes, 0, prior))
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How many of a waterfall's stages to keep and when to stop, with its validation figures."""
+
+    waterfall: "Waterfall"
+    stages: int
+    threshold: float
+    standing: tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class _Descent:
+    """Rows that never stop. Arrays are (1 + stages) x rows: at the start, then after each stage."""
+
+    beliefs: Floats
+    risks: Floats
+    costs: Floats
+    counts: Ints
+    # Each row's purchases in order.
+    purchases: Ints
+
+    def stops(self, threshold: float) -> Ints:
+        """How many stages each row takes before its risk is under the threshold."""
+        sure = self.risks < threshold
+        sure[-1] = True
+        return sure.argmax(axis=0)
+
+
+class Waterfall:
+    """An agent with all its stages. Any rule's outcomes follow from one descent through them."""
+
+    def __init__(self, agent: WaterfallAgent) -> None:
+        self._agent = agent
+        self._descents: list[tuple[Floats, _Descent]] = []
+
+    def cut(self, stages: int, threshold: float) -> WaterfallAgent:
+        agent = self._agent
+        sizes, predictors = agent.sizes[:stages], agent.predictors[:stages]
+        order = agent.order[: sizes.max(initial=0)]
+        return replace(agent, predictors=predictors, order=order, sizes=sizes, threshold=threshold)
+
+    def rules(self, rows: Rows) -> Iterator[Rule]:
+        """Every last stage with many thresholds, scored on these `rows`."""
+        spec, descent, each = self._agent.spec, self._descent(rows.values), np.arange(len(rows))
+        target = spec.target
+        losses = np.array([target.losses(rows, target.decide(b)) for b in descent.beliefs])
+        risks = descent.risks[np.isfinite(descent.risks)]
+        # Many rows can share one risk. A threshold just above it leaves nothing to rounding.
+        levels = np.quantile(risks, np.linspace(0, 1, _THRESHOLDS)) * 1.001 if len(risks) else []
+        for threshold in np.unique([0.0, *levels]).tolist():
+            stops = descent.stops(threshold)
+            for stages in range(len(losses)):
+                at = np.minimum(stops, stages), each
+                error, cost = float(losses[at].mean()), float(descent.costs[at].mean())
+                yield Rule(self, stages, threshold, (error, cost, spec.prices.largest))
+
+    def play(self, stages: int, threshold: float, values: Floats) -> Outcomes:
+        """What `cut(stages, threshold)` does with these rows."""
+        descent = self._descent(values)
+        at = np.minimum(descent.stops(threshold), stages), np.arange(len(values))
+        beliefs, counts = descent.beliefs[at], descent.counts[at]
+        made = np.arange(counts.max()) < counts[:, None]
+        purchases = np.where(made, descent.purchases[:, : counts.max()], STOP)
+        answers = self._agent.spec.target.decide(beliefs)
+        return Outcomes(answers, beliefs, descent.costs[at], purchases)
+
+    def _descent(self, values: Floats) -> _Descent:
+        # Every point is scored on the same few arrays of rows.
+        for seen, descent in self._descents:
+            if seen is values:
+                return descent
+        self._descents.append((values, self._descend(values)))
+        return self._descents[-1][1]
+
+    def _descend(self, values: Floats) -> _Descent:
+        episodes = Episodes(self._agent.spec.start(values))
+        states, steps = episodes.states, []
+        beliefs = np.tile(self._agent.base_rates, (len(values), 1))
+        for count in range(len(self._agent.sizes) + 1):
+            agent = self.cut(count, 0)
+            stages, wanted = agent.progress(states)
+            while wanted.any():
+                episodes.running = np.arange(len(values))
+                episodes.step(agent.next_round(wanted, states))
+                stages, wanted = agent.progress(states)
+            if count and (rows := stages == count - 1).any():
+                beliefs[rows] = agent.beliefs(count - 1, values[rows], states.known[rows])
+            risks = agent.risks(stages, beliefs)
+            steps.append([part.copy() for part in (beliefs, risks, states.spent, episodes.counts)])
+        beliefs, risks, costs, counts = map(np.array, zip(*steps, strict=True))
+        return _Descent(beliefs, risks, costs, counts, episodes.purchases)
