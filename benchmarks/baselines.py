@@ -24,14 +24,16 @@ def main() -> None:
     parser.add_argument("data")
     for option in ("--split-column", "--costs", "--class-weights"):
         parser.add_argument(option)
-    parser.add_argument("--methods", default="subset,cegb,network")
+    parser.add_argument("--methods", default="subset,waterfall")
     options = vars(parser.parse_args())
     settings = BaselineSettings.parse({"methods": options.pop("methods")})
     problem = load_problem(ProblemSettings.parse(options))
     training = MethodSettings.parse({}).training(LAMBDAS)
+    # One job for all, so that the waterfall uses the subset's models, as in a sweep.
+    job = Job(problem, settings, training)
     for name in settings.methods:
         with tempfile.TemporaryDirectory() as path:
-            result = run_baseline(RunFolder(path), name, name, Job(problem, settings, training))
+            result = run_baseline(RunFolder(path), name, name, job)
         points = of_method(collect_points([result]), name)
         print(f"{name}: {result.seconds:.1f} CPU seconds.", *result.notes)
         print(

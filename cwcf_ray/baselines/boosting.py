@@ -31,6 +31,8 @@ class Shape:
     weighting: float
     # It weighs each row by how its own weight stands to its class's mean, to this power.
     row_weighting: float = 1.0
+    # Whether splits are drawn at random, which smooths what noisy labels teach.
+    random_splits: bool = False
     rate: float = 0.1
     rounds: int = 500
     patience: int = 20
@@ -72,6 +74,7 @@ class Boosting:
         """Choose the trees' size, then the class weighting, on validation rows."""
         sizes = dict.fromkeys(max(3, self.shape.leaves // part) for part in (1, 4, 16))
         changes: list[dict[str, Any]] = [{"leaves": leaves} for leaves in sizes]
+        changes += [{"random_splits": True}]
         if self.train.weights is not None:
             changes += [{"row_weighting": 0.5}, {"row_weighting": 0.0}]
         if np.ptp(self._class_weights * self._mean_weights) > 1e-9:
@@ -97,7 +100,7 @@ class Boosting:
         """The validation loss of a rough model, which is enough to compare sets of columns."""
         if not len(columns):
             return self._log_loss(np.tile(self.problem.prior(), (len(self._watched), 1)))
-        rough = replace(self.shape, rate=0.4, rounds=12, patience=3)
+        rough = replace(self.shape, random_splits=False, rate=0.4, rounds=12, patience=3)
         return self._watched_loss(self._train(columns, rough, np.inf, _ROUGH_ROWS)[0])
 
     def label_entropy(self) -> float:
@@ -142,6 +145,7 @@ class Boosting:
             "objective": "binary" if classes == 2 else "multiclass",
             "num_class": 1 if classes == 2 else classes,
             "num_leaves": shape.leaves,
+            "extra_trees": shape.random_splits,
             "learning_rate": shape.rate,
             "min_data_in_leaf": leaf_rows,
             "min_data_per_group": leaf_rows,

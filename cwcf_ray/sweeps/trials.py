@@ -72,6 +72,9 @@ def choose_trials(
         if any(missing) or not siblings:
             new = _narrowed(wanted, missing) if siblings else wanted
             chosen[_new_key(new, one_lambda, {*earlier, *chosen})] = new
+    if "methods" not in settings.baselines.model_fields_set:
+        # The default baselines were once others, and the same command must still resume them.
+        chosen |= {key: spec for key, spec in earlier.items() if spec.is_baseline}
     return chosen
 
 

@@ -8,17 +8,17 @@ from cwcf_ray.agents.rollout import play
 from cwcf_ray.baselines.baseline import BASELINES, Job, run_baseline
 from cwcf_ray.baselines.boosting import Boosting
 from cwcf_ray.baselines.cegb import LazyTrees
-from cwcf_ray.baselines.fixed_subset import subsets_within, top_subsets
 from cwcf_ray.baselines.rows import thin
 from cwcf_ray.baselines.time_cap import TimeCap
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.prices import Feature
 from cwcf_ray.settings.baselines import BASELINE_NAMES, BaselineSettings, CrossValidationSettings
 from tests.results.support import TRAINING, make_problem, priced, switch_table
 from tests.support import make_training
 
-PEERS = ["subset", "cegb", "network"]
+PEERS = ["subset", "waterfall", "cegb", "network"]
 
 
 def run(folder, problem, name, training=TRAINING, **settings):
@@ -33,8 +33,8 @@ def figures(result):
 def test_the_fixed_subset_needs_three_features_where_cegb_needs_about_two(folder):
     problem = make_problem(*switch_table())
     subset = figures(run(folder, problem, "subset"))
-    assert [cost for _, cost in subset] == [1, 2, 3, 4]
-    assert subset[1][0] < 0.8 and subset[2][0] > 0.97
+    best = {cost: accuracy for accuracy, cost in sorted(subset)}
+    assert sorted(best) == [1, 2, 3, 4] and best[2] < 0.8 and best[3] > 0.97
     assert any(
         accuracy > 0.7 and cost < 3 for accuracy, cost in figures(run(folder, problem, "cegb"))
     )
@@ -69,7 +69,7 @@ def test_cegb_charges_each_row_for_the_features_on_its_own_paths():
     boosting = Boosting(Job(problem, BaselineSettings(), TRAINING))
     model = boosting.fit(np.arange(140), 60)
     rows = problem.data.test.values[:20]
-    outcomes = LazyTrees(boosting, model).play(rows)
+    outcomes = LazyTrees(problem.spec, model).play(rows)
     assert len(np.unique(outcomes.purchases)) > 65
     np.testing.assert_allclose(outcomes.probabilities, model.probabilities(rows))
 
@@ -85,24 +85,44 @@ def test_cegb_charges_each_row_for_the_features_on_its_own_paths():
         assert cost == 7 * (read != single) + len(single) + 2 * len({c % 2 for c in single})
 
 
-def test_subsets_follow_gain_and_gain_for_the_price():
-    spec = make_problem(*switch_table(8), features=priced(10, 1, 1, 0)).spec
-    found = top_subsets(spec, np.array([9.0, 3, 2, 1]))
-    assert found == [(), (1,), (0,), (1, 2), (0, 1), (1, 2, 0)]
+def test_a_subset_of_two_holds_one_twin_where_gain_would_take_both(folder):
+    random = np.random.default_rng(0)
+    strong, weak = random.normal(size=(2, 4000))
+    twins = strong[:, None] + 0.01 * random.normal(size=(4000, 2))
+    problem = make_problem(np.column_stack([twins, weak]), strong + 0.3 * weak > 0)
+    pairs = [p for p in run(folder, problem, "subset").points if p.detail == "2 features"]
+    assert max(point.test.accuracy.value for point in pairs) > 0.96
 
 
-def test_a_groups_second_feature_is_ranked_at_its_discount():
-    group = {"cost": 10, "group": "scan", "discounted_cost": 1}
-    features = [Feature(name=f"x{i}", columns=(i,), **group) for i in (0, 1)]
-    spec = make_problem(*switch_table(8), features=features + priced(0, 0, 5, 5)[2:]).spec
-    assert (0, 1) in top_subsets(spec, np.array([10.0, 1, 3, 2]))
+def test_a_mean_budget_gets_a_subset_that_fills_it(folder):
+    values = switch_table()[0]
+    problem = make_problem(values, values[:, :3].sum(axis=1) > 0, features=priced(3, 3, 3, 1))
+    result = run(folder, problem, "subset", replace(TRAINING, mean_budgets=(4, 0.5)))
+    assert 4 in [cost for _, cost in figures(result)]
 
 
-def test_a_mean_budget_gets_a_subset_that_fills_it():
-    spec = make_problem(*switch_table(8), features=priced(3, 3, 3, 1)).spec
-    gains = np.array([9.0, 6, 4, 1])
-    assert (0, 3) not in top_subsets(spec, gains)
-    assert subsets_within(spec, gains, [4, 0.5]) == [(0, 3)]
+@pytest.mark.parametrize("name", ["subset", "waterfall", "cegb"])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_trees_learn_many_categories_and_do_not_learn_identifiers(folder, name, classes):
+    # x0's 300 categories give the label. x1's 1,500 are noise, with about one training row each.
+    random = np.random.default_rng(0)
+    values = random.integers([300, 1500], size=(3600, 2))
+    columns = [
+        Column(name=f"x{i}", kind="categorical", categories=tuple(map(str, range(count))))
+        for i, count in enumerate((300, 1500))
+    ]
+    result = run(folder, make_problem(values, values[:, 0] % classes, columns=columns), name)
+    assert min(accuracy for accuracy, cost in figures(result) if cost > 0.9) > 0.95
+
+
+def test_wild_row_weights_that_say_nothing_are_tempered(folder):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(4000, 3))
+    labels = values.sum(axis=1) + random.normal(size=4000) > 0
+    weights = np.append(np.exp(3 * random.normal(size=2000)), np.ones(2000))
+    result = run(folder, make_problem(values, labels, weights=weights), "subset")
+    # The true odds give 0.92.
+    assert result.points[-1].test.pr_auc > 0.89
 
 
 def test_a_trial_for_an_added_budget_makes_only_that_subset(folder):
@@ -116,8 +136,9 @@ def test_a_trial_for_an_added_budget_makes_only_that_subset(folder):
 
 def test_under_a_hard_budget_each_peer_keeps_it_or_says_that_it_cannot(folder):
     problem = make_problem(*switch_table(), features=priced(1, 2, 4, 1), hard_budget=4)
-    subset, cegb, network = (run(folder, problem, name) for name in PEERS)
+    subset, waterfall, cegb, network = (run(folder, problem, name) for name in PEERS)
     assert max(point.test.largest_cost for point in subset.points) == 4
+    assert 0 < waterfall.points[0].test.largest_cost <= 4
     assert not cegb.points and "hard budget" in cegb.notes[0]
     assert "hard budget" in network.notes[0]
 
@@ -131,7 +152,7 @@ def test_the_price_of_mistakes_drives_the_peers(folder, name, by):
     labels = (values[:, 0] > 1) & (random.random(2400) < 0.3)
     weights = np.where(labels, 30, 1) / np.where(labels, 30, 1).mean()
     dear = {"loss": [[0, 1 / 30], [1, 0]]} if by == "matrix" else {"weights": weights}
-    result = run(folder, make_problem(values, labels, **dear), name)
+    result = run(folder, make_problem(values, labels, **dear), name, make_training((0.001,)))
     best = min(result.points, key=lambda point: point.validation.error.value)
     assert best.test.recall[1] > 0.85 and best.test.recall[0] > 0.8
 
@@ -189,8 +210,8 @@ def test_thinning_keeps_the_rare_class_and_the_classes_weight():
 def test_baselines_are_named_in_text():
     assert BaselineSettings.parse({"methods": "none"}).methods == ()
     assert BaselineSettings.parse({"methods": "cegb, linear,cegb"}).methods == ("cegb", "linear")
-    assert len(BaselineSettings.parse({"methods": "all"}).methods) == 4
-    with pytest.raises(CwcfError, match="'xgboost'.*'subset', 'cegb'"):
+    assert len(BaselineSettings.parse({"methods": "all"}).methods) == 5
+    with pytest.raises(CwcfError, match="'xgboost'.*'subset', 'waterfall'"):
         BaselineSettings.parse({"methods": "xgboost"})
     with pytest.raises(CwcfError, match="at least 2 folds"):
         CrossValidationSettings.parse({"folds": 1})

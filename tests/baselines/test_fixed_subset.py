@@ -39,7 +39,7 @@ def test_exported_trees_score_as_lightgbm_does(classes):
     settings = {"objective": "binary", "verbosity": -1, "num_threads": 1, "min_data_per_group": 5}
     rows = lightgbm.Dataset(values, labels, categorical_feature=[2])
     booster = lightgbm.train(settings | objective, rows, 15)
-    trees = export_trees(booster, np.arange(4))
+    trees = export_trees(booster.model_to_string(), np.arange(4))
     assert (trees.flags == CATEGORICAL).any()
 
     # Gaps where training had none, new categories, and values on both sides of each threshold.
@@ -82,12 +82,12 @@ def test_a_saved_subset_does_what_was_scored(classes):
 
 def test_a_withheld_feature_is_neither_read_nor_charged():
     problem = make_problem(*switch_table())
-    agent, values = subsets(problem)[2].agent, problem.data.test.values
+    agent, values = subsets(problem)[-1].agent, problem.data.test.values
     withheld = np.arange(4) == 1
     outcomes = play(agent, values, withheld)
     changed = play(agent, np.where(withheld, -values, values), withheld)
     np.testing.assert_array_equal(outcomes.probabilities, changed.probabilities)
-    assert (outcomes.costs == 2).all()
+    assert (outcomes.costs == 3).all()
 
 
 def test_trees_that_would_walk_for_ever_are_refused():

@@ -11,13 +11,17 @@ from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.distributions import legal_in, log_softmax
 from cwcf_ray.gating.policy.gated import Gate
 from cwcf_ray.gating.policy.network import Network
+from cwcf_ray.gating.runs.sources import teaching_policy
 from cwcf_ray.gating.training.episodes import Player, Request
 from cwcf_ray.gating.worlds.table import TableTeacher, TableWorld
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.problem.target import Classification
+from cwcf_ray.results.choice import write_index
+from cwcf_ray.results.findings import read_findings
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.training.loop import train
+from tests.results.support import counting_problem, save, scripted
 from tests.support import cube_problem, make_training
 
 LAMBDA, HARD_BUDGET = 0.003, 0.7
@@ -52,6 +56,16 @@ def played(problem, agent, purpose, gate):
     network = Network(layouts.dense(world.observation, world.actions, 4, world.reads))
     request = Request(purpose, 0, range(200), network, gate)
     return Player(world, TableTeacher(agent)).play([request])[0]
+
+
+def test_a_better_waterfall_does_not_take_the_teachers_place(folder):
+    problem = counting_problem()
+    for method, wrong in (("fast", 9), ("waterfall", 1)):
+        save(folder, problem, method, [scripted(problem, wrong, 2, lam=0.01)])
+    write_index(folder, read_findings(folder).index())
+    assert Policy.load(folder.uri, lam=0.01).facts.method == "waterfall"
+    assert teaching_policy(folder.uri, 0.01, None).facts.method == "fast"
+    assert teaching_policy(folder.uri, None, 5).facts.method == "fast"
 
 
 def test_the_teacher_alone_does_what_its_agent_does(problem, agent):

@@ -101,6 +101,38 @@ def test_the_subset_is_recommended_when_buying_adaptively_is_not_ahead(folder):
     assert "10-features.safetensors" in command(folder)
 
 
+@pytest.mark.parametrize(
+    ("wrong", "recommended", "verdict"),
+    [
+        # The recipe's J is 0.07, and the best subset's 0.14.
+        (4, ("waterfall", 3), "No difference from the waterfall can be detected"),
+        (1, ("waterfall", 3), "is behind the waterfall"),
+        (
+            9,
+            ("fast", 3),
+            "is ahead of the waterfall: it changes the objective at λ = 0.01 by -0.05",
+        ),
+        (12, ("fast", 3), "is ahead of the fixed subset"),
+    ],
+)
+def test_the_verdict_is_against_the_better_rival(folder, wrong, recommended, verdict):
+    save_recipe(folder, (0.01, 4, 3))
+    save_subsets(folder)
+    points = [scripted(PROBLEM, wrong, 3, lam=lam, detail="up to 3 features") for lam in (1, 0.01)]
+    save(folder, PROBLEM, "waterfall", points)
+    summary = open_sweep(folder.uri)
+    assert marked(summary, "recommended") == [recommended] and verdict in summary.headline
+    assert "lambda-0.01.safetensors" in command(folder)
+    assert max(len(line) for line in printed(folder).splitlines() if folder.uri not in line) <= 80
+
+
+def test_validation_rows_choose_the_rival(folder):
+    save_recipe(folder, (0.01, 4, 3))
+    save_subsets(folder)
+    save(folder, PROBLEM, "waterfall", [scripted(PROBLEM, 12, 3, test_wrong=0, lam=0.01)])
+    assert "is ahead of the fixed subset" in open_sweep(folder.uri).headline
+
+
 def test_a_mean_budget_picks_the_best_policy_within_it(folder):
     save_recipe(folder, (0.03, 12, 1), (0.01, 8, 3), (0.001, 1, 7), mean_budgets=[5])
     save_subsets(folder)

@@ -6,7 +6,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from cwcf_ray.agents.rollout import play
+from cwcf_ray.baselines import waterfall
+from cwcf_ray.baselines.baseline import Job
 from cwcf_ray.serving.tables import Limits, play_table
+from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.training.loop import train
 from tests.serving import clinic
 from tests.support import make_training
@@ -19,11 +22,17 @@ features = st.sets(st.sampled_from(clinic.PRICES.names), max_size=2)
 budgets = st.none() | st.floats(0, 70)
 
 
-@pytest.fixture(scope="module", params=["paper", "fast"])
+@pytest.fixture(scope="module", params=["paper", "fast", "waterfall"])
 def trained(request):
     problem = clinic.make_problem()
-    training = {"recipe": request.param, "lambdas": [0.03], request.param: QUICK[request.param]}
-    agent = train(problem, make_training(**training)).points[0].agent
+    if request.param == "waterfall":
+        job = Job(problem, BaselineSettings(), make_training([0.03]))
+        agent = next(waterfall.operating_points(job)).agent
+        # Until it is saved LightGBM scores it, which rounds otherwise.
+        agent = clinic.as_policy(agent, problem).agent
+    else:
+        training = {"recipe": request.param, "lambdas": [0.03], request.param: QUICK[request.param]}
+        agent = train(problem, make_training(**training)).points[0].agent
     costs = play(agent, ROWS).costs
     assert len(set(costs)) > 1, "A policy that doesn't adapt would pass these tests too easily."
     return clinic.as_policy(agent, problem), agent

@@ -63,12 +63,22 @@ def test_folds_are_paired_with_the_fixed_subset():
     assert fast.difference.excludes_zero and subset.difference is None
 
 
+def test_a_fold_that_names_its_rival_is_paired_with_that():
+    figures = {"lam": 0.1, "accuracy": 1, "error": 0, "cost": 1}
+    scores = (
+        FoldScore(method="fast", objective=0.3, rival_objective=0.2, **figures),
+        FoldScore(method="subset", objective=0.5, **figures),
+    )
+    fast, _ = combine_folds([FoldResult(folds=2, index=i, scores=scores) for i in range(2)])
+    assert fast.difference.value == pytest.approx(0.1)
+
+
 def test_the_whole_procedure_runs_in_each_fold(folder):
     values = switch_table(400)[0]
     problem = make_problem(values, values[:, 1] > 0)
     paper = {"updates": 150, "width": 16, "layers": 1, "learning_rate": 0.02}
     training = make_training(recipe="paper", lambdas=(0.03,), paper=paper)
-    settings, baselines = CrossValidationSettings(folds=2), BaselineSettings(methods=("subset",))
+    settings, baselines = CrossValidationSettings(folds=2), BaselineSettings()
     for index in range(2):
         run_fold(folder, f"fold-{index}", index, settings, Job(problem, baselines, training))
     assert is_saved(folder, "fold-1") and not folder.exists("policies")
@@ -76,7 +86,7 @@ def test_the_whole_procedure_runs_in_each_fold(folder):
 
     findings = read_findings(folder)
     rows = {row["method"]: row for row in cross_validation_rows(findings)}
-    assert list(rows) == ["paper", "subset", "nothing", "recommended"]
+    assert list(rows) == ["paper", "subset", "waterfall", "nothing", "recommended"]
     assert rows["subset"]["cost"] == 1 and rows["subset"]["folds"] == 2
     assert min(rows["paper"]["accuracy"], rows["recommended"]["accuracy"]) > 0.85
     gap = rows["paper"]["objective"] - rows["subset"]["objective"]

@@ -8,7 +8,7 @@ from cwcf_ray.cluster.resources import make_plan
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.sweeps.settings import SweepSettings
-from cwcf_ray.sweeps.trials import choose_trials
+from cwcf_ray.sweeps.trials import choose_trials, share_models
 
 HEAD = Nodes(cpus=0)
 
@@ -48,6 +48,32 @@ def test_an_added_budget_repeats_no_lambda():
     second = choose(first, mean_budgets="2,3", baselines="subset,cegb")
     new = {key: (s.mean_budgets, s.budgets_only) for key, s in second.items() if key not in first}
     assert new == {"fast-seed0-2": ((3,), True), "subset-2": ((3,), True)}
+
+
+def test_the_waterfall_is_extended_by_the_lambdas_and_budgets_that_it_lacks():
+    first = choose(baselines="waterfall")
+    added = choose(first, lambdas="0.1,0.03", baselines="waterfall")["waterfall-2"]
+    assert (added.lambdas, added.budgets_only) == ((0.03,), False)
+    added = choose(first, mean_budgets="2", baselines="waterfall")["waterfall-2"]
+    assert (added.mean_budgets, added.budgets_only) == ((2,), True)
+
+
+def test_one_trial_runs_the_subset_and_the_waterfall_when_their_work_is_alike():
+    trials = share_models(choose(baselines="waterfall,cegb,subset"))
+    carried = {key: spec.carries for key, spec in trials.items()}
+    assert carried == {"fast-seed0": {}, "waterfall": {"subset": "subset"}, "cegb": {}}
+    # Here the subset needs only the budget, and the waterfall everything.
+    first = choose(baselines="subset")
+    later = choose(first, mean_budgets="2", baselines="subset,waterfall")
+    missing = {key: spec for key, spec in later.items() if key not in first}
+    assert share_models(missing) == missing and "subset-2" in missing
+
+
+def test_a_run_keeps_its_baselines_unless_others_are_named():
+    first = choose(baselines="cegb")
+    unnamed = choose_trials(SweepSettings.parse({"lambdas": "0.1,0.01"}), None, first)
+    assert list(unnamed) == ["fast-seed0", "subset", "waterfall", "cegb"]
+    assert "cegb" not in choose(first, baselines="subset")
 
 
 def test_lambdas_that_print_alike_get_keys_of_their_own():

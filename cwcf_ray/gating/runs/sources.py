@@ -93,7 +93,7 @@ def _table_task(settings: GateSettings, source: str) -> Task:
         raise CwcfError(
             "A teacher from a sweep plays on its table, so it takes no --env or --weak."
         )
-    policy = _table_policy(settings, source)
+    policy = teaching_policy(source, settings.lam, settings.mean_budget)
     teacher = TableTeacher(policy.agent)
     table = _table_of_sweep(RunFolder(source)) | settings.table
     if "data" not in table:
@@ -103,14 +103,14 @@ def _table_task(settings: GateSettings, source: str) -> Task:
     return make_task(problem.data.name, world, teacher, settings.training)
 
 
-def _table_policy(settings: GateSettings, source: str) -> Policy:
+def teaching_policy(source: str, lam: float | None, mean_budget: float | None) -> Policy:
     """As `Policy.load` chooses, but a waterfall can't teach, so it takes no recipe's place."""
-    sweep, goal = RunFolder(source), (settings.lam, settings.mean_budget)
+    sweep = RunFolder(source)
     index = read_index(sweep)
-    if index is None or goal.count(None) != 1:
-        return Policy.load(source, lam=settings.lam, mean_budget=settings.mean_budget)
+    if index is None or (lam is None) == (mean_budget is None):
+        return Policy.load(source, lam=lam, mean_budget=mean_budget)
     others = [entry for entry in index if not entry.policy.startswith("policies/waterfall")]
-    name = choose_policy(sweep, others, *goal)
+    name = choose_policy(sweep, others, lam, mean_budget)
     return Policy(sweep.read(name), sweep.location(name))
 
 
