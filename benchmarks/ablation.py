@@ -1,6 +1,6 @@
 """What each part of the fast recipe is worth on Forest: validation J with that part left out.
 
-python benchmarks/ablation.py DATA_FOLDER [--updates 2000] [--seeds 0,1] [--parts all,sines]
+python benchmarks/ablation.py DATA_FOLDER [--updates 1000] [--seeds 0,1] [--parts all,sines]
 """
 
 import argparse
@@ -8,20 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from cwcf_ray.agents.rollout import play
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.training.loop import train
 from cwcf_ray.training.registry import MethodSettings
 
 LAMBDAS = (0.03, 0.01, 0.003, 0.001)
-# Fixed, so that the pilot can't make up for a missing part.
-WHOLE = {"scaling": "standard", "frequencies": (1.5, 3, 6), "noise": 0.02}
-# What comes with sines stays on without them, but for the extra withholding and the lower decay.
-WITH_SINES = {"batch": 2048, "width": 160, "focus": True, "graded_noise": True, "own_rows": 0}
 WITHOUT = {
     "all": {},
-    "sines": {"frequencies": (), **WITH_SINES},
+    "sines": {"frequencies": ()},
     "soap": {"optimiser": "adam"},
     "warm-start": {"warm_start": False},
     "fresh-rows": {"own_rows": 1},
@@ -35,7 +30,7 @@ WITHOUT = {
 
 def objective(problem, point):
     rows = problem.data.validation
-    outcomes = play(point.agent, rows.values)
+    outcomes = point.validate(rows.values)
     error = problem.spec.target.losses(rows, outcomes.predictions).mean()
     return problem.spec.objective(error, outcomes.costs.mean(), point.lam)
 
@@ -43,7 +38,7 @@ def objective(problem, point):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--updates", type=int, default=2000)
+    parser.add_argument("--updates", type=int, default=1000)
     parser.add_argument("--seeds", default="0")
     parser.add_argument("--parts", default=",".join(WITHOUT))
     options = parser.parse_args()
@@ -51,7 +46,7 @@ def main():
         ProblemSettings(data=options.data / "forest.parquet", split_column="split")
     )
     for part in options.parts.split(","):
-        fast = WHOLE | {"updates": options.updates} | WITHOUT[part]
+        fast = {"updates": options.updates} | WITHOUT[part]
         for seed in options.seeds.split(","):
             training = MethodSettings.parse({"fast": fast}).training(LAMBDAS, seed=int(seed))
             trained = train(problem, training)

@@ -1,12 +1,18 @@
 """Real prices, costly mistakes, budgets and withheld features, with default settings.
 
-python benchmarks/decisions.py DATA_FOLDER OUT_FOLDER [--cases thyroid,heart,rare,forest]
+python benchmarks/decisions.py DATA_FOLDER OUT_FOLDER [--cases thyroid,heart,rare,payments,forest]
 """
 
 import argparse
+import itertools
 from pathlib import Path
 
+import lightgbm
 import numpy as np
+from sklearn.compose import make_column_transformer
+from sklearn.metrics import average_precision_score
+from sklearn.model_selection import StratifiedKFold
+from sklearn.preprocessing import TargetEncoder
 
 from cwcf_ray import sweep
 from cwcf_ray.agents.policy_file import parse_policy
@@ -73,28 +79,66 @@ def rare(_, out):
         print(f"  λ = {row['lambda']:g}: mean probability {stated:.5f}, true {positive.mean():.5f}")
 
 
+def payments(data, out):
+    """PR-AUC at the smallest λ, against LightGBM on all features, tuned on validation rows."""
+    table = {"data": data / "payments.parquet", "split_column": "split", "label": "label"}
+    result = run(out / "payments", costs=data / "payments-costs.csv", **table)
+    for method in ("fast", "waterfall", "subset"):
+        own = [row for row in result.rows if row["method"] == method]
+        row = min(own, key=lambda row: (row["lambda"] or 0, row["validation_error"]))
+        print(f"  {method}: PR-AUC {row['test_pr_auc']:.3f} @ {row['test_cost']:.3f}")
+
+    rows = load_problem(ProblemSettings(**table)).data
+    coded = [at for at, column in enumerate(rows.schema.columns) if column.kind == "categorical"]
+    tried = []
+    for encode, leaves, least in itertools.product((True, False), (4, 8, 31), (20, 100)):
+        scores = TargetEncoder(cv=StratifiedKFold(5, shuffle=True, random_state=0))
+        columns = make_column_transformer((scores, coded * encode), remainder="passthrough")
+        train = columns.fit_transform(rows.train.values, rows.train.labels)
+        validation, test = (columns.transform(part.values) for part in (rows.validation, rows.test))
+        trees = lightgbm.LGBMClassifier(
+            n_estimators=2000,
+            learning_rate=0.03,
+            num_leaves=leaves,
+            min_child_samples=least,
+            reg_lambda=1,
+            early_stopping_round=100,
+            n_jobs=1,
+            verbosity=-1,
+        )
+        watched, categories = [(validation, rows.validation.labels)], [] if encode else coded
+        trees.fit(train, rows.train.labels, eval_set=watched, categorical_feature=categories)
+        parts = (rows.validation, validation), (rows.test, test)
+        tried.append([average_precision_score(p.labels, trees.booster_.predict(x)) for p, x in parts])
+    print(f"  LightGBM on all features: PR-AUC {max(tried)[1]:.3f}")
+
+
 def forest(data, out, lam=0.01):
     table = {"data": data / "forest.parquet", "split_column": "split"}
-    settings = {**table, "lambdas": lam, "mean_budgets": (3, 5, 7), "baselines": "none"}
-    result = run(out / "budgets", **settings)
+    settings = {**table, "lambdas": lam, "baselines": "none"}
+    result = run(out / "budgets", mean_budgets=(3, 5, 7), **settings)
     for row in result.rows:
         if row["mean_budget"]:
             print(f"  {row['mean_budget']}: {row['test_accuracy']:.4f} @ {row['test_cost']:.3f}")
 
-    rows = load_problem(ProblemSettings(**table)).data
-    agent = agent_of(result, next(row for row in result.rows if row["lambda"] == lam))
-    purchases = play(agent, rows.validation.values).purchases
+    def row_of(result):
+        return next(row for row in result.rows if row["lambda"] == lam)
+
+    rows, usual = load_problem(ProblemSettings(**table)).data, agent_of(result, row_of(result))
+    purchases, names = play(usual, rows.validation.values).purchases, usual.spec.prices.names
     second = np.argsort(np.bincount(purchases[purchases >= 0]))[-2]
-    name = agent.spec.prices.names[second]
-    outcomes = play(agent, rows.test.values, np.arange(len(agent.spec.prices)) == second)
-    withheld = (outcomes.predictions != rows.test.labels).mean() + lam * outcomes.costs.mean()
-    retrained = run(out / "without", ignore=name, **settings)
-    again = next(row["test_objective"] for row in retrained.rows if row["lambda"] == lam)
-    print(f"  {name} withheld: J {withheld:.4f}; retrained without it: {again:.4f}")
+    prepared = run(out / "may-fail", may_fail=names[second], **settings)
+    for title, each in (("By default", result), ("With --may-fail", prepared)):
+        withheld = np.arange(len(names)) == second
+        outcomes = play(agent_of(each, row_of(each)), rows.test.values, withheld)
+        lacking = (outcomes.predictions != rows.test.labels).mean() + lam * outcomes.costs.mean()
+        print(f"  {title}: J {row_of(each)['test_objective']:.4f}, or {lacking:.4f} without it")
+    retrained = row_of(run(out / "without", ignore=names[second], **settings))
+    print(f"  Trained without {names[second]}: J {retrained['test_objective']:.4f}")
 
 
 def main():
-    cases = {case.__name__: case for case in (thyroid, heart, rare, forest)}
+    cases = {case.__name__: case for case in (thyroid, heart, rare, payments, forest)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)

@@ -16,7 +16,7 @@ from cwcf_ray import sweep
 LAMBDAS = (0.03, 0.01, 0.003, 0.001)
 FILES = {"forest": "forest.parquet", "miniboone-5k": "miniboone-5k.parquet"}
 TABLES = (*FILES, "cube", "cube-context", "digits", "wine", "breast-cancer")
-PEERS = ("subset", "cegb", "network")
+PEERS = ("subset", "waterfall")
 
 
 def objective(row, split, lam):

@@ -79,7 +79,7 @@ def paper_size(device):
 
 
 def fast_scaling(device):
-    fixed = {"scaling": "standard", "frequencies": (), "noise": 0.1, "updates": 1000}
+    fixed = {"updates": 1000}
     for rows, features in ((40_000, 100), (1_000_000, 100), (40_000, 200), (40_000, 2000)):
         learner, _, replay, _ = started(generated(rows, features), device, fast=fixed)
         batches = replay.sample(32)

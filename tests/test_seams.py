@@ -119,7 +119,7 @@ def test_a_toy_recipe_runs_on_the_actors_and_lands_on_the_frontier(ray_cluster, 
     assert Policy.load(tmp_path).classify({"x2": -1.5}.get).label == 1
     assert "Adaptive (toy recipe)" in (tmp_path / "report.html").read_text(encoding="utf-8")
     result = json.loads((tmp_path / "results/toy-lambda0.1-seed0.json").read_text())["result"]
-    assert result["resolved"] == {"rounds": 4, "device": "cpu"}
+    assert (result["resolved"], result["device"]) == ({"rounds": 4}, "cpu")
     assert [entry["update"] for entry in result["history"]] == [1, 2, 3, 4]
 
 

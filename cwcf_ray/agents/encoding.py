@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Bools, Floats
+from cwcf_ray.core.arrays import Bools, Floats, category_rows
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.settings.base import Frozen
 
@@ -21,12 +21,15 @@ class ColumnCode(Frozen):
     levels: tuple[float, ...] = ()
     # The category codes that have a channel. Any other has none set.
     codes: tuple[int, ...] = ()
+    # After those, channels that score the category: a row for each code, missing, and unseen.
+    scores: tuple[tuple[float, ...], ...] = ()
     # Whether a last channel says that the value is missing.
     flags_missing: bool = False
 
     @property
     def width(self) -> int:
-        return (len(self.codes) if self.form == "one-hot" else 1) + self.flags_missing
+        own = len(self.codes) if self.form == "one-hot" else 1
+        return own + (len(self.scores[0]) if self.scores else 0) + self.flags_missing
 
 
 class Encoding:
@@ -44,6 +47,11 @@ class Encoding:
             np.int64,
         )
         self._curves = [(np.array(column.knots), np.array(column.levels)) for column in columns]
+        self._scores = [np.array(column.scores, np.float32) for column in columns]
+
+    def score_channels(self, column: int) -> slice:
+        code, channels = self.columns[column], self.channels[column]
+        return slice(channels.start + len(code.codes), channels.stop - code.flags_missing)
 
     def masked(self, encoded: Floats, known: Bools) -> Floats:
         """Zero in the channels of each feature that is not known."""
@@ -71,6 +79,9 @@ class Encoding:
             encoded[missing, 0] = 0
         else:
             encoded[:, : len(code.codes)] = values[:, None] == code.codes
+        if code.scores:
+            scores = self._scores[column][category_rows(values)]
+            encoded[:, len(code.codes) : code.width - code.flags_missing] = scores
         if code.flags_missing:
             encoded[:, -1] = missing
         return encoded

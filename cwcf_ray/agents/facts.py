@@ -53,7 +53,7 @@ def measure_facts(
 ) -> Facts:
     """Pass the point's `outcomes` on the validation rows if they are at hand."""
     rows, target = problem.data.validation, problem.spec.target
-    outcomes = outcomes or point.play(rows.values)
+    outcomes = outcomes or point.validate(rows.values)
     validation = Validation(
         rows=len(rows),
         accuracy=target.accuracy(rows, outcomes.predictions),

@@ -20,7 +20,8 @@ from cwcf_ray.problem.states import States
 RISK_SCALE = 3
 PURCHASE_OFFSET = 3.0
 CONTINUATION_SCALE = 0.3
-RISK_FLOOR = 0.01
+# For policies that store none.
+_USUAL_RISK_FLOOR = 0.01
 # Ranking divides by the price, and a discounted one may be zero.
 LEAST_PRICE = 1e-4
 # Each field's key in a policy file. A gate knows its teacher by a hash that includes these keys.
@@ -66,6 +67,8 @@ class FastAgent(Agent):
     # These two calibrate the probabilities that are reported. They change no decision.
     temperature: float = 1.0
     bias: Floats | float = 0.0
+    # Continuation values are in units of the risk plus this.
+    risk_floor: float = _USUAL_RISK_FLOOR
 
     def choose(self, encoded: Floats, states: States) -> Choices:
         values = self.action_values(encoded, states)
@@ -97,7 +100,7 @@ class FastAgent(Agent):
         best = scores.argmax(axis=1)
         charge = prices.of(best, states.bought) / prices.largest * price_weight
         charge[~legal.any(axis=1)] = np.inf
-        continuations = CONTINUATION_SCALE * (risk + RISK_FLOOR) * continuations
+        continuations = CONTINUATION_SCALE * (risk + self.risk_floor) * continuations
         predictions = risks.argmin(axis=1)
         return ActionValues(logits, predictions, scores, best, continuations, charge, risk[:, 0])
 
@@ -138,11 +141,14 @@ class FastAgent(Agent):
 
     def arrays(self) -> Arrays:
         own = {key: np.array(getattr(self, n), np.float64, ndmin=1) for n, key in _KEYS.items()}
+        if self.risk_floor != _USUAL_RISK_FLOOR:
+            own["risk_floor"] = np.array([self.risk_floor])
         return {**self.predictor.arrays(), **name_layers("planner", self.planner), **own}
 
     @classmethod
     def from_arrays(cls, spec: ProblemSpec, encoding: Encoding, arrays: Arrays) -> Self:
         own: dict[str, Any] = {name: arrays[key] for name, key in _KEYS.items()}
         own |= {name: own[name].item() for name in ("price_power", "stop_lambda", "temperature")}
+        own |= {"risk_floor": arrays["risk_floor"].item()} if "risk_floor" in arrays else {}
         predictor = Predictor.from_arrays(encoding, arrays)
         return cls(spec, encoding, predictor, find_layers("planner", arrays), **own)

@@ -23,10 +23,11 @@ class VectorLayout:
         return [blocks[name] for name in self.at]
 
 
-def predictor_inputs(encoding: Encoding, frequencies: int) -> VectorLayout:
-    """The encoded values, zero where unknown; which features are known; and periodic terms."""
+def predictor_inputs(encoding: Encoding, frequencies: int, cuts: int) -> VectorLayout:
+    """The encoded values, zero where unknown; which features are known; and derived terms."""
     periodic = frequencies * len(encoding.continuous)
     extra = {"sines": periodic, "cosines": periodic} if frequencies else {}
+    extra |= {"cuts": cuts} if cuts else {}
     return VectorLayout(values=encoding.width, known=encoding.features, **extra)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from cwcf_ray.agents import fast_agent
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.fast_agent import FastAgent, ranking_prices
-from cwcf_ray.agents.perceptron import forward
+from cwcf_ray.agents.perceptron import forward, mean_forward
 from cwcf_ray.agents.predictor import NetworkPredictor
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.problem.episodes import STOP
@@ -79,6 +79,10 @@ class FastRow(OneRow):
             angle = self.encoded.item(channel) * frequency
             seen[at["sines"].start + term] = math.sin(angle)
             seen[at["cosines"].start + term] = math.cos(angle)
+        if feature in self._network.cuts_by_feature:
+            places, cuts = self._network.cuts_by_feature[feature]
+            past = self.encoded[0].take(cuts.channels) > cuts.thresholds
+            seen[places] = cuts.below + cuts.rise * past
         self._close(feature, blocked=False)
         # One purchase can change which others are legal, or their prices.
         if self.states.hard_budget is not None or self.states.prices.grouped[feature]:
@@ -90,7 +94,7 @@ class FastRow(OneRow):
 
     def choose(self) -> int:
         agent, state, at = self.agent, self._state, self.agent.inputs.at
-        logits = forward(self._network.layers, self._seen)
+        logits = mean_forward(self._network.layers, self._seen)
         self._logits = logits = logits - logits[logits.argmax()]
         odds = np.exp(logits)
         total = sum(odds.tolist())
@@ -104,7 +108,7 @@ class FastRow(OneRow):
         against = np.exp(np.minimum(_OFFSET - outputs[at["purchases"]], _CAP))
         best = int(((against + _ONE) * self._ranking).argmin())
         continuation = float(outputs[at["continuations"]].dot(agent.own_blend))
-        continuation *= fast_agent.CONTINUATION_SCALE * (risk + fast_agent.RISK_FLOOR)
+        continuation *= fast_agent.CONTINUATION_SCALE * (risk + agent.risk_floor)
         weight = float(belief.dot(agent.spec.classification.inverse_weights))
         charge = self.price(best) / self.states.prices.largest * weight
         is_legal = self._ranking.item(best) < math.inf

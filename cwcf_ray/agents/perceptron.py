@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from cwcf_ray.core.arrays import Arrays, Floats
 
 # (weights as inputs x outputs, bias) for each layer, with ReLU between them.
+# An ensemble has members x inputs x outputs, and members x 1 x outputs.
 Layers: TypeAlias = tuple[tuple[Floats, Floats], ...]
 
 
@@ -22,6 +23,20 @@ def forward(layers: Layers, inputs: Floats) -> Floats:
         inputs = inputs.dot(weights)
         inputs += bias
     return inputs
+
+
+def mean_forward(layers: Layers, inputs: Floats) -> Floats:
+    """The mean of an ensemble's outputs, or a single network's."""
+    if layers[0][0].ndim == 2:
+        return forward(layers, inputs)
+    hidden = np.atleast_2d(inputs)
+    for depth, (weights, bias) in enumerate(layers):
+        if depth:
+            np.maximum(hidden, _ZERO, out=hidden)
+        hidden = hidden @ weights
+        hidden += bias
+    mean: Floats = hidden.sum(axis=0) / len(hidden)
+    return mean if inputs.ndim == 2 else mean[0]
 
 
 def name_layers(name: str, layers: Layers) -> dict[str, NDArray[Any]]:

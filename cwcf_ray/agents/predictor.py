@@ -3,14 +3,14 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.inputs import predictor_inputs
-from cwcf_ray.agents.perceptron import Layers, find_layers, forward, name_layers
-from cwcf_ray.core.arrays import Arrays, Bools, Floats
+from cwcf_ray.agents.perceptron import Layers, find_layers, mean_forward, name_layers
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints
 from cwcf_ray.core.errors import CwcfError
 
 
@@ -41,27 +41,43 @@ class Predictor(ABC):
         raise CwcfError("The policy has a predictor of an unknown kind. Upgrade cwcf-ray.")
 
 
+class Cuts(NamedTuple):
+    """Steps in numbers: each is `below` up to its threshold, and `below + rise` past it."""
+
+    channels: Ints = np.zeros(0, np.int64)
+    thresholds: Floats = np.zeros(0, np.float32)
+    below: Floats = np.zeros(0, np.float32)
+    rise: Floats = np.zeros(0, np.float32)
+
+
 class NetworkPredictor(Predictor):
-    """A dense network, which may also see each number's sine and cosine at some frequencies."""
+    """A dense network or an ensemble of them. It may also see each number's sines and cuts."""
 
     key = "frequencies"
 
-    def __init__(self, encoding: Encoding, layers: Layers, frequencies: Floats) -> None:
-        self.layers, self.frequencies = layers, frequencies
-        self.inputs = predictor_inputs(encoding, len(frequencies))
+    def __init__(
+        self, encoding: Encoding, layers: Layers, frequencies: Floats, cuts: Cuts | None = None
+    ) -> None:
+        self.layers, self.frequencies, self.cuts = layers, frequencies, cuts or Cuts()
+        self.inputs = predictor_inputs(encoding, len(frequencies), len(self.cuts.channels))
         # For each periodic term: its channel, that channel's feature, and its frequency.
         self._channels = np.tile(encoding.continuous, len(frequencies))
         self._features = encoding.feature_of_channel[self._channels]
         self._frequencies = np.repeat(frequencies, len(encoding.continuous)).astype(np.float32)
+        self._cut_features = encoding.feature_of_channel[self.cuts.channels]
 
     def outputs(self, masked: Floats, known: Floats | Bools) -> Floats:
-        periodic = {}
+        derived, cuts = {}, self.cuts
         if len(self.frequencies):
             angles = masked.take(self._channels, axis=1) * self._frequencies
             cosines = np.cos(angles) * known.take(self._features, axis=1)
-            periodic = {"sines": np.sin(angles), "cosines": cosines}
-        blocks = self.inputs.arrange(values=masked, known=known, **periodic)
-        return forward(self.layers, np.concatenate(blocks, axis=1, dtype=np.float32))
+            derived = {"sines": np.sin(angles), "cosines": cosines}
+        if len(cuts.channels):
+            past = masked.take(cuts.channels, axis=1) > cuts.thresholds
+            visible = known.take(self._cut_features, axis=1)
+            derived["cuts"] = (cuts.below + cuts.rise * past) * visible
+        blocks = self.inputs.arrange(values=masked, known=known, **derived)
+        return mean_forward(self.layers, np.concatenate(blocks, axis=1, dtype=np.float32))
 
     @cached_property
     def periodic_terms(self) -> dict[int, list[tuple[int, int, float]]]:
@@ -71,10 +87,21 @@ class NetworkPredictor(Predictor):
             terms[feature].append((at, self._channels.item(at), self._frequencies.item(at)))
         return terms
 
+    @cached_property
+    def cuts_by_feature(self) -> dict[int, tuple[Ints, Cuts]]:
+        """Each feature's cuts, and their places among the inputs."""
+        own = {f: np.flatnonzero(self._cut_features == f) for f in set(self._cut_features.tolist())}
+        return {
+            feature: (self.inputs.at["cuts"].start + at, Cuts._make(part[at] for part in self.cuts))
+            for feature, at in own.items()
+        }
+
     def arrays(self) -> Arrays:
         frequencies = np.array(self.frequencies, np.float64)
-        return {**name_layers("classifier", self.layers), "frequencies": frequencies}
+        cuts = {f"cuts.{name}": part for name, part in self.cuts._asdict().items() if len(part)}
+        return {**name_layers("classifier", self.layers), "frequencies": frequencies, **cuts}
 
     @classmethod
     def from_arrays(cls, encoding: Encoding, arrays: Arrays) -> Self:
-        return cls(encoding, find_layers("classifier", arrays), arrays["frequencies"])
+        cuts = Cuts(*(arrays[key] for name in Cuts._fields if (key := f"cuts.{name}") in arrays))
+        return cls(encoding, find_layers("classifier", arrays), arrays["frequencies"], cuts)

@@ -45,12 +45,18 @@ class OperatingPoint:
     detail: str = ""
     # Plays raw values in the agent's place.
     player: Callable[[Floats], Outcomes] | None = None
+    # If the agent learned from the validation rows: the part of it that did not.
+    held_out: Agent | None = None
 
     def play(self, values: Floats) -> Outcomes:
         if self.player:
             return self.player(values)
         assert self.agent is not None
         return play(self.agent, values)
+
+    def validate(self, values: Floats) -> Outcomes:
+        """`play` for the validation rows, by something that never learned from them."""
+        return play(self.held_out, values) if self.held_out else self.play(values)
 
 
 class Rollout(Episodes):

@@ -28,6 +28,8 @@ from cwcf_ray.serving.policy import Policy
 from cwcf_ray.serving.tables import Limits, play_table
 from cwcf_ray.settings.base import check_amount
 from cwcf_ray.settings.problem import ProblemSettings
+from cwcf_ray.settings.sweep import GridSettings
+from cwcf_ray.training.options import checked_options
 from cwcf_ray.training.recipe import Training
 from cwcf_ray.training.registry import MethodSettings
 
@@ -50,6 +52,10 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         The most that any row may cost.
     class_weight : "balanced" or mapping, default=None
         How much a mistake on each class counts.
+    model : estimator, default=None
+        Your own classifier. Copies of it are fitted on all features, and teach the policy.
+    may_fail : str or sequence of str, default=None
+        The features that live cases may well lack. Training prepares for that, and takes longer.
     recipe : {"fast", "paper"}, default="fast"
     effort : float, default=1.0
         Multiplies the length of training.
@@ -67,6 +73,10 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         The trained policy, to save or to run where features have to be fetched.
     """
 
+    # An estimator that was pickled before these two existed lacks its own.
+    model: Any = None
+    may_fail: Any = None
+
     def __init__(
         self,
         costs: Any = None,
@@ -75,6 +85,8 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         mean_budget: float | None = None,
         hard_budget: float | None = None,
         class_weight: Any = None,
+        model: Any = None,
+        may_fail: Any = None,
         recipe: str = "fast",
         effort: float = 1.0,
         device: str = "cpu",
@@ -86,6 +98,8 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         self.mean_budget = mean_budget
         self.hard_budget = hard_budget
         self.class_weight = class_weight
+        self.model = model
+        self.may_fail = may_fail
         self.recipe = recipe
         self.effort = effort
         self.device = device
@@ -114,7 +128,10 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
             warnings.warn(warning, stacklevel=2)
         # The policy's classes are in this order too.
         self.classes_ = np.unique(y)
-        points = train(problem, self._training(method, problem, seed), str(self.device)).points
+        training = self._training(method, problem, seed)
+        may_fail = GridSettings.parse({"may_fail": () if self.may_fail is None else self.may_fail})
+        options = checked_options(problem, [training.recipe], self.model, may_fail.may_fail)
+        points = train(problem, options.added_to(training), str(self.device)).points
         point = next(p for p in points if p.mean_budget == self.mean_budget)
         assert point.agent is not None
         facts = measure_facts(point, problem, method.recipe, seed)

@@ -10,7 +10,7 @@ from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.results.records import TrialResult
 from cwcf_ray.results.writer import TrialWriter
-from cwcf_ray.settings.baselines import BaselineSettings
+from cwcf_ray.settings.baselines import OWN_MODEL, BaselineSettings
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.training.recipe import Training
 
@@ -50,6 +50,7 @@ BASELINES: dict[str, Baseline] = {
     "cegb": Baseline("cegb", "CEGB", "CEGB's J"),
     "linear": Baseline("linear", "Linear Q", "Linear J", one_lambda=True, capped=False),
     "network": Baseline("plain_network", "Network on all features"),
+    OWN_MODEL: Baseline("own_model", "Your model on all features", capped=False),
 }
 RIVAL_COLUMNS = {name: rival.column for name, rival in BASELINES.items() if rival.column}
 

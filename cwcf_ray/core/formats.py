@@ -103,13 +103,13 @@ def _gate_checksum(body: bytes, arrays: Arrays) -> str:
     return digest_arrays({**arrays, "": np.frombuffer(body, np.uint8)})
 
 
-POLICY = Envelope("a cwcf-ray policy file", 1, "cwcf_policy", "policy", _policy_checksum)
+POLICY = Envelope("a cwcf-ray policy file", 2, "cwcf_policy", "policy", _policy_checksum)
 GATED_POLICY = Envelope("a gated policy", 1, "cwcf_gate", "body", _gate_checksum)
 SAVED_CASE = Format("a saved case", 1)
-MANIFEST = Format("a run's manifest", 1)
-RESULTS = Format("a trial's results", 1)
+MANIFEST = Format("a run's manifest", 2)
+RESULTS = Format("a trial's results", 2)
 POLICY_INDEX = Format("an index of policies", 1)
 CHECKPOINT = Format("a checkpoint", 1)
-# The learner's part of a checkpoint. `legacy` upgrades version 1.
+# The learner's part of a checkpoint.
 LEARNER_STATE = Format("a learner's state", 2)
 GATING_RESULTS = Format("a gating result", 1)

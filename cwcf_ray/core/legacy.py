@@ -38,15 +38,6 @@ class MovedModules:
         vars(module).update({k: v for k, v in vars(successor).items() if not k.startswith("__")})
 
 
-def upgraded_learner_state(state: dict[str, Any]) -> dict[str, Any]:
-    """Version 2 of a learner's state, from version 1. Only the fast recipe's had a plan."""
-    if state["version"] > 1 or "plan" not in state:
-        return state
-    plan = state["plan"]
-    plan |= {"importances": state.pop("gains"), "warm_start_until": plan.pop("guided_until")}
-    return {name.replace("/average", "/target"): part for name, part in state.items()}
-
-
 def index_from_frontier_csv(content: bytes) -> list[dict[str, Any]]:
     """A sweep that was reported before policies.json existed lists its policies only here."""
     figures = ("validation_error", "validation_cost", "largest_price")

@@ -1,7 +1,10 @@
 """A table as checked arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
+
+import numpy as np
 
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.schema import Schema
@@ -35,6 +38,17 @@ class Rows:
             None if self.weights is None else self.weights[index],
             None if self.groups is None else self.groups[index],
         )
+
+
+def join_rows(parts: Sequence[Rows]) -> Rows:
+    weights = [part.weights for part in parts if part.weights is not None]
+    groups = [part.groups for part in parts if part.groups is not None]
+    return Rows(
+        np.concatenate([part.values for part in parts]),
+        np.concatenate([part.labels for part in parts]),
+        np.concatenate(weights) if weights else None,
+        np.concatenate(groups) if groups else None,
+    )
 
 
 @dataclass(frozen=True)

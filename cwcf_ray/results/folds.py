@@ -30,6 +30,7 @@ class FoldScore(Frozen):
 class FoldResult(Frozen):
     folds: int
     index: int
+    recipe_version: int = 1
     scores: tuple[FoldScore, ...]
 
 
@@ -37,6 +38,7 @@ class FoldResult(Frozen):
 class CrossValidated:
     method: str
     goal: Goal | None
+    recipe_version: int
     # How many held-out folds these come from.
     count: int
     accuracy: Estimate
@@ -48,8 +50,14 @@ class CrossValidated:
 
 
 def combine_folds(results: Sequence[FoldResult]) -> list[CrossValidated]:
-    """Means and intervals over folds."""
-    size = results[0].folds if results else 0
+    """Means and intervals over folds, for each version of the recipe apart."""
+    versions = sorted({result.recipe_version for result in results})
+    groups = ([r for r in results if r.recipe_version == version] for version in versions)
+    return [entry for group in groups for entry in _combine(group)]
+
+
+def _combine(results: Sequence[FoldResult]) -> list[CrossValidated]:
+    size, version = results[0].folds, results[0].recipe_version
     found: defaultdict[tuple[str, Goal | None], dict[int, FoldScore]] = defaultdict(dict)
     for result in results:
         for score in result.scores:
@@ -68,7 +76,9 @@ def combine_folds(results: Sequence[FoldResult]) -> list[CrossValidated]:
             for name, top in _HIGHEST.items()
         }
         difference = fold_interval(gaps, size) if len(gaps) > 1 else None
-        combined.append(CrossValidated(method, goal, len(scores), difference=difference, **means))
+        combined.append(
+            CrossValidated(method, goal, version, len(scores), difference=difference, **means)
+        )
     return combined
 
 

@@ -1,6 +1,7 @@
 """A sweep's operating points, and which of them validation rows choose."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -8,11 +9,14 @@ from cwcf_ray.problem.objective import objective
 from cwcf_ray.results.choice import ROUNDING, Goal
 from cwcf_ray.results.records import PointResult, ProblemFacts, Split, TrialResult
 from cwcf_ray.results.scores import Scores
-from cwcf_ray.settings.baselines import BASELINE_NAMES
+from cwcf_ray.settings.baselines import BASELINE_NAMES, OWN_MODEL
 
 NOTHING = "nothing"
 # The baselines that the verdict compares with, the simpler first.
 RIVALS = ("subset", "waterfall")
+# Those that buy everything, and show the accuracy to match.
+REFERENCES = ("network", OWN_MODEL)
+_BASELINES = (*BASELINE_NAMES, OWN_MODEL)
 # In cross-validation, stands for whichever policy a fold recommended.
 RECOMMENDED = "recommended"
 
@@ -64,6 +68,7 @@ class Point:
 
 def collect_points(trials: Sequence[TrialResult]) -> list[Point]:
     """Every point, by method and then from the largest λ, with buying nothing last."""
+    trials = _versions_apart(trials)
     distinct: dict[tuple[object, ...], Point] = {}
     for point in (Point(trial, index) for trial in trials for index in range(len(trial.points))):
         # A trial that extends a run can make a point again, and a time cap can make it differ.
@@ -74,11 +79,22 @@ def collect_points(trials: Sequence[TrialResult]) -> list[Point]:
 
     def place(point: Point) -> tuple[int, str, float, float, str, int, float]:
         result, cost = point.result, point.cost("validation")
-        rank = -1 if point.is_adaptive else BASELINE_NAMES.index(point.method)
+        rank = -1 if point.is_adaptive else _BASELINES.index(point.method)
         budget = -1 if result.mean_budget is None else result.mean_budget
         return rank, point.method, budget, -(result.lam or 0), point.variant, point.trial.seed, cost
 
     return [*sorted(distinct.values(), key=place), Point(trials[0], None)]
+
+
+def _versions_apart(trials: Sequence[TrialResult]) -> list[TrialResult]:
+    """Where a run has several versions of a recipe, each is a variant, so seeds are never mixed."""
+    versions = Counter(method for method, _ in {(t.method, t.recipe_version) for t in trials})
+    return [
+        trial.model_copy(update={"variant": trial.variant | {"version": trial.recipe_version}})
+        if versions[trial.method] > 1
+        else trial
+        for trial in trials
+    ]
 
 
 def _identity(point: Point) -> tuple[object, ...]:
@@ -98,7 +114,7 @@ def of_recipes(points: Iterable[Point]) -> list[Point]:
 
 def is_recipe(method: str) -> bool:
     """Told by the name alone, so that a run can be reported without its recipe's code."""
-    return method not in (*BASELINE_NAMES, NOTHING, RECOMMENDED)
+    return method not in (*_BASELINES, NOTHING, RECOMMENDED)
 
 
 def list_goals(points: Sequence[Point], mean_budgets: Iterable[float]) -> list[Goal]:

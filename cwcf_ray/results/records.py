@@ -65,6 +65,8 @@ class TrialResult(Frozen):
     key: str
     method: str
     seed: int
+    # `Recipe.version`. It is 1 for a baseline.
+    recipe_version: int = 1
     # The swept settings, apart from λ and the seed.
     variant: dict[str, Any] = {}
     problem: ProblemFacts
@@ -73,6 +75,7 @@ class TrialResult(Frozen):
     mean_budgets: tuple[float, ...] = ()
     history: tuple[dict[str, float], ...] = ()
     resolved: dict[str, Any] = {}
+    device: str | None = None
     seconds: float = 0.0
     # Caps that were reached, and what the method can't express.
     notes: tuple[str, ...] = ()

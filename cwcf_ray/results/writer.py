@@ -67,7 +67,8 @@ class TrialWriter:
         spec = self._problem.spec
         outcomes, scores = {}, {}
         for split, rows in self._splits.items():
-            outcomes[split] = played = point.play(rows.values)
+            play = point.validate if split == "validation" else point.play
+            outcomes[split] = played = play(rows.values)
             scores[split] = score_rows(spec, rows, played, self._positive)
             losses = spec.target.losses(rows, played.predictions)
             self._arrays[f"{split}.{name}.losses"] = losses.astype(np.float32)

@@ -8,6 +8,8 @@ from cwcf_ray.settings.base import Frozen
 
 BaselineName: TypeAlias = Literal["subset", "waterfall", "cegb", "linear", "network"]
 BASELINE_NAMES: tuple[BaselineName, ...] = get_args(BaselineName)
+# The user's own model. It is a baseline whenever there is one.
+OWN_MODEL = "model"
 
 
 class BaselineSettings(Frozen):

@@ -15,7 +15,7 @@ from pydantic import (
 from cwcf_ray.settings.base import as_list
 from cwcf_ray.settings.baselines import BaselineSettings, CrossValidationSettings
 from cwcf_ray.settings.cluster import ClusterSettings
-from cwcf_ray.settings.problem import ProblemSettings, Text
+from cwcf_ray.settings.problem import ProblemSettings, Text, Texts
 
 Amounts = Annotated[tuple[NonNegativeFloat, ...], BeforeValidator(as_list)]
 
@@ -28,6 +28,9 @@ class GridSettings(ProblemSettings):
     first_seed: NonNegativeInt = 0
     # A dotted name -> its values. Every combination is trained.
     vary: dict[str, tuple[Any, ...]] = {}
+    # An estimator, or FILE.py:FUNCTION. Trials get it apart from the settings.
+    model: Any = Field(None, exclude=True)
+    may_fail: Texts = ()
     baselines: BaselineSettings = BaselineSettings()
     cross_validation: CrossValidationSettings = CrossValidationSettings()
     cluster: ClusterSettings = ClusterSettings()

@@ -42,7 +42,7 @@ class Manifest:
             raise _differs(folder, [f"{name} was {kept} and is now {value}"])
 
     def save(self, folder: RunFolder) -> None:
-        folder.write_json(MANIFEST, asdict(self))
+        folder.write_json(MANIFEST, asdict(self) | {"version": formats.MANIFEST.version})
 
 
 @contextmanager

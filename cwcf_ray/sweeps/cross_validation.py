@@ -4,20 +4,25 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from cwcf_ray.baselines.baseline import RIVAL_COLUMNS, Job, run_baseline
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.dataset import Rows
+from cwcf_ray.data.dataset import Rows, join_rows
 from cwcf_ray.data.prepare.splits import folds, hold_out
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.results.choice import Goal
 from cwcf_ray.results.comparison import best_of_baseline, compare_all, recommend
 from cwcf_ray.results.folds import FoldResult, FoldScore
-from cwcf_ray.results.frontier import NOTHING, RECOMMENDED, Point, collect_points, of_method
+from cwcf_ray.results.frontier import (
+    NOTHING,
+    RECOMMENDED,
+    REFERENCES,
+    Point,
+    collect_points,
+    of_method,
+)
 from cwcf_ray.results.records import write_record
 from cwcf_ray.results.writer import TrialWriter
-from cwcf_ray.settings.baselines import CrossValidationSettings
+from cwcf_ray.settings.baselines import OWN_MODEL, CrossValidationSettings
 from cwcf_ray.storage.folder import RunFolder
 
 
@@ -32,7 +37,7 @@ def fold_problem(problem: Problem, index: int, settings: CrossValidationSettings
     data = problem.data
     if data.split_by == "time":
         raise CwcfError("Cross-validation would mix past and future rows. Leave out --folds.")
-    rows = _pool([data.train, data.validation, data.test])
+    rows = join_rows([data.train, data.validation, data.test])
     repeat, fold = divmod(index, settings.folds)
     kept, held = folds(rows, settings.folds, repeat)[fold]
     rest = rows.take(kept)
@@ -56,9 +61,12 @@ def run_fold(
             writer.add(train(problem, part, whole.device).points)
         trials = [writer.finish(mean_budgets=training.mean_budgets)]
         job = replace(whole, problem=problem, fitted={})
-        trials += [run_baseline(scratch, name, name, job) for name in whole.settings.methods]
+        names = [*whole.settings.methods, *([OWN_MODEL] if training.model else [])]
+        trials += [run_baseline(scratch, name, name, job) for name in names]
         scores = _chosen_scores(scratch, collect_points(trials))
-    write_record(folder, key, FoldResult(folds=settings.folds, index=index, scores=scores))
+    version = training.recipe.version
+    result = FoldResult(folds=settings.folds, index=index, recipe_version=version, scores=scores)
+    write_record(folder, key, result)
 
 
 def _chosen_scores(folder: RunFolder, points: Sequence[Point]) -> tuple[FoldScore, ...]:
@@ -68,7 +76,7 @@ def _chosen_scores(folder: RunFolder, points: Sequence[Point]) -> tuple[FoldScor
         goal = comparison.goal
         chosen += [(points[0].method, goal, comparison.adaptive)]
         chosen += [(m, goal, best_of_baseline(points, m, goal)) for m in RIVAL_COLUMNS]
-    chosen += [(point.method, None, point) for point in of_method(points, "network", NOTHING)]
+    chosen += [(point.method, None, point) for point in of_method(points, *REFERENCES, NOTHING)]
     chosen += [(RECOMMENDED, None, recommend(folder, points, comparisons).point)]
     rivals: dict[tuple[str, Goal | None], float] = {
         (points[0].method, c.goal): c.rival.objective("test", c.goal.lam)
@@ -88,17 +96,6 @@ def _chosen_scores(folder: RunFolder, points: Sequence[Point]) -> tuple[FoldScor
         )
         for method, goal, point in chosen
         if point is not None
-    )
-
-
-def _pool(parts: Sequence[Rows]) -> Rows:
-    weights = [part.weights for part in parts if part.weights is not None]
-    groups = [part.groups for part in parts if part.groups is not None]
-    return Rows(
-        np.concatenate([part.values for part in parts]),
-        np.concatenate([part.labels for part in parts]),
-        np.concatenate(weights) if weights else None,
-        np.concatenate(groups) if groups else None,
     )
 
 

@@ -1,30 +1,31 @@
 """A sweep from start to end: find its folder, train what that lacks, and report."""
 
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
 from cwcf_ray.cluster.progress import say
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted
-from cwcf_ray.data.sets.named import is_named
 from cwcf_ray.problem.loading import fingerprint, load_problem
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.report.sweep.summary import OUTPUTS, summarise
 from cwcf_ray.results.findings import Findings
 from cwcf_ray.results.records import is_saved
 from cwcf_ray.settings.problem import PATH_FIELDS, ProblemSettings
-from cwcf_ray.storage.checkpoints import CHECKPOINTS
+from cwcf_ray.storage.checkpoints import CHECKPOINTS, CheckpointFile
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.home import restore_home
 from cwcf_ray.storage.manifest import Manifest, default_folder, open_run
 from cwcf_ray.sweeps.cross_validation import check_cross_validation
 from cwcf_ray.sweeps.settings import SweepSettings
-from cwcf_ray.sweeps.trials import TrialSpec, choose_trials
+from cwcf_ray.sweeps.stored import RESOLVED, SETTINGS, store_settings
+from cwcf_ray.sweeps.trials import TrialSpec, choose_trials, share_models
+from cwcf_ray.training.options import checked_options
 
-SETTINGS = "settings.json"
+if TYPE_CHECKING:
+    from cwcf_ray.cluster.run import Run
 
 
 def run_sweep(
@@ -32,32 +33,35 @@ def run_sweep(
 ) -> Findings:
     """`data` and `labels` are a table in memory, in place of the one that the settings name."""
     settings, problem = _load(settings, data, labels)
+    options = checked_options(problem, settings.recipes_used(), settings.model, settings.may_fail)
     # Ray is slow to import, so a mistake in the settings or the table shows before that.
     from cwcf_ray.cluster.local_ray import ray_session, share
     from cwcf_ray.cluster.run import Run
     from cwcf_ray.sweeps.devices import keep_choices, plan_resources
     from cwcf_ray.sweeps.work import Shared, make_trial
 
-    identity = _identity(settings, problem)
+    identity = _identity(settings, problem) | options.identity()
     unsettled = {n.partition(".")[2]: value for n, value in settings.device_choices(None).items()}
     name = f"{problem.data.name}-{settings.recipe}"
     folder = RunFolder(settings.out or default_folder(name, identity | unsettled))
-    with open_run(folder, "sweep", identity, (SETTINGS, CHECKPOINTS, *OUTPUTS)) as manifest:
+    outputs = SETTINGS, RESOLVED, CHECKPOINTS, *OUTPUTS
+    with open_run(folder, "sweep", identity, outputs) as manifest:
         run = Run(folder, manifest, partial(is_saved, folder), settings.cluster, console)
         keep_choices(settings, run)
         _introduce(console, problem)
         chosen = choose_trials(settings, problem, _specs(manifest))
+        chosen = _restart_outdated(chosen, settings, run)
         missing = run.ask_for({key: spec.model_dump(mode="json") for key, spec in chosen.items()})
-        if specs := {key: chosen[key] for key in missing}:
+        if specs := share_models({key: chosen[key] for key in missing}):
             with ray_session(settings.cluster.address):
                 resources, method = plan_resources(settings, specs.values(), run)
                 manifest.save(folder)
-                stored = _stored(settings, manifest) | method.model_dump(mode="json")
-                folder.write_json(SETTINGS, stored)
+                store_settings(folder, settings, method, _specs(manifest).values())
                 shared = share(Shared(folder, problem, resources, settings.without_recipes()))
                 # The rows are in Ray's object store, and must not also stay in this process.
                 del problem
-                run.train([make_trial(*each, method, resources) for each in specs.items()], shared)
+                trials = [make_trial(*each, method, options, resources) for each in specs.items()]
+                run.train(trials, shared)
         return run.finish(summarise)
 
 
@@ -100,17 +104,24 @@ def _identity(settings: SweepSettings, problem: Problem) -> dict[str, Any]:
     }
 
 
-def _stored(settings: SweepSettings, manifest: Manifest) -> dict[str, Any]:
-    """In the form that `--config` reads. A bucket's URI may hold keys, so `out` is left out."""
-    trials = _specs(manifest).values()
-    lambdas = {lam for spec in trials if not spec.is_baseline for lam in spec.lambdas}
-    values = settings.model_dump(mode="json", exclude={"out": True, "cluster": {"address"}})
-    for name in PATH_FIELDS:
-        value = values[name]
-        # A folder may share a named set's name, as after `--data wine --out wine`.
-        if isinstance(value, str) and Path(value).exists() and not is_named(value):
-            values[name] = str(Path(value).absolute())
-    return values | {"lambdas": sorted(lambdas, reverse=True)}
+def _restart_outdated(
+    specs: dict[str, TrialSpec], settings: SweepSettings, run: "Run"
+) -> dict[str, TrialSpec]:
+    """A checkpoint is of no use to another version of its recipe."""
+    current = {}
+    for key, spec in specs.items():
+        if spec.is_recipe and not run.is_finished(key):
+            version = settings.recipes[spec.method].version
+            if spec.recipe_version != version:
+                CheckpointFile(run.folder, key).remove()
+                say(
+                    run.console,
+                    f"note: {key} was begun by version {spec.recipe_version} of the "
+                    f"{spec.method} recipe, and starts again with version {version}.",
+                )
+            spec = spec.model_copy(update={"recipe_version": version})
+        current[key] = spec
+    return current
 
 
 def _introduce(console: Console, problem: Problem) -> None:

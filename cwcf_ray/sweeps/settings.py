@@ -6,6 +6,7 @@ from typing import Any
 from cwcf_ray.baselines.baseline import BASELINES
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.settings.sweep import GridSettings, leaves
+from cwcf_ray.training.recipe import Recipe
 from cwcf_ray.training.registry import MethodSettings
 
 
@@ -28,6 +29,9 @@ class SweepSettings(MethodSettings, GridSettings):
         if idle := [name for name in self.vary if not any(name in v for v in variants)]:
             raise CwcfError(f"Varying {idle[0]!r} changes nothing in the recipe that is chosen.")
         return variants
+
+    def recipes_used(self) -> list[type[Recipe]]:
+        return [self.recipes[self.varied(variant).recipe] for variant in self.variants()]
 
     def one_lambda(self, method: str) -> bool:
         """Whether a recipe or a baseline needs a trial for each λ."""

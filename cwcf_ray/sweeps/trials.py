@@ -9,6 +9,7 @@ from pydantic import Field
 from cwcf_ray.baselines.baseline import BASELINES
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.base import Frozen
+from cwcf_ray.settings.baselines import OWN_MODEL
 from cwcf_ray.storage.manifest import slug
 from cwcf_ray.sweeps.settings import SweepSettings
 
@@ -21,6 +22,8 @@ class TrialSpec(Frozen):
     # A recipe, a baseline or FOLD.
     method: str
     seed: int
+    # For a recipe: the version that began it.
+    recipe_version: int = 1
     variant: dict[str, Any] = {}
     fold: int | None = None
     # What it trains for.
@@ -112,13 +115,14 @@ def _wanted(settings: SweepSettings, problem: Problem) -> Iterator[TrialSpec]:
     seeds = range(first, first + settings.seeds)
     for seed, variant in itertools.product(seeds, settings.variants()):
         recipe = settings.varied(variant).recipe
-        yield from trials(recipe, grid(recipe), seed=seed, variant=variant, mean_budgets=budgets)
+        own = {"variant": variant, "recipe_version": settings.recipes[recipe].version}
+        yield from trials(recipe, grid(recipe), seed=seed, mean_budgets=budgets, **own)
     lambdas = grid(settings.recipe)
     for fold in range(settings.cross_validation.count):
         yield from trials(FOLD, lambdas, seed=first, fold=fold, mean_budgets=budgets)
-    for name in settings.baselines.methods:
-        own = budgets if BASELINES[name].takes_budgets else ()
-        yield from trials(name, lambdas, seed=first, mean_budgets=own)
+    for name in (*settings.baselines.methods, *([] if settings.model is None else [OWN_MODEL])):
+        taken = budgets if BASELINES[name].takes_budgets else ()
+        yield from trials(name, lambdas, seed=first, mean_budgets=taken)
 
 
 def _lane(spec: TrialSpec, one_lambda: bool) -> tuple[Any, ...]:

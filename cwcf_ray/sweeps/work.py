@@ -15,7 +15,9 @@ from cwcf_ray.settings.sweep import GridSettings
 from cwcf_ray.storage.checkpoints import CheckpointFile
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.sweeps.cross_validation import run_fold
+from cwcf_ray.sweeps.stored import store_resolved
 from cwcf_ray.sweeps.trials import TrialSpec
+from cwcf_ray.training.options import Options
 from cwcf_ray.training.recipe import Training
 from cwcf_ray.training.registry import MethodSettings
 
@@ -30,8 +32,11 @@ class Shared:
     settings: GridSettings
 
 
-def make_trial(key: str, spec: TrialSpec, method: MethodSettings, resources: ResourcePlan) -> Trial:
+def make_trial(
+    key: str, spec: TrialSpec, method: MethodSettings, options: Options, resources: ResourcePlan
+) -> Trial:
     training = method.varied(spec.variant).training(spec.lambdas, spec.mean_budgets, spec.seed)
+    training = options.added_to(training)
     config: dict[str, Any] = {"method": spec.method, "seed": spec.seed, **spec.variant}
     is_for_lambdas = BASELINES[spec.method].one_lambda if spec.is_baseline else spec.is_recipe
     if is_for_lambdas and len(spec.lambdas) == 1:
@@ -58,11 +63,14 @@ def _run_recipe(key: str, spec: TrialSpec, training: Training, sweep: Shared) ->
         )
         writer = TrialWriter(sweep.folder, key, sweep.problem, spec.method, spec.seed)
         writer.add(p for p in trained.points if p.mean_budget is not None or not spec.budgets_only)
+    store_resolved(sweep.folder, key, training, trained.plan)
     result = writer.finish(
+        recipe_version=training.recipe.version,
         mean_budgets=sweep.settings.mean_budgets,
         variant={name: value for name, value in spec.variant.items() if name != "recipe"},
         history=[{k: v for k, v in entry.items() if math.isfinite(v)} for entry in trained.history],
-        resolved={**trained.plan, "device": resources.device},
+        resolved=trained.plan,
+        device=resources.device,
         seconds=trained.history[-1]["seconds"],
     )
     checkpoint.remove()
@@ -73,6 +81,8 @@ def _run_in_process(key: str, spec: TrialSpec, training: Training, sweep: Shared
     settings, device = sweep.settings, sweep.resources.device
     job = Job(sweep.problem, settings.baselines, training, device, spec.budgets_only)
     if spec.fold is None:
+        for carried, name in spec.carries.items():
+            run_baseline(sweep.folder, carried, name, job)
         return run_baseline(sweep.folder, key, spec.method, job).metrics()
     run_fold(sweep.folder, key, spec.fold, settings.cross_validation, job)
     return None

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from pydantic import TypeAdapter
 
-from cwcf_ray.core import formats, legacy
+from cwcf_ray.core import formats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.training.parts import Learner
@@ -20,12 +20,12 @@ def start_learner(
     if device.startswith("cuda") and not torch.cuda.is_available():
         raise CwcfError("A GPU was asked for, but torch finds none on this machine.")
     recipe, state = training.recipe, {} if saved is None else _load(saved)
-    plans = TypeAdapter(recipe.Plan)
+    plans, prepared = TypeAdapter(recipe.Plan), recipe.prepare(problem, training)
     if "plan" in state:
         plan = plans.validate_python(state["plan"])
     else:
-        plan = recipe.plan(problem, training, device)
-    learner = recipe.learner(problem, training, plan, device)
+        plan = recipe.plan(prepared, training, device)
+    learner = recipe.learner(prepared, training, plan, device)
     if state:
         learner.restore(state)
     return learner, plans.dump_python(plan, mode="json")
@@ -40,5 +40,4 @@ def dump_learner(learner: Learner, plan: dict[str, Any]) -> bytes:
 def _load(saved: bytes) -> dict[str, Any]:
     with formats.LEARNER_STATE.reading("The trial's checkpoint") as checked:
         # `weights_only` admits tensors and plain values alone, so loading can't run code.
-        state = checked(torch.load(io.BytesIO(saved), "cpu", weights_only=True))
-        return legacy.upgraded_learner_state(state)
+        return dict(checked(torch.load(io.BytesIO(saved), "cpu", weights_only=True)))

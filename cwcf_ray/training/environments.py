@@ -24,6 +24,9 @@ class TrainingTable:
     # The shares of episodes that start with some features given, and with one withheld.
     given_share: float = 0.0
     withheld_share: float = 0.0
+    # The features that may fail, and the share of episodes in which some of them do.
+    may_fail: tuple[int, ...] = ()
+    failing_share: float = 0.0
 
     @classmethod
     def of(cls, problem: Problem, encoding: Encoding, **starts: Any) -> "TrainingTable":
@@ -113,6 +116,8 @@ class Environments:
             unavailable = np.zeros((count, len(self._prices)), bool)
         else:
             unavailable = table.unavailable[rows]
+        if table.may_fail:
+            unavailable[:, table.may_fail] |= self._draw_failures(count)
         given = None
         if table.withheld_share or table.given_share:
             withheld = np.flatnonzero(random.random(count) < table.withheld_share)
@@ -121,6 +126,14 @@ class Environments:
             unavailable[withheld, draw_rows(popular, len(popular), len(withheld), random)] = True
             given = self._draw_given(count) & ~unavailable
         return rows, States.start(self._prices, unavailable, table.spec.hard_budget, given)
+
+    def _draw_failures(self, count: int) -> Bools:
+        """One fails, and each of the others with it now and then."""
+        random, features = self._random, len(self._table.may_fail)
+        failed = random.random((count, features)) < 0.5 / features
+        odds = np.cumsum(self._popularity[list(self._table.may_fail)])
+        failed[np.arange(count), draw_rows(odds, features, count, random)] = True
+        return failed & (random.random((count, 1)) < self._table.failing_share)
 
     def _draw_given(self, count: int) -> Bools:
         given = np.zeros((count, len(self._prices)), bool)

@@ -59,7 +59,9 @@ def training_loop(
     with closing(make_feed(learner, training.seed)) as feed:
         with meter.stage("start"):
             meter.add(feed.start(parts.pop("replay", None)))
-        for round_ in range(first_update // schedule.updates_per_round + 1, schedule.rounds + 1):
+        round_ = first_update // schedule.updates_per_round
+        while round_ + learner.skipped_rounds < schedule.rounds:
+            round_ += 1
             with meter.stage("wait"):
                 drawn, lag = feed.take()
             with meter.stage("learn"):
@@ -69,14 +71,14 @@ def training_loop(
             meter.add(drawn.counts)
             meter.add({"samples": schedule.updates_per_round * schedule.samples_per_update})
 
-            is_last = round_ == schedule.rounds
+            is_last = round_ + learner.skipped_rounds == schedule.rounds
             evaluating = is_last or round_ % schedule.rounds_per_evaluation == 0
             if evaluating:
                 with meter.stage("evaluate"):
                     scores = learner.evaluate()
                 place = {
                     "update": learner.update,
-                    "progress": round_ / schedule.rounds,
+                    "progress": (round_ + learner.skipped_rounds) / schedule.rounds,
                     "resumed_at_update": first_update,
                     "policy_lag": lag,
                     "replay_ratio": schedule.replay_ratio,

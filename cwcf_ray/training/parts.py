@@ -71,6 +71,8 @@ class Learner(ABC):
     sampler: Sampler
     # Updates made so far.
     update: int = 0
+    # `evaluate` may raise this, to end sooner when more training would not help.
+    skipped_rounds: int = 0
 
     @abstractmethod
     def explorer(self) -> Explorer: ...
@@ -93,9 +95,11 @@ class Learner(ABC):
 
     def state(self) -> dict[str, Any]:
         """All that changes in training, as tensors and plain values."""
-        return {"update": self.update} | {k: part.state_dict() for k, part in self.parts().items()}
+        counts = {"update": self.update, "skipped_rounds": self.skipped_rounds}
+        return counts | {k: part.state_dict() for k, part in self.parts().items()}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.update = state["update"]
+        self.skipped_rounds = state.get("skipped_rounds", 0)
         for name, part in self.parts().items():
             part.load_state_dict(state[name])

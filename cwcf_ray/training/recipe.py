@@ -3,32 +3,44 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.base import Frozen
 from cwcf_ray.training.parts import Learner
 
+if TYPE_CHECKING:
+    from cwcf_ray.training.user_model import UserModel
+
 
 class Recipe(ABC):
-    """The driver imports recipes, so each imports torch only within `plan` and `learner`."""
+    """The driver imports recipes, so each imports torch only within its methods."""
 
     # What `--recipe` calls it, and the section of the settings that `Settings` describes.
     name: ClassVar[str]
     Settings: ClassVar[type[Frozen]]
     # A dataclass or a pydantic model, with every choice settled. It is stored with the run.
     Plan: ClassVar[type[Any]]
+    # Goes up when the same settings would train otherwise. Runs keep versions apart.
+    version: ClassVar[int] = 1
+    # Which of `Training.model` and `Training.may_fail` it heeds. The others are refused.
+    options: ClassVar[tuple[str, ...]] = ()
     # Whether one training gives a policy for every λ and mean budget, or only for one λ.
     serves_all_lambdas: ClassVar[bool] = False
 
     @classmethod
+    def prepare(cls, problem: Problem, training: "Training") -> Any:
+        """What `plan` and `learner` get as their problem. A resumed trial makes it again."""
+        return problem
+
+    @classmethod
     @abstractmethod
-    def plan(cls, problem: Problem, training: "Training", device: str) -> Any:
+    def plan(cls, problem: Any, training: "Training", device: str) -> Any:
         """Settle what `training.settings` leave open. A resumed trial keeps its first plan."""
 
     @classmethod
     @abstractmethod
-    def learner(cls, problem: Problem, training: "Training", plan: Any, device: str) -> Learner: ...
+    def learner(cls, problem: Any, training: "Training", plan: Any, device: str) -> Learner: ...
 
     @classmethod
     def device_defaults(cls, has_gpu: bool) -> dict[str, Any]:
@@ -53,6 +65,9 @@ class Training:
     seed: int = 0
     # Multiplies the length of training.
     effort: float = 1.0
+    # The features that live cases may well lack.
+    may_fail: tuple[str, ...] = ()
+    model: "UserModel | None" = None
 
     @property
     def settings(self) -> Any:

@@ -10,7 +10,7 @@ from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.problem import Problem
 
-_Scaling: TypeAlias = Literal["standard", "quantile"]
+_Scaling: TypeAlias = Literal["standard", "quantile", "blended"]
 
 _MOST_ROWS = 100_000
 # Rarer categories share "none of these".
@@ -50,7 +50,8 @@ def _fit_column(column: Column, values: Floats, scaling: _Scaling) -> ColumnCode
         # Dividing a rare flag by its deviation would make it huge, so it is centred and doubled.
         knots, levels = distinct, 2 * (np.array([0, 1]) - (present == distinct[1]).mean())
     else:
-        knots, levels = _standard(present) if scaling == "standard" else _quantile(present)
+        curves = {"standard": _standard, "quantile": _quantile, "blended": _blended}
+        knots, levels = curves[scaling](present)
     return ColumnCode(
         form="curve",
         knots=tuple(knots.tolist()),
@@ -75,3 +76,10 @@ def _quantile(values: Floats) -> tuple[Floats, Floats]:
     knots = np.unique(np.quantile(ordered, shares, method="nearest"))
     ranks = (np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")) / 2
     return knots, np.array([normal.inv_cdf(rank / len(ordered)) for rank in ranks])
+
+
+def _blended(values: Floats) -> tuple[Floats, Floats]:
+    """Halfway between the two: ranks spread a crowded range, and distances still count."""
+    curves = _standard(values), _quantile(values)
+    knots = np.union1d(curves[0][0], curves[1][0])
+    return knots, np.mean([np.interp(knots, *curve) for curve in curves], axis=0)

@@ -16,6 +16,7 @@ import cwcf_ray
 from cwcf_ray import Policy, open_sweep, sweep
 from cwcf_ray.cli.main import main
 from cwcf_ray.gating.report.summary import summarise_gating
+from cwcf_ray.results.findings import read_findings
 from cwcf_ray.settings.gate import GateSettings, TeacherSettings
 from cwcf_ray.storage.folder import RunFolder
 from tests.released import interface
@@ -150,6 +151,7 @@ def test_a_pickled_estimator_predicts_as_it_did():
     assert isinstance(model, cwcf_ray.CostlyFeatureClassifier)
     probabilities = model.predict_proba(TABLE.head(30))[:, 0]
     assert probabilities == pytest.approx(EXPECTED["estimator"], abs=1e-4)
+    assert model.get_params()["model"] is None
 
 
 def test_a_gated_policy_decides_as_it_did_and_its_report_is_rebuilt(copy):
@@ -195,15 +197,35 @@ def test_a_finished_sweep_extends(ray_cluster, copy):
     assert before.items() <= contents(copy / "sweep").items()
 
 
-@pytest.mark.parametrize("recipe", ["fast", "paper"])
-def test_an_interrupted_sweep_goes_on_from_its_checkpoint(ray_cluster, copy, recipe):
+def test_a_new_version_of_the_recipe_is_no_further_seed_of_the_old(ray_cluster, copy):
+    more = {"lambdas": [0.3], "seeds": 2, "cross_validation": {"repeats": 2}}
+    rows = sweep(config="sweep/settings.json", out="sweep", quiet=True, **more).rows
+    fast = {(r["seed"], r["recipe_version"], r["variant"]) for r in rows if r["method"] == "fast"}
+    assert fast == {(0, 1, "version=1"), (1, 2, "version=2")}
+    findings = read_findings(RunFolder("sweep"))
+    seeds = [c.seeds for c in findings.comparisons if c.adaptive.method == "fast"]
+    assert seeds and all(len(same) == 1 for same in seeds)
+    assert {(e.recipe_version, e.count) for e in findings.cross_validation} == {(1, 2), (2, 2)}
+
+
+def resumed(copy, recipe):
     out = copy / f"interrupted-{recipe}"
     shutil.unpack_archive(f"{out}.tar.xz", filter="data")
-    (row, _) = sweep(config=out / "settings.json", out=out, quiet=True).rows
-    (record,) = out.glob("results/*.json")
-    first, *_, last = json.loads(record.read_text())["result"]["history"]
-    assert first["resumed_at_update"] == 0 < last["resumed_at_update"] < last["update"] == 300
+    (row, _) = sweep(config=out / "settings.json", out=out).rows
     assert row["test_accuracy"] > 0.85
+    (record,) = out.glob("results/*.json")
+    return json.loads(record.read_text())["result"]
+
+
+def test_an_interrupted_sweep_goes_on_from_its_checkpoint(ray_cluster, copy):
+    first, *_, last = resumed(copy, "paper")["history"]
+    assert first["resumed_at_update"] == 0 < last["resumed_at_update"] < last["update"] == 300
+
+
+def test_a_trial_that_an_older_version_began_starts_again(ray_cluster, copy, capsys):
+    result = resumed(copy, "fast")
+    assert (result["recipe_version"], result["history"][-1]["resumed_at_update"]) == (2, 0)
+    assert "fast-seed0 was begun by version 1 of the fast recipe" in capsys.readouterr().out
 
 
 def test_a_gating_run_extends(ray_cluster, copy):

@@ -8,13 +8,12 @@ from cwcf_ray.agents.rollout import play
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
-from cwcf_ray.training.checkpoint import start_learner
 from cwcf_ray.training.environments import record_type
-from cwcf_ray.training.fast.calibration import trace
 from cwcf_ray.training.fast.classifier import noise_grades
+from cwcf_ray.training.fast.columns import best_cuts, with_steps
+from cwcf_ray.training.fast.curve import HeldOut, trace
 from cwcf_ray.training.fast.experience import StatesAndWindows
 from cwcf_ray.training.fast.shortlist import choose_shortlist, narrow, widen
-from cwcf_ray.training.fast.stepped_scaling import with_steps
 from cwcf_ray.training.loop import train
 from tests.support import cube_problem, make_training, plain_problem
 from tests.training.exact import (
@@ -110,7 +109,9 @@ def test_a_huge_lambda_buys_nothing_and_zero_does_not_buy_everything(on_cube):
 def test_one_trace_gives_what_each_stopping_lambda_would_play(on_cube):
     problem, points = on_cube
     values = problem.data.test.values[:300]
-    curve = trace(points[0].agent, values, np.array([point.agent.stop_lambda for point in points]))
+    agent, rows = points[0].agent, problem.data.test.take(slice(300))
+    stop_lambdas = np.array([point.agent.stop_lambda for point in points])
+    curve = trace([HeldOut(agent, rows, agent.encoding.encode(values))], stop_lambdas)
     for at, point in enumerate(points):
         outcomes = play(point.agent, values)
         assert np.array_equal(curve.predictions[at], outcomes.predictions)
@@ -146,7 +147,7 @@ def test_a_stepped_curve_jumps_at_the_cuts_that_matter():
 
 def test_cost_never_rises_with_lambda_nor_without_a_fall_in_validation_error():
     problem = cube_problem((400, 60, 1))
-    points = train(problem, fast(*np.geomspace(0.3, 1e-4, 12), updates=150)).points
+    points = train(problem, fast(*np.geomspace(0.3, 1e-4, 12), updates=150, members=1)).points
     rows = problem.data.validation
     outcomes = [play(point.agent, rows.values) for point in points]
     more_cost = np.diff([outcome.costs.mean() for outcome in outcomes])
@@ -155,21 +156,65 @@ def test_cost_never_rises_with_lambda_nor_without_a_fall_in_validation_error():
     assert (more_right[more_cost > 0] > 0).all()
 
 
-def test_the_pilot_turns_on_sines_for_a_fine_pattern():
+def test_cuts_are_the_thresholds_of_most_gain_centred_on_the_rows():
+    standard = ColumnCode(form="curve", knots=(-10, 0, 10), levels=(-5, 0, 5))
+    encoding = Encoding([standard], PriceList.uniform(["x"]))
+    encoded = encoding.encode(np.array([[-4], [0], [1], [6]], np.float32))
+    cuts = best_cuts(encoding, encoded, {0: {2.0: 16, -1.0: 1, 5.0: 0.5}}, count=2, size=1)
+    assert (cuts.thresholds.tolist(), cuts.rise.tolist()) == ([1, -0.5], [1, 0.5])
+    assert cuts.below.tolist() == [-1 / 4, -0.5 * 3 / 4]
+
+
+def noise_problem(rows):
+    """There is nothing to learn, but much to learn by heart."""
+    random = np.random.default_rng(0)
+    parts = [Rows(random.random((n, 6), np.float32), random.integers(2, size=n)) for n in rows]
+    schema = Schema(columns=tuple(Column(name=f"x{i}") for i in range(6)), classes=(0, 1))
+    return plain_problem(Dataset(schema, *parts))
+
+
+@pytest.mark.parametrize("settings", [{"members": 5}, {"members": 1, "refit": 0.7}])
+def test_validation_rows_train_the_policy_but_not_the_network_that_reports_on_them(settings):
+    problem = noise_problem((80, 80, 1))
+    by_heart = {"noise": 0, "soft_labels": 0, "weight_decay": 0, "stall": 1, "calibrate": False}
+    (point,) = train(problem, fast(0.001, updates=400, width=64, **by_heart, **settings)).points
+    rows = problem.data.validation
+
+    def accuracy(agent):
+        logits = agent.predictor.outputs(agent.encoding.encode(rows.values), np.ones((80, 6)))
+        return (logits.argmax(axis=1) == rows.labels).mean()
+
+    assert accuracy(point.agent) > 0.85 and accuracy(point.held_out) < 0.65
+    assert (point.validate(rows.values).predictions == rows.labels).mean() < 0.65
+
+
+def test_training_ends_sooner_when_validation_stops_improving():
+    problem = noise_problem((200, 200, 1))
+    stalled, whole = (train(problem, fast(0.3, updates=200, stall=s)).history for s in (0.2, 1))
+    assert stalled[-1]["update"] < 150 and whole[-1]["update"] == 200
+    assert stalled[-1]["progress"] == 1
+
+
+def test_a_feature_that_may_fail_is_prepared_for():
+    # x0 is the label. So is the parity of three others, which nobody needs while x0 can be had.
     random = np.random.default_rng(0)
 
     def rows(count):
-        values = random.uniform(0, 7, (count, 2)).astype(np.float32)
-        return Rows(values, np.floor(values).sum(axis=1).astype(np.int64) % 2)
+        values = random.integers(2, size=(count, 8))
+        values[:, 0] = values[:, 1:4].sum(axis=1) % 2
+        return Rows(values.astype(np.float32), values[:, 0])
 
-    schema = Schema(columns=(Column(name="x"), Column(name="y")), classes=(0, 1))
-    chessboard = plain_problem(Dataset(schema, rows(3000), rows(500), rows(1)))
-    plan = start_learner(chessboard, fast(0.01, updates=500, focus=False), "cpu")[1]
-    assert plan["frequencies"] and plan["graded_noise"]
-    # The pilot alone learns this board, so the plan is not the one for much detail.
-    assert (plan["withheld_share"], plan["weight_decay"]) == (0.1, 0.1)
-    # What the user has set still wins.
-    assert (plan["updates"], plan["width"], plan["batch"], plan["focus"]) == (500, 32, 256, False)
+    schema = Schema(columns=tuple(Column(name=f"x{i}") for i in range(8)), classes=(0, 1))
+    problem = plain_problem(Dataset(schema, rows(1000), rows(300), rows(500)))
+    training, test = fast(0.02, updates=300, members=1, random_starts=False), problem.data.test
+
+    def without_x0(training):
+        agent = train(problem, training).points[0].agent
+        assert play(agent, test.values).costs.mean() == 1
+        outcomes = play(agent, test.values, np.arange(8) == 0)
+        return (outcomes.predictions != test.labels).mean() + 0.02 * outcomes.costs.mean()
+
+    assert without_x0(replace(training, may_fail=("x0",))) < 0.12 < without_x0(training)
 
 
 def test_only_weak_features_get_more_noise():
@@ -183,7 +228,7 @@ def test_only_weak_features_get_more_noise():
 def test_fuller_masks_are_the_second_fullest_of_four_states(focus, share):
     records = np.zeros(2, record_type(9))
     records["known"] = [[128, 0], [1, 128]]  # One feature, and two.
-    sampler = StatesAndWindows(states=10_000, windows=1, window=2, prefer_fuller=focus)
+    sampler = StatesAndWindows(10_000, 1, 2, prefer_fuller=focus, groups=np.zeros(1, int))
     known = sampler(records, 2, np.random.default_rng(0))["states"]["known"]
     assert (known[..., 1] > 0).mean() == pytest.approx(share, abs=0.01)
 
@@ -192,11 +237,11 @@ def test_a_wide_table_with_many_rows_finds_its_few_telling_features():
     random = np.random.default_rng(0)
 
     def rows(count):
-        values = random.integers(2, size=(count, 70)).astype(np.float32)
+        values = random.integers(2, size=(count, 100)).astype(np.float32)
         return Rows(values, np.where(values[:, 7], values[:, 30], values[:, 69]).astype(np.int64))
 
-    schema = Schema(columns=tuple(Column(name=f"x{i}") for i in range(70)), classes=(0, 1))
-    problem = plain_problem(Dataset(schema, rows(10_500), rows(300), rows(300)))
+    schema = Schema(columns=tuple(Column(name=f"x{i}") for i in range(100)), classes=(0, 1))
+    problem = plain_problem(Dataset(schema, rows(20_000), rows(300), rows(300)))
     trained = train(problem, fast(0.02, updates=300))
     assert trained.plan["all_targets"]
     # Two purchases are the fewest that always tell, and three the fewest in a fixed order.

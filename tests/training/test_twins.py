@@ -53,9 +53,11 @@ def trained_with_states(problem, batch_name, **method):
 @pytest.mark.parametrize("hard_budget", [None, 12])
 def test_the_fast_recipe(hard_budget):
     fast = {"updates": 450, "width": 32, "frequencies": (1, 4), "random_starts": False}
+    # With more members, the planner is shown another one's beliefs for each group of windows.
+    fast["members"] = 1
     learner, records, states = trained_with_states(priced_cube(hard_budget), "windows", fast=fast)
     planner, agent = learner._planner, learner.explorer().agent
-    view = planner._view(learner._rows.send(records), learner._classifier)
+    view = planner._view(learner._rows.send(records))
     values, continuations = planner._values(planner.target, view)
     ranked = values / planner._ranking(view)
     found = agent.action_values(learner.table.encoded[records["row"]], states)

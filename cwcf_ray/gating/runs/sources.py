@@ -5,18 +5,13 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.user_code import call, find_function
 from cwcf_ray.gating.policy.files import parse_network
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.teacher import Teacher
 from cwcf_ray.gating.rllib.checkpoint import is_checkpoint, load_checkpoint
 from cwcf_ray.gating.training.task import Task, make_task
-from cwcf_ray.gating.worlds.sources import (
-    call,
-    find_environment,
-    find_function,
-    is_code,
-    open_world,
-)
+from cwcf_ray.gating.worlds.sources import find_environment, is_code, open_world
 from cwcf_ray.gating.worlds.table import TableTeacher, TableWorld
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.results.choice import choose_policy, read_index
@@ -25,7 +20,7 @@ from cwcf_ray.settings.gate import GateSettings
 from cwcf_ray.settings.problem import ProblemSettings, TableSettings
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import MANIFEST, Manifest
-from cwcf_ray.sweeps.run import SETTINGS
+from cwcf_ray.sweeps.stored import SETTINGS
 
 
 def find_task(settings: GateSettings, given: Teacher | None = None) -> Task:

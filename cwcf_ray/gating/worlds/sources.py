@@ -1,16 +1,12 @@
 """From what a user types to an environment, or to an object of their own making."""
 
-import importlib.util
-import sys
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import gymnasium
 import numpy as np
 
-from cwcf_ray.core.errors import CwcfError, described
+from cwcf_ray.core.user_code import call, find_function
 from cwcf_ray.gating.policy.teacher import Environment
 from cwcf_ray.gating.worlds.atari import Atari, require_atari
 from cwcf_ray.gating.worlds.example import Junctions
@@ -48,49 +44,3 @@ def open_world(name: str, make: Callable[[], Environment], max_steps: int) -> Gy
 
     world: GymWorld = call(try_out, f"The environment {name}")
     return world
-
-
-def call(function: Callable[..., Any], name: str, *arguments: str) -> Any:
-    """Whatever goes wrong in the user's code becomes one line."""
-    try:
-        return function(*arguments)
-    except CwcfError:
-        raise
-    except Exception as error:
-        raise CwcfError(f"{name} failed with {described(error)}") from error
-
-
-def find_function(source: str) -> Callable[..., Any]:
-    file, _, name = source.rpartition(":")
-    if not file.endswith(".py"):
-        raise CwcfError(f"Name the function too, as in {source}:FUNCTION.")
-    if not Path(file).is_file():
-        raise CwcfError(f"There is no file {file!r}.")
-    function: Callable[..., Any] | None = getattr(call(_import, file, file), name, None)
-    if not callable(function):
-        raise CwcfError(f"{file} has no function {name!r}.")
-    return function
-
-
-def _import(file: str) -> object:
-    """Leaves the file and its neighbours out of `sys.modules`.
-
-    Their code is then sent to other nodes by value, so only the driver needs the files.
-    """
-    path = Path(file).resolve()
-    spec = importlib.util.spec_from_file_location(f"_cwcf_{path.stem}", path)
-    assert spec is not None and spec.loader is not None
-    before = set(sys.modules)
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.insert(0, str(path.parent))
-    try:
-        spec.loader.exec_module(module)
-    finally:
-        sys.path.remove(str(path.parent))
-        for name in set(sys.modules) - before:
-            top = path.parent / name.partition(".")[0]
-            found = Path(getattr(sys.modules[name], "__file__", None) or "/")
-            beside = found.is_relative_to(top) or found == top.with_suffix(".py")
-            if name == spec.name or (beside and top.name != "cwcf_ray"):
-                del sys.modules[name]
-    return module

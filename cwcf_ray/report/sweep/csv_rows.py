@@ -36,6 +36,7 @@ def frontier_rows(findings: Findings) -> list[Row]:
             "detail": point.result.detail or None,
             **{name: point in marked for name, marked in marks.items()},
             **_figures(point),
+            "recipe_version": point.trial.recipe_version if point.is_adaptive else None,
         }
         for point in points
     ]
@@ -77,7 +78,7 @@ def cross_validation_rows(findings: Findings) -> list[Row]:
         for name in ("accuracy", "error", "cost", "objective", "difference"):
             estimate = getattr(entry, name)
             row |= {name: estimate.value if estimate else None, **_bounds(name, estimate)}
-        rows.append(row)
+        rows.append(row | {"recipe_version": entry.recipe_version})
     return rows
 
 

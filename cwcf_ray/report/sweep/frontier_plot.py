@@ -10,9 +10,18 @@ from cwcf_ray.core.text import for_terminal
 from cwcf_ray.report.plots import COLOURS, label_percent, panels
 from cwcf_ray.report.wording import method_name
 from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import NOTHING, Point, is_recipe, of_method, of_recipes, pareto
+from cwcf_ray.results.frontier import (
+    NOTHING,
+    REFERENCES,
+    Point,
+    is_recipe,
+    of_method,
+    of_recipes,
+    pareto,
+)
 from cwcf_ray.results.intervals import Estimate
 from cwcf_ray.results.records import ProblemFacts
+from cwcf_ray.settings.baselines import OWN_MODEL
 
 _RECIPE_COLOURS = (COLOURS[0], COLOURS[5], "black")
 _STYLES = {
@@ -21,6 +30,7 @@ _STYLES = {
     "cegb": (COLOURS[2], "^"),
     "linear": (COLOURS[3], "v"),
     "network": (COLOURS[6], "D"),
+    OWN_MODEL: ("black", "*"),
     NOTHING: (COLOURS[6], "X"),
 }
 
@@ -76,7 +86,7 @@ def _draw_method(
         zorder=4 if is_recipe(method) else 3,
         label=method_name(method),
     )
-    if method == "network":
+    if method in REFERENCES:
         axes.axhline(quality(front[0]).value, color=colour, linestyle=":", linewidth=1)
 
 

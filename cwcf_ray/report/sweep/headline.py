@@ -7,7 +7,8 @@ from cwcf_ray.core.text import joined, rounded
 from cwcf_ray.report.wording import method_name, percent, percent_range, signed, signed_range
 from cwcf_ray.results.comparison import judge
 from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import NOTHING, Point
+from cwcf_ray.results.frontier import NOTHING, Point, of_method
+from cwcf_ray.settings.baselines import OWN_MODEL
 
 _REASONS = {
     "total": "it has the least total of mistakes and prices",
@@ -33,7 +34,8 @@ def headline(findings: Findings) -> list[str]:
     comparison, best = findings.recommendation.comparison, findings.recommendation.point
     interval = percent_range(best.result.test.accuracy)
     lines = [f"{_subject(findings, best)} {_result(findings, best, f' (95% interval {interval})')}"]
-    for other in dict.fromkeys((comparison.adaptive, comparison.rival, findings.points[-1])):
+    references = *of_method(findings.points, OWN_MODEL), findings.points[-1]
+    for other in dict.fromkeys((comparison.adaptive, comparison.rival, *references)):
         if other is not None and other is not best:
             lines.append(f"{_subject(findings, other)} {_result(findings, other)}")
     lines += _verdict(findings)

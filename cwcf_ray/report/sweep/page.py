@@ -26,6 +26,7 @@ _PLOTS = {
 def build_report(findings: Findings) -> str:
     adaptive = findings.recommendation.comparison.adaptive
     plan = adaptive.trial.resolved if adaptive else {}
+    plan = plan | ({"device": adaptive.trial.device} if adaptive and adaptive.trial.device else {})
     texts = {name: json.dumps(value, ensure_ascii=False) for name, value in plan.items()}
     return render_page(
         "report.html",
@@ -46,6 +47,7 @@ def build_report(findings: Findings) -> str:
         convergence=tables.convergence_table(findings),
         policies=_policy_sections(findings),
         recipe=adaptive.method if adaptive else None,
+        version=adaptive.trial.recipe_version if adaptive else None,
         # A value for each feature would swamp the rest.
         resolved={name: text for name, text in texts.items() if len(text) <= 60},
     )

@@ -17,6 +17,7 @@ from cwcf_ray.report.wording import (
 from cwcf_ray.results.choice import Goal
 from cwcf_ray.results.comparison import Comparison, best_of_baseline, judge
 from cwcf_ray.results.findings import Findings
+from cwcf_ray.results.folds import CrossValidated
 from cwcf_ray.results.frontier import NOTHING, RIVALS, Point, is_recipe, of_method
 from cwcf_ray.results.records import ProblemFacts, TrialResult
 
@@ -147,17 +148,23 @@ def shown_classes(point: Point) -> list[int]:
 def cross_validation_table(findings: Findings) -> TextTable:
     """The recipe for each λ or budget, beside its peers, and then what has no λ."""
     entries = findings.cross_validation
-    objectives: dict[tuple[str, Goal | None], str] = {
-        (e.method, e.goal): rounded(e.objective.value) for e in entries if e.goal
-    }
+    mixed = len({entry.recipe_version for entry in entries}) > 1
+
+    def objective(method: str, like: CrossValidated) -> str:
+        same = (
+            e for e in entries if (e.goal, e.recipe_version) == (like.goal, like.recipe_version)
+        )
+        return next((rounded(e.objective.value) for e in same if e.goal and e.method == method), "")
+
     rows = [
         {
             "λ": _short(entry.goal) if entry.goal else entry.method,
+            "Settings": f"version={entry.recipe_version}" if mixed else "",
             "Accuracy": percent(entry.accuracy.value),
             "95% interval": percent_range(entry.accuracy),
             "Cost": rounded(entry.cost.value),
-            "J": objectives.get((entry.method, entry.goal), ""),
-            **{h: objectives.get((name, entry.goal), "") for name, h in RIVAL_COLUMNS.items()},
+            "J": objective(entry.method, entry),
+            **{header: objective(name, entry) for name, header in RIVAL_COLUMNS.items()},
             "Adaptive is": "" if entry.difference is None else judge(entry.difference),
         }
         for entry in entries

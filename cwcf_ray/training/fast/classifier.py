@@ -1,16 +1,20 @@
-"""What is the class? A network on masked values, trained by cross-entropy."""
+"""What is the class? An ensemble of networks on masked values, trained by cross-entropy."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from cwcf_ray.agents.inputs import predictor_inputs
+from cwcf_ray.agents.perceptron import Layers
 from cwcf_ray.agents.predictor import NetworkPredictor, Predictor
 from cwcf_ray.core.arrays import Floats
-from cwcf_ray.training.device_table import DeviceTable
+from cwcf_ray.training.device_table import DeviceTable, Steps
+from cwcf_ray.training.fast.columns import best_cuts
 from cwcf_ray.training.fast.plan import FastPlan
+from cwcf_ray.training.fast.pool import Pool
 from cwcf_ray.training.fast.soap import Soap
-from cwcf_ray.training.networks import Perceptron
+from cwcf_ray.training.fast.survey import Shortlisted
+from cwcf_ray.training.networks import Ensemble
 
 
 def noise_grades(importances: Floats) -> Floats:
@@ -24,47 +28,76 @@ def noise_grades(importances: Floats) -> Floats:
 
 
 class Classifier:
-    """The torch twin of `NetworkPredictor`."""
+    """The torch twin of `NetworkPredictor`. All its members see one batch, less their own folds."""
 
-    def __init__(self, plan: FastPlan, table: DeviceTable, importances: Floats, seed: int) -> None:
-        self._plan, self._table, encoding = plan, table, table.encoding
-        self.layout = predictor_inputs(encoding, len(plan.frequencies))
-        self._continuous = torch.tensor(encoding.continuous, device=table.device)
+    def __init__(
+        self, plan: FastPlan, table: DeviceTable, pool: Pool, short: Shortlisted, seed: int
+    ) -> None:
+        self._plan, self._table, encoding, device = plan, table, table.encoding, table.device
+        self._cuts = best_cuts(encoding, pool.encoded, short.thresholds, plan.cuts, plan.cut_size)
+        self._device_cuts = [torch.tensor(part, device=device) for part in self._cuts]
+        self.layout = predictor_inputs(encoding, len(plan.frequencies), len(self._cuts.channels))
+        self._continuous = torch.tensor(encoding.continuous, device=device)
+        importances = short.importances
         grades = noise_grades(importances) if plan.graded_noise else np.ones(len(importances))
         owners = encoding.feature_of_channel[encoding.continuous]
         self._noise = table.floats(plan.noise * grades[owners])
         self._frequencies = table.floats(plan.frequencies)[:, None]
+
+        self.targets = table.floats(pool.targets)
+        self._chances = torch.tensor(np.cumsum(pool.chances), device=device)
+        self._learns_from = table.floats(pool.folds[:, None] != np.arange(plan.members))
+        self._training_rows = pool.played.stop
+
         sizes = [self.layout.width, *[plan.width] * plan.layers, table.spec.target.outputs]
-        self.online = Perceptron(sizes, seed, table.device)
+        self.online = Ensemble(sizes, seed, device, plan.members)
         # A running average of the online network, which the planner and the policy use.
         self.target = self.online.frozen_copy()
+        # The same, as it was before it learned from any held-out row.
+        self.held_out = self.online.frozen_copy() if plan.refit else self.target
         self.optimiser = Soap(self.online.parameters(), plan.weight_decay, plan.optimiser == "soap")
 
-    def predictor(self) -> Predictor:
+    def predictor(self, layers: Layers) -> Predictor:
         frequencies = np.array(self._plan.frequencies)
-        return NetworkPredictor(self._table.encoding, self.target.layers(), frequencies)
+        return NetworkPredictor(self._table.encoding, layers, frequencies, self._cuts)
 
     def inputs(
         self, encoded: Tensor, known: Tensor, random: torch.Generator | None = None
     ) -> Tensor:
-        """They get noise if `random` is given."""
+        """They get noise if `random` is given, but only after the cuts are taken."""
+        visible, blocks = self._table.by_channel(known), {"known": known}
+        if "cuts" in self.layout.at:
+            channels, thresholds, below, rise = self._device_cuts
+            past = encoded.index_select(1, channels) > thresholds
+            blocks["cuts"] = below.addcmul(rise, past) * visible.index_select(1, channels)
         if random and self._plan.noise:
             shape = (len(encoded), len(self._continuous))
             noise = torch.randn(shape, generator=random, device=encoded.device)
             encoded = encoded.index_add(1, self._continuous, noise * self._noise)
-        visible = self._table.by_channel(known)
-        blocks = {"values": encoded * visible, "known": known}
+        blocks["values"] = encoded * visible
         if self._plan.frequencies:
             angles = blocks["values"].index_select(1, self._continuous)[:, None] * self._frequencies
             cosines = angles.cos() * visible.index_select(1, self._continuous)[:, None]
             blocks |= {"sines": angles.sin().flatten(1), "cosines": cosines.flatten(1)}
         return torch.cat(self.layout.arrange(**blocks), dim=1)
 
-    def learn(self, rows: Tensor, known: Tensor, update: int, random: torch.Generator) -> Tensor:
-        table = self._table
-        logits = self.online(self.inputs(table.encoded.index_select(0, rows), known, random))
-        losses = torch.nn.functional.cross_entropy(logits, table.labels[rows], reduction="none")
-        loss = (losses * table.weights[rows]).mean()
-        self.optimiser.step(loss, self._plan.learning_rate * self._plan.rate_factor(update))
-        self.target.follow(self.online, max(self._plan.target_rate, 3 / (update + 3)))
+    def learn(self, states: Steps, update: int, random: torch.Generator) -> Tensor:
+        plan, table, count = self._plan, self._table, len(states.row)
+        refitting = plan.is_refitting(update)
+        draws = torch.rand((2, count), generator=random, dtype=torch.float64, device=table.device)
+        total = self._chances[-1 if refitting or plan.members > 1 else self._training_rows - 1]
+        # A mask that the policy chose for a row can be a fingerprint, by which the classifier
+        # learns that row by heart. On a fresh row, it says nothing.
+        fresh = torch.searchsorted(self._chances, draws[0] * total)
+        rows = torch.where(draws[1] < plan.own_rows, states.row, fresh)
+        encoded = table.encoded.index_select(0, rows)
+        learners = self._learns_from[rows].clamp(min=float(refitting))
+        inputs = self.inputs(encoded, table.unpack(states.known), random)
+        log_beliefs = self.online(inputs.expand(plan.members, -1, -1)).mT.log_softmax(dim=1)
+        weights = (learners * table.weights[rows, None]).T[:, None] * self.targets[rows].T
+        loss: Tensor = -(weights * log_beliefs).sum() / learners.sum().clamp(min=1)
+        self.optimiser.step(loss, plan.learning_rate * plan.rate_factor(update))
+        self.target.follow(self.online, max(plan.target_rate, 3 / (update + 3)))
+        if plan.refit and not refitting:
+            self.held_out.follow(self.target, 1)
         return loss.detach()

@@ -4,14 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cwcf_ray.agents.fast_agent import FastAgent
+from cwcf_ray.agents.fast_agent import FastAgent, ranking_prices
 from cwcf_ray.core.arrays import Floats, Ints, Records
+from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.states import States
 from cwcf_ray.training.parts import Batches, Moves
 
 # An episode's chance of ending grows to this as more of the λ would stop. So training dwells on the
 # states that many of them reach, and still looks a little beyond where they all stop.
 _END_WHEN_DONE = 0.5
+
+
+def warm_start_odds(prices: PriceList, importances: Floats, price_power: float) -> Floats:
+    """How likely each feature is to be bought next, before the planner has learned."""
+    odds: Floats = (importances / ranking_prices(prices.costs, prices.largest, price_power)) ** 2
+    return odds
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,8 @@ class StatesAndWindows:
     window: int
     # Whether the classifier's states gather around the usual length of an episode.
     prefer_fuller: bool
+    # Each row's group. The windows come from each group in turn, in equal numbers.
+    groups: Ints
 
     def __call__(self, records: Records, updates: int, random: np.random.Generator) -> Batches:
         if self.prefer_fuller:
@@ -73,9 +82,15 @@ class StatesAndWindows:
         else:
             chosen = random.integers(len(records), size=(updates, self.states))
         # Updates x place in the window x windows. A window may run on into the next episode.
-        starts = random.integers(len(records), size=(updates, 1, self.windows))
-        index = (starts + np.arange(self.window)[:, None]).reshape(updates, -1)
-        return {"states": records.take(chosen), "windows": records.take(index, mode="wrap")}
+        count, places = int(self.groups.max()) + 1, np.arange(self.window)[:, None]
+        of_record, parts = self.groups.take(records["row"]), []
+        for group in range(count):
+            own = np.flatnonzero(of_record == group)
+            own = own if len(own) else np.arange(len(records))
+            starts = random.integers(len(own), size=(updates, 1, self.windows // count))
+            parts.append(own.take(starts + places, mode="wrap"))
+        index = np.concatenate(parts, axis=2).reshape(updates, -1)
+        return {"states": records.take(chosen), "windows": records.take(index)}
 
 
 def _second_fullest_of_four(

@@ -1,71 +1,87 @@
 """Everything that the fast recipe settles before it trains."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from dataclasses import dataclass
+from typing import Annotated, Literal, TypeAlias
 
 import numpy as np
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.base import Share
+from cwcf_ray.training.fast import defaults
 from cwcf_ray.training.parts import Schedule
 from cwcf_ray.training.recipe import Training
 
-Scaling: TypeAlias = Literal["standard", "quantile", "stepped"]
-# Beyond so many features, trying them one at a time is too slow a way to learn their values.
-WIDE = 64
+Scaling: TypeAlias = Literal["standard", "quantile", "blended", "stepped"]
+_Part: TypeAlias = Annotated[float, Field(gt=0, le=1)]
+_NotAll: TypeAlias = Annotated[float, Field(ge=0, lt=1)]
+# The training rows are dealt into so many folds.
+FOLDS = 4
 
 
 @dataclass(frozen=True)
-class FastChoices:
-    """What a user can set. docs/fast-recipe.md says what each does."""
+class FastPlan:
+    """A user can set each of these. docs/fast-recipe.md says what they do."""
 
     updates: PositiveInt
-    batch: PositiveInt
+    # Whether `updates` is final. If not, the effort multiplies it.
+    exact_updates: bool
+    stall: _Part
+    shortlist: PositiveInt
+    calibrate: bool
+    optimiser: Literal["soap", "adam"]
+    target_rate: _Part
+
+    # The classifier.
+    members: Annotated[int, Field(ge=1, le=FOLDS + 1)]
     width: PositiveInt
-    layers: PositiveInt = 3
-    scaling: Scaling = "standard"
-    frequencies: tuple[PositiveFloat, ...] = ()
-    noise: NonNegativeFloat = 0.0
-    graded_noise: bool = False
-    optimiser: Literal["soap", "adam"] = "soap"
-    learning_rate: PositiveFloat = 1e-2
-    weight_decay: NonNegativeFloat = 0.1
-    # The share of the classifier's masks that keep the row which they were played on.
-    own_rows: Share = 0.0
-    # Whether the classifier's masks lean towards the fuller states of an episode.
-    focus: bool = False
-    discount: Share = 0.35
-    shortlist: PositiveInt = 224
-    warm_start: bool = True
-    random_starts: bool = True
-    calibrate: bool = True
+    layers: PositiveInt
+    batch: PositiveInt
+    learning_rate: PositiveFloat
+    weight_decay: NonNegativeFloat
+    scaling: Scaling
+    frequencies: tuple[PositiveFloat, ...]
+    cuts: NonNegativeInt
+    cut_size: NonNegativeFloat
+    noise: NonNegativeFloat
+    graded_noise: bool
+    soft_labels: Share
+    made_rows: _NotAll
+    own_rows: Share
+    focus: bool
+    refit: _NotAll
 
+    # The planner. Its batch is windows of consecutive steps, which share their inner states.
+    planner_width: PositiveInt
+    planner_rate: PositiveFloat
+    planner_decay: NonNegativeFloat
+    windows: Annotated[int, Field(gt=0, multiple_of=FOLDS)]
+    window_steps: PositiveInt
+    discount: Share
+    price_power: Share
+    label_rewards: Share
+    all_targets: bool
 
-@dataclass(frozen=True)
-class FastPlan(FastChoices):
-    """With what the recipe always settles for itself."""
+    # Episodes.
+    epsilon: Share
+    patience: PositiveFloat
+    first_length: Annotated[float, Field(ge=1)]
+    warm_start: bool
+    warm_start_until: _Part
+    random_starts: bool
+    given_share: Share
+    withheld_share: Share
+    failing_share: Share
 
-    planner_width: int = 96
-    planner_rate: float = 3e-3
-    # Whether every feature gets a target in every state, from the classifier's gradient.
-    # Purchases are then rewarded by the row's label, not by the belief.
-    all_targets: bool = False
-    # The planner's batch: so many windows of consecutive steps, which share their inner states.
-    windows: int = 128
-    window_steps: int = 4
-    price_power: float = 1.0
-    target_rate: float = 0.03
-    withheld_share: float = 0.1
-    epsilon: float = 0.1
-    patience: float = 2.0
-    # The mean number of purchases in an episode, until the planner can say when to stop.
-    first_length: float = 8.0
-    warm_start_until: float = 0.3
-    # Each feature's share of the gain in the warm start's trees.
-    importances: tuple[float, ...] = ()
+    @property
+    def judges(self) -> slice:
+        """The members whose beliefs reward the planner: one that never saw the row, if possible."""
+        return slice(1, FOLDS + 1) if self.members > FOLDS else slice(0, 1)
+
+    def is_refitting(self, update: int) -> bool:
+        return bool(self.refit) and update >= (1 - self.refit) * self.updates
 
     def rate_factor(self, update: int) -> float:
         """A short warm-up, and then a straight line down."""
@@ -93,54 +109,24 @@ class FastPlan(FastChoices):
             samples_per_update=self.batch + self.windows * self.window_steps,
             environments=environments,
             replay_capacity=capacity,
-            rounds_per_evaluation=max(1, rounds // 12),
+            rounds_per_evaluation=max(1, rounds // 10),
         )
 
 
-def effective_rows(problem: Problem) -> int:
-    """Kish's count of the training rows. Where a rare class has half the say, they are few."""
-    rows = problem.data.train
-    say = rows.weighted(problem.spec.target.sampling_weights(rows))
-    return round(float(say.sum() ** 2 / np.square(say).sum()))
-
-
-def table_size(problem: Problem) -> float:
-    """0 for a thousand effective rows or fewer, and 1 from thirty thousand on."""
-    return float(np.clip(math.log(effective_rows(problem) / 1000, 30), 0, 1))
-
-
-def sized_plan(problem: Problem, training: Training) -> FastPlan:
-    """What follows from the table's size and the effort alone, under the user's own values."""
-    rows, features = effective_rows(problem), len(problem.spec.prices)
-    size = table_size(problem)
-    usual_updates = (1500 + 3000 * size**2) * max(1, rows / 200_000) ** 0.25
+def settled_plan(traits: defaults.Traits, training: Training, *, hard_budget: bool) -> FastPlan:
+    """The defaults for the table and the effort, under whatever the user has set."""
+    usual, given = defaults.defaults_for(traits), training.settings.model_dump(exclude_none=True)
+    usual |= defaults.UNDER_A_HARD_BUDGET if hard_budget else {}
+    usual["updates"] *= defaults.UPDATES_IF_FEATURES_MAY_FAIL if training.may_fail else 1
     # More time goes into wider networks as well as more updates, if the rows can fill them.
-    widening = max(1, training.effort) ** (0.35 * size)
-    # The gradient's targets rest on labels, which a small table's planner would learn by heart.
-    all_targets = features > WIDE and rows > 10_000
-    limited = problem.spec.hard_budget is not None
-    plan = FastPlan(
-        updates=math.ceil(usual_updates / widening * training.effort),
-        batch=256 * 2 ** int(2.3 * size),
-        width=32 * round(max(2 + 2 * size, 3 * (problem.spec.target.outputs > 4)) * widening),
-        planner_width=32 * round(3 * widening),
-        all_targets=all_targets,
-        # Where each feature says little, a hard row needs many times the usual purchases.
-        patience=8.0 if all_targets else FastPlan.patience,
-        # Under a hard budget, what counts is all that the budget buys, not the next step's bargain.
-        price_power=0.0 if limited else 1.0,
-        discount=0.9 if limited else FastPlan.discount,
-        first_length=min(16, max(6, math.sqrt(features))),
-    )
-    return under_settings(plan, training)
-
-
-def under_settings(plan: FastPlan, training: Training) -> FastPlan:
-    """Whatever the user has set wins."""
-    given = training.settings.model_dump(exclude_none=True)
-    if "updates" in given:
-        given["updates"] = math.ceil(given["updates"] * training.effort)
-    return replace(plan, **given)
+    widening = max(1, training.effort) ** (0.35 * traits.large)
+    usual["updates"] /= widening
+    usual |= {name: usual[name] * widening for name in ("width", "planner_width")}
+    usual |= {name: 16 * round(usual[name] / 16) for name in ("width", "planner_width", "windows")}
+    chosen = usual | given
+    effort = 1 if given.get("exact_updates") else training.effort
+    chosen |= {"updates": math.ceil(chosen["updates"] * effort), "exact_updates": True}
+    return FastPlan(**chosen)
 
 
 def lambdas_to_train(problem: Problem, training: Training) -> Floats:

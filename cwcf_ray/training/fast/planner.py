@@ -1,7 +1,8 @@
 """What to buy next, and is it worth going on? One small network answers both, by Double DQN.
 
 Rewards come from the classifier's belief after a purchase, not from the row's label. That belief is
-the label's expectation, so the rewards keep their mean and lose most of their noise.
+the label's expectation, so the rewards keep their mean and lose most of their noise. With few rows
+the belief is less to be trusted, so `label_rewards` mixes the label back in.
 """
 
 import math
@@ -20,8 +21,9 @@ from cwcf_ray.training.fast.plan import FastPlan
 from cwcf_ray.training.fast.soap import Soap
 from cwcf_ray.training.networks import Perceptron
 
+# A confident state must still be able to be worth a purchase at the smallest λ.
+RISK_FLOOR = 0.002
 _ENTROPY_FLOOR = 0.02
-_WEIGHT_DECAY = 0.05
 _ALL_TARGETS_WEIGHT = 30
 
 
@@ -40,7 +42,11 @@ class _View(NamedTuple):
 
 
 class Planner:
-    def __init__(self, plan: FastPlan, table: DeviceTable, lambdas: Floats, seed: int) -> None:
+    def __init__(
+        self, plan: FastPlan, table: DeviceTable, classifier: Classifier, lambdas: Floats, seed: int
+    ) -> None:
+        """The windows of a batch come in equal groups, one for each of the plan's judges."""
+        self._classifier, self._groups = classifier, plan.judges.stop - plan.judges.start
         spec, encoding = table.spec, table.encoding
         self._plan, self._table, self._lambdas = plan, table, table.floats(lambdas)
         self._inverse_weights = table.floats(spec.classification.inverse_weights)[:, None]
@@ -50,11 +56,13 @@ class Planner:
         sizes = [self._inputs.width, plan.planner_width, plan.planner_width, self._outputs.width]
         self.online = Perceptron(sizes, seed + 1, table.device, last_scale=0.1)
         self.target = self.online.frozen_copy()
-        self.optimiser = Soap(self.online.parameters(), _WEIGHT_DECAY, plan.optimiser == "soap")
+        self.optimiser = Soap(
+            self.online.parameters(), plan.planner_decay, plan.optimiser == "soap"
+        )
 
-    def learn(self, steps: Steps, classifier: Classifier, update: int) -> tuple[Tensor, Tensor]:
+    def learn(self, steps: Steps, update: int) -> tuple[Tensor, Tensor]:
         """One update on windows of consecutive steps. Returns the two questions' losses."""
-        view = self._view(steps, classifier)
+        view = self._view(steps)
         steps = Steps(*(self._by_step(field.view(len(field), -1)) for field in steps))
         values, continuations = self._values(self.online, view)
         with torch.no_grad():
@@ -98,6 +106,10 @@ class Planner:
         risk, prediction = view.risks.min(dim=-1, keepdim=True)
         # Exactly zero unless the purchase changes the prediction.
         improvement = view.risks[1:].gather(-1, prediction[:-1]) - risk[1:]
+        if self._plan.label_rewards:
+            losses = self._classifier.targets[steps.row[:-1, :, 0]] @ self._loss
+            by_label = losses.gather(-1, prediction[:-1]) - losses.gather(-1, prediction[1:])
+            improvement = improvement.lerp(by_label, self._plan.label_rewards)
         price_weights = view.log_belief.exp() @ self._inverse_weights
         charges = view.prices.gather(-1, best) * price_weights * self._lambdas
         wanted = going_on_target(
@@ -116,15 +128,19 @@ class Planner:
         if self._plan.all_targets:
             # Of hundreds of features, some sway the belief for no good reason. Labels tell which.
             return rises.gather(-1, self._table.labels[rows[:-1]])
-        return (log_belief[1:].exp() * rises).sum(dim=-1, keepdim=True)
+        truth = log_belief[1:].exp()
+        if self._plan.label_rewards:
+            truth = truth.lerp(self._classifier.targets[rows[:-1, :, 0]], self._plan.label_rewards)
+        return (truth * rises).sum(dim=-1, keepdim=True)
 
-    def _view(self, steps: Steps, classifier: Classifier) -> _View:
+    def _view(self, steps: Steps) -> _View:
         """The twin of the first half of `FastAgent.action_values`."""
-        table = self._table
+        table, classifier = self._table, self._classifier
         known, legal = table.unpack(steps.known), table.unpack(steps.legal)
         known = known.detach().requires_grad_(self._plan.all_targets)
-        seen = classifier.inputs(table.encoded.index_select(0, steps.row), known)
-        log_belief = classifier.target(seen).log_softmax(dim=1)
+        encoded = table.encoded.index_select(0, steps.row)
+        seen = classifier.inputs(encoded, known)
+        log_belief = self._judged(seen).log_softmax(dim=1)
         slopes = known  # A placeholder, unless they are wanted.
         if self._plan.all_targets:
             truth = log_belief.gather(1, table.labels[steps.row, None])
@@ -145,9 +161,16 @@ class Planner:
             entropy=entropy,
         )
         inputs, prices = torch.cat(blocks, dim=1), table.prices_after(known)
-        scale = fast_agent.CONTINUATION_SCALE * (risk + fast_agent.RISK_FLOOR)
+        scale = fast_agent.CONTINUATION_SCALE * (risk + RISK_FLOOR)
         parts = inputs, legal, prices, log_belief, risks, entropy + _ENTROPY_FLOOR, scale, slopes
         return _View(*map(self._by_step, parts))
+
+    def _judged(self, seen: Tensor) -> Tensor:
+        """Each group's logits, from its own member."""
+        grouped = seen.view(self._plan.window_steps + 1, self._groups, -1, seen.shape[1])
+        by_member = grouped.transpose(0, 1)
+        logits: Tensor = self._classifier.target(by_member.flatten(1, 2), self._plan.judges)
+        return logits.view(*by_member.shape[:3], -1).transpose(0, 1).flatten(0, 2)
 
     def _values(self, network: Perceptron, view: _View) -> tuple[Tensor, Tensor]:
         outputs = self._by_step(network(view.inputs.flatten(0, 1)))

@@ -1,13 +1,18 @@
 """The fast recipe, and what a user can set of it."""
 
+from typing import TYPE_CHECKING
+
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.base import left_open
-from cwcf_ray.training.fast.plan import FastChoices, FastPlan, sized_plan
+from cwcf_ray.training.fast.plan import FastPlan, settled_plan
 from cwcf_ray.training.parts import Learner
 from cwcf_ray.training.recipe import Recipe, Training
 
+if TYPE_CHECKING:
+    from cwcf_ray.training.fast.survey import Survey
 
-class FastSettings(left_open(FastChoices)):  # type: ignore[misc]
+
+class FastSettings(left_open(FastPlan)):  # type: ignore[misc]
     """What is left as None is chosen from the table."""
 
     warm_start: bool = True
@@ -19,18 +24,23 @@ class FastRecipe(Recipe):
     name = "fast"
     Settings = FastSettings
     Plan = FastPlan
+    version = 2
     serves_all_lambdas = True
+    options = ("model", "may_fail")
 
     @classmethod
-    def plan(cls, problem: Problem, training: Training, device: str) -> FastPlan:
-        from cwcf_ray.training.fast.pilot import piloted_plan
-        from cwcf_ray.training.fast.warm_start import with_importances
+    def prepare(cls, problem: Problem, training: Training) -> "Survey":
+        from cwcf_ray.training.fast.survey import survey
 
-        plan = with_importances(sized_plan(problem, training), problem, training.seed)
-        return piloted_plan(problem, plan, training, device)
+        return survey(problem, training)
 
     @classmethod
-    def learner(cls, problem: Problem, training: Training, plan: FastPlan, device: str) -> Learner:
+    def plan(cls, problem: "Survey", training: Training, device: str) -> FastPlan:
+        limited = problem.whole.hard_budget is not None
+        return settled_plan(problem.traits, training, hard_budget=limited)
+
+    @classmethod
+    def learner(cls, problem: "Survey", training: Training, plan: FastPlan, device: str) -> Learner:
         from cwcf_ray.training.fast.learner import FastLearner
 
         return FastLearner(problem, training, plan, device)

@@ -1,7 +1,6 @@
 """A wide table is trained on its most promising features, and the policy widened again after."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
-from cwcf_ray.training.fast.plan import FastPlan
 
 
 def choose_shortlist(prices: PriceList, importances: Floats, most: int) -> Ints:
@@ -25,25 +23,11 @@ def choose_shortlist(prices: PriceList, importances: Floats, most: int) -> Ints:
     return np.union1d(np.argsort(ranks, kind="stable")[:most], np.flatnonzero(prices.free))
 
 
-class Shortlisted(NamedTuple):
-    features: Ints
-    # The problem with only those features, and their importances.
-    problem: Problem
-    importances: Floats
-
-
-def shortlisted(whole: Problem, plan: FastPlan) -> Shortlisted:
-    importances = np.array(plan.importances)
-    most = plan.shortlist if plan.warm_start else len(importances)
-    features = choose_shortlist(whole.spec.prices, importances, most)
-    return Shortlisted(features, narrow(whole, features), importances[features])
-
-
 def narrow(problem: Problem, shortlist: Ints) -> Problem:
     spec, data = problem.spec, problem.data
     if len(shortlist) == len(spec.prices):
         return problem
-    columns = _columns(spec, shortlist).tolist()
+    columns = columns_of(spec, shortlist).tolist()
     features = [spec.prices.features[index] for index in shortlist]
     prices = PriceList(
         [f.model_copy(update={"columns": tuple(map(columns.index, f.columns))}) for f in features]
@@ -68,32 +52,35 @@ def widen(agent: FastAgent, spec: ProblemSpec, shortlist: Ints) -> FastAgent:
     if len(shortlist) == len(spec.prices):
         return agent
     codes = [ColumnCode(form="one-hot")] * len(spec.schema.columns)
-    for column, code in zip(_columns(spec, shortlist), agent.encoding.columns, strict=True):
+    for column, code in zip(columns_of(spec, shortlist), agent.encoding.columns, strict=True):
         codes[column] = code
     encoding, predictor = Encoding(codes, spec.prices), agent.predictor
     assert isinstance(predictor, NetworkPredictor)
 
     def spread(array: Floats, old: VectorLayout, new: VectorLayout) -> Floats:
         """Only the blocks with an entry for each feature grow, and their new rows are zero."""
-        wide = np.zeros((new.width, *array.shape[1:]), array.dtype)
+        wide = np.zeros((*array.shape[:-2], new.width, array.shape[-1]), array.dtype)
         for name, at in old.at.items():
-            block = wide[new.at[name]]
-            block[slice(None) if len(block) == at.stop - at.start else shortlist] = array[at]
+            block = wide[..., new.at[name], :]
+            grows = block.shape[-2] != at.stop - at.start
+            block[..., shortlist if grows else slice(None), :] = array[..., at, :]
         return wide
 
     (weights, bias), *rest = predictor.layers
-    inputs = predictor.inputs, predictor_inputs(encoding, len(predictor.frequencies))
+    frequencies, cuts = predictor.frequencies, predictor.cuts
+    inputs = predictor.inputs, predictor_inputs(encoding, len(frequencies), len(cuts.channels))
     layers = ((spread(weights, *inputs), bias), *rest)
-    predictor = NetworkPredictor(encoding, layers, predictor.frequencies)
+    predictor = NetworkPredictor(encoding, layers, frequencies, cuts)
 
     wide = replace(agent, spec=spec, encoding=encoding, predictor=predictor)
     (weights, bias), *middle, (last_weights, last_bias) = agent.planner
     outputs = agent.outputs, wide.outputs
-    last = np.ascontiguousarray(spread(last_weights.T, *outputs).T), spread(last_bias, *outputs)
+    last_bias = spread(last_bias[:, None], *outputs)[:, 0]
+    last = np.ascontiguousarray(spread(last_weights.T, *outputs).T), last_bias
     return replace(
         wide, planner=((spread(weights, agent.inputs, wide.inputs), bias), *middle, last)
     )
 
 
-def _columns(spec: ProblemSpec, shortlist: Ints) -> Ints:
+def columns_of(spec: ProblemSpec, shortlist: Ints) -> Ints:
     return np.flatnonzero(np.isin(spec.prices.feature_of_column, shortlist))

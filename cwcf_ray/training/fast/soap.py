@@ -55,31 +55,33 @@ class Soap:
 
 
 def _start(parameter: Tensor, rotate: bool) -> dict[str, Tensor]:
+    """A parameter is a matrix, a bias, or a stack of either. Only matrices are rotated."""
     state = {"mean": torch.zeros_like(parameter), "square": torch.zeros_like(parameter)}
-    for side, length in enumerate(parameter.shape if rotate and parameter.ndim == 2 else ()):
+    is_matrix = parameter.ndim > 1 and parameter.shape[-2] > 1
+    for side, length in enumerate(parameter.shape[-2:] if rotate and is_matrix else ()):
         if length <= _LONGEST_SIDE:
-            state[f"basis_{side}"] = torch.eye(length, device=parameter.device)
-            state[f"statistics_{side}"] = 1e-12 * torch.eye(length, device=parameter.device)
+            basis = torch.eye(length, device=parameter.device).repeat(*parameter.shape[:-2], 1, 1)
+            state[f"basis_{side}"], state[f"statistics_{side}"] = basis, 1e-12 * basis
     return state
 
 
 def _gather_statistics(state: dict[str, Any], gradient: Tensor) -> None:
     if "basis_0" in state:
-        state["statistics_0"].addmm_(gradient, gradient.T, beta=_STATISTICS_DECAY)
+        state["statistics_0"].mul_(_STATISTICS_DECAY).add_(gradient @ gradient.mT)
     if "basis_1" in state:
-        state["statistics_1"].addmm_(gradient.T, gradient, beta=_STATISTICS_DECAY)
+        state["statistics_1"].mul_(_STATISTICS_DECAY).add_(gradient.mT @ gradient)
 
 
 def _rotate(state: dict[str, Any], matrix: Tensor) -> Tensor:
     if "basis_0" in state:
-        matrix = state["basis_0"].T @ matrix
+        matrix = state["basis_0"].mT @ matrix
     return matrix @ state["basis_1"] if "basis_1" in state else matrix
 
 
 def _rotate_back(state: dict[str, Any], matrix: Tensor) -> Tensor:
     if "basis_0" in state:
         matrix = state["basis_0"] @ matrix
-    return matrix @ state["basis_1"].T if "basis_1" in state else matrix
+    return matrix @ state["basis_1"].mT if "basis_1" in state else matrix
 
 
 def _refresh_bases(state: dict[str, Any]) -> None:
@@ -89,10 +91,11 @@ def _refresh_bases(state: dict[str, Any]) -> None:
             continue
         old = state[f"basis_{side}"]
         pushed = state[f"statistics_{side}"] @ old
-        order = (old * pushed).sum(dim=0).argsort(descending=True)
+        order = (old * pushed).sum(dim=-2, keepdim=True).argsort(descending=True)
+        largest = pushed.abs().amax(dim=(-2, -1), keepdim=True).clamp(min=1e-30)
         # The small multiple of the old basis keeps directions that no gradient has touched.
-        pushed = pushed / pushed.abs().max().clamp(min=1e-30) + 1e-6 * old
-        new = state[f"basis_{side}"] = torch.linalg.qr(pushed[:, order]).Q
-        change = new.T @ old
+        pushed = pushed / largest + 1e-6 * old
+        new = torch.linalg.qr(pushed.gather(-1, order.expand_as(old))).Q
+        state[f"basis_{side}"], change = new.contiguous(), new.mT @ old
         for name, by in (("mean", change), ("square", change.square())):
-            state[name] = by @ state[name] if side == 0 else state[name] @ by.T
+            state[name] = by @ state[name] if side == 0 else state[name] @ by.mT

@@ -1,0 +1,132 @@
+"""What is learned of a table before the networks train. The defaults follow from it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier
+
+from cwcf_ray.core.arrays import Bools, Floats, Ints, category_rows
+from cwcf_ray.data.dataset import Rows, join_rows
+from cwcf_ray.data.prepare.splits import fold_numbers
+from cwcf_ray.problem.problem import Problem, ProblemSpec
+from cwcf_ray.training.fast.columns import encode_columns, encode_training_rows
+from cwcf_ray.training.fast.defaults import Traits, defaults_for, traits_of
+from cwcf_ray.training.fast.lessons import Lessons, MadeRows
+from cwcf_ray.training.fast.plan import FOLDS
+from cwcf_ray.training.fast.shortlist import choose_shortlist, columns_of, narrow
+from cwcf_ray.training.fast.teachers import fit_blend, for_all_classes
+from cwcf_ray.training.fast.trees import Thresholds, grow_trees, kish, thresholds_of
+from cwcf_ray.training.recipe import Training
+from cwcf_ray.training.target_encoding import CategoryScores, encode_categories
+
+# Fine detail is looked for in so many of the most important features.
+_DETAIL_FEATURES = 6
+_DETAIL_ROWS = 30_000
+
+
+@dataclass(frozen=True)
+class Shortlisted:
+    """The problem with only the features worth training on, and what trees say of those."""
+
+    features: Ints
+    problem: Problem
+    # Each feature's share of the gain.
+    importances: Floats
+    thresholds: Thresholds
+    scores: dict[int, CategoryScores]
+
+
+@dataclass(frozen=True)
+class Survey:
+    whole: ProblemSpec
+    short: Shortlisted
+    traits: Traits
+    # For the training rows and then the validation rows, which are fold 0.
+    folds: Ints
+    beliefs: Floats
+    # With all features.
+    made: MadeRows | None
+
+
+def survey(whole: Problem, training: Training) -> Survey:
+    spec, seed, train = whole.spec, training.seed, whole.data.train
+    mass = train.weighted(spec.target.sampling_weights(train))
+    size = kish(mass), len(spec.prices), spec.target.outputs
+    most = training.settings.shortlist or defaults_for(traits_of(*size))["shortlist"]
+    scores = encode_categories(spec.schema, train, seed)
+    short = _shortlisted(whole, train, scores, most, training)
+
+    data = short.problem.data
+    folds = np.append(1 + fold_numbers(train, FOLDS, seed), np.zeros(len(data.validation), int))
+    encoding = encode_columns(short.problem, "blended", short.scores, short.thresholds)
+    values = np.concatenate([data.train.values, data.validation.values])
+    encoded = encode_training_rows(encoding, values, short.scores)
+    lessons = Lessons(whole, encoded, folds, seed)
+    if training.model is not None:
+        lessons.hear(training.model)
+
+    detail = 0.0
+    if traits_of(*size, detail=1).detailed:
+        best = np.argsort(-short.importances, kind="stable")[:_DETAIL_FEATURES]
+        few = encoded[: len(train), np.isin(encoding.feature_of_channel, best)]
+        detail = _detail(Rows(few, train.labels, mass), folds[: len(train)] == 1, seed)
+    traits = traits_of(*size, lessons.doubt, detail, lessons.lead)
+
+    made = lessons.make_rows() if traits.taught else None
+    if made:
+        # What only the model knows may lie in features that the trees had passed over.
+        short = _shortlisted(whole, join_rows([train, made.rows]), scores, most, training)
+    return Survey(spec, short, traits, folds, lessons.beliefs, made)
+
+
+def _detail(rows: Rows, held: Bools, seed: int) -> float:
+    """The share of calibrated, held-out log-loss that trees save by splitting down to one row."""
+    kept = np.random.default_rng(seed).permutation(np.flatnonzero(~held))[:_DETAIL_ROWS]
+    learned, judged = rows.take(kept), rows.take(np.flatnonzero(held)[:_DETAIL_ROWS])
+    losses = []
+    for least in (2, 40):
+        forest = ExtraTreesClassifier(32, min_samples_split=least, random_state=seed % 2**32)
+        forest.fit(learned.values, learned.labels, learned.weights)
+        beliefs = for_all_classes(forest, rows.labels.max() + 1)(judged.values)
+        mass = judged.weighted(np.ones(len(judged)))
+        losses.append(fit_blend([np.log(beliefs + 0.01)], judged.labels, mass).loss)
+    return 1 - losses[0] / losses[1]
+
+
+def _shortlisted(
+    whole: Problem, rows: Rows, scores: dict[int, CategoryScores], most: int, training: Training
+) -> Shortlisted:
+    """`rows` start with the training rows."""
+    spec = whole.spec
+    values, origins, categorical = _for_trees(spec, rows.values, scores)
+    trees = grow_trees(spec, replace(rows, values=values), categorical, training.seed)
+    gains = np.bincount(spec.prices.feature_of_column[origins], trees.feature_importance("gain"))
+    importances = (gains + 1e-12) / (gains + 1e-12).sum()
+    if not training.settings.warm_start:
+        importances, most = np.ones(len(gains)), len(gains)
+    features = choose_shortlist(spec.prices, importances, most)
+    kept, thresholds = columns_of(spec, features).tolist(), thresholds_of(trees)
+    return Shortlisted(
+        features,
+        narrow(whole, features),
+        importances[features],
+        {at: thresholds[old] for at, old in enumerate(kept) if old in thresholds},
+        {at: scores[old] for at, old in enumerate(kept) if old in scores},
+    )
+
+
+def _for_trees(
+    spec: ProblemSpec, values: Floats, scores: dict[int, CategoryScores]
+) -> tuple[Floats, Ints, list[int]]:
+    """The values with scores for many categories, each column's origin, and which are codes."""
+    kinds = [column.kind for column in spec.schema.columns]
+    categorical = [at for at, kind in enumerate(kinds) if kind != "numeric" and at not in scores]
+    origins, blocks = list(range(len(kinds))), [values]
+    for at, (table, cross_fitted) in scores.items():
+        blocks.append(table[category_rows(values[:, at])])
+        blocks[-1][: len(cross_fitted)] = cross_fitted
+        origins += [at] * table.shape[1]
+    if scores:
+        values = np.concatenate(blocks, axis=1)
+        values[:, list(scores)] = 0
+    return values, np.array(origins), categorical
