@@ -109,7 +109,9 @@ def payments(data, out):
         watched, categories = [(validation, rows.validation.labels)], [] if encode else coded
         trees.fit(train, rows.train.labels, eval_set=watched, categorical_feature=categories)
         parts = (rows.validation, validation), (rows.test, test)
-        tried.append([average_precision_score(p.labels, trees.booster_.predict(x)) for p, x in parts])
+        tried.append(
+            [average_precision_score(p.labels, trees.booster_.predict(x)) for p, x in parts]
+        )
     print(f"  LightGBM on all features: PR-AUC {max(tried)[1]:.3f}")
 
 

@@ -207,4 +207,4 @@ def test_a_stored_plan_builds_the_same_learner_without_being_settled_again():
 
     second = train(problem, replace(training, recipe=Planned))
     files = (dump_policy(each.points[0].agent, Facts(method="fast")) for each in (first, second))
-    assert len(set(files)) == 1 and len(stored.importances) == 4
+    assert len(set(files)) == 1

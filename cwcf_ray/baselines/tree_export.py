@@ -51,7 +51,8 @@ def export_trees(text: str, columns: Ints) -> Trees:
 
 
 def _starts(sizes: Ints) -> Ints:
-    return sizes.cumsum() - sizes
+    starts: Ints = sizes.cumsum() - sizes
+    return starts
 
 
 def _round_down(thresholds: Floats) -> Floats:

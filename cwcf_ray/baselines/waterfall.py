@@ -77,7 +77,7 @@ class _Descent:
         """How many stages each row takes before its risk is under the threshold."""
         sure = self.risks < threshold
         sure[-1] = True
-        return sure.argmax(axis=0)
+        return np.asarray(sure.argmax(axis=0))
 
 
 class Waterfall:
@@ -100,7 +100,7 @@ class Waterfall:
         losses = np.array([target.losses(rows, target.decide(b)) for b in descent.beliefs])
         risks = descent.risks[np.isfinite(descent.risks)]
         # Many rows can share one risk. A threshold just above it leaves nothing to rounding.
-        levels = np.quantile(risks, np.linspace(0, 1, _THRESHOLDS)) * 1.001 if len(risks) else []
+        levels = 1.001 * np.quantile(risks if len(risks) else [0], np.linspace(0, 1, _THRESHOLDS))
         for threshold in np.unique([0.0, *levels]).tolist():
             stops = descent.stops(threshold)
             for stages in range(len(losses)):

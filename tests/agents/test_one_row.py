@@ -21,30 +21,31 @@ UNGROUPED = PriceList([f.model_copy(update={"group": None}) for f in clinic.PRIC
 def shaken(layers, random):
     """Large random weights, so that every input has a say."""
     return tuple(
-        tuple(np.float32(random.normal(0, 1.5 / len(weights) ** 0.5, part.shape)) for part in layer)
+        tuple(np.float32(random.normal(0, 1.5 / inputs**0.5, part.shape)) for part in layer)
         for layer in layers
-        for weights in layer[:1]
+        for inputs in [layer[0].shape[-2]]
     )
 
 
-@pytest.mark.parametrize(("frequencies", "shortlist"), [((), None), ((1.5, 3), 3)])
+@pytest.mark.parametrize(("frequencies", "shortlist", "members"), [((), None, 5), ((1.5, 3), 3, 1)])
 @pytest.mark.parametrize(
     ("prices", "budget"), [(clinic.PRICES, None), (UNGROUPED, None), (clinic.PRICES, 60)]
 )
-def test_a_fast_row_chooses_as_its_agent_does(prices, budget, frequencies, shortlist):
+def test_a_fast_row_chooses_as_its_agent_does(prices, budget, frequencies, shortlist, members):
     random = np.random.default_rng(0)
     problem = clinic.make_problem(rows=200, hard_budget=budget)
     spec = replace(problem.spec, prices=prices, target=Classification(np.array([[0, 0.4], [1, 0]])))
     fast = {"updates": 4, "width": 16, "frequencies": frequencies, "shortlist": shortlist}
-    training = make_training([0.1, 0.01], fast=fast)
+    training = make_training([0.1, 0.01], fast=fast | {"members": members})
     agent = train(replace(problem, spec=spec), training).points[0].agent
     assert agent.readable.all() == (shortlist is None)
-    purchases = set()
+    purchases, cuts = set(), agent.predictor.cuts
+    assert len(cuts.channels)
     for values in clinic.make_rows(60, seed=1).values * random.choice([1, 1, 3, -9], (60, 6)):
         agent = replace(
             agent,
             predictor=NetworkPredictor(
-                agent.encoding, shaken(agent.predictor.layers, random), np.array(frequencies)
+                agent.encoding, shaken(agent.predictor.layers, random), np.array(frequencies), cuts
             ),
             planner=shaken(agent.planner, random),
             stop_lambda=0.03,

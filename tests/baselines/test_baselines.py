@@ -218,4 +218,4 @@ def test_baselines_are_named_in_text():
 
 
 def test_every_baseline_that_can_be_named_is_listed():
-    assert tuple(BASELINES) == BASELINE_NAMES
+    assert tuple(BASELINES) == (*BASELINE_NAMES, "model")

@@ -54,6 +54,42 @@ def test_it_learns_the_optimum_for_each_lambda(finished):
     assert not contents(Path(finished.folder, "checkpoints"))
 
 
+MODEL_FILE = """
+from sklearn.tree import DecisionTreeClassifier
+
+
+class Own(DecisionTreeClassifier):
+    pass
+
+
+def make():
+    return Own(max_depth={})
+"""
+
+
+def test_a_users_model_is_on_the_frontier_and_resolved_settings_make_the_run_again(
+    options, tmp_path, cwcf
+):
+    source, first, again = tmp_path / "own.py", tmp_path / "first", tmp_path / "again"
+    source.write_text(MODEL_FILE.format(4))
+    flags = ["sweep", "--data", options["data"], "--lambdas", 0.05, "--effort", 0.05]
+    flags += ["--model", f"{source}:make", "--may-fail", "noise", "--out", first]
+    status, said, _ = cwcf(*flags)
+    assert status == 0 and "Your model on all features gets 100" in said
+    rows = open_sweep(first).rows
+    assert {row["method"] for row in rows} == {"fast", "subset", "waterfall", "model", "nothing"}
+    (own,) = (row for row in rows if row["method"] == "model")
+    assert (own["test_cost"], own["policy"], own["detail"]) == (4, None, "Own")
+
+    sweep(config=first / "resolved/fast-seed0.json", baselines="none", out=again, quiet=True)
+    policy = "policies/fast-seed0/lambda-0.05.safetensors"
+    assert (again / policy).read_bytes() == (first / policy).read_bytes()
+
+    source.write_text(MODEL_FILE.format(40))
+    status, _, message = cwcf(*flags)
+    assert status and 'model was "Own(max_depth=4)" and is now "Own(max_depth=40)"' in message
+
+
 def test_tune_and_tensorboard_read_the_run(finished):
     (grid,) = finished.result_grids()
     best = grid.get_best_result("lambda_0.05/validation_objective", "min")

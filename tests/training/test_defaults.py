@@ -79,7 +79,7 @@ def test_a_runs_resolved_settings_make_it_again():
     ("label", "clean", "detailed"),
     [
         (lambda x, y, luck: x + 3 * luck > 6, False, False),
-        (lambda x, y, luck: x > y, True, False),
+        (lambda x, y, luck: x + luck / 4 > y, True, False),
         (lambda x, y, luck: (np.floor(2 * x) + np.floor(2 * y)) % 2, False, True),
     ],
     ids=["noisy", "clean", "chessboard"],

@@ -26,7 +26,7 @@ from tests.training.exact import (
 
 
 def fast(*lambdas, mean_budgets=(), **settings):
-    small = {"updates": 450, "width": 32, "batch": 256}
+    small = {"updates": 450, "width": 32, "batch": 256, "members": 1}
     return make_training(lambdas=lambdas, mean_budgets=mean_budgets, fast=small | settings)
 
 
@@ -40,7 +40,7 @@ def assert_optimal(problem, training, tolerance):
 
 def test_one_run_reaches_the_exact_optimum_at_every_lambda():
     problem = noisy_tests((8, 8, 8, 5), class_sizes=(3, 2), costs=[1, 0.7, 0.4, 0.6])
-    assert_optimal(problem, fast(0.8, 0.3, 0.02), tolerance=0.002)
+    assert_optimal(problem, fast(0.8, 0.3, 0.02, members=5), tolerance=0.002)
 
 
 def test_it_finds_a_feature_that_only_tells_where_to_look():
@@ -89,7 +89,9 @@ def test_row_weights_decide_what_is_worth_buying():
 @pytest.fixture(scope="module")
 def on_cube():
     problem = cube_problem((4000, 2000, 4000))
-    return problem, train(problem, fast(5, 0.03, 0, mean_budgets=(0, 2.5, 3.5), width=64)).points
+    return problem, train(
+        problem, fast(5, 0.03, 0, mean_budgets=(0, 2.5, 3.5), width=64, members=5)
+    ).points
 
 
 def test_a_mean_budget_is_met_on_validation_rows_and_nearly_on_new_ones(on_cube):
@@ -147,7 +149,7 @@ def test_a_stepped_curve_jumps_at_the_cuts_that_matter():
 
 def test_cost_never_rises_with_lambda_nor_without_a_fall_in_validation_error():
     problem = cube_problem((400, 60, 1))
-    points = train(problem, fast(*np.geomspace(0.3, 1e-4, 12), updates=150, members=1)).points
+    points = train(problem, fast(*np.geomspace(0.3, 1e-4, 12), updates=150)).points
     rows = problem.data.validation
     outcomes = [play(point.agent, rows.values) for point in points]
     more_cost = np.diff([outcome.costs.mean() for outcome in outcomes])
@@ -206,7 +208,7 @@ def test_a_feature_that_may_fail_is_prepared_for():
 
     schema = Schema(columns=tuple(Column(name=f"x{i}") for i in range(8)), classes=(0, 1))
     problem = plain_problem(Dataset(schema, rows(1000), rows(300), rows(500)))
-    training, test = fast(0.02, updates=300, members=1, random_starts=False), problem.data.test
+    training, test = fast(0.02, updates=300, random_starts=False), problem.data.test
 
     def without_x0(training):
         agent = train(problem, training).points[0].agent

@@ -10,6 +10,7 @@ from cwcf_ray.agents.rollout import chunks
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.episodes import STOP, Episodes
+from cwcf_ray.problem.states import States
 
 
 class HeldOut(NamedTuple):
@@ -18,9 +19,11 @@ class HeldOut(NamedTuple):
     agent: FastAgent
     rows: Rows
     encoded: Floats
+    # The rows take turns to lack one of these features.
+    failing: tuple[int, ...] = ()
 
-    def take(self, index: Ints) -> "HeldOut":
-        return HeldOut(self.agent, self.rows.take(index), self.encoded[index])
+    def take(self, index: Ints | slice) -> "HeldOut":
+        return self._replace(rows=self.rows.take(index), encoded=self.encoded[index])
 
 
 class Curve(NamedTuple):
@@ -36,16 +39,19 @@ class Curve(NamedTuple):
 def trace(parts: Sequence[HeldOut], stop_lambdas: Floats, *, logits: bool = False) -> Curve:
     """The stopping λ doesn't change the order of purchases, so one pass serves them all."""
     curves = [
-        _trace(agent, rows.values[at], encoded[at], stop_lambdas, logits)
-        for agent, rows, encoded in parts
-        for at in chunks(len(rows))
+        _trace(part.take(at), stop_lambdas, logits)
+        for part in parts
+        for at in chunks(len(part.rows))
     ]
     return Curve(*(np.concatenate(field, axis=1) for field in zip(*curves, strict=True)))
 
 
-def _trace(
-    agent: FastAgent, values: Floats, encoded: Floats, stop_lambdas: Floats, logits: bool
-) -> Curve:
+def _trace(part: HeldOut, stop_lambdas: Floats, logits: bool) -> Curve:
+    agent, values, encoded = part.agent, part.rows.values, part.encoded
+    unavailable = agent.spec.unavailable(values)
+    if part.failing:
+        unavailable[np.arange(len(values)), np.resize(part.failing, len(values))] = True
+    start = States.start(agent.spec.prices, unavailable, agent.spec.hard_budget)
     shape, outputs = (len(stop_lambdas), len(values)), agent.spec.target.outputs * logits
     curve = Curve(
         predictions=np.zeros(shape, np.int16),
@@ -53,7 +59,7 @@ def _trace(
         purchases=np.zeros(shape, np.int16),
         logits=np.zeros((*shape, outputs), np.float32),
     )
-    episodes, going = Episodes(agent.spec.start(values)), np.ones(shape[::-1], bool)
+    episodes, going = Episodes(start), np.ones(shape[::-1], bool)
 
     def choose(rows: Ints) -> Ints:
         states = episodes.states.take(rows)

@@ -70,7 +70,7 @@ DEFAULTS: dict[str, tuple[Any, ...]] = {
     "random_starts":    (True,),
     "given_share":      (0.02,),
     "withheld_share":   (0.04,),
-    "failing_share":    (0.6,),
+    "failing_share":    (0.5,),
     "stall":            (0.35,),
     "calibrate":        (True,),
 }

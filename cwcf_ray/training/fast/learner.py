@@ -112,7 +112,7 @@ class FastLearner(Learner):
 
     def evaluate(self) -> Metrics:
         spec, lambdas = self._problem.spec, self._training.lambdas
-        agent, rows, encoded = watched = self._on_validation(_WATCHED_ROWS)
+        agent, rows, encoded, _ = watched = self._on_validation(_WATCHED_ROWS)
         curve = trace([watched], np.maximum(lambdas, self._lambdas[0]))
         metrics: Metrics = {}
         total = 0.0
@@ -142,9 +142,13 @@ class FastLearner(Learner):
         whole = self._agent(network.layers() if self._plan.members > 1 else network.member(0))
         validation = self._on_validation(_CALIBRATION_ROWS)
         saw_validation = self._plan.members > 1 or self._plan.refit
-        calibration = Calibration([validation, *self._on_folds()])
+        parts = [validation, *self._on_folds()]
+        calibration = with_failures = Calibration(parts)
+        if failing := self.table.may_fail:
+            # A stopping λ that loses nothing on whole rows may give up on those with a gap.
+            with_failures = Calibration([*parts, *(p._replace(failing=failing) for p in parts)])
         nominal = list(map(calibration.nearest, lambdas))
-        settings = calibration.for_lambdas(lambdas) if self._plan.calibrate else nominal
+        settings = with_failures.for_lambdas(lambdas) if self._plan.calibrate else nominal
         # The policy keeps a budget on the validation rows, and so does the member that reports it.
         also = [validation, validation._replace(agent=whole)] if saw_validation else []
         settings += calibration.for_mean_budgets(budgets, also)

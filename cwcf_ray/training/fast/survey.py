@@ -99,13 +99,24 @@ def _shortlisted(
     """`rows` start with the training rows."""
     spec = whole.spec
     values, origins, categorical = _for_trees(spec, rows.values, scores)
-    trees = grow_trees(spec, replace(rows, values=values), categorical, training.seed)
-    gains = np.bincount(spec.prices.feature_of_column[origins], trees.feature_importance("gain"))
-    importances = (gains + 1e-12) / (gains + 1e-12).sum()
+    owners = spec.prices.feature_of_column[origins]
+
+    def grown(values: Floats) -> tuple[Floats, Thresholds]:
+        trees = grow_trees(spec, replace(rows, values=values), categorical, training.seed)
+        gains = np.bincount(owners, trees.feature_importance("gain")) + 1e-12
+        return gains / gains.sum(), thresholds_of(trees)
+
+    importances, thresholds = grown(values)
+    failing = np.isin(spec.prices.names, training.may_fail)[owners]
+    if failing.any() and not failing.all():
+        # A feature's stand-ins show their worth only when it is gone.
+        without, others = grown(np.where(failing, 0, values))
+        importances, thresholds = np.maximum(importances, without), others | thresholds
+        importances /= importances.sum()
     if not training.settings.warm_start:
-        importances, most = np.ones(len(gains)), len(gains)
+        importances, most = np.ones(len(importances)), len(importances)
     features = choose_shortlist(spec.prices, importances, most)
-    kept, thresholds = columns_of(spec, features).tolist(), thresholds_of(trees)
+    kept = columns_of(spec, features).tolist()
     return Shortlisted(
         features,
         narrow(whole, features),
