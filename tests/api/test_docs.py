@@ -118,6 +118,11 @@ def test_the_api_page_runs_and_lists_the_public_names(ray_cluster, tmp_path):
         assert set(re.findall(r"^\| `(\w+)", table, re.MULTILINE)) <= declared, name
 
 
+def test_the_page_on_a_users_model_runs(tmp_path):
+    names = run_page("docs/own-model.md", tmp_path, languages=("python",))
+    assert names["policy"].classify(names["X"].iloc[0].get).label == names["y"].iloc[0]
+
+
 def test_the_readmes_policy_fetches_what_it_buys_and_is_right(tmp_path):
     names = run_page("README.md", tmp_path, languages=("python",))
     decision = names["decision"]

@@ -1,6 +1,7 @@
 """The fast recipe's defaults: one table, every value settable, and no jumps."""
 
 from dataclasses import asdict, fields, replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -28,6 +29,8 @@ def plan_for(traits, **method):
 def test_the_table_the_plan_and_the_settings_have_the_same_names():
     names = {field.name for field in fields(FastPlan)}
     assert {*DEFAULTS, "exact_updates"} == names == set(FastSettings.model_fields)
+    page = (Path(__file__).parents[2] / "docs/fast-recipe.md").read_text(encoding="utf-8")
+    assert [name for name in names if f"`{name}`" not in page] == []
 
 
 def test_each_trait_in_turn_moves_a_value_part_of_the_way(monkeypatch):
