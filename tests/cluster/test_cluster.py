@@ -32,7 +32,6 @@ from cwcf_ray.sweeps.trials import choose_trials
 from tests.cluster.support import QUICK_FAST, wait_until, write_table
 
 pytestmark = pytest.mark.ray
-NO_PILOT = {"scaling": "standard", "frequencies": [], "noise": 0}
 QUIET = Console(quiet=True)
 needs_no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="torch must find no GPU")
 
@@ -157,7 +156,7 @@ def test_a_sweep_survives_losing_a_shard_the_replay_the_learner_and_a_node(clust
             write_table(tmp_path / "table.csv"),
             costs={"which": 0, "*": 1},
             # Long enough to outlast four faults.
-            fast=QUICK_FAST | NO_PILOT | {"updates": 800},
+            fast=QUICK_FAST | {"updates": 800, "stall": 1},
             lambdas=[0.05],
             baselines="none",
             cluster={"gpus": 0, "checkpoint_seconds": 0.01},
