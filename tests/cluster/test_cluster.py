@@ -181,5 +181,5 @@ def test_a_sweep_survives_losing_a_shard_the_replay_the_learner_and_a_node(clust
 
     assert [(r["test_accuracy"], r["test_cost"]) for r in rows if r["lambda"] == 0.05] == [(1, 1)]
     history = json.loads((out / "results" / f"{key}.json").read_text())["result"]["history"]
-    assert [entry["update"] for entry in history] == [*range(64, 800, 64), 800]
+    assert [entry["update"] for entry in history] == list(range(80, 801, 80))
     assert len({entry["resumed_at_update"] for entry in history}) == 4
