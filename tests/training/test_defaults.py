@@ -36,7 +36,7 @@ def test_the_table_the_plan_and_the_settings_have_the_same_names():
 def test_each_trait_in_turn_moves_a_value_part_of_the_way(monkeypatch):
     rows = {"n": (100, 200, None, 50), "word": ("a", "b", "c"), "list": ((), (1, 2, 3, 4))}
     monkeypatch.setattr("cwcf_ray.training.fast.defaults.DEFAULTS", rows)
-    chosen = defaults_for(Traits(large=0.5, varied=0.4, clean=0.25))
+    chosen = defaults_for(Traits(large=0.5, varied=0.4, ample=0.25))
     assert chosen == {"n": 125, "word": "b", "list": (1, 2)}
 
 

@@ -210,13 +210,14 @@ def test_a_feature_that_may_fail_is_prepared_for():
     problem = plain_problem(Dataset(schema, rows(1000), rows(300), rows(500)))
     training, test = fast(0.02, updates=300, random_starts=False), problem.data.test
 
-    def without_x0(training):
+    def error_without_x0(training):
         agent = train(problem, training).points[0].agent
         assert play(agent, test.values).costs.mean() == 1
         outcomes = play(agent, test.values, np.arange(8) == 0)
-        return (outcomes.predictions != test.labels).mean() + 0.02 * outcomes.costs.mean()
+        return (outcomes.predictions != test.labels).mean()
 
-    assert without_x0(replace(training, may_fail=("x0",))) < 0.12 < without_x0(training)
+    assert error_without_x0(replace(training, may_fail=("x0",))) < 0.02
+    assert error_without_x0(training) > 0.4
 
 
 def test_only_weak_features_get_more_noise():

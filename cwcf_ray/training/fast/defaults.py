@@ -13,6 +13,8 @@ class Traits(NamedTuple):
     large: float = 0.0
     # It has many classes, so that many different orders of purchase must be learned.
     varied: float = 0.0
+    # It has so many rows that one larger network learns more than several small ones.
+    ample: float = 0.0
     # All its features together leave little doubt of the class, and it has the rows to show it.
     clean: float = 0.0
     # Its classes depend on fine detail in a few features.
@@ -31,33 +33,33 @@ _SINES = (1.5, 3.0, 6.0, 12.0)
 # moves it towards that trait's value, as far as the table has the trait.
 # fmt: off
 DEFAULTS: dict[str, tuple[Any, ...]] = {
-    #                    start      large  varied clean       detailed    vast    wide        taught
-    "updates":          (1000,      _,     _,     2000,       2000,       4500,   4000,       2000),
-    "batch":            (256,       _,     _,     512,        2048,       _,      1024,       512),
-    "width":            (64,        _,     _,     128,        160,        192,    128,        96),
-    "members":          (5,         _,     _,     1,          1,          _,      1),
-    "refit":            (0.0,       _,     _,     0.3,        0.3,        0.2,    0.3),
-    "scaling":          ("blended", _,     _,     "standard", "standard", _,      "standard"),
-    "frequencies":      ((),        _,     _,     _SINES[:1], _SINES[:3], _SINES, ()),
-    "noise":            (0.15,      _,     _,     0.06,       0.02,       0.01,   0.15,       0.04),
-    "graded_noise":     (False,     _,     _,     _,          True,       _,      False),
-    "cuts":             (64,        _,     _,     0,          0,          _,      0),
-    "soft_labels":      (0.5,       _,     _,     0.0,        0.0,        _,      0.0,        0.8),
-    "made_rows":        (0.0,       _,     _,     _,          _,          _,      _,          0.8),
-    "own_rows":         (0.0,       _,     _,     0.3,        0.0,        _,      0.3),
-    "focus":            (False,     _,     _,     _,          True,       _,      False),
-    "weight_decay":     (0.1,       _,     _,     0.04,       0.05,       _,      0.1,        0.05),
-    "shortlist":        (44,        224),
-    "windows":          (64,        _,     128,   128,        128,        _,      128,        128),
-    "planner_width":    (64,        _,     96,    96,         96,         _,      96,         96),
-    "planner_rate":     (0.006,     0.004, _,     0.006,      0.003,      _,      0.003),
-    "planner_decay":    (0.05,      _,     _,     0.005,      0.05,       _,      0.05),
-    "label_rewards":    (0.5,       0.0,   _,     0.0,        0.0,        _,      0.0),
-    "all_targets":      (False,     _,     _,     _,          _,          _,      True),
-    "patience":         (2.0,       _,     _,     _,          _,          _,      8.0),
-    "first_length":     (6.0,       7.0,   _,     _,          _,          _,      16.0),
+    #                    start    large  varied ample  clean       detailed    vast    wide   taught
+    "updates":          (1000,    _,     _,     _,     2000,       2000,       4500,   4000,  2000),
+    "batch":            (256,     _,     _,     512,   512,        2048,       _,      1024,  512),
+    "width":            (64,      _,     _,     96,    128,        160,        192,    128,   96),
+    "members":          (5,       _,     _,     1,     1,          1,          _,      1),
+    "refit":            (0.0,     _,     _,     0.3,   0.3,        0.3,        0.2,    0.3),
+    "scaling":          ("blended", _,   _,     _,     "standard", "standard", _, "standard"),
+    "frequencies":      ((),      _,     _,     _,     _SINES[:1], _SINES[:3], _SINES, ()),
+    "noise":            (0.15,    _,     _,     _,     0.06,       0.02,       0.01,   0.15,  0.04),
+    "graded_noise":     (False,   _,     _,     _,     _,          True,       _,      False),
+    "cuts":             (64,      _,     _,     128,   0,          0,          _,      0),
+    "soft_labels":      (0.5,     _,     _,     0.7,   0.0,        0.0,        _,      0.0,   0.8),
+    "made_rows":        (0.0,     _,     _,     _,     _,          _,          _,      _,     0.8),
+    "own_rows":         (0.0,     _,     0.2,   _,     0.3,        0.0,        _,      0.3),
+    "focus":            (False,   _,     _,     _,     _,          True,       _,      False),
+    "weight_decay":     (0.1,     _,     _,     _,     0.04,       0.05,       _,      0.1,   0.05),
+    "shortlist":        (44,      224),
+    "windows":          (64,      _,     128,   _,     128,        128,        _,      128,   128),
+    "planner_width":    (64,      _,     96,    _,     96,         96,         _,      96,    96),
+    "planner_rate":     (0.006,   0.004, 0.01,  0.008, 0.006,      0.003,      _,      0.003),
+    "planner_decay":    (0.05,    _,     0.02,  0.005, 0.005,      0.05,       _,      0.05),
+    "label_rewards":    (0.5,     0.0,   _,     _,     0.0,        0.0,        _,      0.0),
+    "all_targets":      (False,   _,     _,     _,     _,          _,          _,      True),
+    "patience":         (2.0,     _,     _,     _,     _,          _,          _,      8.0),
+    "first_length":     (6.0,     7.0,   _,     _,     _,          _,          _,      16.0),
+    "cut_size":         (0.5,     _,     _,     1.0),
     "layers":           (3,),
-    "cut_size":         (0.5,),
     "optimiser":        ("soap",),
     "learning_rate":    (0.01,),
     "target_rate":      (0.03,),
@@ -95,6 +97,7 @@ def traits_of(
     return Traits(
         large=large,
         varied=_ramp(classes, 2, 6),
+        ample=by_rows(10_000, 25_000),
         clean=enough * (1 - _ramp(doubt, 0.08, 0.25)),
         detailed=detailed,
         vast=detailed * by_rows(40_000, 140_000),
