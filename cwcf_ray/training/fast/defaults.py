@@ -34,7 +34,7 @@ _SINES = (1.5, 3.0, 6.0, 12.0)
 # fmt: off
 DEFAULTS: dict[str, tuple[Any, ...]] = {
     #                    start    large  varied ample  clean       detailed    vast    wide   taught
-    "updates":          (1000,    _,     _,     _,     2000,       2000,       4500,   4500,  2000),
+    "updates":          (1000,    _,     _,     _,     2000,       1400,       4500,   4500,  2000),
     "batch":            (256,     _,     _,     512,   512,        2048,       _,      1024,  512),
     "width":            (64,      _,     _,     96,    128,        160,        192,    128,   96),
     "members":          (5,       _,     _,     1,     1,          1,          _,      1),
