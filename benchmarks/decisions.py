@@ -82,6 +82,7 @@ def rare(_, out):
 def payments(data, out):
     """PR-AUC at the smallest λ, against LightGBM on all features, tuned on validation rows."""
     table = {"data": data / "payments.parquet", "split_column": "split", "label": "label"}
+    table["ignore"] = ("txn_id", "ts", "loss")
     result = run(out / "payments", costs=data / "payments-costs.csv", **table)
     for method in ("fast", "waterfall", "subset"):
         own = [row for row in result.rows if row["method"] == method]
