@@ -91,7 +91,7 @@ def payments(data, out):
 
     rows = load_problem(ProblemSettings(**table)).data
     coded = [at for at, column in enumerate(rows.schema.columns) if column.kind == "categorical"]
-    tried = []
+    tried, fraud = [], rows.schema.classes.index("fraud")
     for encode, leaves, least in itertools.product((True, False), (4, 8, 31), (20, 100)):
         scores = TargetEncoder(cv=StratifiedKFold(5, shuffle=True, random_state=0))
         columns = make_column_transformer((scores, coded * encode), remainder="passthrough")
@@ -107,12 +107,11 @@ def payments(data, out):
             n_jobs=1,
             verbosity=-1,
         )
-        watched, categories = [(validation, rows.validation.labels)], [] if encode else coded
-        trees.fit(train, rows.train.labels, eval_set=watched, categorical_feature=categories)
+        watched = {"eval_X": validation, "eval_y": rows.validation.labels}
+        trees.fit(train, rows.train.labels, categorical_feature=[] if encode else coded, **watched)
         parts = (rows.validation, validation), (rows.test, test)
-        tried.append(
-            [average_precision_score(p.labels, trees.booster_.predict(x)) for p, x in parts]
-        )
+        scored = [(p.labels == fraud, trees.predict_proba(x)[:, fraud]) for p, x in parts]
+        tried.append([average_precision_score(*pair) for pair in scored])
     print(f"  LightGBM on all features: PR-AUC {max(tried)[1]:.3f}")
 
 

@@ -57,6 +57,11 @@ def test_a_slightly_different_table_gets_nearly_the_same_plan(
             assert abs(other[name] - value) <= 0.06 * scale + step, name
 
 
+def test_a_large_table_with_few_rows_of_its_rare_class_keeps_the_ensemble():
+    assert plan_for(traits_of(40_000, 20, 2, majority=0.75)).members == 1
+    assert plan_for(traits_of(40_000, 20, 2, majority=0.98)).members == 5
+
+
 def test_what_the_user_sets_wins_and_changes_nothing_else():
     usual = plan_for(Traits(large=1, detailed=1))
     assert plan_for(Traits(large=1, detailed=1), fast={"noise": 0.4}) == replace(usual, noise=0.4)

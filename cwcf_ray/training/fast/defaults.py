@@ -13,7 +13,7 @@ class Traits(NamedTuple):
     large: float = 0.0
     # It has many classes, so that many different orders of purchase must be learned.
     varied: float = 0.0
-    # It has so many rows that one larger network learns more than several small ones.
+    # It has so many rows, of its rarer classes too, that one larger network beats several.
     ample: float = 0.0
     # All its features together leave little doubt of the class, and it has the rows to show it.
     clean: float = 0.0
@@ -85,9 +85,18 @@ UPDATES_IF_FEATURES_MAY_FAIL = 2.5
 
 
 def traits_of(
-    rows: float, features: int, classes: int, doubt: float = 1, detail: float = 0, lead: float = 0
+    rows: float,
+    features: int,
+    classes: int,
+    doubt: float = 1,
+    detail: float = 0,
+    lead: float = 0,
+    majority: float = 0,
 ) -> Traits:
-    """`rows` is their effective number, and the last three are measured by the survey."""
+    """`rows` is their effective number, and `majority` the commonest class's share of them.
+
+    The survey measures `doubt`, `detail` and `lead`.
+    """
 
     def by_rows(few: int, many: int) -> float:
         return _ramp(math.log(rows), math.log(few), math.log(many))
@@ -97,7 +106,7 @@ def traits_of(
     return Traits(
         large=large,
         varied=_ramp(classes, 2, 6),
-        ample=by_rows(10_000, 25_000),
+        ample=by_rows(10_000, 25_000) * _ramp(rows * (1 - majority), 1000, 3000),
         clean=enough * (1 - _ramp(doubt, 0.08, 0.25)),
         detailed=detailed,
         vast=detailed * by_rows(40_000, 140_000),

@@ -70,7 +70,8 @@ def survey(whole: Problem, training: Training) -> Survey:
         best = np.argsort(-short.importances, kind="stable")[:_DETAIL_FEATURES]
         few = encoded[: len(train), np.isin(encoding.feature_of_channel, best)]
         detail = _detail(Rows(few, train.labels, mass), folds[: len(train)] == 1, seed)
-    traits = traits_of(*size, lessons.doubt, detail, lessons.lead)
+    majority = np.bincount(train.labels, mass).max() / mass.sum()
+    traits = traits_of(*size, lessons.doubt, detail, lessons.lead, majority)
 
     made = lessons.make_rows() if traits.taught else None
     if made:
