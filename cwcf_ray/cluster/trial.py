@@ -14,7 +14,7 @@ from cwcf_ray.storage.home import restore_home
 from cwcf_ray.storage.manifest import MANIFEST
 
 Report: TypeAlias = Mapping[str, Any]
-Reports: TypeAlias = Generator[Report, None, Report | None]
+Reports: TypeAlias = Generator[Report, bool | None, Report | None]
 Bundle: TypeAlias = Mapping[str, float]
 
 

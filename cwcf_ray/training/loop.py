@@ -46,8 +46,11 @@ def training_loop(
     make_feed: Callable[[Learner, int], Feed] = Feed,
     checkpoint: CheckpointFile | None = None,
     checkpoint_seconds: float = math.inf,
-) -> Generator[Metrics, None, Trained]:
-    """Yield metrics at each evaluation. It goes on from `checkpoint` if that holds anything."""
+) -> Generator[Metrics, bool | None, Trained]:
+    """Yield metrics at each evaluation. It goes on from `checkpoint` if that holds anything.
+
+    Sending it True ends training there, and it returns the policies as they are.
+    """
     saved_at = time.monotonic()
     facts, parts = checkpoint.read() if checkpoint else ({}, {})
     meter = Meter(facts.get("totals", {}))
@@ -78,6 +81,7 @@ def training_loop(
                     scores = learner.evaluate()
                 place = {
                     "update": learner.update,
+                    "evaluation": len(history) + 1,
                     "progress": (round_ + learner.skipped_rounds) / schedule.rounds,
                     "resumed_at_update": first_update,
                     "policy_lag": lag,
@@ -91,7 +95,8 @@ def training_loop(
                 saved_at = time.monotonic()
             if evaluating:
                 with meter.stage("report"):
-                    yield history[-1]
+                    if (yield history[-1]):
+                        break
     return Trained(learner.finish(), history, plan)
 
 
