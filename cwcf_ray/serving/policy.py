@@ -42,7 +42,7 @@ class Policy:
     @classmethod
     def load(
         cls,
-        source: str | os.PathLike[str],
+        source: str | os.PathLike[str] | Any,
         *,
         lam: float | None = None,
         mean_budget: float | None = None,
@@ -51,7 +51,11 @@ class Policy:
 
         In a folder, validation rows choose the best policy for `lam` or within `mean_budget`;
         with neither, it is the one that the sweep recommends. `str(policy)` says which it is.
+        A trial's Tune checkpoint serves as a folder.
         """
+        if hasattr(source, "as_directory"):
+            with source.as_directory() as directory:
+                return cls.load(directory, lam=lam, mean_budget=mean_budget)
         lam, mean_budget = check_amount("λ", lam), check_amount("mean budget", mean_budget)
         if lam is not None and mean_budget is not None:
             raise CwcfError("Give either a λ or a mean budget, not both.")
