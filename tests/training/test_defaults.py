@@ -89,8 +89,9 @@ def test_a_runs_resolved_settings_make_it_again():
         (lambda x, y, luck: x + 3 * luck > 6, False, False),
         (lambda x, y, luck: x + luck / 4 > y, True, False),
         (lambda x, y, luck: (np.floor(2 * x) + np.floor(2 * y)) % 2, False, True),
+        (lambda x, y, luck: (np.floor(2 * x) + np.floor(2 * y) + (luck < 0.2)) % 2, False, True),
     ],
-    ids=["noisy", "clean", "chessboard"],
+    ids=["noisy", "clean", "chessboard", "noisy chessboard"],
 )
 def test_the_survey_tells_kinds_of_table_apart(label, clean, detailed):
     values = np.random.default_rng(0).uniform(0, [12, 12, 2], (12_000, 3)).astype(np.float32)

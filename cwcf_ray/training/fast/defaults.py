@@ -101,13 +101,14 @@ def traits_of(
     def by_rows(few: int, many: int) -> float:
         return _ramp(math.log(rows), math.log(few), math.log(many))
 
-    large, enough = by_rows(1000, 30_000), by_rows(1500, 6000)
-    detailed = enough * large * _ramp(detail, 0.05, 0.2)
+    clean = by_rows(1500, 6000) * (1 - _ramp(doubt, 0.08, 0.25))
+    # Where labels are clean, fully grown trees gain a little even on a smooth boundary.
+    detailed = by_rows(2500, 7000) * _ramp(detail - 0.12 * clean, 0.025, 0.055)
     return Traits(
-        large=large,
+        large=by_rows(1000, 30_000),
         varied=_ramp(classes, 2, 6),
         ample=by_rows(10_000, 25_000) * _ramp(rows * (1 - majority), 1000, 3000),
-        clean=enough * (1 - _ramp(doubt, 0.08, 0.25)),
+        clean=clean,
         detailed=detailed,
         vast=detailed * by_rows(40_000, 140_000),
         wide=by_rows(5000, 20_000) * _ramp(features, 50, 100),

@@ -81,17 +81,18 @@ def survey(whole: Problem, training: Training) -> Survey:
 
 
 def _detail(rows: Rows, held: Bools, seed: int) -> float:
-    """The share of calibrated, held-out log-loss that trees save by splitting down to one row."""
+    """The share of coarse trees' held-out log-loss that is saved by adding fully grown ones."""
     kept = np.random.default_rng(seed).permutation(np.flatnonzero(~held))[:_DETAIL_ROWS]
     learned, judged = rows.take(kept), rows.take(np.flatnonzero(held)[:_DETAIL_ROWS])
-    losses = []
-    for least in (2, 40):
+    opinions = []
+    for least in (40, 2):
         forest = ExtraTreesClassifier(32, min_samples_split=least, random_state=seed % 2**32)
         forest.fit(learned.values, learned.labels, learned.weights)
         beliefs = for_all_classes(forest, rows.labels.max() + 1)(judged.values)
-        mass = judged.weighted(np.ones(len(judged)))
-        losses.append(fit_blend([np.log(beliefs + 0.01)], judged.labels, mass).loss)
-    return 1 - losses[0] / losses[1]
+        opinions.append(np.log(beliefs + 0.01))
+    mass = judged.weighted(np.ones(len(judged)))
+    coarse, both = (fit_blend(some, judged.labels, mass).loss for some in (opinions[:1], opinions))
+    return 1 - both / coarse
 
 
 def _shortlisted(
