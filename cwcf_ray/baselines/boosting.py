@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import lightgbm
 import numpy as np
 
 from cwcf_ray.baselines.baseline import Job
@@ -17,6 +16,7 @@ from cwcf_ray.baselines.rows import (
 )
 from cwcf_ray.baselines.tree_model import Inputs, Model
 from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.lightgbm import lightgbm
 from cwcf_ray.data.dataset import Rows
 
 _FASTEST_RATE = 0.3

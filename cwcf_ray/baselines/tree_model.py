@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-import lightgbm
 import numpy as np
 
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.trees import TreePredictor, as_logits, tree_inputs
 from cwcf_ray.baselines.tree_export import export_trees
 from cwcf_ray.core.arrays import Floats, Ints, softmax
+from cwcf_ray.core.lightgbm import lightgbm
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.schema import Schema
 from cwcf_ray.training.target_encoding import CategoryScores, encode_categories

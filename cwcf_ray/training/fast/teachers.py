@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-import lightgbm
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
@@ -13,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.lightgbm import lightgbm
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.training.fast.trees import boosting_settings
 from cwcf_ray.training.user_model import Predict

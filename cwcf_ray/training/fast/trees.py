@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-import lightgbm
 import numpy as np
 
 from cwcf_ray.core.arrays import Floats
+from cwcf_ray.core.lightgbm import lightgbm
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.problem import ProblemSpec
 
