@@ -85,6 +85,7 @@ def _tuner(
     space: dict[str, Any] = {"key": tune.grid_search(list(by_key))}
     for name in dict.fromkeys(name for trial in trials for name in trial.config):
         space[name] = _by_key({trial.key: trial.config.get(name) for trial in trials})
+    folder.make(TUNE)
     filesystem, root = folder.for_tune()
     return tune.Tuner(
         trainable,

@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 
 from cwcf_ray.core.errors import CwcfError, one_line
 from cwcf_ray.storage.home import restore_home
-from cwcf_ray.storage.stores import PARTIAL, Bucket, Disk
+from cwcf_ray.storage.stores import PARTIAL, Bucket, Disk, GoogleBucket
 
 
 class RunFolder:
@@ -58,6 +58,11 @@ class RunFolder:
     def exists(self, name: str = "") -> bool:
         with self._failing_to("reach", name):
             return self._store.exists(self._path(name))
+
+    def make(self, name: str) -> None:
+        """Make a subfolder for Tune to write in. `write` needs none."""
+        with self._failing_to("make", name):
+            self._store.make(self._path(name))
 
     def remove(self, name: str) -> None:
         """Remove a file, or a subfolder with all in it, if it is there."""
@@ -113,7 +118,8 @@ class RunFolder:
         except (ArrowException, OSError, ValueError) as error:
             reason = str(error).replace(self.uri, self.location())
             raise CwcfError(f"Can't open {self}: {one_line(reason)}.") from None
-        return Bucket(root.rstrip("/"), filesystem)
+        kind = GoogleBucket if filesystem.type_name == "gcs" else Bucket
+        return kind(root.rstrip("/"), filesystem)
 
     @contextmanager
     def _failing_to(self, verb: str, name: str) -> Iterator[None]:

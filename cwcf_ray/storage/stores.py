@@ -5,7 +5,7 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -47,6 +47,9 @@ class Disk:
     def names(self, path: str) -> list[str]:
         return [entry.name for entry in Path(path).iterdir()] if Path(path).is_dir() else []
 
+    def make(self, path: str) -> None:
+        Path(path).mkdir(parents=True, exist_ok=True)
+
     def remove(self, path: str) -> None:
         if Path(path).is_dir():
             shutil.rmtree(path)
@@ -83,6 +86,9 @@ class Bucket:
         entries = self.filesystem.get_file_info(FileSelector(path, allow_not_found=True))
         return [entry.base_name for entry in entries]
 
+    def make(self, path: str) -> None:
+        self.filesystem.create_dir(path)
+
     def remove(self, path: str) -> None:
         kind = self._kind(path)
         if kind == "Directory":
@@ -92,3 +98,26 @@ class Bucket:
 
     def _kind(self, path: str) -> str:
         return str(self.filesystem.get_file_info(path).type.name)
+
+
+class GoogleBucket(Bucket):
+    """On GCS, pyarrow counts on a marker object for each folder, which an upload doesn't make."""
+
+    def names(self, path: str) -> list[str]:
+        from pyarrow.fs import FileSelector
+
+        # Only a recursive listing shows what is in a folder without a marker.
+        below = FileSelector(path, allow_not_found=True, recursive=True)
+        entries = self.filesystem.get_file_info(below)
+        return list({entry.path.removeprefix(f"{path}/").partition("/")[0] for entry in entries})
+
+    def make(self, path: str) -> None:
+        # If no folder above has a marker, pyarrow asks whether the bucket exists. That takes the
+        # permission storage.buckets.get, which Ray's default service account lacks.
+        self.filesystem.create_dir("/".join(path.split("/")[:2]), recursive=False)
+        super().make(path)
+
+    def remove(self, path: str) -> None:
+        # pyarrow empties a folder, and then fails if it has no marker to delete.
+        with suppress(FileNotFoundError):
+            super().remove(path)
