@@ -1,8 +1,9 @@
 """What the cluster has, or could add, and whether its nodes can do what a run needs."""
 
 import math
+import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import ray
 from ray.exceptions import RayError
@@ -14,15 +15,13 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import MANIFEST
 
-_ANSWER_SECONDS = 60
+Answer = TypeVar("Answer")
 
 
 def cluster_nodes() -> list[Nodes]:
     scalable = scalable_workers()
     sizes = {(nodes.cpus, nodes.gpus) for nodes in scalable}
-    live = [
-        Nodes(n["Resources"].get("CPU", 0), n["Resources"].get("GPU", 0)) for n in _live_nodes()
-    ]
+    live = map(size_of, live_nodes())
     return scalable + [nodes for nodes in live if (nodes.cpus, nodes.gpus) not in sizes]
 
 
@@ -44,7 +43,7 @@ def check_fit(bundles: Sequence[Mapping[str, float]], nodes: Sequence[Nodes]) ->
 def check_shared(folder: RunFolder) -> None:
     """Raise unless every node that can run trials reads the manifest that the driver reads."""
     here = ray.get_runtime_context().get_node_id()
-    others = [n for n in _live_nodes() if n["NodeID"] != here and n["Resources"].get("CPU")]
+    others = [n for n in live_nodes() if n["NodeID"] != here and n["Resources"].get("CPU")]
     expected = folder.read(MANIFEST)
 
     def reads_it() -> bool:
@@ -53,39 +52,47 @@ def check_shared(folder: RunFolder) -> None:
         except CwcfError:
             return False
 
-    if not all(_ask(others, reads_it)):
+    if False in ask(others, reads_it):
         raise CwcfError(unshared(folder))
 
 
-def torch_lacks_gpus() -> bool:
-    """Whether some running node has a GPU for Ray but none for torch, as with a CPU-only build."""
+def gpu_fault() -> str | None:
+    """Why torch can't compute on some running node's GPU, with the remedy. None if it can."""
 
-    def finds_one() -> bool:
-        import torch
+    def fault() -> str | None:
+        from cwcf_ray.training.gpu import fault_of
 
-        return torch.cuda.is_available()
+        return fault_of("cuda")
 
-    return not all(_ask([n for n in _live_nodes() if n["Resources"].get("GPU")], finds_one))
+    answers = ask([node for node in live_nodes() if node["Resources"].get("GPU")], fault)
+    return next((answer for answer in answers if isinstance(answer, str)), None)
 
 
-def _ask(nodes: Sequence[Mapping[str, Any]], question: Callable[[], bool]) -> list[bool]:
-    """The answers of those nodes that give one. A node may be pre-empted at any moment."""
-    task = ray.remote(num_cpus=0, max_retries=0)(question)
+def ask(
+    nodes: Sequence[Mapping[str, Any]], question: Callable[[], Answer], seconds: float = 60
+) -> list[Answer | RayError]:
+    """Each node's answer, or what kept it from giving one. It may be pre-empted at any moment."""
+    # Each process ends with its call, and so keeps none of a GPU's memory.
+    task = ray.remote(num_cpus=0, max_retries=0, max_calls=1)(question)
     asked = [
         task.options(
             scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
         ).remote()
         for node in nodes
     ]
-    answers = []
-    ready = ray.wait(asked, num_returns=len(asked), timeout=_ANSWER_SECONDS)[0] if asked else []
-    for answer in ready:
+    deadline = time.monotonic() + seconds
+    answers: list[Answer | RayError] = []
+    for answer in asked:
         try:
-            answers.append(ray.get(answer))
-        except RayError:
-            continue
+            answers.append(ray.get(answer, timeout=max(deadline - time.monotonic(), 0.1)))
+        except RayError as error:
+            answers.append(error)
     return answers
 
 
-def _live_nodes() -> list[dict[str, Any]]:
+def live_nodes() -> list[dict[str, Any]]:
     return [node for node in ray.nodes() if node["Alive"]]
+
+
+def size_of(node: Mapping[str, Any]) -> Nodes:
+    return Nodes(node["Resources"].get("CPU", 0), node["Resources"].get("GPU", 0))

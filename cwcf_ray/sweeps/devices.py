@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from cwcf_ray.cluster.autoscaling import Nodes
-from cwcf_ray.cluster.nodes import check_fit, cluster_nodes, torch_lacks_gpus
+from cwcf_ray.cluster.nodes import check_fit, cluster_nodes, gpu_fault
 from cwcf_ray.cluster.progress import say
 from cwcf_ray.cluster.resources import ResourcePlan, make_plan
 from cwcf_ray.cluster.run import Run
@@ -55,17 +55,15 @@ def _wants_gpu(nodes: Sequence[Nodes], run: Run) -> bool:
     asked, kept = run.cluster.gpus, run.manifest.kept.get("device")
     has_gpus = any(size.gpus for size in nodes)
     if asked is None and kept is None:
-        use_gpu = has_gpus and not torch_lacks_gpus()
-        if has_gpus and not use_gpu:
-            say(run.console, "warning: torch can't use Ray's GPU, so training is on CPUs.")
+        if fault := gpu_fault():
+            say(run.console, f"warning: training is on CPUs, as {fault}")
+        use_gpu = has_gpus and not fault
     else:
         use_gpu = kept == "cuda" if asked is None else asked > 0
         if use_gpu and kept == "cuda" and not has_gpus:
             raise CwcfError(f"The run in {run.folder} trains on GPUs, and this cluster has none.")
         check_fit([{"GPU": 1 if use_gpu else 0}], nodes)
-        if use_gpu and torch_lacks_gpus():
-            raise CwcfError(
-                "GPUs were asked for, but torch can't use them. Install a CUDA build of torch."
-            )
+        if use_gpu and (fault := gpu_fault()):
+            raise CwcfError(f"GPUs were asked for, but {fault}")
     run.manifest.keep(run.folder, "device", "cuda" if use_gpu else "cpu")
     return use_gpu

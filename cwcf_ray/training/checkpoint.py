@@ -7,8 +7,8 @@ import torch
 from pydantic import TypeAdapter
 
 from cwcf_ray.core import formats
-from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.problem.problem import Problem
+from cwcf_ray.training.gpu import check_gpu
 from cwcf_ray.training.parts import Learner
 from cwcf_ray.training.recipe import Training
 
@@ -17,8 +17,8 @@ def start_learner(
     problem: Problem, training: Training, device: str, saved: bytes | None = None
 ) -> tuple[Learner, dict[str, Any]]:
     """The learner, and its plan as JSON values."""
-    if device.startswith("cuda") and not torch.cuda.is_available():
-        raise CwcfError("A GPU was asked for, but torch finds none on this machine.")
+    if device.startswith("cuda"):
+        check_gpu(device)
     recipe, state = training.recipe, {} if saved is None else _load(saved)
     plans, prepared = TypeAdapter(recipe.Plan), recipe.prepare(problem, training)
     if "plan" in state:

@@ -92,13 +92,13 @@ def plan_for(manifest, **values):
 
 @needs_no_gpu
 def test_gpus_that_torch_cannot_use_are_refused_if_asked_for(cluster):
-    with pytest.raises(CwcfError, match="torch can't use them"):
+    with pytest.raises(CwcfError, match="GPUs were asked for, but torch .* can't compute"):
         plan_for(Manifest("sweep", {}), cluster={"gpus": 0.5})
     assert plan_for(Manifest("sweep", {})) == ("cpu", "cpu")
 
 
 def test_gpus_that_autoscaling_could_add_choose_the_device_and_it_is_kept(cluster, monkeypatch):
-    monkeypatch.setattr("cwcf_ray.cluster.nodes._live_nodes", list)
+    monkeypatch.setattr("cwcf_ray.cluster.nodes.live_nodes", list)
     with monkeypatch.context() as scaling:
         scaling.setenv("CWCF_AUTOSCALING", '[{"cpus": 8, "gpus": 1, "count": 4}]')
         on_gpus, on_cpus = Manifest("sweep", {}), Manifest("sweep", {}, {"device": "cpu"})

@@ -101,16 +101,16 @@ def train_policy(size: str, job: TeacherJob) -> Reports:
 
 
 def _configure(size: str, job: TeacherJob) -> Any:
-    import torch
     from ray.rllib.algorithms.ppo import PPOConfig
     from ray.rllib.core.rl_module.rl_module import RLModuleSpec
     from ray.tune.registry import register_env
 
     from cwcf_ray.gating.rllib.module import LayoutModule
+    from cwcf_ray.training.gpu import check_gpu
 
     settings, cluster, make = job.settings, job.settings.cluster, job.make
-    if cluster.gpus and not torch.cuda.is_available():
-        raise CwcfError("A GPU was asked for, but torch finds none.")
+    if cluster.gpus:
+        check_gpu()
     logging.getLogger("ray.rllib").setLevel(logging.ERROR)
     name = f"cwcf-{size}"
     register_env(name, lambda _: checked(make(), settings.max_steps))
