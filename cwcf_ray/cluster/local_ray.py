@@ -21,7 +21,7 @@ from ray.exceptions import AuthenticationError
 
 from cwcf_ray.cluster import autoscaling, ray_internals
 from cwcf_ray.core.errors import CwcfError, one_line
-from cwcf_ray.storage.home import USER_HOME, restore_home
+from cwcf_ray.storage.home import HOMES, USER_HOME, restore_home
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -31,6 +31,8 @@ QUIET = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
 }
 _NO_CHATTER: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
+# A socket's path has at most 103 bytes on macOS, and Ray adds up to about 80 to its folder's.
+_LONGEST_FOLDER = 24
 
 
 @contextmanager
@@ -40,6 +42,11 @@ def ray_session(address: str | None = None) -> Iterator[None]:
     `ray job submit` sets RAY_ADDRESS. The address "local" always means a private Ray.
     """
     restore_home()
+    if ray.util.client.ray.is_connected():
+        raise CwcfError(
+            "This process is connected by Ray Client (ray://), which can't run trials. "
+            "Use `ray job submit`, or call ray.shutdown() to run on this machine."
+        )
     address = address or os.environ.get("RAY_ADDRESS") or "local"
     if ray.is_initialized():
         yield
@@ -51,10 +58,11 @@ def ray_session(address: str | None = None) -> Iterator[None]:
 @contextmanager
 def private_ray(**options: Any) -> Iterator[Any]:
     """A Ray on loopback that ends with the block, or with this process. See `ray.init`."""
-    with quiet_environment() as ray_home:
+    with quiet_environment() as ray_home, _short_temporary_folder() as folder:
         try:
             with variables(ray_home), ray_internals.any_agent_port():
-                context = _start({"include_dashboard": False, **_NO_CHATTER, **options})
+                defaults = {"include_dashboard": False, "_temp_dir": folder, **_NO_CHATTER}
+                context = _start(defaults | options)
             yield context
         finally:
             ray.shutdown()
@@ -100,7 +108,7 @@ def quiet_environment() -> Iterator[dict[str, str]]:
         ray_internals.token_loader().reset_cache()
         try:
             yield {
-                "HOME": home,
+                **dict.fromkeys(HOMES, home),
                 USER_HOME: str(Path.home()),
                 "PYTHONUSERBASE": site.getuserbase(),
             }
@@ -127,6 +135,28 @@ def variables(values: Mapping[str, str]) -> Iterator[None]:
 def _loopback() -> Iterator[None]:
     with ray_internals.confined_to_loopback(), variables(QUIET):
         yield
+
+
+@contextmanager
+def _short_temporary_folder() -> Iterator[str]:
+    """Ray's usual folder, through a link if its path would be too long for Ray's sockets."""
+    usual = Path(ray_internals.get_default_ray_temp_dir()).absolute()
+    if os.name != "posix" or len(bytes(usual)) <= _LONGEST_FOLDER:
+        yield str(usual)
+        return
+    link = Path("/tmp", f"cwcf-{secrets.token_hex(6)}")
+    try:
+        usual.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(usual)
+    except OSError as error:
+        raise CwcfError(
+            f"{usual} is too long a path for Ray's sockets, and can't be linked from /tmp: "
+            f"{error.strerror}. Set RAY_TMPDIR to a short folder that you can write."
+        ) from None
+    try:
+        yield str(link)
+    finally:
+        link.unlink(missing_ok=True)
 
 
 def _start(options: dict[str, Any]) -> Any:

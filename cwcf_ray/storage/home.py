@@ -3,14 +3,16 @@
 import os
 from pathlib import Path
 
-# Holds the real home while HOME names Ray's temporary one.
+# Holds the real home while `HOMES` name Ray's temporary one.
 USER_HOME = "CWCF_USER_HOME"
+# On Windows, Python finds the home by the second.
+HOMES = ("HOME", "USERPROFILE")
 
 
 def restore_home() -> None:
     """Give this process the user's home back, with its results, caches and bucket keys."""
     if home := os.environ.pop(USER_HOME, None):
-        os.environ["HOME"] = home
+        os.environ.update({name: home for name in HOMES if name in os.environ})
 
 
 def results_home() -> Path:

@@ -7,6 +7,7 @@ from typing import Any
 from cwcf_ray.data.sets.named import is_named
 from cwcf_ray.settings.problem import PATH_FIELDS
 from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.job_copy import lasting_path
 from cwcf_ray.sweeps.settings import SweepSettings
 from cwcf_ray.sweeps.trials import TrialSpec
 from cwcf_ray.training.options import MODEL_IN_MEMORY
@@ -26,9 +27,9 @@ def store_settings(
         value = values[name]
         # A folder may share a named set's name, as after `--data wine --out wine`.
         if isinstance(value, str) and Path(value).exists() and not is_named(value):
-            values[name] = str(Path(value).absolute())
+            values[name] = lasting_path(value)
     if (model := settings.model) is not None:
-        values["model"] = str(Path(model).absolute()) if isinstance(model, str) else MODEL_IN_MEMORY
+        values["model"] = lasting_path(model) if isinstance(model, str) else MODEL_IN_MEMORY
     values["lambdas"] = sorted(lambdas, reverse=True)
     folder.write_json(SETTINGS, values | method.model_dump(mode="json"))
 

@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -54,6 +55,12 @@ def run(command, **options):
     return subprocess.run(words, capture_output=True, text=True, timeout=600, **options)
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
 def wait_until(happened, seconds=600):
     """Return what `happened` returns, as soon as that is true."""
     deadline = time.monotonic() + seconds
@@ -80,6 +87,7 @@ def assert_quiet(processes, users_home):
                 checked.append(command)
                 assert variables["HOME"] != str(users_home), command
                 assert Path(variables["HOME"], "ray_bootstrap_config.yaml").read_text() == "{}\n"
+                assert variables["USERPROFILE"] == variables["HOME"], command
                 assert variables["RAY_USAGE_STATS_ENABLED"] == "0"
                 assert variables["RAY_USAGE_STATS_REPORT_URL"] == "disabled"
                 assert variables["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"

@@ -21,6 +21,7 @@ from tests.cluster.support import (
     RAY,
     ROOT,
     assert_quiet,
+    free_port,
     is_alive,
     run,
     users_environment,
@@ -81,12 +82,6 @@ def started(command, environment):
                 if "agent" in " ".join(member.cmdline()).lower():
                     member.kill()
     wait_until(lambda: not any(map(is_alive, left())), 30)
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def test_ctrl_c_ends_a_run_with_one_line_and_so_does_a_failure(flags, tmp_path):
@@ -210,3 +205,14 @@ def test_a_submitted_job_is_stopped_and_submitted_again_and_learns(flags, head):
     assert f"Results: {folder}" in again.stdout
     assert resumed_at(folder) == reached > 0
     assert_optimal(folder)
+
+
+def test_a_job_with_a_working_dir_records_paths_that_outlive_it(head, tmp_path):
+    environment, _ = head
+    (project := tmp_path / "project" / "tables").mkdir(parents=True)
+    write_table(project / "table.csv")
+    job = ["cwcf", "sweep", "--data", "tables/table.csv", *QUICK_FLAGS, "--out", tmp_path / "out"]
+    submit = [RAY, "job", "submit", "--working-dir", project.parent, "--", *job]
+    done = run(submit, env=environment)
+    assert done.returncode == 0, done.stdout
+    assert RunFolder(tmp_path / "out").read_json("settings.json")["data"] == "tables/table.csv"

@@ -8,7 +8,14 @@ import pytest
 
 from cwcf_ray.cluster.local_ray import ray_session
 from cwcf_ray.core.errors import CwcfError
-from tests.cluster.support import assert_quiet, is_alive, users_environment, wait_until
+from tests.cluster.support import (
+    assert_quiet,
+    free_port,
+    is_alive,
+    run,
+    users_environment,
+    wait_until,
+)
 
 # Ray is imported first, as in a user's notebook, so it has already read its variables.
 DRIVER = """
@@ -18,7 +25,9 @@ from cwcf_ray.cluster.local_ray import ray_session
 from cwcf_ray.storage.home import results_home
 
 def look():
-    return str(results_home()), get_authentication_mode() == AuthenticationMode.TOKEN
+    results = str(results_home())
+    assert os.environ["USERPROFILE"] == os.environ["HOME"]
+    return results, get_authentication_mode() == AuthenticationMode.TOKEN
 
 before = dict(os.environ)
 with ray_session():
@@ -30,10 +39,13 @@ print(json.dumps([name for name in os.environ if name not in before and "AUTH" i
 
 @pytest.mark.ray
 def test_a_private_ray_is_quiet_by_its_own_settings_and_ends_with_its_block(tmp_path):
-    home = tmp_path / "home"
+    # Too long for the path of a socket, as a batch system's often is.
+    home, scratch = tmp_path / "home", tmp_path / ("long" * 30)
+    scratch.mkdir()
+    environment = users_environment(home) | {"TMPDIR": str(scratch), "RAY_TMPDIR": str(scratch)}
     with subprocess.Popen(
         [sys.executable, "-c", DRIVER],
-        env=users_environment(home),
+        env=environment,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
@@ -46,8 +58,35 @@ def test_a_private_ray_is_quiet_by_its_own_settings_and_ends_with_its_block(tmp_
     assert drivers_home == str(home)
     assert workers_results == str(home / "ray_results" / "cwcf")
     assert has_token
+    assert list(scratch.glob("ray/session_*/logs/raylet.out"))
     assert json.loads(leaked) == []
     wait_until(lambda: not any(map(is_alive, family)), 30)
+
+
+CLIENT = """
+import ray, sys
+from ray.util.client.server.server import serve
+from cwcf_ray import CwcfError, sweep
+from cwcf_ray.cluster.local_ray import private_ray
+
+with private_ray(num_cpus=1):
+    server = serve("127.0.0.1", int(sys.argv[1]), ray_connect_handler=lambda *_, **__: None)
+    ray.util.client.ray._inside_client_test = True
+    ray.util.connect(f"127.0.0.1:{sys.argv[1]}")
+    try:
+        sweep("wine", out=sys.argv[2], quiet=True)
+    except CwcfError as error:
+        print(error)
+    ray.util.disconnect()
+    server.stop(0)
+"""
+
+
+@pytest.mark.ray
+def test_an_open_ray_client_connection_is_refused(tmp_path):
+    command = [sys.executable, "-c", CLIENT, free_port(), tmp_path / "run"]
+    done = run(command, env=users_environment(tmp_path / "home"))
+    assert "connected by Ray Client" in done.stdout, done.stderr
 
 
 def test_an_address_where_nothing_answers_is_refused_at_once():
