@@ -9,7 +9,18 @@ import typer
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import for_terminal
 
-_COMMANDS = ("sweep", "inspect", "predict", "evaluate", "ask", "report", "gate", "teacher", "head")
+_COMMANDS = (
+    "sweep",
+    "inspect",
+    "predict",
+    "evaluate",
+    "ask",
+    "report",
+    "gate",
+    "teacher",
+    "head",
+    "check",
+)
 
 app = typer.Typer(
     help="Learn which features are worth paying for, case by case.",
