@@ -1,7 +1,9 @@
 # Spot GPU workers on AWS, added and removed as trials need them. Never launched by the project.
-# Fill in each REPLACE, then, from the repository's root and from inside the VPC or its VPN:
+# Build and push kuberay/Dockerfile, and fill in each REPLACE. Then, from inside the VPC or its VPN:
 #   ray up clusters/aws.yaml
 #   ray dashboard clusters/aws.yaml    # a tunnel; leave it open
+#   ray job submit --address http://127.0.0.1:8265 -- \
+#     python jobs/check_cluster.py --out s3://BUCKET/forest
 #   ray job submit --address http://127.0.0.1:8265 -- \
 #     python jobs/sweep_lambda.py --data forest --gpus 1 --out s3://BUCKET/forest
 # Results go to the bucket in --out. Nodes share no disk.
@@ -20,8 +22,11 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: rayproject/ray:2.61.0-py311-gpu
+  # Built from kuberay/Dockerfile, so that a new worker installs nothing.
+  image: REPLACE.dkr.ecr.us-west-2.amazonaws.com/cwcf-ray:0.1.0
   container_name: ray
+  # A worker whose machine image already holds it downloads nothing either.
+  pull_before_run: false
 
 head_node_type: head
 available_node_types:
@@ -30,7 +35,7 @@ available_node_types:
     resources: {CPU: 0}
     node_config:
       <<: &machine
-        # Ubuntu with Docker, NVIDIA's container toolkit and a driver for CUDA 13.
+        # Ubuntu with Docker, the AWS CLI, NVIDIA's container toolkit and a driver for CUDA 13.
         ImageId: ami-REPLACE
         # A private subnet with a NAT gateway.
         SubnetIds: [subnet-REPLACE]
@@ -39,7 +44,7 @@ available_node_types:
         BlockDeviceMappings:
           - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 200}}
       InstanceType: m6i.2xlarge
-      # May use the bucket, start instances, and pass the workers their role.
+      # May use the bucket, pull the image, start instances, and pass the workers their role.
       IamInstanceProfile: {Name: REPLACE-head}
   gpu:
     min_workers: 0
@@ -49,7 +54,7 @@ available_node_types:
       <<: *machine
       InstanceType: g6.2xlarge
       InstanceMarketOptions: {MarketType: spot}
-      # May use the bucket.
+      # May use the bucket and pull the image.
       IamInstanceProfile: {Name: REPLACE-worker}
   # For the baselines.
   cpu:
@@ -62,13 +67,13 @@ available_node_types:
       InstanceMarketOptions: {MarketType: spot}
       IamInstanceProfile: {Name: REPLACE-worker}
 
-file_mounts: {~/cwcf-ray: .}
-rsync_exclude: [.git, .venv]
-
-setup_commands:
-  - pip install --constraint ~/cwcf-ray/constraints.txt ~/cwcf-ray
-head_setup_commands:
-  - python -c "import boto3" || pip install boto3==1.44.5
+initialization_commands:
+  - >-
+    aws ecr get-login-password --region us-west-2 |
+    docker login --username AWS --password-stdin REPLACE.dkr.ecr.us-west-2.amazonaws.com
+# Left out, these would be Ray's defaults, which install other versions.
+setup_commands: []
+head_setup_commands: []
 worker_setup_commands: []
 
 head_start_ray_commands:

@@ -1,7 +1,9 @@
-# Pre-emptible GPU workers on GCP, added and removed as trials need them. Never launched by the project.
-# Fill in each REPLACE, then, from the repository's root and from inside the VPC or its VPN:
+# Spot GPU workers on GCP, added and removed as trials need them. Never launched by the project.
+# Build and push kuberay/Dockerfile, and fill in each REPLACE. Then, from inside the VPC or its VPN:
 #   ray up clusters/gcp.yaml
 #   ray dashboard clusters/gcp.yaml    # a tunnel; leave it open
+#   ray job submit --address http://127.0.0.1:8265 -- \
+#     python jobs/check_cluster.py --out gs://BUCKET/forest
 #   ray job submit --address http://127.0.0.1:8265 -- \
 #     python jobs/sweep_lambda.py --data forest --gpus 1 --out gs://BUCKET/forest
 # Results go to the bucket in --out. Nodes share no disk.
@@ -21,8 +23,11 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: rayproject/ray:2.61.0-py311-gpu
+  # Built from kuberay/Dockerfile, so that a new worker installs nothing.
+  image: us-central1-docker.pkg.dev/REPLACE/REPLACE/cwcf-ray:0.1.0
   container_name: ray
+  # A worker whose machine image already holds it downloads nothing either.
+  pull_before_run: false
 
 head_node_type: head
 available_node_types:
@@ -37,25 +42,35 @@ available_node_types:
             type: PERSISTENT
             initializeParams:
               diskSizeGb: 200
-              # Ubuntu with Docker, NVIDIA's container toolkit and a driver for CUDA 13.
+              # Ubuntu with Docker, gcloud, NVIDIA's container toolkit and a driver for CUDA 13.
               sourceImage: projects/REPLACE/global/images/REPLACE
         # A subnet with Cloud NAT. Without this entry, Ray gives each node a public address.
         networkInterfaces:
           - subnetwork: projects/REPLACE/regions/us-central1/subnetworks/REPLACE
       machineType: n2-standard-8
+      # The workers' roles, and roles/compute.admin and roles/iam.serviceAccountUser to start them.
+      # Ray's default account can neither pull the image nor look up a bucket.
+      serviceAccounts:
+        - email: REPLACE-head@REPLACE.iam.gserviceaccount.com
+          scopes: ["https://www.googleapis.com/auth/cloud-platform"]
   gpu:
     min_workers: 0
     max_workers: 8
     resources: {CPU: 8, GPU: 1}
     node_config:
-      <<: [*machine, &worker {
-        scheduling: {preemptible: true, onHostMaintenance: TERMINATE, automaticRestart: false},
-        # An account that may use the bucket.
-        serviceAccounts: [{
-          email: REPLACE@REPLACE.iam.gserviceaccount.com,
-          scopes: ["https://www.googleapis.com/auth/cloud-platform"],
-        }],
-      }]
+      <<: &worker
+        <<: *machine
+        scheduling:
+          provisioningModel: SPOT
+          # A pre-empted worker is otherwise only stopped, and its disk is billed for ever.
+          instanceTerminationAction: DELETE
+          onHostMaintenance: TERMINATE
+          automaticRestart: false
+        # roles/artifactregistry.reader, and on the bucket roles/storage.objectAdmin and
+        # roles/storage.legacyBucketReader.
+        serviceAccounts:
+          - email: REPLACE-worker@REPLACE.iam.gserviceaccount.com
+            scopes: ["https://www.googleapis.com/auth/cloud-platform"]
       machineType: g2-standard-8
   # For the baselines.
   cpu:
@@ -63,16 +78,14 @@ available_node_types:
     max_workers: 2
     resources: {CPU: 4}
     node_config:
-      <<: [*machine, *worker]
+      <<: *worker
       machineType: n2-standard-4
 
-file_mounts: {~/cwcf-ray: .}
-rsync_exclude: [.git, .venv]
-
-setup_commands:
-  - pip install --constraint ~/cwcf-ray/constraints.txt ~/cwcf-ray
-head_setup_commands:
-  - python -c "import googleapiclient" || pip install google-api-python-client==2.202.0
+initialization_commands:
+  - gcloud auth configure-docker us-central1-docker.pkg.dev --quiet
+# Left out, these would be Ray's defaults, which install other versions.
+setup_commands: []
+head_setup_commands: []
 worker_setup_commands: []
 
 head_start_ray_commands:

@@ -23,10 +23,9 @@ def test_a_launcher_file_is_valid_pinned_and_private(cloud):
     config = prepare_config(yaml.safe_load((CLUSTERS / f"{cloud}.yaml").read_text()))
     validate_config(config)
     assert config["auth_mode"] == "token"
-    assert config["docker"]["image"].startswith(IMAGE)
+    assert "/cwcf-ray:" in config["docker"]["image"]
     # Ray fills in what a file leaves out, with a nightly build and a dashboard open to all.
-    for command in config["head_setup_commands"] + config["worker_setup_commands"]:
-        assert "constraints.txt" in command or "==" in command
+    assert config["head_setup_commands"] == config["worker_setup_commands"] == []
     assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
     assert config["provider"]["use_internal_ips"]
     kinds = config["available_node_types"]
@@ -40,6 +39,16 @@ def test_a_launcher_file_is_valid_pinned_and_private(cloud):
             ]
     assert kinds["gpu"]["resources"]["GPU"]
     assert kinds["gpu"]["min_workers"] == 0 < kinds["gpu"]["max_workers"]
+
+
+def test_on_gcp_a_pre_empted_worker_is_deleted_and_no_node_has_rays_default_account():
+    kinds = yaml.safe_load((CLUSTERS / "gcp.yaml").read_text())["available_node_types"]
+    for name, kind in kinds.items():
+        machine = kind["node_config"]
+        assert machine["serviceAccounts"] and machine["disks"][0]["autoDelete"]
+        scheduling = machine.get("scheduling", {})
+        spot = scheduling.get("provisioningModel"), scheduling.get("instanceTerminationAction")
+        assert spot == ((None, None) if name == "head" else ("SPOT", "DELETE"))
 
 
 @pytest.mark.parametrize("cloud", ["aws", "gcp"])
@@ -68,6 +77,7 @@ def test_the_ray_job_is_pinned_and_private_and_states_its_workers(monkeypatch):
 def test_the_image_is_pinned_and_copies_files_that_exist():
     dockerfile = (CLUSTERS / "kuberay" / "Dockerfile").read_text()
     assert f"FROM {IMAGE}" in dockerfile
+    assert '--constraint constraints.txt ".[cloud]"' in dockerfile
     kept = (CLUSTERS / "kuberay" / "Dockerfile.dockerignore").read_text().split()
     copied = [
         name for line in re.findall(r"COPY \S+ (.*) \S+", dockerfile) for name in line.split()
