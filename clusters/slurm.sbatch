@@ -27,7 +27,13 @@ address="${nodes[0]}:$port"
 # Every node needs this job's token. Ray asks cloud metadata addresses what it runs on, unless its
 # home has ray_bootstrap_config.yaml; so it gets a home of its own, inside the shared one.
 ray_home=$(mktemp -d "$HOME/.cwcf-ray.XXXXXX")
-trap 'kill $(jobs -p) 2>/dev/null || true; wait; rm -rf "$ray_home"' EXIT
+end_ray() {
+  echo "Ending Ray, which srun reports as an error."
+  jobs -p | xargs kill 2>/dev/null || true
+  wait
+  rm -rf "$ray_home"
+}
+trap end_ray EXIT
 echo '{}' >"$ray_home/ray_bootstrap_config.yaml"
 python -c 'import secrets; print(secrets.token_hex(32))' >"$ray_home/token"
 export RAY_AUTH_MODE=token RAY_AUTH_TOKEN_PATH="$ray_home/token"

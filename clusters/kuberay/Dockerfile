@@ -9,7 +9,7 @@ WORKDIR /home/ray/cwcf-ray
 COPY --chown=ray pyproject.toml constraints.txt README.md ./
 COPY --chown=ray cwcf_ray cwcf_ray
 COPY --chown=ray jobs jobs
-RUN pip install --no-cache-dir --constraint constraints.txt ".[cloud]"
+RUN pip install --no-cache-dir --constraint constraints.txt ".[cloud,optuna]"
 # A clash with the image's own libraries stops the build, rather than a launch.
 RUN python -c "import boto3, googleapiclient.discovery, lightgbm, ray.rllib.algorithms.ppo"
 

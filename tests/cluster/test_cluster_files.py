@@ -77,7 +77,7 @@ def test_the_ray_job_is_pinned_and_private_and_states_its_workers(monkeypatch):
 def test_the_image_is_pinned_and_copies_files_that_exist():
     dockerfile = (CLUSTERS / "kuberay" / "Dockerfile").read_text()
     assert f"FROM {IMAGE}" in dockerfile
-    assert '--constraint constraints.txt ".[cloud]"' in dockerfile
+    assert '--constraint constraints.txt ".[cloud' in dockerfile
     kept = (CLUSTERS / "kuberay" / "Dockerfile.dockerignore").read_text().split()
     copied = [
         name for line in re.findall(r"COPY \S+ (.*) \S+", dockerfile) for name in line.split()
