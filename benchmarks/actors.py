@@ -19,9 +19,9 @@ from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.training.checkpoint import start_learner
 from cwcf_ray.training.loop import limited_threads, train
+from cwcf_ray.training.mirror import Mirror
 from cwcf_ray.training.parts import Experience
 from cwcf_ray.training.registry import MethodSettings
-from cwcf_ray.training.replay import Replay
 from cwcf_ray.training.shard import Shard
 
 LAMBDA = 0.01
@@ -47,37 +47,32 @@ def rates_apart(problem, training):
     updates, steps = schedule.updates_per_round, schedule.steps_per_round
     samples = updates * schedule.samples_per_update
     shard = Shard(learner.table, schedule.environments, 0)
-    replay = Replay(schedule.replay_capacity, learner.sampler, 0)
+    features = len(learner.table.spec.prices)
+    replay = Mirror(schedule.replay_capacity, features, "cpu")
     replay.add(shard.play(learner.explorer(), schedule.prefill_steps))
     # The first half of training, so that the shard is then timed with a policy of typical length.
     learning = 0.0
     rounds = max(1, schedule.rounds // 2)
     for _ in range(rounds):
         replay.add(shard.play(learner.explorer(), steps))
-        batches, begun = replay.sample(updates), time.perf_counter()
-        learner.train(batches)
+        begun = time.perf_counter()
+        learner.train(replay, updates)
         learning += time.perf_counter() - begun
     explorer = learner.explorer()
     playing = per_second(lambda: shard.play(explorer, steps), steps)
 
-    actor = ray.remote(ReplayActor).remote(schedule.replay_capacity, learner.sampler, 0)
+    actor = ray.remote(ReplayActor).remote(schedule.replay_capacity, features)
     played = Experience(shard.play(explorer, steps), {})
 
     def feed():
         # Each message is serialised afresh, as a shard's would be.
-        ray.get([actor.exchange.remote(0, played) for _ in range(8)])
-
-    def draw():
-        ray.get([actor.exchange.remote(updates) for _ in range(2)])
+        ray.get([actor.add.remote(played) for _ in range(8)])
 
     taking = per_second(feed, 8 * len(played.records))
-    actor.exchange.remote(0, Experience(shard.play(explorer, schedule.replay_capacity), {}))
-    drawing = per_second(draw, 2 * samples)
     ray.kill(actor)
     print(f"A round is {updates} updates, {samples:,} samples and {steps:,} transitions.")
     print(f"One shard:        {playing:12,.0f} transitions/s")
-    print(f"Replay actor in:  {taking:12,.0f} transitions/s, a round a message")
-    print(f"Replay actor out: {drawing:12,.0f} samples/s, from a full replay")
+    print(f"Replay actor:     {taking:12,.0f} transitions/s, a round a message")
     print(f"Learner:          {rounds * samples / learning:12,.0f} samples/s")
 
 

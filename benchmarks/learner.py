@@ -1,36 +1,44 @@
 """The speed of the learner and of a shard, without Ray, on generated rows.
 
-python benchmarks/learner.py [--device cuda]
+python benchmarks/learner.py [--device cuda] [--presets miniboone,forest,cifar]
+
+On a GPU, each update is timed as it is, with TF32, as a CUDA graph, and with both.
 """
 
 import argparse
+import itertools
 import time
 
 import numpy as np
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.problem.target import Classification
+from cwcf_ray.training.capture import tf32_products
 from cwcf_ray.training.checkpoint import start_learner
 from cwcf_ray.training.loop import limited_threads
+from cwcf_ray.training.mirror import Mirror
 from cwcf_ray.training.registry import MethodSettings
-from cwcf_ray.training.replay import Replay
 from cwcf_ray.training.shard import Shard
 
+# The features and classes of each preset's table in the paper.
+PRESETS = {"miniboone": (50, 2), "forest": (54, 7), "cifar": (400, 10)}
 
-def generated(rows, features):
+
+def generated(rows, features, classes=2):
     random = np.random.default_rng(0)
     values = random.standard_normal((rows + 1000, features), np.float32)
     score = values @ (1 / np.arange(1, features + 1, dtype=np.float32))
-    table = Rows(values, (score > 0).astype(np.int64))
+    table = Rows(values, np.digitize(score, np.linspace(-2, 2, classes + 1)[1:-1]))
     columns = tuple(Column(name=f"x{index}") for index in range(features))
     held = table.take(slice(rows, None))
-    schema = Schema(columns=columns, classes=(0, 1))
+    schema = Schema(columns=columns, classes=range(classes))
     prices = PriceList.uniform([column.name for column in columns])
-    spec = ProblemSpec(schema, prices, Classification(1 - np.eye(2)))
+    spec = ProblemSpec(schema, prices, Classification(1 - np.eye(classes)))
     return Problem(Dataset(schema, table.take(slice(rows)), held, held), spec)
 
 
@@ -47,54 +55,79 @@ def seconds(work, repeats):
 def started(problem, device, **settings):
     learner, _ = start_learner(problem, MethodSettings.parse(settings).training([0.01]), device)
     shard = Shard(learner.table, learner.schedule.environments, seed=0)
-    replay = Replay(learner.schedule.replay_capacity, learner.sampler, seed=0)
-    records = shard.play(learner.explorer(), 200_000)
-    replay.add(records)
-    return learner, shard, replay, records
+    mirror = Mirror(learner.schedule.replay_capacity, len(learner.table.spec.prices), device)
+    mirror.add(shard.play(learner.explorer(), 200_000))
+    return learner, shard, mirror
 
 
-def paper_size(device):
-    """Table A.1's MiniBooNE column: 50 features, 3 x 128, batches of 100,000."""
-    problem = generated(45_359, 50)
-    settings = {"recipe": "paper", "paper": {"preset": "miniboone"}}
-    learner, shard, replay, records = started(problem, device, **settings)
-    updates = 1 if device == "cpu" else 10
-    batches = replay.sample(updates)
-    update = seconds(lambda: learner.train(batches), 7) / updates
+def speed_ups(device):
+    choices = itertools.product((False, True) if device != "cpu" else (False,), repeat=2)
+    return [dict(zip(("tf32", "cuda_graph"), choice, strict=True)) for choice in choices]
 
+
+def product_rate(device, tf32):
     side = 2048 if device == "cpu" else 8192
     matrix = torch.randn(side, side, device=device)
-    product_rate = 2 * side**3 / seconds(lambda: float((matrix @ matrix)[0, 0]), 7)
-    # Three passes forward and one backward, which needs no gradient for the inputs.
-    first, later = 100 * 128, 2 * 128 * 128 + 128 * 52
-    work = 2 * 100_000 * (4 * first + 5 * later)
-    print(f"paper: {update:.3f} s an update of 100,000, or {work / update / 1e9:.0f} GFLOP/s")
-    print(
-        f"  {work / update / product_rate:.0%} of the {product_rate / 1e9:.0f} in a matrix product"
-    )
+    with tf32_products(tf32):
+        return 2 * side**3 / seconds(lambda: float((matrix @ matrix)[0, 0]), 7)
+
+
+def paper(device, preset, speed_up):
+    features, classes = PRESETS[preset]
+    problem, settings = generated(45_359, features, classes), {"preset": preset, **speed_up}
+    learner, shard, mirror = started(problem, device, recipe="paper", paper=settings)
+    updates, repeats = (1, 3) if device == "cpu" else (learner.schedule.updates_per_round, 7)
+    update = seconds(lambda: learner.train(mirror, updates), repeats) / updates
     explorer = learner.explorer()
-    rate = 100_000 / seconds(lambda: shard.play(explorer, 100_000), 7)
-    print(f"shard: {rate:,.0f} steps a second at ε = {explorer.epsilon:.2f}, network included")
-    print(f"replay: {records.itemsize} bytes a transition")
+    first, *later = (weights.size for weights, _ in explorer.agent.layers)
+    # Three passes forward and one backward, which needs no gradient for the inputs.
+    rate = 2 * learner.schedule.samples_per_update * (4 * first + 5 * sum(later)) / update
+    most = product_rate(device, speed_up["tf32"])
+    print(f"{preset} {speed_up}: {1000 * update:.1f} ms an update, or {rate / 1e9:.0f} GFLOP/s")
+    print(f"  {rate / most:.0%} of the {most / 1e9:.0f} in a matrix product")
+    steps = 50_000 / seconds(lambda: shard.play(explorer, 50_000), 3)
+    print(f"  A shard: {steps:,.0f} steps a second at ε = {explorer.epsilon:.2f}, network included")
 
 
-def fast_scaling(device):
-    fixed = {"updates": 1000}
-    for rows, features in ((40_000, 100), (1_000_000, 100), (40_000, 200), (40_000, 2000)):
-        learner, _, replay, _ = started(generated(rows, features), device, fast=fixed)
-        batches = replay.sample(32)
-        update = seconds(lambda: learner.train(batches), 3) / 32  # noqa: B023
-        print(f"fast: {1000 * update:.1f} ms an update at {rows:,} rows x {features} features")
+class Calls(TorchDispatchMode):
+    """Counts operator calls, apart from views, which launch nothing."""
+
+    count = 0
+
+    def __torch_dispatch__(self, operator, types, arguments=(), options=None):
+        self.count += not operator.is_view
+        return operator(*arguments, **(options or {}))
+
+
+def fast(device, rows, features, speed_up):
+    settings = {"updates": 1000, **speed_up}
+    learner, _, mirror = started(generated(rows, features), device, fast=settings)
+    updates = learner.schedule.updates_per_round
+
+    def two_rounds():
+        """They hold one of SOAP's refreshes."""
+        return [learner.train(mirror, updates) for _ in range(2)]
+
+    update = seconds(two_rounds, 3) / (2 * updates)
+    with Calls() as calls:
+        two_rounds()
+    print(f"fast {speed_up}, at {rows:,} rows x {features} features:", end=" ")
+    print(f"{1000 * update:.1f} ms and {calls.count / (2 * updates):.0f} operator calls an update")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--recipes", default="paper,fast")
+    parser.add_argument("--presets", default=",".join(PRESETS))
     options = parser.parse_args()
+    sizes = ((2000, 30), (40_000, 100), (1_000_000, 100), (40_000, 200))
     with limited_threads(1):
-        for recipe in options.recipes.split(","):
-            {"paper": paper_size, "fast": fast_scaling}[recipe](options.device)
+        for speed_up in speed_ups(options.device):
+            for preset in options.presets.split(",") if "paper" in options.recipes else ():
+                paper(options.device, preset, speed_up)
+            for size in sizes if "fast" in options.recipes else ():
+                fast(options.device, *size, speed_up)
 
 
 if __name__ == "__main__":

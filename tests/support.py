@@ -11,6 +11,7 @@ from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.problem.target import Classification
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.training.registry import MethodSettings
+from cwcf_ray.training.shard import Shard
 
 
 def make_training(lambdas, mean_budgets=(), seed=0, **method):
@@ -27,3 +28,11 @@ def plain_problem(data):
 def cube_problem(sizes, make=cube):
     table = pa.table(make(sizes) | {"split": np.repeat(PART_NAMES, sizes)})
     return load_problem(ProblemSettings(split_column="split"), data=table)
+
+
+def played_mirror(learner, device="cpu"):
+    from cwcf_ray.training.mirror import Mirror
+
+    mirror = Mirror(10_000, len(learner.table.spec.prices), device)
+    mirror.add(Shard(learner.table, 64, seed=0).play(learner.explorer(), 5000))
+    return mirror

@@ -26,7 +26,7 @@ from cwcf_ray.training.environments import TrainingTable
 from cwcf_ray.training.fast.plan import FastPlan
 from cwcf_ray.training.fast.recipe import FastRecipe
 from cwcf_ray.training.loop import train
-from cwcf_ray.training.paper.experience import EpsilonGreedy, Transitions
+from cwcf_ray.training.paper.experience import EpsilonGreedy
 from cwcf_ray.training.parts import Learner, Schedule
 from cwcf_ray.training.recipe import Recipe
 from cwcf_ray.training.scaling import fit_encoding
@@ -58,15 +58,15 @@ def toy_recipe():
         def __init__(self, problem, training, plan):
             self.problem, self.lam = problem, training.lambdas[0]
             self.encoding = fit_encoding(problem, "standard")
-            self.table, self.sampler = TrainingTable.of(problem, self.encoding), Transitions(500)
+            self.table = TrainingTable.of(problem, self.encoding)
             self.schedule = Schedule(plan.rounds, 1, 500, 1000, 500, 50, 10_000, 1)
             self.sums = np.zeros(self.encoding.features)
 
         def explorer(self):
             return EpsilonGreedy(self.agent(0), epsilon=1)
 
-        def train(self, batches):
-            (records,) = batches["now"]
+        def train(self, replay, updates):
+            records = {name: replay.field(name).numpy() for name in ("row", "known")}
             known = np.unpackbits(records["known"], axis=1)[:, : len(self.sums)]
             signs = 2 * self.problem.data.train.labels[records["row"]] - 1
             self.sums = self.sums + signs @ (self.table.encoded[records["row"]] * known)

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from cwcf_ray.training.environments import TrainingTable
 from cwcf_ray.training.feed import Feed
-from cwcf_ray.training.parts import Drawn, Experience, Explorer, Learner, Metrics, Sampler
+from cwcf_ray.training.parts import Experience, Explorer, Learner
 from cwcf_ray.training.replay import Replay
 from cwcf_ray.training.shard import Shard
 
@@ -39,9 +39,7 @@ class ShardActor(Shard):
 
 
 class ReplayActor(Replay):
-    def __init__(self, capacity: int, sampler: Sampler, seed: int) -> None:
-        threadpool_limits(1)
-        super().__init__(capacity, sampler, seed)
+    """Named for `ps` and Ray's dashboard."""
 
 
 class ActorFeed(Feed):
@@ -62,32 +60,31 @@ class ActorFeed(Feed):
             shard.remote(self._table, schedule.environments // shards, s) for s in seeds
         ]
         replay: Any = ray.remote(ReplayActor).options(num_cpus=0)
-        self._replay_actor = replay.remote(schedule.replay_capacity, learner.sampler, seed)
+        self._replay_actor = replay.remote(schedule.replay_capacity, len(learner.table.spec.prices))
 
-    def start(self, saved: bytes | None) -> Metrics:
+    def start(self, saved: bytes | None) -> Experience:
         if saved is None:
-            ready = self._replay_actor.exchange.remote(0, *self._play(self._schedule.prefill_steps))
+            ready = self._replay_actor.add.remote(*self._play(self._schedule.prefill_steps))
         else:
             ready = self._replay_actor.restore.remote(saved)
         for _ in range(AHEAD):
             # A saved replay already holds the rounds that were on their way.
             self.ask(play=saved is None)
-        filled: Drawn | None = ray.get(ready)
-        return filled.counts if filled else {}
+        filled: Experience = ray.get(ready)
+        return filled
 
     def ask(self, play: bool = True) -> None:
         """Have one more round played with the learner's weights of now, if one is left."""
         if self._asked < self._schedule.rounds:
             played = self._play(self._schedule.steps_per_round) if play else []
-            drawn = self._replay_actor.exchange.remote(self._schedule.updates_per_round, *played)
-            self._coming.append((drawn, self._learner.update))
+            self._coming.append((self._replay_actor.add.remote(*played), self._learner.update))
             self._asked += 1
 
-    def take(self) -> tuple[Drawn, int]:
-        drawn, update = self._coming.popleft()
-        return ray.get(drawn), self._learner.update - update
+    def take(self) -> tuple[Experience, int]:
+        played, update = self._coming.popleft()
+        return ray.get(played), self._learner.update - update
 
-    def save(self) -> tuple[bytes, list[Drawn]]:
+    def save(self) -> tuple[bytes, list[Experience]]:
         saved, *coming = ray.get(
             [self._replay_actor.save.remote(), *(ref for ref, _ in self._coming)]
         )

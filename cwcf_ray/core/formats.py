@@ -111,5 +111,5 @@ RESULTS = Format("a trial's results", 2)
 POLICY_INDEX = Format("an index of policies", 1)
 CHECKPOINT = Format("a checkpoint", 1)
 # The learner's part of a checkpoint.
-LEARNER_STATE = Format("a learner's state", 2)
+LEARNER_STATE = Format("a learner's state", 3)
 GATING_RESULTS = Format("a gating result", 1)

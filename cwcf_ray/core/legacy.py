@@ -51,3 +51,13 @@ def index_from_frontier_csv(content: bytes) -> list[dict[str, Any]]:
         for row in csv.DictReader(io.StringIO(content.decode("utf-8-sig")), restval="")
         if row["policy"]
     ]
+
+
+def optimiser_state(saved: dict[str, Any]) -> dict[str, Any]:
+    """The paper's recipe once saved the state of torch's own Adam or RMSprop."""
+    if "param_groups" not in saved:
+        return saved
+    states = [saved["state"][index] for index in sorted(saved["state"])]
+    squares = [state.get("exp_avg_sq", state.get("square_avg")) for state in states]
+    means = [s.get("exp_avg", 0 * square) for s, square in zip(states, squares, strict=True)]
+    return {"mean": means, "square": squares}

@@ -1,31 +1,14 @@
 """The training rows on the learner's device, where network inputs are built from records."""
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
 from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.core.arrays import Floats, Records
+from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.problem import ProblemSpec
-
-
-class Steps(NamedTuple):
-    """Records, field by field."""
-
-    row: Tensor
-    spent: Tensor
-    action: Tensor
-    steps_left: Tensor
-    explored: Tensor
-    known: Tensor
-    legal: Tensor
-
-    def at(self, index: int | slice) -> "Steps":
-        return Steps(*(field[index] for field in self))
 
 
 class DeviceTable:
@@ -45,6 +28,7 @@ class DeviceTable:
         self._membership = self.floats(prices.membership)
         self._payers = self.floats(prices.membership * ~prices.free[:, None])
         self._bits = self.floats(np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1))
+        self._ones = self._bits.sum(dim=1)
         owners = encoding.feature_of_channel
         one_each = np.array_equal(owners, np.arange(self.features))
         self._owners = None if one_each else torch.tensor(owners, device=device)
@@ -52,25 +36,23 @@ class DeviceTable:
     def floats(self, array: ArrayLike) -> Tensor:
         return torch.tensor(np.asarray(array), dtype=torch.float32, device=self.device)
 
-    def send(self, records: Records) -> Steps:
-        """Start a whole round's copy, so that no update waits for its batch."""
-        steps = Steps(*(torch.from_numpy(np.array(records[name])) for name in Steps._fields))
-        if self.device.type == "cuda":
-            steps = Steps(*(field.pin_memory() for field in steps))
-        steps = Steps(*(field.to(self.device, non_blocking=True) for field in steps))
-        return steps._replace(row=steps.row.long(), action=steps.action.long())
-
     def unpack(self, packed: Tensor) -> Tensor:
         """Bytes to a 0 or 1 for each feature."""
-        bits = self._bits.index_select(0, packed.flatten().int())
-        return bits.view(len(packed), -1)[:, : self.features]
+        bits = self._bits.index_select(0, packed.int().flatten())
+        return bits.view(*packed.shape[:-1], -1)[..., : self.features]
+
+    def count(self, packed: Tensor) -> Tensor:
+        """How many features these bytes name."""
+        return self._ones.index_select(0, packed.int().flatten()).view(packed.shape).sum(dim=-1)
 
     def by_channel(self, known: Tensor) -> Tensor:
-        return known if self._owners is None else known.index_select(1, self._owners)
+        if self._owners is None:
+            return known
+        return known.flatten(0, -2).index_select(1, self._owners).view(*known.shape[:-1], -1)
 
     def budget_left(self, spent: Tensor) -> Tensor:
         """The twin of `States.budget_left`."""
-        return (1 - spent / self._budget if self._budget else torch.zeros_like(spent))[:, None]
+        return (1 - spent / self._budget if self._budget else torch.zeros_like(spent))[..., None]
 
     def prices_after(self, known: Tensor) -> Tensor:
         """The twin of `PriceList.after`, in units of the largest price.

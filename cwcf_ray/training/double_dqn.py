@@ -22,7 +22,7 @@ def double_q_target(
 ) -> Tensor:
     """The paper's equation 3, clipped as in Algorithm 1. `discount` is 0 where an episode ends."""
     next_value = next_target.gather(1, best_legal(next_online, next_legal)).squeeze(1)
-    return (reward + discount * next_value).clamp(lowest, 0)
+    return reward.addcmul(discount, next_value).clamp_(lowest, 0)
 
 
 def purchase_target(
@@ -33,7 +33,7 @@ def purchase_target(
     Values are ranked by their price, so a cheap purchase earns only its share of a dear successor.
     Otherwise any cheap, useless feature would outrank that successor.
     """
-    return reward + discount * (price / next_price).clamp(max=1) * next_value
+    return reward.addcmul((price / next_price).clamp_(max=1), next_value, value=discount)
 
 
 def going_on_target(
@@ -44,4 +44,4 @@ def going_on_target(
     `improvement` is the step's fall in loss. The online network says whether the next state is
     worth leaving, and the target network by how much.
     """
-    return improvement + torch.where(next_online > next_charge, next_target - next_charge, 0)
+    return improvement + (next_target - next_charge).masked_fill_(next_online <= next_charge, 0)

@@ -16,7 +16,8 @@ from cwcf_ray.storage.checkpoints import CheckpointFile
 from cwcf_ray.training.checkpoint import dump_learner, start_learner
 from cwcf_ray.training.feed import Feed
 from cwcf_ray.training.meter import Meter
-from cwcf_ray.training.parts import Learner, Metrics
+from cwcf_ray.training.mirror import Mirror
+from cwcf_ray.training.parts import Experience, Learner, Metrics
 from cwcf_ray.training.recipe import Training
 
 
@@ -58,20 +59,22 @@ def training_loop(
     with meter.stage("start"):
         learner, plan = start_learner(problem, training, device, parts.pop("learner", None))
     schedule, first_update = learner.schedule, learner.update
+    features = len(learner.table.spec.prices)
+    mirror = Mirror(schedule.replay_capacity, features, device)
 
     with closing(make_feed(learner, training.seed)) as feed:
         with meter.stage("start"):
-            meter.add(feed.start(parts.pop("replay", None)))
+            meter.add(_mirrored(feed.start(parts.pop("replay", None)), mirror))
         round_ = first_update // schedule.updates_per_round
         while round_ + learner.skipped_rounds < schedule.rounds:
             round_ += 1
             with meter.stage("wait"):
-                drawn, lag = feed.take()
+                played, lag = feed.take()
             with meter.stage("learn"):
-                losses = learner.train(drawn.batches)
+                meter.add(_mirrored(played, mirror))
+                losses = learner.train(mirror, schedule.updates_per_round)
             with meter.stage("publish"):
                 feed.ask()
-            meter.add(drawn.counts)
             meter.add({"samples": schedule.updates_per_round * schedule.samples_per_update})
 
             is_last = round_ + learner.skipped_rounds == schedule.rounds
@@ -100,14 +103,19 @@ def training_loop(
     return Trained(learner.finish(), history, plan)
 
 
+def _mirrored(played: Experience, mirror: Mirror) -> Metrics:
+    mirror.add(played.records)
+    return played.counts
+
+
 def _save(
     checkpoint: CheckpointFile, facts: dict[str, Any], learner: bytes, feed: Feed, meter: Meter
 ) -> None:
     replay, coming = feed.save()
     # The rounds on their way are in the replay, and won't be played again.
     counted = Meter(meter.totals())
-    for drawn in coming:
-        counted.add(drawn.counts)
+    for played in coming:
+        counted.add(played.counts)
     checkpoint.write(facts | {"totals": counted.totals()}, {"learner": learner, "replay": replay})
 
 

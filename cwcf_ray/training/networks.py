@@ -3,14 +3,14 @@
 import copy
 import itertools
 import math
-from typing import Self
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from cwcf_ray.agents.perceptron import Layers
-from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.training.parts import Metrics
+
+Network = TypeVar("Network", bound=nn.Module)
 
 
 class Perceptron(nn.Module):
@@ -44,14 +44,6 @@ class Perceptron(nn.Module):
             inputs = torch.addmm(bias, inputs.relu_() if depth else inputs, weights)
         return inputs
 
-    def frozen_copy(self) -> Self:
-        return copy.deepcopy(self).requires_grad_(False)
-
-    @torch.no_grad()
-    def follow(self, online: "Perceptron", rate: float) -> None:
-        """The soft target update, φ := (1 - ρ) φ + ρ θ."""
-        torch._foreach_lerp_([*self.weights, *self.biases], [*online.weights, *online.biases], rate)
-
     def layers(self) -> Layers:
         return tuple(
             (weights.detach().cpu().numpy().copy(), bias.detach().cpu().numpy().copy())
@@ -79,9 +71,17 @@ class Ensemble(Perceptron):
         return tuple((weights[index], bias[index, 0]) for weights, bias in self.layers())
 
 
-def read_losses(losses: dict[str, Tensor], update: int) -> Metrics:
-    """Bring a round's losses to the host, which is the only wait on the device."""
-    metrics = {f"loss/{name}": float(loss) for name, loss in losses.items()}
-    if not all(math.isfinite(loss) for loss in metrics.values()):
-        raise CwcfError(f"Training diverged by update {update}. Try a lower learning rate.")
-    return metrics
+def frozen_copy(network: Network) -> Network:
+    return copy.deepcopy(network).requires_grad_(False)
+
+
+class TargetUpdate:
+    """The soft target update, φ := (1 - ρ) φ + ρ θ."""
+
+    def __init__(self, target: nn.Module, online: nn.Module) -> None:
+        self._target = [parameter.detach() for parameter in target.parameters()]
+        self._online = [parameter.detach() for parameter in online.parameters()]
+
+    def __call__(self, rate: float | Tensor) -> None:
+        rates: Any = [rate] * len(self._target) if isinstance(rate, Tensor) else rate
+        torch._foreach_lerp_(self._target, self._online, rates)

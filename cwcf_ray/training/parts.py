@@ -1,13 +1,14 @@
 """The parts of training, and what each may ask of the others.
 
 Training goes in rounds. In one, shards play the learner's latest explorer, replay takes their
-records and draws batches, and the learner trains on those. Only the learner needs torch.
+records and passes them on, and the learner trains on batches from its mirror of the replay.
+Only the learner needs torch.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -16,10 +17,9 @@ from cwcf_ray.core.arrays import Bools, Floats, Ints, Records
 from cwcf_ray.problem.states import States
 from cwcf_ray.training.environments import TrainingTable
 
-# Named arrays of records. The first axis of each counts updates.
-Batches: TypeAlias = dict[str, Records]
-# Draws batches for some number of updates from the stored records.
-Sampler: TypeAlias = Callable[[Records, int, np.random.Generator], Batches]
+if TYPE_CHECKING:
+    from cwcf_ray.training.mirror import Mirror
+
 Metrics: TypeAlias = dict[str, float]
 
 
@@ -48,11 +48,6 @@ class Experience(NamedTuple):
     counts: Metrics
 
 
-class Drawn(NamedTuple):
-    batches: Batches
-    counts: Metrics
-
-
 class Moves(NamedTuple):
     # A feature to buy or, to end the episode, the number of features plus a class.
     actions: Ints
@@ -68,7 +63,6 @@ class Explorer(Protocol):
 class Learner(ABC):
     schedule: Schedule
     table: TrainingTable
-    sampler: Sampler
     # Updates made so far.
     update: int = 0
     # `evaluate` may raise this, to end sooner when more training would not help.
@@ -78,7 +72,7 @@ class Learner(ABC):
     def explorer(self) -> Explorer: ...
 
     @abstractmethod
-    def train(self, batches: Batches) -> Metrics:
+    def train(self, replay: "Mirror", updates: int) -> Metrics:
         """Make one round's updates and return its mean losses. Raises if they diverge."""
 
     @abstractmethod

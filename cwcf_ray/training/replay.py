@@ -1,4 +1,4 @@
-"""A ring of the latest records. Each recipe brings its own way of drawing from it."""
+"""The record of the latest steps, which a checkpoint saves. The learner draws from its mirror."""
 
 import time
 
@@ -6,61 +6,47 @@ import numpy as np
 
 from cwcf_ray.core.arrays import Records
 from cwcf_ray.core.formats import pack, unpack
-from cwcf_ray.training.environments import record_type
-from cwcf_ray.training.parts import Batches, Drawn, Experience, Metrics, Sampler
+from cwcf_ray.training.environments import join, record_type
+from cwcf_ray.training.parts import Experience, Metrics
 
 
 class Replay:
     """The ring overwrites an episode from its start, so what follows any record is intact."""
 
-    def __init__(self, capacity: int, sampler: Sampler, seed: int) -> None:
-        self._capacity = capacity
-        self._sampler = sampler
-        self._random = np.random.default_rng([seed, 2])
-        self._ring: Records = np.empty(0, record_type(1))
+    def __init__(self, capacity: int, features: int) -> None:
+        self._ring: Records = np.zeros(capacity, record_type(features))
+        self._features = features
         self._added = 0
 
     def __len__(self) -> int:
-        return min(self._added, self._capacity)
+        return min(self._added, len(self._ring))
 
-    def add(self, records: Records) -> None:
-        if not len(self._ring):
-            self._ring = np.zeros(self._capacity, records.dtype)
-        records = records[-self._capacity :]
-        start = self._added % self._capacity
-        before_end = min(len(records), self._capacity - start)
+    def add(self, *played: Experience) -> Experience:
+        """Take in what the shards played, and pass it on as one."""
+        begun = time.perf_counter()
+        counts: Metrics = {}
+        for _, shard_counts in played:
+            for name, count in shard_counts.items():
+                counts[name] = counts.get(name, 0) + count
+        records = join([self._ring[:0], *(part.records for part in played)])[-len(self._ring) :]
+        start = self._added % len(self._ring)
+        before_end = min(len(records), len(self._ring) - start)
         _copy(records[:before_end], self._ring[start:])
         _copy(records[before_end:], self._ring)
         self._added += len(records)
-
-    def sample(self, updates: int) -> Batches:
-        return self._sampler(self._ring[: len(self)], updates, self._random)
-
-    def exchange(self, updates: int, *played: Experience) -> Drawn:
-        """Take in what the shards played, then draw batches for so many updates."""
-        begun = time.perf_counter()
-        counts: Metrics = {}
-        for records, shard_counts in played:
-            self.add(records)
-            for name, count in shard_counts.items():
-                counts[name] = counts.get(name, 0) + count
-        batches = self.sample(updates) if updates else {}
-        return Drawn(batches, {**counts, "seconds/replay": time.perf_counter() - begun})
+        return Experience(records, {**counts, "seconds/replay": time.perf_counter() - begun})
 
     def save(self) -> bytes:
-        facts = {
-            "added": self._added,
-            "features": 8 * self._ring.dtype["known"].itemsize,
-            "random": self._random.bit_generator.state,
-        }
+        facts = {"added": self._added, "features": self._features}
         return pack(facts, {"records": self._ring[: len(self)].view(np.uint8)})
 
-    def restore(self, checkpoint: bytes) -> None:
+    def restore(self, checkpoint: bytes) -> Experience:
+        """Returns all the records, oldest first."""
         facts, parts = unpack(checkpoint)
+        saved = np.frombuffer(parts["records"], self._ring.dtype)
+        oldest = facts["added"] % len(self._ring)
         self._added = 0
-        self.add(np.frombuffer(parts["records"], record_type(facts["features"])))
-        self._added = facts["added"]
-        self._random.bit_generator.state = facts["random"]
+        return Experience(self.add(Experience(join([saved[oldest:], saved[:oldest]]), {}))[0], {})
 
 
 def _copy(source: Records, destination: Records) -> None:

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+import torch
 
 from cwcf_ray.training.checkpoint import start_learner
 from cwcf_ray.training.environments import record_type
-from cwcf_ray.training.paper.experience import Transitions
+from cwcf_ray.training.fast import draws
+from cwcf_ray.training.mirror import Mirror
 from cwcf_ray.training.replay import Replay
 from cwcf_ray.training.shard import Shard
 from tests.support import make_training
@@ -45,19 +47,46 @@ def test_a_shard_returns_whole_legal_episodes_and_holds_its_rate(learner):
     check_successors(records[:-1], records[1:])
 
 
-def test_replay_keeps_successors_as_the_ring_wraps_and_across_a_checkpoint(learner):
-    shard, replay = Shard(learner.table, 64, seed=0), Replay(1001, Transitions(500), seed=0)
-    for steps in (700, 3000, 300, 500):
-        replay.add(shard.play(learner.explorer(), steps))
-        batches = replay.sample(2)
-        check_successors(batches["now"], batches["next"])
-    assert len(replay) == 1001
-    restored = Replay(1001, Transitions(500), seed=9)
-    restored.restore(replay.save())
-    more = shard.play(learner.explorer(), 200)
-    replay.add(more)
-    restored.add(more)
-    assert restored.sample(1)["now"].tobytes() == replay.sample(1)["now"].tobytes()
+def held_by(mirror):
+    steps, records = mirror.take(torch.arange(len(mirror))), np.zeros(len(mirror), record_type(4))
+    for name, field in steps._asdict().items():
+        records[name] = field.numpy()
+    return records
+
+
+def test_the_mirror_holds_what_the_replay_holds_as_the_ring_wraps_and_across_a_checkpoint(learner):
+    shard, replay, mirror = Shard(learner.table, 64, 0), Replay(1001, 4), Mirror(1001, 4, "cpu")
+    played = np.zeros(0, record_type(4))
+    for steps in (700, 3000, 300, 500, 400):
+        experience = shard.collect(learner.explorer(), steps)
+        played = np.concatenate([played, experience.records])
+        mirror.add(replay.add(experience).records)
+        records = held_by(mirror)
+        check_successors(records, np.roll(records, -1))
+        assert sorted(map(bytes, records)) == sorted(map(bytes, played[-1001:]))
+        restored = Replay(1001, 4).restore(replay.save()).records
+        assert restored.tobytes() == played[-1001:].tobytes()
+
+
+@pytest.mark.parametrize("rows", [[0, 0, 1, 1, 1, 2, 0, 3, 3, 2], [0, 0, 1, 3, 1]])
+def test_windows_come_from_each_group_in_turn_and_follow_its_records(rows):
+    records, mirror = np.zeros(len(rows), record_type(4)), Mirror(20, 4, "cpu")
+    records["row"] = rows
+    mirror.add(records)
+    groups = torch.arange(4, dtype=torch.int8)
+    places = draws.windows(mirror, (50, 3, 8), torch.Generator().manual_seed(0), groups, 4).numpy()
+    for group in range(4):
+        own = [at for at, row in enumerate(rows) if row == group or group not in rows]
+        drawn = places[:, :, 2 * group : 2 * group + 2].transpose(0, 2, 1).reshape(-1, 3)
+        assert set(map(tuple, drawn)) == {tuple((3 * own)[at : at + 3]) for at in range(len(own))}
+
+
+def test_fuller_masks_are_the_second_fullest_of_four_states(learner):
+    records, mirror = np.zeros(2, record_type(9)), Mirror(2, 9, "cpu")
+    records["known"] = [[128, 0], [1, 128]]  # One feature, and two.
+    mirror.add(records)
+    places = draws.fuller_states(mirror, learner._rows, (2, 10_000), learner.random)
+    assert places.float().mean() == pytest.approx(11 / 16, abs=0.01)
 
 
 def test_a_transition_takes_27_bytes_at_50_features():

@@ -8,11 +8,9 @@ from cwcf_ray.agents.rollout import play
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
-from cwcf_ray.training.environments import record_type
 from cwcf_ray.training.fast.classifier import noise_grades
 from cwcf_ray.training.fast.columns import best_cuts, with_steps
 from cwcf_ray.training.fast.curve import HeldOut, trace
-from cwcf_ray.training.fast.experience import StatesAndWindows
 from cwcf_ray.training.fast.shortlist import choose_shortlist, narrow, widen
 from cwcf_ray.training.loop import train
 from tests.support import cube_problem, make_training, plain_problem
@@ -225,15 +223,6 @@ def test_only_weak_features_get_more_noise():
     # Weighted by themselves, these gains have a geometric mean of 2 ** -1.75.
     grades = noise_grades(np.array([1 / 2, 1 / 4, 1 / 8, 1 / 8, 1e-12]))
     assert grades == pytest.approx([1, 1, 0.64 * 2**2.5, 0.64 * 2**2.5, 15])
-
-
-@pytest.mark.parametrize(("focus", "share"), [(False, 1 / 2), (True, 11 / 16)])
-def test_fuller_masks_are_the_second_fullest_of_four_states(focus, share):
-    records = np.zeros(2, record_type(9))
-    records["known"] = [[128, 0], [1, 128]]  # One feature, and two.
-    sampler = StatesAndWindows(10_000, 1, 2, prefer_fuller=focus, groups=np.zeros(1, int))
-    known = sampler(records, 2, np.random.default_rng(0))["states"]["known"]
-    assert (known[..., 1] > 0).mean() == pytest.approx(share, abs=0.01)
 
 
 def test_a_wide_table_with_many_rows_finds_its_few_telling_features():

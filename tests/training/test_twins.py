@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
@@ -11,9 +12,9 @@ from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.target import Classification
 from cwcf_ray.training.checkpoint import start_learner
 from cwcf_ray.training.double_dqn import best_legal
-from cwcf_ray.training.replay import Replay
-from cwcf_ray.training.shard import Shard
-from tests.support import cube_problem, make_training
+from cwcf_ray.training.paper.transitions import Transitions
+from cwcf_ray.training.torch_learner import by_update
+from tests.support import cube_problem, make_training, played_mirror
 
 FEATURES = [
     Feature(name=f"f{i}", columns=(i, i + 10), cost=i, group="g", discounted_cost=i / 3)
@@ -33,13 +34,15 @@ def priced_cube(hard_budget):
     return replace(problem, spec=ProblemSpec(schema, PriceList(FEATURES), target, hard_budget))
 
 
-def trained_with_states(problem, batch_name, **method):
+def trained_with_states(problem, shape, **method):
     """A learner, some of its records, and their states as `States` itself would have them."""
     learner, _ = start_learner(problem, make_training([0.01], **method), "cpu")
-    replay = Replay(10_000, learner.sampler, seed=0)
-    replay.add(Shard(learner.table, 64, seed=0).play(learner.explorer(), 5000))
-    learner.train(replay.sample(30))
-    (records,) = replay.sample(1)[batch_name]
+    replay = played_mirror(learner)
+    learner.train(replay, 30)
+    steps = replay.take(replay.draw(shape, learner.random))
+    records = {
+        name: field.flatten(0, len(shape) - 1).numpy() for name, field in steps._asdict().items()
+    }
 
     spec = problem.spec
     states = spec.start(problem.data.train.values[records["row"]])
@@ -47,7 +50,7 @@ def trained_with_states(problem, batch_name, **method):
     states.known, states.bought = known, known & ~spec.prices.free
     # Records keep it in float32, and every price is a whole number of thirds.
     states.spent = np.round(records["spent"].astype(float) * 9 * 3) / 3
-    return learner, records, states
+    return learner, steps, states
 
 
 @pytest.mark.parametrize("hard_budget", [None, 12])
@@ -55,12 +58,12 @@ def test_the_fast_recipe(hard_budget):
     fast = {"updates": 450, "width": 32, "frequencies": (1, 4), "random_starts": False}
     # With more members, the planner is shown another one's beliefs for each group of windows.
     fast["members"] = 1
-    learner, records, states = trained_with_states(priced_cube(hard_budget), "windows", fast=fast)
+    learner, steps, states = trained_with_states(priced_cube(hard_budget), (1, 5, 128), fast=fast)
     planner, agent = learner._planner, learner.explorer().agent
-    view = planner._view(learner._rows.send(records))
-    values, continuations = planner._values(planner.target, view)
-    ranked = values / planner._ranking(view)
-    found = agent.action_values(learner.table.encoded[records["row"]], states)
+    ((view,),) = by_update(learner._planner_batches(steps))
+    values, continuations = planner.values(planner.target, view)
+    ranked = values / view.ranking_prices
+    found = agent.action_values(learner.table.encoded[steps.row.flatten()], states)
 
     def flat(tensor):
         return tensor.flatten(0, 1).numpy()
@@ -69,11 +72,11 @@ def test_the_fast_recipe(hard_budget):
     assert np.array_equal(legal, flat(view.legal) > 0)
     barred = ~(legal | states.known)
     assert barred[:, 4].any() and barred[:, 9].any() == (hard_budget is not None)
-    assert flat(view.prices) * 9 == pytest.approx(states.prices.after(states.bought))
+    assert flat(view.prices)[legal] * 9 == pytest.approx(states.prices.after(states.bought)[legal])
     assert found.continuations == pytest.approx(flat(continuations), abs=1e-5)
     assert found.scores[legal] == pytest.approx(flat(ranked / view.value_scale)[legal], rel=1e-4)
 
-    can_buy, best = legal.any(axis=1), flat(best_legal(ranked, view.legal))[:, 0]
+    can_buy, best = legal.any(axis=1), flat(ranked).argmax(axis=1)
     assert np.array_equal(found.best[can_buy], best[can_buy])
     # Without a budget, prices must really have changed the choice. With one they have no say.
     by_value_alone = flat(best_legal(values, view.legal))[:, 0]
@@ -83,10 +86,11 @@ def test_the_fast_recipe(hard_budget):
 @pytest.mark.parametrize("hard_budget", [None, 12])
 def test_the_papers_recipe(hard_budget):
     method = {"recipe": "paper", "paper": {"width": 32}}
-    learner, records, states = trained_with_states(priced_cube(hard_budget), "now", **method)
-    steps = learner._rows.send(records)
-    expected = learner._online(learner._inputs(learner._rows.encoded[steps.row], steps)).detach()
-    found = learner.explorer().agent.values(learner.table.encoded[records["row"]], states)
+    learner, steps, states = trained_with_states(priced_cube(hard_budget), (512,), **method)
+    twice = (torch.stack([field] * 2) for field in (steps.spent, steps.known, steps.legal))
+    batch = Transitions(steps.row, None, None, None, *twice)
+    expected = learner._online(learner._transitions.inputs(batch)[0]).detach()
+    found = learner.explorer().agent.values(learner.table.encoded[steps.row.flatten()], states)
     legal = np.isfinite(found)
     assert np.array_equal(legal[:, :10], learner._rows.unpack(steps.legal) > 0)
     assert found[legal] == pytest.approx(expected.numpy()[legal], abs=1e-5)

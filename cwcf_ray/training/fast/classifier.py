@@ -1,5 +1,7 @@
 """What is the class? An ensemble of networks on masked values, trained by cross-entropy."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -8,13 +10,14 @@ from cwcf_ray.agents.inputs import predictor_inputs
 from cwcf_ray.agents.perceptron import Layers
 from cwcf_ray.agents.predictor import NetworkPredictor, Predictor
 from cwcf_ray.core.arrays import Floats
-from cwcf_ray.training.device_table import DeviceTable, Steps
+from cwcf_ray.training.device_table import DeviceTable
 from cwcf_ray.training.fast.columns import best_cuts
 from cwcf_ray.training.fast.plan import FastPlan
 from cwcf_ray.training.fast.pool import Pool
 from cwcf_ray.training.fast.soap import Soap
 from cwcf_ray.training.fast.survey import Shortlisted
-from cwcf_ray.training.networks import Ensemble
+from cwcf_ray.training.networks import Ensemble, TargetUpdate, frozen_copy
+from cwcf_ray.training.optimisers import Rates
 
 
 def noise_grades(importances: Floats) -> Floats:
@@ -25,6 +28,13 @@ def noise_grades(importances: Floats) -> Floats:
     typical = np.exp(np.average(np.log(importances), weights=importances))
     grades: Floats = np.clip((0.8 * typical / importances) ** 2, 1, 15)
     return grades
+
+
+class ClassifierBatch(NamedTuple):
+    inputs: Tensor
+    # Members x classes x rows: what each log-probability adds to the loss.
+    weights: Tensor
+    target_rate: Tensor
 
 
 class Classifier:
@@ -52,52 +62,62 @@ class Classifier:
         sizes = [self.layout.width, *[plan.width] * plan.layers, table.spec.target.outputs]
         self.online = Ensemble(sizes, seed, device, plan.members)
         # A running average of the online network, which the planner and the policy use.
-        self.target = self.online.frozen_copy()
+        self.target = frozen_copy(self.online)
+        self._follow = TargetUpdate(self.target, self.online)
         # The same, as it was before it learned from any held-out row.
-        self.held_out = self.online.frozen_copy() if plan.refit else self.target
+        self.held_out = frozen_copy(self.online) if plan.refit else self.target
         self.optimiser = Soap(self.online.parameters(), plan.weight_decay, plan.optimiser == "soap")
 
     def predictor(self, layers: Layers) -> Predictor:
         frequencies = np.array(self._plan.frequencies)
         return NetworkPredictor(self._table.encoding, layers, frequencies, self._cuts)
 
-    def inputs(
-        self, encoded: Tensor, known: Tensor, random: torch.Generator | None = None
-    ) -> Tensor:
+    def inputs(self, rows: Tensor, known: Tensor, random: torch.Generator | None = None) -> Tensor:
         """They get noise if `random` is given, but only after the cuts are taken."""
+        # torch picks columns several times faster from a matrix than from more axes.
+        encoded, known = self._table.encoded.index_select(0, rows.flatten()), known.flatten(0, -2)
         visible, blocks = self._table.by_channel(known), {"known": known}
         if "cuts" in self.layout.at:
             channels, thresholds, below, rise = self._device_cuts
-            past = encoded.index_select(1, channels) > thresholds
+            past = encoded.index_select(1, channels).gt_(thresholds)
             blocks["cuts"] = below.addcmul(rise, past) * visible.index_select(1, channels)
         if random and self._plan.noise:
             shape = (len(encoded), len(self._continuous))
             noise = torch.randn(shape, generator=random, device=encoded.device)
-            encoded = encoded.index_add(1, self._continuous, noise * self._noise)
+            encoded.index_add_(1, self._continuous, noise.mul_(self._noise))
         blocks["values"] = encoded * visible
         if self._plan.frequencies:
             angles = blocks["values"].index_select(1, self._continuous)[:, None] * self._frequencies
             cosines = angles.cos() * visible.index_select(1, self._continuous)[:, None]
             blocks |= {"sines": angles.sin().flatten(1), "cosines": cosines.flatten(1)}
-        return torch.cat(self.layout.arrange(**blocks), dim=1)
+        return torch.cat(self.layout.arrange(**blocks), dim=1).view(*rows.shape, -1)
 
-    def learn(self, states: Steps, update: int, random: torch.Generator) -> Tensor:
-        plan, table, count = self._plan, self._table, len(states.row)
-        refitting = plan.is_refitting(update)
-        draws = torch.rand((2, count), generator=random, dtype=torch.float64, device=table.device)
+    def batches(
+        self, played: Tensor, known: Tensor, first: int, random: torch.Generator
+    ) -> ClassifierBatch:
+        """For the updates from `first` on, given the rows and packed masks of played states."""
+        plan, table = self._plan, self._table
+        refitting = plan.is_refitting(first)
+        shape = (2, *played.shape)
+        draws = torch.rand(shape, generator=random, dtype=torch.float64, device=table.device)
         total = self._chances[-1 if refitting or plan.members > 1 else self._training_rows - 1]
         # A mask that the policy chose for a row can be a fingerprint, by which the classifier
         # learns that row by heart. On a fresh row, it says nothing.
         fresh = torch.searchsorted(self._chances, draws[0] * total)
-        rows = torch.where(draws[1] < plan.own_rows, states.row, fresh)
-        encoded = table.encoded.index_select(0, rows)
+        rows = torch.where(draws[1] < plan.own_rows, played, fresh)
         learners = self._learns_from[rows].clamp(min=float(refitting))
-        inputs = self.inputs(encoded, table.unpack(states.known), random)
-        log_beliefs = self.online(inputs.expand(plan.members, -1, -1)).mT.log_softmax(dim=1)
-        weights = (learners * table.weights[rows, None]).T[:, None] * self.targets[rows].T
-        loss: Tensor = -(weights * log_beliefs).sum() / learners.sum().clamp(min=1)
-        self.optimiser.step(loss, plan.learning_rate * plan.rate_factor(update))
-        self.target.follow(self.online, max(plan.target_rate, 3 / (update + 3)))
-        if plan.refit and not refitting:
-            self.held_out.follow(self.target, 1)
+        shares = learners / learners.sum(dim=(1, 2), keepdim=True).clamp(min=1)
+        weights = -table.weights[rows, None] * shares
+        updates = range(first, first + len(rows))
+        return ClassifierBatch(
+            self.inputs(rows, table.unpack(known), random),
+            weights.mT[:, :, None] * self.targets[rows].mT[:, None],
+            table.floats([max(plan.target_rate, 3 / (update + 3)) for update in updates]),
+        )
+
+    def learn(self, batch: ClassifierBatch, rates: Rates) -> Tensor:
+        logits = self.online(batch.inputs.expand(self._plan.members, -1, -1))
+        loss: Tensor = (batch.weights * logits.mT.log_softmax(dim=1)).sum()
+        self.optimiser.step(torch.autograd.grad(loss, self.optimiser.parameters), rates)
+        self._follow(batch.target_rate)
         return loss.detach()

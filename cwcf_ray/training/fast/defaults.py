@@ -75,6 +75,8 @@ DEFAULTS: dict[str, tuple[Any, ...]] = {
     "failing_share":    (0.5,),
     "stall":            (0.35,),
     "calibrate":        (True,),
+    "tf32":             (False,),
+    "cuda_graph":       (False,),
 }
 # fmt: on
 

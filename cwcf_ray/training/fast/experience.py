@@ -1,14 +1,14 @@
-"""How the fast recipe explores, and how it draws from replay. No torch."""
+"""How the fast recipe explores. No torch."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from cwcf_ray.agents.fast_agent import FastAgent, ranking_prices
-from cwcf_ray.core.arrays import Floats, Ints, Records
+from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.states import States
-from cwcf_ray.training.parts import Batches, Moves
+from cwcf_ray.training.parts import Moves
 
 # An episode's chance of ending grows to this as more of the λ would stop. So training dwells on the
 # states that many of them reach, and still looks a little beyond where they all stop.
@@ -62,41 +62,3 @@ def _draw(odds: Floats, random: np.random.Generator) -> Ints:
     totals = odds.cumsum(axis=1)
     drawn: Ints = (totals > random.random((len(odds), 1)) * totals[:, -1:]).argmax(axis=1)
     return drawn
-
-
-@dataclass(frozen=True)
-class StatesAndWindows:
-    """Single states for the classifier, and runs of consecutive steps for the planner."""
-
-    states: int
-    windows: int
-    window: int
-    # Whether the classifier's states gather around the usual length of an episode.
-    prefer_fuller: bool
-    # Each row's group. The windows come from each group in turn, in equal numbers.
-    groups: Ints
-
-    def __call__(self, records: Records, updates: int, random: np.random.Generator) -> Batches:
-        if self.prefer_fuller:
-            chosen = _second_fullest_of_four(records, (updates, self.states), random)
-        else:
-            chosen = random.integers(len(records), size=(updates, self.states))
-        # Updates x place in the window x windows. A window may run on into the next episode.
-        count, places = int(self.groups.max()) + 1, np.arange(self.window)[:, None]
-        of_record, parts = self.groups.take(records["row"]), []
-        for group in range(count):
-            own = np.flatnonzero(of_record == group)
-            own = own if len(own) else np.arange(len(records))
-            starts = random.integers(len(own), size=(updates, 1, self.windows // count))
-            parts.append(own.take(starts + places, mode="wrap"))
-        index = np.concatenate(parts, axis=2).reshape(updates, -1)
-        return {"states": records.take(chosen), "windows": records.take(index)}
-
-
-def _second_fullest_of_four(
-    records: Records, shape: tuple[int, int], random: np.random.Generator
-) -> Ints:
-    """Nearly empty states are soon learned, and few rows end in the fullest ones."""
-    drawn = random.integers(len(records), size=(*shape, 4))
-    known = np.bitwise_count(records.take(drawn)["known"]).sum(axis=-1)
-    return np.take_along_axis(drawn, known.argsort(kind="stable")[..., 2:3], axis=-1)[..., 0]

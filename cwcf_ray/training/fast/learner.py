@@ -1,31 +1,35 @@
 """The fast recipe's learner: it trains the classifier and the planner side by side."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from cwcf_ray.agents.fast_agent import FastAgent
 from cwcf_ray.agents.perceptron import Layers
 from cwcf_ray.agents.rollout import OperatingPoint
-from cwcf_ray.training.device_table import DeviceTable, Steps
+from cwcf_ray.training.device_table import DeviceTable
 from cwcf_ray.training.environments import TrainingTable
+from cwcf_ray.training.fast import draws
 from cwcf_ray.training.fast.calibration import Calibration
 from cwcf_ray.training.fast.classifier import Classifier
 from cwcf_ray.training.fast.curve import HeldOut, trace
-from cwcf_ray.training.fast.experience import FastExplorer, StatesAndWindows, warm_start_odds
+from cwcf_ray.training.fast.experience import FastExplorer, warm_start_odds
 from cwcf_ray.training.fast.plan import FOLDS, FastPlan, lambdas_to_train
-from cwcf_ray.training.fast.planner import RISK_FLOOR, Planner
+from cwcf_ray.training.fast.planner import Planner
+from cwcf_ray.training.fast.planner_batches import RISK_FLOOR, PlannerBatches
 from cwcf_ray.training.fast.pool import make_pool
 from cwcf_ray.training.fast.shortlist import widen
 from cwcf_ray.training.fast.soap import Soap
 from cwcf_ray.training.fast.survey import Survey
-from cwcf_ray.training.networks import Perceptron, read_losses
-from cwcf_ray.training.parts import Batches, Learner, Metrics
+from cwcf_ray.training.mirror import Mirror
+from cwcf_ray.training.networks import Perceptron, TargetUpdate
+from cwcf_ray.training.parts import Metrics
 from cwcf_ray.training.recipe import Training
+from cwcf_ray.training.torch_learner import TorchLearner, by_update
 from cwcf_ray.training.validation import (
     initial_value_metrics,
     validation_metrics,
@@ -33,16 +37,18 @@ from cwcf_ray.training.validation import (
 )
 
 _LOSSES = ("class", "purchase", "going_on")
-# Shares of training: until the classifier is worth planning with, and the planner worth asking.
-_PLANNER_STARTS = 0.02
+# The share of training until the planner is worth asking.
 _PLANNER_STOPS_EPISODES = 0.15
 _LAST_PART = 0.15
 _WATCHED_ROWS = 1000
 _CALIBRATION_ROWS = 100_000
+# Batches are made for several updates at once, up to so many inputs in all.
+_MOST_INPUTS = 4_000_000
 
 
-class FastLearner(Learner):
+class FastLearner(TorchLearner):
     def __init__(self, survey: Survey, training: Training, plan: FastPlan, device: str) -> None:
+        super().__init__(_LOSSES, training.seed, device, tf32=plan.tf32, cuda_graph=plan.cuda_graph)
         self._survey, self._training, self._plan = survey, training, plan
         short, seed = survey.short, training.seed
         self._problem, spec = short.problem, short.problem.spec
@@ -64,15 +70,12 @@ class FastLearner(Learner):
             failing_share=plan.failing_share,
         )
         self.schedule = plan.schedule(len(spec.prices))
-        groups = (pool.folds[played] - 1).astype(np.int8) * (plan.members > FOLDS)
-        self.sampler = StatesAndWindows(
-            plan.batch, plan.windows, plan.window_steps + 1, plan.focus, groups
-        )
 
         self._rows = table = DeviceTable(spec, pool.encoding, pool.encoded, pool.rows, device)
-        self._random = torch.Generator(device).manual_seed(seed)
+        self._groups = torch.tensor(pool.folds[played] - 1, dtype=torch.int8, device=device)
         self._classifier = Classifier(plan, table, pool, short, seed)
-        self._planner = Planner(plan, table, self._classifier, self._lambdas, seed)
+        self._planner = Planner(plan, table, len(self._lambdas), seed)
+        self._planner_batches = PlannerBatches(plan, table, self._classifier, self._lambdas)
 
     @property
     def _place(self) -> int:
@@ -96,19 +99,38 @@ class FastLearner(Learner):
             plan.patience,
         )
 
-    def train(self, batches: Batches) -> Metrics:
-        states, windows = self._rows.send(batches["states"]), self._rows.send(batches["windows"])
-        losses = [self._update(states.at(i), windows.at(i)) for i in range(len(states.row))]
-        means = torch.stack(losses).mean(dim=0)
-        return read_losses(dict(zip(_LOSSES, means, strict=True)), self.update)
+    def batches(self, replay: Mirror, updates: int) -> Iterator[tuple[Any, ...]]:
+        plan, classifier, random = self._plan, self._classifier, self.random
+        if plan.focus:
+            states = draws.fuller_states(replay, self._rows, (updates, plan.batch), random)
+        else:
+            states = replay.draw((updates, plan.batch), random)
+        shape = updates, plan.window_steps + 1, plan.windows
+        groups = plan.judges.stop - plan.judges.start
+        windows = draws.windows(replay, shape, random, self._groups, groups)
+        inputs = classifier.layout.width * (plan.batch + windows[0].numel())
+        at_once = max(1, _MOST_INPUTS // inputs)
+        for some, runs in zip(states.split(at_once), windows.split(at_once), strict=True):
+            first, places = self._place, range(self._place, self._place + len(some))
+            rows, known = (replay.field(name, some) for name in ("row", "known"))
+            rates = [plan.learning_rate * plan.rate_factor(place) for place in places]
+            planner_rates = [plan.planner_rate * plan.planner_factor(place) for place in places]
+            yield from by_update(
+                classifier.batches(rows, known, first, random),
+                classifier.optimiser.rates(rates, self.update),
+                self._planner_batches(replay.take(runs)),
+                self._planner.optimiser.rates(planner_rates, self.update),
+            )
+            if plan.refit and not plan.is_refitting(first):
+                TargetUpdate(classifier.held_out, classifier.target)(1)
 
-    def _update(self, states: Steps, windows: Steps) -> Tensor:
-        loss = self._classifier.learn(states, self._place, self._random)
-        others = (torch.zeros_like(loss),) * 2
-        if self._place >= _PLANNER_STARTS * self._plan.updates:
-            others = self._planner.learn(windows, self._place)
-        self.update += 1
-        return torch.stack([loss, *others])
+    def step(self, *batch: Any) -> None:
+        losses = self._classifier.learn(*batch[:2]), *self._planner.learn(*batch[2:])
+        self.losses.add_(torch.stack(losses))
+
+    def after_step(self) -> None:
+        self._classifier.optimiser.refresh(self.update)
+        self._planner.optimiser.refresh(self.update)
 
     def evaluate(self) -> Metrics:
         spec, lambdas = self._problem.spec, self._training.lambdas
@@ -169,11 +191,10 @@ class FastLearner(Learner):
         return points
 
     def state(self) -> dict[str, Any]:
-        return super().state() | {"random": self._random.get_state(), "best": self._best}
+        return super().state() | {"best": self._best}
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
-        self._random.set_state(state["random"])
         self._best = state["best"]
 
     def parts(self) -> dict[str, Perceptron | Soap]:

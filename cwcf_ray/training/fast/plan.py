@@ -33,6 +33,8 @@ class FastPlan:
     calibrate: bool
     optimiser: Literal["soap", "adam"]
     target_rate: _Part
+    tf32: bool
+    cuda_graph: bool
 
     # The classifier.
     members: Annotated[int, Field(ge=1, le=FOLDS + 1)]
@@ -87,6 +89,10 @@ class FastPlan:
         """A short warm-up, and then a straight line down."""
         warm = min(1, (update + 1) / min(50, math.ceil(self.updates / 10)))
         return warm * max(0.01, 1 - update / self.updates)
+
+    def planner_factor(self, update: int) -> float:
+        """The planner waits until the classifier is worth planning with."""
+        return self.rate_factor(update) if update >= 0.02 * self.updates else 0
 
     def warm_start_share(self, update: int) -> float:
         """The warm start steers every environment for a while, and then ever fewer."""

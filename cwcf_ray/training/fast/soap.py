@@ -3,14 +3,14 @@
 torch has no such optimiser. On small dense networks it needs several times fewer updates than Adam.
 """
 
-import math
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-_BETAS = (0.95, 0.99)
+from cwcf_ray.training.optimisers import Adam
+
 _STATISTICS_EVERY = 4
 _STATISTICS_DECAY = 0.95
 _ROTATE_EVERY = 32
@@ -18,84 +18,81 @@ _ROTATE_EVERY = 32
 _LONGEST_SIDE = 320
 
 
-class Soap:
+class _Side(NamedTuple):
+    """The rows or the columns of a matrix, or of a stack of matrices."""
+
+    parameter: int
+    is_rows: bool
+    basis: Tensor
+    statistics: Tensor
+
+    def upright(self, matrix: Tensor) -> Tensor:
+        """A view in which this side is the rows."""
+        return matrix if self.is_rows else matrix.mT
+
+    def times(self, matrix: Tensor, basis: Tensor) -> Tensor:
+        product = torch.mm if matrix.ndim == 2 else torch.bmm
+        return product(basis.mT, matrix) if self.is_rows else product(matrix, basis)
+
+
+class Soap(Adam):
     def __init__(
         self, parameters: Iterable[nn.Parameter], weight_decay: float, rotate: bool
     ) -> None:
         """Without `rotate`, this is AdamW."""
-        self._parameters = list(parameters)
-        self._weight_decay = weight_decay
-        self._states = [_start(parameter, rotate) for parameter in self._parameters]
-        self._steps = 0
+        super().__init__(parameters, (0.95, 0.99), weight_decay, epsilon=1e-9)
+        self._gradients: Sequence[Tensor] = ()
+        self._sides = []
+        for at, parameter in enumerate(self.parameters if rotate else ()):
+            is_matrix = parameter.ndim > 1 and parameter.shape[-2] > 1
+            for side, length in enumerate(parameter.shape[-2:] if is_matrix else ()):
+                if length <= _LONGEST_SIDE:
+                    basis = torch.eye(length, device=parameter.device)
+                    basis = basis.repeat(*parameter.shape[:-2], 1, 1)
+                    self._sides.append(_Side(at, side == 0, basis, 1e-12 * basis))
+
+    def refresh(self, steps_made: int) -> None:
+        """Call it after each step. It works only now and then, so it can't be captured with it."""
+        if steps_made % _STATISTICS_EVERY == 1:
+            for side in self._sides:
+                gradient = side.upright(self._gradients[side.parameter])
+                add = side.statistics.addmm_ if gradient.ndim == 2 else side.statistics.baddbmm_
+                add(gradient, gradient.mT, beta=_STATISTICS_DECAY)
+        if steps_made % _ROTATE_EVERY == _STATISTICS_EVERY + 1:
+            means, squares = self._parts(self._mean), self._parts(self._square)
+            for side in self._sides:
+                _turn(side, means[side.parameter], squares[side.parameter])
 
     def state_dict(self) -> dict[str, Any]:
-        return {"steps": self._steps, "states": self._states}
+        return super().state_dict() | {
+            "bases": [side.basis for side in self._sides],
+            "statistics": [side.statistics for side in self._sides],
+        }
 
-    def load_state_dict(self, saved: dict[str, Any]) -> None:
-        device = self._parameters[0].device
-        self._steps = saved["steps"]
-        self._states = [{k: v.to(device) for k, v in state.items()} for state in saved["states"]]
+    def _rotated(self, gradients: Sequence[Tensor]) -> list[Tensor]:
+        self._gradients, rotated = gradients, list(gradients)
+        for side in self._sides:
+            rotated[side.parameter] = side.times(rotated[side.parameter], side.basis)
+        return rotated
 
-    def step(self, loss: Tensor, rate: float) -> None:
-        gradients = torch.autograd.grad(loss, self._parameters)
-        self._steps = steps = self._steps + 1
-        corrected = rate * math.sqrt(1 - _BETAS[1] ** steps) / (1 - _BETAS[0] ** steps)
-        for parameter, gradient, state in zip(
-            self._parameters, gradients, self._states, strict=True
-        ):
-            if steps % _STATISTICS_EVERY == 1:
-                _gather_statistics(state, gradient)
-            rotated = _rotate(state, gradient)
-            state["mean"].lerp_(rotated, 1 - _BETAS[0])
-            state["square"].mul_(_BETAS[1]).addcmul_(rotated, rotated, value=1 - _BETAS[1])
-            direction = _rotate_back(state, state["mean"] / state["square"].sqrt().add_(1e-9))
-            parameter.data.mul_(1 - rate * self._weight_decay).sub_(direction, alpha=corrected)
-            if steps % _ROTATE_EVERY == _STATISTICS_EVERY + 1:
-                _refresh_bases(state)
+    def _rotated_back(self, moves: list[Tensor]) -> list[Tensor]:
+        for side in self._sides:
+            moves[side.parameter] = side.times(moves[side.parameter], side.basis.mT)
+        return moves
 
 
-def _start(parameter: Tensor, rotate: bool) -> dict[str, Tensor]:
-    """A parameter is a matrix, a bias, or a stack of either. Only matrices are rotated."""
-    state = {"mean": torch.zeros_like(parameter), "square": torch.zeros_like(parameter)}
-    is_matrix = parameter.ndim > 1 and parameter.shape[-2] > 1
-    for side, length in enumerate(parameter.shape[-2:] if rotate and is_matrix else ()):
-        if length <= _LONGEST_SIDE:
-            basis = torch.eye(length, device=parameter.device).repeat(*parameter.shape[:-2], 1, 1)
-            state[f"basis_{side}"], state[f"statistics_{side}"] = basis, 1e-12 * basis
-    return state
+def _turn(side: _Side, mean: Tensor, square: Tensor) -> None:
+    """One step of power iteration, with Adam's moments carried into the new basis.
 
-
-def _gather_statistics(state: dict[str, Any], gradient: Tensor) -> None:
-    if "basis_0" in state:
-        state["statistics_0"].mul_(_STATISTICS_DECAY).add_(gradient @ gradient.mT)
-    if "basis_1" in state:
-        state["statistics_1"].mul_(_STATISTICS_DECAY).add_(gradient.mT @ gradient)
-
-
-def _rotate(state: dict[str, Any], matrix: Tensor) -> Tensor:
-    if "basis_0" in state:
-        matrix = state["basis_0"].mT @ matrix
-    return matrix @ state["basis_1"] if "basis_1" in state else matrix
-
-
-def _rotate_back(state: dict[str, Any], matrix: Tensor) -> Tensor:
-    if "basis_0" in state:
-        matrix = state["basis_0"] @ matrix
-    return matrix @ state["basis_1"].mT if "basis_1" in state else matrix
-
-
-def _refresh_bases(state: dict[str, Any]) -> None:
-    """One step of power iteration, with Adam's moments carried into the new bases."""
-    for side in (0, 1):
-        if f"basis_{side}" not in state:
-            continue
-        old = state[f"basis_{side}"]
-        pushed = state[f"statistics_{side}"] @ old
-        order = (old * pushed).sum(dim=-2, keepdim=True).argsort(descending=True)
-        largest = pushed.abs().amax(dim=(-2, -1), keepdim=True).clamp(min=1e-30)
-        # The small multiple of the old basis keeps directions that no gradient has touched.
-        pushed = pushed / largest + 1e-6 * old
-        new = torch.linalg.qr(pushed.gather(-1, order.expand_as(old))).Q
-        state[f"basis_{side}"], change = new.contiguous(), new.mT @ old
-        for name, by in (("mean", change), ("square", change.square())):
-            state[name] = by @ state[name] if side == 0 else state[name] @ by.mT
+    All changes are in place, since a captured step keeps reading the same memory.
+    """
+    old = side.basis
+    pushed = side.statistics @ old
+    order = (old * pushed).sum(dim=-2, keepdim=True).argsort(descending=True)
+    largest = pushed.abs().amax(dim=(-2, -1), keepdim=True).clamp(min=1e-30)
+    # The small multiple of the old basis keeps directions that no gradient has touched.
+    pushed = (pushed / largest).add_(old, alpha=1e-6)
+    new = torch.linalg.qr(pushed.gather(-1, order.expand_as(old))).Q
+    change = old.mT @ new
+    turned = [side.times(mean, change), side.times(square, change.square()), new]
+    torch._foreach_copy_([mean, square, old], turned)

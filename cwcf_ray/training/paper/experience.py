@@ -1,13 +1,13 @@
-"""How the paper's recipe explores, and how it draws from replay. No torch."""
+"""How the paper's recipe explores. No torch."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from cwcf_ray.agents.q_agent import QAgent
-from cwcf_ray.core.arrays import Floats, Records
+from cwcf_ray.core.arrays import Floats
 from cwcf_ray.problem.states import States
-from cwcf_ray.training.parts import Batches, Moves
+from cwcf_ray.training.parts import Moves
 
 
 @dataclass(frozen=True)
@@ -22,15 +22,3 @@ class EpsilonGreedy:
         legal = values[explored] > -np.inf
         actions[explored] = (legal * (1 + random.random(legal.shape, np.float32))).argmax(axis=1)
         return Moves(actions, explored)
-
-
-@dataclass(frozen=True)
-class Transitions:
-    """Uniform steps, each with the step after it. An episode's last step gets itself."""
-
-    batch: int
-
-    def __call__(self, records: Records, updates: int, random: np.random.Generator) -> Batches:
-        index = random.integers(len(records), size=(updates, self.batch))
-        now = records.take(index)
-        return {"now": now, "next": records.take(index + (now["steps_left"] > 0), mode="wrap")}

@@ -1,28 +1,33 @@
 """The paper's Algorithm 1, from the sampled batch onwards."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from cwcf_ray.agents.inputs import q_inputs
 from cwcf_ray.agents.q_agent import QAgent
 from cwcf_ray.agents.rollout import OperatingPoint, play
+from cwcf_ray.core import legacy
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.objective import metric_name
 from cwcf_ray.problem.problem import Problem
-from cwcf_ray.training.device_table import DeviceTable, Steps
+from cwcf_ray.training.device_table import DeviceTable
 from cwcf_ray.training.double_dqn import double_q_target
 from cwcf_ray.training.environments import TrainingTable
-from cwcf_ray.training.networks import Perceptron, read_losses
-from cwcf_ray.training.paper.experience import EpsilonGreedy, Transitions
+from cwcf_ray.training.mirror import Mirror
+from cwcf_ray.training.networks import Perceptron, TargetUpdate, frozen_copy
+from cwcf_ray.training.optimisers import Adam, RMSprop
+from cwcf_ray.training.paper.experience import EpsilonGreedy
 from cwcf_ray.training.paper.plan import PaperPlan
-from cwcf_ray.training.parts import Batches, Learner, Metrics
+from cwcf_ray.training.paper.transitions import Transitions, TransitionTable
+from cwcf_ray.training.parts import Metrics
 from cwcf_ray.training.recipe import Training
 from cwcf_ray.training.scaling import fit_encoding
+from cwcf_ray.training.torch_learner import TorchLearner, by_update
 from cwcf_ray.training.validation import (
     fit_temperature,
     initial_value_metrics,
@@ -32,11 +37,14 @@ from cwcf_ray.training.validation import (
 
 # On a CPU, a large batch is summed in chunks that stay in cache.
 _CPU_CHUNK = 2048
+# Batches are drawn for so many updates at once.
+_DRAWN_TOGETHER = 8
 _MOST_VALIDATION_ROWS = 20_000
 
 
-class PaperLearner(Learner):
+class PaperLearner(TorchLearner):
     def __init__(self, problem: Problem, training: Training, plan: PaperPlan, device: str) -> None:
+        super().__init__(("q",), training.seed, device, tf32=plan.tf32, cuda_graph=plan.cuda_graph)
         spec, rows = problem.spec, problem.data.train
         (self._lam,) = training.lambdas
         self._spec, self._plan = spec, plan
@@ -44,23 +52,21 @@ class PaperLearner(Learner):
         self._encoding = fit_encoding(problem, "standard")
         self.table = TrainingTable.of(problem, self._encoding)
         self.schedule = plan.schedule(len(spec.prices))
-        self.sampler = Transitions(plan.batch)
 
         self._rows = DeviceTable(spec, self._encoding, self.table.encoded, rows, device)
-        self._loss = self._rows.floats(spec.classification.loss)
+        self._transitions = TransitionTable(self._rows, self._lam, plan.discount)
         self._lowest = -1.0 if rows.weights is None else -float(rows.weights.max())
         self._chunk = _CPU_CHUNK if device == "cpu" else plan.batch
-        self._layout = q_inputs(self._encoding, spec)
         actions = len(spec.prices) + spec.target.outputs
-        sizes = [self._layout.width, *[plan.width] * plan.layers, actions]
+        sizes = [self._transitions.layout.width, *[plan.width] * plan.layers, actions]
         self._online = Perceptron(sizes, training.seed, self._rows.device)
-        self._target_network = self._online.frozen_copy()
-        self._best = self._online.frozen_copy()
+        self._target_network = frozen_copy(self._online)
+        self._follow = TargetUpdate(self._target_network, self._online)
+        self._best = frozen_copy(self._online)
         self._best_objective = math.inf
-        self._optimiser: torch.optim.Optimizer = (
-            torch.optim.Adam(self._online.parameters(), fused=True)
-            if plan.optimiser == "adam"
-            else torch.optim.RMSprop(self._online.parameters(), alpha=0.95, foreach=True)
+        parameters = self._online.parameters()
+        self._optimiser = (
+            Adam(parameters) if plan.optimiser == "adam" else RMSprop(parameters, 0.95)
         )
 
     def explorer(self) -> EpsilonGreedy:
@@ -68,58 +74,40 @@ class PaperLearner(Learner):
         epsilon = self._plan.epsilon_at(self.update) if self.update else 1.0
         return EpsilonGreedy(self._agent(self._online), epsilon)
 
-    def train(self, batches: Batches) -> Metrics:
-        now, following = self._rows.send(batches["now"]), self._rows.send(batches["next"])
-        losses = [self._update(now.at(i), following.at(i)) for i in range(len(now.row))]
-        return read_losses({"q": torch.stack(losses).mean()}, self.update)
-
-    def _update(self, now: Steps, following: Steps) -> Tensor:
-        self._optimiser.zero_grad()
-        size = len(now.row)
-        total = torch.zeros((), device=self._rows.device)
-        for start in range(0, size, self._chunk):
-            chunk = slice(start, start + self._chunk)
-            loss = self._squared_error(now.at(chunk), following.at(chunk)) / size
-            loss.backward()
-            total += loss.detach()
-        torch.nn.utils.clip_grad_norm_(self._online.parameters(), 1.0)
-        self._optimiser.param_groups[0]["lr"] = self._plan.learning_rate_at(self.update)
-        self._optimiser.step()
-        self._target_network.follow(self._online, self._plan.target_rate)
-        self.update += 1
-        return total
-
-    def _squared_error(self, now: Steps, following: Steps) -> Tensor:
-        rows = self._rows
-        encoded = rows.encoded.index_select(0, now.row)
-        with torch.no_grad():
-            buying = now.steps_left > 0
-            predicted = (now.action - rows.features).clamp_(min=0)
-            mistake = self._loss[rows.labels[now.row], predicted] * rows.weights[now.row]
-            reward = -torch.where(buying, self._lam * (following.spent - now.spent), mistake)
-            inputs = self._inputs(encoded, following)
-            legal = torch.nn.functional.pad(
-                rows.unpack(following.legal), (0, len(self._loss)), value=1
+    def batches(self, replay: Mirror, updates: int) -> Iterator[tuple[Any, ...]]:
+        plan = self._plan
+        for done in range(0, updates, _DRAWN_TOGETHER):
+            count = min(_DRAWN_TOGETHER, updates - done)
+            rates = [plan.learning_rate_at(self.update + later) for later in range(count)]
+            yield from by_update(
+                self._transitions.draw(replay, (count, plan.batch), self.random),
+                self._optimiser.rates(rates, self.update),
             )
+
+    def step(self, *batch: Any) -> None:
+        transitions, rates = batch
+        gradients: list[Tensor] = []
+        for chunk in transitions.chunks(self._chunk):
+            loss = self._squared_error(chunk) / self._plan.batch
+            self.losses.add_(loss.detach())
+            parts = torch.autograd.grad(loss, self._optimiser.parameters)
+            gradients = list(torch._foreach_add(gradients, parts) if gradients else parts)
+        self._optimiser.step(gradients, rates, most_norm=1.0)
+        self._follow(self._plan.target_rate)
+
+    def _squared_error(self, batch: Transitions) -> Tensor:
+        now, following = self._transitions.inputs(batch)
+        with torch.no_grad():
             target = double_q_target(
-                reward,
-                self._plan.discount * buying,
-                self._online(inputs),
-                self._target_network(inputs),
-                legal,
+                batch.reward,
+                batch.discount,
+                self._online(following),
+                self._target_network(following),
+                self._transitions.next_legal(batch),
                 self._lowest,
             )
-        values: Tensor = self._online(self._inputs(encoded, now))
-        return (values.gather(1, now.action[:, None]).squeeze(1) - target).square().sum()
-
-    def _inputs(self, encoded: Tensor, steps: Steps) -> Tensor:
-        rows = self._rows
-        known = rows.unpack(steps.known)
-        blocks = {"values": encoded * rows.by_channel(known), "known": known}
-        if "blocked" in self._layout.at:
-            blocks["blocked"] = 1 - known - rows.unpack(steps.legal)
-            blocks["budget"] = rows.budget_left(steps.spent)
-        return torch.cat(self._layout.arrange(**blocks), dim=1)
+        values = self._online(now).gather(1, batch.action[:, None]).squeeze(1)
+        return nn.functional.mse_loss(values, target, reduction="sum")
 
     def evaluate(self) -> Metrics:
         # The target network is an average of recent online ones, and steadier than any of them.
@@ -150,10 +138,10 @@ class PaperLearner(Learner):
         return super().state() | {"best_objective": self._best_objective}
 
     def restore(self, state: dict[str, Any]) -> None:
-        super().restore(state)
+        super().restore(state | {"optimiser": legacy.optimiser_state(state["optimiser"])})
         self._best_objective = state["best_objective"]
 
-    def parts(self) -> dict[str, Perceptron | torch.optim.Optimizer]:
+    def parts(self) -> dict[str, nn.Module | Adam]:
         return {
             "online": self._online,
             "target": self._target_network,

@@ -33,6 +33,9 @@ class PaperPlan:
     decay: Literal["stepped", "cosine"] = "stepped"
     decay_updates: PositiveInt = 5000
     decay_factor: Share = 0.1
+    # On a GPU alone. See docs/gpus.md.
+    tf32: bool = False
+    cuda_graph: bool = False
 
     def epsilon_at(self, update: int) -> float:
         done = min(update / self.epsilon_updates, 1)
@@ -47,7 +50,7 @@ class PaperPlan:
 
     def schedule(self, features: int) -> Schedule:
         # A round is large enough to hide an actor call, and small enough to keep shards current.
-        per_round = max(1, min(32, 1_000_000 // self.batch, self.updates // 50))
+        per_round = max(1, min(32, self.updates // 50))
         rounds = math.ceil(self.updates / per_round)
         # Long enough for even the longest episode to end, so that replay is never empty.
         one_episode_each = self.environments * (features + 1)
