@@ -34,7 +34,8 @@ class Calibration:
             nominal = max(lowest, self.nearest(lam))
             lowest = self._best_beyond_doubt(range(lowest, len(errors)), nominal, lam, 1)
             # Nor does it pay for purchases that remove no held-out error.
-            chosen[lam] = lowest = int(np.flatnonzero(errors <= errors[lowest:].min())[-1])
+            cheapest = int(np.flatnonzero(errors <= errors[lowest:].min())[-1])
+            chosen[lam] = lowest = self._middle_of_its_like(cheapest, lowest)
         return [chosen[lam] for lam in lambdas]
 
     def for_mean_budgets(self, budgets: Sequence[float], others: Sequence[HeldOut]) -> list[int]:
@@ -71,6 +72,14 @@ class Calibration:
             return [fit_probabilities(logits, labels, offsets, counts) for logits in ends]
         # With equal weights the answer must stay the likeliest class, which a bias could upset.
         return [(fit_temperature(logits, labels, counts=counts), 0.0) for logits in ends]
+
+    def _middle_of_its_like(self, setting: int, lowest: int) -> int:
+        """Of the settings that buy the same, the last is at an edge that the policy may be past."""
+        costs = self._curve.costs
+        if self.stop_lambdas[setting] == _NEVER:
+            return setting
+        alike = [at for at in range(lowest, setting) if np.array_equal(costs[at], costs[setting])]
+        return alike[len(alike) // 2] if alike else setting
 
     def _objectives(self, setting: int, lam: float) -> Floats:
         """Each row's J. One setting at a time, as all at once would take more room than a table."""
