@@ -14,7 +14,7 @@ from cwcf_ray.training.registry import MethodSettings
 
 
 def plan_resources(
-    settings: SweepSettings, specs: Iterable[TrialSpec], run: Run
+    settings: SweepSettings, specs: Iterable[TrialSpec], run: Run, features: int
 ) -> tuple[ResourcePlan, MethodSettings]:
     """The plan, which is printed, and the recipes' settings for its device."""
     nodes = cluster_nodes()
@@ -25,7 +25,10 @@ def plan_resources(
         method.varied(spec.variant).training(spec.lambdas) for spec in specs if not spec.is_baseline
     ]
     small = not any(training.recipe.fills_gpu(training.settings) for training in trainings)
-    plan = make_plan(settings.cluster, nodes, len(trainings), use_gpu=use_gpu, small=small)
+    shards = max((t.recipe.shards_for_gpu(t.settings, features) for t in trainings), default=1)
+    plan = make_plan(
+        settings.cluster, nodes, len(trainings), use_gpu=use_gpu, small=small, shards_for_gpu=shards
+    )
     if trainings:
         say(run.console, plan.describe())
     choices = {

@@ -54,7 +54,8 @@ def run_sweep(
         missing = run.ask_for({key: spec.model_dump(mode="json") for key, spec in chosen.items()})
         if specs := share_models({key: chosen[key] for key in missing}):
             with ray_session(settings.cluster.address):
-                resources, method = plan_resources(settings, specs.values(), run)
+                features = len(problem.spec.prices)
+                resources, method = plan_resources(settings, specs.values(), run, features)
                 manifest.save(folder)
                 store_settings(folder, settings, method, _specs(manifest).values())
                 shared = share(Shared(folder, problem, resources, settings.without_recipes()))

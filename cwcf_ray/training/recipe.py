@@ -52,6 +52,11 @@ class Recipe(ABC):
         """Whether a trial is too large to share a card."""
         return False
 
+    @classmethod
+    def shards_for_gpu(cls, settings: Any, features: int) -> float:
+        """How many shards it takes to keep a whole card busy, as an estimate."""
+        return 2
+
 
 @dataclass(frozen=True)
 class Training:

@@ -86,7 +86,7 @@ def plan_for(manifest, **values):
     settings = SweepSettings.parse({"recipe": "paper", "lambdas": "0.1", **values})
     specs = list(choose_trials(settings, None, {}).values())
     run = Run(RunFolder("run"), manifest, None, settings.cluster, QUIET)
-    plan, method = plan_resources(settings, specs, run)
+    plan, method = plan_resources(settings, specs, run, features=5)
     return plan.device, method.paper.preset
 
 

@@ -1,4 +1,5 @@
 import math
+import re
 
 import pytest
 
@@ -84,18 +85,40 @@ def test_lambdas_that_print_alike_get_keys_of_their_own():
     ("wanted", "nodes", "trials", "small", "expected"),
     [
         ({}, [Nodes(2)], 1, True, (1, 0, 1, 2)),
-        ({}, [HEAD, Nodes(8, 1, 4)], 4, True, (4, 1, 2, 4)),
-        ({}, [HEAD, Nodes(8, 1, 4)], 8, True, (4, 0.5, 2, 8)),
+        ({}, [HEAD, Nodes(8, 1, 4)], 4, True, (3, 1, 2, 4)),
+        ({}, [HEAD, Nodes(8, 1, 4)], 8, True, (2, 0.5, 1, 8)),
         ({}, [HEAD, Nodes(8, 1, 4)], 99, True, (2, 0.25, 1, 16)),
-        ({}, [HEAD, Nodes(8, 1, 4)], 99, False, (4, 1, 2, 4)),
-        ({"gpus": 0.4}, [Nodes(64, 2)], 9, True, (4, 0.4, 2, 4)),
+        ({}, [HEAD, Nodes(8, 1, 4)], 99, False, (3, 1, 2, 4)),
+        ({"gpus": 0.4}, [Nodes(64, 2)], 9, True, (2, 0.4, 1, 4)),
         ({"shards": 6, "cpus": 8}, [Nodes(8, 1, math.inf)], 9, True, (8, 1, 6, math.inf)),
     ],
 )
 def test_the_plan_follows_the_nodes(wanted, nodes, trials, small, expected):
     use_gpu = any(size.gpus for size in nodes)
-    plan = make_plan(ClusterSettings(**wanted), nodes, trials, use_gpu=use_gpu, small=small)
+    kind = {"use_gpu": use_gpu, "small": small, "shards_for_gpu": 2}
+    plan = make_plan(ClusterSettings(**wanted), nodes, trials, **kind)
     assert (plan.cpus, plan.gpus, plan.shards, plan.room) == expected
+    assert "limit" not in plan.describe()
+
+
+@pytest.mark.parametrize(
+    ("preset", "features", "cores", "wanted", "shards", "limit"),
+    [
+        ("miniboone", 50, 16, {}, 2, None),
+        ("cifar", 400, 16, {}, 4, None),
+        ("cifar", 400, 4, {}, 3, "Its cores .* about 4 shards and 5 CPUs"),
+        ("cifar", 400, 16, {"cpus": 8, "shards": 1}, 1, "Its shards"),
+    ],
+)
+def test_a_larger_network_gets_more_shards_and_the_plan_says_what_they_lack(
+    preset, features, cores, wanted, shards, limit
+):
+    training = SweepSettings.parse({"recipe": "paper", "paper": {"preset": preset}}).training([0.1])
+    needed = training.recipe.shards_for_gpu(training.settings, features)
+    kind = {"use_gpu": True, "small": False, "shards_for_gpu": needed}
+    plan = make_plan(ClusterSettings(**wanted), [Nodes(cores, 1)], 1, **kind)
+    assert plan.shards == shards
+    assert re.search(limit or r"at once\.$", plan.describe())
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The paper's recipe, and what a user can set of it."""
 
+import itertools
 import math
 from dataclasses import replace
 from typing import Any
@@ -9,6 +10,11 @@ from cwcf_ray.settings.base import left_open
 from cwcf_ray.training.paper.plan import PRESETS, PaperPlan
 from cwcf_ray.training.parts import Learner
 from cwcf_ray.training.recipe import Recipe, Training
+
+# A shard's time for a step, and more for each weight, as measured on a busy machine.
+_STEP_SECONDS, _WEIGHT_SECONDS = 3.5e-6, 3.5e-11
+# Assumed, for a fast card: a spare shard costs far less than an idle GPU.
+_UPDATE_SECONDS, _CARD_FLOPS = 3e-3, 1e14
 
 
 class PaperSettings(left_open(PaperPlan)):  # type: ignore[misc]
@@ -47,3 +53,13 @@ class PaperRecipe(Recipe):
     @classmethod
     def fills_gpu(cls, settings: PaperSettings) -> bool:
         return bool(settings.preset != "cpu")
+
+    @classmethod
+    def shards_for_gpu(cls, settings: PaperSettings, features: int) -> float:
+        given = settings.model_dump(exclude_none=True)
+        plan = replace(PRESETS[given.get("preset", "cpu")], **given)
+        sizes = [2 * features, *[plan.width] * plan.layers, features]
+        weights = sum(inputs * outputs for inputs, outputs in itertools.pairwise(sizes))
+        # A sample takes five products for each weight: three forward and two backward.
+        update = _UPDATE_SECONDS + 10 * weights * plan.batch / _CARD_FLOPS
+        return plan.environments * (_STEP_SECONDS + _WEIGHT_SECONDS * weights) / update
