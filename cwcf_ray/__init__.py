@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from cwcf_ray.api.sweep import SweepResult as SweepResult
     from cwcf_ray.api.sweep import open_sweep as open_sweep
     from cwcf_ray.api.sweep import sweep as sweep
+    from cwcf_ray.cluster.local_ray import ray_session as ray_session
     from cwcf_ray.core.errors import CwcfError as CwcfError
     from cwcf_ray.gating.loading import load_gated as load_gated
     from cwcf_ray.gating.policy.teacher import TorchTeacher as TorchTeacher
@@ -42,6 +43,7 @@ _MODULES = {
     "SweepResult": "api.sweep",
     "CostlyFeatureClassifier": "api.estimator",
     "make_environment": "api.environment",
+    "ray_session": "cluster.local_ray",
     "gate": "api.gate",
     "load_teacher": "gating.runs.sources",
     "TorchTeacher": "gating.policy.teacher",

@@ -32,5 +32,4 @@ def make_environment(
     if not len(rows):
         raise CwcfError(f"The {split} split has no rows.")
     encoding = fit_encoding(problem, "standard")
-    encoded = encoding.encode(rows.values)
-    return AcquisitionEnv(problem.spec, rows, encoded, encoding.feature_of_channel, lam)
+    return AcquisitionEnv(problem, rows, encoding.encode, encoding.feature_of_channel, lam)

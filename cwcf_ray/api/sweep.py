@@ -1,6 +1,7 @@
 """Run a sweep from Python, or open one that was run."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
@@ -10,6 +11,7 @@ from cwcf_ray.report.sweep import headline
 from cwcf_ray.report.sweep.csv_rows import frontier_rows
 from cwcf_ray.results.findings import Findings, read_findings
 from cwcf_ray.serving.policy import Policy
+from cwcf_ray.settings.base import check_amount
 from cwcf_ray.settings.overrides import combine
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.sweeps.run import run_sweep
@@ -20,8 +22,12 @@ class SweepResult:
     """A sweep's operating points, and the way to its policies."""
 
     def __init__(self, findings: Findings) -> None:
-        self._folder, self._rows = findings.folder, frontier_rows(findings)
+        self._folder = findings.folder
         self.folder: str = findings.folder.uri
+        self._show(findings)
+
+    def _show(self, findings: Findings) -> None:
+        self._rows = frontier_rows(findings)
         self.headline: str = " ".join(headline.headline(findings))
         self.warnings: list[str] = headline.warnings(findings)
 
@@ -41,9 +47,24 @@ class SweepResult:
 
     def result_grids(self) -> list[Any]:
         """Tune's `ResultGrid` for each start of the run. Tune unpickles, so trust the folder."""
-        from cwcf_ray.cluster.tuning import result_grids
+        from cwcf_ray.cluster.grids import result_grids
 
         return result_grids(self._folder)
+
+    def result_grid(self, *, lam: float | None = None) -> Any:
+        """One `ResultGrid` of the finished training trials of all starts, or those with `lam`."""
+        from cwcf_ray.cluster.grids import result_grid
+
+        return result_grid(self._folder, check_amount("λ", lam))
+
+    def add_agent(self, name: str, act: Callable[[Any], Any], env: Any, *, seed: int = 0) -> None:
+        """Score an agent that trained on `env`, and add it to this result, its files and its plot.
+
+        `env` is from `make_environment`, and `act(observation)` gives the agent's action.
+        """
+        from cwcf_ray.sweeps.outside import add_agent
+
+        self._show(add_agent(self._folder, name, act, env, seed))
 
     def __repr__(self) -> str:
         return f"<SweepResult of {len(self.rows)} operating points in {self._folder}>"
@@ -62,6 +83,7 @@ def sweep(
     `data` is a path, a named set, a pandas, Polars or Arrow table, or an array with `labels`.
     `settings` are those of the TOML file `config`, and override it:
     `sweep(frame, label="sick", costs={"x-ray": 40}, seeds=3, paper={"width": 64})`.
+    For a search, they include Tune's own `search`, `search_alg`, `scheduler` and `callbacks`.
     """
     is_named = isinstance(data, str | os.PathLike)
     values = combine(config, {**settings, "data": data if is_named else None})

@@ -26,6 +26,8 @@ _OPTIONS = {
     "cross_validation__folds": option("--folds", "N", "Also cross-validate, in N folds."),
     "cross_validation__repeats": option("--repeats", "N", "Repeats of cross-validation (1)."),
     "vary": option("--vary", "NAME=X,Y", "Train with each value of a setting.", list[str]),
+    "search": option("--search", "NAME=LOW:HIGH", "Draw a setting for each sample.", list[str]),
+    "samples": option("--samples", "N", "How many samples a search trains (8)."),
     **RUN_OPTIONS,
     "cluster__gpus": option("--gpus", "X", "A trial's share of a GPU, from 0 to 1."),
     "cluster__shards": option("--shards", "N", "The shard actors in a trial."),
@@ -44,6 +46,7 @@ def command(given: dict[str, Any]) -> None:
       cwcf sweep
       cwcf sweep --data patients.csv --label diagnosis --costs prices.csv --out runs/clinic
       cwcf sweep --data cube --recipe paper --lambdas 0.03,0.01 --vary paper.width=64,128
+      cwcf sweep --search fast.learning_rate=1e-4:3e-2 --samples 8 --set scheduler=asha
     """
     with interruptible():
         from cwcf_ray.report.sweep.summary import REPORT, print_summary
@@ -51,8 +54,9 @@ def command(given: dict[str, Any]) -> None:
         from cwcf_ray.sweeps.run import run_sweep
         from cwcf_ray.sweeps.settings import SweepSettings
 
-        vary = dict(map(split_assignment, given.get("vary", ()))) or None
-        findings = run_sweep(SweepSettings.parse(settings_of(given | {"vary": vary})), Console())
+        for name in ("vary", "search"):
+            given[name] = dict(map(split_assignment, given.get(name, ()))) or None
+        findings = run_sweep(SweepSettings.parse(settings_of(given)), Console())
         print_summary(findings, Console())
         say(f"Results: {findings.folder}")
         say(f"Report: {findings.folder.location(REPORT)}")

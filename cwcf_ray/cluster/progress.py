@@ -33,6 +33,9 @@ class Progress:
         self.running: dict[str, _Pace] = {}
         self.ended: dict[str, float] = {}
 
+    def drop(self, key: str) -> None:
+        del self._kinds[key]
+
     def start(self, key: str, now: float) -> None:
         self.running[key] = _Pace(now)
 

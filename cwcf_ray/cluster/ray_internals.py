@@ -24,6 +24,24 @@ def actor_of(trial: Any) -> Any:
     return trial.temporary_state.ray_actor
 
 
+def mode_of(scheduler: Any) -> str | None:
+    return getattr(scheduler, "_mode", None)
+
+
+def time_attribute_of(scheduler: Any) -> str | None:
+    return getattr(scheduler, "_time_attr", None)
+
+
+def pauses_losers(scheduler: Any) -> bool:
+    """MedianStoppingRule(hard_stop=False) does."""
+    return not getattr(scheduler, "_hard_stop", True)
+
+
+def has_storage(searcher: Any) -> bool:
+    """OptunaSearch(storage=...) has, and its copies would share one study."""
+    return getattr(searcher, "_storage", None) is not None
+
+
 def confined_to_loopback() -> AbstractContextManager[Any]:
     """Ray read its variable when it was imported, so this process needs the constant changed."""
     return patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False)

@@ -8,7 +8,7 @@ from rich.console import Console
 
 from cwcf_ray.cluster.progress import say
 from cwcf_ray.cluster.trial import Trial
-from cwcf_ray.cluster.tuning import run_trials
+from cwcf_ray.cluster.tuning import Tuning, run_trials
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted
 from cwcf_ray.settings.cluster import ClusterSettings
@@ -38,10 +38,10 @@ class Run:
         say(self.console, f"{counted(len(trials), 'trial')}{done}, in {self.folder}")
         return missing
 
-    def train(self, trials: Sequence[Trial], shared: Any) -> None:
+    def train(self, trials: Sequence[Trial], shared: Any, tuning: Tuning | None = None) -> None:
         """Ray must be connected. A failure is kept for `finish`, so that other trials can go on."""
         self.manifest.save(self.folder)
-        self.failures |= run_trials(self.folder, trials, shared, self.cluster, self.console)
+        self.failures |= run_trials(self.folder, trials, shared, self.cluster, self.console, tuning)
 
     def finish(self, summarise: Callable[[RunFolder], Outcome]) -> Outcome:
         """If a trial failed, the others are summarised before the `CwcfError` is raised."""

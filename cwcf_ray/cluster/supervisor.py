@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import Any
 
 import ray
-from ray import tune
+from ray import cloudpickle, tune
 from rich.console import Console
 
 from cwcf_ray.cluster.progress import Display, Progress, say
@@ -21,6 +21,8 @@ class Supervisor(tune.Callback):
     """Tune passes every argument of these hooks by name."""
 
     def __init__(self, trials: Sequence[Trial], console: Console, wait_seconds: float) -> None:
+        self.trials = {trial.key: trial for trial in trials}
+        self.started: set[str] = set()
         self.finished: set[str] = set()
         self.failures: dict[str, str] = {}
         self.interrupted = False
@@ -56,6 +58,10 @@ class Supervisor(tune.Callback):
             for number, handler in before.items():
                 signal.signal(number, handler)
 
+    def drop(self, key: str) -> None:
+        del self.trials[key]
+        self._progress.drop(key)
+
     def must_stop(self) -> bool:
         if self.interrupted:
             # Asked politely, a trial would first run on to its next report.
@@ -70,7 +76,9 @@ class Supervisor(tune.Callback):
         self._display.update(self._progress)
 
     def on_trial_start(self, *_: Any, trial: Any = None, **__: Any) -> None:
-        self._actors[str(trial)] = actor_of(trial)
+        self.started.add(str(trial))
+        actor = self._actors[str(trial)] = actor_of(trial)
+        actor.assign.remote(cloudpickle.dumps(self.trials[str(trial)]))
         self._progress.start(str(trial), time.monotonic())
 
     def on_trial_result(self, *_: Any, trial: Any = None, result: Any = None, **__: Any) -> None:
@@ -83,7 +91,10 @@ class Supervisor(tune.Callback):
             self.finished.add(str(trial))
 
     def on_trial_complete(self, *_: Any, trial: Any = None, **__: Any) -> None:
-        if str(trial) in self.finished:
+        if trial.last_result.get("stopped"):
+            share, took = trial.last_result["progress"], self._end(str(trial))
+            say(self._console, f"The scheduler stopped {trial} at {share:.0%}, after {took}.")
+        elif str(trial) in self.finished:
             say(self._console, f"Finished {trial} in {self._end(str(trial))}.")
 
     def on_trial_recover(self, *_: Any, trial: Any = None, **__: Any) -> None:
@@ -92,6 +103,7 @@ class Supervisor(tune.Callback):
             say(self._console, f"{trial} lost a process or a node, and will resume.")
 
     def on_trial_error(self, *_: Any, trial: Any = None, **__: Any) -> None:
+        self.started.add(str(trial))
         self._end(str(trial))
         if not self.interrupted:
             error = trial.get_pickled_error()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from ray import tune
+from ray import cloudpickle, tune
 from ray.exceptions import RayError, RayTaskError
 
 from cwcf_ray.core.errors import CwcfError
@@ -24,6 +24,7 @@ class Trial:
 
     It may yield reports, with `progress` from 0 to 1, and return a last one. It is called afresh
     if its process, its node or one of its actors is lost. Any other failure is final.
+    If a scheduler stops it, it is sent True, and should save what it has and return.
     """
 
     key: str
@@ -34,6 +35,12 @@ class Trial:
     bundles: Sequence[Bundle] = ({"CPU": 1},)
     # Trials of one kind take about equally long.
     kind: str = "trial"
+    # A scheduler compares the trials of one group, and never sees a trial that has none.
+    group: str | None = None
+    # Fills Tune's checkpoint, the second folder, from the run's once the work is done.
+    export: Callable[[RunFolder, RunFolder], None] | None = None
+    # It only holds a place, until a searcher has drawn its settings.
+    undrawn: bool = False
 
 
 class TrialActor(tune.Trainable):
@@ -41,23 +48,32 @@ class TrialActor(tune.Trainable):
 
     def setup(self, config: dict[str, Any], **parameters: Any) -> None:
         restore_home()
-        self._trials: Mapping[str, Trial] = parameters["trials"]
         self._folder: RunFolder = parameters["folder"]
         self._shared = parameters["shared"]
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self._reports = self._run(self._trials[new_config["key"]])
+        self._reports = self._run()
         self._failure: Exception | None = None
+        self._ending: bool | None = None
+        self._export: Callable[[RunFolder, RunFolder], None] | None = None
         return True
+
+    def assign(self, pickled: bytes) -> None:
+        """The driver calls this before the first step. A trial may be newer than its actor."""
+        self._pickled = pickled
+
+    def end_early(self) -> None:
+        self._ending = True
 
     def step(self) -> dict[str, Any]:
         if self._failure:
             raise self._failure
         try:
-            return dict(next(self._reports))
+            return dict(self._reports.send(self._ending))
         except StopIteration as end:
-            return {**(end.value or {}), "progress": 1.0, "done": True}
+            saving = {"should_checkpoint": True} if self._export else {}
+            return {"progress": 1.0, **(end.value or {}), **saving, "done": True}
         except Exception as error:
             if _is_a_loss(error):
                 raise
@@ -66,13 +82,19 @@ class TrialActor(tune.Trainable):
             self._failure = error
             return {"failure": cause(error)}
 
+    def save_checkpoint(self, checkpoint_dir: str) -> None:
+        if self._export:
+            self._export(self._folder, RunFolder(checkpoint_dir))
+
     def cleanup(self) -> None:
         self._reports.close()
 
-    def _run(self, trial: Trial) -> Reports:
+    def _run(self) -> Reports:
         # Nodes that joined after the start were not checked then.
         if not self._folder.exists(MANIFEST):
             raise CwcfError(unshared(self._folder))
+        trial: Trial = cloudpickle.loads(self._pickled)
+        self._export = trial.export
         outcome = trial.work(self._shared)
         return (yield from outcome) if isinstance(outcome, Generator) else outcome
 

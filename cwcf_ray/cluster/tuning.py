@@ -1,25 +1,53 @@
 """Run keyed trials on Tune. The run's folder, not Tune, records which of them are finished."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
-from ray import tune
+import ray
+from ray import cloudpickle, tune
 from rich.console import Console
 
 from cwcf_ray.cluster.autoscaling import scalable_workers
 from cwcf_ray.cluster.local_ray import variables
 from cwcf_ray.cluster.nodes import check_fit, check_shared, cluster_nodes
 from cwcf_ray.cluster.progress import say
+from cwcf_ray.cluster.queue import Sampler, TellSampler, TrialQueue
+from cwcf_ray.cluster.scheduling import GroupScheduler, Past
 from cwcf_ray.cluster.supervisor import Supervisor, WhenSupervisorSays
 from cwcf_ray.cluster.trial import Trial, TrialActor, cause
-from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.errors import CwcfError, one_line
 from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.storage.folder import RunFolder
 
 # Holds one Tune experiment for each time that the run was started.
 TUNE = "tune"
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The user's own parts of Tune."""
+
+    scheduler: Any = None
+    past: Past = lambda group: {}
+    sampler: Sampler | None = None
+    callbacks: Sequence[tune.Callback] = ()
+
+
+def checked_callbacks(given: Any) -> tuple[tune.Callback, ...]:
+    callbacks = tuple(given) if isinstance(given, list | tuple) else (given,)
+    for callback in callbacks:
+        if not isinstance(callback, tune.Callback):
+            raise CwcfError(f"Each callback must be a ray.tune.Callback, not {callback!r}.")
+        try:
+            cloudpickle.dumps(callback)
+        except TypeError as error:
+            name = type(callback).__name__
+            raise CwcfError(f"Tune can't store the callback {name}: {one_line(error)}.") from None
+    return callbacks
 
 
 def run_trials(
@@ -28,6 +56,7 @@ def run_trials(
     shared: Any,
     cluster: ClusterSettings,
     console: Console,
+    tuning: Tuning | None = None,
 ) -> dict[str, str]:
     """Start `trials` in order, and return the cause of each failure by its key.
 
@@ -46,51 +75,47 @@ def run_trials(
         say(console, "warning: --out is in the job's disposable copy. Give an absolute path.")
     supervisor = Supervisor(trials, console, cluster.wait_seconds)
     try:
-        with _quiet_tune(), supervisor.watching():
-            _tuner(folder, trials, shared, cluster.retries, supervisor).fit()
+        with _quiet_tune(), variables(_many_pending()), supervisor.watching():
+            _tuner(folder, shared, cluster.retries, supervisor, tuning or Tuning()).fit()
     except (OSError, tune.TuneError) as error:
-        raise CwcfError(f"Tune can't go on with {folder}: {cause(error)}") from error
+        # Tune wraps what a callback, a scheduler or a searcher raises.
+        first = (isinstance(error, tune.TuneError) and error.__context__) or error
+        if isinstance(first, CwcfError):
+            raise first from first.__cause__
+        raise CwcfError(f"Tune can't go on with {folder}: {cause(first)}") from error
     if supervisor.interrupted:
         raise KeyboardInterrupt
     waited = f"The cluster had no room for it in {cluster.wait_seconds:g} s (cluster.wait_seconds)."
     unexplained = waited if supervisor.starved else "Tune ended before it did."
-    keys = [trial.key for trial in trials if trial.key not in supervisor.finished]
+    keys = [key for key in supervisor.trials if key not in supervisor.finished]
     return {key: supervisor.failures.get(key, unexplained) for key in keys}
 
 
-def result_grids(folder: RunFolder) -> list[tune.ResultGrid]:
-    """Tune's view of each start of the run, oldest first. It unpickles, so trust the folder."""
-    filesystem, root = folder.for_tune()
-    paths = [f"{root}/{TUNE}/{name}" for name in folder.list(TUNE)]
-    return [
-        tune.ResultGrid(tune.ExperimentAnalysis(path, storage_filesystem=filesystem))
-        for path in paths
-    ]
-
-
 def _tuner(
-    folder: RunFolder, trials: Sequence[Trial], shared: Any, retries: int, supervisor: Supervisor
+    folder: RunFolder, shared: Any, retries: int, supervisor: Supervisor, tuning: Tuning
 ) -> tune.Tuner:
-    by_key = {trial.key: trial for trial in trials}
+    trials = supervisor.trials
     groups = {
-        trial.key: tune.PlacementGroupFactory([dict(b) for b in trial.bundles], "STRICT_PACK")
-        for trial in trials
+        key: tune.PlacementGroupFactory([dict(b) for b in trial.bundles], "STRICT_PACK")
+        for key, trial in trials.items()
     }
     trainable = tune.with_resources(
-        tune.with_parameters(TrialActor, trials=by_key, folder=folder, shared=shared),
+        tune.with_parameters(TrialActor, folder=folder, shared=shared),
         lambda config: groups[config["key"]],
     )
     # The name that `ps` and Ray's dashboard show.
     trainable.__name__ = trainable.__qualname__ = TrialActor.__name__
-    space: dict[str, Any] = {"key": tune.grid_search(list(by_key))}
-    for name in dict.fromkeys(name for trial in trials for name in trial.config):
-        space[name] = _by_key({trial.key: trial.config.get(name) for trial in trials})
     folder.make(TUNE)
+    listeners = [TellSampler(tuning.sampler)] if tuning.sampler else []
     filesystem, root = folder.for_tune()
     return tune.Tuner(
         trainable,
-        param_space=space,
+        # Every trial's config has every name, so that they can be compared.
+        param_space={name: None for trial in trials.values() for name in ("key", *trial.config)},
         tune_config=tune.TuneConfig(
+            search_alg=TrialQueue(supervisor, tuning.sampler),
+            num_samples=len(trials),
+            scheduler=tuning.scheduler and GroupScheduler(tuning.scheduler, trials, tuning.past),
             reuse_actors=True,
             trial_name_creator=lambda trial: str(trial.config["key"]),
             trial_dirname_creator=lambda trial: str(trial.config["key"]),
@@ -101,20 +126,22 @@ def _tuner(
             storage_filesystem=filesystem,
             failure_config=tune.FailureConfig(max_failures=retries),
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
-            callbacks=[supervisor],
+            callbacks=[supervisor, *listeners, *tuning.callbacks],
             stop=WhenSupervisorSays(supervisor),
             verbose=0,
         ),
     )
 
 
-def _by_key(values: Mapping[str, Any]) -> Any:
-    return tune.sample_from(lambda config: values[config["key"]])
-
-
 def _next_start(folder: RunFolder) -> str:
     numbers = [name.removeprefix("start-") for name in folder.list(TUNE)]
     return f"start-{max((int(n) for n in numbers if n.isdigit()), default=0) + 1:03}"
+
+
+def _many_pending() -> dict[str, str]:
+    """Tune would let one trial wait at a time, as for any searcher, and a cluster grow slowly."""
+    name, most = "TUNE_MAX_PENDING_TRIALS_PG", max(200, int(ray.cluster_resources().get("CPU", 0)))
+    return {name: os.environ.get(name, str(most))}
 
 
 @contextmanager

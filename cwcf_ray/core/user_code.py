@@ -9,7 +9,7 @@ from typing import Any
 from cwcf_ray.core.errors import CwcfError, described
 
 
-def call(function: Callable[..., Any], name: str, *arguments: str) -> Any:
+def call(function: Callable[..., Any], name: str, *arguments: Any) -> Any:
     """Whatever goes wrong in the user's code becomes one line."""
     try:
         return function(*arguments)

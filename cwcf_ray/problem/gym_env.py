@@ -1,5 +1,6 @@
 """The decision problem as a Gymnasium environment, for other libraries to train on."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import gymnasium
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.dataset import Rows
-from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.problem.problem import Problem
 from cwcf_ray.problem.states import States
 
 Observation: TypeAlias = dict[str, NDArray[Any]]
@@ -27,11 +28,18 @@ class AcquisitionEnv(gymnasium.Env[Observation, np.int64]):
     """
 
     def __init__(
-        self, spec: ProblemSpec, rows: Rows, encoded: Floats, feature_of_channel: Ints, lam: float
+        self,
+        problem: Problem,
+        rows: Rows,
+        encode: Callable[[Floats], Floats],
+        feature_of_channel: Ints,
+        lam: float,
     ) -> None:
+        spec, encoded = problem.spec, encode(rows.values)
+        self.problem, self.lam = problem, lam
         self.features, self.classes = spec.prices.names, spec.schema.classes
         self.row_count = len(rows)
-        self._spec, self._rows, self._lam = spec, rows, lam
+        self._spec, self._rows, self._encode = spec, rows, encode
         self._encoded, self._feature_of_channel = encoded, feature_of_channel
         self._starts = spec.start(rows.values)
         self._states: States | None = None
@@ -44,6 +52,10 @@ class AcquisitionEnv(gymnasium.Env[Observation, np.int64]):
             observations=spaces.Box(-_BOUND, _BOUND, (width,), np.float32),
             action_mask=spaces.Box(0, 1, (actions,), np.float32),
         )
+
+    def over(self, rows: Rows) -> "AcquisitionEnv":
+        """The same environment on other rows."""
+        return AcquisitionEnv(self.problem, rows, self._encode, self._feature_of_channel, self.lam)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -66,7 +78,7 @@ class AcquisitionEnv(gymnasium.Env[Observation, np.int64]):
             before = float(states.spent[0])
             states.buy(_ONLY_ROW, np.array([action]))
             cost = float(states.spent[0])
-            reward = -spec.objective(0, cost - before, self._lam)
+            reward = -spec.objective(0, cost - before, self.lam)
             return self._observe(), reward, False, False, {"cost": cost}
         label, prediction = self._rows.labels[self._row], action - len(self.features)
         losses = spec.classification.loss

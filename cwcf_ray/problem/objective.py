@@ -1,10 +1,14 @@
 """J, the objective that every policy is trained for and judged by."""
 
+from collections.abc import Mapping
+from statistics import fmean
 from typing import TypeVar
 
 from cwcf_ray.core.arrays import Floats
 
 Amount = TypeVar("Amount", float, Floats)
+# What every training trial reports: its validation J, averaged over its λ.
+OBJECTIVE = "validation_objective"
 
 
 def objective(error: Amount, cost: Amount, lam: float, largest_price: float) -> Amount:
@@ -15,6 +19,11 @@ def objective(error: Amount, cost: Amount, lam: float, largest_price: float) -> 
 def metric_name(lam: float, score: str) -> str:
     """The name under which a trial reports one of a λ's validation scores."""
     return f"lambda_{lam:g}/validation_{score}"
+
+
+def mean_objective(metrics: Mapping[str, float]) -> float:
+    """Over the λ that a trial's metrics have."""
+    return fmean(value for name, value in metrics.items() if name.endswith(f"/{OBJECTIVE}"))
 
 
 def validation_report(lam: float, largest_price: float, **scores: float) -> dict[str, float]:

@@ -115,6 +115,11 @@ def least_total(points: Sequence[Point]) -> Point | None:
     return None if total is None else total.best(usable)
 
 
+def paired_difference(folder: RunFolder, first: Point, second: Point, lam: float) -> Estimate:
+    """The first's objective less the second's, on test rows."""
+    return mean_interval(*_paired(folder, first, second, "test", lam))
+
+
 def _best_of_each_training(points: Sequence[Point], goal: Goal) -> list[Point]:
     trainings: defaultdict[tuple[str, str, int], list[Point]] = defaultdict(list)
     for point in points:
@@ -136,14 +141,19 @@ def _compare(
         rival = goal.best([*nothing, *filter(None, each)])
     if adaptive is None:
         return Comparison(goal, None, rival, rival or nothing[0])
-    seeds = tuple(p for p in made if (p.method, p.variant) == (adaptive.method, adaptive.variant))
+    seeds = tuple(point for point in made if _training(point) == _training(adaptive))
     if rival is None:
         return Comparison(goal, adaptive, None, adaptive, seeds=seeds)
     # The simpler policy wins unless the recipe leads by more than a standard error.
     gaps, groups = _paired(folder, adaptive, rival, "validation", goal.lam)
     leads = gaps.mean() + standard_error(gaps, groups)[0] < 0
-    difference = mean_interval(*_paired(folder, adaptive, rival, "test", goal.lam))
+    difference = paired_difference(folder, adaptive, rival, goal.lam)
     return Comparison(goal, adaptive, rival, adaptive if leads else rival, difference, seeds)
+
+
+def _training(point: Point) -> tuple[object, ...]:
+    """What seeds share. One that a scheduler stopped is not like one that ran on."""
+    return point.method, point.variant, point.trial.stopped_at
 
 
 def _knee(folder: RunFolder, comparisons: Sequence[Comparison]) -> Comparison:

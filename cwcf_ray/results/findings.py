@@ -25,9 +25,12 @@ class Findings:
     unfinished: list[str]
 
     def index(self) -> list[IndexEntry]:
-        best = self.recommendation.point
-        saved = ((point.result.policy, point) for point in self.points)
-        return [IndexEntry(path, p.result.lam, p is best, *p.standing) for path, p in saved if path]
+        return index_of(self.points, self.recommendation.point)
+
+
+def index_of(points: list[Point], best: Point | None) -> list[IndexEntry]:
+    saved = ((point.result.policy, point) for point in points)
+    return [IndexEntry(path, p.result.lam, p is best, *p.standing) for path, p in saved if path]
 
 
 def read_findings(folder: RunFolder) -> Findings:

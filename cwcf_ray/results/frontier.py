@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from cwcf_ray.problem.objective import objective
@@ -37,8 +37,17 @@ class Point:
 
     @property
     def variant(self) -> str:
-        swept = {} if self.index is None else self.trial.variant
-        return " ".join(f"{name}={value}" for name, value in swept.items())
+        """Points that agree in this, their method and their λ differ only by their seeds."""
+        number = {} if self.sample is None else {"sample": self.sample}
+        return "" if self.index is None else named_values(self.trial.variant | number)
+
+    @property
+    def sample(self) -> int | None:
+        return None if self.index is None else self.trial.sample
+
+    @property
+    def is_outside(self) -> bool:
+        return self.index is not None and self.trial.outside
 
     @property
     def keeps_hard_budget(self) -> bool:
@@ -47,7 +56,7 @@ class Point:
 
     @property
     def is_adaptive(self) -> bool:
-        return is_recipe(self.method)
+        return is_recipe(self.method) and not self.is_outside
 
     @property
     def standing(self) -> tuple[float, float, float]:
@@ -66,6 +75,10 @@ class Point:
         return objective(self.error(split), self.cost(split), lam, self.trial.problem.largest_price)
 
 
+def named_values(values: Mapping[str, object]) -> str:
+    return " ".join(f"{name}={value}" for name, value in values.items())
+
+
 def collect_points(trials: Sequence[TrialResult]) -> list[Point]:
     """Every point, by method and then from the largest λ, with buying nothing last."""
     trials = _versions_apart(trials)
@@ -77,11 +90,12 @@ def collect_points(trials: Sequence[TrialResult]) -> list[Point]:
         if rival is None or point.error("validation") < rival.error("validation"):
             distinct[identity] = point
 
-    def place(point: Point) -> tuple[int, str, float, float, str, int, float]:
+    def place(point: Point) -> tuple[object, ...]:
         result, cost = point.result, point.cost("validation")
-        rank = -1 if point.is_adaptive else _BASELINES.index(point.method)
+        rank = _BASELINES.index(point.method) if point.method in _BASELINES else -1
         budget = -1 if result.mean_budget is None else result.mean_budget
-        return rank, point.method, budget, -(result.lam or 0), point.variant, point.trial.seed, cost
+        training = point.sample or 0, point.variant, point.trial.seed
+        return point.is_outside, rank, point.method, budget, -(result.lam or 0), *training, cost
 
     return [*sorted(distinct.values(), key=place), Point(trials[0], None)]
 

@@ -69,6 +69,13 @@ class TrialResult(Frozen):
     recipe_version: int = 1
     # The swept settings, apart from λ and the seed.
     variant: dict[str, Any] = {}
+    # In a search: the sample's number, and the settings that were drawn for it.
+    sample: int | None = None
+    drawn: dict[str, Any] = {}
+    # The update at which a scheduler ended its training.
+    stopped_at: int | None = None
+    # An agent that was trained elsewhere. `method` is the user's name for it.
+    outside: bool = False
     problem: ProblemFacts
     points: tuple[PointResult, ...]
     # Those that the user asked for, whether or not a point was calibrated to them.
@@ -112,14 +119,20 @@ def write_record(folder: RunFolder, key: str, record: Frozen) -> None:
 
 def read_records(folder: RunFolder, kind: type[Stored]) -> list[Stored]:
     """Every saved record of this kind, in the order of their keys."""
-    records = []
     keys = [name.removesuffix(".json") for name in folder.list(RESULTS) if name.endswith(".json")]
-    for key in sorted(keys):
-        with _reading(folder, key, "json") as checked:
-            stored = checked(json.loads(folder.read(f"{RESULTS}/{key}.json")))
-            if stored["kind"] == kind.__name__:
-                records.append(kind.model_validate(stored["result"]))
-    return records
+    return [record for key in sorted(keys) if (record := _read_record(folder, key, kind))]
+
+
+def read_result(folder: RunFolder, key: str) -> TrialResult:
+    result = _read_record(folder, key, TrialResult)
+    assert result is not None
+    return result
+
+
+def _read_record(folder: RunFolder, key: str, kind: type[Stored]) -> Stored | None:
+    with _reading(folder, key, "json") as checked:
+        stored = checked(json.loads(folder.read(f"{RESULTS}/{key}.json")))
+        return kind.model_validate(stored["result"]) if stored["kind"] == kind.__name__ else None
 
 
 def write_rows(folder: RunFolder, key: str, arrays: Arrays) -> None:

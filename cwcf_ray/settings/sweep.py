@@ -8,6 +8,7 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     NonNegativeInt,
+    PlainSerializer,
     field_validator,
     model_validator,
 )
@@ -18,6 +19,11 @@ from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.settings.problem import ProblemSettings, Text, Texts
 
 Amounts = Annotated[tuple[NonNegativeFloat, ...], BeforeValidator(as_list)]
+# What a run's stored settings say of a part of Tune that has no form as text.
+FROM_PYTHON = "(given from Python)"
+_NameOrObject = Annotated[
+    Any, PlainSerializer(lambda part: part if isinstance(part, str | None) else FROM_PYTHON)
+]
 
 
 class GridSettings(ProblemSettings):
@@ -28,6 +34,14 @@ class GridSettings(ProblemSettings):
     first_seed: NonNegativeInt = 0
     # A dotted name -> its values. Every combination is trained.
     vary: dict[str, tuple[Any, ...]] = {}
+    # A dotted name -> the distribution that each sample draws its value from.
+    search: dict[str, Any] = {}
+    # By default 8, if there is a search.
+    samples: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    # Tune's own.
+    search_alg: _NameOrObject = None
+    scheduler: _NameOrObject = None
+    callbacks: Any = Field((), exclude=True)
     # An estimator, or FILE.py:FUNCTION. Trials get it apart from the settings.
     model: Any = Field(None, exclude=True)
     may_fail: Texts = ()
@@ -52,6 +66,22 @@ class GridSettings(ProblemSettings):
         if not isinstance(value, Mapping):
             return value
         return {name: as_list(values) for name, values in sorted(leaves(value))}
+
+    @field_validator("search_alg")
+    @classmethod
+    def _random_is_none(cls, searcher: Any) -> Any:
+        return None if searcher == "random" else searcher
+
+    @model_validator(mode="before")
+    @classmethod
+    def _grids_are_varied(cls, values: Any) -> Any:
+        """`tune.grid_search` makes a dict with one key."""
+        if not isinstance(values.get("search"), Mapping):
+            return values
+        search, vary = dict(sorted(leaves(values["search"]))), values.get("vary", {})
+        for name in [name for name in search if name.endswith(".grid_search")]:
+            vary = {**vary, name.removesuffix(".grid_search"): search.pop(name)}
+        return {**values, "search": search, "vary": vary}
 
     @model_validator(mode="after")
     def _has_test_rows(self) -> Self:

@@ -22,7 +22,7 @@ def plan_resources(
     keep_choices(settings, run)
     method = settings.varied(settings.device_choices(use_gpu))
     trainings = [
-        method.varied(spec.variant).training(spec.lambdas) for spec in specs if not spec.is_baseline
+        method.varied(spec.changes).training(spec.lambdas) for spec in specs if not spec.is_baseline
     ]
     small = not any(training.recipe.fills_gpu(training.settings) for training in trainings)
     shards = max((t.recipe.shards_for_gpu(t.settings, features) for t in trainings), default=1)

@@ -27,6 +27,8 @@ from cwcf_ray.training.options import checked_options
 if TYPE_CHECKING:
     from cwcf_ray.cluster.run import Run
 
+DATA_HASH = "the hash of the data and prices"
+
 
 def run_sweep(
     settings: SweepSettings, console: Console, data: Any = None, labels: Any = None
@@ -37,10 +39,16 @@ def run_sweep(
     # Ray is slow to import, so a mistake in the settings or the table shows before that.
     from cwcf_ray.cluster.local_ray import ray_session, share
     from cwcf_ray.cluster.run import Run
+    from cwcf_ray.cluster.tuning import Tuning
     from cwcf_ray.sweeps.devices import keep_choices, plan_resources
+    from cwcf_ray.sweeps.reports import past_reports
+    from cwcf_ray.sweeps.search import Search
+    from cwcf_ray.sweeps.space import plan_search
     from cwcf_ray.sweeps.work import Shared, make_trial
 
-    identity = _identity(settings, problem) | options.identity()
+    plan = plan_search(settings)
+    settings = settings.model_copy(update={"search": plan.texts()})
+    identity = _identity(settings, problem) | options.identity() | plan.identity()
     unsettled = {n.partition(".")[2]: value for n, value in settings.device_choices(None).items()}
     name = f"{problem.data.name}-{settings.recipe}"
     folder = RunFolder(settings.out or default_folder(name, identity | unsettled))
@@ -50,7 +58,8 @@ def run_sweep(
         keep_choices(settings, run)
         _introduce(console, problem)
         chosen = choose_trials(settings, problem, _specs(manifest))
-        chosen = _restart_outdated(chosen, settings, run)
+        search = Search(settings, plan, run, _restart_outdated(chosen, settings, run))
+        chosen = search.specs
         missing = run.ask_for({key: spec.model_dump(mode="json") for key, spec in chosen.items()})
         if specs := share_models({key: chosen[key] for key in missing}):
             with ray_session(settings.cluster.address):
@@ -61,13 +70,16 @@ def run_sweep(
                 shared = share(Shared(folder, problem, resources, settings.without_recipes()))
                 # The rows are in Ray's object store, and must not also stay in this process.
                 del problem
-                trials = [make_trial(*each, method, options, resources) for each in specs.items()]
-                run.train(trials, shared)
+                make = partial(make_trial, method=method, options=options, resources=resources)
+                past = partial(past_reports, folder, _specs(manifest))
+                tuning = Tuning(plan.scheduler, past, search.sampler(make), plan.callbacks)
+                run.train([make(key, spec) for key, spec in specs.items()], shared, tuning)
         return run.finish(summarise)
 
 
 def _load(settings: SweepSettings, data: Any, labels: Any) -> tuple[SweepSettings, Problem]:
     settings.variants()
+    settings.check_search()
     restore_home()
     problem = load_problem(settings, data=data, labels=labels)
     if not len(problem.data.test):
@@ -101,7 +113,7 @@ def _identity(settings: SweepSettings, problem: Problem) -> dict[str, Any]:
         "vary": list(settings.vary),
         **{name: {} for name in sections},
         **changed,
-        "the hash of the data and prices": fingerprint(problem),
+        DATA_HASH: fingerprint(problem),
     }
 
 

@@ -1,6 +1,7 @@
 """A sweep's settings: its problem and grid, with the recipes' sections."""
 
 import itertools
+from collections.abc import Mapping
 from typing import Any
 
 from cwcf_ray.baselines.baseline import BASELINES
@@ -8,6 +9,8 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.settings.sweep import GridSettings, leaves
 from cwcf_ray.training.recipe import Recipe
 from cwcf_ray.training.registry import MethodSettings
+
+_SAMPLES = 8
 
 
 class SweepSettings(MethodSettings, GridSettings):
@@ -29,6 +32,43 @@ class SweepSettings(MethodSettings, GridSettings):
         if idle := [name for name in self.vary if not any(name in v for v in variants)]:
             raise CwcfError(f"Varying {idle[0]!r} changes nothing in the recipe that is chosen.")
         return variants
+
+    def check_search(self) -> None:
+        if self.samples and not (self.search or self.search_alg):
+            raise CwcfError("Samples need a search, such as --search fast.learning_rate=1e-4:3e-2.")
+        used = [name for recipe in self.recipes_used() for name in self.searched(recipe.name)]
+        for name in self.search:
+            self._check_searchable(name)
+            if name not in used:
+                raise CwcfError(f"Searching {name!r} changes nothing in the recipe that is chosen.")
+
+    def searched(self, recipe: str) -> list[str]:
+        """The names in the search that bear on a recipe."""
+        return [name for name in self.search if name.partition(".")[0] in ("effort", recipe)]
+
+    def sample_numbers(self, recipe: str) -> list[int | None]:
+        """A lone None if the recipe is not searched."""
+        own_space = self.search_alg is not None and not self.search
+        return [*range(self.samples or _SAMPLES)] if own_space or self.searched(recipe) else [None]
+
+    def checked_values(self, drawn: Mapping[str, Any]) -> dict[str, Any]:
+        """A sample's values, in their settings' own types, as JSON holds them."""
+        for name in drawn:
+            self._check_searchable(name)
+        try:
+            flat = dict(leaves(self.varied(drawn).model_dump(mode="json")))
+        except CwcfError as error:
+            raise CwcfError(f"The search can't be used. {error}") from None
+        return {name: flat[name] for name in drawn}
+
+    def _check_searchable(self, name: str) -> None:
+        if name in self.vary:
+            raise CwcfError(f"{name} is both varied and searched. Leave out one.")
+        if name == "recipe" or name in self.device_choices(None):
+            raise CwcfError(f"Can't search {name!r}, as it decides a trial's resources. Vary it.")
+        if name != "effort" and (name in self.recipes or name.split(".")[0] not in self.recipes):
+            sections = " and ".join(f"{recipe}.*" for recipe in self.recipes)
+            raise CwcfError(f"Can't search {name!r}: only effort, {sections} can be.")
 
     def recipes_used(self) -> list[type[Recipe]]:
         return [self.recipes[self.varied(variant).recipe] for variant in self.variants()]

@@ -47,5 +47,7 @@ def store_resolved(folder: RunFolder, key: str, training: Training, plan: dict[s
             "first_seed": training.seed,
             "seeds": 1,
             "vary": {},
+            "search": {},
+            **dict.fromkeys(("samples", "search_alg", "scheduler")),
         }
         folder.write_json(f"{RESOLVED}/{key}.json", folder.read_json(SETTINGS) | trial)

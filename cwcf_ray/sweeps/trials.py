@@ -1,6 +1,8 @@
 """Which trials a sweep needs. What its folder already has a trial for is never asked twice."""
 
 import itertools
+import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -25,6 +27,9 @@ class TrialSpec(Frozen):
     # For a recipe: the version that began it.
     recipe_version: int = 1
     variant: dict[str, Any] = {}
+    # In a search: the sample's number, and its settings once they are drawn.
+    sample: int | None = None
+    drawn: dict[str, Any] = {}
     fold: int | None = None
     # What it trains for.
     lambdas: tuple[float, ...]
@@ -41,6 +46,17 @@ class TrialSpec(Frozen):
     @property
     def is_recipe(self) -> bool:
         return not self.is_baseline and self.method != FOLD
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """How its settings differ from the sweep's."""
+        return self.variant | self.drawn
+
+    @property
+    def group(self) -> str | None:
+        """What it shares with the trials that a scheduler compares it with."""
+        shared = self.method, self.recipe_version, self.lambdas, self.seed, self.budgets_only
+        return repr(shared) if self.is_recipe else None
 
 
 class _Aims(NamedTuple):
@@ -62,11 +78,13 @@ def choose_trials(
 ) -> dict[str, TrialSpec]:
     """By key, long trials first: the `earlier` ones that are still wanted, and new ones."""
     chosen: dict[str, TrialSpec] = {}
+    lanes: defaultdict[str, dict[str, TrialSpec]] = defaultdict(dict)
+    for key, spec in earlier.items():
+        lanes[_lane(spec, settings.one_lambda(spec.method))][key] = spec
     for wanted in _wanted(settings, problem):
         one_lambda = settings.one_lambda(wanted.method)
         aims = missing = _Aims.of(wanted, one_lambda)
-        lane = _lane(wanted, one_lambda)
-        siblings = {key: spec for key, spec in earlier.items() if _lane(spec, one_lambda) == lane}
+        siblings = lanes[_lane(wanted, one_lambda)]
         for key, spec in siblings.items():
             has = _Aims.of(spec, one_lambda)
             if has.lambdas & aims.lambdas or has.budgets & aims.budgets or not aims.lambdas:
@@ -87,8 +105,9 @@ def share_models(missing: Mapping[str, TrialSpec]) -> dict[str, TrialSpec]:
     Each still leaves its results under its own key.
     """
     trials = dict(missing)
-    for (key, spec), (first_key, first) in itertools.permutations(missing.items(), 2):
-        builds_on_it = spec.is_baseline and BASELINES[spec.method].builds_on == first.method
+    baselines = [(key, spec) for key, spec in missing.items() if spec.is_baseline]
+    for (key, spec), (first_key, first) in itertools.permutations(baselines, 2):
+        builds_on_it = BASELINES[spec.method].builds_on == first.method
         if builds_on_it and first_key in trials and _job_of(spec) == _job_of(first):
             trials[key] = spec.model_copy(update={"carries": {first_key: first.method}})
             del trials[first_key]
@@ -113,10 +132,15 @@ def _wanted(settings: SweepSettings, problem: Problem) -> Iterator[TrialSpec]:
         return [TrialSpec(method=method, lambdas=(lam,), **fields) for lam in grid(method)]
 
     seeds = range(first, first + settings.seeds)
+    training = []
     for seed, variant in itertools.product(seeds, settings.variants()):
         recipe = settings.varied(variant).recipe
         own = {"variant": variant, "recipe_version": settings.recipes[recipe].version}
-        yield from trials(recipe, grid(recipe), seed=seed, mean_budgets=budgets, **own)
+        for spec in trials(recipe, grid(recipe), seed=seed, mean_budgets=budgets, **own):
+            numbers = settings.sample_numbers(recipe)
+            training += [spec.model_copy(update={"sample": number}) for number in numbers]
+    # A searcher hears of a sample once all its seeds have ended.
+    yield from sorted(training, key=lambda spec: spec.sample or 0)
     lambdas = grid(settings.recipe)
     for fold in range(settings.cross_validation.count):
         yield from trials(FOLD, lambdas, seed=first, fold=fold, mean_budgets=budgets)
@@ -125,10 +149,11 @@ def _wanted(settings: SweepSettings, problem: Problem) -> Iterator[TrialSpec]:
         yield from trials(name, lambdas, seed=first, mean_budgets=taken)
 
 
-def _lane(spec: TrialSpec, one_lambda: bool) -> tuple[Any, ...]:
+def _lane(spec: TrialSpec, one_lambda: bool) -> str:
     """Trials in one lane differ only in their aims. Baselines and folds run for one seed."""
     seed = spec.seed if spec.is_recipe else None
-    return spec.method, seed, spec.variant, spec.fold, one_lambda and spec.lambdas
+    lane = spec.method, seed, spec.variant, spec.sample, spec.fold, one_lambda and spec.lambdas
+    return json.dumps(lane, sort_keys=True)
 
 
 def _narrowed(wanted: TrialSpec, missing: _Aims) -> TrialSpec:
@@ -147,6 +172,7 @@ def _new_key(spec: TrialSpec, one_lambda: bool, taken: set[str]) -> str:
     parts += [
         slug(f"{name.rpartition('.')[2]}{value}".replace("+", "")) for name, value in varied.items()
     ]
+    parts += [] if spec.sample is None else [f"sample{spec.sample}"]
     parts += [f"lambda{spec.lambdas[0]:g}".replace("+", "")] if one_lambda else []
     parts += [f"seed{spec.seed}"] if spec.is_recipe else []
     key = stem = "-".join(parts)

@@ -41,6 +41,7 @@ def run_page(page, folder, languages=("python", "bash")):
         )
         for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
             if language == "python":
+                code = code.replace("iterations = 20", "iterations = 2")
                 exec(compile(code, page, "exec"), names)
             elif language in languages:
                 code = code.replace(
@@ -116,6 +117,30 @@ def test_the_api_page_runs_and_lists_the_public_names(ray_cluster, tmp_path):
             *getattr(exported, "__annotations__", ()),
         }
         assert set(re.findall(r"^\| `(\w+)", table, re.MULTILINE)) <= declared, name
+
+
+def test_asha_stops_some_samples_on_digits_and_the_analysis_finds_the_sweeps_frontier(
+    ray_cluster, tmp_path
+):
+    names = run_page("docs/search.md", tmp_path)
+    rows, best = names["result"].rows[:-1], names["best"]
+    assert len(rows) == 8 * 2 and 0 < sum(row["stopped_at"] is not None for row in rows) < 16
+    means = pd.DataFrame(rows).groupby("sample")["validation_objective"].mean()
+    assert best.metrics["validation_objective"] == pytest.approx(means.min())
+    chosen = tmp_path / "digits-search/policies" / best.config["key"] / "lambda-0.01.safetensors"
+    assert Path(names["policy"].source).read_bytes() == chosen.read_bytes()
+
+    frontier = run_page("docs/analysis.md", tmp_path)["frontier"]
+    marked = {
+        (r["validation_cost"], r["validation_error"]) for r in rows if r["on_method_frontier"]
+    }
+    assert set(zip(frontier.cost, frontier.error, strict=True)) == marked
+
+
+def test_rllibs_ppo_trains_and_lands_on_the_frontier(ray_cluster, tmp_path):
+    names = run_page("docs/own-agent.md", tmp_path)
+    (ppo,) = (row for row in names["result"].rows if row["method"] == "ppo")
+    assert ppo["lambda"] == 0.03 and ppo["test_cost"] > 0
 
 
 def test_the_page_on_a_users_model_runs(tmp_path):

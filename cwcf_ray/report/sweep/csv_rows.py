@@ -3,7 +3,7 @@
 from cwcf_ray.report.table import Row
 from cwcf_ray.results.comparison import least_total
 from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import NOTHING, Point, of_method, pareto
+from cwcf_ray.results.frontier import NOTHING, Point, named_values, of_method, pareto
 from cwcf_ray.results.intervals import Estimate
 from cwcf_ray.results.records import Split
 
@@ -32,14 +32,20 @@ def frontier_rows(findings: Findings) -> list[Row]:
             "on_frontier": point in frontier,
             "policy": point.result.policy,
             "mean_budget": point.result.mean_budget,
-            "variant": point.variant or None,
+            "variant": _settings(point) or None,
             "detail": point.result.detail or None,
             **{name: point in marked for name, marked in marks.items()},
             **_figures(point),
             "recipe_version": point.trial.recipe_version if point.is_adaptive else None,
+            "sample": point.sample,
+            "stopped_at": point.trial.stopped_at if point.is_adaptive else None,
         }
         for point in points
     ]
+
+
+def _settings(point: Point) -> str:
+    return named_values(point.trial.variant | point.trial.drawn) if point.is_adaptive else ""
 
 
 def _figures(point: Point) -> Row:

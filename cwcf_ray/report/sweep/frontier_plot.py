@@ -14,7 +14,6 @@ from cwcf_ray.results.frontier import (
     NOTHING,
     REFERENCES,
     Point,
-    is_recipe,
     of_method,
     of_recipes,
     pareto,
@@ -24,6 +23,7 @@ from cwcf_ray.results.records import ProblemFacts
 from cwcf_ray.settings.baselines import OWN_MODEL
 
 _RECIPE_COLOURS = (COLOURS[0], COLOURS[5], "black")
+_OUTSIDE_STYLES = ((COLOURS[3], "h"), (COLOURS[2], "p"), (COLOURS[5], "<"), ("black", ">"))
 _STYLES = {
     "subset": (COLOURS[1], "s"),
     "waterfall": (COLOURS[4], "P"),
@@ -41,6 +41,8 @@ def frontier_plot(findings: Findings) -> Figure:
     recipes = dict.fromkeys(point.method for point in of_recipes(findings.points))
     colours = zip(recipes, itertools.cycle(_RECIPE_COLOURS))
     styles = {recipe: (colour, "o") for recipe, colour in colours} | _STYLES
+    agents = dict.fromkeys(point.method for point in findings.points if point.is_outside)
+    styles |= zip(agents, itertools.cycle(_OUTSIDE_STYLES))
     for axes in (whole, close):
         for method, style in styles.items():
             _draw_method(axes, method, of_method(findings.points, method), *style)
@@ -66,7 +68,7 @@ def _draw_method(
         return
     front = pareto(points) or points
     others = [point for point in points if point not in front]
-    axes.plot(*_places(others), marker, color=colour, alpha=0.3, markeredgewidth=0)
+    axes.plot(*_places(others), marker, color=colour, alpha=faintness(others), markeredgewidth=0)
     costs, qualities = [p.result.test.cost for p in front], [quality(p) for p in front]
     axes.errorbar(
         *_places(front),
@@ -82,12 +84,17 @@ def _draw_method(
         marker=marker,
         color=colour,
         linestyle="-" if len(front) > 1 else "none",
-        linewidth=2 if is_recipe(method) else 1.2,
-        zorder=4 if is_recipe(method) else 3,
-        label=method_name(method),
+        linewidth=2 if front[0].is_adaptive else 1.2,
+        zorder=4 if front[0].is_adaptive else 3,
+        label=method if front[0].is_outside else method_name(method),
     )
     if method in REFERENCES:
         axes.axhline(quality(front[0]).value, color=colour, linestyle=":", linewidth=1)
+
+
+def faintness(points: Sequence[Point]) -> float:
+    """The opacity of points that were not chosen. A search can have thousands."""
+    return min(0.3, max(0.04, 30 / (len(points) or 1)))
 
 
 def _places(points: Sequence[Point]) -> tuple[list[float], list[float]]:
@@ -100,7 +107,9 @@ def _zoom(axes: Axes, findings: Findings) -> None:
     reach = 1.6 * max(point.cost("test") for point in core)
     if not reach:
         return
-    near = [point for point in findings.points if 0.15 * reach <= point.cost("test") <= reach]
+    # A search's poor samples would stretch the axis.
+    shown = [*pareto(findings.points), *(p for p in findings.points if p.sample is None)]
+    near = [point for point in shown if 0.15 * reach <= point.cost("test") <= reach]
     estimates = [quality(point) for point in [*core, *near]]
     low, high = min(e.low for e in estimates), max(e.high for e in estimates)
     margin = 0.05 * (high - low) + 1e-9

@@ -9,6 +9,7 @@ from cwcf_ray.report.pages import data_url, render_page
 from cwcf_ray.report.plots import render
 from cwcf_ray.report.sweep import headline, paper_plots, tables
 from cwcf_ray.report.sweep.frontier_plot import frontier_plot
+from cwcf_ray.report.sweep.search_plot import search_plot
 from cwcf_ray.results.findings import Findings
 from cwcf_ray.results.frontier import NOTHING, RIVALS, Point
 
@@ -20,6 +21,7 @@ _PLOTS = {
     "learning_curves": paper_plots.learning_curves,
     "initial_values": paper_plots.initial_values,
     "swept_settings": paper_plots.swept_settings,
+    "search": search_plot,
 }
 
 
@@ -43,6 +45,8 @@ def build_report(findings: Findings) -> str:
         adaptive=tables.adaptive_table(findings),
         peers=tables.peers_table(findings),
         references=tables.references_table(findings),
+        outside=tables.outside_table(findings),
+        search=tables.search_table(findings),
         cross_validation=tables.cross_validation_table(findings),
         convergence=tables.convergence_table(findings),
         policies=_policy_sections(findings),

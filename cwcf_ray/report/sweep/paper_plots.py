@@ -11,10 +11,11 @@ from matplotlib.ticker import MaxNLocator
 from cwcf_ray.core.text import for_terminal
 from cwcf_ray.problem.objective import metric_name
 from cwcf_ray.report.plots import COLOURS, label_percent, panels, plain_ticks
-from cwcf_ray.report.sweep.frontier_plot import label_quality, quality
+from cwcf_ray.report.sweep.frontier_plot import faintness, label_quality, quality
+from cwcf_ray.results.choice import Goal
 from cwcf_ray.results.comparison import Comparison
 from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import Point, of_method, of_recipes
+from cwcf_ray.results.frontier import Point, named_values, of_method, of_recipes
 from cwcf_ray.results.records import TrialResult
 
 Item = TypeVar("Item")
@@ -31,7 +32,7 @@ def against_lambda(findings: Findings) -> Figure | None:
         return None
     every = [p for p in of_recipes(findings.points) if p.result.mean_budget is None]
     figure, (left, right) = panels(2, sharex=True)
-    for points, style, alpha in ((every, "o", 0.3), ([p for _, p in chosen], "o-", 1)):
+    for points, style, alpha in ((every, "o", faintness(every)), ([p for _, p in chosen], "o-", 1)):
         lambdas = [point.result.lam or 0 for point in points]
         accuracies = [point.result.test.accuracy.value for point in points]
         left.plot(lambdas, accuracies, style, color=COLOURS[0], alpha=alpha)
@@ -130,19 +131,25 @@ def initial_values(findings: Findings) -> Figure | None:
 
 
 def swept_settings(findings: Findings) -> Figure | None:
-    """A curve for each swept setting, such as a network size, through its means over seeds."""
+    """A curve for each swept setting, such as a network size, through its means over seeds.
+
+    In a search, it goes through the setting's best sample for each λ.
+    """
     curves: defaultdict[str, defaultdict[float, list[Point]]] = defaultdict(
         lambda: defaultdict(list)
     )
     for point in of_recipes(findings.points):
         if point.result.lam is not None and point.result.mean_budget is None:
-            curves[point.variant or point.method][point.result.lam].append(point)
+            curves[named_values(point.trial.variant) or point.method][point.result.lam].append(
+                point
+            )
     if len(curves) < 2:
         return None
     figure, (axes,) = panels(1, height=3.6)
     for index, (variant, by_lambda) in enumerate(curves.items()):
-        costs = [np.mean([p.cost("test") for p in seeds]) for seeds in by_lambda.values()]
-        means = [np.mean([quality(p).value for p in seeds]) for seeds in by_lambda.values()]
+        chosen = [_best_sample(points, lam) for lam, points in by_lambda.items()]
+        costs = [np.mean([p.cost("test") for p in seeds]) for seeds in chosen]
+        means = [np.mean([quality(p).value for p in seeds]) for seeds in chosen]
         lap, colour = divmod(index, len(COLOURS))
         style = ("o-", "s--", "^:")[lap % 3]
         axes.plot(costs, means, style, color=COLOURS[colour], label=for_terminal(variant)[:50])
@@ -150,6 +157,11 @@ def swept_settings(findings: Findings) -> Figure | None:
     label_quality(axes, findings.problem)
     figure.legend(loc="outside right center")
     return figure
+
+
+def _best_sample(points: list[Point], lam: float) -> list[Point]:
+    best = Goal(lam).best(points)
+    return [point for point in points if best and point.sample == best.sample]
 
 
 def _chosen(findings: Findings) -> list[tuple[Comparison, Point]]:

@@ -49,8 +49,13 @@ def summarise(folder: RunFolder) -> Findings:
 
 def print_summary(findings: Findings, console: Console) -> None:
     problem = findings.problem
-    makers = (tables.adaptive_table, tables.peers_table, tables.references_table)
-    shown = [make(findings) for make in makers]
+    shown = [
+        tables.search_table(findings),
+        tables.adaptive_table(findings),
+        tables.peers_table(findings),
+        tables.references_table(findings),
+        tables.outside_table(findings),
+    ]
     if len(problem.classes) <= _FEW_CLASSES or not problem.plain_loss:
         classes = tables.classes_table(problem, findings.recommendation.point)
         shown.append(replace(classes, title="The recommended policy on each class"))

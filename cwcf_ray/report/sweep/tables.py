@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Mapping
 
 from cwcf_ray.baselines.baseline import BASELINES, RIVAL_COLUMNS
-from cwcf_ray.core.text import rounded
+from cwcf_ray.core.text import counted, rounded
 from cwcf_ray.report.table import TextTable
 from cwcf_ray.report.wording import (
     method_name,
@@ -15,12 +15,22 @@ from cwcf_ray.report.wording import (
     signed_range,
 )
 from cwcf_ray.results.choice import Goal
-from cwcf_ray.results.comparison import Comparison, best_of_baseline, judge
+from cwcf_ray.results.comparison import Comparison, best_of_baseline, judge, paired_difference
 from cwcf_ray.results.findings import Findings
 from cwcf_ray.results.folds import CrossValidated
-from cwcf_ray.results.frontier import NOTHING, RIVALS, Point, is_recipe, of_method
+from cwcf_ray.results.frontier import (
+    NOTHING,
+    RIVALS,
+    Point,
+    is_recipe,
+    named_values,
+    of_method,
+    of_recipes,
+)
 from cwcf_ray.results.records import ProblemFacts, TrialResult
+from cwcf_ray.results.samples import ranked_samples
 
+_MOST_SAMPLES = 10
 _MOST_CLASSES = 30
 _TOLERANCE = 0.02
 
@@ -77,6 +87,59 @@ def peers_table(findings: Findings) -> TextTable:
     if all(of_method(findings.points, method) for method in RIVALS):
         notes.insert(0, "Validation rows chose the better rival: the subset or the waterfall.")
     return _from_cells("Against the peers", rows, notes)
+
+
+def search_table(findings: Findings) -> TextTable:
+    """A search's best samples, for each λ or each set of them that is trained at once."""
+    ranked = ranked_samples(findings.trials)
+    every = [sample for samples in ranked.values() for sample in samples]
+    names = dict.fromkeys(name for sample in every for name in sample.trials[0].drawn)
+    rows = [
+        {
+            "λ": f"{max(lambdas):g}" + (f"–{min(lambdas):g}" if len(lambdas) > 1 else ""),
+            "Sample": str(sample.trials[0].sample),
+            "Settings": named_values(sample.trials[0].variant),
+            **{name: _setting(sample.trials[0].drawn.get(name, "")) for name in names},
+            "Trained": f"{sample.trained:.0%}",
+            "Validation J": rounded(sample.objective),
+        }
+        for lambdas, samples in ranked.items()
+        for sample in samples[: max(1, _MOST_SAMPLES // len(ranked))]
+    ]
+    notes = ["Validation J is the mean over a sample's λ and seeds."]
+    if stopped := sum(sample.was_stopped for sample in every):
+        notes.append(f"The scheduler stopped {stopped:,} of {counted(len(every), 'sample')}.")
+    if len(rows) < len(every):
+        notes.append("These are the best; frontier.csv has them all.")
+    return _from_cells("The search", rows, notes)
+
+
+def _setting(value: object) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def outside_table(findings: Findings) -> TextTable:
+    """Each agent that was trained elsewhere, against the recipe's best point for its λ."""
+    rows = []
+    for point in (point for point in findings.points if point.is_outside):
+        lam, test = point.result.lam or 0.0, point.result.test
+        chosen = (c.adaptive for c in findings.comparisons if c.goal == Goal(lam))
+        adaptive = next(chosen, Goal(lam).best(of_recipes(findings.points)))
+        gap = adaptive and paired_difference(findings.folder, adaptive, point, lam)
+        rows.append(
+            {
+                "λ": f"{lam:g}",
+                "Method": point.method,
+                "Seed": str(point.trial.seed),
+                "Accuracy": percent(test.accuracy.value),
+                "95% interval": percent_range(test.accuracy),
+                "Cost": rounded(test.cost.value),
+                "J": _objective(point, lam),
+                "Adaptive J": _objective(adaptive, lam),
+                "Adaptive is": judge(gap) if gap else "",
+            }
+        )
+    return _from_cells("Agents trained elsewhere", rows, ["On the same test rows, paired."])
 
 
 def _from_cells(title: str, rows: list[dict[str, str]], notes: list[str]) -> TextTable:
@@ -200,7 +263,10 @@ def converged_at(trial: TrialResult) -> Mapping[str, float] | None:
 
 def convergence_table(findings: Findings) -> TextTable:
     rows = []
+    chosen = {c.adaptive.trial.key for c in findings.comparisons if c.adaptive}
     for trial in findings.trials:
+        if trial.outside or (trial.sample is not None and trial.key not in chosen):
+            continue
         last, converged = trial.history[-1] if trial.history else {}, converged_at(trial) or {}
         rows.append(
             [
@@ -215,6 +281,8 @@ def convergence_table(findings: Findings) -> TextTable:
     headers = ["Trial", "Seconds", "Updates", "Transitions"]
     caps = {t.resolved["cap_seconds"] for t in findings.trials if "cap_seconds" in t.resolved}
     note = f"A trial has converged once its validation J is within {_TOLERANCE:.0%} of its best."
+    if any(trial.sample is not None for trial in findings.trials):
+        note += " Of the search's samples, only the chosen ones are listed."
     if caps:
         note += f" Baselines' seconds are CPU seconds, capped at about {max(caps):g} each."
     return TextTable(

@@ -1,0 +1,17 @@
+"""One trial's policies, as a folder of their own that `Policy.load` can choose in."""
+
+from cwcf_ray.results.choice import write_index
+from cwcf_ray.results.comparison import compare_all, recommend
+from cwcf_ray.results.findings import index_of
+from cwcf_ray.results.frontier import collect_points
+from cwcf_ray.results.records import read_result
+from cwcf_ray.storage.folder import RunFolder
+
+
+def export_policies(key: str, run: RunFolder, copy: RunFolder) -> None:
+    points = collect_points([read_result(run, key)])
+    comparison = recommend(run, points, compare_all(run, points)).comparison
+    index = index_of(points, comparison.adaptive)
+    for entry in index:
+        copy.write(entry.policy, run.read(entry.policy))
+    write_index(copy, index)
