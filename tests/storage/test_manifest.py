@@ -46,7 +46,7 @@ def test_other_settings_are_refused_with_each_difference(folder):
 
 
 def test_a_newer_or_foreign_manifest_is_refused(folder):
-    folder.write_json(MANIFEST, {"version": 3, "novelty": 1})
+    folder.write_json(MANIFEST, {"version": 4, "novelty": 1})
     assert "newer" in refusal(folder)
     folder.write_json(MANIFEST, ["someone else's"])
     assert "not a run's manifest" in refusal(folder)
