@@ -1,13 +1,15 @@
 """`cwcf check`, on a cluster whose nodes each have their own fault."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import ray
 import torch
 from ray.cluster_utils import Cluster
 
-from cwcf_ray.cluster.local_ray import quiet_environment, variables
-from tests.cluster.support import ROOT
+from cwcf_ray.cluster.local_ray import joined_ray, quiet_environment, variables
+from tests.cluster.support import ROOT, wait_until
 
 pytestmark = pytest.mark.ray
 
@@ -24,7 +26,7 @@ def cluster():
                 return cluster.add_node(env_vars=path, **options)
 
         try:
-            add_node(num_cpus=1, num_gpus=0, include_dashboard=False)
+            add_node(num_cpus=0, num_gpus=0, include_dashboard=False)
             yield cluster.address, add_node
         finally:
             cluster.shutdown()
@@ -35,10 +37,21 @@ def sections(output):
     return dict(re.findall(r"with (.*)\n((?:  .*\n)+)", output))
 
 
-def test_a_sound_cluster_passes_and_nothing_is_left_in_out(cluster, cwcf, tmp_path):
-    status, output, _ = cwcf("check", "--address", cluster[0], "--out", tmp_path)
+def test_an_idle_cluster_is_asked_for_a_worker_and_passes(cluster, cwcf, tmp_path, monkeypatch):
+    address, add_node = cluster
+    monkeypatch.setenv("CWCF_AUTOSCALING", '[{"cpus": 1, "count": 8}]')
+
+    def autoscale():
+        wait_until(ray.util.placement_group_table, 60)
+        add_node(num_cpus=1, num_gpus=0)
+
+    with joined_ray(address), ThreadPoolExecutor() as pool:
+        pool.submit(autoscale)
+        status, output, _ = cwcf("check", "--out", tmp_path, "--wait", 120)
     assert (status, list(tmp_path.iterdir())) == (0, []), output
-    assert re.findall(r"ok +(\S+)", output) == ["versions", "imports", "--out", "learner"]
+    passed = {size: re.findall(r"ok +(\S+)", lines) for size, lines in sections(output).items()}
+    on_any = ["versions", "imports", "--out"]
+    assert passed == {"0 CPUs": on_any, "1 CPU": [*on_any, "learner"]}
     assert re.search(r"[1-9][\d,]+ samples a second \(device cpu", output)
 
 
@@ -67,7 +80,7 @@ def test_each_fault_is_shown_on_its_node_with_its_remedy(cluster, cwcf, tmp_path
     status, output, errors = cwcf("check", "--address", address, "--out", tmp_path, "--wait", 1)
     assert (status, errors[:23]) == (1, "error: 5 checks failed."), output
     found = sections(output)
-    assert "FAILED" not in found["1 CPU"]
+    assert "FAILED" not in found["0 CPUs"]
     assert re.search(r"FAILED versions scipy is 0.1 here.*pip install", found["2 CPUs"])
     assert re.search(r"FAILED imports +`import boto3` raised Attr.*pip install", found["2 CPUs"])
     assert re.search(r"FAILED imports .*cwcf_ray.*pip install", found["3 CPUs"])
