@@ -1,6 +1,7 @@
 """`cwcf check`, on a cluster whose nodes each have their own fault."""
 
 import re
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,7 +10,7 @@ import torch
 from ray.cluster_utils import Cluster
 
 from cwcf_ray.cluster.local_ray import joined_ray, quiet_environment, variables
-from tests.cluster.support import ROOT, wait_until
+from tests.cluster.support import ROOT, run, wait_until
 
 pytestmark = pytest.mark.ray
 
@@ -37,17 +38,16 @@ def sections(output):
     return dict(re.findall(r"with (.*)\n((?:  .*\n)+)", output))
 
 
-def test_an_idle_cluster_is_asked_for_a_worker_and_passes(cluster, cwcf, tmp_path, monkeypatch):
+def test_an_idle_cluster_is_asked_for_a_worker_and_passes(cluster, tmp_path, monkeypatch):
     address, add_node = cluster
     monkeypatch.setenv("CWCF_AUTOSCALING", '[{"cpus": 1, "count": 8}]')
-
-    def autoscale():
-        wait_until(ray.util.placement_group_table, 60)
-        add_node(num_cpus=1, num_gpus=0)
-
+    job = [sys.executable, ROOT / "jobs/check_cluster.py", "--address", address, "--out", tmp_path]
     with joined_ray(address), ThreadPoolExecutor() as pool:
-        pool.submit(autoscale)
-        status, output, _ = cwcf("check", "--out", tmp_path, "--wait", 120)
+        running = pool.submit(run, job)
+        # As an autoscaler would.
+        wait_until(lambda: ray.util.placement_group_table() or running.done())
+        add_node(num_cpus=1, num_gpus=0)
+        status, output = running.result().returncode, running.result().stdout
     assert (status, list(tmp_path.iterdir())) == (0, []), output
     passed = {size: re.findall(r"ok +(\S+)", lines) for size, lines in sections(output).items()}
     on_any = ["versions", "imports", "--out"]
