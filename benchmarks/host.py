@@ -18,7 +18,7 @@ from cwcf_ray.cluster.local_ray import private_ray
 from cwcf_ray.training.loop import limited_threads
 
 
-def feeding(learner, mirror, rounds=15):
+def feeding(learner, mirror, rounds=9):
     """A round's median seconds in the learner's thread, and in the replay actor."""
     times = []
     with closing(ActorFeed(learner, seed=0, shards=2)) as feed:

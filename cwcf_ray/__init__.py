@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from cwcf_ray.serving.decision import Decision as Decision
     from cwcf_ray.serving.decision import Decisions as Decisions
     from cwcf_ray.serving.policy import Policy as Policy
+    from cwcf_ray.training.registry import PaperRecipe as PaperRecipe
 
 _MODULES = {
     "Policy": "serving.policy",
@@ -44,6 +45,7 @@ _MODULES = {
     "CostlyFeatureClassifier": "api.estimator",
     "make_environment": "api.environment",
     "ray_session": "cluster.local_ray",
+    "PaperRecipe": "training.registry",
     "gate": "api.gate",
     "load_teacher": "gating.runs.sources",
     "TorchTeacher": "gating.policy.teacher",

@@ -1,5 +1,7 @@
 """The policy file: an agent's arrays, and a description of its problem. It holds no code."""
 
+from typing import Any
+
 import numpy as np
 
 from cwcf_ray.agents import (  # noqa: F401 (Their kinds.)
@@ -12,6 +14,7 @@ from cwcf_ray.agents import (  # noqa: F401 (Their kinds.)
 from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.facts import Facts
+from cwcf_ray.agents.own_network import OwnNetworkAgent
 from cwcf_ray.core import formats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.schema import Schema
@@ -50,8 +53,11 @@ def dump_policy(agent: Agent, facts: Facts) -> bytes:
     return formats.POLICY.seal(description.model_dump(mode="json"), agent.arrays())
 
 
-def parse_policy(content: bytes, name: str = "The file") -> tuple[Agent, Facts]:
-    """The inverse of `dump_policy`. Refusals call the file `name`."""
+def parse_policy(content: bytes, name: str = "The file", recipe: Any = None) -> tuple[Agent, Facts]:
+    """The inverse of `dump_policy`. Refusals call the file `name`.
+
+    `recipe` is the user's code, and is run only if the policy needs it.
+    """
     with formats.POLICY.opened(content, name) as (body, arrays):
         stored = _Description.model_validate(body)
         if stored.kind not in Agent.by_kind:
@@ -62,4 +68,7 @@ def parse_policy(content: bytes, name: str = "The file") -> tuple[Agent, Facts]:
         target = Classification(np.array(stored.loss), stored.loss_unit)
         spec = ProblemSpec(stored.table, prices, target, stored.hard_budget)
         encoding = Encoding(stored.encoding, prices)
-        return Agent.by_kind[stored.kind].from_arrays(spec, encoding, arrays), stored.facts
+        agent = Agent.by_kind[stored.kind].from_arrays(spec, encoding, arrays)
+    if isinstance(agent, OwnNetworkAgent):
+        agent = agent.with_recipe(recipe, name)
+    return agent, stored.facts

@@ -35,9 +35,12 @@ class QAgent(Agent):
             blocked=~(legal | known),
             budget=states.budget_left(self.spec.hard_budget),
         )
-        values = forward(self.layers, np.concatenate(blocks, axis=1, dtype=np.float32))
+        values = self.forward(np.concatenate(blocks, axis=1, dtype=np.float32))
         np.copyto(values[:, : legal.shape[1]], -np.inf, where=~legal)
         return values
+
+    def forward(self, inputs: Floats) -> Floats:
+        return forward(self.layers, inputs)
 
     def choose(self, encoded: Floats, states: States) -> Choices:
         values = self.values(encoded, states)

@@ -56,7 +56,7 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         Your own classifier. Copies of it are fitted on all features, and teach the policy.
     may_fail : str or sequence of str, default=None
         The features that live cases may well lack. Training prepares for that, and takes longer.
-    recipe : {"fast", "paper"}, default="fast"
+    recipe : {"fast", "paper"}, a recipe class or "FILE.py:NAME", default="fast"
     effort : float, default=1.0
         Multiplies the length of training.
     device : str, default="cpu"
@@ -87,7 +87,7 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         class_weight: Any = None,
         model: Any = None,
         may_fail: Any = None,
-        recipe: str = "fast",
+        recipe: Any = "fast",
         effort: float = 1.0,
         device: str = "cpu",
         random_state: Any = 0,
@@ -135,7 +135,7 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         point = next(p for p in points if p.mean_budget == self.mean_budget)
         assert point.agent is not None
         facts = measure_facts(point, problem, method.recipe, seed)
-        self.policy_ = Policy(dump_policy(point.agent, facts))
+        self.policy_ = Policy(dump_policy(point.agent, facts), recipe=self.recipe)
         return self
 
     def decide(self, X: Any) -> Decisions:

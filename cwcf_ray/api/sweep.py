@@ -41,9 +41,11 @@ class SweepResult:
         """frontier.csv as a pyarrow table. `.to_pandas()` makes it a data frame."""
         return pa.Table.from_pylist(self.rows)
 
-    def policy(self, *, lam: float | None = None, mean_budget: float | None = None) -> Policy:
+    def policy(
+        self, *, lam: float | None = None, mean_budget: float | None = None, recipe: Any = None
+    ) -> Policy:
         """The policy that `Policy.load` chooses from this sweep's folder."""
-        return Policy.load(self.folder, lam=lam, mean_budget=mean_budget)
+        return Policy.load(self.folder, lam=lam, mean_budget=mean_budget, recipe=recipe)
 
     def result_grids(self) -> list[Any]:
         """Tune's `ResultGrid` for each start of the run. Tune unpickles, so trust the folder."""

@@ -25,6 +25,7 @@ POLICY_OPTIONS = {
     "withhold": option(
         "--withhold", "A,B", "Features that can't be had. May be repeated.", list[str]
     ),
+    "recipe": option("--recipe", "FILE.py:NAME", "Your code, for a policy with your own network."),
 }
 
 
@@ -33,7 +34,8 @@ def load_policy(source: str, given: dict[str, Any]) -> tuple["Policy", list[str]
     from cwcf_ray.data.cells.spellings import split_names
     from cwcf_ray.serving.policy import Policy
 
-    policy = Policy.load(source, lam=given.get("lam"), mean_budget=given.get("mean_budget"))
+    choice = {name: given.get(name) for name in ("lam", "mean_budget", "recipe")}
+    policy = Policy.load(source, **choice)
     note(f"Policy: {policy}")
     withheld = split_names(given.get("withhold", ()), list(policy.prices))
     return policy, withheld, given.get("hard_budget")

@@ -9,7 +9,7 @@ from cwcf_ray.cli.run_options import RUN_OPTIONS, interruptible, settings_of
 from cwcf_ray.cli.table_options import PROBLEM_OPTIONS, option, with_options
 
 _OPTIONS = {
-    "recipe": option("--recipe", "fast|paper", "How policies are trained (fast)."),
+    "recipe": option("--recipe", "fast|paper|FILE.py:NAME", "How policies are trained (fast)."),
     "lambdas": option("--lambdas", "X,Y", "Prices of cost against error (a grid for the data)."),
     "mean_budgets": option("--mean-budgets", "X,Y", "Also make policies for these mean costs."),
     "seeds": option("--seeds", "N", "How many times to train (1)."),

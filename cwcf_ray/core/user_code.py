@@ -19,15 +19,15 @@ def call(function: Callable[..., Any], name: str, *arguments: Any) -> Any:
         raise CwcfError(f"{name} failed with {described(error)}") from error
 
 
-def find_function(source: str) -> Callable[..., Any]:
+def find_function(source: str, kind: str = "function") -> Callable[..., Any]:
     file, _, name = source.rpartition(":")
     if not file.endswith(".py"):
-        raise CwcfError(f"Name the function too, as in {source}:FUNCTION.")
+        raise CwcfError(f"Name the {kind} too, as in {source}:{kind.upper()}.")
     if not Path(file).is_file():
         raise CwcfError(f"There is no file {file!r}.")
     function: Callable[..., Any] | None = getattr(call(_import, file, file), name, None)
     if not callable(function):
-        raise CwcfError(f"{file} has no function {name!r}.")
+        raise CwcfError(f"{file} has no {kind} {name!r}.")
     return function
 
 

@@ -28,15 +28,15 @@ _log = logging.getLogger("cwcf_ray")
 class Policy:
     """Buys features for a case until it is worth answering. One policy can serve many threads."""
 
-    def __init__(self, content: bytes, source: str = "The policy") -> None:
+    def __init__(self, content: bytes, source: str = "The policy", recipe: Any = None) -> None:
         """A policy from the bytes of its file. `source` names it in messages."""
         self.source = source
-        self.agent, self.facts = parse_policy(content, source)
+        self.agent, self.facts = parse_policy(content, source, recipe)
         self.readers = Readers(self.agent.spec)
         self.classes = self.agent.spec.schema.classes
         self.prices = {feature.name: feature.cost for feature in self.agent.spec.prices.features}
         self.columns = {reader.name: tuple(reader.column_names) for reader in self.readers.all}
-        self._content = content
+        self._content, self._recipe = content, recipe
         self._fingerprint = hashlib.sha256(content).hexdigest()[:16]
 
     @classmethod
@@ -46,16 +46,18 @@ class Policy:
         *,
         lam: float | None = None,
         mean_budget: float | None = None,
+        recipe: Any = None,
     ) -> Self:
         """Load a policy file, or choose a policy in a sweep's folder. Either may be a bucket URI.
 
         In a folder, validation rows choose the best policy for `lam` or within `mean_budget`;
         with neither, it is the one that the sweep recommends. `str(policy)` says which it is.
-        A trial's Tune checkpoint serves as a folder.
+        A trial's Tune checkpoint serves as a folder. No code runs unless the policy has a network
+        of your own, and you give its `recipe`: the class, or FILE.py:NAME.
         """
         if hasattr(source, "as_directory"):
             with source.as_directory() as directory:
-                return cls.load(directory, lam=lam, mean_budget=mean_budget)
+                return cls.load(directory, lam=lam, mean_budget=mean_budget, recipe=recipe)
         lam, mean_budget = check_amount("λ", lam), check_amount("mean budget", mean_budget)
         if lam is not None and mean_budget is not None:
             raise CwcfError("Give either a λ or a mean budget, not both.")
@@ -63,7 +65,7 @@ class Policy:
         if (index := read_index(sweep)) is not None:
             name = choose_policy(sweep, index, lam, mean_budget)
             _log.info("Chose the policy %s", sweep.location(name))
-            return cls(sweep.read(name), sweep.location(name))
+            return cls(sweep.read(name), sweep.location(name), recipe)
         if not sweep.exists():
             raise CwcfError(f"There is no policy file or sweep's folder at {sweep}.")
         if sweep.list() or (sweep.is_local and Path(sweep.uri).is_dir()):
@@ -75,7 +77,7 @@ class Policy:
             raise CwcfError(
                 f"{sweep} is one policy. A λ or a mean budget chooses in a sweep's folder."
             )
-        return cls(sweep.read(""), sweep.location())
+        return cls(sweep.read(""), sweep.location(), recipe)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy's file, which is all that prediction needs."""
@@ -148,8 +150,8 @@ class Policy:
         budgets = (check_amount("hard budget", hard_budget), self.agent.spec.hard_budget)
         return min((budget for budget in budgets if budget is not None), default=None)
 
-    def __reduce__(self) -> tuple[type[Self], tuple[bytes, str]]:
-        return type(self), (self._content, self.source)
+    def __reduce__(self) -> tuple[type[Self], tuple[bytes, str, Any]]:
+        return type(self), (self._content, self.source, self._recipe)
 
     def __repr__(self) -> str:
         facts = self.facts

@@ -39,9 +39,10 @@ def read_file(path: Path) -> dict[str, Any]:
     for name in PATH_FIELDS:
         if isinstance(values.get(name), str) and (path.parent / values[name]).exists():
             values[name] = str(path.parent / values[name])
-    file, colon, function = str(values.get("model")).rpartition(":")
-    if colon and (path.parent / file).is_file():
-        values["model"] = f"{path.parent / file}:{function}"
+    for name in ("model", "recipe"):
+        file, colon, function = str(values.get(name)).rpartition(":")
+        if colon and (path.parent / file).is_file():
+            values[name] = f"{path.parent / file}:{function}"
     return values
 
 

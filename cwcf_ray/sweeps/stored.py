@@ -12,7 +12,7 @@ from cwcf_ray.sweeps.settings import SweepSettings
 from cwcf_ray.sweeps.trials import TrialSpec
 from cwcf_ray.training.options import MODEL_IN_MEMORY
 from cwcf_ray.training.recipe import Training
-from cwcf_ray.training.registry import MethodSettings
+from cwcf_ray.training.registry import RECIPES, MethodSettings
 
 SETTINGS, RESOLVED = "settings.json", "resolved"
 
@@ -31,16 +31,21 @@ def store_settings(
     if (model := settings.model) is not None:
         values["model"] = lasting_path(model) if isinstance(model, str) else MODEL_IN_MEMORY
     values["lambdas"] = sorted(lambdas, reverse=True)
-    folder.write_json(SETTINGS, values | method.model_dump(mode="json"))
+    values |= method.model_dump(mode="json")
+    if file := settings.recipe_file():
+        values["recipe"] = lasting_path(file)
+    folder.write_json(SETTINGS, values)
 
 
 def store_resolved(folder: RunFolder, key: str, training: Training, plan: dict[str, Any]) -> None:
     """Those that make one trial again, if all that its recipe chose can be set."""
     recipe = training.recipe
     if plan.keys() <= recipe.Settings.model_fields.keys():
+        whole = folder.read_json(SETTINGS)
+        is_built_in = recipe in RECIPES
         trial = {
-            "recipe": recipe.name,
-            recipe.name: plan,
+            "recipe": recipe.name if is_built_in else whole["recipe"],
+            recipe.name: training.settings.model_dump(mode="json") | plan,
             "effort": training.effort,
             "lambdas": training.lambdas,
             "mean_budgets": training.mean_budgets,
@@ -50,4 +55,8 @@ def store_resolved(folder: RunFolder, key: str, training: Training, plan: dict[s
             "search": {},
             **dict.fromkeys(("samples", "search_alg", "scheduler")),
         }
-        folder.write_json(f"{RESOLVED}/{key}.json", folder.read_json(SETTINGS) | trial)
+        if is_built_in:
+            # Without the user's own recipe, its section would be unknown.
+            for name in training.sections.keys() - {each.name for each in RECIPES}:
+                del whole[name]
+        folder.write_json(f"{RESOLVED}/{key}.json", whole | trial)

@@ -1,10 +1,34 @@
 """Learning targets, as pure functions of a batch."""
 
+from typing import NamedTuple
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 # Far below any value, and finite so that multiplying by zero is safe.
 _ILLEGAL = 1e9
+
+
+class Batch(NamedTuple):
+    """Transitions, as a network reads them."""
+
+    states: Tensor
+    # These three are columns. An action is an index into the network's outputs.
+    actions: Tensor
+    rewards: Tensor
+    discounts: Tensor  # Zero where an episode ends.
+    next_states: Tensor
+    # 1 for each action that is legal in the next state, and otherwise 0.
+    next_legal: Tensor
+    # No value can be below this, the reward of the worst mistake.
+    lowest: float
+
+
+def double_q_loss(online: nn.Module, target: nn.Module, batch: Batch) -> Tensor:
+    with torch.no_grad():
+        following = online(batch.next_states), target(batch.next_states), batch.next_legal
+        wanted = double_q_target(batch.rewards, batch.discounts, *following, batch.lowest)
+    return nn.functional.mse_loss(online(batch.states).gather(1, batch.actions), wanted)
 
 
 def best_legal(scores: Tensor, legal: Tensor) -> Tensor:
@@ -20,8 +44,11 @@ def double_q_target(
     next_legal: Tensor,
     lowest: float = -1.0,
 ) -> Tensor:
-    """The paper's equation 3, clipped as in Algorithm 1. `discount` is 0 where an episode ends."""
-    next_value = next_target.gather(1, best_legal(next_online, next_legal)).squeeze(1)
+    """The paper's equation 3, clipped as in Algorithm 1. `discount` is 0 where an episode ends.
+
+    It, `reward` and the result are columns.
+    """
+    next_value = next_target.gather(1, best_legal(next_online, next_legal))
     return reward.addcmul(discount, next_value).clamp_(lowest, 0)
 
 

@@ -19,35 +19,36 @@ class Perceptron(nn.Module):
     def __init__(
         self,
         sizes: list[int],
-        seed: int,
-        device: torch.device,
+        seed: int | None = None,
+        device: torch.device | None = None,
         last_scale: float = 1.0,
         stack: tuple[int, ...] = (),
     ) -> None:
         super().__init__()
-        random = torch.Generator().manual_seed(seed)
-        self.weights: list[nn.Parameter] = []
-        self.biases: list[nn.Parameter] = []
+        random = None if seed is None else torch.Generator().manual_seed(seed)
+        self._names = [(f"weights_{at}", f"bias_{at}") for at in range(len(sizes) - 1)]
         for depth, (inputs, outputs) in enumerate(itertools.pairwise(sizes)):
             # torch's usual start, drawn from our own generator to leave the global one alone.
             bound = (last_scale if depth == len(sizes) - 2 else 1) / math.sqrt(inputs)
             weights = torch.empty(*stack, inputs, outputs).uniform_(-bound, bound, generator=random)
             bias = torch.empty(*stack, *(1 for _ in stack), outputs)
             bias.uniform_(-bound, bound, generator=random)
-            self.weights.append(nn.Parameter(weights.to(device)))
-            self.biases.append(nn.Parameter(bias.to(device)))
-            self.register_parameter(f"weights_{depth}", self.weights[-1])
-            self.register_parameter(f"bias_{depth}", self.biases[-1])
+            for name, values in zip(self._names[depth], (weights, bias), strict=True):
+                self.register_parameter(name, nn.Parameter(values.to(device)))
+
+    def pairs(self) -> list[tuple[Tensor, Tensor]]:
+        """Each layer's weights and bias."""
+        return [(getattr(self, weights), getattr(self, bias)) for weights, bias in self._names]
 
     def forward(self, inputs: Tensor) -> Tensor:
-        for depth, (weights, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+        for depth, (weights, bias) in enumerate(self.pairs()):
             inputs = torch.addmm(bias, inputs.relu_() if depth else inputs, weights)
         return inputs
 
     def layers(self) -> Layers:
         return tuple(
             (weights.detach().cpu().numpy().copy(), bias.detach().cpu().numpy().copy())
-            for weights, bias in zip(self.weights, self.biases, strict=True)
+            for weights, bias in self.pairs()
         )
 
 
@@ -59,9 +60,7 @@ class Ensemble(Perceptron):
 
     def forward(self, inputs: Tensor, members: slice = slice(None)) -> Tensor:
         """Members x rows x inputs, to members x rows x outputs."""
-        weights: Tensor
-        bias: Tensor
-        for depth, (weights, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+        for depth, (weights, bias) in enumerate(self.pairs()):
             if members != slice(None):
                 weights, bias = weights[members], bias[members]
             inputs = torch.baddbmm(bias, inputs.relu_() if depth else inputs, weights)
@@ -72,7 +71,7 @@ class Ensemble(Perceptron):
 
 
 def frozen_copy(network: Network) -> Network:
-    return copy.deepcopy(network).requires_grad_(False)
+    return copy.deepcopy(network).requires_grad_(False).eval()
 
 
 class TargetUpdate:
@@ -81,7 +80,11 @@ class TargetUpdate:
     def __init__(self, target: nn.Module, online: nn.Module) -> None:
         self._target = [parameter.detach() for parameter in target.parameters()]
         self._online = [parameter.detach() for parameter in online.parameters()]
+        # Such as batch normalisation's running means, which are averages already.
+        self._buffers = list(target.buffers()), list(online.buffers())
 
     def __call__(self, rate: float | Tensor) -> None:
         rates: Any = [rate] * len(self._target) if isinstance(rate, Tensor) else rate
         torch._foreach_lerp_(self._target, self._online, rates)
+        if self._buffers[0]:
+            torch._foreach_copy_(*self._buffers)

@@ -1,15 +1,18 @@
 """The built-in recipes, and the settings that choose and configure a recipe."""
 
 import functools
+from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import PositiveFloat, create_model
 
+from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.settings.base import Frozen
 from cwcf_ray.settings.overrides import assigned
 from cwcf_ray.training.fast.recipe import FastRecipe
-from cwcf_ray.training.paper.recipe import PaperRecipe
+from cwcf_ray.training.own_recipe import names_a_file, own_recipe
+from cwcf_ray.training.paper.recipe import PaperRecipe as PaperRecipe
 from cwcf_ray.training.recipe import Recipe, Training
 
 # The first is the default.
@@ -23,17 +26,35 @@ class MethodSettings(Frozen):
 
     recipe: str
     effort: PositiveFloat = 1.0
+    # FILE.py:NAME, if that is how the recipe was given.
+    _source: str | None = None
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], recipes: Iterable[type[Recipe]] = RECIPES) -> Self:
-        """`values["recipe"]` is the name of one of `recipes`, or a `Recipe` class."""
-        if isinstance(own := values.get("recipe"), type) and issubclass(own, Recipe):
-            recipes, values = (*recipes, own), {**values, "recipe": own.name}
+        """`values["recipe"]` is the name of one of `recipes`, a `Recipe` class or FILE.py:NAME."""
+        given, recipes = values.get("recipe"), tuple(recipes)
+        if given in recipes:
+            values = {**values, "recipe": given.name}
+        elif isinstance(given, type) or names_a_file(given):
+            own = own_recipe(given, {*dir(cls), *cls.model_fields, *(r.name for r in recipes)})
+            # It starts from the settings of the recipe that it extends, so that the two compare.
+            inherited = [values.get(r.name, {}) for r in recipes if issubclass(own, r)]
+            section = values.get(own.name, {})
+            if all(isinstance(part, Mapping) for part in (*inherited, section)):
+                section = dict(ChainMap(section, *inherited))
+            recipes, values = (*recipes, own), {**values, "recipe": own.name, own.name: section}
         model: type[Self] = _with_sections(cls, *recipes)
-        return super(MethodSettings, model).parse(values)
+        settings = super(MethodSettings, model).parse(values)
+        settings._source = given if names_a_file(given) else None
+        return settings
+
+    def recipe_file(self) -> str | None:
+        return self._source
 
     def varied(self, changes: Mapping[str, Any]) -> "MethodSettings":
         """These settings alone, with the dotted names in `changes` changed."""
+        if names_a_file(changes.get("recipe")):
+            raise CwcfError("Give your file to --recipe, and then vary the recipe by its name.")
         values = self.model_dump(include={*MethodSettings.model_fields, *self.recipes})
         for name, value in changes.items():
             values = assigned(values, name, value)

@@ -8,16 +8,22 @@ from cwcf_ray.training.double_dqn import double_q_target, going_on_target, purch
 def test_the_online_network_chooses_among_legal_actions_and_the_target_network_values():
     online = tensor([[-0.1, -0.3, -0.2]])  # Its favourite is already bought.
     target = tensor([[-0.05, -0.15, -0.4]])  # Its own favourites are decoys.
-    wanted = double_q_target(tensor([-0.01]), tensor([0.5]), online, target, tensor([[0.0, 1, 1]]))
+    wanted = double_q_target(
+        tensor([[-0.01]]), tensor([[0.5]]), online, target, tensor([[0.0, 1, 1]])
+    )
     assert wanted.item() == pytest.approx(-0.01 + 0.5 * -0.4)
 
 
 def test_targets_are_clipped_and_an_ended_episode_has_no_future():
     following = tensor([[0.7], [-0.99], [-0.5]])
     wanted = double_q_target(
-        tensor([-0.1, -0.1, 0.0]), tensor([1.0, 1, 0]), following, following, torch.ones(3, 1)
+        tensor([[-0.1], [-0.1], [0.0]]),
+        tensor([[1.0], [1], [0]]),
+        following,
+        following,
+        torch.ones(3, 1),
     )
-    assert wanted.tolist() == [0, -1, 0]
+    assert wanted.tolist() == [[0], [-1], [0]]
 
 
 def test_a_cheap_purchase_earns_only_its_share_of_a_dear_successor():

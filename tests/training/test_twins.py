@@ -87,9 +87,9 @@ def test_the_fast_recipe(hard_budget):
 def test_the_papers_recipe(hard_budget):
     method = {"recipe": "paper", "paper": {"width": 32}}
     learner, steps, states = trained_with_states(priced_cube(hard_budget), (512,), **method)
-    twice = (torch.stack([field] * 2) for field in (steps.spent, steps.known, steps.legal))
-    batch = Transitions(steps.row, None, None, None, *twice)
-    expected = learner._online(learner._transitions.inputs(batch)[0]).detach()
+    masks = torch.stack([steps.known, steps.known, steps.legal, steps.legal], dim=1)
+    drawn = Transitions(steps.row, None, None, None, torch.stack([steps.spent] * 2, dim=1), masks)
+    expected = learner._online(learner._transitions.batch(drawn).states).detach()
     found = learner.explorer().agent.values(learner.table.encoded[steps.row.flatten()], states)
     legal = np.isfinite(found)
     assert np.array_equal(legal[:, :10], learner._rows.unpack(steps.legal) > 0)

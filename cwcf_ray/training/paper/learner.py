@@ -2,28 +2,30 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from cwcf_ray.agents.own_network import OwnNetworkAgent
 from cwcf_ray.agents.q_agent import QAgent
 from cwcf_ray.agents.rollout import OperatingPoint, play
 from cwcf_ray.core import legacy
+from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.objective import metric_name
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.training.device_table import DeviceTable
-from cwcf_ray.training.double_dqn import double_q_target
 from cwcf_ray.training.environments import TrainingTable
 from cwcf_ray.training.mirror import Mirror
 from cwcf_ray.training.networks import Perceptron, TargetUpdate, frozen_copy
 from cwcf_ray.training.optimisers import Adam, RMSprop
 from cwcf_ray.training.paper.experience import EpsilonGreedy
 from cwcf_ray.training.paper.plan import PaperPlan
-from cwcf_ray.training.paper.transitions import Transitions, TransitionTable
+from cwcf_ray.training.paper.transitions import TransitionTable
 from cwcf_ray.training.parts import Metrics
 from cwcf_ray.training.recipe import Training
 from cwcf_ray.training.scaling import fit_encoding
@@ -48,26 +50,39 @@ class PaperLearner(TorchLearner):
         spec, rows = problem.spec, problem.data.train
         (self._lam,) = training.lambdas
         self._spec, self._plan = spec, plan
+        self._recipe: Any = training.recipe
+        self._settings = SimpleNamespace(**training.settings.model_dump(mode="json") | asdict(plan))
         self._validation = validation_sample(problem, _MOST_VALIDATION_ROWS)
         self._encoding = fit_encoding(problem, "standard")
         self.table = TrainingTable.of(problem, self._encoding)
         self.schedule = plan.schedule(len(spec.prices))
 
         self._rows = DeviceTable(spec, self._encoding, self.table.encoded, rows, device)
-        self._transitions = TransitionTable(self._rows, self._lam, plan.discount)
-        self._lowest = -1.0 if rows.weights is None else -float(rows.weights.max())
+        self._transitions = TransitionTable(self._rows, rows.weights, self._lam, plan.discount)
         self._chunk = _CPU_CHUNK if device == "cpu" else plan.batch
-        actions = len(spec.prices) + spec.target.outputs
-        sizes = [self._transitions.layout.width, *[plan.width] * plan.layers, actions]
-        self._online = Perceptron(sizes, training.seed, self._rows.device)
+        self._online = self._new_network(training.seed).to(device)
         self._target_network = frozen_copy(self._online)
         self._follow = TargetUpdate(self._target_network, self._online)
         self._best = frozen_copy(self._online)
         self._best_objective = math.inf
-        parameters = self._online.parameters()
+        parameters = [p for p in self._online.parameters() if p.requires_grad]
         self._optimiser = (
             Adam(parameters) if plan.optimiser == "adam" else RMSprop(parameters, 0.95)
         )
+
+    def _new_network(self, seed: int) -> nn.Module:
+        inputs, features = self._transitions.layout.width, len(self._spec.prices)
+        classes = self._spec.target.outputs
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            network: nn.Module = self._recipe.network(inputs, features, classes, self._settings)
+        found = tuple(frozen_copy(network)(torch.zeros(2, inputs)).shape)
+        if found != (2, features + classes):
+            raise CwcfError(
+                f"The {self._recipe.name} recipe's network must give {features + classes} values "
+                f"for each state, one for each feature and class. For 2 states it gave {found}."
+            )
+        return network
 
     def explorer(self) -> EpsilonGreedy:
         # Replay is first filled by a random agent.
@@ -88,26 +103,15 @@ class PaperLearner(TorchLearner):
         transitions, rates = batch
         gradients: list[Tensor] = []
         for chunk in transitions.chunks(self._chunk):
-            loss = self._squared_error(chunk) / self._plan.batch
+            networks = self._online, self._target_network
+            loss = self._recipe.loss(*networks, self._transitions.batch(chunk), self._settings)
+            if self._chunk < self._plan.batch:
+                loss = loss * (len(chunk.row) / self._plan.batch)
             self.losses.add_(loss.detach())
-            parts = torch.autograd.grad(loss, self._optimiser.parameters)
+            parts = torch.autograd.grad(loss, self._optimiser.parameters, materialize_grads=True)
             gradients = list(torch._foreach_add(gradients, parts) if gradients else parts)
         self._optimiser.step(gradients, rates, most_norm=1.0)
         self._follow(self._plan.target_rate)
-
-    def _squared_error(self, batch: Transitions) -> Tensor:
-        now, following = self._transitions.inputs(batch)
-        with torch.no_grad():
-            target = double_q_target(
-                batch.reward,
-                batch.discount,
-                self._online(following),
-                self._target_network(following),
-                self._transitions.next_legal(batch),
-                self._lowest,
-            )
-        values = self._online(now).gather(1, batch.action[:, None]).squeeze(1)
-        return nn.functional.mse_loss(values, target, reduction="sum")
 
     def evaluate(self) -> Metrics:
         # The target network is an average of recent online ones, and steadier than any of them.
@@ -149,5 +153,15 @@ class PaperLearner(TorchLearner):
             "optimiser": self._optimiser,
         }
 
-    def _agent(self, network: Perceptron) -> QAgent:
-        return QAgent(self._spec, self._encoding, network.layers())
+    def _agent(self, network: nn.Module) -> QAgent:
+        if type(network) is Perceptron:
+            return QAgent(self._spec, self._encoding, network.layers())
+        return OwnNetworkAgent(
+            self._spec,
+            self._encoding,
+            layers=(),
+            weights={name: t.cpu().numpy().copy() for name, t in network.state_dict().items()},
+            settings=vars(self._settings),
+            recipe_name=self._recipe.name,
+            recipe=self._recipe,
+        )

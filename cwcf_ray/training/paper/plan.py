@@ -50,7 +50,7 @@ class PaperPlan:
 
     def schedule(self, features: int) -> Schedule:
         # A round is large enough to hide an actor call, and small enough to keep shards current.
-        per_round = max(1, min(32, self.updates // 50))
+        per_round = max(1, min(32, self.updates // 50), min(128, self.updates // 1000))
         rounds = math.ceil(self.updates / per_round)
         # Long enough for even the longest episode to end, so that replay is never empty.
         one_episode_each = self.environments * (features + 1)

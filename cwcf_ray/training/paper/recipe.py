@@ -3,13 +3,16 @@
 import itertools
 import math
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.base import left_open
 from cwcf_ray.training.paper.plan import PRESETS, PaperPlan
 from cwcf_ray.training.parts import Learner
 from cwcf_ray.training.recipe import Recipe, Training
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
 
 # A shard's time for a step, and more for each weight, as measured on a busy machine.
 _STEP_SECONDS, _WEIGHT_SECONDS = 3.5e-6, 3.5e-11
@@ -22,14 +25,30 @@ class PaperSettings(left_open(PaperPlan)):  # type: ignore[misc]
 
 
 class PaperRecipe(Recipe):
+    """Subclass it, with a `name` and your own `network`, `loss` or `Settings`."""
+
     name = "paper"
     Settings = PaperSettings
     Plan = PaperPlan
 
     @classmethod
+    def network(cls, inputs: int, features: int, classes: int, settings: Any) -> "nn.Module":
+        """From states x `inputs` to the value of buying each feature and then of each answer."""
+        from cwcf_ray.training.networks import Perceptron
+
+        return Perceptron([inputs, *[settings.width] * settings.layers, features + classes])
+
+    @classmethod
+    def loss(cls, online: "nn.Module", target: "nn.Module", batch: Any, settings: Any) -> "Tensor":
+        """The mean loss of a batch of transitions."""
+        from cwcf_ray.training.double_dqn import double_q_loss
+
+        return double_q_loss(online, target, batch)
+
+    @classmethod
     def plan(cls, problem: Problem, training: Training, device: str) -> PaperPlan:
         """The preset, its schedules stretched to the run's length, under the user's own values."""
-        given = training.settings.model_dump(exclude_none=True)
+        given = _given(training.settings)
         preset = PRESETS[given.get("preset", "cpu")]
         updates = math.ceil(given.pop("updates", preset.updates) * training.effort)
         stretch = updates / preset.updates
@@ -56,10 +75,18 @@ class PaperRecipe(Recipe):
 
     @classmethod
     def shards_for_gpu(cls, settings: PaperSettings, features: int) -> float:
-        given = settings.model_dump(exclude_none=True)
+        given = _given(settings)
         plan = replace(PRESETS[given.get("preset", "cpu")], **given)
         sizes = [2 * features, *[plan.width] * plan.layers, features]
         weights = sum(inputs * outputs for inputs, outputs in itertools.pairwise(sizes))
         # A sample takes five products for each weight: three forward and two backward.
         update = _UPDATE_SECONDS + 10 * weights * plan.batch / _CARD_FLOPS
         return plan.environments * (_STEP_SECONDS + _WEIGHT_SECONDS * weights) / update
+
+
+def _given(settings: PaperSettings) -> dict[str, Any]:
+    """A subclass may have settings of its own, which are no part of the plan."""
+    given: dict[str, Any] = settings.model_dump(
+        include=set(PaperSettings.model_fields), exclude_none=True
+    )
+    return given

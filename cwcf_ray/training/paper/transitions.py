@@ -6,7 +6,9 @@ import torch
 from torch import Tensor
 
 from cwcf_ray.agents.inputs import q_inputs
+from cwcf_ray.core.arrays import Floats
 from cwcf_ray.training.device_table import DeviceTable
+from cwcf_ray.training.double_dqn import Batch
 from cwcf_ray.training.mirror import Mirror
 
 
@@ -16,24 +18,25 @@ class Transitions(NamedTuple):
     reward: Tensor
     # Zero where an episode ends.
     discount: Tensor
-    # For the state before and the state after: what was spent, and the packed masks.
+    # For the state before and the state after, on the second axis: what was spent, and the masks.
     spent: Tensor
-    known: Tensor
-    legal: Tensor
+    masks: Tensor
 
     def chunks(self, size: int) -> list["Transitions"]:
         if size >= len(self.row):
             return [self]
-        parts = (field.split(size, dim=min(1, field.ndim - 1)) for field in self)
-        return [Transitions(*chunk) for chunk in zip(*parts, strict=True)]
+        return [Transitions(*chunk) for chunk in zip(*(f.split(size) for f in self), strict=True)]
 
 
 class TransitionTable:
     """Records hold no values or rewards. These come from the rows on the device."""
 
-    def __init__(self, table: DeviceTable, lam: float, discount: float) -> None:
+    def __init__(
+        self, table: DeviceTable, weights: Floats | None, lam: float, discount: float
+    ) -> None:
         self._table, self._lam, self._discount = table, lam, discount
         self._loss = table.floats(table.spec.classification.loss)
+        self._lowest = -float(1 if weights is None else weights.max())
         self.layout = q_inputs(table.encoding, table.spec)
 
     def draw(self, replay: Mirror, shape: tuple[int, int], random: torch.Generator) -> Transitions:
@@ -44,28 +47,25 @@ class TransitionTable:
         following = replay.take((places + buying) % len(replay))
         predicted = (now.action - table.features).clamp_(min=0)
         mistake = self._loss[table.labels[now.row], predicted] * table.weights[now.row]
+        reward = -torch.where(buying, self._lam * (following.spent - now.spent), mistake)
         return Transitions(
             now.row,
-            now.action,
-            -torch.where(buying, self._lam * (following.spent - now.spent), mistake),
-            self._discount * buying,
-            torch.stack([now.spent, following.spent], dim=1),
-            torch.stack([now.known, following.known], dim=1),
-            torch.stack([now.legal, following.legal], dim=1),
+            now.action[..., None],
+            reward[..., None],
+            self._discount * buying[..., None],
+            torch.stack([now.spent, following.spent], dim=2),
+            torch.stack([now.known, following.known, now.legal, following.legal], dim=2),
         )
 
-    def inputs(self, batch: Transitions) -> Tensor:
-        """The twin of those in `QAgent.values`, for the states before and after."""
+    def batch(self, drawn: Transitions) -> Batch:
+        """The states are the twins of those in `QAgent.values`."""
         table = self._table
-        known = table.unpack(batch.known)
-        values = table.encoded.index_select(0, batch.row) * table.by_channel(known)
+        known, legal = table.unpack(drawn.masks).transpose(0, 1).split(2)
+        values = table.encoded.index_select(0, drawn.row) * table.by_channel(known)
         blocks = {"values": values, "known": known}
         if "blocked" in self.layout.at:
-            blocks["blocked"] = 1 - known - table.unpack(batch.legal)
-            blocks["budget"] = table.budget_left(batch.spent)
-        return torch.cat(self.layout.arrange(**blocks), dim=-1)
-
-    def next_legal(self, batch: Transitions) -> Tensor:
-        """Every prediction is always legal."""
-        purchases = self._table.unpack(batch.legal[1])
-        return torch.nn.functional.pad(purchases, (0, len(self._loss)), value=1)
+            blocks |= {"blocked": 1 - known - legal, "budget": table.budget_left(drawn.spent.T)}
+        now, following = torch.cat(self.layout.arrange(**blocks), dim=-1).unbind()
+        # Every prediction is always legal.
+        next_legal = torch.constant_pad_nd(legal[1], (0, len(self._loss)), 1)
+        return Batch(now, *drawn[1:4], following, next_legal, self._lowest)
