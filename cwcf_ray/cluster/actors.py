@@ -91,6 +91,9 @@ class ActorFeed(Feed):
         return saved, coming
 
     def close(self) -> None:
+        # After an early end, rounds are on their way, and Ray warns of a shard killed in one.
+        coming = [played for played, _ in self._coming]
+        ray.wait(coming, num_returns=len(coming), timeout=5, fetch_local=False)
         for actor in (*self._shard_actors, self._replay_actor):
             ray.kill(actor)
 
