@@ -94,7 +94,13 @@ def collect_points(trials: Sequence[TrialResult]) -> list[Point]:
         result, cost = point.result, point.cost("validation")
         rank = _BASELINES.index(point.method) if point.method in _BASELINES else -1
         budget = -1 if result.mean_budget is None else result.mean_budget
-        training = point.sample or 0, point.variant, point.trial.seed
+        # Ties go to the earlier, so a sample that was stopped comes late.
+        training = (
+            point.trial.stopped_at is not None,
+            point.sample or 0,
+            point.variant,
+            point.trial.seed,
+        )
         return point.is_outside, rank, point.method, budget, -(result.lam or 0), *training, cost
 
     return [*sorted(distinct.values(), key=place), Point(trials[0], None)]

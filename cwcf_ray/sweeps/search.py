@@ -39,6 +39,7 @@ class Search:
     ) -> None:
         self._settings, self._plan, self._run = settings, plan, run
         self.specs = dict(specs)
+        self._make_trial: Callable[[str, TrialSpec], Trial]
         studies: dict[str, _Study] = {}
         self._study_of: dict[str, _Study] = {}
         for key, spec in _samples(specs.items()):
