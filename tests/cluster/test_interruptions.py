@@ -140,7 +140,8 @@ def test_a_killed_sweep_resumes_from_a_bucket_and_is_used_from_there(flags, buck
     assert "Results: s3://runs/sweep" in output
     assert resumed_at(folder) == reached
     assert_optimal(folder)
-    assert len(open_sweep(bucket).result_grids()) >= 1
+    best = open_sweep(bucket).result_grid().get_best_result()
+    assert Policy.load(best.checkpoint).facts.method == "fast"
 
     folder.remove("report.html")
     assert run([*CWCF, "report", bucket], env=environment).returncode == 0

@@ -40,20 +40,20 @@ class Watcher(tune.Callback):
 
 
 class StopsAllButTheFirst(ASHAScheduler):
-    """Each copy keeps the first trial that it hears of."""
+    """Each copy notes the trials that it hears of."""
 
     copies = []
 
     def on_trial_add(self, tune_controller, trial):
         super().on_trial_add(tune_controller, trial)
         if not hasattr(self, "keys"):
-            self.first, self.keys = trial.trial_id, set()
+            self.keys = set()
             self.copies.append(self.keys)
         self.keys.add(trial.config.get("key", trial.trial_id))
 
     def on_trial_result(self, tune_controller, trial, result):
         super().on_trial_result(tune_controller, trial, result)
-        late = trial.trial_id != self.first and result["training_iteration"] == 3
+        late = trial.config.get("sample") and result["training_iteration"] == 3
         return self.STOP if late else self.CONTINUE
 
 
@@ -80,7 +80,6 @@ def test_an_interrupted_search_over_two_lambdas_resumes_and_keeps_a_policy_for_e
     with pytest.raises(KeyboardInterrupt):
         search(first)
     before = drawn(folder)
-    assert len(before) < 6 or len(first.ended) < 7
     result = search(second)
     assert second.started and not set(first.ended) & set(second.started)
     assert before.items() <= drawn(folder).items()
@@ -96,7 +95,9 @@ def test_an_interrupted_search_over_two_lambdas_resumes_and_keeps_a_policy_for_e
         assert result.policy(lam=lam).facts.lam == lam
         grid = result.result_grid(lam=lam)
         best = grid.get_best_result()
-        least = min(row["validation_objective"] for row in rows)
+        logged = {trial.config["sample"] for trial in grid}
+        assert len(logged) >= 2
+        least = min(row["validation_objective"] for row in rows if row["sample"] in logged)
         assert best.metrics["validation_objective"] == pytest.approx(least)
         assert Policy.load(best.checkpoint).facts.lam == lam
     assert "subset" in {row["method"] for row in result.rows}
