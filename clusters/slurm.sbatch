@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# One sweep on a Slurm allocation. The project has run it on one node, without a GPU.
+# One sweep on a Slurm allocation. The project has run it within one machine, without a GPU.
 # Install into .venv with constraints.txt, which pins the versions. Then, from the repository's root:
 #   sbatch clusters/slurm.sbatch --data forest --gpus 1 --out /SHARED/runs/forest
 # Results go to --out, which every node must mount. A requeued job resumes there.

@@ -29,6 +29,10 @@ S3 = f"?scheme=http&region=us-east-1&endpoint_override={NETWORK}.1:9000"
 HEAD = f"{NETWORK}.2"
 
 
+def is_in_a_trial(process):
+    return " ".join(process.cmdline()).startswith("ray::TrialActor.train")
+
+
 class Node:
     """Its own network, processes and disk. The rest of the machine is read-only to it."""
 
@@ -71,10 +75,18 @@ class Node:
         """A file on its disk, as seen from outside."""
         return Path(f"/proc/{self._first.pid}/root{self.disk}", name)
 
-    def is_in_a_trial(self):
+    def trial(self):
+        """The process that is in the middle of a trial, if any is."""
         with suppress(psutil.NoSuchProcess):
-            titles = (" ".join(each.cmdline()) for each in self._first.children(recursive=True))
-            return any(title.startswith("ray::TrialActor.train") for title in titles)
+            return next(filter(is_in_a_trial, self._first.children(recursive=True)), None)
+
+    def freeze_trial(self):
+        """Whether one was caught. It then can't end before the faults, however fast it is."""
+        if process := self.trial():
+            process.suspend()
+            if is_in_a_trial(process):
+                return True
+            process.resume()
         return False
 
     def lose(self):
@@ -100,16 +112,16 @@ class Cluster:
         submit = f"ray job submit --address http://127.0.0.1:8265 -- {job}"
         return background(self.head.command(submit), log), log
 
-    def run_with_faults(self, name, *flags, lose_when):
+    def run_with_faults(self, name, *flags, begin_when):
         job, log = self.submit(name, *flags)
 
         def once(happened):
             wait_until(lambda: job.poll() is not None or happened(log.read_text()))
             assert job.poll() is None, f"The job ended too soon:\n{log.read_text()}"
 
-        once(lambda _: self.worker.is_in_a_trial())
+        once(lambda text: begin_when(text) and self.worker.freeze_trial())
         late = self._add_worker()
-        once(lambda text: lose_when(text) and late.is_in_a_trial() and self.worker.is_in_a_trial())
+        once(lambda _: late.trial())
         self.worker.lose()
         print(
             f"{name}: {late.address} joined and took a trial, and {self.worker.address} was lost."
@@ -158,9 +170,9 @@ def sweep(cluster):
     cluster.run_with_faults(
         "sweep_lambda",
         *("--data", cluster.head.disk / "table.csv", *QUICK_FLAGS, "--baselines", "subset"),
-        *("--set", "fast.updates=6000", "--set", "fast.stall=1", "--checkpoint-seconds", "1"),
+        *("--set", "fast.updates=2000", "--set", "fast.stall=1", "--checkpoint-seconds", "0.5"),
         *("--lambdas", "0.05", "--seeds", "2", "--out", out.uri),
-        lose_when=lambda _: len(out.list("checkpoints")) == 2,
+        begin_when=lambda _: out.list("checkpoints"),
     )
     rows = [row for row in open_sweep(out.uri).rows if row["method"] == "fast"]
     assert {(r["test_accuracy"], r["test_cost"]) for r in rows if r["lambda"] == 0.05} == {(1, 1)}
@@ -169,7 +181,7 @@ def sweep(cluster):
     assert resumed > 0
     policy = Policy.load(out.uri, lam=0.05)
     assert policy.classify({"which": 0, "left": 1, "right": 1}.get).label == 1
-    print(f"sweep_lambda: it finished with the best policy. A trial resumed at update {resumed}.")
+    print(f"sweep_lambda: it finished with the best policy. A trial resumed at update {resumed:g}.")
 
 
 def gate(cluster):
@@ -178,7 +190,7 @@ def gate(cluster):
     cluster.run_with_faults(
         "train_gate",
         *("--methods", "random,epi2,api", "--budgets", "0.3,0.5", "--out", out.uri),
-        lose_when=lambda text: "multiplications a call" in text,
+        begin_when=lambda text: "Finished cheap" in text,
     )
     rows = list(csv.DictReader(out.read("gating.csv").decode().splitlines()))
     assert {"random", "epi2", "api"} <= {row["method"] for row in rows}
