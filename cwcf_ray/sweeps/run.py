@@ -133,6 +133,12 @@ def _restart_outdated(
                     f"{spec.method} recipe, and starts again with version {version}.",
                 )
             spec = spec.model_copy(update={"recipe_version": version})
+        elif spec.is_recipe and spec.recipe_version != settings.recipes[spec.method].version:
+            say(
+                run.console,
+                f"note: {key} was made by version {spec.recipe_version} of the {spec.method} "
+                "recipe, and is kept. Another --out would train it again.",
+            )
         current[key] = spec
     return current
 

@@ -46,7 +46,8 @@ def store_resolved(folder: RunFolder, key: str, training: Training, plan: dict[s
         trial = {
             "recipe": recipe.name if is_built_in else whole["recipe"],
             recipe.name: training.settings.model_dump(mode="json") | plan,
-            "effort": training.effort,
+            # The plan already has it.
+            "effort": 1.0,
             "lambdas": training.lambdas,
             "mean_budgets": training.mean_budgets,
             "first_seed": training.seed,

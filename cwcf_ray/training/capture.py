@@ -12,12 +12,20 @@ _WARM_UP_CALLS = 3
 
 @contextmanager
 def tf32_products(allowed: bool) -> Iterator[None]:
-    before = torch.backends.cuda.matmul.allow_tf32
-    torch.backends.cuda.matmul.allow_tf32 = allowed
+    """Unless they are allowed here, the user's own choice in torch stands."""
+    if not allowed:
+        yield
+        return
+    # torch 2.9 renamed this setting, and refuses a mix of the two names.
+    matmul = torch.backends.cuda.matmul
+    is_renamed = hasattr(matmul, "fp32_precision")
+    name, value = ("fp32_precision", "tf32") if is_renamed else ("allow_tf32", True)
+    before = getattr(matmul, name)
+    setattr(matmul, name, value)
     try:
         yield
     finally:
-        torch.backends.cuda.matmul.allow_tf32 = before
+        setattr(matmul, name, before)
 
 
 class Captured:
@@ -26,13 +34,17 @@ class Captured:
     The step takes named tuples of tensors whose shapes never change, and it works in place.
     """
 
-    def __init__(self, step: Callable[..., None]) -> None:
-        self._step = step
+    def __init__(self, step: Callable[..., None], device: torch.device) -> None:
+        self._step, self._device = step, device
         self._calls = 0
-        self._stream, self._graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+        self._stream, self._graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
         self._inputs: list[Any] = []
 
     def __call__(self, *inputs: Any) -> None:
+        with torch.cuda.device(self._device):
+            self._run(inputs)
+
+    def _run(self, inputs: tuple[Any, ...]) -> None:
         self._calls += 1
         if self._calls <= _WARM_UP_CALLS:
             torch.cuda.synchronize()

@@ -1,6 +1,6 @@
 """The learner's copy of the replay, on its device. Only new records cross, and it draws there."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -22,11 +22,17 @@ class Steps(NamedTuple):
     legal: Tensor
 
 
+def sent(values: Any, device: torch.device) -> Tensor:
+    """A copy on the device, made without waiting for the work that is queued there."""
+    tensor = torch.tensor(values)
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
 class Mirror:
     """A ring like the replay's. A record's successor is at the next place, which may wrap round."""
 
     def __init__(self, capacity: int, features: int, device: str) -> None:
-        self.device = device
+        self.device = torch.device(device)
         self._record = record_type(features)
         # As bytes, so that one copy adds records and one gather takes them.
         self._ring = torch.empty(capacity, self._record.itemsize, dtype=torch.uint8, device=device)
@@ -37,7 +43,7 @@ class Mirror:
 
     def add(self, records: Records) -> None:
         records = records[-len(self._ring) :]
-        content = torch.tensor(records.view(np.uint8).reshape(-1, self._record.itemsize))
+        content = sent(records.view(np.uint8).reshape(-1, self._record.itemsize), self.device)
         start = self._added % len(self._ring)
         before_end = min(len(records), len(self._ring) - start)
         self._ring[start : start + before_end] = content[:before_end]

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from cwcf_ray.training.mirror import sent
+
 
 class Rates(NamedTuple):
     """All that changes from step to step. A captured step can't read it from the host."""
@@ -39,10 +41,10 @@ class Adam:
     def rates(self, learning_rates: Sequence[float], steps_made: int) -> Rates:
         """For the next so many steps."""
         rows = [
-            (rate * self._correction(step), 1 - rate * self._weight_decay)
+            (rate * self._correction(step), 1.0 - rate * self._weight_decay)
             for step, rate in enumerate(learning_rates, steps_made + 1)
         ]
-        return Rates(*self._mean.new_tensor(rows).T)
+        return Rates(*sent(rows, self._mean.device).T)
 
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor], rates: Rates, most_norm: float = math.inf) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.user_code import find_function
 from cwcf_ray.results.frontier import is_recipe
+from cwcf_ray.settings.base import Frozen
 from cwcf_ray.training.recipe import Recipe
 
 
@@ -25,4 +26,9 @@ def own_recipe(given: Any, taken: Collection[str]) -> type[Recipe]:
             f"{found.__name__} needs a name of its own, in lower-case letters, digits and _, "
             f'such as name = "my_recipe". It has {name!r}.'
         )
+    if not issubclass(found.Settings, Frozen):
+        raise CwcfError(f"{found.__name__}.Settings must subclass PaperRecipe.Settings.")
+    for key, field in found.Settings.model_fields.items():
+        if field.is_required():
+            raise CwcfError(f"Give {key} a default in {found.__name__}.Settings.")
     return found

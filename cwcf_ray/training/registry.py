@@ -41,8 +41,11 @@ class MethodSettings(Frozen):
             inherited = [values.get(r.name, {}) for r in recipes if issubclass(own, r)]
             section = values.get(own.name, {})
             if all(isinstance(part, Mapping) for part in (*inherited, section)):
-                section = dict(ChainMap(section, *inherited))
+                own_values = {k: value for k, value in section.items() if value is not None}
+                section = dict(ChainMap(own_values, *map(dict, inherited), dict(section)))
             recipes, values = (*recipes, own), {**values, "recipe": own.name, own.name: section}
+        elif isinstance(given, str) and given in values and given not in {r.name for r in recipes}:
+            raise CwcfError(f"Name the code of the recipe {given!r} with --recipe FILE.py:NAME.")
         model: type[Self] = _with_sections(cls, *recipes)
         settings = super(MethodSettings, model).parse(values)
         settings._source = given if names_a_file(given) else None

@@ -18,11 +18,13 @@ class TorchLearner(Learner):
         self, losses: tuple[str, ...], seed: int, device: str, *, tf32: bool, cuda_graph: bool
     ) -> None:
         self.random = torch.Generator(device).manual_seed(seed)
-        self._names, self._tf32 = losses, tf32
+        self._names = losses
         # Each step adds its losses here.
         self.losses = torch.zeros(len(losses), device=device)
-        captured = cuda_graph and self.losses.is_cuda
-        self._step: Callable[..., None] = Captured(self.step) if captured else self.step
+        self._tf32 = tf32 and self.losses.is_cuda
+        self._step: Callable[..., None] = self.step
+        if cuda_graph and self.losses.is_cuda:
+            self._step = Captured(self.step, self.losses.device)
 
     @abstractmethod
     def batches(self, replay: Mirror, updates: int) -> Iterable[tuple[Any, ...]]:

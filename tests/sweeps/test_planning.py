@@ -105,6 +105,7 @@ def test_the_plan_follows_the_nodes(wanted, nodes, trials, small, expected):
     ("preset", "features", "cores", "wanted", "shards", "limit"),
     [
         ("miniboone", 50, 16, {}, 2, None),
+        ("forest", 54, 16, {}, 3, None),
         ("cifar", 400, 16, {}, 4, None),
         ("cifar", 400, 4, {}, 3, "Its cores .* about 4 shards and 5 CPUs"),
         ("cifar", 400, 16, {"cpus": 8, "shards": 1}, 1, "Its shards"),

@@ -9,6 +9,7 @@ import torch._dynamo
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.training.capture import tf32_products
 from cwcf_ray.training.checkpoint import dump_learner, start_learner
 from cwcf_ray.training.loop import train
 from tests.support import cube_problem, make_training, played_mirror
@@ -125,6 +126,14 @@ def test_a_gpus_speed_ups_change_no_loss(training, speed_up):
     plain, found = (train(PROBLEM, each, "cuda").history[-1] for each in (training, faster))
     for name in (name for name in plain if name.startswith("loss/")):
         assert found[name] == pytest.approx(plain[name], rel=0.1)
+
+
+def test_torchs_own_choice_of_precision_is_left_as_it_was(training):
+    before = torch.backends.cuda.matmul.fp32_precision
+    with tf32_products(True):
+        train(PROBLEM, training)
+        assert torch.backends.cuda.matmul.fp32_precision == "tf32"
+    assert torch.backends.cuda.matmul.fp32_precision == before != "tf32"
 
 
 def test_the_default_grid_scales_with_what_is_at_stake():

@@ -21,7 +21,7 @@ SMALL = {"layers": 2, "width": 32, "environments": 128, "learning_rate": 5e-3, "
 
 
 class Normalised(PaperRecipe):
-    """It has buffers, a frozen parameter, one that is never used, and a setting of its own."""
+    """It has buffers, dropout, a frozen parameter, an unused one, and a setting of its own."""
 
     name = "normalised"
 
@@ -31,7 +31,9 @@ class Normalised(PaperRecipe):
     @classmethod
     def network(cls, inputs, features, classes, settings):
         hidden = nn.Linear(inputs, settings.hidden), nn.BatchNorm1d(settings.hidden), nn.Tanh()
-        network = nn.Sequential(*hidden, nn.Linear(settings.hidden, features + classes))
+        network = nn.Sequential(
+            *hidden, nn.Dropout(0.05), nn.Linear(settings.hidden, features + classes)
+        )
         network[0].bias.requires_grad_(False)
         network.spare = nn.Parameter(torch.zeros(1))
         return network
@@ -50,7 +52,13 @@ def test_a_file_runs_beside_the_paper_and_its_policy_needs_that_file(ray_cluster
     table, out = tmp_path / "table.csv", tmp_path / "run"
     np.savetxt(table, np.c_[values[:, :3], labels], "%g", ",", header="a,b,c,label", comments="")
     sets = [f"--set=paper.{name}={value}" for name, value in SMALL.items()]
-    options = ["--lambdas=0.01", "--baselines=none", "--vary=recipe=dueling,paper", *sets]
+    options = [
+        "--lambdas=0.01",
+        "--effort=2",
+        "--baselines=none",
+        "--vary=recipe=dueling,paper",
+        *sets,
+    ]
     assert cwcf("sweep", "--data", table, "--recipe", DUELING, "--out", out, *options)[0] == 0
     dueling, paper, nothing = open_sweep(out).rows
     assert (dueling["method"], paper["method"]) == ("dueling", "paper")
@@ -75,18 +83,23 @@ sys.exit(2)"""
     for path in (out / "resolved").iterdir():
         resolved = SweepSettings.parse(json.loads(path.read_text()))
         assert path.name.startswith(resolved.recipe)
-        assert resolved.training([0.01]).settings.width == 32
+        training = resolved.training([0.01])
+        plan = training.recipe.plan(None, training, "cpu")
+        assert (plan.width, plan.updates) == (32, 800)
 
 
 def test_any_module_is_trained_saved_and_pickled():
     values, labels = switch_table(600)
     settings = {"normalised": SMALL | {"hidden": 24}}
-    model = CostlyFeatureClassifier(recipe=Normalised, lam=0.01, settings=settings)
+    model = CostlyFeatureClassifier(recipe=Normalised, lam=0.01, settings=settings, random_state=0)
     weights = model.fit(values, labels).policy_.agent.weights
     assert weights["1.running_mean"].shape == (24,) and weights["1.running_mean"].all()
     assert model.score(values, labels) > 0.7
     again = pickle.loads(pickle.dumps(model))
     assert np.array_equal(again.predict_proba(values), model.predict_proba(values))
+    assert np.array_equal(
+        model.fit(values, labels).policy_.agent.weights["0.weight"], weights["0.weight"]
+    )
 
 
 def test_a_loss_of_ones_own_is_learned_and_gives_an_ordinary_policy():
@@ -113,6 +126,8 @@ def test_a_loss_of_ones_own_is_learned_and_gives_an_ordinary_policy():
         ("name = 'subset'", ":Mine", "needs a name of its own"),
         ("name = 'seeds'", ":Mine", "needs a name of its own"),
         ("name = 'My recipe'", ":Mine", "needs a name of its own"),
+        ("name = 'a'\n class Settings: x = 1", ":Mine", "must subclass PaperRecipe.Settings"),
+        ("name = 'a'\n class Settings(PaperRecipe.Settings): x: int", ":Mine", "Give x a default"),
         ("pass", "", "Name the class too"),
         ("pass", ":Other", "has no class 'Other'"),
         ("pass", ":CwcfError", "is not a recipe"),
@@ -121,9 +136,19 @@ def test_a_loss_of_ones_own_is_learned_and_gives_an_ordinary_policy():
 )
 def test_a_mistake_in_the_file_is_named(tmp_path, body, name, message):
     file = tmp_path / "mine.py"
-    file.write_text(f"from cwcf_ray import CwcfError, PaperRecipe\nclass Mine(PaperRecipe): {body}")
+    file.write_text(
+        f"from cwcf_ray import CwcfError, PaperRecipe\nclass Mine(PaperRecipe):\n {body}"
+    )
     with pytest.raises(CwcfError, match=message):
         SweepSettings.parse({"recipe": f"{file}{name}"})
+
+
+def test_its_settings_start_from_the_papers():
+    sections = {"paper": {"width": 64, "layers": 1}, "normalised": {"width": None, "layers": 2}}
+    own = SweepSettings.parse({"recipe": Normalised, **sections}).normalised
+    assert (own.width, own.layers) == (64, 2)
+    with pytest.raises(CwcfError, match="--recipe FILE.py:NAME"):
+        SweepSettings.parse({"recipe": "normalised", **sections})
 
 
 def test_a_network_of_the_wrong_width_is_refused():

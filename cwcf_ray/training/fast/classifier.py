@@ -16,6 +16,7 @@ from cwcf_ray.training.fast.plan import FastPlan
 from cwcf_ray.training.fast.pool import Pool
 from cwcf_ray.training.fast.soap import Soap
 from cwcf_ray.training.fast.survey import Shortlisted
+from cwcf_ray.training.mirror import sent
 from cwcf_ray.training.networks import Ensemble, TargetUpdate, frozen_copy
 from cwcf_ray.training.optimisers import Rates
 
@@ -112,7 +113,7 @@ class Classifier:
         return ClassifierBatch(
             self.inputs(rows, table.unpack(known), random),
             weights.mT[:, :, None] * self.targets[rows].mT[:, None],
-            table.floats([max(plan.target_rate, 3 / (update + 3)) for update in updates]),
+            sent([max(plan.target_rate, 3 / (update + 3)) for update in updates], table.device),
         )
 
     def learn(self, batch: ClassifierBatch, rates: Rates) -> Tensor:

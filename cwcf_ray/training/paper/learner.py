@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from types import SimpleNamespace
 from typing import Any
@@ -50,6 +51,7 @@ class PaperLearner(TorchLearner):
         spec, rows = problem.spec, problem.data.train
         (self._lam,) = training.lambdas
         self._spec, self._plan = spec, plan
+        self._seed = training.seed
         self._recipe: Any = training.recipe
         self._settings = SimpleNamespace(**training.settings.model_dump(mode="json") | asdict(plan))
         self._validation = validation_sample(problem, _MOST_VALIDATION_ROWS)
@@ -60,7 +62,7 @@ class PaperLearner(TorchLearner):
         self._rows = DeviceTable(spec, self._encoding, self.table.encoded, rows, device)
         self._transitions = TransitionTable(self._rows, rows.weights, self._lam, plan.discount)
         self._chunk = _CPU_CHUNK if device == "cpu" else plan.batch
-        self._online = self._new_network(training.seed).to(device)
+        self._online = self._new_network().to(device)
         self._target_network = frozen_copy(self._online)
         self._follow = TargetUpdate(self._target_network, self._online)
         self._best = frozen_copy(self._online)
@@ -70,11 +72,10 @@ class PaperLearner(TorchLearner):
             Adam(parameters) if plan.optimiser == "adam" else RMSprop(parameters, 0.95)
         )
 
-    def _new_network(self, seed: int) -> nn.Module:
+    def _new_network(self) -> nn.Module:
         inputs, features = self._transitions.layout.width, len(self._spec.prices)
         classes = self._spec.target.outputs
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
+        with self._seeded():
             network: nn.Module = self._recipe.network(inputs, features, classes, self._settings)
         found = tuple(frozen_copy(network)(torch.zeros(2, inputs)).shape)
         if found != (2, features + classes):
@@ -83,6 +84,17 @@ class PaperLearner(TorchLearner):
                 f"for each state, one for each feature and class. For 2 states it gave {found}."
             )
         return network
+
+    @contextmanager
+    def _seeded(self) -> Iterator[None]:
+        """A user's network draws from torch's global generator, as for dropout."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed((self._seed + 1_000_003 * self.update) % 2**63)
+            yield
+
+    def train(self, replay: Mirror, updates: int) -> Metrics:
+        with self._seeded():
+            return super().train(replay, updates)
 
     def explorer(self) -> EpsilonGreedy:
         # Replay is first filled by a random agent.
