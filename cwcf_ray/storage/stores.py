@@ -65,8 +65,12 @@ class Bucket:
     filesystem: Any
 
     def read(self, path: str) -> bytes:
-        with self.filesystem.open_input_file(path) as file:
-            return bytes(file.read())
+        # pyarrow asks for the size first, and so cuts short an object that is replaced just then.
+        while True:
+            with self.filesystem.open_input_file(path) as file:
+                content = bytes(file.read())
+            if self.filesystem.get_file_info(path).size in (len(content), None):
+                return content
 
     def write(self, path: str, content: bytes) -> None:
         def upload() -> None:

@@ -1,3 +1,4 @@
+import io
 import pickle
 import resource
 import signal
@@ -7,6 +8,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from pyarrow.fs import LocalFileSystem
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.formats import Format
@@ -89,3 +91,18 @@ def test_a_checkpoint_comes_back_and_a_damaged_or_newer_one_is_refused(tmp_path,
     (tmp_path / "checkpoints" / "trial.safetensors").write_bytes(b"junk")
     with pytest.raises(CwcfError, match="damaged. Delete it"):
         file.read()
+
+
+def test_an_object_that_is_replaced_as_it_is_opened_is_read_whole(tmp_path):
+    path, disk = tmp_path / "object", LocalFileSystem()
+
+    class Replacing:
+        get_file_info = disk.get_file_info
+
+        def open_input_file(self, name):
+            size = path.stat().st_size
+            path.write_bytes(b"new and longer")
+            return io.BytesIO(path.read_bytes()[:size])
+
+    path.write_bytes(b"old")
+    assert Bucket(str(tmp_path), Replacing()).read(str(path)) == b"new and longer"
