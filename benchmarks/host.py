@@ -36,23 +36,36 @@ def feeding(learner, mirror, rounds=9):
     return np.median(times, axis=0)
 
 
+def paper_learner(preset, **settings):
+    # A small replay shortens its first filling, which is not timed.
+    paper = {"preset": preset, "replay_capacity": 100_000, **settings}
+    learner, _, mirror = started(
+        generated(20_000, *PRESETS[preset]), "cpu", recipe="paper", paper=paper
+    )
+    return learner, mirror
+
+
+def launching(preset):
+    learner, mirror = paper_learner(preset, batch=8, width=8)
+    updates = learner.schedule.updates_per_round
+    return seconds(lambda: learner.train(mirror, updates), 50) / updates
+
+
 def main():
     print("Milliseconds an update:")
-    with private_ray(num_gpus=0), limited_threads(1):
-        for preset, (features, classes) in PRESETS.items():
-            problem = generated(20_000, features, classes)
-            # A small replay shortens its first filling, which is not timed.
-            paper = {"preset": preset, "replay_capacity": 100_000}
-            learner, _, mirror = started(problem, "cpu", recipe="paper", paper=paper)
-            updates = learner.schedule.updates_per_round
-            thread, replay = 1000 * feeding(learner, mirror) / updates
-            tiny = paper | {"batch": 8, "width": 8}
-            learner, _, mirror = started(problem, "cpu", recipe="paper", paper=tiny)
-            launching = 1000 * seconds(lambda: learner.train(mirror, updates), 50) / updates  # noqa: B023
-            print(
-                f"{preset}: {thread + replay + launching:.2f} in all: {launching:.2f} drawing and "
-                f"launching, {thread:.2f} taking records and sending weights, {replay:.2f} replay"
-            )
+    with limited_threads(1):
+        # Before Ray starts, since it replaces ended actors' processes in the background.
+        launches = {preset: 1000 * launching(preset) for preset in PRESETS}
+        with private_ray(num_gpus=0):
+            for preset, launch in launches.items():
+                learner, mirror = paper_learner(preset)
+                thread, replay = (
+                    1000 * feeding(learner, mirror) / learner.schedule.updates_per_round
+                )
+                print(
+                    f"{preset}: {thread + replay + launch:.2f} in all: {launch:.2f} drawing and "
+                    f"launching, {thread:.2f} for records and weights, {replay:.2f} replay"
+                )
 
 
 if __name__ == "__main__":
