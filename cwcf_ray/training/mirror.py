@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from cwcf_ray.core.arrays import Records
 from cwcf_ray.training.environments import record_type
+from cwcf_ray.training.replay import as_bytes, write_to_ring
 
 
 class Steps(NamedTuple):
@@ -43,11 +43,7 @@ class Mirror:
 
     def add(self, records: Records) -> None:
         records = records[-len(self._ring) :]
-        content = sent(records.view(np.uint8).reshape(-1, self._record.itemsize), self.device)
-        start = self._added % len(self._ring)
-        before_end = min(len(records), len(self._ring) - start)
-        self._ring[start : start + before_end] = content[:before_end]
-        self._ring[: len(records) - before_end] = content[before_end:]
+        write_to_ring(self._ring, sent(as_bytes(records), self.device), self._added)
         self._added += len(records)
 
     def draw(self, shape: tuple[int, ...], random: torch.Generator) -> Tensor:

@@ -28,7 +28,7 @@ class Perceptron(nn.Module):
         random = None if seed is None else torch.Generator().manual_seed(seed)
         self._names = [(f"weights_{at}", f"bias_{at}") for at in range(len(sizes) - 1)]
         for depth, (inputs, outputs) in enumerate(itertools.pairwise(sizes)):
-            # torch's usual start, drawn from our own generator to leave the global one alone.
+            # torch's usual start, drawn from the global generator only if there is no seed.
             bound = (last_scale if depth == len(sizes) - 2 else 1) / math.sqrt(inputs)
             weights = torch.empty(*stack, inputs, outputs).uniform_(-bound, bound, generator=random)
             bias = torch.empty(*stack, *(1 for _ in stack), outputs)

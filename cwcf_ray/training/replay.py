@@ -1,6 +1,7 @@
 """The record of the latest steps, which a checkpoint saves. The learner draws from its mirror."""
 
 import time
+from typing import Any
 
 import numpy as np
 
@@ -29,10 +30,7 @@ class Replay:
             for name, count in shard_counts.items():
                 counts[name] = counts.get(name, 0) + count
         records = join([self._ring[:0], *(part.records for part in played)])[-len(self._ring) :]
-        start = self._added % len(self._ring)
-        before_end = min(len(records), len(self._ring) - start)
-        _copy(records[:before_end], self._ring[start:])
-        _copy(records[before_end:], self._ring)
+        write_to_ring(as_bytes(self._ring), as_bytes(records), self._added)
         self._added += len(records)
         return Experience(records, {**counts, "seconds/replay": time.perf_counter() - begun})
 
@@ -49,6 +47,14 @@ class Replay:
         return Experience(self.add(Experience(join([saved[oldest:], saved[:oldest]]), {}))[0], {})
 
 
-def _copy(source: Records, destination: Records) -> None:
-    # As bytes: numpy copies records field by field, many times slower.
-    destination[: len(source)].view(np.uint8)[:] = source.view(np.uint8)
+def as_bytes(records: Records) -> Any:
+    """A row for each. numpy copies records field by field, many times slower."""
+    return records.view(np.uint8).reshape(-1, records.itemsize)
+
+
+def write_to_ring(ring: Any, rows: Any, written: int) -> None:
+    """After the `written` rows so far, wrapping round. Both are arrays, or both are tensors."""
+    start = written % len(ring)
+    before_end = min(len(rows), len(ring) - start)
+    ring[start : start + before_end] = rows[:before_end]
+    ring[: len(rows) - before_end] = rows[before_end:]
