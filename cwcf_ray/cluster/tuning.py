@@ -22,6 +22,7 @@ from cwcf_ray.cluster.trial import Trial, TrialActor, cause
 from cwcf_ray.core.errors import CwcfError, one_line
 from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.job_copy import COPIES
 
 # Holds one Tune experiment for each time that the run was started.
 TUNE = "tune"
@@ -71,7 +72,7 @@ def run_trials(
     check_shared(folder)
     if scalable_workers() and folder.is_on_system_disk():
         say(console, f"warning: nodes that join later won't see {folder}. Use a bucket or a mount.")
-    if "/runtime_resources/working_dir_files/" in folder.uri:
+    if COPIES in folder.uri:
         say(console, "warning: --out is in the job's disposable copy. Give an absolute path.")
     supervisor = Supervisor(trials, console, cluster.wait_seconds)
     try:

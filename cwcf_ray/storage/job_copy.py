@@ -4,7 +4,8 @@ import os
 import re
 from pathlib import Path
 
-_IN_A_COPY = re.compile(r".*/runtime_resources/working_dir_files/[^/]+(?:/(.*))?")
+COPIES = "/runtime_resources/working_dir_files/"
+_IN_A_COPY = re.compile(rf".*{COPIES}[^/]+(?:/(.*))?")
 
 
 def lasting_path(path: str) -> str:
