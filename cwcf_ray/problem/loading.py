@@ -17,6 +17,7 @@ from cwcf_ray.problem.mistakes_file import cost_of_mistakes
 from cwcf_ray.problem.price_file import read_prices
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
+from cwcf_ray.problem.states import most_within
 from cwcf_ray.problem.target import Classification
 from cwcf_ray.settings.problem import ProblemSettings
 
@@ -86,10 +87,11 @@ def _check_budget(prices: PriceList, budget: float | None, notes: list[str]) -> 
         raise CwcfError("Every feature has a price of zero, so there is nothing to decide.")
     if budget is None:
         return
-    cheapest = float(prices.costs[~prices.free].min())
-    if budget < cheapest:
+    cheapest, most = float(prices.costs[~prices.free].min()), most_within(budget)
+    if most < cheapest:
         raise CwcfError(
-            f"A hard budget of {budget:g} buys nothing: the cheapest feature costs {cheapest:g}."
+            f"A hard budget of {budget:.13g} buys nothing: "
+            f"the cheapest feature costs {cheapest:.13g}."
         )
 
     def least_total(at: int) -> float:
@@ -97,9 +99,9 @@ def _check_budget(prices: PriceList, budget: float | None, notes: list[str]) -> 
         mates = [m for m, f in enumerate(prices.features) if own.group and f.group == own.group]
         return min([own.cost, *(prices.total([mate, at]) for mate in mates if mate != at)])
 
-    dear = np.flatnonzero(prices.costs > budget)
-    if beyond := [prices.names[at] for at in dear if least_total(int(at)) > budget]:
-        notes.append(f"The hard budget of {budget:g} can never buy {listed(beyond)}.")
+    dear = np.flatnonzero(prices.costs > most)
+    if beyond := [prices.names[at] for at in dear if least_total(int(at)) > most]:
+        notes.append(f"The hard budget of {budget:.13g} can never buy {listed(beyond)}.")
 
 
 def _mark_unavailable(schema: Schema, prices: PriceList, wanted: tuple[str, ...]) -> Schema:

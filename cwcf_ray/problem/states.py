@@ -7,8 +7,10 @@ import numpy as np
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.problem.prices import PriceList
 
-# Lets 0.1 + 0.2 fit a budget of 0.3, in any currency.
-_ROUNDING = 1 + 1e-12
+
+def most_within(budget: float) -> float:
+    """The largest sum that counts as keeping to it, so that 0.1 + 0.2 fits 0.3 in any currency."""
+    return budget * (1 + 1e-12)
 
 
 @dataclass
@@ -43,7 +45,7 @@ class States:
         legal = ~(self.known | self.unavailable)
         if self.hard_budget is not None:
             total = self.spent[:, None] + self.prices.after(self.bought)
-            legal &= total <= self.hard_budget * _ROUNDING
+            legal &= total <= most_within(self.hard_budget)
         return legal
 
     def budget_left(self, trained_with: float | None) -> Floats:

@@ -5,8 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cwcf_ray import CwcfError
+from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.states import States
+from cwcf_ray.settings.problem import ProblemSettings
 
 ROWS = 8
 # Whole cents, so that the bill by hand is exact.
@@ -82,3 +85,22 @@ def test_blood_is_drawn_once():
     )
     assert prices.total([1]) == 11.41
     assert prices.total([0, 1]) == pytest.approx(32.09) == prices.total([1, 0])
+
+
+def with_budget(budget, **costs):
+    values = np.random.default_rng(0).normal(size=(200, len(costs)))
+    settings = ProblemSettings(costs=costs, hard_budget=budget)
+    return load_problem(settings, data=values, labels=np.arange(200) % 2)
+
+
+@pytest.mark.parametrize(("budget", "price"), [(0.3, 0.1 + 0.2), (3.3e6, 1e6 * (1.1 + 2.2))])
+def test_a_price_that_is_over_the_budget_only_by_rounding_is_within_it(budget, price):
+    assert price > budget
+    problem = with_budget(budget, x0=price, x1=price)
+    assert not any("budget" in warning for warning in problem.data.warnings)
+    assert problem.spec.start(problem.data.test.values).legal().all()
+
+
+def test_a_price_just_over_the_budget_is_refused_with_the_digits_that_show_it():
+    with pytest.raises(CwcfError, match=r"budget of 0\.3 buys nothing.* costs 0\.3000001\."):
+        with_budget(0.3, x0=0.3000001, x1=1)

@@ -47,7 +47,8 @@ class Calibration:
         costs = np.max([curve.costs.mean(axis=1, dtype=np.float64) for curve in curves], axis=0)
         chosen = []
         for budget in budgets:
-            within = np.flatnonzero(costs <= budget)
+            # The curve's costs are float32, in which 0.3 is more than 0.3.
+            within = np.flatnonzero(costs <= max(budget, float(np.float32(budget))))
             fullest = int(within[costs[within].argmax()])
             chosen.append(self._best_beyond_doubt(within.tolist(), fullest, 0, 2))
         return chosen
