@@ -7,7 +7,7 @@ from cwcf_ray.agents.policy_file import parse_policy
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.baselines.baseline import BASELINES, Job, run_baseline
 from cwcf_ray.baselines.boosting import Boosting
-from cwcf_ray.baselines.cegb import LazyTrees
+from cwcf_ray.baselines.lazy_trees import LazyTrees
 from cwcf_ray.baselines.rows import thin
 from cwcf_ray.baselines.time_cap import TimeCap
 from cwcf_ray.core.errors import CwcfError
