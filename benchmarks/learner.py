@@ -8,6 +8,7 @@ On a GPU, each update is timed as it is, with TF32, as a CUDA graph, and with bo
 import argparse
 import itertools
 import time
+from functools import partial
 
 import numpy as np
 import torch
@@ -52,8 +53,12 @@ def seconds(work, repeats):
     return float(np.median(times[1:]))
 
 
+def new_learner(problem, device, **settings):
+    return start_learner(problem, MethodSettings.parse(settings).training([0.01]), device)[0]
+
+
 def started(problem, device, **settings):
-    learner, _ = start_learner(problem, MethodSettings.parse(settings).training([0.01]), device)
+    learner = new_learner(problem, device, **settings)
     shard = Shard(learner.table, learner.schedule.environments, seed=0)
     mirror = Mirror(learner.schedule.replay_capacity, len(learner.table.spec.prices), device)
     mirror.add(shard.play(learner.explorer(), 200_000))
@@ -72,20 +77,21 @@ def product_rate(device, tf32):
         return 2 * side**3 / seconds(lambda: float((matrix @ matrix)[0, 0]), 7)
 
 
-def paper(device, preset, speed_up):
-    features, classes = PRESETS[preset]
-    problem, settings = generated(45_359, features, classes), {"preset": preset, **speed_up}
-    learner, shard, mirror = started(problem, device, recipe="paper", paper=settings)
-    updates, repeats = (1, 3) if device == "cpu" else (learner.schedule.updates_per_round, 7)
-    update = seconds(lambda: learner.train(mirror, updates), repeats) / updates
-    explorer = learner.explorer()
-    first, *later = (weights.size for weights, _ in explorer.agent.layers)
+def paper(device, preset):
+    problem = generated(45_359, *PRESETS[preset])
+    learner, shard, mirror = started(problem, device, recipe="paper", paper={"preset": preset})
+    first, *later = (weights.size for weights, _ in learner.explorer().agent.layers)
     # Three passes forward and one backward, which needs no gradient for the inputs.
-    rate = 2 * learner.schedule.samples_per_update * (4 * first + 5 * sum(later)) / update
-    most = product_rate(device, speed_up["tf32"])
-    print(f"{preset} {speed_up}: {1000 * update:.1f} ms an update, or {rate / 1e9:.0f} GFLOP/s")
-    print(f"  {rate / most:.0%} of the {most / 1e9:.0f} in a matrix product")
-    steps = 50_000 / seconds(lambda: shard.play(explorer, 50_000), 3)
+    operations = 2 * learner.schedule.samples_per_update * (4 * first + 5 * sum(later))
+    updates, repeats = (1, 3) if device == "cpu" else (learner.schedule.updates_per_round, 3)
+    for speed_up in speed_ups(device):
+        learner = new_learner(problem, device, recipe="paper", paper={"preset": preset, **speed_up})
+        update = seconds(partial(learner.train, mirror, updates), repeats) / updates
+        rate, most = operations / update, product_rate(device, speed_up["tf32"])
+        print(f"{preset} {speed_up}: {1000 * update:.2f} ms an update, {rate / 1e9:,.0f} GFLOP/s,")
+        print(f"  or {rate / most:.0%} of the {most / 1e9:,.0f} in a matrix product")
+    explorer = learner.explorer()
+    steps = 20_000 / seconds(lambda: shard.play(explorer, 20_000), 3)
     print(f"  A shard: {steps:,.0f} steps a second at ε = {explorer.epsilon:.2f}, network included")
 
 
@@ -99,20 +105,19 @@ class Calls(TorchDispatchMode):
         return operator(*arguments, **(options or {}))
 
 
-def fast(device, rows, features, speed_up):
-    settings = {"updates": 1000, **speed_up}
-    learner, _, mirror = started(generated(rows, features), device, fast=settings)
-    updates = learner.schedule.updates_per_round
-
-    def two_rounds():
-        """They hold one of SOAP's refreshes."""
-        return [learner.train(mirror, updates) for _ in range(2)]
-
-    update = seconds(two_rounds, 3) / (2 * updates)
-    with Calls() as calls:
-        two_rounds()
-    print(f"fast {speed_up}, at {rows:,} rows x {features} features:", end=" ")
-    print(f"{1000 * update:.1f} ms and {calls.count / (2 * updates):.0f} operator calls an update")
+def fast(device, rows, features):
+    problem = generated(rows, features)
+    _, _, mirror = started(problem, device, fast={"updates": 1000})
+    for speed_up in speed_ups(device):
+        learner = new_learner(problem, device, fast={"updates": 1000, **speed_up})
+        # Two rounds hold one of SOAP's refreshes.
+        updates = learner.schedule.updates_per_round
+        one_round = partial(learner.train, mirror, updates)
+        update = seconds(lambda train=one_round: (train(), train()), 3) / (2 * updates)
+        with Calls() as calls:
+            one_round(), one_round()
+        print(f"fast {speed_up}, at {rows:,} rows x {features} features:", end=" ")
+        print(f"{1000 * update:.2f} ms and {calls.count / (2 * updates):.0f} operator calls")
 
 
 def main():
@@ -120,14 +125,13 @@ def main():
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--recipes", default="paper,fast")
     parser.add_argument("--presets", default=",".join(PRESETS))
+    parser.add_argument("--sizes", default="2000x30,40000x100,1000000x100,40000x200")
     options = parser.parse_args()
-    sizes = ((2000, 30), (40_000, 100), (1_000_000, 100), (40_000, 200))
     with limited_threads(1):
-        for speed_up in speed_ups(options.device):
-            for preset in options.presets.split(",") if "paper" in options.recipes else ():
-                paper(options.device, preset, speed_up)
-            for size in sizes if "fast" in options.recipes else ():
-                fast(options.device, *size, speed_up)
+        for preset in options.presets.split(",") if "paper" in options.recipes else ():
+            paper(options.device, preset)
+        for size in options.sizes.split(",") if "fast" in options.recipes else ():
+            fast(options.device, *map(int, size.split("x")))
 
 
 if __name__ == "__main__":
