@@ -44,7 +44,8 @@ def command(
     """
 
     policy, withheld, hard_budget = options.load_policy(source, choice)
-    given = dict(options.split_pair(option, "--known") for option in known or ())
+    names = {*policy.prices, *(name for names in policy.columns.values() for name in names)}
+    given = options.split_pairs(known or [], "--known", list(names))
     saved = RunFolder(case_file) if case_file else None
     if saved and saved.exists():
         case = policy.resume(saved.read(""))

@@ -32,7 +32,8 @@ def command(
         str | None, typer.Option(metavar="COLUMN", help="How much a mistake on each row counts.")
     ] = None,
     where: Annotated[
-        str | None, typer.Option(metavar="COLUMN=TEXT", help="Score only these rows.")
+        list[str] | None,
+        typer.Option(metavar="COLUMN=TEXT", help="Score only these rows. If repeated, all hold."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
@@ -44,15 +45,18 @@ def command(
       cwcf evaluate runs/clinic last-month.csv --mean-budget 25 --withhold scan
       cwcf evaluate runs/clinic patients.csv --where split=test --json
     """
+    from cwcf_ray.data.prepare.new_rows import column_names
     from cwcf_ray.serving.evaluation import LabelledFile, evaluate
     from cwcf_ray.serving.tables import Limits
     from cwcf_ray.settings.problem import FileSettings
 
     settings = FileSettings.parse(layout)
-    selection = options.split_pair(where, "--where") if where else None
     policy, withheld, hard_budget = options.load_policy(source, choice)
     limits = Limits.of(policy, withheld, hard_budget)
-    label = label or policy.agent.spec.schema.label
+    schema = policy.agent.spec.schema
+    label = label or schema.label
+    names = column_names(file, settings, schema) if where else []
+    selection = options.split_pairs(list(filter(None, where or ())), "--where", names)
     result = evaluate(policy, LabelledFile(file, settings, label, weight_column, selection), limits)
     if as_json:
         print(json.dumps(_as_json(policy, result), indent=1))

@@ -41,11 +41,19 @@ def load_policy(source: str, given: dict[str, Any]) -> tuple["Policy", list[str]
     return policy, withheld, given.get("hard_budget")
 
 
-def split_pair(option: str, flag: str) -> tuple[str, str]:
-    name, equals, value = option.rpartition("=")
-    if not equals or not name:
-        raise CwcfError(f"{flag} needs NAME=VALUE, not {option!r}.")
-    return name.strip(), value.strip()
+def split_pairs(given: list[str], flag: str, known: list[str]) -> dict[str, str]:
+    """The values of a repeated NAME=VALUE, by name."""
+    from cwcf_ray.data.cells.spellings import match_name, split_pair
+
+    pairs: dict[str, str] = {}
+    for entry in given:
+        name, value = split_pair(entry, known)
+        name, value = match_name(name, known) or name.strip(), value.strip()
+        if not name:
+            raise CwcfError(f"{flag} needs NAME=VALUE, not {entry!r}.")
+        if pairs.setdefault(name, value) != value:
+            raise CwcfError(f"{flag} gives {name!r} twice, as {pairs[name]!r} and {value!r}.")
+    return pairs
 
 
 def say(line: str = "") -> None:

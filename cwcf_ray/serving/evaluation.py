@@ -1,7 +1,7 @@
 """Score a saved policy on a file of new labelled rows, and notice drift."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow.compute as pc
@@ -28,8 +28,8 @@ class LabelledFile:
     settings: FileSettings
     label: str
     weight: str | None = None
-    # Only the rows in which this column holds this text.
-    where: tuple[str, str] | None = None
+    # Only the rows in which each of these columns holds its text.
+    where: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,8 @@ def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
 
     outcomes, weight = Outcomes.join(parts), np.concatenate(weights)
     if not (count := len(weight)):
-        selected = f" where {file.where[0]} is {file.where[1]!r}" if file.where else ""
+        conditions = " and ".join(f"{name} is {text!r}" for name, text in file.where.items())
+        selected = f" where {conditions}" if conditions else ""
         raise CwcfError(f"{file.source} has no labelled rows{selected}.")
     if not weight.any():
         raise CwcfError(f"Every weight in {file.weight!r} is zero.")
@@ -88,22 +89,21 @@ def _read(
         file.source,
         policy.agent.spec.schema,
         settings=file.settings,
-        keep=file.where[:1] if file.where else (),
+        keep=list(file.where),
         label=file.label,
         weight=file.weight,
         optional=limits.withheld_columns(policy),
         batch_rows=batch_rows(policy),
     ):
         assert batch.labels is not None
-        rows = Rows(batch.values, batch.labels, batch.weights)
-        if file.where:
-            column, text = file.where
+        selected = np.ones(len(batch.labels), bool)
+        for column, text in file.where.items():
             cells = pc.utf8_trim_whitespace(batch.kept[column])
             if text.lower() in ("true", "false"):  # Each file format has its own capitals.
                 cells, text = pc.utf8_lower(cells), text.lower()
-            matches = pc.equal(cells, text)
-            rows = rows.take(np.flatnonzero(matches.fill_null(False)))
-        yield rows, batch.warnings
+            selected &= np.asarray(pc.equal(cells, text).fill_null(False))
+        rows = Rows(batch.values, batch.labels, batch.weights)
+        yield rows.take(np.flatnonzero(selected)) if file.where else rows, batch.warnings
 
 
 def _cost_warnings(policy: Policy, limits: Limits, costs: Floats) -> Iterator[str]:

@@ -18,6 +18,7 @@ from cwcf_ray.serving.answers import Readers
 from cwcf_ray.serving.batch import Batch
 from cwcf_ray.serving.case import Case
 from cwcf_ray.serving.decision import Decision, Decisions
+from cwcf_ray.serving.fixed import Fixed, refuse_change
 from cwcf_ray.serving.saved_case import SavedCase
 from cwcf_ray.settings.base import check_amount
 from cwcf_ray.storage.folder import RunFolder
@@ -34,8 +35,8 @@ class Policy:
         self.agent, self.facts = parse_policy(content, source, recipe)
         self.readers = Readers(self.agent.spec)
         self.classes = self.agent.spec.schema.classes
-        self.prices = {feature.name: feature.cost for feature in self.agent.spec.prices.features}
-        self.columns = {reader.name: tuple(reader.column_names) for reader in self.readers.all}
+        self.prices = Fixed({f.name: f.cost for f in self.agent.spec.prices.features})
+        self.columns = Fixed({r.name: tuple(r.column_names) for r in self.readers.all})
         self._content, self._recipe = content, recipe
         self._fingerprint = hashlib.sha256(content).hexdigest()[:16]
 
@@ -149,6 +150,11 @@ class Policy:
         """The hard budget in force: the lower of this one and any that training had."""
         budgets = (check_amount("hard budget", hard_budget), self.agent.spec.hard_budget)
         return min((budget for budget in budgets if budget is not None), default=None)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("prices", "columns", "classes") and hasattr(self, name):
+            refuse_change()
+        super().__setattr__(name, value)
 
     def __reduce__(self) -> tuple[type[Self], tuple[bytes, str, Any]]:
         return type(self), (self._content, self.source, self._recipe)

@@ -84,7 +84,8 @@ def test_every_call_still_binds_alike(name):
 @pytest.mark.parametrize("command", OFFERED["flags"])
 def test_every_flag_is_still_taken(command):
     before, now = set(OFFERED["flags"][command]), set(interface.flags()[command])
-    assert before <= now and not any("required" in flag for flag in now - before)
+    once = {flag.removesuffix(" ...") for flag in now}
+    assert before <= now | once and not any("required" in flag for flag in now - before)
 
 
 def test_every_setting_of_gating_is_still_taken():

@@ -28,6 +28,12 @@ def test_leads_through_a_case_and_asks_again_after_a_slip(ask):
     )
 
 
+def test_a_known_value_may_hold_a_sign_and_is_given_once(ask):
+    said = ask(["30", "/stop"], "--known", "size=3", "--known", "shade=<=grey")[1]
+    assert "warning: shade: unseen category" in said
+    assert "'age' twice" in ask([], "--known", "age=30", "--known", "age=31")[2]
+
+
 def test_skipping_and_stopping(ask):
     said = ask(["30", "yes", "/skip", "/stop"])[1]
     assert "Next: iron, at a cost of 8\n" in said

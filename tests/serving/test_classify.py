@@ -186,3 +186,19 @@ def test_threads_that_share_a_case_buy_nothing_twice(policy):
         decisions = list(pool.map(case.run, [slow] * 4))
     assert fetch.calls == EVERYTHING
     assert {decision.cost for decision in decisions} == {62}
+
+
+def test_prices_refuse_a_change_that_would_do_nothing(policy):
+    before = json.loads(json.dumps(policy.prices))
+    for change in (
+        lambda: setattr(policy, "prices", {"scan": 1}),
+        lambda: setattr(policy, "classes", ("a", "b")),
+        lambda: policy.prices.__setitem__("scan", 1),
+        lambda: policy.prices.update(scan=1),
+        lambda: policy.columns.pop("scan"),
+    ):
+        with pytest.raises(CwcfError, match="can't be changed"):
+            change()
+    for copy in (policy.prices.copy(), pickle.loads(pickle.dumps(policy.prices))):
+        copy["scan"] = 1
+    assert policy.prices == before

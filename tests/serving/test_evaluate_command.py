@@ -47,6 +47,13 @@ def test_scores_worked_by_hand(evaluate):
     assert evaluate(WORKED.replace("north", "true"), "--where", "site=True")["accuracy"] == 0.5
 
 
+def test_every_where_holds_and_splits_after_its_columns_name(evaluate):
+    assert evaluate(WORKED, "--where", "site=north", "--where", "weight=1")["rows"] == 1
+    signs = WORKED.replace("north", "<=50K").replace("weight", "site=")
+    assert evaluate(signs, "--where", "site=<=50K")["rows"] == 2
+    assert evaluate(signs, "--where", "site==1")["rows"] == 3
+
+
 def test_withholding(evaluate):
     result = evaluate(WORKED, "--withhold", "scan")
     assert (result["accuracy"], result["cost"]) == (0.5, (12 + 1 + 1 + 12) / 4)
@@ -90,6 +97,7 @@ def test_the_terminal_shows_labels_as_text(cwcf, tmp_path):
         (("--label", "outcome"), "outcome"),
         (("--where", "site=east"), "no labelled rows where site is 'east'"),
         (("--where", "site"), "NAME=VALUE"),
+        (("--where", "site=north", "--where", "Site=south"), "'site' twice"),
     ],
 )
 def test_refusals(cwcf, policy_file, tmp_path, options, message):

@@ -121,3 +121,10 @@ def split_names(wanted: Sequence[str], known: Sequence[str]) -> list[str]:
     """Each entry is a name, or several with commas between."""
     lists = ([entry] if match_name(entry, known) else entry.split(",") for entry in wanted)
     return [name.strip() for names in lists for name in names if name.strip()]
+
+
+def split_pair(text: str, known: Sequence[str]) -> tuple[str, str]:
+    """NAME=VALUE. Either may hold the sign too, so the longest `known` name says where it ends."""
+    pairs = [(text[:at], text[at + 1 :]) for at, sign in enumerate(text) if sign == "="]
+    named = [pair for pair in pairs if match_name(pair[0], known)]
+    return named[-1] if named else (*pairs, ("", text))[0]

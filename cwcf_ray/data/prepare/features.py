@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.cells import kinds
-from cwcf_ray.data.cells.spellings import as_text, split_names
+from cwcf_ray.data.cells.spellings import as_text, split_names, split_pair
 from cwcf_ray.data.cells.table import Table
 from cwcf_ray.data.prepare.partition import PARTS
 from cwcf_ray.data.schema import MOST_COLUMNS, Column
@@ -67,7 +67,7 @@ def missing_codes(table: Table, settings: TableSettings) -> tuple[list[str], dic
     everywhere: list[str] = []
     by_column: dict[str, list[str]] = {}
     for entry in settings.missing:
-        name, _, code = entry.rpartition("=")
+        name, code = split_pair(entry, table.names)
         if name.strip("<>"):
             by_column.setdefault(table.find(name, by_position=True), []).append(as_text(code))
         else:
