@@ -1,11 +1,12 @@
 """What a table's columns mean. Policies store this, so it imports nothing heavy."""
 
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from cwcf_ray.settings.base import Frozen
 
 Label: TypeAlias = str | bool | int | float
 Mark: TypeAlias = Literal[".", ","]
+Quantity: TypeAlias = Literal["plain", "duration", "fraction", "period"]
 
 # Beyond these, a table is almost surely not what was meant.
 MOST_COLUMNS = 10_000
@@ -35,9 +36,21 @@ class Column(Frozen):
     stray_text: Literal["refuse", "missing", "bound"] = "refuse"
     # Set for dates, whose number is the days since 1970: "iso", or a format for `strptime`.
     date_format: str | None = None
-    # The least and the greatest number in the training rows.
+    # A duration's number is its seconds, a fraction's is 0.7 for "70%", and a period's is pandas'
+    # count of `unit`s since 1970. If None, as in policies before format 3, the cells' type decides.
+    quantity: Quantity | None = None
+    # Taken from each number, where float32 would otherwise round different ones alike.
+    offset: float = 0.0
+    # The least and the greatest number in the training rows, less the offset.
     low: float | None = None
     high: float | None = None
+
+    def is_coded_like(self, other: "Column") -> bool:
+        return all(getattr(self, k) == getattr(other, k) for k in ("kind", "categories", "offset"))
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        # An older pickle lacks the newer fields.
+        super().__setstate__(state | {"__dict__": vars(Column(name="")) | state["__dict__"]})
 
 
 class Schema(Frozen):

@@ -1,10 +1,12 @@
 """How a problem was read, as plain values for a person or a script."""
 
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
 from cwcf_ray.data.dataset import PART_NAMES
+from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.problem import Problem
 
 
@@ -29,9 +31,9 @@ def describe(problem: Problem) -> dict[str, Any]:
                 "bundle": None if feature.name == column.name else feature.name,
                 "missing_is_unavailable": column.missing_is_unavailable,
                 "categories": list(column.categories),
-                "low": _shortest(column.low),
-                "high": _shortest(column.high),
-                "unit": column.unit or ("days since 1970" if column.date_format else None),
+                "low": _shortest(column.low, column.offset),
+                "high": _shortest(column.high, column.offset),
+                "unit": _unit(column),
             }
         )
     return {
@@ -50,6 +52,14 @@ def describe(problem: Problem) -> dict[str, Any]:
     }
 
 
-def _shortest(value: float | None) -> float | None:
+def _unit(column: Column) -> str | None:
+    if column.quantity == "period":
+        return f"periods ({column.unit}) since 1970"
+    if column.quantity == "duration":
+        return "seconds"
+    return column.unit or ("days since 1970" if column.date_format else None)
+
+
+def _shortest(value: float | None, offset: float) -> float | None:
     """0.1 for the float32 that stands for it."""
-    return None if value is None else float(str(np.float32(value)))
+    return None if value is None else float(Decimal(str(np.float32(value))) + Decimal(repr(offset)))

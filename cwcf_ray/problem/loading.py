@@ -70,6 +70,8 @@ def fingerprint(problem: Problem) -> str:
         [spec.classification.loss.tolist(), spec.hard_budget, spec.target.unit],
     ]
     digest = hashlib.sha256(json.dumps(meaning).encode())
+    for at, column in enumerate(spec.schema.columns):
+        digest.update(repr((at, column.offset)).encode() if column.offset else b"")
     for rows in (problem.data.train, problem.data.validation, problem.data.test):
         digest.update(repr((len(rows), rows.weights is None, rows.groups is None)).encode())
         for start in range(0, len(rows), 8192):

@@ -119,6 +119,7 @@ def _usual_values(spec: ProblemSpec, values: Floats, rows: Ints, feature: int) -
         return f"{column.name} mostly missing"
     if column.kind == "numeric":
         ends = np.quantile(present, [0.1, 0.9], method="nearest").tolist()
+        ends = [end + column.offset for end in ends]
         low, high = (f"{end:.0f}" if end.is_integer() else rounded(end) for end in ends)
         return f"{column.name} mostly {low}" + ("" if low == high else f" to {high}")
     codes, counts = np.unique(present.astype(np.int64), return_counts=True)

@@ -37,7 +37,7 @@ def to_saved(column: Column, value: float) -> float | str | None:
     if math.isnan(value):
         return None
     if column.kind == "numeric":
-        return value
+        return value + column.offset
     return "" if value == UNSEEN else column.categories[int(value)]
 
 
@@ -45,7 +45,7 @@ def from_saved(column: Column, saved: float | str | None) -> float:
     if saved is None:
         return math.nan
     if column.kind == "numeric" and isinstance(saved, float):
-        return saved
+        return saved - column.offset
     if column.kind == "categorical" and saved in ("", *column.categories):
         return float(column.categories.index(saved)) if saved else UNSEEN
     raise CwcfError(f"The saved case is damaged: {column.name!r} can't be {saved!r}.")

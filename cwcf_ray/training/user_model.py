@@ -63,7 +63,7 @@ class UserModel:
         def cells(at: int) -> Any:
             column, numbers = self.schema.columns[at], values[:, at].astype(np.float64)
             if column.kind == "numeric":
-                return numbers
+                return numbers + column.offset
             codes = np.nan_to_num(numbers, nan=-1).astype(np.int64)
             return pd.Categorical.from_codes(codes, column.categories)
 
@@ -117,7 +117,9 @@ def _plain_numbers(schema: Schema, training: Floats) -> Callable[[Floats], Float
 
     def shown(values: Floats) -> Floats:
         blocks = [
-            np.nan_to_num(cells, nan=own) if column.kind == "numeric" else cells[:, None] == own
+            np.nan_to_num(cells, nan=own) + np.float64(column.offset)
+            if column.kind == "numeric"
+            else cells[:, None] == own
             for column, cells, own in zip(schema.columns, values.T, usual, strict=True)
         ]
         return np.column_stack(blocks).astype(np.float64)

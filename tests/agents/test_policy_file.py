@@ -24,7 +24,7 @@ def test_a_file_holds_all_of_the_policy(policy, policy_file):
     assert dump_policy(loaded.agent, loaded.facts) == policy_file.read_bytes()
     assert Policy.load(policy_file.as_uri()).classify(clinic.ILL.get).cost == 62
     with safetensors.safe_open(policy_file, "np") as opened:
-        assert json.loads(opened.metadata()["cwcf_policy"])["version"] == 2
+        assert json.loads(opened.metadata()["cwcf_policy"])["version"] == 3
 
 
 @pytest.mark.parametrize("classes", [(0, 1), (False, True), ("0", "1"), (1.0, 2.5), ("é", "日")])

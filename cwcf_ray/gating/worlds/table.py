@@ -148,8 +148,13 @@ def _check_same_table(problem: Problem, agent: Agent) -> None:
             f"{misfit} it has {len(trained.columns)} columns, not {len(found.columns)}."
         )
     for column, expected in zip(found.columns, trained.columns, strict=True):
-        if any(getattr(column, k) != getattr(expected, k) for k in ("name", "kind", "categories")):
+        if column.name != expected.name:
             raise CwcfError(f"{misfit} the column {column.name!r} is not its {expected.name!r}.")
+        if not column.is_coded_like(expected):
+            raise CwcfError(
+                f"{misfit} the column {column.name!r} is not read as in its training. Its values "
+                "have changed, or a later cwcf-ray corrected how they are read."
+            )
     if len(problem.data.test) < 2:
         raise CwcfError("Gating reports on test rows, and this table has none.")
 
