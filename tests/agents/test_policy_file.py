@@ -52,12 +52,12 @@ def test_damage_is_refused_or_changes_nothing(policy, data):
 
 def test_a_newer_file_is_refused(policy, monkeypatch):
     with monkeypatch.context() as future:
-        future.setattr(formats, "POLICY", replace(formats.POLICY, version=3))
+        future.setattr(formats, "POLICY", replace(formats.POLICY, version=4))
         newer_format = dump_policy(policy.agent, policy.facts)
     with monkeypatch.context() as future:
         future.setattr(type(policy.agent), "kind", "transformer")
         newer_kind = dump_policy(policy.agent, policy.facts)
-    for content, message in [(newer_format, "format 3"), (newer_kind, "kind 'transformer'")]:
+    for content, message in [(newer_format, "format 4"), (newer_kind, "kind 'transformer'")]:
         with pytest.raises(CwcfError, match=f"{message}.*Upgrade cwcf-ray"):
             parse_policy(content)
 
