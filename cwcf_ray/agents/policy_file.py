@@ -15,6 +15,7 @@ from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.facts import Facts
 from cwcf_ray.agents.own_network import OwnNetworkAgent
+from cwcf_ray.agents.unweighting import Unweighting
 from cwcf_ray.core import formats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.schema import Schema
@@ -50,7 +51,8 @@ def dump_policy(agent: Agent, facts: Facts) -> bytes:
         encoding=agent.encoding.columns,
         facts=facts,
     )
-    return formats.POLICY.seal(description.model_dump(mode="json"), agent.arrays())
+    arrays = {**agent.arrays(), **(agent.unweighting.arrays() if agent.unweighting else {})}
+    return formats.POLICY.seal(description.model_dump(mode="json"), arrays)
 
 
 def parse_policy(content: bytes, name: str = "The file", recipe: Any = None) -> tuple[Agent, Facts]:
@@ -69,6 +71,7 @@ def parse_policy(content: bytes, name: str = "The file", recipe: Any = None) -> 
         spec = ProblemSpec(stored.table, prices, target, stored.hard_budget)
         encoding = Encoding(stored.encoding, prices)
         agent = Agent.by_kind[stored.kind].from_arrays(spec, encoding, arrays)
+        unweighting = Unweighting.find(arrays)
     if isinstance(agent, OwnNetworkAgent):
         agent = agent.with_recipe(recipe, name)
-    return agent, stored.facts
+    return agent.unweighted(unweighting), stored.facts

@@ -73,7 +73,8 @@ class Rollout(Episodes):
             return np.concatenate([self._choose(rows[at]) for at in chunks(len(rows))])
 
         self.until_done(choose, buy)
-        return Outcomes(self._predictions, self._probabilities, self.states.spent, self.purchases)
+        stated = self.agent.stated(self._probabilities, self.encoded, self.states.known)
+        return Outcomes(self._predictions, stated, self.states.spent, self.purchases)
 
     def _choose(self, rows: Ints) -> Ints:
         choices = self.ask(rows)

@@ -22,6 +22,7 @@ from cwcf_ray.data.prepare.labels import MIXED_LABELS
 from cwcf_ray.data.prepare.new_rows import read_values
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.problem import Problem
+from cwcf_ray.results.probabilities import OwnProbabilities
 from cwcf_ray.serving.answers import names_in
 from cwcf_ray.serving.decision import Decisions
 from cwcf_ray.serving.policy import Policy
@@ -133,6 +134,7 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         options = checked_options(problem, [training.recipe], self.model, may_fail.may_fail)
         points = train(problem, options.added_to(training), str(self.device)).points
         point = next(p for p in points if p.mean_budget == self.mean_budget)
+        point = OwnProbabilities(problem)(point)
         assert point.agent is not None
         facts = measure_facts(point, problem, method.recipe, seed)
         self.policy_ = Policy(dump_policy(point.agent, facts), recipe=self.recipe)

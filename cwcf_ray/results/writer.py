@@ -15,6 +15,7 @@ from cwcf_ray.problem.problem import Problem
 from cwcf_ray.problem.target import Target
 from cwcf_ray.results import records
 from cwcf_ray.results.habits import observe_habits
+from cwcf_ray.results.probabilities import OwnProbabilities
 from cwcf_ray.results.records import PointResult, ProblemFacts, TrialResult
 from cwcf_ray.results.scores import rarer_class, score_rows
 from cwcf_ray.storage.folder import RunFolder
@@ -38,6 +39,7 @@ class TrialWriter:
             for split, rows in self._splits.items()
             if rows.groups is not None
         }
+        self._own_probabilities = OwnProbabilities(problem)
         size = min(len(data.train), _TRAINING_SAMPLE)
         self._sample = data.train.take(
             np.random.default_rng(0).choice(len(data.train), size, False)
@@ -45,7 +47,7 @@ class TrialWriter:
         self._positive = rarer_class(data.train) if problem.spec.target.outputs == 2 else None
 
     def add(self, points: Iterable[OperatingPoint]) -> Self:
-        for point in points:
+        for point in map(self._own_probabilities, points):
             self._points.append(self._score(point, str(len(self._points))))
         return self
 

@@ -71,7 +71,9 @@ class Case(Guarded):
         classes, readers = self._row.agent.spec.schema.classes, self._readers.all
         with self._lock:
             self._choose()
-            prediction, probabilities = self._row.answer()
+            row = self._row
+            prediction, belief = row.answer()
+            probabilities = row.agent.stated(belief[None], row.encoded, row.states.known)[0]
             return Decision(
                 classes[prediction],
                 dict(zip(classes, probabilities.astype(np.float32).tolist(), strict=True)),

@@ -69,9 +69,11 @@ def next_orders(policy: Policy, values: Floats, filled: Bools, limits: Limits) -
     if limits.hard_budget is not None:
         spent = np.minimum(costs, limits.hard_budget)
         states = replace(states, spent=spent, hard_budget=limits.hard_budget)
-    choices = agent.choose(agent.encoding.encode(values), states)
+    encoded = agent.encoding.encode(values)
+    choices = agent.choose(encoded, states)
+    stated = agent.stated(choices.probabilities, encoded, known)
     free_to_ask = prices.free & ~(known | unavailable)
     wanted = np.where(free_to_ask.any(axis=1), free_to_ask.argmax(axis=1), choices.purchases[:, 0])
-    outcomes = Outcomes(choices.predictions, choices.probabilities, costs, episodes.purchases)
+    outcomes = Outcomes(choices.predictions, stated, costs, episodes.purchases)
     decisions = Decisions(spec, outcomes, values, known, known & prices.free)
     return Orders(wanted, prices.of(wanted, states.bought), decisions)

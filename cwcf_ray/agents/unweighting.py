@@ -1,0 +1,56 @@
+"""From the beliefs that row weights taught an agent, back to the classes' own probabilities.
+
+With weights, an agent's odds of a class are the true odds times the mean weight of that class's
+rows that look like this one. Decisions need just that. Stated probabilities must divide it out.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, softmax, with_prefix
+
+_PREFIX = "unweighting."
+# Below every value, and finite.
+_UNKNOWN = -1e30
+_LEAST_BELIEF = 1e-12
+
+
+def visible(encoded: Floats, known_channels: Bools) -> Floats:
+    """What the trees read."""
+    return np.where(known_channels & ~np.isnan(encoded), encoded, np.float32(_UNKNOWN))
+
+
+class Unweighting(NamedTuple):
+    # A regression tree for each class, all in one list of nodes.
+    roots: Ints
+    channels: Ints
+    thresholds: Floats
+    # Nodes x 2: where a value up to the threshold goes, and a larger one. A leaf points to itself.
+    children: Ints
+    log_weights: Floats
+    # What the log-beliefs and the log-weights are multiplied by, and then each class's bias.
+    scales: Floats
+    bias: Floats
+
+    def probabilities(self, beliefs: Floats, inputs: Floats) -> Floats:
+        logits = self.terms(beliefs, inputs) @ self.scales + self.bias
+        return softmax(logits).astype(np.float32)
+
+    def terms(self, beliefs: Floats, inputs: Floats) -> Floats:
+        """Rows x classes x 2: the log-belief, and minus the log of the expected weight."""
+        nodes, rows = np.tile(self.roots, (len(inputs), 1)), np.arange(len(inputs))[:, None]
+        while True:
+            above = inputs[rows, self.channels[nodes]] > self.thresholds[nodes]
+            following = self.children[nodes, above.astype(np.intp)]
+            if (following == nodes).all():
+                return np.stack([np.log(beliefs + _LEAST_BELIEF), -self.log_weights[nodes]], -1)
+            nodes = following
+
+    def arrays(self) -> Arrays:
+        return {_PREFIX + name: array for name, array in self._asdict().items()}
+
+    @classmethod
+    def find(cls, arrays: Arrays) -> Self | None:
+        own = with_prefix(_PREFIX, arrays)
+        return cls(**own) if own else None
