@@ -1,8 +1,10 @@
 """A scikit-learn classifier that pays for the features it looks at. It trains without Ray."""
 
+import math
 import re
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,15 +16,18 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from cwcf_ray.agents.facts import measure_facts
 from cwcf_ray.agents.policy_file import dump_policy
-from cwcf_ray.agents.rollout import play
+from cwcf_ray.agents.rollout import OperatingPoint, play
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.cells.values import keeping_nulls
+from cwcf_ray.data.dataset import join_rows
 from cwcf_ray.data.prepare.labels import MIXED_LABELS
 from cwcf_ray.data.prepare.new_rows import read_values
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.problem import Problem
+from cwcf_ray.report.cautions import OF_AN_ESTIMATOR, cautions
 from cwcf_ray.results.probabilities import OwnProbabilities
+from cwcf_ray.results.scoring import Scorer
 from cwcf_ray.serving.answers import names_in
 from cwcf_ray.serving.decision import Decisions
 from cwcf_ray.serving.policy import Policy
@@ -34,7 +39,9 @@ from cwcf_ray.training.options import checked_options
 from cwcf_ray.training.recipe import Training
 from cwcf_ray.training.registry import MethodSettings
 
+# For a table on which half of all blind answers are wrong.
 _USUAL_LAMBDA = 0.01
+_CHECKED_ROWS = 10_000
 
 
 class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -46,7 +53,7 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         Each feature's price, by name or in the columns' order. None prices all at 1.
     lam : float, default=None
         How much error the dearest feature must save to be worth buying. Without it or a budget,
-        it is 0.01.
+        it is 0.01, or less in proportion if always giving one answer has little error.
     mean_budget : float, default=None
         In place of `lam`: the most that a row may cost on average, on validation rows.
     hard_budget : float, default=None
@@ -138,6 +145,8 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         assert point.agent is not None
         facts = measure_facts(point, problem, method.recipe, seed)
         self.policy_ = Policy(dump_policy(point.agent, facts), recipe=self.recipe)
+        for warning in _cautions(problem, point):
+            warnings.warn(warning, stacklevel=2)
         return self
 
     def decide(self, X: Any) -> Decisions:
@@ -211,10 +220,25 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         grid = problem.default_lambdas(fine=True)
         if budget is None:
             # Under a hard budget alone, all that counts is accuracy within it.
-            usual = _USUAL_LAMBDA if self.hard_budget is None else min(grid)
+            usual = _usual_lambda(problem) if self.hard_budget is None else min(grid)
             return method.training([usual if lam is None else lam], seed=seed)
         if not method.recipes[method.recipe].serves_all_lambdas:
             raise CwcfError(
                 f"The {method.recipe} recipe trains for one λ. Give lam, or use the fast recipe."
             )
         return method.training(grid, [budget], seed)
+
+
+def _usual_lambda(problem: Problem) -> float:
+    """Like the sweep's grid, it shrinks with the error that there is to remove."""
+    scaled = _USUAL_LAMBDA * min(1, 2 * problem.blind_error())
+    return min(problem.default_lambdas(fine=True), key=lambda lam: abs(math.log(lam / scaled)))
+
+
+def _cautions(problem: Problem, point: OperatingPoint) -> list[str]:
+    """There are no test rows, so some of those that it learned from stand in for them."""
+    data, random = problem.data, np.random.default_rng(0)
+    parts = data.train, data.validation
+    rows = join_rows([part.take(random.permutation(len(part))[:_CHECKED_ROWS]) for part in parts])
+    scorer = Scorer(replace(problem, data=replace(data, test=rows)))
+    return cautions(scorer.describe_problem(), scorer.score(point, "policy")[0], OF_AN_ESTIMATOR)

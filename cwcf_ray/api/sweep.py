@@ -9,6 +9,7 @@ from rich.console import Console
 
 from cwcf_ray.report.sweep import headline
 from cwcf_ray.report.sweep.csv_rows import frontier_rows
+from cwcf_ray.report.sweep.warnings import sweep_warnings
 from cwcf_ray.results.findings import Findings, read_findings
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.settings.base import check_amount
@@ -29,7 +30,7 @@ class SweepResult:
     def _show(self, findings: Findings) -> None:
         self._rows = frontier_rows(findings)
         self.headline: str = " ".join(headline.headline(findings))
-        self.warnings: list[str] = headline.warnings(findings)
+        self.warnings: list[str] = sweep_warnings(findings)
 
     @property
     def rows(self) -> list[dict[str, Any]]:

@@ -74,6 +74,8 @@ def _as_json(policy: "Policy", result: "Evaluation") -> dict[str, Any]:
         "rows": result.rows,
         **{name: estimate.value for name, estimate in estimates.items()},
         "intervals": {name: [estimate.low, estimate.high] for name, estimate in estimates.items()},
+        "on_ordering": result.on_ordering
+        and {name: getattr(result.on_ordering, name).value for name in estimates},
         "validation": validation.model_dump() if validation else None,
         "classes": policy.classes,
         "recall": scores.recall,
@@ -87,7 +89,13 @@ def _as_json(policy: "Policy", result: "Evaluation") -> dict[str, Any]:
 
 def _show(policy: "Policy", result: "Evaluation") -> None:
     scores, validation, rows = result.scores, policy.facts.validation, []
-    for name, style in (("accuracy", ".4f"), ("error", ".4f"), ("cost", ".5g")):
+    styles = {"accuracy": ".4f", "error": ".4f", "cost": ".5g"}
+    for name, style in styles.items() if result.on_ordering else ():
+        found = getattr(result.on_ordering, name)
+        if found != getattr(scores, name):
+            interval = f"{found.low:{style}} to {found.high:{style}}"
+            rows.append([f"{name}, gaps found on ordering", f"{found.value:{style}}", interval, ""])
+    for name, style in styles.items():
         estimate = getattr(scores, name)
         interval = f"{estimate.low:{style}} to {estimate.high:{style}}"
         before = f"{getattr(validation, name):{style}}" if validation else ""

@@ -107,7 +107,7 @@ POLICY = Envelope("a cwcf-ray policy file", 3, "cwcf_policy", "policy", _policy_
 GATED_POLICY = Envelope("a gated policy", 1, "cwcf_gate", "body", _gate_checksum)
 SAVED_CASE = Format("a saved case", 1)
 MANIFEST = Format("a run's manifest", 3)
-RESULTS = Format("a trial's results", 3)
+RESULTS = Format("a trial's results", 4)
 POLICY_INDEX = Format("an index of policies", 1)
 CHECKPOINT = Format("a checkpoint", 1)
 # The learner's part of a checkpoint.

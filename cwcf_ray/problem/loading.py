@@ -19,6 +19,7 @@ from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.problem.states import most_within
 from cwcf_ray.problem.target import Classification
+from cwcf_ray.problem.thin_classes import thin_class_warnings
 from cwcf_ray.settings.problem import ProblemSettings
 
 
@@ -52,11 +53,11 @@ def _pose(data: Dataset, settings: ProblemSettings) -> Problem:
     largest = float(costs.max())
     schema = _mark_unavailable(data.schema, prices, settings.unavailable)
     loss_unit = largest * data.weight_unit if settings.same_unit else None
+    target = Classification(costs / largest, loss_unit)
+    notes += thin_class_warnings(target, data)
     return Problem(
         replace(data, schema=schema, warnings=(*data.warnings, *notes)),
-        ProblemSpec(
-            schema, prices, Classification(costs / largest, loss_unit), settings.hard_budget
-        ),
+        ProblemSpec(schema, prices, target, settings.hard_budget),
     )
 
 

@@ -53,12 +53,16 @@ class Problem:
     def prior(self) -> Floats:
         return self.spec.target.prior(self.data.train)
 
+    def blind_error(self) -> float:
+        """The error of the best constant answer, which is all that purchases can remove."""
+        return float(self.spec.target.risks(self.prior()).min()) or 1.0
+
     def default_lambdas(self, *, fine: bool) -> tuple[float, ...]:
         """Round values, from where hardly a purchase pays to where cost hardly counts."""
         prices = self.spec.prices
         paid = prices.costs[~prices.free]
         cheapest = float(paid.min()) / prices.largest if len(paid) else 1.0
-        blind_error = float(self.spec.target.risks(self.prior()).min()) or 1.0
+        blind_error = self.blind_error()
         # At the top, the cheapest feature must remove half of all the error to pay. At the bottom,
         # the dearest pays by removing a thousandth of it.
         top, bottom = blind_error / 2 / cheapest, blind_error / 1000

@@ -2,14 +2,31 @@
 
 from cwcf_ray.baselines.baseline import BASELINES
 from cwcf_ray.core.text import rounded
-from cwcf_ray.results.frontier import NOTHING
+from cwcf_ray.results.frontier import NOTHING, Point
 from cwcf_ray.results.intervals import Estimate
+
+_RIVAL_NAMES = {
+    "subset": "the fixed subset",
+    "waterfall": "the waterfall",
+    NOTHING: "buying nothing",
+}
 
 
 def method_name(method: str) -> str:
     if method in BASELINES:
         return BASELINES[method].title
     return "Buying nothing" if method == NOTHING else f"Adaptive ({method} recipe)"
+
+
+def rival_name(point: Point) -> str:
+    return _RIVAL_NAMES.get(point.method, method_name(point.method))
+
+
+def made_for(point: Point) -> str:
+    result = point.result
+    if result.mean_budget is not None:
+        return f"a mean budget of {result.mean_budget:g}"
+    return f"λ = {result.lam:g}"
 
 
 def percent(share: float | None) -> str:

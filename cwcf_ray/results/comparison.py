@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from cwcf_ray.core.arrays import Floats, Ints
@@ -19,7 +19,7 @@ from cwcf_ray.results.frontier import (
     total_goal,
 )
 from cwcf_ray.results.intervals import Estimate, mean_interval, standard_error
-from cwcf_ray.results.records import Split, read_rows
+from cwcf_ray.results.records import RowResults, Split, read_rows
 from cwcf_ray.storage.folder import RunFolder
 
 # The knee may give up this share of all the error that buying removes.
@@ -39,6 +39,8 @@ class Comparison:
     difference: Estimate | None = None
     # The recipe's points for this goal, one for each seed.
     seeds: tuple[Point, ...] = ()
+    # The difference with gaps found only on ordering, if the recipe's point has that score.
+    on_ordering: Estimate | None = None
 
     @property
     def verdict(self) -> Verdict | None:
@@ -91,9 +93,7 @@ def recommend(
         compared = _compare(folder, points, total, adaptive)
         least = least_total(points)
         assert least is not None
-        return Recommendation(
-            Comparison(total, adaptive, compared.rival, least, compared.difference), "total"
-        )
+        return Recommendation(replace(compared, winner=least), "total")
     if not comparisons:
         fixed = pareto([*of_method(points, NOTHING), *of_method(points, *RIVALS)])
         comparisons = [Comparison(Goal(), None, point, point) for point in fixed]
@@ -117,7 +117,7 @@ def least_total(points: Sequence[Point]) -> Point | None:
 
 def paired_difference(folder: RunFolder, first: Point, second: Point, lam: float) -> Estimate:
     """The first's objective less the second's, on test rows."""
-    return mean_interval(*_paired(folder, first, second, "test", lam))
+    return mean_interval(*paired_rows(folder, first, second, "test", lam))
 
 
 def _best_of_each_training(points: Sequence[Point], goal: Goal) -> list[Point]:
@@ -145,10 +145,14 @@ def _compare(
     if rival is None:
         return Comparison(goal, adaptive, None, adaptive, seeds=seeds)
     # The simpler policy wins unless the recipe leads by more than a standard error.
-    gaps, groups = _paired(folder, adaptive, rival, "validation", goal.lam)
+    gaps, groups = paired_rows(folder, adaptive, rival, "validation", goal.lam)
     leads = gaps.mean() + standard_error(gaps, groups)[0] < 0
     difference = paired_difference(folder, adaptive, rival, goal.lam)
-    return Comparison(goal, adaptive, rival, adaptive if leads else rival, difference, seeds)
+    on_ordering = None
+    if adaptive.result.on_ordering:
+        on_ordering = mean_interval(*paired_rows(folder, adaptive, rival, "on_ordering", goal.lam))
+    winner = adaptive if leads else rival
+    return Comparison(goal, adaptive, rival, winner, difference, seeds, on_ordering)
 
 
 def _training(point: Point) -> tuple[object, ...]:
@@ -163,16 +167,21 @@ def _knee(folder: RunFolder, comparisons: Sequence[Comparison]) -> Comparison:
     blind = lowest.winner.trial.problem.nothing.validation.error.value
     slack = _KNEE_SLACK * (blind - lowest.winner.error("validation"))
     for comparison in by_cost:
-        gaps, groups = _paired(folder, comparison.winner, lowest.winner, "validation", 0.0)
+        gaps, groups = paired_rows(folder, comparison.winner, lowest.winner, "validation", 0.0)
         if gaps.mean() <= max(slack, standard_error(gaps, groups)[0]):
             return comparison
     return lowest
 
 
-def _paired(
+def paired_rows(
     folder: RunFolder, first: Point, second: Point, split: Split, lam: float
 ) -> tuple[Floats, Ints | None]:
     """Each row's objective under `first` less that under `second`, and the rows' groups."""
-    one, other = (read_rows(folder, p.trial.key, p.index, split) for p in (first, second))
+
+    def rows_of(point: Point) -> RowResults:
+        same = split == "on_ordering" and not point.result.on_ordering
+        return read_rows(folder, point.trial.key, point.index, "test" if same else split)
+
+    one, other = rows_of(first), rows_of(second)
     largest = first.trial.problem.largest_price
     return objective(one.losses - other.losses, one.costs - other.costs, lam, largest), one.groups

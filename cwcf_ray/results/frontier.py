@@ -19,6 +19,8 @@ REFERENCES = ("network", OWN_MODEL)
 _BASELINES = (*BASELINE_NAMES, OWN_MODEL)
 # In cross-validation, stands for whichever policy a fold recommended.
 RECOMMENDED = "recommended"
+# The same, with gaps found only on ordering.
+ON_ORDERING = "on ordering"
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,10 @@ class Point:
         return self.error("validation"), self.cost("validation"), self.trial.problem.largest_price
 
     def scores(self, split: Split) -> Scores:
-        return self.result.validation if split == "validation" else self.result.test
+        result = self.result
+        if split == "on_ordering" and result.on_ordering:
+            return result.on_ordering.test
+        return result.validation if split == "validation" else result.test
 
     def error(self, split: Split) -> float:
         return self.scores(split).error.value
@@ -134,7 +139,7 @@ def of_recipes(points: Iterable[Point]) -> list[Point]:
 
 def is_recipe(method: str) -> bool:
     """Told by the name alone, so that a run can be reported without its recipe's code."""
-    return method not in (*_BASELINES, NOTHING, RECOMMENDED)
+    return method not in (*_BASELINES, NOTHING, RECOMMENDED, ON_ORDERING)
 
 
 def list_goals(points: Sequence[Point], mean_budgets: Iterable[float]) -> list[Goal]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cwcf_ray.agents.rollout import Outcomes
-from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.core.text import rounded
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec
@@ -53,7 +53,7 @@ def observe_habits(spec: ProblemSpec, values: Floats, outcomes: Outcomes) -> Hab
     size = len(spec.prices)
     counts = np.bincount(features, minlength=size)
     positions = np.bincount(features, steps + 1, size)
-    missing = np.bincount(features, _all_missing(spec, values)[rows, features], size)
+    missing = np.bincount(features, all_missing(spec, values)[rows, features], size)
     return Habits(
         features=tuple(
             FeatureUse(
@@ -71,7 +71,7 @@ def observe_habits(spec: ProblemSpec, values: Floats, outcomes: Outcomes) -> Hab
     )
 
 
-def _all_missing(spec: ProblemSpec, values: Floats) -> Floats:
+def all_missing(spec: ProblemSpec, values: Floats) -> Bools:
     gaps = np.isnan(values)
     return np.column_stack([gaps[:, list(f.columns)].all(axis=1) for f in spec.prices.features])
 

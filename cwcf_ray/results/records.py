@@ -17,8 +17,18 @@ from cwcf_ray.settings.base import Frozen
 from cwcf_ray.storage.folder import RunFolder
 
 RESULTS = "results"
-Split = Literal["validation", "test"]
+# The last is the test rows again, with each gap found only on ordering it.
+Split = Literal["validation", "test", "on_ordering"]
 Stored = TypeVar("Stored", bound=Frozen)
+
+
+class OnOrdering(Frozen):
+    """How a policy does on test rows when it isn't told which values are unavailable."""
+
+    test: Scores
+    # The mean price of what a row orders and can't have, which is not charged.
+    unfilled_cost: float
+    is_clearly_worse: bool
 
 
 class PointResult(Frozen):
@@ -34,6 +44,8 @@ class PointResult(Frozen):
     train_accuracy: float
     validation: Scores
     test: Scores
+    # For a saved policy, if some priced value of a test row is unavailable.
+    on_ordering: OnOrdering | None = None
     # On test rows.
     habits: Habits
 
@@ -56,6 +68,8 @@ class ProblemFacts(Frozen):
     # The class that PR-AUC is for.
     positive: int | None
     warnings: tuple[str, ...]
+    # The features whose gaps look chosen. See `chosen_gaps`.
+    chosen_gaps: tuple[int, ...] = ()
     # The best constant answer, and how it does.
     constant_answer: int
     nothing: PointResult
@@ -144,10 +158,11 @@ def write_rows(folder: RunFolder, key: str, arrays: Arrays) -> None:
 def read_rows(folder: RunFolder, key: str, point: int | None, split: Split) -> RowResults:
     """Each row's loss and cost under one of a trial's points; None is buying nothing."""
     name, path = f"{split}.{'nothing' if point is None else point}", f"{RESULTS}/{key}.npz"
+    groups = "validation.groups" if split == "validation" else "test.groups"
     content = io.BytesIO(folder.read(path) if folder.exists(path) else b"")
     with _reading(folder, key, "npz"), np.load(content, allow_pickle=False) as arrays:
         losses, costs = (arrays[f"{name}.{n}"].astype(np.float64) for n in ("losses", "costs"))
-        return RowResults(losses, costs, arrays.get(f"{split}.groups"))
+        return RowResults(losses, costs, arrays.get(groups))
 
 
 def _reading(folder: RunFolder, key: str, suffix: str) -> AbstractContextManager[Any]:

@@ -12,6 +12,7 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.prepare.new_rows import read_batches
+from cwcf_ray.results.gaps import can_read_gaps, is_clearly_worse, play_on_ordering
 from cwcf_ray.results.scores import Scores, score_rows
 from cwcf_ray.serving.drift import DriftWatch, Shift, cost_drifted
 from cwcf_ray.serving.policy import Policy
@@ -39,13 +40,16 @@ class Evaluation:
     # Feature -> the share of rows that bought it.
     bought: dict[str, float]
     warnings: list[str]
+    # With gaps found only on ordering, if any priced value is unavailable.
+    on_ordering: Scores | None = None
 
 
 def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
     """Values are read a batch at a time. Only each row's outcome is kept."""
     spec = policy.agent.spec
     watch = DriftWatch(spec.schema, policy.facts)
-    labels, weights, parts = [], [], []
+    labels, weights, parts, ordered = [], [], [], []
+    has_gaps = False
     seen, flagged, unlabelled = np.zeros(len(spec.prices)), 0, 0
     warnings: list[str] = []
     for rows, notes in _read(policy, file, limits):
@@ -59,6 +63,13 @@ def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
         labels.append(labelled.labels)
         weights.append(labelled.weighted(np.ones(len(labelled))))
         parts.append(played.outcomes)
+        ordered.append(played.outcomes)
+        if can_read_gaps(spec, labelled.values):
+            limited = limits.withheld, limits.hard_budget
+            has_gaps, ordered[-1] = (
+                True,
+                play_on_ordering(policy.agent, labelled.values, *limited)[0],
+            )
 
     outcomes, weight = Outcomes.join(parts), np.concatenate(weights)
     if not (count := len(weight)):
@@ -79,7 +90,15 @@ def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
     if unlabelled:
         warnings.append(f"Left out {counted(unlabelled, 'row')} with no label.")
     warnings += [f"It never predicts {policy.classes[k]!r}." for k in scores.never_predicted]
-    return Evaluation(count, scores, bought, warnings)
+    if not has_gaps:
+        return Evaluation(count, scores, bought, warnings)
+    found = Outcomes.join(ordered)
+    if is_clearly_worse(spec, rows, found, outcomes):
+        warnings.append(
+            "It leans on being told which values are unavailable, and does clearly worse when it "
+            "finds gaps only on ordering."
+        )
+    return Evaluation(count, scores, bought, warnings, score_rows(spec, rows, found))
 
 
 def _read(

@@ -14,13 +14,14 @@ from cwcf_ray.results.comparison import best_of_baseline, compare_all, recommend
 from cwcf_ray.results.folds import FoldResult, FoldScore
 from cwcf_ray.results.frontier import (
     NOTHING,
+    ON_ORDERING,
     RECOMMENDED,
     REFERENCES,
     Point,
     collect_points,
     of_method,
 )
-from cwcf_ray.results.records import write_record
+from cwcf_ray.results.records import Split, write_record
 from cwcf_ray.results.writer import TrialWriter
 from cwcf_ray.settings.baselines import OWN_MODEL, CrossValidationSettings
 from cwcf_ray.storage.folder import RunFolder
@@ -77,7 +78,10 @@ def _chosen_scores(folder: RunFolder, points: Sequence[Point]) -> tuple[FoldScor
         chosen += [(points[0].method, goal, comparison.adaptive)]
         chosen += [(m, goal, best_of_baseline(points, m, goal)) for m in RIVAL_COLUMNS]
     chosen += [(point.method, None, point) for point in of_method(points, *REFERENCES, NOTHING)]
-    chosen += [(RECOMMENDED, None, recommend(folder, points, comparisons).point)]
+    best = recommend(folder, points, comparisons).point
+    chosen += [(RECOMMENDED, None, best)]
+    if any(point.result.on_ordering for point in points):
+        chosen += [(ON_ORDERING, None, best)]
     rivals: dict[tuple[str, Goal | None], float] = {
         (points[0].method, c.goal): c.rival.objective("test", c.goal.lam)
         for c in comparisons
@@ -88,15 +92,20 @@ def _chosen_scores(folder: RunFolder, points: Sequence[Point]) -> tuple[FoldScor
             method=method,
             lam=goal.lam if goal and goal.mean_budget is None else None,
             mean_budget=goal.mean_budget if goal else None,
-            accuracy=point.result.test.accuracy.value,
-            error=point.error("test"),
-            cost=point.cost("test"),
-            objective=point.objective("test", goal.lam if goal else 0.0),
+            accuracy=point.scores(split).accuracy.value,
+            error=point.error(split),
+            cost=point.cost(split),
+            objective=point.objective(split, goal.lam if goal else 0.0),
             rival_objective=rivals.get((method, goal)),
         )
         for method, goal, point in chosen
         if point is not None
+        for split in [_split_of(method)]
     )
+
+
+def _split_of(method: str) -> Split:
+    return "on_ordering" if method == ON_ORDERING else "test"
 
 
 def _rescaled(rows: Rows) -> Rows:

@@ -11,7 +11,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from cwcf_ray import CostlyFeatureClassifier, CwcfError
 
 # These tables are so clean that one column seems to give the label away.
-pytestmark = pytest.mark.filterwarnings("ignore:Gives the label away")
+# Most fits here are too small and brief to be of use.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:(Gives the label away|The policy |Class .* has only)"
+)
 COSTS = {"site": 0, "cheap": 1, "dear": 10, "noise": 5}
 QUICK = {"settings": {"fast": {"updates": 400, "width": 32}}}
 TINY = {"settings": {"fast": {"updates": 4, "width": 16, "warm_start": False}}}

@@ -104,3 +104,10 @@ def test_refusals(cwcf, policy_file, tmp_path, options, message):
     (tmp_path / "new.csv").write_text(WORKED)
     status, _, notes = cwcf("evaluate", policy_file, tmp_path / "new.csv", *options)
     assert status == 1 and message in notes
+
+
+def test_unavailable_values_are_also_scored_as_found_on_ordering(evaluate):
+    assert evaluate(WORKED)["on_ordering"] is None
+    # The first row now orders a scan that can't be had, and is not charged for it.
+    result = evaluate(WORKED.replace("yes,8,20,3,dark", "yes,8,20,,"))
+    assert result["on_ordering"] == {"accuracy": 0.5, "error": 0.5, "cost": (12 + 1 + 1 + 12) / 4}

@@ -39,6 +39,7 @@ def frontier_rows(findings: Findings) -> list[Row]:
             "recipe_version": point.trial.recipe_version if point.is_adaptive else None,
             "sample": point.sample,
             "stopped_at": point.trial.stopped_at if point.is_adaptive else None,
+            **_on_ordering(point),
         }
         for point in points
     ]
@@ -46,6 +47,14 @@ def frontier_rows(findings: Findings) -> list[Row]:
 
 def _settings(point: Point) -> str:
     return named_values(point.trial.variant | point.trial.drawn) if point.is_adaptive else ""
+
+
+def _on_ordering(point: Point) -> Row:
+    found = point.result.on_ordering
+    return {
+        f"on_ordering_{name}": getattr(found.test, name).value if found else None
+        for name in ("accuracy", "error", "cost")
+    }
 
 
 def _figures(point: Point) -> Row:

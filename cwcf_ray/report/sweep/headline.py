@@ -1,13 +1,26 @@
-"""The answer in plain words, and what the user should be wary of."""
+"""The answer in plain words. It leads with the figure that live cases are likeliest to repeat."""
 
 import shlex
 from collections.abc import Iterator
 
-from cwcf_ray.core.text import joined, rounded
-from cwcf_ray.report.wording import method_name, percent, percent_range, signed, signed_range
-from cwcf_ray.results.comparison import judge
+from cwcf_ray.core.text import counted, joined, rounded
+from cwcf_ray.report.cautions import relies_on_unordered_values
+from cwcf_ray.report.wording import (
+    made_for,
+    method_name,
+    percent,
+    percent_range,
+    rival_name,
+    signed,
+    signed_range,
+)
+from cwcf_ray.results.comparison import Comparison, judge
 from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import NOTHING, Point, of_method
+from cwcf_ray.results.folds import CrossValidated
+from cwcf_ray.results.frontier import NOTHING, ON_ORDERING, RECOMMENDED, Point, of_method
+from cwcf_ray.results.intervals import Estimate
+from cwcf_ray.results.records import ProblemFacts
+from cwcf_ray.results.scores import Scores
 from cwcf_ray.settings.baselines import OWN_MODEL
 
 _REASONS = {
@@ -20,26 +33,21 @@ _VERDICTS = {
     "behind": "Buying adaptively is behind {}: it",
     "unclear": "No difference from {} can be detected: buying adaptively",
 }
-_RIVAL_NAMES = {
-    "subset": "the fixed subset",
-    "waterfall": "the waterfall",
-    NOTHING: "buying nothing",
-}
-# Warn when more than this share of purchases find nothing.
-_MISSING_SHARE = 0.05
+_ON_ORDERING = " when gaps are found only on ordering"
+_OVER_FOLDS = " in cross-validation"
 
 
 def headline(findings: Findings) -> list[str]:
-    """Sentences: the recommended policy first, then its rival, the verdict and the reason."""
+    """Any folds' figure, then the recommended policy, its rival, the verdict and the reason."""
     comparison, best = findings.recommendation.comparison, findings.recommendation.point
-    interval = percent_range(best.result.test.accuracy)
-    lines = [f"{_subject(findings, best)} {_result(findings, best, f' (95% interval {interval})')}"]
+    folds = list(_over_folds(findings))
     references = *of_method(findings.points, OWN_MODEL), findings.points[-1]
-    for other in dict.fromkeys((comparison.adaptive, comparison.rival, *references)):
-        if other is not None and other is not best:
-            lines.append(f"{_subject(findings, other)} {_result(findings, other)}")
-    lines += _verdict(findings)
-    return [*lines, _recommendation(findings)]
+    points = filter(None, dict.fromkeys((best, comparison.adaptive, comparison.rival, *references)))
+    lines = [_sentences(findings, point, with_interval=point is best) for point in points]
+    if folds:
+        count = counted(findings.problem.rows[2], "test row")
+        folds.append(f"The saved policies come from one split, whose {count} say less.")
+    return [*folds, *lines, *_verdict(findings), _recommendation(findings)]
 
 
 def command(findings: Findings, point: Point) -> str | None:
@@ -50,10 +58,6 @@ def command(findings: Findings, point: Point) -> str | None:
     return f"cwcf predict {path} new-rows.csv --out predictions.csv"
 
 
-def warnings(findings: Findings) -> list[str]:
-    return [*_unfinished(findings), *_neglected_classes(findings), *_missing(findings)]
-
-
 def baseline_notes(findings: Findings) -> list[str]:
     notes = (f"{method_name(t.method)}: {note}" for t in findings.trials for note in t.notes)
     return list(dict.fromkeys(notes))
@@ -61,20 +65,43 @@ def baseline_notes(findings: Findings) -> list[str]:
 
 def _recommendation(findings: Findings) -> str:
     comparison, best = findings.recommendation.comparison, findings.recommendation.point
-    name = _RIVAL_NAMES.get(best.method, method_name(best.method))
-    if best.is_adaptive:
-        name = f"the adaptive policy for {_made_for(best)}"
+    name = f"the adaptive policy for {made_for(best)}" if best.is_adaptive else rival_name(best)
     reason = _REASONS[findings.recommendation.reason]
     if comparison.adaptive not in (None, best):
         reason += ", and buying adaptively is not clearly ahead"
-    return f"Recommended: {name}. On validation rows {reason}. These figures are from test rows."
+    source = f"These figures are from {'held-out' if findings.cross_validation else 'test'} rows"
+    if relies_on_unordered_values(best.trial.problem, best.result):
+        source += ", and may not hold for live cases: see the warning"
+    return f"Recommended: {name}. On validation rows {reason}. {source}."
 
 
-def _made_for(point: Point) -> str:
-    result = point.result
-    if result.mean_budget is not None:
-        return f"a mean budget of {result.mean_budget:g}"
-    return f"λ = {result.lam:g}"
+def _latest(findings: Findings, method: str) -> list[CrossValidated]:
+    """A method's means over two folds or more, for the latest version of the recipe."""
+    latest = max((entry.recipe_version for entry in findings.cross_validation), default=0)
+    entries = (entry for entry in findings.cross_validation if entry.recipe_version == latest)
+    return [entry for entry in entries if entry.method == method and entry.count > 1]
+
+
+def _over_folds(findings: Findings) -> Iterator[str]:
+    is_varied = any(trial.variant or trial.drawn for trial in findings.trials)
+    for told in _latest(findings, RECOMMENDED):
+        ordered = next(iter(_latest(findings, ON_ORDERING)), told)
+        yield (
+            f"In cross-validation over {told.count} folds, the policy that a sweep recommends"
+            f"{' without the varied or searched settings' if is_varied else ''} "
+            f"{_results(findings.problem, ordered, told, with_interval=True)}"
+        )
+
+
+def _sentences(findings: Findings, point: Point, *, with_interval: bool) -> str:
+    results = _results(
+        findings.problem,
+        point.scores("on_ordering"),
+        point.scores("test"),
+        with_interval=with_interval,
+        pays=point.method != NOTHING,
+    )
+    return f"{_subject(findings, point)} {results}"
 
 
 def _subject(findings: Findings, point: Point) -> str:
@@ -88,24 +115,39 @@ def _subject(findings: Findings, point: Point) -> str:
     return "Buying adaptively" if point.is_adaptive else method_name(point.method)
 
 
-def _result(findings: Findings, point: Point, interval: str = "") -> str:
-    problem, test = findings.problem, point.result.test
-    text = f"gets {percent(test.accuracy.value)} accuracy{interval}"
-    if not problem.plain_loss and problem.loss_unit is None:
-        text += f" and a weighted error of {rounded(test.error.value)}"
-    if point.method != NOTHING:
-        text += f" at a mean cost of {rounded(test.cost.value)}"
-        if problem.full_cost:
-            text += f", {test.cost.value / problem.full_cost:.0%} of the full cost"
-    if problem.loss_unit is None:
-        return f"{text}."
-    total = test.error.value * problem.loss_unit + test.cost.value
-    return f"{text}. With its mistakes, a row costs {rounded(total)} in total."
+def _results(
+    problem: ProblemFacts,
+    ordered: Scores | CrossValidated,
+    told: Scores | CrossValidated,
+    *,
+    with_interval: bool,
+    pays: bool = True,
+) -> str:
+    """With gaps found only on ordering and then, if that reads otherwise, with them known."""
+
+    def result(scores: Scores | CrossValidated, interval: str = "", when: str = "") -> str:
+        error, cost = scores.error.value, scores.cost.value
+        text = f"gets {percent(scores.accuracy.value)} accuracy{interval}"
+        if not problem.plain_loss and problem.loss_unit is None:
+            text += f" and a weighted error of {rounded(error)}"
+        if pays:
+            text += f" at a mean cost of {rounded(cost)}"
+            if problem.full_cost:
+                text += f", {cost / problem.full_cost:.0%} of the full cost{',' if when else ''}"
+        if problem.loss_unit is None:
+            return f"{text}{when}."
+        total = error * problem.loss_unit + cost
+        return f"{text}{when}. With its mistakes, a row costs {rounded(total)} in total."
+
+    interval = f" (95% interval {percent_range(ordered.accuracy)})" if with_interval else ""
+    if result(ordered) == result(told):
+        return result(ordered, interval)
+    return f"{result(ordered, interval, _ON_ORDERING)} Told of them beforehand, it {result(told)}"
 
 
 def _verdict(findings: Findings) -> Iterator[str]:
     comparison = findings.recommendation.comparison
-    difference = comparison.difference
+    difference, how = _difference(findings, comparison)
     if difference is None or comparison.rival is None:
         return
     scale, measure = 1.0, f"the objective at {comparison.goal}"
@@ -113,52 +155,27 @@ def _verdict(findings: Findings) -> Iterator[str]:
         scale, measure = findings.problem.loss_unit or 1.0, "a row's total"
     elif comparison.goal.mean_budget is not None:
         measure = f"error within {comparison.goal}"
-    verdict = _VERDICTS[judge(difference)].format(_RIVAL_NAMES[comparison.rival.method])
+    rival = "each fold's better rival" if how == _OVER_FOLDS else rival_name(comparison.rival)
     yield (
-        f"{verdict} changes {measure} by {signed(difference.value * scale)} "
+        f"{_VERDICTS[judge(difference)].format(rival)} changes {measure} by "
+        f"{signed(difference.value * scale)}{how} "
         f"(paired 95% interval {signed_range(difference, scale)})."
     )
-    elsewhere = [str(c.goal) for c in findings.comparisons if c.verdict == "ahead"]
-    if elsewhere and comparison.verdict != "ahead":
+    others = ((c.goal, _difference(findings, c)[0]) for c in findings.comparisons)
+    elsewhere = [str(goal) for goal, other in others if other and judge(other) == "ahead"]
+    if elsewhere and judge(difference) != "ahead":
         yield f"Buying adaptively is ahead at {joined(elsewhere)}."
 
 
-def _unfinished(findings: Findings) -> Iterator[str]:
-    if findings.unfinished:
-        yield (
-            f"The run is unfinished: there are no results for {joined(findings.unfinished)}. "
-            "Run the same sweep again to resume it."
-        )
-
-
-def _neglected_classes(findings: Findings) -> Iterator[str]:
-    classes, best = findings.problem.classes, findings.recommendation.point
-    advice = "If those rows matter, set --class-weights balanced or --mistakes."
-    if never := best.result.test.never_predicted:
-        names = joined([f"“{classes[k]}”" for k in never])
-        yield (
-            f"The recommended policy never predicts {names} on the test rows, so its accuracy "
-            f"flatters it. {advice if findings.problem.plain_loss else ''}"
-        ).strip()
-    # A policy that buys nothing is plainly constant, and needs no warning.
-    others = [
-        c
-        for c in findings.comparisons
-        if c.adaptive and c.adaptive is not best
-        if c.adaptive.result.test.purchases and c.adaptive.result.test.never_predicted
-    ]
-    if others:
-        goals = joined([str(comparison.goal) for comparison in others])
-        yield f"At {goals}, the adaptive policy never predicts some class."
-
-
-def _missing(findings: Findings) -> Iterator[str]:
-    habits = findings.recommendation.point.result.habits
-    if habits.missing_share > _MISSING_SHARE:
-        worst = max(habits.features, key=lambda use: use.share * use.missing_share)
-        name = findings.problem.features[worst.feature].name
-        yield (
-            f"{percent(habits.missing_share)} of the recommended policy's purchases came back "
-            f"missing, most often “{name}”. If a blank means that nobody ordered it, live data "
-            "will differ: see --unavailable."
-        )
+def _difference(findings: Findings, comparison: Comparison) -> tuple[Estimate | None, str]:
+    """The best estimate of the recipe's objective less its rival's, and words for which it is."""
+    adaptive = comparison.adaptive
+    ordering = adaptive.result.on_ordering if adaptive else None
+    # Folds compare with the gaps known, and train without the varied and searched settings.
+    if adaptive and not adaptive.variant and not (ordering and ordering.is_clearly_worse):
+        for entry in _latest(findings, adaptive.method):
+            if entry.goal == comparison.goal and entry.difference:
+                return entry.difference, _OVER_FOLDS
+    if comparison.on_ordering not in (None, comparison.difference):
+        return comparison.on_ordering, _ON_ORDERING
+    return comparison.difference, ""

@@ -10,6 +10,7 @@ from cwcf_ray.report.plots import render
 from cwcf_ray.report.sweep import headline, paper_plots, tables
 from cwcf_ray.report.sweep.frontier_plot import frontier_plot
 from cwcf_ray.report.sweep.search_plot import search_plot
+from cwcf_ray.report.sweep.warnings import sweep_warnings
 from cwcf_ray.results.findings import Findings
 from cwcf_ray.results.frontier import NOTHING, RIVALS, Point
 
@@ -36,7 +37,7 @@ def build_report(findings: Findings) -> str:
         problem=findings.problem,
         headline=headline.headline(findings),
         command=headline.command(findings, findings.recommendation.point),
-        warnings=[*headline.warnings(findings), *findings.problem.warnings],
+        warnings=[*sweep_warnings(findings), *findings.problem.warnings],
         notes=headline.baseline_notes(findings),
         plots={
             name: data_url(render(partial(plot, findings), "svg"), "svg+xml")

@@ -7,6 +7,7 @@ from rich.console import Console
 
 from cwcf_ray.report.sweep import headline, tables
 from cwcf_ray.report.sweep.csv_rows import cross_validation_rows, frontier_rows
+from cwcf_ray.report.sweep.warnings import sweep_warnings
 from cwcf_ray.report.table import plain, print_table, to_csv
 from cwcf_ray.results.choice import FRONTIER, INDEX, write_index
 from cwcf_ray.results.findings import Findings, read_findings
@@ -69,7 +70,7 @@ def print_summary(findings: Findings, console: Console) -> None:
         console.print(plain(line, "" if index else "bold"))
     for line in headline.baseline_notes(findings):
         console.print(plain(f"note: {line}"))
-    for line in headline.warnings(findings):
+    for line in sweep_warnings(findings):
         console.print(plain(f"warning: {line}", "yellow"))
     if command := headline.command(findings, findings.recommendation.point):
         console.print(plain(f"To use it: {command}"), soft_wrap=True)

@@ -54,6 +54,7 @@ def adaptive_table(findings: Findings) -> TextTable:
                 "Cost's interval": number_range(test.cost),
                 "J": _objective(point, lam),
                 "Seeds' J": _spread([seed.objective("test", lam) for seed in comparison.seeds]),
+                "On ordering": _on_ordering(point),
             }
         )
     largest = findings.problem.largest_price
@@ -65,7 +66,16 @@ def adaptive_table(findings: Findings) -> TextTable:
         notes.append("Under a mean budget (≤), J is the error.")
     if any(row["Seeds' J"] for row in rows):
         notes.append("Seeds' J is the mean ± the standard deviation over seeds.")
+    if any(row["On ordering"] for row in rows):
+        notes.append("On ordering: the accuracy and cost when gaps aren't known beforehand.")
     return _from_cells("Buying adaptively", rows, notes)
+
+
+def _on_ordering(point: Point) -> str:
+    found = point.result.on_ordering
+    if found is None:
+        return ""
+    return f"{percent(found.test.accuracy.value)} at {rounded(found.test.cost.value)}"
 
 
 def peers_table(findings: Findings) -> TextTable:
@@ -79,6 +89,7 @@ def peers_table(findings: Findings) -> TextTable:
         row["Adaptive J less rival's"] = signed(difference.value) if difference else ""
         row["Paired 95% interval"] = signed_range(difference) if difference else ""
         row["Adaptive is"] = comparison.verdict or ""
+        row["On ordering"] = judge(comparison.on_ordering) if comparison.on_ordering else ""
         if any(row.values()):
             is_best = comparison is findings.recommendation.comparison
             rows.append({"λ": _marked(comparison, is_best and comparison.winner is rival), **row})

@@ -6,6 +6,7 @@ import numpy as np
 
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import join_rows
+from cwcf_ray.problem.thin_classes import few_and_heavy
 from cwcf_ray.training.fast.curve import HeldOut, trace
 from cwcf_ray.training.validation import fit_probabilities, fit_temperature
 
@@ -25,9 +26,13 @@ class Calibration:
         self._curve = trace(parts, self.stop_lambdas)
         settings = range(len(self.stop_lambdas))
         self._errors = np.array([self._objectives(at, 0).mean() for at in settings])
+        # Where the luck of a few rows would decide, each point keeps its own λ or its whole budget.
+        self._can_judge = not few_and_heavy(self._agent.spec.classification, self._rows).any()
 
     def for_lambdas(self, lambdas: Sequence[float]) -> list[int]:
         """Each stops by another λ than its own only if J falls by over one standard error."""
+        if not self._can_judge:
+            return list(map(self.nearest, lambdas))
         errors, chosen, lowest = self._errors, {}, 0
         # Settings ascend, and so do the λ here: a larger λ never buys more than a smaller one.
         for lam in sorted(lambdas):
@@ -50,7 +55,8 @@ class Calibration:
             # The curve's costs are float32, in which 0.3 is more than 0.3.
             within = np.flatnonzero(costs <= max(budget, float(np.float32(budget))))
             fullest = int(within[costs[within].argmax()])
-            chosen.append(self._best_beyond_doubt(within.tolist(), fullest, 0, 2))
+            allowed = within.tolist() if self._can_judge else [fullest]
+            chosen.append(self._best_beyond_doubt(allowed, fullest, 0, 2))
         return chosen
 
     def nearest(self, lam: float) -> int:

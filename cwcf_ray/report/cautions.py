@@ -1,0 +1,110 @@
+"""What to be wary of in one policy. A sweep and the estimator say the same of theirs."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cwcf_ray.core.text import joined, rounded
+from cwcf_ray.report.wording import percent
+from cwcf_ray.results.records import PointResult, ProblemFacts
+
+# Warn when more than this share of purchases find nothing.
+_MISSING_SHARE = 0.05
+
+
+class Terms(NamedTuple):
+    """How the reader knows the policy, the rows that it was tried on, and some settings."""
+
+    policy: str
+    rows: str
+    weights: str
+    unavailable: str
+    effort: str
+
+
+OF_A_SWEEP = Terms(
+    "recommended policy",
+    "test rows",
+    "--class-weights balanced or --mistakes",
+    "--unavailable",
+    "--effort",
+)
+OF_AN_ESTIMATOR = Terms(
+    "policy", "training rows", "class_weight='balanced'", "the setting `unavailable`", "effort"
+)
+
+
+def cautions(problem: ProblemFacts, result: PointResult, terms: Terms) -> list[str]:
+    checks = _unordered_values, _read_gaps, _neglected_classes, _no_gain, _missing
+    return [line for check in checks for line in check(problem, result, terms)]
+
+
+def relies_on_unordered_values(problem: ProblemFacts, result: PointResult) -> bool:
+    """Whether complete rows would have other figures, if the table's gaps were someone's choice."""
+    ordering = result.on_ordering
+    if ordering and ordering.unfilled_cost > ordering.test.cost.value:
+        return True
+    buys = any(use.feature in problem.chosen_gaps for use in result.habits.features)
+    return buys or bool(problem.chosen_gaps and ordering and ordering.is_clearly_worse)
+
+
+def _unordered_values(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterator[str]:
+    if not relies_on_unordered_values(problem, result):
+        return
+    signs = []
+    if names := [f"“{problem.features[at].name}”" for at in problem.chosen_gaps]:
+        signs.append(f"Which rows have {joined(names, 3)} follows from their other values.")
+    if (ordering := result.on_ordering) and ordering.unfilled_cost:
+        signs.append(
+            f"The {terms.policy} is charged {rounded(ordering.test.cost.value)} a row, and orders "
+            f"{rounded(ordering.unfilled_cost)} more that the table lacks."
+        )
+    yield (
+        "These figures can't be trusted if the table holds only what an earlier policy or a "
+        f"person chose to buy. {' '.join(signs)} Where every order is filled, the cost and the "
+        "error will differ. Buy and log every feature for a random sample of cases, and train "
+        "and score on those complete rows."
+    )
+
+
+def _read_gaps(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterator[str]:
+    if result.on_ordering and result.on_ordering.is_clearly_worse:
+        told, ordered = (
+            f"{rounded(scores.error.value)} at a cost of {rounded(scores.cost.value)}"
+            for scores in (result.test, result.on_ordering.test)
+        )
+        yield (
+            f"The {terms.policy} leans on being told which values are unavailable. Its error is "
+            f"then {told}, but {ordered} when it finds gaps only on ordering. If live cases don't "
+            f"come with their gaps known, train without {terms.unavailable}."
+        )
+
+
+def _neglected_classes(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterator[str]:
+    if never := result.test.never_predicted:
+        names = joined([f"“{problem.classes[k]}”" for k in never])
+        advice = f" If those rows matter, set {terms.weights}." if problem.plain_loss else ""
+        yield (
+            f"The {terms.policy} never predicts {names} on the {terms.rows}, so its accuracy "
+            f"flatters it.{advice}"
+        )
+
+
+def _no_gain(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterator[str]:
+    own, blind = result.validation, problem.nothing.validation.error.value
+    if own.cost.value and own.error.value >= blind > 0 and not result.test.never_predicted:
+        yield (
+            f"The {terms.policy} pays for features, yet on validation rows it does no better than "
+            f"always answering “{problem.classes[problem.constant_answer]}”. Either they say "
+            f"little of the label, or training was too short: raise {terms.effort}."
+        )
+
+
+def _missing(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterator[str]:
+    habits = result.habits
+    if habits.missing_share > _MISSING_SHARE:
+        worst = max(habits.features, key=lambda use: use.share * use.missing_share)
+        yield (
+            f"{percent(habits.missing_share)} of the {terms.policy}'s purchases came back "
+            f"missing, most often “{problem.features[worst.feature].name}”. If a blank means "
+            f"that nobody ordered it, live data will differ: see {terms.unavailable}."
+        )

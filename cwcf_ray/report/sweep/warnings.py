@@ -1,0 +1,58 @@
+"""What the reader of a sweep should be wary of."""
+
+from collections.abc import Callable, Iterator
+
+from cwcf_ray.core.text import joined, rounded
+from cwcf_ray.report.cautions import OF_A_SWEEP, cautions
+from cwcf_ray.report.wording import made_for, rival_name
+from cwcf_ray.results.findings import Findings
+from cwcf_ray.results.records import PointResult
+from cwcf_ray.results.undertraining import beaten_policies
+
+
+def sweep_warnings(findings: Findings) -> list[str]:
+    best = findings.recommendation.point
+    return [
+        *_unfinished(findings),
+        *cautions(best.trial.problem, best.result, OF_A_SWEEP),
+        *_other_policies(findings),
+        *_too_short(findings),
+    ]
+
+
+def _unfinished(findings: Findings) -> Iterator[str]:
+    if findings.unfinished:
+        yield (
+            f"The run is unfinished: there are no results for {joined(findings.unfinished)}. "
+            "Run the same sweep again to resume it."
+        )
+
+
+def _other_policies(findings: Findings) -> Iterator[str]:
+    def where(holds: Callable[[PointResult], object]) -> str:
+        others = (
+            c for c in findings.comparisons if c.adaptive is not findings.recommendation.point
+        )
+        return joined([str(c.goal) for c in others if c.adaptive and holds(c.adaptive.result)])
+
+    # A policy that buys nothing is plainly constant, and needs no warning.
+    if goals := where(lambda result: result.test.purchases and result.test.never_predicted):
+        yield f"At {goals}, the adaptive policy never predicts some class."
+    if goals := where(lambda result: result.on_ordering and result.on_ordering.is_clearly_worse):
+        yield (
+            f"At {goals}, the adaptive policy leans on being told which values are unavailable, "
+            "and does clearly worse when it finds gaps only on ordering."
+        )
+
+
+def _too_short(findings: Findings) -> Iterator[str]:
+    if beaten := list(beaten_policies(findings)):
+        goal, own, other = beaten[0]
+        name = f"the policy for {made_for(other)}" if other.is_adaptive else rival_name(other)
+        theirs, its = (rounded(point.objective("validation", goal.lam)) for point in (other, own))
+        also = joined([str(each.goal) for each in beaten[1:]])
+        yield (
+            f"Training was probably too short. At {goal}, {name} beats the adaptive policy that "
+            f"was made for it, with a validation J of {theirs} against {its}."
+            f"{f' It is also beaten at {also}.' if also else ''} Raise --effort, in another --out."
+        )

@@ -1,0 +1,101 @@
+"""Play operating points on a problem's rows, and say how each did."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cwcf_ray.agents.rollout import OperatingPoint, Outcomes
+from cwcf_ray.core.arrays import Floats
+from cwcf_ray.problem.problem import Problem
+from cwcf_ray.problem.target import Target
+from cwcf_ray.results.gaps import can_read_gaps, chosen_gaps, is_clearly_worse, play_on_ordering
+from cwcf_ray.results.habits import observe_habits
+from cwcf_ray.results.records import OnOrdering, PointResult, ProblemFacts, Split
+from cwcf_ray.results.scores import Scores, rarer_class, score_rows
+
+_TRAINING_SAMPLE = 4000
+
+
+class Scorer:
+    def __init__(self, problem: Problem) -> None:
+        self._problem, data = problem, problem.data
+        self._splits = {"validation": data.validation, "test": data.test, "on_ordering": data.test}
+        # Each row's loss and cost under every point so far, as `read_rows` finds them.
+        self.arrays: dict[str, NDArray[Any]] = {
+            f"{split}.groups": groups
+            for split in ("validation", "test")
+            if (groups := self._splits[split].groups) is not None
+        }
+        size = min(len(data.train), _TRAINING_SAMPLE)
+        self._sample = data.train.take(
+            np.random.default_rng(0).choice(len(data.train), size, False)
+        )
+        self._positive = rarer_class(data.train) if problem.spec.target.outputs == 2 else None
+        self._gaps_show = can_read_gaps(problem.spec, data.test.values)
+
+    def score(self, point: OperatingPoint, name: str) -> tuple[PointResult, Outcomes]:
+        """Its result, and its outcomes on the validation rows."""
+        spec, data = self._problem.spec, self._problem.data
+        validation, test = point.validate(data.validation.values), point.play(data.test.values)
+        on_sample = point.play(self._sample.values).predictions
+        result = PointResult(
+            lam=point.lam,
+            mean_budget=point.mean_budget,
+            detail=point.detail,
+            train_accuracy=spec.target.accuracy(self._sample, on_sample),
+            validation=self._scores("validation", name, validation),
+            test=self._scores("test", name, test),
+            on_ordering=self._on_ordering(point, name, test),
+            habits=observe_habits(spec, data.test.values, test),
+        )
+        return result, validation
+
+    def describe_problem(self) -> ProblemFacts:
+        data, spec = self._problem.data, self._problem.spec
+        prices = spec.prices
+        prior, loss = self._problem.prior(), spec.classification.loss
+        nothing = OperatingPoint(None, player=partial(_buy_nothing, spec.target, prior))
+        unweighted = all(rows.weights is None for rows in (data.train, *self._splits.values()))
+        return ProblemFacts(
+            name=data.name,
+            label=data.schema.label,
+            classes=tuple(str(label) for label in data.schema.classes),
+            features=prices.features,
+            rows=(len(data.train), len(data.validation), len(data.test)),
+            largest_price=prices.largest,
+            full_cost=prices.total(range(len(prices))),
+            plain_loss=unweighted and np.array_equal(loss, 1 - np.eye(len(loss))),
+            loss_unit=spec.target.unit,
+            hard_budget=spec.hard_budget,
+            positive=self._positive,
+            warnings=data.warnings,
+            chosen_gaps=chosen_gaps(self._problem),
+            constant_answer=int(spec.target.decide(prior)),
+            nothing=self.score(nothing, "nothing")[0],
+        )
+
+    def _scores(self, split: Split, name: str, played: Outcomes) -> Scores:
+        spec, rows = self._problem.spec, self._splits[split]
+        losses = spec.target.losses(rows, played.predictions)
+        self.arrays[f"{split}.{name}.losses"] = losses.astype(np.float32)
+        self.arrays[f"{split}.{name}.costs"] = played.costs.astype(np.float32)
+        return score_rows(spec, rows, played, self._positive)
+
+    def _on_ordering(self, point: OperatingPoint, name: str, told: Outcomes) -> OnOrdering | None:
+        if point.agent is None or not self._gaps_show:
+            return None
+        spec, rows = self._problem.spec, self._problem.data.test
+        ordered, unfilled = play_on_ordering(point.agent, rows.values)
+        return OnOrdering(
+            test=self._scores("on_ordering", name, ordered),
+            unfilled_cost=float(unfilled.mean()),
+            is_clearly_worse=is_clearly_worse(spec, rows, ordered, told),
+        )
+
+
+def _buy_nothing(target: Target, prior: Floats, values: Floats) -> Outcomes:
+    count = len(values)
+    answers, beliefs = np.full(count, target.decide(prior)), np.tile(prior, (count, 1))
+    return Outcomes(answers, beliefs, np.zeros(count), np.zeros((count, 0), np.int16))
