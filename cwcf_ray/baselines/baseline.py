@@ -7,7 +7,7 @@ from typing import Any
 from cwcf_ray.baselines.rows import thin
 from cwcf_ray.baselines.time_cap import TimeCap
 from cwcf_ray.data.dataset import Rows
-from cwcf_ray.problem.problem import Problem
+from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.results.records import TrialResult
 from cwcf_ray.results.writer import TrialWriter
 from cwcf_ray.settings.baselines import OWN_MODEL, BaselineSettings
@@ -35,6 +35,16 @@ class Baseline:
     builds_on: str | None = None
     # Whether it heeds `Job.cap`.
     capped: bool = True
+    # What it can't do. On such a problem it is left out, with a note.
+    breaks_hard_budget: bool = False
+    two_classes_only: bool = False
+
+    def refusal(self, spec: ProblemSpec) -> str | None:
+        if self.two_classes_only and (classes := len(spec.schema.classes)) != 2:
+            return f"It is for two classes, not {classes:,}, so it was left out."
+        if self.breaks_hard_budget and spec.hard_budget is not None:
+            return "It can't keep a hard budget, so it was left out."
+        return None
 
 
 BASELINES: dict[str, Baseline] = {
@@ -47,9 +57,15 @@ BASELINES: dict[str, Baseline] = {
         takes_budgets=True,
         builds_on="subset",
     ),
-    "cegb": Baseline("cegb", "CEGB", "CEGB's J"),
+    "cegb": Baseline("cegb", "CEGB", "CEGB's J", breaks_hard_budget=True),
     "linear": Baseline("linear", "Linear Q", "Linear J", one_lambda=True, capped=False),
     "network": Baseline("plain_network", "Network on all features"),
+    "adapt-gbrt": Baseline(
+        "adapt_gbrt", "Adapt-Gbrt", "Adapt-Gbrt J", breaks_hard_budget=True, two_classes_only=True
+    ),
+    "budget-prune": Baseline(
+        "budget_prune", "BudgetPrune", "BudgetPrune J", breaks_hard_budget=True
+    ),
     OWN_MODEL: Baseline("own_model", "Your model on all features", capped=False),
 }
 RIVAL_COLUMNS = {name: rival.column for name, rival in BASELINES.items() if rival.column}
@@ -89,11 +105,12 @@ def run_baseline(folder: RunFolder, key: str, name: str, job: Job) -> TrialResul
     # Each trial imports only the library that it needs.
     module = importlib.import_module(f"{__package__}.{baseline.module}")
     # Each baseline has its own notes and its own cap.
-    job = replace(job, notes=[])
+    refusal = baseline.refusal(job.problem.spec)
+    job = replace(job, notes=[refusal] if refusal else [])
     writer = TrialWriter(folder, key, job.problem, name, job.training.seed)
-    return writer.add(module.operating_points(job)).finish(
+    return writer.add(() if refusal else module.operating_points(job)).finish(
         mean_budgets=job.training.mean_budgets,
         resolved={"cap_seconds": job.settings.seconds} if baseline.capped else {},
         seconds=job.cap.used,
-        notes=[*job.notes, *job.cap.notes()],
+        notes=[*dict.fromkeys(job.notes), *job.cap.notes()],
     )

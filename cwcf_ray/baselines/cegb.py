@@ -17,9 +17,6 @@ _STEP = 1.55
 
 def operating_points(job: Job) -> Iterator[OperatingPoint]:
     prices, cap = job.problem.spec.prices, job.cap
-    if job.problem.spec.hard_budget is not None:
-        job.notes.append("It can't keep a hard budget, so it was left out.")
-        return
     if prices.grouped.any() or len(prices) < len(prices.feature_of_column):
         job.notes.append(
             "It can't learn with bundles or group discounts, but its costs here include them."

@@ -48,6 +48,14 @@ class TimeCap:
                 kept = [*needed, *(spare[place] for place in places)]
                 waiting = [job for job in waiting if job in kept]
 
+    def until(self, seconds: float, jobs: Sequence[Item]) -> Iterator[Item]:
+        """Each job in turn, until that much of the time has been used."""
+        for done, job in enumerate(jobs):
+            if self.used > seconds:
+                self.skipped += len(jobs) - done
+                return
+            yield job
+
     def notes(self) -> list[str]:
         if not self.shortened and not self.skipped:
             return []
@@ -56,3 +64,14 @@ class TimeCap:
             f"{self.shortened}; left out: {self.skipped}). A new run with a larger "
             "--baseline-seconds gives a stronger peer."
         ]
+
+
+def coarse_to_fine(jobs: Sequence[Item]) -> list[Item]:
+    """The middle one, then the middles of the halves, and so on. Any beginning spans the range."""
+    spans, order = [(0, len(jobs))], []
+    for start, end in spans:
+        if start < end:
+            middle = (start + end) // 2
+            order.append(jobs[middle])
+            spans += [(start, middle), (middle + 1, end)]
+    return order

@@ -6,7 +6,9 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 from cwcf_ray.settings.base import Frozen
 
-BaselineName: TypeAlias = Literal["subset", "waterfall", "cegb", "linear", "network"]
+BaselineName: TypeAlias = Literal[
+    "subset", "waterfall", "cegb", "linear", "network", "adapt-gbrt", "budget-prune"
+]
 BASELINE_NAMES: tuple[BaselineName, ...] = get_args(BaselineName)
 # The user's own model. It is a baseline whenever there is one.
 OWN_MODEL = "model"

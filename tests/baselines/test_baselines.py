@@ -210,7 +210,7 @@ def test_thinning_keeps_the_rare_class_and_the_classes_weight():
 def test_baselines_are_named_in_text():
     assert BaselineSettings.parse({"methods": "none"}).methods == ()
     assert BaselineSettings.parse({"methods": "cegb, linear,cegb"}).methods == ("cegb", "linear")
-    assert len(BaselineSettings.parse({"methods": "all"}).methods) == 5
+    assert len(BaselineSettings.parse({"methods": "all"}).methods) == 7
     with pytest.raises(CwcfError, match="'xgboost'.*'subset', 'waterfall'"):
         BaselineSettings.parse({"methods": "xgboost"})
     with pytest.raises(CwcfError, match="at least 2 folds"):

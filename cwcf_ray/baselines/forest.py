@@ -1,0 +1,139 @@
+"""A random forest whose rows pay for the features on their own paths, whole or pruned."""
+
+import time
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier
+
+from cwcf_ray.agents.rollout import Outcomes, chunks
+from cwcf_ray.agents.trees import LEAF
+from cwcf_ray.baselines.baseline import Job
+from cwcf_ray.baselines.pruning import ROOT, Nodes
+from cwcf_ray.baselines.rows import buy_and_answer, mean_mistake_costs, row_weights
+from cwcf_ray.baselines.tree_model import Inputs
+from cwcf_ray.core.arrays import Bools, Floats, Ints, softmax
+from cwcf_ray.data.dataset import Rows
+
+_TREES = 40
+# Beyond this many rows times classes, leaves hold several rows, so that the nodes fit in memory.
+_CELLS = 400_000
+# Validation rows choose how many rows a node needs in order to split.
+_SPLIT_ROWS = (2, 8, 24, 72, 216)
+
+
+class Forest:
+    """Entropy trees on bootstrap samples, which try every input at every node."""
+
+    def __init__(
+        self, job: Job, train: Rows, watched: Rows, inputs: Inputs, seconds: float
+    ) -> None:
+        self._spec, self._inputs = job.problem.spec, inputs
+        # scikit-learn's trees know no categories, so each of a column's few is an input of its own.
+        sizes = [len(self._spec.schema.columns[column].categories) for column in inputs.plain]
+        sizes += [0] * (len(inputs.sources) - len(sizes))
+        self._spread = np.repeat(np.arange(len(sizes)), np.maximum(sizes, 1))
+        self._codes = np.concatenate([np.arange(size) if size else [np.nan] for size in sizes])
+        # Halfway between no class weights, which neglect a rare class, and full ones.
+        self._by_class: Floats = np.sqrt(mean_mistake_costs(job.problem))
+        self._trees: list[DecisionTreeClassifier] = []
+        self._seen: list[tuple[Floats, Ints]] = []
+
+        values = self._one_hot(inputs.of_training(train.values, slice(None)))
+        left_out = self._grow(job, values, train, seconds)
+        counts = np.concatenate([self._class_counts(tree) for tree in self._trees])
+        self._shares = (counts / counts.sum(axis=1, keepdims=True)).astype(np.float32)
+        self._roots: Ints = np.cumsum([0, *(tree.tree_.node_count for tree in self._trees[:-1])])
+        self.nodes = self._nodes(counts / self._by_class)
+        # The features in the order in which rows first meet them, more or less.
+        top_down = self.nodes.features[np.concatenate([self._roots, *self.nodes.levels])]
+        self.order = np.array([*dict.fromkeys(top_down[top_down != LEAF].tolist())], np.int64)
+        self.splitting = self._choose_size(watched)
+        self._training_leaves, self._left_out = self._apply(values), left_out
+
+    def _grow(self, job: Job, values: Floats, train: Rows, seconds: float) -> Bools:
+        """Returns rows x trees: whether the tree's sample left the row out."""
+        random, deadline = np.random.default_rng(job.training.seed), time.process_time() + seconds
+        weights, left_out = row_weights(train, self._by_class), []
+        weighty = np.flatnonzero(weights)
+        for _ in range(_TREES):
+            if self._trees and time.process_time() > deadline:
+                job.cap.shortened += 1
+                break
+            drawn = np.bincount(random.choice(weighty, len(weighty)), minlength=len(train))
+            tree = DecisionTreeClassifier(
+                criterion="entropy",
+                min_samples_leaf=1 + len(train) * len(self._by_class) // _CELLS,
+                random_state=random.integers(1 << 31),
+            )
+            self._trees.append(tree.fit(values, train.labels, drawn * weights))
+            left_out.append(drawn == 0)
+        return np.column_stack(left_out)
+
+    def _class_counts(self, tree: DecisionTreeClassifier) -> Floats:
+        counts = np.zeros((tree.tree_.node_count, len(self._by_class)))
+        counts[:, tree.classes_] = tree.tree_.value[:, 0]
+        return np.asarray(counts * tree.tree_.weighted_n_node_samples[:, None])
+
+    def _nodes(self, counts: Floats) -> Nodes:
+        parents = np.full(len(counts), ROOT)
+        for root, tree in zip(self._roots, self._trees, strict=True):
+            splits = np.flatnonzero(tree.tree_.children_left >= 0)
+            parents[root + tree.tree_.children_left[splits]] = root + splits
+            parents[root + tree.tree_.children_right[splits]] = root + splits
+        tested = np.concatenate([tree.tree_.feature for tree in self._trees])
+        feature_of_input = self._spec.prices.feature_of_column[self._inputs.sources[self._spread]]
+        features = np.where(tested < 0, LEAF, feature_of_input[tested.clip(0)])
+        errors = self._spec.target.risks(counts).min(axis=1) / counts[self._roots].sum()
+        return Nodes(parents, features, errors)
+
+    def _choose_size(self, watched: Rows) -> Bools:
+        """Which nodes split in the whole forest. Growing to purity overfits a noisy table."""
+        rows = np.concatenate([tree.tree_.n_node_samples for tree in self._trees])
+        truth = np.eye(len(self._by_class))[watched.labels]
+        weights = row_weights(watched, self._by_class**2)
+
+        def brier_score(kept: Bools) -> float:
+            beliefs = softmax(self.walk(kept, watched.values)[0] + 2 * np.log(self._by_class))
+            return float(weights @ np.square(beliefs - truth).sum(axis=1))
+
+        inner = self.nodes.features != LEAF
+        sizes: list[Bools] = [inner & (rows >= least) for least in _SPLIT_ROWS]
+        return min(sizes, key=brier_score)
+
+    def _one_hot(self, inputs: Floats) -> Floats:
+        spread = inputs[:, self._spread]
+        coded = np.where(np.isnan(self._codes), spread, spread == self._codes)
+        return np.ascontiguousarray(coded, np.float32)
+
+    def _apply(self, inputs: Floats) -> Ints:
+        leaves: Ints = np.column_stack([tree.tree_.apply(inputs) for tree in self._trees])
+        return leaves + self._roots
+
+    def leaves(self, values: Floats) -> Ints:
+        """Rows x trees, before any pruning."""
+        # Every pruning is scored on the same few arrays of rows.
+        for seen, leaves in self._seen:
+            if seen is values:
+                return leaves
+        self._seen.append((values, self._apply(self._one_hot(self._inputs.of(values)))))
+        return self._seen[-1][1]
+
+    def walk(self, kept: Bools, values: Floats) -> tuple[Floats, Bools]:
+        """Each row's logits and the features that it reads, if only the `kept` nodes split."""
+        stops = self.nodes.stops(kept)[self.leaves(values)]
+        shares = np.concatenate([self._shares[stops[at]].mean(axis=1) for at in chunks(len(stops))])
+        bits = np.bitwise_or.reduce(self.nodes.read_above[stops], axis=1)
+        needed = np.unpackbits(bits, 1, len(self._spec.prices)).astype(bool)
+        return np.log(shares + 1e-9) - np.log(self._by_class), needed
+
+    def play(self, kept: Bools, values: Floats) -> Outcomes:
+        return buy_and_answer(self._spec, values, self.order, *self.walk(kept, values))
+
+    def out_of_bag(self) -> Floats:
+        """Each training row's logits, from the trees that didn't learn from it."""
+        stops = self.nodes.stops(self.splitting)[self._training_leaves]
+        # Half a vote, spread evenly, keeps a few trees from being certain.
+        votes = np.full((len(stops), len(self._by_class)), 0.5 / len(self._by_class))
+        for nodes, left_out in zip(stops.T, self._left_out.T, strict=True):
+            votes[left_out] += self._shares[nodes[left_out]]
+        return np.log(votes) - np.log(self._by_class)
