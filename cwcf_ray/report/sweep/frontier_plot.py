@@ -30,6 +30,8 @@ _STYLES = {
     "cegb": (COLOURS[2], "^"),
     "linear": (COLOURS[3], "v"),
     "network": (COLOURS[6], "D"),
+    "adapt-gbrt": ("#882255", "d"),
+    "budget-prune": ("#332288", "H"),
     OWN_MODEL: ("black", "*"),
     NOTHING: (COLOURS[6], "X"),
 }

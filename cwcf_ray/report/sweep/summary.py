@@ -28,6 +28,8 @@ _DISPENSABLE = (
     "Better rival",
     "95% interval",
     "CEGB's J",
+    "Adapt-Gbrt J",
+    "BudgetPrune J",
 )
 
 
