@@ -136,4 +136,4 @@ class Forest:
         votes = np.full((len(stops), len(self._by_class)), 0.5 / len(self._by_class))
         for nodes, left_out in zip(stops.T, self._left_out.T, strict=True):
             votes[left_out] += self._shares[nodes[left_out]]
-        return np.log(votes) - np.log(self._by_class)
+        return np.asarray(np.log(votes / self._by_class))

@@ -60,8 +60,8 @@ class Nodes:
         """Where a row that is bound for each node stops, if only the `kept` ones split."""
         stops = np.arange(len(self.parents))
         for level in self.levels:
-            cut_off = level[~kept[self.parents[level]]]
-            stops[cut_off] = stops[self.parents[cut_off]]
+            above = stops[self.parents[level]]
+            stops[level] = np.where(kept[above], level, above)
         return stops
 
     def first_tests(self, leaves: Ints) -> tuple[Ints, Ints]:

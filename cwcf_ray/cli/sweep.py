@@ -20,7 +20,8 @@ _OPTIONS = {
     "baselines__methods": option(
         "--baselines",
         "A,B",
-        "subset and waterfall by default; also cegb, network, linear, all or none.",
+        "subset and waterfall by default; also cegb, network, linear, adapt-gbrt, budget-prune, "
+        "all or none.",
     ),
     "baselines__seconds": option("--baseline-seconds", "S", "The cap on each baseline (600)."),
     "cross_validation__folds": option("--folds", "N", "Also cross-validate, in N folds."),
