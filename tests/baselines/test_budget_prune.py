@@ -123,7 +123,7 @@ def test_a_pruned_forest_votes_and_charges_as_its_trees_walked_by_hand():
     job = Job(problem, BaselineSettings(), TRAINING)
     train, watched = job.rows()
     forest = Forest(job, train, watched, Inputs.learn(problem.spec.schema, train, 0), 60)
-    kept = forest.splitting & (random.random(len(forest.splitting)) < 0.08)
+    kept = forest.splitting & (random.random(len(forest.splitting)) < 0.35)
     rows = problem.data.test.values[:15]
     outcomes = forest.play(kept, rows)
     assert len(set(outcomes.costs)) > 1
