@@ -28,8 +28,8 @@ _CUTS = (3, 10, 25, 50, ROUNDS)
 # The cheapest feature's first penalty and the dearest's last, as shares of the label's entropy.
 _STRONGEST, _WEAKEST = 0.3, 0.0003
 _STEP = 1.7
-# The share of the time cap after which the search ends, and its best models are scored.
-_SEARCH_SHARE = 0.8
+# The shares of the time cap after which no more models are trained, and no more are scored.
+_SEARCH_SHARE, _SCORING_SHARE = 0.75, 0.98
 
 
 def operating_points(job: Job) -> Iterator[OperatingPoint]:
@@ -39,7 +39,7 @@ def operating_points(job: Job) -> Iterator[OperatingPoint]:
     yield OperatingPoint(None, detail="forest alone", player=partial(forest.play, forest.splitting))
     search = _Search(job, boosting, forest)
     search.run()
-    for candidate in cap.until(cap.seconds, coarse_to_fine(search.front)):
+    for candidate in cap.until(_SCORING_SHARE * cap.seconds, coarse_to_fine(search.front)):
         system = GatedTrees(spec, candidate.model, forest)
         player = partial(system.play, candidate.rounds)
         yield OperatingPoint(None, detail=candidate.detail, player=player)
