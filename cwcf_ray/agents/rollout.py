@@ -7,6 +7,7 @@ import numpy as np
 
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.core.threads import one_blas_thread
 from cwcf_ray.problem.episodes import STOP, Buy, Episodes
 from cwcf_ray.problem.states import States
 
@@ -70,7 +71,8 @@ class Rollout(Episodes):
 
     def finish(self, buy: Buy | None = None) -> Outcomes:
         def choose(rows: Ints) -> Ints:
-            return np.concatenate([self._choose(rows[at]) for at in chunks(len(rows))])
+            with one_blas_thread():
+                return np.concatenate([self._choose(rows[at]) for at in chunks(len(rows))])
 
         self.until_done(choose, buy)
         stated = self.agent.stated(self._probabilities, self.encoded, self.states.known)

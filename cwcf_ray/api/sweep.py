@@ -32,6 +32,13 @@ class SweepResult:
         self.headline: str = " ".join(headline.headline(findings))
         self.warnings: list[str] = sweep_warnings(findings)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The first release's pickles keep all but the folder in a summary.
+        if old := state.pop("_summary", None):
+            state |= {"_rows": old.rows, "headline": " ".join(old.headline)}
+            state |= {"folder": state["_folder"].uri, "warnings": old.warnings}
+        vars(self).update(state)
+
     @property
     def rows(self) -> list[dict[str, Any]]:
         """Those of frontier.csv. An empty cell is None."""

@@ -1,42 +1,62 @@
-"""The `cwcf` command. Each command's module imports heavy libraries only when it runs."""
+"""The `cwcf` command's start and end. It imports nothing slow until it can catch Ctrl-C."""
 
-import importlib
+import signal
 import sys
-from collections.abc import Sequence
-
-import typer
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NoReturn
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.core.text import for_terminal
-
-_COMMANDS = (
-    "sweep",
-    "inspect",
-    "predict",
-    "evaluate",
-    "ask",
-    "report",
-    "gate",
-    "teacher",
-    "head",
-    "check",
-)
-
-app = typer.Typer(
-    help="Learn which features are worth paying for, case by case.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-app.callback()(lambda: None)
-for _name in _COMMANDS:
-    app.command(_name)(importlib.import_module(f"cwcf_ray.cli.{_name}").command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    with _quiet_interruptions():
+        from cwcf_ray.cli.app import app
+
+        try:
+            app(arguments, prog_name="cwcf")
+        except CwcfError as error:
+            _fail(error)
+        except MemoryError:
+            _fail("Out of memory. Try fewer rows, smaller settings or a larger machine.")
+
+
+def _fail(reason: object) -> NoReturn:
+    from cwcf_ray.core.text import for_terminal
+
+    print(f"error: {for_terminal(reason)}", file=sys.stderr)
+    sys.exit(1)
+
+
+@contextmanager
+def _quiet_interruptions() -> Iterator[None]:
+    """A library that is being imported may turn Ctrl-C into any error, so the signal is noted."""
+    signals = []
+
+    def interrupt(number: int, _: Any) -> None:
+        signals.append(number)
+        raise KeyboardInterrupt
+
+    is_usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    listens = is_usual and threading.current_thread() is threading.main_thread()
     try:
-        app(arguments, prog_name="cwcf")
-    except CwcfError as error:
-        print(f"error: {for_terminal(error)}", file=sys.stderr)
-        sys.exit(1)
+        if listens:
+            signal.signal(signal.SIGINT, interrupt)
+        yield
+    except (KeyboardInterrupt, Exception) as error:
+        if not (signals or isinstance(error, KeyboardInterrupt)):
+            raise
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(130)
+    finally:
+        if listens:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def __getattr__(name: str) -> Any:
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from cwcf_ray.cli.app import app
+
+    return app

@@ -9,7 +9,6 @@ import os
 import secrets
 import site
 import socket
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -22,6 +21,7 @@ from ray.exceptions import AuthenticationError
 from cwcf_ray.cluster import autoscaling, ray_internals
 from cwcf_ray.core.errors import CwcfError, one_line
 from cwcf_ray.storage.home import HOMES, USER_HOME, restore_home
+from cwcf_ray.storage.scratch import scratch_folder
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -98,7 +98,7 @@ def quiet_environment() -> Iterator[dict[str, str]]:
     has_token = os.environ.get("RAY_AUTH_TOKEN") or os.environ.get("RAY_AUTH_TOKEN_PATH")
     token = {} if has_token else {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
     with (
-        tempfile.TemporaryDirectory(prefix="cwcf-home-", ignore_cleanup_errors=True) as home,
+        scratch_folder("home") as home,
         # The machine may be an autoscaling cluster's head, but this Ray can't grow.
         variables({**token, autoscaling.VARIABLE: "[]"}),
         _loopback(),

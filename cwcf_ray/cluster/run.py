@@ -1,5 +1,6 @@
 """A run's life cycle, for sweeps, gates and teachers: train what its folder lacks, and report."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -9,7 +10,7 @@ from rich.console import Console
 from cwcf_ray.cluster.progress import say
 from cwcf_ray.cluster.trial import Trial
 from cwcf_ray.cluster.tuning import Tuning, run_trials
-from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.errors import CwcfError, DamagedFile
 from cwcf_ray.core.text import counted
 from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.storage.folder import RunFolder
@@ -28,6 +29,22 @@ class Run:
     cluster: ClusterSettings
     console: Console
     failures: dict[str, str] = field(default_factory=dict)
+
+    def forget_damaged(
+        self, check: Callable[[RunFolder, str], None], mark: Callable[[str], str]
+    ) -> list[str]:
+        """Make each damaged trial unfinished, by removing the file `mark(key)`."""
+        damaged = []
+        for key in filter(self.is_finished, self.manifest.trials):
+            try:
+                check(self.folder, key)
+            except DamagedFile as error:
+                # Its advice on what to do no longer applies.
+                cause = re.sub(r"(?<= is damaged).*", ".", str(error), count=1)
+                say(self.console, f"note: {key} is trained again, as {cause}")
+                self.folder.remove(mark(key))
+                damaged.append(key)
+        return damaged
 
     def ask_for(self, trials: dict[str, dict[str, Any]]) -> list[str]:
         """Add these to the manifest, which is not yet saved. Returns the keys of those missing."""

@@ -5,6 +5,10 @@ class CwcfError(ValueError):
     """Bad input or a failed run. The message is one line that names the cause."""
 
 
+class DamagedFile(CwcfError):
+    """A file that cwcf-ray wrote is gone, or is no longer as it was written."""
+
+
 def one_line(cause: object) -> str:
     """A library's message, to go inside a sentence of ours."""
     return " ".join(str(cause).split()).rstrip(".")

@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import json
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import numpy as np
 import safetensors.numpy
 
 from cwcf_ray.core.arrays import Arrays
-from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.errors import CwcfError, DamagedFile
 
 # What JSON, pydantic, numpy and torch raise on content that is not theirs.
 _DAMAGE = (ValueError, LookupError, TypeError, RuntimeError, OSError, EOFError)
@@ -40,9 +41,9 @@ class Format:
             yield checked
         except CwcfError:
             raise
-        except (*_DAMAGE, BadZipFile, csv.Error, safetensors.SafetensorError) as error:
+        except (*_DAMAGE, BadZipFile, zlib.error, csv.Error, safetensors.SafetensorError) as error:
             ending = f". {advice}" if advice else f", or is not {self.name}."
-            raise CwcfError(f"{where} is damaged{ending}") from error
+            raise DamagedFile(f"{where} is damaged{ending}") from error
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,12 @@ class Envelope(Format):
             header = checked(json.loads(metadata[self.header_key]))
             body, arrays = header[self.body_key], safetensors.numpy.load(content)
             if header["sha256"] != self._sum(body, arrays):
-                raise CwcfError(f"{where} is damaged: its checksum doesn't match. Copy it again.")
+                raise DamagedFile(f"{where} is damaged: its checksum doesn't match. Copy it again.")
             yield body, arrays
+
+    def check(self, content: bytes, where: str) -> None:
+        with self.opened(content, where):
+            pass
 
     def _sum(self, body: Mapping[str, Any], arrays: Arrays) -> str:
         return self.checksum(json.dumps(body, sort_keys=True).encode(), arrays)

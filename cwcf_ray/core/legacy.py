@@ -12,7 +12,13 @@ _MOVED = {
     "cwcf_ray.errors": "cwcf_ray.core.errors",
     "cwcf_ray.policy": "cwcf_ray.serving",
     "cwcf_ray.policy.answers": "cwcf_ray.serving.answers",
-    "cwcf_ray.policy.decision": "cwcf_ray.serving.decision",
+    "cwcf_ray.acquisition": "cwcf_ray.problem",
+    "cwcf_ray.analysis": "cwcf_ray.results",
+    "cwcf_ray.analysis.intervals": "cwcf_ray.results.intervals",
+    "cwcf_ray.analysis.gate_report": "cwcf_ray.gating.report.summary",
+    "cwcf_ray.analysis.gate_table": "cwcf_ray.gating.report.rows",
+    "cwcf_ray.runs": "cwcf_ray.storage",
+    "cwcf_ray.runs.folder": "cwcf_ray.storage.folder",
     "cwcf_ray.policy.facts": "cwcf_ray.agents.facts",
     "cwcf_ray.gating.teacher": "cwcf_ray.gating.policy.teacher",
     "cwcf_ray.gating.atari": "cwcf_ray.gating.worlds.atari",
@@ -20,6 +26,19 @@ _MOVED = {
     "cwcf_ray.distributed": "cwcf_ray.cluster",
     "cwcf_ray.distributed.local_ray": "cwcf_ray.cluster.local_ray",
     "cwcf_ray.distributed.teacher_module": "cwcf_ray.gating.rllib.module",
+}
+# Pickles also hold private objects of these modules, which have no one successor.
+_GONE = {
+    "acquisition": "prices problem states",
+    "analysis": "comparison findings fold_results frontier habits records scores summary",
+    "gating": "results timing",
+    "policy": "agent batch case decision encoding fast_agent fast_row one_row q_agent rollout "
+    "tree_agent",
+}
+_MOVED |= {
+    f"cwcf_ray.{package}.{module}": "cwcf_ray.serving.old_pickles"
+    for package, modules in _GONE.items()
+    for module in modules.split()
 }
 
 
@@ -35,7 +54,7 @@ class MovedModules:
 
     def exec_module(self, module: ModuleType) -> None:
         successor = importlib.import_module(_MOVED[module.__name__])
-        vars(module).update({k: v for k, v in vars(successor).items() if not k.startswith("__")})
+        vars(module).update({k: v for k, v in vars(successor).items() if k not in vars(module)})
 
 
 def index_from_frontier_csv(content: bytes) -> list[dict[str, Any]]:

@@ -119,7 +119,12 @@ class RowResults(NamedTuple):
 
 
 def is_saved(folder: RunFolder, key: str) -> bool:
-    return folder.exists(f"{RESULTS}/{key}.json")
+    return folder.exists(record_name(key))
+
+
+def record_name(key: str) -> str:
+    """The file that marks a trial as finished."""
+    return f"{RESULTS}/{key}.json"
 
 
 def write_record(folder: RunFolder, key: str, record: Frozen) -> None:
@@ -128,24 +133,24 @@ def write_record(folder: RunFolder, key: str, record: Frozen) -> None:
         "kind": type(record).__name__,
         "result": record.model_dump(mode="json"),
     }
-    folder.write(f"{RESULTS}/{key}.json", json.dumps(stored, separators=(",", ":")).encode())
+    folder.write(record_name(key), json.dumps(stored, separators=(",", ":")).encode())
 
 
 def read_records(folder: RunFolder, kind: type[Stored]) -> list[Stored]:
     """Every saved record of this kind, in the order of their keys."""
     keys = [name.removesuffix(".json") for name in folder.list(RESULTS) if name.endswith(".json")]
-    return [record for key in sorted(keys) if (record := _read_record(folder, key, kind))]
+    return [record for key in sorted(keys) if (record := read_record(folder, key, kind))]
 
 
 def read_result(folder: RunFolder, key: str) -> TrialResult:
-    result = _read_record(folder, key, TrialResult)
+    result = read_record(folder, key, TrialResult)
     assert result is not None
     return result
 
 
-def _read_record(folder: RunFolder, key: str, kind: type[Stored]) -> Stored | None:
+def read_record(folder: RunFolder, key: str, kind: type[Stored]) -> Stored | None:
     with _reading(folder, key, "json") as checked:
-        stored = checked(json.loads(folder.read(f"{RESULTS}/{key}.json")))
+        stored = checked(json.loads(folder.read(record_name(key))))
         return kind.model_validate(stored["result"]) if stored["kind"] == kind.__name__ else None
 
 
@@ -166,5 +171,5 @@ def read_rows(folder: RunFolder, key: str, point: int | None, split: Split) -> R
 
 
 def _reading(folder: RunFolder, key: str, suffix: str) -> AbstractContextManager[Any]:
-    advice = f"Delete {RESULTS}/{key}.json and run the sweep again."
+    advice = "Run the same sweep again to train that trial anew."
     return formats.RESULTS.reading(f"{RESULTS}/{key}.{suffix} in {folder}", advice)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from cwcf_ray.agents.one_row import start_row
 from cwcf_ray.agents.policy_file import parse_policy
 from cwcf_ray.core.arrays import Ints
-from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.errors import CwcfError, DamagedFile
 from cwcf_ray.results.choice import FRONTIER, choose_policy, read_index
 from cwcf_ray.serving.answers import Readers
 from cwcf_ray.serving.batch import Batch
@@ -66,7 +66,10 @@ class Policy:
         if (index := read_index(sweep)) is not None:
             name = choose_policy(sweep, index, lam, mean_budget)
             _log.info("Chose the policy %s", sweep.location(name))
-            return cls(sweep.read(name), sweep.location(name), recipe)
+            try:
+                return cls(sweep.read_own(name), sweep.location(name), recipe)
+            except DamagedFile as error:
+                raise DamagedFile(f"{error} Run the same sweep again to train it anew.") from None
         if not sweep.exists():
             raise CwcfError(f"There is no policy file or sweep's folder at {sweep}.")
         if sweep.list() or (sweep.is_local and Path(sweep.uri).is_dir()):

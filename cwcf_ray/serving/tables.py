@@ -7,6 +7,7 @@ import numpy as np
 
 from cwcf_ray.agents.rollout import Outcomes, play
 from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.core.threads import one_blas_thread
 from cwcf_ray.problem.episodes import STOP, Episodes, round_in_order
 from cwcf_ray.problem.states import States
 from cwcf_ray.serving.decision import Decisions
@@ -70,7 +71,8 @@ def next_orders(policy: Policy, values: Floats, filled: Bools, limits: Limits) -
         spent = np.minimum(costs, limits.hard_budget)
         states = replace(states, spent=spent, hard_budget=limits.hard_budget)
     encoded = agent.encoding.encode(values)
-    choices = agent.choose(encoded, states)
+    with one_blas_thread():
+        choices = agent.choose(encoded, states)
     stated = agent.stated(choices.probabilities, encoded, known)
     free_to_ask = prices.free & ~(known | unavailable)
     wanted = np.where(free_to_ask.any(axis=1), free_to_ask.argmax(axis=1), choices.purchases[:, 0])

@@ -1,6 +1,7 @@
 """What all settings share: they are frozen, and a mistake is named in one line."""
 
 import math
+import reprlib
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self, TypeAlias, get_args, get_type_hints
 
@@ -10,10 +11,22 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import suggestion
 
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 100
 
 
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """A pickle from an earlier release lacks the fields that were added since."""
+        fields = type(self).model_fields.items()
+        added = {
+            name: field.get_default(call_default_factory=True)
+            for name, field in fields
+            if name not in state["__dict__"] and not field.is_required()
+        }
+        super().__setstate__(state | {"__dict__": state["__dict__"] | added})
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
@@ -42,7 +55,7 @@ def _describe(model: type[BaseModel], problem: Mapping[str, Any]) -> str:
     reason = str(problem["msg"]).removeprefix("Value error, ").rstrip(".")
     if hasattr(problem["input"], "items"):
         return f"Bad {name or 'settings'}: {reason}."
-    return f"Bad value {problem['input']!r} for {name}: {reason[0].lower()}{reason[1:]}."
+    return f"Bad value {_SHORT.repr(problem['input'])} for {name}: {reason[0].lower()}{reason[1:]}."
 
 
 def _keys_under(model: type[BaseModel], path: list[str]) -> list[str]:

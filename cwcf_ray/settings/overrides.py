@@ -2,13 +2,21 @@
 
 import json
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.text import shorten
 from cwcf_ray.settings.problem import PATH_FIELDS
+
+# Far above what a price for each of 10,000 features needs, and the 4 levels that settings have.
+_MOST_CHARACTERS, _DEEPEST = 2_000_000, 20
+# tomllib's time and memory grow with the square of a dotted key's length.
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\."""
+_LONG_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}){{{_DEEPEST}}}", re.MULTILINE)
 
 
 def combine(
@@ -21,6 +29,8 @@ def combine(
     given = [(name, value) for name, value in flags.items() if value is not None]
     given += [(name, read_value(text)) for name, text in map(split_assignment, assignments)]
     for name, value in given:
+        if name.count(".") >= _DEEPEST:
+            raise _too_deep(f"The setting {shorten(name)!r}")
         values = assigned(values, name, value)
     return values
 
@@ -28,8 +38,11 @@ def combine(
 def read_file(path: Path) -> dict[str, Any]:
     """TOML, or the settings.json of a run. A file that it names is sought beside it first."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        values = json.loads(text) if path.suffix == ".json" else tomllib.loads(text)
+        with path.open(encoding="utf-8-sig") as stream:
+            text = stream.read(_MOST_CHARACTERS + 1)
+        values = _parsed(text, f"The settings file {path}", is_json=path.suffix == ".json")
+    except CwcfError:
+        raise
     except OSError as error:
         raise CwcfError(f"Can't read the settings file {path}: {error.strerror}.") from None
     except ValueError as error:
@@ -68,6 +81,32 @@ def split_assignment(text: str) -> tuple[str, str]:
 def read_value(text: str) -> Any:
     """A TOML value, or else the text itself, so that a word needs no quotes."""
     try:
-        return tomllib.loads(f"value = {text}")["value"]
+        return _parsed(f"value = {text}", f"The value {shorten(text)!r}")["value"]
     except tomllib.TOMLDecodeError:
         return text
+
+
+def _parsed(text: str, what: str, *, is_json: bool = False) -> Any:
+    if len(text) > _MOST_CHARACTERS:
+        raise CwcfError(f"{what} is too long: the limit is {_MOST_CHARACTERS:,} characters.")
+    if not is_json and _LONG_KEY.search(text):
+        raise _too_deep(what)
+    try:
+        values = json.loads(text) if is_json else tomllib.loads(text)
+    except RecursionError:
+        raise _too_deep(what) from None
+    level = [values] if _nests(values) else []
+    for _ in range(_DEEPEST):
+        inner = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [v for each in inner for v in each if _nests(v)]
+    if level:
+        raise _too_deep(what)
+    return values
+
+
+def _nests(value: Any) -> bool:
+    return isinstance(value, dict | list)
+
+
+def _too_deep(what: str) -> CwcfError:
+    return CwcfError(f"{what} is nested too deeply: the limit is {_DEEPEST} levels.")

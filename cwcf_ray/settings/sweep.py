@@ -18,7 +18,7 @@ from cwcf_ray.settings.baselines import BaselineSettings, CrossValidationSetting
 from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.settings.problem import ProblemSettings, Text, Texts
 
-Amounts = Annotated[tuple[NonNegativeFloat, ...], BeforeValidator(as_list)]
+Amounts = Annotated[tuple[NonNegativeFloat, ...], Field(max_length=1000), BeforeValidator(as_list)]
 # What a run's stored settings say of a part of Tune that has no form as text.
 FROM_PYTHON = "(given from Python)"
 _NameOrObject = Annotated[

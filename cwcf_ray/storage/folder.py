@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from cwcf_ray.core.errors import CwcfError, one_line
+from cwcf_ray.core.errors import CwcfError, DamagedFile, one_line
 from cwcf_ray.storage.home import restore_home
 from cwcf_ray.storage.stores import PARTIAL, Bucket, Disk, GoogleBucket
 
@@ -49,6 +49,12 @@ class RunFolder:
         with self._failing_to("read", name):
             return self._store.read(self._path(name))
 
+    def read_own(self, name: str) -> bytes:
+        """A file that the run wrote, so that its absence is damage."""
+        if not self.exists(name):
+            raise DamagedFile(f"{self.location(name)} is missing.")
+        return self.read(name)
+
     def write(self, name: str, content: bytes | str) -> None:
         """Readers see the old content or the new, never a part. Parents are made."""
         with self._failing_to("write", name):
@@ -72,8 +78,8 @@ class RunFolder:
     def read_json(self, name: str) -> Any:
         try:
             return json.loads(self.read(name))
-        except (json.JSONDecodeError, UnicodeDecodeError):
-            raise CwcfError(f"{self.location(name)} is damaged: it is not JSON.") from None
+        except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):
+            raise DamagedFile(f"{self.location(name)} is damaged: it is not JSON.") from None
 
     def write_json(self, name: str, value: Any) -> None:
         self.write(name, json.dumps(value, indent=1) + "\n")

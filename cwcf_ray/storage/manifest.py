@@ -4,17 +4,21 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from cwcf_ray.core import formats
-from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.errors import CwcfError, DamagedFile
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.home import results_home
 from cwcf_ray.storage.lock import sole_writer
 
 MANIFEST = "manifest.json"
+# Nothing else says what a folder's results belong to, so it is written twice.
+BACKUP = "manifest.backup.json"
 
 
 @dataclass
@@ -33,8 +37,15 @@ class Manifest:
     def load(cls, folder: RunFolder) -> "Manifest":
         if not folder.exists(MANIFEST):
             raise CwcfError(f"{folder} holds no run: it has no {MANIFEST}.")
-        with formats.MANIFEST.reading(folder.location(MANIFEST)) as checked:
-            return cls(**checked(folder.read_json(MANIFEST)))
+        try:
+            return cls._read(folder, MANIFEST)
+        except DamagedFile as error:
+            raise DamagedFile(f"{error} {_recovery(folder)}") from None
+
+    @classmethod
+    def _read(cls, folder: RunFolder, name: str) -> "Manifest":
+        with formats.MANIFEST.reading(folder.location(name)) as checked:
+            return TypeAdapter(cls).validate_python(checked(folder.read_json(name)))
 
     def keep(self, folder: RunFolder, name: str, value: Any) -> None:
         """Record a choice, or refuse it if an earlier run chose otherwise."""
@@ -42,7 +53,18 @@ class Manifest:
             raise _differs(folder, [f"{name} was {kept} and is now {value}"])
 
     def save(self, folder: RunFolder) -> None:
-        folder.write_json(MANIFEST, asdict(self) | {"version": formats.MANIFEST.version})
+        for name in (MANIFEST, BACKUP):
+            folder.write_json(name, asdict(self) | {"version": formats.MANIFEST.version})
+
+
+def _recovery(folder: RunFolder) -> str:
+    with suppress(CwcfError):
+        Manifest._read(folder, BACKUP)
+        return f"To recover the run, copy {BACKUP} in its folder to {MANIFEST}."
+    return (
+        "Restore it from a copy of the folder. Failing that, delete it: the policies still load, "
+        "and `cwcf report` still reports a sweep, but to train more you need another --out."
+    )
 
 
 @contextmanager
@@ -60,6 +82,8 @@ def open_run(
             _check_same(folder, found, wanted)
             folder.remove_partial_writes()
             yield found
+        elif folder.exists(BACKUP):
+            raise DamagedFile(f"{folder.location(MANIFEST)} is missing. {_recovery(folder)}")
         elif taken := sorted({*outputs, "tune"} & set(folder.list())):
             raise CwcfError(
                 f"{folder} is not a run's folder, and its {taken[0]} would be overwritten. "

@@ -1,6 +1,5 @@
 """Repeated cross-validation of the whole procedure: training, stopping and every choice."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -25,6 +24,7 @@ from cwcf_ray.results.records import Split, write_record
 from cwcf_ray.results.writer import TrialWriter
 from cwcf_ray.settings.baselines import OWN_MODEL, CrossValidationSettings
 from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.scratch import scratch_folder
 
 
 def check_cross_validation(problem: Problem, settings: CrossValidationSettings) -> None:
@@ -55,7 +55,7 @@ def run_fold(
     from cwcf_ray.training.loop import train
 
     problem, training = fold_problem(whole.problem, index, settings), whole.training
-    with tempfile.TemporaryDirectory() as path:
+    with scratch_folder("fold") as path:
         scratch = RunFolder(path)
         writer = TrialWriter(scratch, "recipe", problem, training.recipe.name, training.seed)
         for part in training.split():

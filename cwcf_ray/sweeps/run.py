@@ -11,8 +11,9 @@ from cwcf_ray.core.text import counted
 from cwcf_ray.problem.loading import fingerprint, load_problem
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.report.sweep.summary import OUTPUTS, summarise
+from cwcf_ray.results.damage import check_trial
 from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.records import is_saved
+from cwcf_ray.results.records import is_saved, record_name
 from cwcf_ray.settings.problem import PATH_FIELDS, ProblemSettings
 from cwcf_ray.storage.checkpoints import CHECKPOINTS, CheckpointFile
 from cwcf_ray.storage.folder import RunFolder
@@ -57,7 +58,10 @@ def run_sweep(
         run = Run(folder, manifest, partial(is_saved, folder), settings.cluster, console)
         keep_choices(settings, run)
         _introduce(console, problem)
-        chosen = choose_trials(settings, problem, _specs(manifest))
+        earlier = _specs(manifest)
+        chosen = choose_trials(settings, problem, earlier)
+        chosen |= {key: earlier[key] for key in run.forget_damaged(check_trial, record_name)}
+        _remove_spent_checkpoints(run)
         search = Search(settings, plan, run, _restart_outdated(chosen, settings, run))
         chosen = search.specs
         missing = run.ask_for({key: spec.model_dump(mode="json") for key, spec in chosen.items()})
@@ -80,8 +84,10 @@ def run_sweep(
 def _load(settings: SweepSettings, data: Any, labels: Any) -> tuple[SweepSettings, Problem]:
     settings.variants()
     settings.check_search()
+    settings.check_size(len(settings.lambdas) or 1)
     restore_home()
     problem = load_problem(settings, data=data, labels=labels)
+    settings.check_size(len(settings.lambdas or problem.default_lambdas(fine=False)))
     if not len(problem.data.test):
         raise CwcfError("A sweep reports on test rows, and this table has none.")
     check_cross_validation(problem, settings.cross_validation)
@@ -115,6 +121,13 @@ def _identity(settings: SweepSettings, problem: Problem) -> dict[str, Any]:
         **changed,
         DATA_HASH: fingerprint(problem),
     }
+
+
+def _remove_spent_checkpoints(run: "Run") -> None:
+    """A trial that is killed just as it finishes leaves one."""
+    for name in run.folder.list(CHECKPOINTS):
+        if (key := name.removesuffix(".safetensors")) != name and run.is_finished(key):
+            CheckpointFile(run.folder, key).remove()
 
 
 def _restart_outdated(

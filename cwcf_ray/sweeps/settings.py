@@ -1,6 +1,7 @@
 """A sweep's settings: its problem and grid, with the recipes' sections."""
 
 import itertools
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from cwcf_ray.training.recipe import Recipe
 from cwcf_ray.training.registry import MethodSettings
 
 _SAMPLES = 8
+_MOST_COMBINATIONS, _MOST_TRIALS = 2000, 20_000
 
 
 class SweepSettings(MethodSettings, GridSettings):
@@ -22,6 +24,11 @@ class SweepSettings(MethodSettings, GridSettings):
                 raise CwcfError(f"Can't vary {name!r}: only recipe, effort, {sections} can be.")
             if not values:
                 raise CwcfError(f"There are no values to vary {name!r} over.")
+        if (count := math.prod(map(len, self.vary.values()))) > _MOST_COMBINATIONS:
+            raise CwcfError(
+                f"The varied settings make {count:,} combinations, and the limit is "
+                f"{_MOST_COMBINATIONS:,}. Vary fewer, or draw samples with --search."
+            )
         variants: list[dict[str, Any]] = []
         for values in itertools.product(*self.vary.values()):
             method = self.varied(dict(zip(self.vary, values, strict=True)))
@@ -32,6 +39,18 @@ class SweepSettings(MethodSettings, GridSettings):
         if idle := [name for name in self.vary if not any(name in v for v in variants)]:
             raise CwcfError(f"Varying {idle[0]!r} changes nothing in the recipe that is chosen.")
         return variants
+
+    def check_size(self, lambdas: int) -> None:
+        """Refuse more trials than could be listed, for a grid of so many λ."""
+        count = self.cross_validation.count + self.seeds * sum(
+            len(self.sample_numbers(recipe.name)) * (1 if recipe.serves_all_lambdas else lambdas)
+            for recipe in self.recipes_used()
+        )
+        if count > _MOST_TRIALS:
+            raise CwcfError(
+                f"These settings need {count:,} trials or more, and the limit is {_MOST_TRIALS:,}. "
+                "Ask for fewer seeds, varied values, samples, λ or folds."
+            )
 
     def check_search(self) -> None:
         if self.samples and not (self.search or self.search_alg):

@@ -3,7 +3,7 @@
 import itertools
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from pydantic import Field
@@ -92,7 +92,7 @@ def choose_trials(
             missing = _Aims(missing.lambdas - has.lambdas, missing.budgets - has.budgets)
         if any(missing) or not siblings:
             new = _narrowed(wanted, missing) if siblings else wanted
-            chosen[_new_key(new, one_lambda, {*earlier, *chosen})] = new
+            chosen[_new_key(new, one_lambda, earlier, chosen)] = new
     if "methods" not in settings.baselines.model_fields_set:
         # The default baselines were once others, and the same command must still resume them.
         chosen |= {key: spec for key, spec in earlier.items() if spec.is_baseline}
@@ -166,7 +166,7 @@ def _narrowed(wanted: TrialSpec, missing: _Aims) -> TrialSpec:
     )
 
 
-def _new_key(spec: TrialSpec, one_lambda: bool, taken: set[str]) -> str:
+def _new_key(spec: TrialSpec, one_lambda: bool, *taken: Container[str]) -> str:
     parts = [spec.method if spec.fold is None else f"{FOLD}{spec.fold}"]
     varied = {name: value for name, value in spec.variant.items() if name != "recipe"}
     parts += [
@@ -177,7 +177,7 @@ def _new_key(spec: TrialSpec, one_lambda: bool, taken: set[str]) -> str:
     parts += [f"seed{spec.seed}"] if spec.is_recipe else []
     key = stem = "-".join(parts)
     number = 1
-    while key in taken:
+    while any(key in keys for keys in taken):
         number += 1
         key = f"{stem}-{number}"
     return key

@@ -15,7 +15,9 @@ import pytest
 import cwcf_ray
 from cwcf_ray import Policy, open_sweep, sweep
 from cwcf_ray.cli.main import main
+from cwcf_ray.core.errors import DamagedFile
 from cwcf_ray.gating.report.summary import summarise_gating
+from cwcf_ray.gating.training.results import check_trial
 from cwcf_ray.results.findings import read_findings
 from cwcf_ray.settings.gate import GateSettings, TeacherSettings
 from cwcf_ray.storage.folder import RunFolder
@@ -109,7 +111,13 @@ def test_every_policy_opens_in_a_process_that_has_imported_nothing_else():
 
 @pytest.mark.parametrize(
     "path",
-    ["errors.CwcfError", "policy.facts.Facts", "gating.teacher.TorchTeacher", "gating.atari.Atari"],
+    [
+        "errors.CwcfError",
+        "policy.facts.Facts",
+        "gating.teacher.TorchTeacher",
+        "gating.atari.Atari",
+        "analysis.gate_report.GateSummary",
+    ],
 )
 def test_a_pickle_finds_a_class_under_its_released_path(path):
     module, _, name = path.rpartition(".")
@@ -235,3 +243,11 @@ def test_a_gating_run_extends(ray_cluster, copy):
     summary = cwcf_ray.gate(TEACHER, table=rows, out="gate", quiet=True, **settings)
     assert [row.method for row in summary.rows] == ["teacher", "cheap", "epi1", "api"]
     assert before.items() <= contents(copy / "gate").items()
+
+
+def test_a_gate_run_finds_that_its_policy_was_cut_short(copy):
+    (gated,) = (copy / "gate/policies").iterdir()
+    check_trial(RunFolder("gate"), gated.stem)
+    gated.write_bytes(gated.read_bytes()[:-1])
+    with pytest.raises(DamagedFile, match=gated.name):
+        check_trial(RunFolder("gate"), gated.stem)

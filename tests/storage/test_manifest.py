@@ -105,3 +105,21 @@ class TestLease:
             ran_to_the_end = True
         assert not ran_to_the_end
         assert folder.read_json(lock.LOCK)["id"] == "new"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [None, "", '{"kind": "swe', "[" * 100_000, '{"version": 3, "kind": "sweep", "identity": 1}'],
+    ids=["deleted", "empty", "truncated", "nested", "misshapen"],
+)
+def test_a_damaged_manifest_says_how_to_recover_and_that_works(folder, content):
+    folder.remove(MANIFEST) if content is None else folder.write(MANIFEST, content)
+    assert "copy manifest.backup.json in its folder to manifest.json" in refusal(folder)
+    folder.write(MANIFEST, folder.read("manifest.backup.json"))
+    test_the_same_settings_find_their_trials(folder)
+
+
+def test_without_a_whole_backup_it_says_what_still_works(folder):
+    for name in (MANIFEST, "manifest.backup.json"):
+        folder.write(name, "{")
+    assert "the policies still load" in refusal(folder)

@@ -18,7 +18,13 @@ from cwcf_ray.gating.report.summary import PLOT, REPORT, TABLE, GateSummary, sum
 from cwcf_ray.gating.rllib.training import run_teacher
 from cwcf_ray.gating.runs.actors import SharedPlayer, check_sendable
 from cwcf_ray.gating.runs.sources import find_task
-from cwcf_ray.gating.training.results import GateTrial, has_result, stages_of
+from cwcf_ray.gating.training.results import (
+    GateTrial,
+    check_trial,
+    has_result,
+    result_name,
+    stages_of,
+)
 from cwcf_ray.gating.training.task import Task
 from cwcf_ray.gating.training.trials import run_trial
 from cwcf_ray.settings.gate import EXAMPLE, GateSettings, TeacherSettings
@@ -48,6 +54,7 @@ def run_gating(settings: GateSettings, console: Console, given: Teacher | None) 
         manifest.kept["name"] = task.name
         _introduce(console, task)
         run = Run(folder, manifest, partial(has_result, folder), settings.cluster, console)
+        run.forget_damaged(check_trial, result_name)
         if run.ask_for({trial.key: trial.model_dump() for stage in stages for trial in stage}):
             with ray_session(settings.cluster.address):
                 for stage in stages:

@@ -85,6 +85,12 @@ def read_result(folder: RunFolder, key: str) -> GateResult:
         return GateResult.model_validate(checked(folder.read_json(name)))
 
 
+def check_trial(folder: RunFolder, key: str) -> None:
+    """Raises `DamagedFile` if its result or its policy is not whole."""
+    if name := read_result(folder, key).policy:
+        formats.GATED_POLICY.check(folder.read_own(name), folder.location(name))
+
+
 def read_results(folder: RunFolder) -> list[GateResult]:
     names = (name for name in folder.list("trials") if name.endswith(".json"))
     return [read_result(folder, name.removesuffix(".json")) for name in names]

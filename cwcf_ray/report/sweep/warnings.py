@@ -1,6 +1,7 @@
 """What the reader of a sweep should be wary of."""
 
 from collections.abc import Callable, Iterator
+from pathlib import PurePosixPath
 
 from cwcf_ray.core.text import joined, rounded
 from cwcf_ray.report.cautions import OF_A_SWEEP, cautions
@@ -14,6 +15,7 @@ def sweep_warnings(findings: Findings) -> list[str]:
     best = findings.recommendation.point
     return [
         *_unfinished(findings),
+        *_lost_policies(findings),
         *cautions(best.trial.problem, best.result, OF_A_SWEEP),
         *_other_policies(findings),
         *_too_short(findings),
@@ -26,6 +28,13 @@ def _unfinished(findings: Findings) -> Iterator[str]:
             f"The run is unfinished: there are no results for {joined(findings.unfinished)}. "
             "Run the same sweep again to resume it."
         )
+
+
+def _lost_policies(findings: Findings) -> Iterator[str]:
+    paths = [PurePosixPath(point.result.policy) for point in findings.points if point.result.policy]
+    there = {folder: findings.folder.list(str(folder)) for folder in {p.parent for p in paths}}
+    if lost := [str(path) for path in paths if path.name not in there[path.parent]]:
+        yield f"Policies are missing: {joined(lost, 3)}. Run the same sweep again to train them."
 
 
 def _other_policies(findings: Findings) -> Iterator[str]:

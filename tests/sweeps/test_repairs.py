@@ -1,0 +1,97 @@
+"""A rerun mends what was lost or damaged, and clears away what a killed run left."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import cwcf_ray
+from cwcf_ray.core.errors import CwcfError, DamagedFile
+from cwcf_ray.results.damage import check_trial
+from cwcf_ray.storage.scratch import scratch_folder
+from tests.results.support import counting_problem, save, scripted, switch_table
+
+POLICY = "policies/fast-0/lambda-0.01.safetensors"
+HARMS = {
+    "emptied": lambda content: b"",
+    "truncated": lambda content: content[:-9],
+    "changed": lambda content: content[:60] + b"\xff" * 40 + content[100:],
+}
+
+
+@pytest.fixture
+def saved(folder):
+    problem = counting_problem()
+    save(folder, problem, "fast", [scripted(problem, 10, 2, lam=0.01)])
+    check_trial(folder, "fast-0")
+    return folder
+
+
+@pytest.mark.parametrize("name", [POLICY, "results/fast-0.npz", "results/fast-0.json"])
+@pytest.mark.parametrize("harm", HARMS)
+def test_damage_to_any_of_a_trials_files_is_found(saved, name, harm):
+    saved.write(name, HARMS[harm](saved.read(name)))
+    with pytest.raises(DamagedFile, match=Path(name).name):
+        check_trial(saved, "fast-0")
+
+
+def test_a_newer_file_is_not_taken_for_a_damaged_one(saved):
+    saved.write_json("results/fast-0.json", {"version": 99})
+    with pytest.raises(CwcfError, match="Upgrade") as caught:
+        check_trial(saved, "fast-0")
+    assert not isinstance(caught.value, DamagedFile)
+
+
+def test_the_report_and_the_folder_say_how_to_get_a_lost_policy_back(saved, cwcf):
+    saved.remove(POLICY)
+    assert "lambda-0.01.safetensors" in cwcf_ray.open_sweep(saved.uri).warnings[0]
+    assert cwcf("report", saved.uri)[0] == 0
+    with pytest.raises(CwcfError, match="is missing. Run the same sweep again"):
+        cwcf_ray.Policy.load(saved.uri)
+
+
+def test_a_rerun_trains_again_only_the_trials_that_lost_a_file(ray_cluster, tmp_path, capsys):
+    values, labels = switch_table(300)
+
+    def run(seeds):
+        settings = {"lambdas": [0.05], "effort": 0.02, "baselines": "subset", "seeds": seeds}
+        cwcf_ray.sweep(values, labels=labels, out=tmp_path, **settings)
+        return " ".join(capsys.readouterr().out.split())
+
+    run(seeds=2)
+    policies = {path: path.read_bytes() for path in tmp_path.glob("policies/*/*")}
+    kept = (tmp_path / "results/fast-seed0.json").stat().st_mtime_ns
+    (tmp_path / "policies/fast-seed1/lambda-0.05.safetensors").unlink()
+    next(tmp_path.glob("policies/subset/*")).write_bytes(b"half")
+    (tmp_path / "checkpoints").mkdir(exist_ok=True)
+    (tmp_path / "checkpoints/fast-seed0.safetensors").write_bytes(b"of a finished trial")
+
+    # The second seed is no longer asked for, but the results still show it.
+    said = run(seeds=1)
+    assert "fast-seed1 is trained again" in said and "subset is trained again" in said
+    assert {path: path.read_bytes() for path in policies} == policies
+    assert (tmp_path / "results/fast-seed0.json").stat().st_mtime_ns == kept
+    assert not list(tmp_path.glob("checkpoints/*"))
+    assert len(json.loads((tmp_path / "policies.json").read_text())["policies"]) == len(policies)
+
+
+def test_a_killed_process_leaves_its_scratch_folder_only_until_the_next(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (tmp_path / "cwcf-a-users-own").mkdir()
+    script = (
+        "from cwcf_ray.storage.scratch import scratch_folder\n"
+        "with scratch_folder('home') as path: print(path, flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as other:
+        theirs = Path(other.stdout.readline().strip())
+        with scratch_folder("fold"):
+            assert theirs.exists()
+        other.kill()
+    with scratch_folder("fold"):
+        assert not theirs.exists()
+    assert [path.name for path in tmp_path.iterdir()] == ["cwcf-a-users-own"]
