@@ -171,5 +171,5 @@ def read_rows(folder: RunFolder, key: str, point: int | None, split: Split) -> R
 
 
 def _reading(folder: RunFolder, key: str, suffix: str) -> AbstractContextManager[Any]:
-    advice = "Run the same sweep again to train that trial anew."
+    advice = f"Delete {record_name(key)} and run the sweep again."
     return formats.RESULTS.reading(f"{RESULTS}/{key}.{suffix} in {folder}", advice)
