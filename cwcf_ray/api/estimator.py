@@ -19,9 +19,8 @@ from cwcf_ray.agents.policy_file import dump_policy
 from cwcf_ray.agents.rollout import OperatingPoint, play
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.cells.values import keeping_nulls
 from cwcf_ray.data.dataset import join_rows
-from cwcf_ray.data.prepare.labels import MIXED_LABELS
+from cwcf_ray.data.prepare.labels import label_array
 from cwcf_ray.data.prepare.new_rows import read_values
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.problem import Problem
@@ -123,11 +122,8 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
             raise CwcfError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        X, y = self._check(X, reset=True), column_or_1d(keeping_nulls(y), warn=True)
-        try:
-            check_classification_targets(y)
-        except TypeError:
-            raise CwcfError(MIXED_LABELS) from None
+        X, y = self._check(X, reset=True), column_or_1d(label_array(y), warn=True)
+        check_classification_targets(y)
         seed = self._seed()
         method, others = self._method()
         settings = self._problem_settings(X, seed, others)

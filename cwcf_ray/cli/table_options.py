@@ -31,6 +31,7 @@ FILE_OPTIONS = {
     "encoding": option("--encoding", "NAME", "The text encoding, such as cp1252."),
     "header": option("--header/--no-header", "", "Whether a row names the columns.", bool),
     "skip_rows": option("--skip-rows", "N", "Lines above the table.", int),
+    "units_row": option("--units-row/--no-units-row", "", "Whether units follow the header.", bool),
 }
 
 # The keys are the fields of `ProblemSettings`.

@@ -9,7 +9,7 @@ from typing import Any
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed, suggestion
-from cwcf_ray.data.cells.spellings import fold, is_missing, match_name
+from cwcf_ray.data.cells.spellings import as_text, fold, is_missing, match_name
 from cwcf_ray.data.cells.table import Table
 from cwcf_ray.data.dataset import Dataset
 from cwcf_ray.data.io.header import TOTAL
@@ -74,9 +74,14 @@ def _from_file(path: str, data: Dataset, settings: FileSettings, notes: list[str
         for field, name in _find_fields(table).items()
     }
     notes += table.origin.notes
-    entries = []
+    entries, named = [], {*(column.name for column in data.schema.columns), *data.left_out}
     for at, row in enumerate(table.rows):
         fields: dict[str, Any] = {field: cells[at] for field, cells in columns.items()}
+        # A program may have written the names 1 and 2 as 1.0 and 2.0.
+        fields = {
+            key: as_text(cell) if isinstance(cell, str) and cell not in named else cell
+            for key, cell in fields.items()
+        }
         name = fields.pop("feature")
         if not name:
             raise CwcfError(f"Row {row} of {table.origin.name} names no feature.")

@@ -10,7 +10,7 @@ import numpy as np
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.cells.decimals import decimal_mark
 from cwcf_ray.data.cells.kinds import read_numeric
-from cwcf_ray.data.cells.spellings import as_text
+from cwcf_ray.data.cells.spellings import written
 from cwcf_ray.data.cells.table import Table, join
 from cwcf_ray.data.io.reading import read_pieces
 from cwcf_ray.data.schema import Column
@@ -37,7 +37,7 @@ def amounts(table: Table, name: str, settings: FileSettings) -> list[float | Non
 
 def texts(table: Table, name: str) -> list[str]:
     cells = table.column(name).to_pylist()
-    return ["" if cell is None or cell != cell else as_text(cell) for cell in cells]
+    return ["" if cell is None or cell != cell else written(cell) for cell in cells]
 
 
 def amount(value: Any, what: str) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from cwcf_ray.core.arrays import Bools, Floats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import suggestion
-from cwcf_ray.data.cells.values import convert, keeping_nulls
+from cwcf_ray.data.cells.values import convert, keeping_nulls, takes_numbers
 from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.problem import ProblemSpec
 
@@ -96,12 +96,14 @@ class Readers:
         self._by_column = {name: reader for reader in self.all for name in reader.column_names}
 
     def named(self, name: str) -> FeatureReader:
+        # A frame's columns may be named by numbers.
+        name = str(name)
         if name in self._by_name:
             return self._by_name[name]
         if name in self._by_column:
             bundle = self._by_column[name].name
             raise CwcfError(f"{name!r} is bought as part of {bundle!r}. Name that instead.")
-        hint = suggestion(str(name), list(self._by_name))
+        hint = suggestion(name, list(self._by_name))
         raise CwcfError(f"This policy has no feature {name!r}.{hint}")
 
     def several(self, names: Iterable[str] | None) -> list[FeatureReader]:
@@ -113,10 +115,10 @@ class Readers:
         """Answers by feature. A bundle's columns may come under their own names."""
         answers: dict[FeatureReader, Any] = {}
         for name in names_in(known):
-            if name in self._by_name or name not in self._by_column:
-                answers[self.named(name)] = known[name]
+            if (text := str(name)) in self._by_name or text not in self._by_column:
+                answers[self.named(text)] = known[name]
             else:
-                answers.setdefault(self._by_column[name], {})[name] = known[name]
+                answers.setdefault(self._by_column[text], {})[text] = known[name]
         return answers
 
 
@@ -189,7 +191,7 @@ def _holds_plain_numbers(reader: FeatureReader, entries: Any) -> bool:
         and entries.dtype.kind in "fiu"
         and entries.size == len(entries) * len(reader.columns)
         and all(
-            column.kind == "numeric" and not column.missing_codes and column.date_format is None
+            takes_numbers(column) and not column.missing_codes and not column.offset
             for column in reader.columns
         )
     )

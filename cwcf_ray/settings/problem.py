@@ -62,6 +62,8 @@ class FileSettings(Frozen):
     header: bool | None = None
     # Lines or sheet rows above the table.
     skip_rows: NonNegativeInt | None = None
+    # Whether the row under the header holds units, and is no case.
+    units_row: bool | None = None
 
     @field_validator("delimiter")
     @classmethod

@@ -11,6 +11,10 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.cells.values import convert, far_out, find_label
 from cwcf_ray.data.prepare.new_rows import read_values
 from cwcf_ray.data.schema import BOOLEAN, UNSEEN, Column, Schema
+from cwcf_ray.problem.description import describe
+from cwcf_ray.problem.loading import fingerprint, load_problem
+from cwcf_ray.serving.saved_case import from_saved, to_saved
+from cwcf_ray.settings.problem import ProblemSettings
 from tests.data.tables import assert_values, load, refusal, save, warned, with_column
 
 NAN = np.nan
@@ -34,6 +38,9 @@ NAN = np.nan
         ([1.0, np.inf], {"stray_text": "missing"}, [1, NAN]),
         (["-999.0", "2", "n.d.", "3"], {"missing": ["-999", "x=N.D."]}, [NAN, 2, NAN, 3]),
         (np.float32([-99.9, 1]).tolist(), {"missing": -99.9}, [NAN, 1]),
+        (["<5", ">9"], {"stray_text": "bound"}, [5, 9]),
+        (["29:00:00", "1 day, 0:00:01.5", "-1 days +23:00:00"], {}, [104_400, 86_401.5, -3600]),
+        (["06:00:00", "-0:01:00"], {"numeric": "x"}, [21_600, -60]),
         ([Decimal("1.5"), None], {}, [1.5, NAN]),
         (["NA"] * 900 + ["4"], {}, [NAN] * 900 + [4]),
         (["02/01/1970", "13/01/1970"], {"numeric": "x"}, [1, 12]),
@@ -89,6 +96,20 @@ def test_points_in_a_semicolon_file_are_settled_by_other_columns_or_refused(tmp_
         (["b ", "a", "", "N/A"], {}, ("a", "b"), [1, 0, NAN, NAN]),
         (["AA", "Aa", "aa"], {}, ("AA", "Aa", "aa"), [0, 1, 2]),
         (["YES", "no", "y"], {}, BOOLEAN, [1, 0, 1]),
+        (["T", "F", "N"], {}, ("F", "N", "T"), [2, 0, 1]),
+        (["true", "false", "N"], {}, ("N", "false", "true"), [2, 1, 0]),
+        (["yes", "no", "y"], {"categorical": "x"}, ("no", "y", "yes"), [2, 0, 1]),
+        (
+            ["250.0", "250.00", "250", "7.0"],
+            {"categorical": "x"},
+            ("250", "250.0", "250.00", "7"),
+            [1, 2, 0, 3],
+        ),
+        (["<100", "<100", "<100", "100<=X<500"], {}, ("100<=X<500", "<100"), [1, 1, 1, 0]),
+        (["0", "0", "0", "1-5", "6+"], {}, ("0", "1-5", "6+"), [0, 0, 0, 1, 2]),
+        (["<5 kg", "≥5 kg"], {}, ("<5 kg", "≥5 kg"), [0, 1]),
+        (["<5", "<5", "5-9"], {"stray_text": "bound"}, ("5-9", "<5"), [1, 1, 0]),
+        (["<=5", "big"], {"missing": "x=<=5"}, ("big",), [NAN, 0]),
         (["M", "F"], {}, ("F", "M"), [1, 0]),
         (["+", "-", ""], {}, ("+", "-"), [0, 1, NAN]),
         (["NA", "DE", ""], {"not_missing": "NA"}, ("DE", "NA"), [1, 0, NAN]),
@@ -106,9 +127,53 @@ def test_categories(cells, options, categories, codes):
     assert_values([convert(data.schema.columns[0], cell) for cell in cells], codes)
 
 
-def test_categories_that_are_neither_numbers_nor_text_are_refused():
-    frame = pd.DataFrame({"band": pd.cut([1, 7] * 15, [0, 5, 9]), "label": [0, 1] * 15})
-    assert "'band'" in refusal(frame)
+def test_labels_that_are_codes_stay_apart():
+    def classes(labels, **options):
+        return load({"x": range(30), "label": labels * 10}, **options).data.schema.classes
+
+    assert classes(["250.0", "250.00", "V45"]) == ("250.0", "250.00", "V45")
+    assert classes(["1", "1.0", "2"]) == (1, 2)
+    assert classes(["1", "1.0", "2"], categorical="label") == ("1", "1.0", "2")
+    assert find_label(("250.0", "250.00"), "250") is None
+
+
+@pytest.mark.parametrize("start", [20_240_127, 2 * 10**9, -(10**12), 10**15])
+@pytest.mark.parametrize("far", [[], [0]])
+def test_large_numbers_keep_their_differences(start, far):
+    cells = [start + step for step in range(50)] + far
+    problem = with_column(cells)
+    values, column = problem.data.train.values[:, 0], problem.data.schema.columns[0]
+    assert_values(values[:50] - values[0], range(50))
+    assert_values(np.float32([convert(column, cell) for cell in cells]), values)
+    assert from_saved(column, to_saved(column, 3.0)) == 3 == to_saved(column, 3.0) - column.offset
+    shown = describe(problem)["features"][0]
+    assert start in (shown["low"], shown["high"] - 49)
+    assert fingerprint(with_column([cell + 7 for cell in cells])) != fingerprint(problem)
+
+
+def test_numbers_that_float32_tells_apart_have_no_offset_and_the_hopeless_are_named():
+    random = np.random.default_rng(0)
+    for cells in ([2e9, 3e9, 2e9 + 1024], [0.1 + 0.2, 0.3], random.lognormal(18, 2, 5000).round()):
+        problem = with_column(list(cells))
+        assert not problem.data.schema.columns[0].offset and not warned(problem, "digits")
+    for starts in ([2**60], [10**9, 10**12]):
+        assert warned(with_column([s + n for s in starts for n in range(50)]), "'x'", "digits")
+
+
+def test_percent_against_fractions_is_reported():
+    schema = with_column(["70%", "20%"]).data.schema
+    with pytest.warns(UserWarning, match="'x'.*percent"):
+        read_values({"x": [0.7, 0.2], "other": [1, 2]}, schema)
+
+
+@pytest.mark.parametrize(
+    ("trained", "given"), [([1, 0], [0, 1]), ([0, 1], [1, 0]), ([2, 0], [0, 1, 2])]
+)
+def test_columns_named_by_numbers_match_by_name(trained, given):
+    frame = pd.DataFrame(np.arange(90).reshape(30, 3))
+    schema = load_problem(ProblemSettings(), data=frame[trained], labels=[0, 1] * 15).data.schema
+    assert_values(read_values(frame[given], schema), frame[trained])
+    assert_values(read_values(frame[trained].to_numpy(), schema), frame[trained])
 
 
 def test_a_frame_keeps_its_names_so_that_they_can_be_fetched():

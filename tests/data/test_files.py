@@ -15,8 +15,10 @@ import pyarrow.feather
 import pyarrow.parquet
 import pytest
 
-from cwcf_ray.data.io import charsets, delimited
+from cwcf_ray.data.io import charsets, delimited, location
 from cwcf_ray.data.io.reading import read_table
+from cwcf_ray.data.prepare.new_rows import read_values
+from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.loading import fingerprint
 from tests.data.tables import HEADER, ROWS, as_csv, assert_values, load, refusal, save, warned
 
@@ -61,6 +63,12 @@ SAVED_AGAIN = {
     "separator line": "sep=;\n" + as_csv(delimiter=";"),
     "group names": "person,drug,person,person,outcome\n" + CLEAN,
     "units row": "".join([LINES[0], "years,mg,,,\n", *LINES[1:]]),
+    "dashes for units": "".join([LINES[0], ",-,-,,\n", *LINES[1:]]),
+    "a rule under the header": "".join([LINES[0], "---,---,---,---,---\n", *LINES[1:]]),
+    "R's row names": as_csv(
+        [HEADER, *([str(99 - n), *r] for n, r in enumerate(ROWS))], quoting=csv.QUOTE_ALL
+    ),
+    "R's write.table": as_csv([HEADER, *([n, *r] for n, r in enumerate(ROWS))], " ", blank="NA"),
     "empty rows": "".join([*LINES[:5], "\n", ",,,,\n", "  \n", *LINES[5:], "\n\n,,\n"]),
     "totals": CLEAN + "Total,1000.5,,,\n",
     "trailing separators": CLEAN.replace("\n", ",\n"),
@@ -280,6 +288,10 @@ def test_late_surprises_in_a_long_file(tmp_path):
         (b"PAR1\x15\x04 cut short", {}, "Can't read"),
         (b"PK\x03\x04 cut short", {}, "workbook"),
         (np.random.default_rng(0).bytes(3000), {}, "not a CSV"),
+        ("% A note, first\n@RELATION r\n@data\n1,a\n", {}, "ARFF"),
+        (bytes(12) + b"\xc2\xea\x81\x60" + bytes(99), {}, "SAS"),
+        ("30,F,0.5,t,clear|1\n" * 20, {"label": 2}, "--delimiter"),
+        ("a," * 60_000 + "label\n", {}, "60,001 cells"),
         ('[{"a": 1, "label": 2}]', {}, "JSON"),
         ("label\na\nb\na\nb\na\nb\n", {}, "no feature"),
     ],
@@ -287,6 +299,60 @@ def test_late_surprises_in_a_long_file(tmp_path):
 )
 def test_bad_files_name_the_cause(tmp_path, content, settings, cause):
     assert cause in refusal(save(tmp_path, content), **settings)
+
+
+@pytest.mark.parametrize(
+    ("first", "options", "rows"),
+    [
+        ("ND,ND,a", {"missing": "ND"}, 31),
+        ("ND,BDL,a", {"stray_text": "missing"}, 31),
+        ("ND,BDL,c", {"missing": ["lead=ND", "BDL"]}, 31),
+        ("ND,BDL,c", {"stray_text": "missing", "units_row": False}, 31),
+        ("-,-,a", {}, 31),
+        ("mg,mg,text", {}, 30),
+        ("1,2,a", {"units_row": True}, 30),
+    ],
+)
+def test_a_first_case_is_not_taken_for_units(tmp_path, first, options, rows):
+    path = save(tmp_path, f"lead,zinc,label\n{first}\n" + "1.5,2,a\n2.5,3,b\n" * 15)
+    data = load(path, **options).data
+    assert len(data.train) + len(data.validation) + len(data.test) == rows
+
+
+@pytest.mark.parametrize("packing", ["gzip", "bz2", "zstd"])
+def test_a_small_file_may_not_unpack_without_end(tmp_path, monkeypatch, packing):
+    def packed(text):
+        with pa.CompressedOutputStream(str(tmp_path / "t"), packing) as file:
+            file.write(text.encode())
+        return tmp_path / "t"
+
+    monkeypatch.setattr(location, "_LONGEST_LINE", 1 << 17)
+    for start in ("", CLEAN):
+        assert "line longer" in refusal(packed(start + "é" * (1 << 20)), encoding="utf-8")
+    monkeypatch.setattr(location, "_UNCHECKED", 1 << 20)
+    assert "times its size" in refusal(packed("x,label\n" + "\n" * (1 << 22)))
+
+
+def test_a_stray_cell_far_from_a_workbooks_table(tmp_path, reference):
+    def with_stray(place):
+        book = openpyxl.load_workbook(path := workbook(tmp_path, a=[HEADER, *ROWS]))
+        book["a"][place] = " "
+        book.save(path)
+        return path
+
+    assert fingerprint(load(with_stray("A50000"))) == reference
+    assert "row 1,048,576 and column XFD" in refusal(with_stray("XFD1048576"))
+
+
+@pytest.mark.parametrize(
+    ("form", "percent"), [("0%", 70), ("0.0%;[Red]-0.0%", 70), ('0.0"%"', 0.7), ("0.0\\%", 0.7)]
+)
+def test_a_workbooks_percent_cells(tmp_path, form, percent):
+    book = openpyxl.load_workbook(path := workbook(tmp_path, a=[[None, "x"], [None, 0.7]]))
+    book["a"]["B2"].number_format = form
+    book.save(path)
+    for column, expected in ((Column(name="x", unit="%"), percent), (Column(name="x"), 0.7)):
+        assert_values(read_values(path, Schema(columns=(column,), classes=(0, 1))), [[expected]])
 
 
 def test_missing_files(tmp_path):

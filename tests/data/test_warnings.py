@@ -41,3 +41,42 @@ def test_ordinary_columns_draw_no_warning():
         "label": LABELS,
     }
     assert load(table).data.warnings == ()
+
+
+def innocent_table(random):
+    """Columns that know nothing of the label, and have no flaw."""
+    rows = int(random.choice([40, 100, 400, 2000, 8000]))
+    shares = [[0.5, 0.5], [0.9, 0.1], [0.985, 0.015], [0.2] * 5][random.integers(4)]
+    counts = np.maximum(np.round(np.array(shares) * rows), 10).astype(int)
+    labels = np.repeat(np.arange(len(counts)), counts)
+    # Exports are often sorted by the label.
+    labels, rows = random.permutation(labels) if random.random() < 0.5 else labels, len(labels)
+    return {
+        "coin": random.integers(0, 2, rows),
+        "die": random.integers(1, 7, rows),
+        "age": random.integers(18, 100, rows),
+        "count": random.geometric(0.06, rows),
+        "income": random.lognormal(10, 1, rows).round(),
+        "level": random.normal(size=rows),
+        "colour": random.choice(["red", "green", "blue"], rows),
+        "gappy": np.where(random.random(rows) < 0.3, np.nan, random.normal(size=rows)),
+        "mostly blank": np.where(random.random(rows) < 0.6, np.nan, random.normal(size=rows)),
+        "label": labels,
+    }
+
+
+def test_how_often_each_warning_fires_on_innocent_tables():
+    random = np.random.default_rng(0)
+    said = [w for _ in range(300) for w in load(innocent_table(random)).data.warnings]
+    most = {"identifier": 3, "stands far": 3, "Being missing predicts": 1}
+    fired = {words: [w for w in said if words in w] for words in most}
+    assert all(len(fired[words]) <= most[words] for words in most), fired
+    # No other warning, such as that a column gives the label away, ever fires.
+    assert len(said) == sum(map(len, fired.values())), said
+
+
+def test_a_rare_label_is_given_away_only_by_a_column_that_knows_it():
+    random = np.random.default_rng(0)
+    labels = random.random(100_000) < 0.015
+    problem = load({"coin": random.integers(0, 2, len(labels)), "refund": labels, "label": labels})
+    assert warned(problem, "Gives the label away", "'refund'") and not warned(problem, "'coin'")

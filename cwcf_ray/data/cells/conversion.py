@@ -1,6 +1,7 @@
 """Whole columns to numbers, by the rules of `values`, which converts whatever is not plain."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.cells import values
 from cwcf_ray.data.cells.decimals import decimal_mark, holds
-from cwcf_ray.data.cells.spellings import as_text, clean
-from cwcf_ray.data.cells.table import Table
+from cwcf_ray.data.cells.spellings import as_text, clean, written
+from cwcf_ray.data.cells.table import Table, is_pandas_type
 from cwcf_ray.data.schema import Column, Mark
 
 _PLAIN = r"^[+-]?(?:\d+M?\d*|M\d+)(?:[eE][+-]?\d+)?$"
@@ -20,38 +21,37 @@ _PLAIN = r"^[+-]?(?:\d+M?\d*|M\d+)(?:[eE][+-]?\d+)?$"
 
 def convert_column(table: Table, name: str, column: Column, advice: str = "") -> Floats:
     """The cells of `name` by the rules of `column`. `advice` ends the message if some are stray."""
-    if column.kind == "categorical":
-        codes, texts = distinct_texts(table.column(name))
-        return np.array([values.convert(column, text) for text in texts])[codes]
+    if column.kind == "categorical" or is_pandas_type(table.column(name).type):
+        codes, raw = _distinct(table.column(name))
+        return np.array([values.convert(column, value) for value in raw])[codes]
+    if table.quantity(name) == "fraction" and column.unit != "%" and values.takes_numbers(column):
+        column = column.model_copy(update={"quantity": "fraction"})
     numbers = _numbers(table, name, column)
     stray = np.flatnonzero(np.isinf(numbers))
     if len(stray):
-        needed = "dates" if column.date_format else "numbers"
+        kind = "durations: " * (table.quantity(name) == "duration")
         raise CwcfError(
-            f"Column {name!r} of {table.origin.name} should hold {needed}, but has "
-            f"{table.quote(name, stray)}.{advice}"
+            f"Column {name!r} of {table.origin.name} should hold {values.needed(column, 's')}, "
+            f"but has {kind}{table.quote(name, stray)}.{advice}"
         )
-    return numbers
+    return numbers - column.offset
 
 
-def distinct_texts(cells: pa.ChunkedArray) -> tuple[Ints, list[str]]:
-    """Each cell's position in a sorted list of clean texts. A null is the empty text."""
-    codes, raw = _distinct(cells)
-    if pa.types.is_float32(cells.type):
-        raw = [None if value is None else np.float32(value) for value in raw]
-    texts = ["" if value is None or value != value else as_text(value) for value in raw]
-    ordered = sorted(set(texts))
-    position = {text: at for at, text in enumerate(ordered)}
-    return np.array([position[text] for text in texts], np.int64)[codes], ordered
+def distinct_texts(*columns: pa.ChunkedArray, apart: bool = False) -> tuple[Ints, list[str]]:
+    """Each cell's position in a sorted list of clean texts. A null is the empty text.
 
-
-def shared_texts(columns: Sequence[pa.ChunkedArray]) -> tuple[Ints, list[str]]:
-    """`distinct_texts` of one column across several files."""
-    parts = [distinct_texts(cells) for cells in columns]
-    texts = sorted({text for _, own in parts for text in own})
-    position = {text: at for at, text in enumerate(texts)}
-    codes = [np.array([position[text] for text in own], np.int64)[at] for at, own in parts]
-    return np.concatenate(codes), texts
+    Several columns are one across several files. `apart` keeps 250.0 and 250.00 as two texts.
+    """
+    parts = [
+        (codes, ["" if value is None or value != value else written(value) for value in raw])
+        for codes, raw in map(_distinct, columns)
+    ]
+    short = {text: as_text(text) for _, texts in parts for text in texts}
+    spellings = Counter(short.values())
+    name = {text: text if apart and spellings[own] > 1 else own for text, own in short.items()}
+    position = {text: at for at, text in enumerate(sorted(set(name.values())))}
+    codes = [np.array([position[name[text]] for text in own], np.int64)[at] for at, own in parts]
+    return np.concatenate(codes), list(position)
 
 
 def is_moment(kind: pa.DataType) -> bool:
@@ -59,15 +59,19 @@ def is_moment(kind: pa.DataType) -> bool:
 
 
 def _distinct(cells: pa.ChunkedArray) -> tuple[Ints, list[Any]]:
+    if is_pandas_type(cells.type):
+        codes, found = cells.to_pandas().factorize(use_na_sentinel=False)
+        return codes, list(found)
     distinct = pc.unique(cells)
-    return pc.index_in(cells, distinct).to_numpy(), distinct.to_pylist()
+    raw = distinct.to_numpy(False) if pa.types.is_float32(cells.type) else distinct.to_pylist()
+    return pc.index_in(cells, distinct).to_numpy(), list(raw)
 
 
 def _numbers(table: Table, name: str, column: Column) -> Floats:
     """Stray cells come back infinite."""
     cells = table.column(name)
     if pa.types.is_string(cells.type):
-        if column.date_format:
+        if not values.takes_numbers(column):
             return _one_by_one(cells, lambda text: values.from_text(column, clean(text), "."))
         mark = decimal_mark(table, name, column if column.low is not None else None) or "."
         numbers = _plain_numbers(cells, mark)
@@ -78,10 +82,10 @@ def _numbers(table: Table, name: str, column: Column) -> Floats:
         ticks = cells.cast(pa.timestamp("us", getattr(cells.type, "tz", None)), safe=False)
         numbers = _floats(ticks.cast(pa.int64())) / 1e6 / 86_400
         return numbers if column.date_format else numbers + np.inf
-    elif column.date_format:
-        return _floats(cells) + np.inf
     else:
-        numbers = _floats(cells)
+        numbers, is_duration = _floats(cells), table.quantity(name) == "duration"
+        if not (values.takes_durations if is_duration else values.takes_numbers)(column):
+            return np.abs(numbers) + np.inf
     huge = np.flatnonzero(np.abs(numbers) > values.LARGEST)
     if len(huge):
         numbers[huge] = np.inf if values.checked(column, numbers[huge[0]]) is None else np.nan

@@ -31,7 +31,7 @@ def detect_kind(table: Table, column: Column, date_format: str | None) -> Kind:
     cells = table.column(column.name)
     if is_moment(cells.type):
         return "date"
-    if pa.types.is_boolean(cells.type):
+    if pa.types.is_boolean(cells.type) or hasattr(cells.type, "closed"):
         return "categorical"
     declared = pa.types.is_dictionary(table.cells.schema.field(column.name).type)
     if not pa.types.is_string(cells.type):
@@ -39,8 +39,15 @@ def detect_kind(table: Table, column: Column, date_format: str | None) -> Kind:
     sample = _sample(cells, column)
     if sample and look_like_dates(list(sample), date_format):
         return "date"
-    if declared:
+    times = _times(sample)
+    if declared or (_are_bands(sample, column) and not times):
         return "categorical"
+    if times:
+        # A few times of day are shifts or slots.
+        long = any("day" in text or time >= 86_400 for text, time in times.items())
+        return (
+            "numeric" if long or len(times) >= 20 or table.quantity(column.name) else "categorical"
+        )
     plain = {
         text for text in sample if spellings.any_number(spellings.without_bound(text)) is not None
     }
@@ -57,20 +64,24 @@ def read_numeric(
 ) -> tuple[Column, Floats]:
     """The numbers, and the column with the rules that read them."""
     cells = table.column(column.name)
-    if pa.types.is_string(cells.type):
+    rules: dict[str, Any] = {"quantity": table.quantity(column.name) or "plain"}
+    if hasattr(cells.type, "freq"):
+        rules = {"quantity": "period", "unit": cells.type.freq}
+    elif pa.types.is_string(cells.type) and _times(sample := _sample(cells, column)):
+        rules = {"quantity": "duration"}
+    elif pa.types.is_string(cells.type):
         mark = decimal_mark(table, column.name)
-        sample = _sample(cells, column)
         other = spellings.OTHER_MARK[mark or "."]
-        rules: dict[str, Any] = {"decimal": mark or ".", "unit": _unit(sample)}
+        rules |= {"decimal": mark or ".", "unit": _unit(sample) * (rules["quantity"] == "plain")}
         if holds(cells, other):
             grouped = pc.match_substring_regex(cells, rf"\d\{other}\d{{3}}")
             rules["groups_thousands"] = bool(pc.any(grouped).as_py())
-        column = column.model_copy(update=rules)
         if padded := [text for text in sample if re.fullmatch(r"0\d{3,}", text)]:
             table.origin.note(
                 f"Column {column.name!r} was read as numbers, though {padded[0]!r} looks like a "
                 "code. If it is one, pass --categorical."
             )
+    column = column.model_copy(update=rules)
     return column, convert_column(table, column.name, column, advice)
 
 
@@ -82,16 +93,15 @@ def read_dates(table: Table, column: Column, date_format: str | None) -> tuple[C
 
 
 def read_categorical(
-    table: Table, column: Column, train: Ints, not_missing: tuple[str, ...]
+    table: Table, column: Column, train: Ints, not_missing: tuple[str, ...], stated: bool
 ) -> tuple[Column, Floats]:
-    """Only the `train` rows' values become categories."""
-    codes, texts = distinct_texts(table.column(column.name))
+    """Only the `train` rows' values become categories. If `stated` by the user, none merge."""
+    codes, texts = distinct_texts(table.column(column.name), apart=True)
     real = real_values(texts, column, not_missing)
     _note_doubtful_blanks(table, column, texts, real)
     seen = {texts[code] for code in np.unique(codes[train])}
     categories = [text for text in real if text in seen]
-    truths = {spellings.TRUTH.get(text.lower()) for text in real}
-    if truths == {False, True} or (real and {text.lower() for text in real} <= set(BOOLEAN)):
+    if _are_truths({text.lower() for text in real}) and not (stated and len(real) > 2):
         categories = list(BOOLEAN)
     if len(categories) > MOST_CATEGORIES:
         raise CwcfError(
@@ -106,7 +116,38 @@ def real_values(texts: list[str], column: Column, not_missing: tuple[str, ...]) 
     """The texts that don't mean missing. Beside a "+", a "-" is a test's result."""
     kept = {*not_missing, "-"} if "+" in texts else set(not_missing)
     kept -= {"", *column.missing_codes}
-    return [text for text in texts if text in kept or not values.is_blank(column, text)]
+    return [
+        text
+        for text in texts
+        if text in kept or not values.is_blank(column, spellings.as_text(text))
+    ]
+
+
+def _are_truths(words: set[str]) -> bool:
+    """A letter may be a code of its own, as N is beside T and F, unless it shortens the rest."""
+    sides = [
+        {word for word in words if spellings.TRUTH.get(word) is side} for side in (True, False)
+    ]
+    clash = any(len(a) == 1 and a != b[0] for side in sides for a in side for b in side)
+    both = all(sides) and words <= spellings.TRUTH.keys() and not clash
+    return both or (bool(words) and words <= set(BOOLEAN))
+
+
+def _are_bands(sample: Counter[str], column: Column) -> bool:
+    """Whether texts such as "<100" and "100-500" outnumber those that are one number."""
+    bands = [text for text in sample if re.search(r"[<>≤≥].*\d|\d.*[-–<>≤≥+]", text)]
+    bands = [text for text in bands if spellings.any_number(spellings.split_unit(text)[0]) is None]
+    numbers = sum(map(spellings.is_quantity, sample.keys() - bands))
+    bounded = column.stray_text == "bound" and all(map(spellings.is_quantity, bands))
+    return 20 > len(bands) > numbers and not (
+        bounded or (numbers and column.stray_text != "refuse")
+    )
+
+
+def _times(sample: Counter[str]) -> dict[str, float]:
+    """Each text's seconds, if most are durations or times of day."""
+    times = {t: s for t in sample if ":" in t and (s := spellings.seconds(t)) is not None}
+    return times if 2 * len(times) > len(sample) else {}
 
 
 def _note_doubtful_blanks(table: Table, column: Column, texts: list[str], real: list[str]) -> None:

@@ -24,6 +24,7 @@ OTHER_MARK: dict[Mark, Mark] = {".": ",", ",": "."}
 _PADDING = "\0\ufeff\u200b"
 _TO_ASCII = str.maketrans("−－＋．，０１２３４５６７８９", "--+.,0123456789")
 _WHOLE = re.compile(r"([+-]?\d+)[.,]0{1,2}|([+-]?\d+)[.,]0{4,}")
+_CLOCK = re.compile(r"(?:(-?\d+) days?,? ?)?(?:([+-]?)(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?))?")
 _BOUND = re.compile(r"^(?:[<>]=?|[≤≥])\s*")
 _SPACES = "[ \u00a0\u202f\u2009'’]"
 _NUMBER = {
@@ -48,14 +49,18 @@ def is_missing(text: str) -> bool:
     return clean(text).lower() in MISSING
 
 
-def as_text(value: Any) -> str:
-    """One text for one category, whether it came as 3, 3.0 or " 3.0"."""
+def written(value: Any) -> str:
+    """Clean text as it stands, and any other value as it would be typed."""
     if hasattr(value, "dtype") and value.dtype.kind == "f":
         value = float(str(value))
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    text = clean(value.decode(errors="replace") if isinstance(value, bytes) else str(value))
-    whole = _WHOLE.fullmatch(text)
+    return clean(value.decode(errors="replace") if isinstance(value, bytes) else str(value))
+
+
+def as_text(value: Any) -> str:
+    """One text for one category, whether it came as 3, 3.0 or " 3.0"."""
+    whole = _WHOLE.fullmatch(text := written(value))
     return (whole[1] or whole[2]) if whole else text
 
 
@@ -102,6 +107,14 @@ def days(value: date | str, date_format: str = "iso") -> float:
     if not isinstance(value, datetime):
         value = datetime(value.year, value.month, value.day)
     return value.replace(tzinfo=value.tzinfo or UTC).timestamp() / 86_400
+
+
+def seconds(text: str) -> float | None:
+    """A duration or a time of day, such as "29:00:00" or "1 day, 5:00:00"."""
+    if not text or not (found := _CLOCK.fullmatch(text)):
+        return None
+    whole_days, hours, minutes, rest = (float(found[part] or 0) for part in (1, 3, 4, 5))
+    return whole_days * 86_400 + (hours * 3600 + minutes * 60 + rest) * float(f"{found[2] or ''}1")
 
 
 def fold(name: str) -> str:

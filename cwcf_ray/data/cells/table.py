@@ -14,7 +14,7 @@ from cwcf_ray.core.arrays import Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed, shorten, suggestion
 from cwcf_ray.data.cells.spellings import clean, match_name
-from cwcf_ray.data.schema import Mark
+from cwcf_ray.data.schema import Mark, Quantity
 
 
 @dataclass
@@ -29,9 +29,13 @@ class Origin:
     delimiter: str | None = None
     # The one encoding that it may have besides Unicode's, if that is known.
     code_page: str | None = None
+    # The user's codes for a missing value, which are no row of units.
+    codes: frozenset[str] = frozenset()
     # The user's decimal mark, and those that each column has shown so far.
     decimal: Mark | None = None
     marks: dict[str, Mark] = field(default_factory=dict)
+    # What the file says of a column, beyond the type of its cells.
+    quantities: dict[str, Quantity] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     # The first empty row below the header, which was left out.
     first_empty_row: int | None = None
@@ -66,11 +70,13 @@ class Table:
         return replace(self, cells=self.cells.take(index), rows=self.rows[index])
 
     def column(self, name: str) -> pa.ChunkedArray:
-        """The cells as numbers, truth values, moments or text."""
+        """The cells as numbers, truth values, moments, text, or pandas' periods and intervals."""
         cells = self.cells[name]
         coded = pa.types.is_dictionary(cells.type)
         if (kind := _simple_type(cells.type.value_type if coded else cells.type)) is not None:
             with suppress(pa.ArrowException):
+                # pyarrow reads a category of periods from its own files as nonsense.
+                cells.validate()
                 if coded:
                     decoded = (c.dictionary.cast(kind).take(c.indices) for c in cells.chunks)
                     cells = pa.chunked_array(decoded, kind)
@@ -82,6 +88,12 @@ class Table:
             f"Column {name!r} of {self.origin.name} holds {cells.type}, not numbers or text. "
             "Convert it, or leave it out with --ignore."
         )
+
+    def quantity(self, name: str) -> Quantity | None:
+        kind = self.cells[name].type
+        if pa.types.is_duration(getattr(kind, "value_type", kind)):
+            return "duration"
+        return "period" if hasattr(kind, "freq") else self.origin.quantities.get(name)
 
     def find(self, wanted: str, role: str = "column", by_position: bool = False) -> str:
         """The column that the user means by `wanted`."""
@@ -108,8 +120,8 @@ class Table:
                 f" It has no header, so its columns are {self.names[0]} to {self.names[-1]}."
                 " Give a position (-1 is the last), or pass --header."
             )
-        if len(self.names) == 1:
-            return f" Its one column is {listed(self.names)}; --delimiter sets the separator."
+        if len(self.names) == 1 or (len(self.names) == 2 and "," in self.names[0]):
+            return f" It has only {listed(self.names)}; --delimiter sets the separator."
         return suggestion(wanted, self.names) or f" Its columns are {listed(self.names, 8)}."
 
     def is_filled(self, name: str) -> bool:
@@ -152,13 +164,18 @@ def is_position(text: str) -> bool:
     return text.removeprefix("-").isdecimal()
 
 
+def is_pandas_type(kind: pa.DataType) -> bool:
+    return getattr(kind, "extension_name", "").startswith("pandas.")
+
+
 def _simple_type(kind: pa.DataType) -> pa.DataType | None:
     is_a = pa.types
-    if is_a.is_nested(kind):
+    if is_a.is_nested(kind) and not is_pandas_type(kind):
         return None
     if is_a.is_float16(kind):
         return pa.float32()
     if is_a.is_decimal(kind) or is_a.is_null(kind):
         return pa.float64()
-    kept = (is_a.is_integer, is_a.is_floating, is_a.is_boolean, is_a.is_timestamp, is_a.is_date)
-    return kind if any(test(kind) for test in (*kept, is_a.is_duration)) else pa.string()
+    kept = (is_a.is_integer, is_a.is_floating, is_a.is_boolean, is_pandas_type)
+    timed = (is_a.is_timestamp, is_a.is_date, is_a.is_duration)
+    return kind if any(test(kind) for test in (*kept, *timed)) else pa.string()

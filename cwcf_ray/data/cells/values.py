@@ -1,8 +1,10 @@
 """One raw value to the number that a policy reads. Services use this, so it stays light."""
 
 import math
+import re
 import reprlib
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
@@ -21,18 +23,37 @@ LARGEST = float(np.finfo(np.float32).max)
 
 def convert(column: Column, raw: Any) -> float:
     """NaN if `raw` is missing, and UNSEEN for a category that training never saw."""
-    if type(raw) is float and column.kind == "numeric" and not column.date_format:
+    if type(raw) is float and takes_numbers(column):
         value = checked(column, raw)
     else:
-        raw = _plain(raw)
+        raw = _plain(column, raw)
         if raw is None:
             return math.nan
         value = _code(column, raw) if column.kind == "categorical" else _number(column, raw)
     if value is None:
-        needed = "a date" if column.date_format else "a finite number"
-        needed = "one value" if column.kind == "categorical" else needed
-        raise CwcfError(f"Column {column.name!r} needs {needed}, not {reprlib.repr(raw)}.")
-    return value
+        finite = "finite " * takes_numbers(column)
+        wanted = "one value" if column.kind == "categorical" else f"a {finite}{needed(column)}"
+        raise CwcfError(f"Column {column.name!r} needs {wanted}, not {reprlib.repr(raw)}.")
+    return value - column.offset
+
+
+def needed(column: Column, plural: str = "") -> str:
+    if column.quantity == "duration":
+        return f"duration{plural} such as 1:30:00"
+    noun = "date" if column.date_format else f"period[{column.unit}] value"
+    return ("number" if takes_numbers(column) else noun) + plural
+
+
+def takes_numbers(column: Column) -> bool:
+    """Among dates or durations, a bare number could count days or seconds, and from any year."""
+    timed = column.date_format or column.quantity in ("duration", "period")
+    return column.kind == "numeric" and not timed
+
+
+def takes_durations(column: Column) -> bool:
+    """Whether its numbers are seconds, or may be."""
+    unstated = column.quantity is None and not column.unit and not column.date_format
+    return unstated or column.quantity == "duration" or column.unit in ("s", "sec", "seconds")
 
 
 def far_out(column: Column, values: Any) -> Any:
@@ -48,7 +69,7 @@ def find_label(classes: Sequence[Label], raw: Any) -> int | None:
     """The position of the class that `raw` spells, if there is one."""
     if isinstance(raw, str) and raw in classes:
         return classes.index(raw)
-    return _find(tuple(spellings.as_text(label) for label in classes), spellings.as_text(raw))
+    return _find(tuple(map(spellings.written, classes)), spellings.as_text(raw))
 
 
 def keeping_nulls(values: Any) -> Any:
@@ -87,18 +108,34 @@ def from_text(column: Column, text: str, mark: Mark) -> float | None:
         value: float | None = spellings.days(text, column.date_format)
         value = spellings.days(text) if value != value else value
         value = None if value != value else value
+    elif column.quantity == "duration":
+        value = spellings.seconds(text)
+    elif column.quantity == "period":
+        value = _period(text, column.unit)
     else:
         text = spellings.without_bound(text) if column.stray_text == "bound" else text
-        digits, unit = spellings.split_unit(text) if column.unit else (text, "")
-        value = spellings.number(digits, mark) if unit in ("", column.unit) else None
-        if value is None and (column.low, column.high) == (0, 1):
+        own = "%" if column.quantity == "fraction" else column.unit
+        digits, unit = spellings.split_unit(text) if own else (text, "")
+        value = spellings.number(digits, mark) if unit in ("", own) else None
+        if value and unit and column.quantity == "fraction":
+            value = float(Decimal(repr(value)) / 100)
+        if value is None and (column.low, column.high, column.offset) == (0, 1, 0):
             value = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}.get(text.lower())
     if value is None:
         return math.nan if column.stray_text == "missing" else None
     return checked(column, value)
 
 
-def _plain(raw: Any) -> Any:
+def _period(text: str, frequency: str) -> float | None:
+    import pandas as pd
+
+    with suppress(ValueError, OverflowError):
+        if str(period := pd.Period(text, frequency)) == text:
+            return float(period.ordinal)
+    return None
+
+
+def _plain(column: Column, raw: Any) -> Any:
     """Python's own type for a scalar of numpy, Arrow, torch or pandas; None if it is missing."""
     if isinstance(raw, np.datetime64 | np.timedelta64):
         raw = raw.astype(f"{raw.dtype.char}8[us]").item()
@@ -110,8 +147,11 @@ def _plain(raw: Any) -> Any:
         raw = raw.as_py()
     elif getattr(raw, "ndim", None) == 0:
         raw = raw.item()
-    if isinstance(raw, bytes):
-        return raw.decode(errors="replace")
+    kind = type(raw).__name__
+    if kind == "Period" and column.quantity is None and not column.date_format:
+        return raw.ordinal if all(map(str.isdigit, column.categories)) else str(raw)
+    if isinstance(raw, bytes | time) or kind in ("Period", "Interval"):
+        return spellings.written(raw)
     return None if isinstance(raw, float | Decimal) and math.isnan(raw) else raw
 
 
@@ -119,16 +159,13 @@ def _number(column: Column, raw: Any) -> float | None:
     if isinstance(raw, str):
         text = spellings.clean(raw)
         return from_text(column, text, _mark(column, text))
-    if column.date_format:
-        # A bare number could count days or seconds, from 1970 or from 1900.
-        return spellings.days(raw) if isinstance(raw, date) else None
-    if isinstance(raw, timedelta):
+    if isinstance(raw, date) and column.date_format:
+        return spellings.days(raw)
+    if isinstance(raw, timedelta) and takes_durations(column):
         return checked(column, raw.total_seconds())
-    if isinstance(raw, Real | Decimal):
-        try:
+    if isinstance(raw, Real | Decimal) and takes_numbers(column):
+        with suppress(OverflowError):
             return checked(column, float(raw))
-        except OverflowError:
-            return None
     return None
 
 
@@ -148,10 +185,10 @@ def _mark(column: Column, text: str) -> Mark:
 
 
 def _code(column: Column, raw: Any) -> float | None:
-    if not isinstance(raw, str | Real | Decimal | date | time | timedelta):
+    if not isinstance(raw, str | Real | Decimal | date | timedelta):
         return None
-    text = spellings.as_text(raw)
-    code = _positions(column.categories).get(text)
+    text, positions = spellings.as_text(raw), _positions(column.categories)
+    code = positions.get(spellings.written(raw), positions.get(text))
     if code is None and is_blank(column, text):
         return math.nan
     code = _find(column.categories, text) if code is None else code
@@ -187,6 +224,15 @@ def _loose_positions(names: tuple[str, ...]) -> dict[str | float, int | None]:
 
 
 def _loose(text: str) -> str | float:
+    """The value behind the many ways in which programs write one number, time or interval."""
+    if (value := spellings.seconds(text + ":00" * (text.count(":") == 1))) is not None:
+        return value
+    value = spellings.any_number(text.removesuffix("%"))
+    if value is None and not math.isnan(moment := spellings.days(text)):
+        return f"day {moment}"
     # A float can't tell longer codes apart.
-    value = spellings.any_number(text) if len(text) <= 15 else None
-    return text.casefold() if value is None else value
+    if value is None or not abs(value) < 1e15:
+        return re.sub(r"\.0(?=[,)\]])", "", text.casefold())
+    value /= 100 if text.endswith("%") else 1
+    is_float32 = value % 1 and math.isclose(value, np.float32(value), rel_tol=1e-14)
+    return float(str(np.float32(value)) if is_float32 else f"{value:.15g}")

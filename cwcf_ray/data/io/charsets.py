@@ -24,7 +24,7 @@ _BLOCK = 1 << 20
 
 def detect_encoding(location: Location, origin: Origin) -> str:
     candidates = [*_UNICODE, *([origin.code_page] if origin.code_page else _CODE_PAGES)]
-    matches = from_bytes(_sample(location), cp_isolation=candidates, threshold=9)
+    matches = from_bytes(_sample(location, origin), cp_isolation=candidates, threshold=9)
     readings = [
         (match.chaos - _ALLOWANCES.get(encoding, 0), encoding, match)
         for match in matches
@@ -47,13 +47,13 @@ def detect_encoding(location: Location, origin: Origin) -> str:
     return codecs.lookup(encoding).name
 
 
-def _sample(location: Location) -> bytes:
+def _sample(location: Location, origin: Origin) -> bytes:
     """The first block that is more than ASCII. The file may be larger than memory."""
-    with location.stream() as stream:
-        sample: bytes = stream.read(_BLOCK)
+    with location.stream(origin.name, lines=True) as stream:
+        sample = stream.read(_BLOCK)
         while sample.isascii() and (block := stream.read(_BLOCK)):
             sample = block
         # It must not end within a character.
-        while not sample[-1:].isascii() and (more := stream.read(4)):
-            sample += more
-    return sample
+        more = stream.read(_BLOCK)
+    ends = range(len(sample), len(whole := sample + more), 4)
+    return whole[: next((end for end in ends if whole[end - 1] < 128), len(whole))]

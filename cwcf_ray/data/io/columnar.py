@@ -1,10 +1,13 @@
 """Parquet and Arrow files, whose columns have types."""
 
+import base64
 import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 from pyarrow import fs
@@ -15,24 +18,24 @@ from cwcf_ray.data.cells.table import Origin, Table, name_columns
 from cwcf_ray.data.io.location import Location
 
 _BATCH_ROWS = 65_536
+# Arrow knows pandas' periods and intervals in a file only once it has met one.
+pa.array(pd.PeriodIndex([], freq="D"))
 
 
 def read_parquet(location: Location, origin: Origin) -> Iterator[Table]:
     with pyarrow.parquet.ParquetFile(location.seekable(), pre_buffer=False) as file:
-        yield from typed_pieces(file.schema_arrow, file.iter_batches(_BATCH_ROWS), origin)
+        batches = _restored(file.iter_batches(_BATCH_ROWS), file.metadata)
+        yield from typed_pieces(file.schema_arrow, batches, origin)
 
 
-def read_arrow_file(location: Location, origin: Origin) -> Iterator[Table]:
-    with location.seekable() as file:
-        reader = pa.ipc.open_file(file)
-        batches = map(reader.get_batch, range(reader.num_record_batches))
+def read_arrow(location: Location, origin: Origin, is_stream: bool) -> Iterator[Table]:
+    with location.stream(origin.name) if is_stream else location.seekable() as file:
+        try:
+            reader = (pa.ipc.open_stream if is_stream else pa.ipc.open_file)(file)
+        except TypeError:
+            raise OSError("pyarrow can't open a category of intervals. Save it as text") from None
+        batches = reader if is_stream else map(reader.get_batch, range(reader.num_record_batches))
         yield from typed_pieces(reader.schema, batches, origin)
-
-
-def read_arrow_stream(location: Location, origin: Origin) -> Iterator[Table]:
-    with location.stream() as stream:
-        reader = pa.ipc.open_stream(stream)
-        yield from typed_pieces(reader.schema, reader, origin)
 
 
 def read_parquet_folder(location: Location, origin: Origin) -> Iterator[Table]:
@@ -63,7 +66,20 @@ def read_parquet_folder(location: Location, origin: Origin) -> Iterator[Table]:
     # The whole dataset's scanner reads far ahead, so its memory would grow with the folder.
     options = {"batch_size": _BATCH_ROWS, "batch_readahead": 0, "use_threads": False}
     parts = (fragment.to_batches(schema, **options) for fragment in whole.get_fragments())
-    yield from typed_pieces(schema, itertools.chain.from_iterable(parts), origin)
+    batches = _restored(itertools.chain.from_iterable(parts), next(whole.get_fragments()).metadata)
+    yield from typed_pieces(schema, batches, origin)
+
+
+def _restored(batches: Iterable[pa.RecordBatch], metadata: Any) -> Iterator[pa.RecordBatch]:
+    """pyarrow gives back only the categories of text, though the file's schema has them all."""
+    stored = base64.b64decode((metadata.metadata or {}).get(b"ARROW:schema", b""))
+    fields = pa.ipc.read_schema(pa.py_buffer(stored)) if stored else []
+    kinds = {f.name: f.type.value_type for f in fields if pa.types.is_dictionary(f.type)}
+    for batch in batches:
+        for at, name in enumerate(batch.schema.names):
+            if name in kinds and not pa.types.is_dictionary(batch[at].type):
+                batch = batch.set_column(at, name, batch[at].cast(kinds[name]).dictionary_encode())
+        yield batch
 
 
 def typed_pieces(

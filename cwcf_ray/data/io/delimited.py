@@ -26,7 +26,7 @@ from cwcf_ray.settings.problem import FileSettings
 _DELIMITERS = "\t;|,"
 # Characters. A wide table gets more, since each column of each block has a fixed cost.
 _BLOCK, _BLOCK_PER_COLUMN = 1 << 20, 1 << 13
-_LONGEST_CELL = 1 << 22
+_LONGEST_CELL = _HEAD = 1 << 22
 # A row of this is added to each block. It is swallowed if the block ends inside quotes.
 _END = "\x1e"
 
@@ -55,48 +55,62 @@ def _pieces(
     origin: Origin,
 ) -> Iterator[Table]:
     skipped = settings.skip_rows or 0
-    with _open(location, encoding) as file:
-        lines = list(itertools.islice(file, skipped, skipped + HEAD_ROWS))
+    with _open(location, encoding, origin) as file:
+        lines = list(itertools.islice(file, skipped, skipped + 1))
+        while len(lines) < HEAD_ROWS and sum(map(len, lines)) < _HEAD and (line := file.readline()):
+            lines.append(line)
     if lines and lines[0].lstrip().startswith(('{"', "[{", "<?xml", "<!DOCTYPE", "<html")):
         raise CwcfError(f"{origin.name} holds JSON or markup. Save it as CSV or Parquet.")
     declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None
     if declared:
         lines, skipped = lines[1:], skipped + 1
-    delimiter = settings.delimiter or (declared[1] if declared else _detect_delimiter(lines))
+    delimiter = settings.delimiter or (
+        declared[1] if declared else _detect_delimiter(lines, origin)
+    )
     origin.delimiter = delimiter
 
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     head = [(row, reader.line_num) for row in reader]
-    header = find_header([row for row, _ in head], settings, expected, origin)
+    quoted = all(line.startswith('"') for line in lines[-2:])
+    header = find_header([row for row, _ in head], settings, expected, origin, quoted)
     skipped += head[header.start - 1][1] if header.start else 0
     last = lines[head[header.start][1] - 1] if header.start < len(head) else ""
     spaced = 0 < last.count(delimiter + " ") >= last.count(delimiter) - 1
     yield text_table(origin, header.names, [], [])
-    with _open(location, encoding) as file:
+    with _open(location, encoding, origin) as file:
         for _ in itertools.islice(file, skipped):
             pass
         yield from Body(origin, header.names, delimiter, spaced).read(file, skipped + 1)
 
 
-def _open(location: Location, encoding: str) -> io.TextIOWrapper:
+def _open(location: Location, encoding: str, origin: Origin) -> io.TextIOWrapper:
     encoding = "utf-8-sig" if encoding == "utf-8" else encoding
-    return io.TextIOWrapper(location.stream(), encoding, newline="")
+    return io.TextIOWrapper(location.stream(origin.name, lines=True), encoding, newline="")
 
 
-def _detect_delimiter(lines: list[str]) -> str:
-    def agreement(delimiter: str) -> int:
+def _detect_delimiter(lines: list[str], origin: Origin) -> str:
+    def agreement(delimiter: str) -> tuple[int, int]:
+        """How many rows have the usual width, and that width."""
         rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         try:
             widths = Counter(len(row) for row in rows if not is_filler(row))
         except csv.Error:
-            return 0
+            return 0, 0
         width, count = max(widths.items(), key=lambda entry: entry[::-1], default=(0, 0))
-        return count if width > 1 else 0
+        return (count, width) if width > 1 else (0, 0)
 
-    best = max(_DELIMITERS, key=agreement)
-    if agreement(best):
+    found = {delimiter: agreement(delimiter) for delimiter in _DELIMITERS}
+    best = max(found, key=lambda delimiter: found[delimiter][0])
+    if found[best][1] == 2 and found[","] > (found[best][0], 3):
+        raise CwcfError(
+            f"Each row of {origin.name} has one {best!r} among commas. "
+            "Say which separates the cells with --delimiter."
+        )
+    if found[best][0]:
         return best
-    return " " if agreement(" ") == sum(bool(line.strip()) for line in lines) > 1 else ","
+    # R's header is one name short.
+    filled = [line for line in lines if line.strip()]
+    return " " if agreement(" ")[0] >= max(2, len(filled) - (len(filled) > 3)) else ","
 
 
 @dataclass(frozen=True)

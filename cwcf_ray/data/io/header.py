@@ -13,6 +13,7 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted, shorten
 from cwcf_ray.data.cells.spellings import clean, fold, is_missing, is_quantity
 from cwcf_ray.data.cells.table import Origin, Table, name_columns
+from cwcf_ray.data.schema import MOST_COLUMNS
 from cwcf_ray.settings.problem import FileSettings
 
 _Row = Sequence[str]
@@ -32,13 +33,21 @@ class Header:
 
 
 def find_header(
-    head: Sequence[_Row], settings: FileSettings, expected: Collection[str], origin: Origin
+    head: Sequence[_Row],
+    settings: FileSettings,
+    expected: Collection[str],
+    origin: Origin,
+    quoted: bool = False,
 ) -> Header:
-    """`expected` are names that the header probably holds."""
+    """`expected` are names that the header probably holds. `quoted` rows start with a quote."""
+    if (widest := max(map(len, head), default=0)) > 5 * MOST_COLUMNS:
+        raise CwcfError(
+            f"{origin.name} has a row of {widest:,} cells, and the limit is {5 * MOST_COLUMNS:,}."
+        )
     rows = {at: [clean(c) for c in row] for at, row in enumerate(head) if not is_filler(row)}
     if not rows:
-        below = " below the rows skipped" if settings.skip_rows else ""
-        raise CwcfError(f"There is no table in {origin.name}: it is empty{below}.")
+        where = " below the rows skipped" if settings.skip_rows else ""
+        raise CwcfError(f"There is no table in {origin.name}: it is empty{where}.")
     body = list(rows.values())[len(rows) // 2 :]
     width = Counter(map(len, reversed(body))).most_common(1)[0][0]
     numeric = _numeric_columns(body, width)
@@ -60,21 +69,25 @@ def find_header(
             )
         return Header(name_columns([""] * width, origin), top)
 
-    header = rows[top]
+    header, below = rows[top], {at: row for at, row in rows.items() if at > top}
     if len(header) < width and any(any(row[len(header) :]) for row in body if len(row) == width):
-        raise CwcfError(
-            f"The header of {origin.name} has {counted(len(header), 'name')}, but its rows have "
-            f"{width} cells. Name every column, and quote any value that holds the separator."
-        )
+        if len(header) < width - 1 or not _are_row_names([r[0] for r in below.values()], quoted):
+            raise CwcfError(
+                f"The header of {origin.name} has {counted(len(header), 'name')}, but its rows "
+                f"have {width} cells. Name every column, and quote values that hold the separator."
+            )
+        origin.note(f"The header of {origin.name} is one short, so the first column is row names.")
+        header = ["", *header]
     if len(header) < width or not any(header[width:]):
         header = (header + [""] * width)[:width]
-    below_header = next((at for at in rows if at > top), None)
-    if below_header is not None and _is_units(rows[below_header], numeric):
+    if below and settings.units_row:
+        top = min(below)
+    elif below and settings.units_row is None and _is_units([*below.values()], numeric, origin):
+        top = min(below)
         origin.note(
             f"Skipped the row under the header of {origin.name}, as it seems to hold units: "
-            f"{_show(rows[below_header])}."
+            f"{_show(rows[top])}. If it is a case, pass --no-units-row."
         )
-        top = below_header
     return Header(name_columns(header, origin), top + 1)
 
 
@@ -163,11 +176,26 @@ def _is_title(row: _Row, numeric: list[int]) -> bool:
     return not any(is_quantity(row[position]) for position in numeric if position < len(row))
 
 
-def _is_units(row: _Row, numeric: list[int]) -> bool:
+def _is_units(rows: list[list[str]], numeric: list[int], origin: Origin) -> bool:
+    """Whether the first row has words or dashes above numbers, and nothing that a case would."""
+    row = rows[0]
+    recurs = [
+        any(other[at : at + 1] == [cell] for other in rows[1:]) for at, cell in enumerate(row)
+    ]
+    if origin.codes.intersection(map(fold, row)) or not _is_title(row, numeric):
+        return False
+    filled = [at for at, cell in enumerate(row) if cell.strip("-–—:")]
+    if not filled:
+        return len(rows) > 1 and not all(recurs)
     words = _words(row, numeric)
-    only_there = len(words) == sum(map(bool, row)) < len(row)
-    enough = len(words) >= max(2, len(numeric) / 3) or only_there
-    return enough and _is_title(row, numeric)
+    enough = len(words) >= max(2, len(numeric) / 3) or len(words) == len(filled) < len(row)
+    return enough and not any(recurs[at] and not is_missing(row[at]) for at in filled)
+
+
+def _are_row_names(cells: list[str], quoted: bool) -> bool:
+    """R leaves them out of the header. Unquoted numbers must rise, or they may be a feature's."""
+    rising = all(map(str.isdecimal, cells)) and cells == sorted(cells, key=int)
+    return len(set(cells)) == len(cells) and (quoted or rising or not any(map(is_quantity, cells)))
 
 
 def _without_empty_rows(piece: Table) -> Table:

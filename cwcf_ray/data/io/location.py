@@ -1,8 +1,10 @@
 """A file or folder, on this machine or in a bucket."""
 
+import io
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 from pyarrow import fs
@@ -15,6 +17,9 @@ _COMPRESSIONS = {
     **{b"BZh%d1AY" % level: "bz2" for level in range(1, 10)},
     b"\x28\xb5\x2f\xfd": "zstd",
 }
+_LONGEST_LINE = 1 << 23
+# Past this many bytes, nothing may unpack to more than this many times its size.
+_UNCHECKED, _GROWTH = 1 << 28, 500
 
 
 @dataclass(frozen=True)
@@ -29,13 +34,42 @@ class Location:
             return pa.OSFile(os.fsencode(self.path))
         return self.filesystem.open_input_file(self.path)
 
-    def stream(self) -> pa.NativeFile:
+    def stream(self, name: str, lines: bool = False) -> io.BufferedReader:
         """The bytes, unpacked if they are compressed, whatever the file is called."""
-        file = self.seekable()
+        return io.BufferedReader(_Unpacked(self.seekable(), name, lines), 1 << 16)
+
+
+class _Unpacked(io.RawIOBase):
+    """Refuses a small file that would fill the memory, before it does."""
+
+    def __init__(self, file: pa.NativeFile, name: str, lines: bool) -> None:
         start = file.read(8)
         file.seek(0)
-        packed = [name for magic, name in _COMPRESSIONS.items() if start.startswith(magic)]
-        return pa.CompressedInputStream(file, packed[0]) if packed else file
+        packed = [kind for magic, kind in _COMPRESSIONS.items() if start.startswith(magic)]
+        self._stream = pa.CompressedInputStream(file, packed[0]) if packed else file
+        self._file, self._name, self._lines, self._size, self._line = file, name, lines, 0, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        block = self._stream.read(min(len(buffer), 1 << 20))
+        buffer[: len(block)] = block
+        end = max(block.rfind(b"\n"), block.rfind(b"\r"))
+        self._size += len(block)
+        self._line = len(block) - end - 1 if end >= 0 else self._line + len(block)
+        if self._lines and self._line > _LONGEST_LINE:
+            raise CwcfError(f"{self._name} has a line longer than the limit of 8 MiB.")
+        check_growth(self._name, self._file.tell(), self._size)
+        return len(block)
+
+
+def check_growth(name: str, packed: int, unpacked: int) -> None:
+    if unpacked > max(_UNCHECKED, _GROWTH * packed):
+        raise CwcfError(
+            f"{name} unpacks to over {_GROWTH} times its size, which is the limit. "
+            "If it really is a table, save it as plain CSV or as Parquet."
+        )
 
 
 def locate(text: str) -> Location:

@@ -1,6 +1,7 @@
 """Any table, whole or in pieces. A file's kind is told by its content, not its name."""
 
 import os
+import re
 from collections.abc import Collection, Generator, Iterator
 from typing import Any
 
@@ -8,9 +9,22 @@ import pyarrow as pa
 
 from cwcf_ray.core.errors import CwcfError, one_line
 from cwcf_ray.core.text import shorten
+from cwcf_ray.data.cells.spellings import fold
 from cwcf_ray.data.cells.table import Origin, Table, join
 from cwcf_ray.data.io.location import locate
 from cwcf_ray.settings.problem import FileSettings
+
+# Files that are taken for tables, by how they start.
+_NOT_READ = {
+    "an ARFF file": rb"(?i)(\xef\xbb\xbf)?(\s|%[^\r\n]*+)*+@relation\s",
+    "a SAS file": rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}",
+    "an SPSS file": rb"\$FL[23]@",
+    "a Stata file": rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01\0",
+    "an R data file": rb"(RDX[23]\n)?X\n\0\0\0",
+    "an SQLite database": rb"SQLite format 3\0",
+    "an HDF5, MATLAB, numpy or pickle file": rb"\x89HDF|MATLAB \d|\x93NUMPY|\x80[\x02-\x05]",
+    "an xz, 7z or RAR archive": rb"\xfd7zXZ|7z\xbc\xaf|Rar!\x1a",
+}
 
 
 def read_table(
@@ -24,6 +38,7 @@ def read_pieces(
     settings: FileSettings | None = None,
     expected: Collection[str] = (),
     code_page: str | None = None,
+    codes: Collection[str] = (),
 ) -> Generator[Table, None, None]:
     """At least one piece of a path or a table in memory. `expected` names help find the header."""
     settings = settings or FileSettings()
@@ -33,12 +48,14 @@ def read_pieces(
         yield from_memory(source, Origin("the table", decimal=settings.decimal))
         return
     origin = Origin(repr(os.fspath(source)), decimal=settings.decimal, code_page=code_page)
+    codes = [*codes, *(entry.split("=")[-1] for entry in getattr(settings, "missing", ()))]
+    origin.codes = frozenset(map(fold, codes)) - {""}
     try:
         yield from _read_file(os.fspath(source), settings, expected, origin)
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, MemoryError, pa.ArrowException) as error:
         code = getattr(error, "errno", None)
         reason = os.strerror(code) if code else shorten(one_line(error), 200)
-        raise CwcfError(f"Can't read {origin.name}: {reason}.") from None
+        raise CwcfError(f"Can't read {origin.name}: {reason or 'out of memory'}.") from None
 
 
 def _read_file(
@@ -49,14 +66,15 @@ def _read_file(
     location = locate(path)
     if location.is_folder:
         return columnar.read_parquet_folder(location, origin)
-    with location.stream() as stream:
-        start = stream.read(8)
-    if start.startswith(b"PAR1") and not start[4:].decode("latin-1").isprintable():
+    with location.stream(origin.name) as stream:
+        start = stream.read(1 << 18)
+    if start.startswith(b"PAR1") and not start[4:8].decode("latin-1").isprintable():
         return columnar.read_parquet(location, origin)
-    if start.startswith(b"ARROW1\0"):
-        return columnar.read_arrow_file(location, origin)
-    if start.startswith(b"\xff\xff\xff\xff"):
-        return columnar.read_arrow_stream(location, origin)
+    if start.startswith((b"ARROW1\0", b"\xff\xff\xff\xff")):
+        return columnar.read_arrow(location, origin, is_stream=start[0] == 0xFF)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return workbook.read_workbook(location, settings, expected, origin)
+    for kind, pattern in _NOT_READ.items():
+        if re.match(pattern, start) and not settings.skip_rows:
+            raise CwcfError(f"{origin.name} is {kind}, which can't be read. Save it as CSV.")
     return delimited.read_delimited(location, settings, expected, origin)

@@ -1,5 +1,6 @@
 """Warnings about tables that will train, but mislead."""
 
+import math
 import re
 from collections.abc import Iterator
 
@@ -34,12 +35,14 @@ def warnings(data: Dataset) -> list[str]:
 
 def _balanced_sample(rows: Rows) -> Rows:
     """Shuffled rows, with common classes thinned so that rare ones count."""
-    order = np.random.default_rng(0).permutation(len(rows))
+    random = np.random.default_rng(0)
+    order = random.permutation(len(rows))
     labels = rows.labels[order]
     classes = np.flatnonzero(np.bincount(labels))
     most = max(_SAMPLE // len(classes), _ENOUGH)
     kept = np.concatenate([np.flatnonzero(labels == label)[:most] for label in classes])
-    return rows.take(order[np.sort(kept)])
+    # In their first order, a rare class's rows would come last, and so lie together in any tie.
+    return rows.take(random.permutation(order[kept]))
 
 
 def _small_classes(data: Dataset) -> Iterator[str]:
@@ -70,6 +73,9 @@ def _dates(data: Dataset) -> Iterator[str]:
 
 def _useless_columns(data: Dataset, sample: Rows) -> Iterator[str]:
     constant, identifiers, leaks = [], [], []
+    # In few rows, one of many columns sorts the classes by chance.
+    orders = math.lgamma(len(sample) + 1) - sum(map(math.lgamma, np.bincount(sample.labels) + 1))
+    telling = orders > math.log(1000 * len(sample) * len(data.schema.columns))
     by_column = np.ascontiguousarray(sample.values.T)
     for at, (column, values) in enumerate(zip(data.schema.columns, by_column, strict=True)):
         if _is_constant(column, data.train.values[:, at]):
@@ -77,7 +83,7 @@ def _useless_columns(data: Dataset, sample: Rows) -> Iterator[str]:
         elif len(sample) >= _ENOUGH:
             if _is_identifier(column, values, len(data.train)):
                 identifiers.append(column.name)
-            if _gives_label_away(values, sample.labels):
+            if telling and _gives_label_away(values, sample.labels):
                 leaks.append(column.name)
     if constant:
         yield f"The same in every training row, so of no use: {listed(constant)}."
@@ -125,7 +131,7 @@ def _gives_label_away(values: Floats, labels: Ints) -> bool:
 def _sentinels(data: Dataset) -> Iterator[str]:
     found: dict[int, list[str]] = {}
     for at, column in enumerate(data.schema.columns):
-        for code in _SENTINELS.intersection((column.low, column.high)):
+        for code in _SENTINELS.intersection(() if column.offset else (column.low, column.high)):
             values = data.train.values[:, at]
             rest = values[(values != code) & ~np.isnan(values)].astype(np.float64)
             if len(rest) and np.abs(rest - code).min() > min(np.ptp(rest), abs(code)) / 2:

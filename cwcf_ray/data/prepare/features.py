@@ -38,7 +38,9 @@ def read_features(
     values = np.empty((len(names), len(table)), np.float32)
     for name in names:
         codes = (*everywhere, *by_column.get(name, ()))
-        column = Column(name=name, missing_codes=codes, stray_text=settings.stray_text)
+        column = Column(
+            name=name, missing_codes=codes, stray_text=settings.stray_text, quantity="plain"
+        )
         kind = kinds.detect_kind(table, column, settings.date_format)
         if name not in numeric and name not in categorical:
             reason = DATE if kind == "date" else _why_not_a_feature(table, name)
@@ -46,11 +48,16 @@ def read_features(
                 left_out[name] = reason
                 continue
         if name in categorical or (kind == "categorical" and name not in numeric):
-            column, numbers = kinds.read_categorical(table, column, train, settings.not_missing)
+            stated = name in categorical
+            column, numbers = kinds.read_categorical(
+                table, column, train, settings.not_missing, stated
+            )
         elif kind == "date":
             column, numbers = kinds.read_dates(table, column, settings.date_format)
         else:
             column, numbers = kinds.read_numeric(table, column)
+        if column.kind == "numeric" and (offset := _offset(table, name, numbers[train])):
+            column, numbers = column.model_copy(update={"offset": offset}), numbers - offset
         values[len(columns)] = numbers
         columns.append(_with_range(column, values[len(columns)][train]))
     if not columns:
@@ -93,6 +100,29 @@ def _why_not_a_feature(table: Table, name: str) -> str | None:
             )
             return "a split column that is not used"
     return None
+
+
+def _offset(table: Table, name: str, numbers: Floats) -> float:
+    """A middle value, if float32 would round different numbers alike unless it is taken away."""
+    numbers = numbers[~np.isnan(numbers)]
+    sample = np.unique(numbers[:: len(numbers) // 1000 + 1])
+    middle = float(sample[len(sample) // 2]) if len(sample) else 0.0
+    step = float(np.spacing(np.float32(abs(middle))))
+    is_coarse = middle and np.median(np.abs(sample - middle)) < 1000 * step
+    if not is_coarse and step <= 1:
+        return 0.0
+    distinct = np.unique(numbers)
+    # 0.1 + 0.2 is not another number than 0.3.
+    count = 1 + (np.diff(distinct) >= min(1, 1e-12 * abs(middle))).sum()
+    before, after = (len(np.unique((distinct - at).astype(np.float32))) for at in (0, middle))
+    helps = before < min(count, after) and (is_coarse or after == len(distinct))
+    too_long = abs(middle) > 2**53 and np.ptp(distinct) < 1000 * np.spacing(abs(middle))
+    if too_long or (after if helps else before) < min(0.9 * count, 1000):
+        table.origin.note(
+            f"Some numbers in column {name!r} have too many digits to be told apart. "
+            "Take away what they share, or if they are codes, pass --categorical."
+        )
+    return middle if helps else 0.0
 
 
 def _with_range(column: Column, train: Floats) -> Column:

@@ -11,9 +11,9 @@ import pyarrow as pa
 from cwcf_ray.core.arrays import Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted, joined, listed
-from cwcf_ray.data.cells.conversion import distinct_texts, shared_texts
+from cwcf_ray.data.cells.conversion import distinct_texts
 from cwcf_ray.data.cells.kinds import real_values
-from cwcf_ray.data.cells.spellings import any_number
+from cwcf_ray.data.cells.spellings import any_number, as_text, match_name, split_names
 from cwcf_ray.data.cells.table import Table
 from cwcf_ray.data.cells.values import keeping_nulls
 from cwcf_ray.data.prepare.partition import PARTS
@@ -21,17 +21,20 @@ from cwcf_ray.data.schema import BOOLEAN, MOST_CLASSES, Column, Label
 from cwcf_ray.settings.problem import TableSettings
 
 BLANK = -1
-MIXED_LABELS = "The labels must be all text or all numbers, and none missing."
 
 
 def read_labels(
     columns: Sequence[pa.ChunkedArray], column: Column, settings: TableSettings, notes: list[str]
 ) -> tuple[tuple[Label, ...], Ints]:
     """The sorted classes, and each row's position among them, or BLANK."""
-    codes, texts = shared_texts(columns)
+    codes, texts = distinct_texts(*columns, apart=True)
+    has_words = any(any_number(text) is None for text in real_values(texts, column, ()))
+    if not has_words and not match_name(
+        column.name, split_names(settings.categorical, [column.name])
+    ):
+        codes, texts = distinct_texts(*columns)
     counts = dict(zip(texts, np.bincount(codes, minlength=len(texts)).tolist(), strict=True))
     # "None" is a usual name for a class of text, such as no disease.
-    has_words = any(any_number(text) is None for text in real_values(texts, column, ()))
     nones = [text for text in texts if text.lower() in ("none", "nil") and has_words]
     real = real_values(texts, column, (*settings.not_missing, *nones))
     _check_count(real, column.name, len(codes))
@@ -62,19 +65,29 @@ def read_labels(
 
 def given_labels(labels: Any) -> tuple[tuple[Label, ...], Ints]:
     """Labels passed beside a table keep their own values."""
-    array = np.asarray(keeping_nulls(labels))
+    array = label_array(labels)
     array = array[:, 0] if array.shape[1:] == (1,) else array
     if array.ndim != 1:
         raise CwcfError(f"There must be one label for each row, not an array of {array.shape}.")
-    try:
-        distinct, codes = np.unique(array, return_inverse=True)
-    except TypeError:
-        raise CwcfError(MIXED_LABELS) from None
+    distinct, codes = np.unique(array, return_inverse=True)
     classes = [label.item() if isinstance(label, np.generic) else label for label in distinct]
-    if not all(isinstance(label, Label) and label == label for label in classes):
-        raise CwcfError(MIXED_LABELS)
     _check_count(classes, "y", len(codes))
     return tuple(classes), codes
+
+
+def label_array(labels: Any) -> Any:
+    array = np.asarray(keeping_nulls(labels))
+    kinds = set(map(type, array.flat)) if array.dtype == object else {array.dtype.type}
+    families = {np.dtype(kind).kind if not issubclass(kind, str) else "U" for kind in kinds}
+    if not (families <= set("biufc") or families == {"U"}) or (array != array).any():
+        found = sorted(kind.__name__.rstrip("_") for kind in kinds)
+        raise CwcfError(
+            "The labels must be all text or all numbers, and none missing (NaN), but they are "
+            f"{joined(found)}. Convert them, as with astype(str), or leave the blank ones out."
+        )
+    return (
+        np.array(array.tolist()) if array.dtype == object and families in ({"b"}, {"i"}) else array
+    )
 
 
 def likely_label(table: Table) -> str | None:
@@ -97,7 +110,7 @@ def near_duplicates(texts: Sequence[str]) -> list[list[str]]:
 
 def loose_label(text: str) -> str:
     # A sign or a decimal point changes the meaning: A+ and A-, 1.5 and 15.
-    return re.sub(r"[\s_'\"]|(?<=[^\W\d])[-.](?=\w)|[.,;!]$", "", text.casefold()) or text
+    return re.sub(r"[\s_'\"]|(?<=[^\W\d])[-.](?=\w)|[.,;!]$", "", as_text(text).casefold()) or text
 
 
 def with_counts(counts: dict[Any, int]) -> str:

@@ -1,5 +1,6 @@
 """New rows for a trained policy: matched to its schema by name, and converted as in training."""
 
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -50,9 +51,9 @@ def read_batches(
     expected = [column.name for column in schema.columns]
     # Wide tables get fewer rows, so that a batch's size is bounded too.
     size = max(1, min(batch_rows, 4_000_000 // len(expected)))
-    said = 0
-    for table in _resized(read_pieces(source, settings, expected), size):
-        table = with_names(table, _orders(schema))
+    said, codes = 0, {code for column in schema.columns for code in column.missing_codes}
+    for table in _resized(read_pieces(source, settings, expected, codes=codes), size):
+        table = _named(table, schema)
         values = conform(table, schema, optional)
         kept = {name: _original_text(table, table.find(name, by_position=True)) for name in keep}
         labels = None if label is None else _labels(table, label, schema)
@@ -65,7 +66,10 @@ def read_batches(
 
 def read_values(source: Any, schema: Schema) -> Floats:
     table = read_table(source, expected=[column.name for column in schema.columns])
-    return conform(with_names(table, _orders(schema)), schema)
+    values = conform(_named(table, schema), schema)
+    for note in table.origin.notes:
+        warnings.warn(note, stacklevel=2)
+    return values
 
 
 def column_names(
@@ -75,7 +79,7 @@ def column_names(
     expected = [column.name for column in schema.columns] if schema else []
     with closing(read_pieces(source, settings, expected)) as pieces:
         table = next(pieces)
-    return (with_names(table, _orders(schema)) if schema else table).names
+    return (_named(table, schema) if schema else table).names
 
 
 def conform(table: Table, schema: Schema, optional: Collection[str] = ()) -> Floats:
@@ -92,6 +96,12 @@ def conform(table: Table, schema: Schema, optional: Collection[str] = ()) -> Flo
     for at, column in enumerate(schema.columns):
         if len(table) and column.name not in optional and (name := found[column.name]):
             values[at] = convert_column(table, name, column)
+            percent = column.unit == "%" or table.quantity(name) == "fraction"
+            if percent and 0 < np.fmax.reduce(np.abs(values[at])) <= 1 < (column.high or 0) / 2:
+                table.origin.note(
+                    f"Column {name!r} of {table.origin.name} has no value above 1, and training's "
+                    f"reached {column.high:g}. Is one in percent and the other in fractions?"
+                )
     return np.ascontiguousarray(values.T)
 
 
@@ -131,9 +141,13 @@ def _note_empty_rows(table: Table) -> None:
         )
 
 
-def _orders(schema: Schema) -> list[Sequence[str]]:
+def _named(table: Table, schema: Schema) -> Table:
+    names = [column.name for column in schema.columns]
+    # pandas' 0, 1, 2 are names, not places, if training had them as names.
+    if not schema.positions and table.names[0] == "0" and set(names) & set(table.names):
+        table.origin.has_header = True
     unlabelled = [name for name in schema.positions if name != schema.label]
-    return [schema.positions, unlabelled, [column.name for column in schema.columns]]
+    return with_names(table, [schema.positions, unlabelled, names])
 
 
 def _resized(pieces: Iterator[Table], size: int) -> Iterator[Table]:
@@ -165,7 +179,7 @@ def _original_text(table: Table, name: str) -> pa.Array:
 
 def _labels(table: Table, wanted: str, schema: Schema) -> Ints:
     name = table.find(wanted, "label column", by_position=True)
-    codes, texts = distinct_texts(table.column(name))
+    codes, texts = distinct_texts(table.column(name), apart=True)
     loose = [loose_label(str(label)) for label in schema.classes]
     positions = []
     for code, text in enumerate(texts):

@@ -8,7 +8,7 @@ import pyarrow as pa
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted
-from cwcf_ray.data.cells.conversion import distinct_texts, shared_texts
+from cwcf_ray.data.cells.conversion import distinct_texts
 from cwcf_ray.data.cells.kinds import detect_kind, read_dates, read_numeric, real_values
 from cwcf_ray.data.cells.table import Table
 from cwcf_ray.data.dataset import PART_NAMES
@@ -38,7 +38,7 @@ def read_parts(table: Table, name: str) -> Ints:
 def read_groups(
     columns: Sequence[pa.ChunkedArray], name: str, settings: TableSettings, notes: list[str]
 ) -> Ints:
-    codes, texts = shared_texts(columns)
+    codes, texts = distinct_texts(*columns)
     real = set(real_values(texts, Column(name=name), settings.not_missing))
     blank = np.flatnonzero(np.array([text not in real for text in texts])[codes])
     if len(blank):
