@@ -1,5 +1,6 @@
 """A sweep from start to end: find its folder, train what that lacks, and report."""
 
+import json
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,8 @@ from cwcf_ray.settings.problem import PATH_FIELDS, ProblemSettings
 from cwcf_ray.storage.checkpoints import CHECKPOINTS, CheckpointFile
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.home import restore_home
-from cwcf_ray.storage.manifest import Manifest, default_folder, open_run
+from cwcf_ray.storage.manifest import MANIFEST, Manifest, default_folder, open_run
+from cwcf_ray.sweeps.corrections import explain_other_reading
 from cwcf_ray.sweeps.cross_validation import check_cross_validation
 from cwcf_ray.sweeps.settings import SweepSettings
 from cwcf_ray.sweeps.stored import RESOLVED, SETTINGS, store_settings
@@ -54,6 +56,7 @@ def run_sweep(
     name = f"{problem.data.name}-{settings.recipe}"
     folder = RunFolder(settings.out or default_folder(name, identity | unsettled))
     outputs = SETTINGS, RESOLVED, CHECKPOINTS, *OUTPUTS
+    _check_reading(folder, identity, problem)
     with open_run(folder, "sweep", identity, outputs) as manifest:
         run = Run(folder, manifest, partial(is_saved, folder), settings.cluster, console)
         keep_choices(settings, run)
@@ -95,6 +98,13 @@ def _load(settings: SweepSettings, data: Any, labels: Any) -> tuple[SweepSetting
         # Otherwise settings.json would name the default data set.
         settings = settings.model_copy(update={"data": "(a table in memory)"})
     return settings, problem
+
+
+def _check_reading(folder: RunFolder, identity: dict[str, Any], problem: Problem) -> None:
+    if folder.exists(MANIFEST):
+        found, wanted = Manifest.load(folder).identity, json.loads(json.dumps(identity))
+        if found != wanted and found | {DATA_HASH: wanted[DATA_HASH]} == wanted:
+            explain_other_reading(folder, problem.data.schema)
 
 
 def _specs(manifest: Manifest) -> dict[str, TrialSpec]:

@@ -128,7 +128,8 @@ def trained(source, kind):
     name = "x0" if getattr(source, "ndim", 0) == 2 and not hasattr(source, "columns") else "x"
     path = {"data": source} if hasattr(source, "exists") else {}
     labels = np.arange(ROWS) % 2
-    for options in ({}, {"categorical" if "category" in kind else "numeric": name}):
+    stated = {"categorical" if "category" in kind else "numeric": name}
+    for options in (stated,) if kind == "time of day" else ({}, stated):
         settings = ProblemSettings.parse(path | options)
         problem = load_problem(settings, data=None if path else source, labels=labels)
         # Dates are features only when they are named.

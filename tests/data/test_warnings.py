@@ -45,7 +45,7 @@ def test_ordinary_columns_draw_no_warning():
 
 def innocent_table(random):
     """Columns that know nothing of the label, and have no flaw."""
-    rows = int(random.choice([40, 100, 400, 2000, 8000]))
+    rows = int(random.choice([40, 100, 400, 2000, 8000, 60_000], p=[0.19] * 5 + [0.05]))
     shares = [[0.5, 0.5], [0.9, 0.1], [0.985, 0.015], [0.2] * 5][random.integers(4)]
     counts = np.maximum(np.round(np.array(shares) * rows), 10).astype(int)
     labels = np.repeat(np.arange(len(counts)), counts)

@@ -198,6 +198,19 @@ def test_the_same_command_and_the_saved_settings_find_the_run_finished(copy, mon
     assert sweep(config="sweep/settings.json", out="sweep", quiet=True).rows == again.rows
 
 
+def test_a_run_whose_table_is_now_read_otherwise_says_so_and_still_opens(copy):
+    # The release took these for the same truth values as before.
+    truths = next(name for name in TABLE if set(TABLE[name].dropna()) == {"yes", "no"})
+    codes = TABLE[truths].replace({"yes": "T", "no": "F"})
+    codes[codes.eq("F") & (codes.index % 2 == 0)] = "N"
+    table = pd.read_csv("clinic.csv", dtype=str, keep_default_na=False)
+    table.assign(**{truths: codes}).to_csv("clinic.csv", index=False)
+    with pytest.raises(cwcf_ray.CwcfError, match=f"how it read '{truths}'.*corrects how"):
+        sweep(config="sweep/settings.json", out="sweep", quiet=True)
+    assert_rebuilt(copy / "sweep", "frontier.csv")
+    assert Policy.load("sweep").classes
+
+
 def test_a_finished_sweep_extends(ray_cluster, copy):
     before = contents(copy / "sweep")
     result = sweep(config="sweep/settings.json", lambdas=[0.1], out="sweep", quiet=True)

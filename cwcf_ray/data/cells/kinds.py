@@ -39,15 +39,12 @@ def detect_kind(table: Table, column: Column, date_format: str | None) -> Kind:
     sample = _sample(cells, column)
     if sample and look_like_dates(list(sample), date_format):
         return "date"
-    times = _times(sample)
-    if declared or (_are_bands(sample, column) and not times):
+    if not declared and (times := _times(sample)):
+        # Anything else may be a time of day, such as a shift's.
+        long = any("day" in text or not 0 <= time < 86_400 for text, time in times.items())
+        return "numeric" if long or table.quantity(column.name) else "categorical"
+    if declared or _are_bands(sample, column):
         return "categorical"
-    if times:
-        # A few times of day are shifts or slots.
-        long = any("day" in text or time >= 86_400 for text, time in times.items())
-        return (
-            "numeric" if long or len(times) >= 20 or table.quantity(column.name) else "categorical"
-        )
     plain = {
         text for text in sample if spellings.any_number(spellings.without_bound(text)) is not None
     }
@@ -55,7 +52,8 @@ def detect_kind(table: Table, column: Column, date_format: str | None) -> Kind:
         return "numeric"
     quantities = [text for text in sample if text in plain or spellings.is_quantity(text)]
     # A few values such as "6 months" and "1 year" are categories; many are measurements.
-    varied = len(quantities) >= (10 if plain else 20) and 2 * len(quantities) > len(sample)
+    many = 1 if table.quantity(column.name) else 10 if plain else 20
+    varied = len(quantities) >= many and 2 * len(quantities) > len(sample)
     return "numeric" if varied or _unit(sample) else "categorical"
 
 
@@ -116,32 +114,25 @@ def real_values(texts: list[str], column: Column, not_missing: tuple[str, ...]) 
     """The texts that don't mean missing. Beside a "+", a "-" is a test's result."""
     kept = {*not_missing, "-"} if "+" in texts else set(not_missing)
     kept -= {"", *column.missing_codes}
-    return [
-        text
-        for text in texts
-        if text in kept or not values.is_blank(column, spellings.as_text(text))
-    ]
+    return [t for t in texts if t in kept or not values.is_blank(column, spellings.as_text(t))]
 
 
 def _are_truths(words: set[str]) -> bool:
     """A letter may be a code of its own, as N is beside T and F, unless it shortens the rest."""
-    sides = [
-        {word for word in words if spellings.TRUTH.get(word) is side} for side in (True, False)
-    ]
-    clash = any(len(a) == 1 and a != b[0] for side in sides for a in side for b in side)
-    both = all(sides) and words <= spellings.TRUTH.keys() and not clash
-    return both or (bool(words) and words <= set(BOOLEAN))
+    truths = {word: spellings.TRUTH.get(word) for word in words}
+    if set(truths.values()) != {False, True}:
+        return bool(words) and words <= set(BOOLEAN)
+    return all(a == b[0] for a in words for b in words if len(a) == 1 and truths[a] == truths[b])
 
 
 def _are_bands(sample: Counter[str], column: Column) -> bool:
-    """Whether texts such as "<100" and "100-500" outnumber those that are one number."""
-    bands = [text for text in sample if re.search(r"[<>≤≥].*\d|\d.*[-–<>≤≥+]", text)]
-    bands = [text for text in bands if spellings.any_number(spellings.split_unit(text)[0]) is None]
+    """Whether a few texts such as "<100" and "100-500" outnumber those that are one number."""
+    signed = filter(re.compile(r"^[^\d]{0,9}[<>≤≥].{0,9}\d|\d\D{0,9}[-–<>≤≥+]").search, sample)
+    bands = [text for text in signed if spellings.any_number(spellings.split_unit(text)[0]) is None]
     numbers = sum(map(spellings.is_quantity, sample.keys() - bands))
-    bounded = column.stray_text == "bound" and all(map(spellings.is_quantity, bands))
-    return 20 > len(bands) > numbers and not (
-        bounded or (numbers and column.stray_text != "refuse")
-    )
+    bounds = column.stray_text == "bound" and all(map(spellings.is_quantity, bands))
+    stated = bounds or (numbers and column.stray_text != "refuse")
+    return 20 > len(bands) > numbers and not stated
 
 
 def _times(sample: Counter[str]) -> dict[str, float]:

@@ -27,6 +27,7 @@ class Origin:
     # The columns that the header left blank.
     nameless: frozenset[str] = frozenset()
     delimiter: str | None = None
+    starts_quoted: bool = False
     # The one encoding that it may have besides Unicode's, if that is known.
     code_page: str | None = None
     # The user's codes for a missing value, which are no row of units.

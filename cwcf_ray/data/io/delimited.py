@@ -64,15 +64,13 @@ def _pieces(
     declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None
     if declared:
         lines, skipped = lines[1:], skipped + 1
-    delimiter = settings.delimiter or (
-        declared[1] if declared else _detect_delimiter(lines, origin)
-    )
-    origin.delimiter = delimiter
+    stated = settings.delimiter or (declared[1] if declared else None)
+    origin.delimiter = delimiter = stated or _detect_delimiter(lines, origin)
 
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     head = [(row, reader.line_num) for row in reader]
-    quoted = all(line.startswith('"') for line in lines[-2:])
-    header = find_header([row for row, _ in head], settings, expected, origin, quoted)
+    origin.starts_quoted = all(line.startswith('"') for line in lines[-2:])
+    header = find_header([row for row, _ in head], settings, expected, origin)
     skipped += head[header.start - 1][1] if header.start else 0
     last = lines[head[header.start][1] - 1] if header.start < len(head) else ""
     spaced = 0 < last.count(delimiter + " ") >= last.count(delimiter) - 1

@@ -13,7 +13,6 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted, shorten
 from cwcf_ray.data.cells.spellings import clean, fold, is_missing, is_quantity
 from cwcf_ray.data.cells.table import Origin, Table, name_columns
-from cwcf_ray.data.schema import MOST_COLUMNS
 from cwcf_ray.settings.problem import FileSettings
 
 _Row = Sequence[str]
@@ -22,6 +21,7 @@ _Rows = dict[int, list[str]]
 
 # How many rows the layout is judged on.
 HEAD_ROWS = 100
+_WIDEST = 50_000
 TOTAL = re.compile(r"((grand|sub) ?)?(totals?|totale|totaal|sum|summe|gesamt):?")
 
 
@@ -33,17 +33,11 @@ class Header:
 
 
 def find_header(
-    head: Sequence[_Row],
-    settings: FileSettings,
-    expected: Collection[str],
-    origin: Origin,
-    quoted: bool = False,
+    head: Sequence[_Row], settings: FileSettings, expected: Collection[str], origin: Origin
 ) -> Header:
-    """`expected` are names that the header probably holds. `quoted` rows start with a quote."""
-    if (widest := max(map(len, head), default=0)) > 5 * MOST_COLUMNS:
-        raise CwcfError(
-            f"{origin.name} has a row of {widest:,} cells, and the limit is {5 * MOST_COLUMNS:,}."
-        )
+    """`expected` are names that the header probably holds."""
+    if (widest := max(map(len, head), default=0)) > _WIDEST:
+        raise CwcfError(f"{origin.name} has a row of {widest:,} cells; the limit is {_WIDEST:,}.")
     rows = {at: [clean(c) for c in row] for at, row in enumerate(head) if not is_filler(row)}
     if not rows:
         where = " below the rows skipped" if settings.skip_rows else ""
@@ -71,7 +65,7 @@ def find_header(
 
     header, below = rows[top], {at: row for at, row in rows.items() if at > top}
     if len(header) < width and any(any(row[len(header) :]) for row in body if len(row) == width):
-        if len(header) < width - 1 or not _are_row_names([r[0] for r in below.values()], quoted):
+        if len(header) < width - 1 or not _are_row_names([r[0] for r in below.values()], origin):
             raise CwcfError(
                 f"The header of {origin.name} has {counted(len(header), 'name')}, but its rows "
                 f"have {width} cells. Name every column, and quote values that hold the separator."
@@ -178,24 +172,21 @@ def _is_title(row: _Row, numeric: list[int]) -> bool:
 
 def _is_units(rows: list[list[str]], numeric: list[int], origin: Origin) -> bool:
     """Whether the first row has words or dashes above numbers, and nothing that a case would."""
-    row = rows[0]
-    recurs = [
-        any(other[at : at + 1] == [cell] for other in rows[1:]) for at, cell in enumerate(row)
-    ]
-    if origin.codes.intersection(map(fold, row)) or not _is_title(row, numeric):
-        return False
-    filled = [at for at, cell in enumerate(row) if cell.strip("-–—:")]
+    row = ["NA" if fold(cell) in origin.codes else cell for cell in rows[0]]
+    recurs = [[cell] in (other[at : at + 1] for other in rows[1:]) for at, cell in enumerate(row)]
+    filled, words = [at for at, cell in enumerate(row) if cell.strip("-–—")], _words(row, numeric)
     if not filled:
         return len(rows) > 1 and not all(recurs)
-    words = _words(row, numeric)
     enough = len(words) >= max(2, len(numeric) / 3) or len(words) == len(filled) < len(row)
-    return enough and not any(recurs[at] and not is_missing(row[at]) for at in filled)
+    is_case = any(recurs[at] and not is_missing(row[at]) for at in filled)
+    return enough and _is_title(row, numeric) and not is_case
 
 
-def _are_row_names(cells: list[str], quoted: bool) -> bool:
+def _are_row_names(cells: list[str], origin: Origin) -> bool:
     """R leaves them out of the header. Unquoted numbers must rise, or they may be a feature's."""
     rising = all(map(str.isdecimal, cells)) and cells == sorted(cells, key=int)
-    return len(set(cells)) == len(cells) and (quoted or rising or not any(map(is_quantity, cells)))
+    likely = origin.starts_quoted or rising or not any(map(is_quantity, cells))
+    return likely and len(set(cells)) == len(cells)
 
 
 def _without_empty_rows(piece: Table) -> Table:

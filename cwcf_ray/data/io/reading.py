@@ -21,8 +21,7 @@ _NOT_READ = {
     "an SPSS file": rb"\$FL[23]@",
     "a Stata file": rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01\0",
     "an R data file": rb"(RDX[23]\n)?X\n\0\0\0",
-    "an SQLite database": rb"SQLite format 3\0",
-    "an HDF5, MATLAB, numpy or pickle file": rb"\x89HDF|MATLAB \d|\x93NUMPY|\x80[\x02-\x05]",
+    "an SQLite, HDF5, numpy or pickle file": rb"SQLite format 3|\x89HDF|\x93NUMPY|\x80[\x02-\x05]",
     "an xz, 7z or RAR archive": rb"\xfd7zXZ|7z\xbc\xaf|Rar!\x1a",
 }
 

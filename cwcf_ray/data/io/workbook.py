@@ -54,13 +54,11 @@ def read_workbook(
     mark, skipped = settings.decimal or ".", settings.skip_rows or 0
     quantities: dict[int, Quantity] = {}
     for row, at in percents:
-        if (
-            row < len(cells)
-            and at < len(cells[row])
-            and type(cell := cells[row][at]) in (int, float)
-        ):
-            cells[row][at] = cell_text(float(Decimal(repr(cell)) * 100), mark) + "%"
-            quantities[at] = "fraction"
+        # calamine may stop short of a cell whose formula gave nothing.
+        with suppress(IndexError):
+            if type(cell := cells[row][at]) in (int, float):
+                cells[row][at] = cell_text(float(Decimal(repr(cell)) * 100), mark) + "%"
+                quantities[at] = "fraction"
     # One row stands for each run of empty ones.
     filled = [row.count("") < len(row) for row in cells]
     kept = [at for at in range(skipped, len(cells)) if filled[at] or filled[at - 1]]
@@ -141,8 +139,8 @@ def _scan(content: bytes, name: str, sheet: str) -> tuple[bytes, list[tuple[int,
             # A sign in quotes or after a backslash is only shown, and scales nothing.
             percent |= {b"%d" % at} if "%" in re.sub(r'"[^"]*"|[\\_*].', "", code) else set()
     count, height, last, percents = 0, 0, b"", []
-    for count, cell in enumerate(_FILLED.finditer(markup), 1):  # noqa: B007
-        height, last = max(height, int(cell[2])), max(last, cell[1].rjust(3))
+    for cell in _FILLED.finditer(markup):
+        count, height, last = count + 1, max(height, int(cell[2])), max(last, cell[1].rjust(3))
         if cell[3] in percent:
             percents.append((int(cell[2]) - 1, _column_number(cell[1]) - 1))
     if height * _column_number(last.strip()) > _MOST_EMPTY + 20 * count:
