@@ -60,8 +60,10 @@ def is_moment(kind: pa.DataType) -> bool:
 
 def _distinct(cells: pa.ChunkedArray) -> tuple[Ints, list[Any]]:
     if is_pandas_type(cells.type):
-        codes, found = cells.to_pandas().factorize(use_na_sentinel=False)
-        return codes, list(found)
+        # pandas would turn a null among intervals of whole numbers into an interval.
+        codes = np.full(len(cells), -1)
+        codes[cells.is_valid().to_numpy()], found = cells.drop_null().to_pandas().factorize()
+        return codes, [*found, None] if cells.null_count else list(found)
     distinct = pc.unique(cells)
     raw = distinct.to_numpy(False) if pa.types.is_float32(cells.type) else distinct.to_pylist()
     return pc.index_in(cells, distinct).to_numpy(), list(raw)
