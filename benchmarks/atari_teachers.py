@@ -1,7 +1,8 @@
-"""Three published A3C policies, as examples of your own torch module for `cwcf gate`.
+"""Four published policies, as examples of your own torch module for `cwcf gate`.
 
 Each function takes a folder of .npz files: float32 arrays in torch's layout, under the names of
-the modules below. docs/gating.md says where the originals are.
+the modules below. docs/gating.md says where the originals are. A second argument, if given, is
+the chance of a sticky action.
 """
 
 from functools import partial
@@ -9,98 +10,76 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import nn
-from torch.nn.functional import elu, relu
 
-from cwcf_ray.gating.policy.teacher import TorchTeacher
-from cwcf_ray.gating.worlds.atari import Atari
-
-# The Breakout policy was trained with the weights of green and blue swapped.
-GREY = np.array([0.2126, 0.0722, 0.7152], np.float32)
+from cwcf_ray import Atari, TorchTeacher
 
 
 class FeedForward(nn.Module):
-    def __init__(self):
+    def __init__(self, convolutions, flattened, hidden, actions):
         super().__init__()
-        self.conv1 = nn.Conv2d(4, 16, 8, stride=4)
-        self.conv2 = nn.Conv2d(16, 32, 4, stride=2)
-        self.fc = nn.Linear(2592, 256)
-        self.policy = nn.Linear(256, 4)
+        for number, sizes in enumerate(convolutions, 1):
+            self.add_module(f"conv{number}", nn.Conv2d(*sizes))
+        self.fc = nn.Linear(flattened, hidden)
+        self.policy = nn.Linear(hidden, actions)
 
-    def forward(self, frames):
-        hidden = relu(self.conv2(relu(self.conv1(frames), inplace=True)), inplace=True)
-        return self.policy(relu(self.fc(hidden.flatten(1)), inplace=True))
-
-
-class Recurrent(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.conv1, self.conv2, self.conv3, self.conv4 = (
-            nn.Conv2d(channels, 32, 3, stride=2, padding=1) for channels in (1, 32, 32, 32)
-        )
-        self.gru = nn.GRUCell(800, 256)
-        self.policy = nn.Linear(256, 6)
-
-    def forward(self, hidden, memory):
-        for layer in (self.conv1, self.conv2, self.conv3, self.conv4):
-            hidden = elu(layer(hidden), inplace=True)
-        memory = self.gru(hidden.flatten(1), memory)
-        return self.policy(memory), memory
+    def forward(self, hidden):
+        *convolutions, _, _ = self.children()
+        for layer in convolutions:
+            hidden = layer(hidden).relu_()
+        return self.policy(self.fc(hidden.flatten(1)).relu_())
 
 
-def bilinear_taps(source, target):
-    """For each target pixel, the first of its two source pixels and the weight of the second."""
+def bilinear(source, target):
+    """Each target pixel's weights over the source's, without the antialiasing that Pillow adds."""
     centres = (np.arange(target) + 0.5) * source / target - 0.5
-    return centres.astype(int), (centres % 1).astype(np.float32)
+    return np.maximum(1 - np.abs(centres[:, None] - np.arange(source)), 0)
 
 
-ROWS, DOWN = bilinear_taps(210, 84)
-COLUMNS, ACROSS = bilinear_taps(160, 84)
+def by_area(source, target):
+    overlaps = np.eye(source).repeat(target, axis=0)
+    return overlaps.reshape(target, source, source).mean(axis=1)
 
 
-def whole_screen(screen):
-    """Grey at 84 x 84, without the antialiasing that Pillow would add."""
-    grey = np.floor(screen.reshape(-1, 3).astype(np.float32) @ GREY).reshape(210, 160)
-    rows = grey[ROWS] * (1 - DOWN[:, None]) + grey[ROWS + 1] * DOWN[:, None]
-    resized = rows[:, COLUMNS] * (1 - ACROSS) + rows[:, COLUMNS + 1] * ACROSS
-    return (resized + 0.5).astype(np.uint8)[None]
+class GreyPicture:
+    """The whole screen at 84 x 84: every 5 rows become 2, and every 40 columns become 21."""
+
+    def __init__(self, colours, rounding, weights):
+        self.colours, self.rounding = np.float32(colours), rounding
+        self.rows, self.columns = np.float32(weights(5, 2)), np.float32(weights(40, 21).T)
+
+    def __call__(self, screen):
+        grey = self.rounding(screen.reshape(-1, 3).astype(np.float32) @ self.colours)
+        resized = (self.rows @ grey.reshape(42, 5, 160)).reshape(-1, 40) @ self.columns
+        return (resized + 0.5).astype(np.uint8).reshape(1, 84, 84)
 
 
-def playing_field(screen):
-    """Grey at 80 x 80, stretched to its own range."""
-    grey = screen[35:195].reshape(-1, 3).astype(np.float32) @ np.ones(3, np.float32)
-    low, high = grey.min(), grey.max()
-    stretched = ((grey - low) * (255 / (high - low or 1)) + 0.5).astype(np.uint8)
-    image = Image.fromarray(stretched.reshape(160, 160))
-    return np.asarray(image.resize((80, 80), Image.Resampling.BILINEAR))[None]
-
-
-def loaded(module, path):
+def teacher_of(module, path, game, sticky, **protocol):
     with np.load(path) as arrays:
         module.load_state_dict({key: torch.from_numpy(arrays[key]) for key in module.state_dict()})
-    return module
-
-
-def breakout(folder):
+    protocol |= {"hold": (4,), "merge": True, "idle": 30, "sticky": float(sticky)}
     return TorchTeacher(
-        loaded(FeedForward(), Path(folder, "breakout_a3c_ff.npz")),
+        module,
         preprocess=lambda frames: frames.float().div_(255),
-        environment=partial(
-            Atari, "breakout", picture=whole_screen, hold=(4,), merge=True, idle=30
-        ),
+        environment=partial(Atari, game, **protocol),
     )
 
 
-def recurrent(game, folder):
-    # The teacher reads one frame. The second is there to show motion to the cheap network.
-    return TorchTeacher(
-        loaded(Recurrent(), Path(folder, f"{game}_a3c_gru.npz")),
-        preprocess=lambda frames: frames[:, -1:].float().div_(255),
-        memory=torch.zeros(256),
-        environment=partial(Atari, game, picture=playing_field, stack=2),
-    )
+def breakout(folder, sticky=0):
+    module = FeedForward([(4, 16, 8, 4), (16, 32, 4, 2)], 2592, 256, 4)
+    # It was trained with the weights of green and blue swapped.
+    picture = GreyPicture([0.2126, 0.0722, 0.7152], np.floor, bilinear)
+    path = Path(folder, "breakout_a3c_ff.npz")
+    return teacher_of(module, path, "breakout", sticky, picture=picture)
 
 
-pong = partial(recurrent, "pong")
-space_invaders = partial(recurrent, "space_invaders")
+def ppo(game, actions, folder, sticky=0):
+    module = FeedForward([(4, 32, 8, 4), (32, 64, 4, 2), (64, 32, 3, 1)], 1568, 512, actions)
+    picture = GreyPicture([0.299, 0.587, 0.114], np.rint, by_area)
+    path = Path(folder, f"{game}_ppo_ff.npz")
+    return teacher_of(module, path, game, sticky, picture=picture, opening=(1, 2))
+
+
+pong = partial(ppo, "pong", 6)
+seaquest = partial(ppo, "seaquest", 18)
+space_invaders = partial(ppo, "space_invaders", 6)

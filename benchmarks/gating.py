@@ -2,8 +2,9 @@
 
     python benchmarks/gating.py WEIGHTS_FOLDER breakout --out runs/breakout
 
-The game is breakout, pong or space_invaders. Further options go to `cwcf gate`. A folder that
-holds a run is resumed, so the wall time is the whole run's only if the folder is new.
+The game is breakout, pong, seaquest or space_invaders, and `--sticky 0.25` gives it sticky actions.
+Further options go to `cwcf gate`. A folder that holds a run is resumed, so the wall time is the
+whole run's only if the folder is new.
 """
 
 import argparse
@@ -19,10 +20,12 @@ TEACHERS = Path(__file__).with_name("atari_teachers.py")
 def run():
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("weights")
-    parser.add_argument("game", choices=["breakout", "pong", "space_invaders"])
+    parser.add_argument("game", choices=["breakout", "pong", "seaquest", "space_invaders"])
+    parser.add_argument("--sticky", default="0")
     parser.add_argument("--out", required=True, type=Path)
     options, others = parser.parse_known_args()
     teacher = ["--teacher", f"{TEACHERS}:{options.game}", "--teacher-arg", options.weights]
+    teacher += ["--teacher-arg", options.sticky]
     started = time.monotonic()
     try:
         main(["gate", *teacher, "--out", str(options.out), *others])

@@ -2,7 +2,7 @@
 
     python benchmarks/gating_time.py WEIGHTS_FOLDER breakout POLICY_FILE
 
-The policy comes from benchmarks/gating.py. Both run in eager torch on one thread, on observations
+The policy comes from benchmarks/gating.py. Both run in onnxruntime on one thread, on observations
 from episodes that the gated policy plays.
 """
 
@@ -18,10 +18,10 @@ from cwcf_ray.gating.worlds.world import GymWorld
 if __name__ == "__main__":
     weights, game, path = sys.argv[1:]
     teacher = getattr(atari_teachers, game)(weights)
-    policy = load_gated(path, teacher)
-    request = Request("test", 0, range(4), policy.network, policy.gate, SNAPSHOTS)
-    (played,) = Player(GymWorld(game, teacher.environment, 3000), teacher).play([request])
-    for batch in (1, 16, 64, 256):
+    policy = load_gated(path, teacher, onnx=True)
+    request = Request("test", 0, range(2), policy.network, policy.gate, SNAPSHOTS)
+    (played,) = Player(GymWorld(game, teacher.environment, 3000), policy.teacher).play([request])
+    for batch in (1, 16, 64):
         timing = time_steps(policy, played.snapshots, batch)
         alone, gated = timing.teacher_seconds * 1e6, timing.gated_seconds * 1e6
         print(

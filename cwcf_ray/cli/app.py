@@ -11,6 +11,7 @@ _COMMANDS = (
     "evaluate",
     "ask",
     "report",
+    "export",
     "gate",
     "teacher",
     "head",

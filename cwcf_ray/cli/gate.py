@@ -25,6 +25,7 @@ _OPTIONS = {
     "weak": option(
         "--weak", "DIR", "A `cwcf teacher` folder: its weak policy plays the baselines."
     ),
+    "cluster__gpus": option("--gpus", "X", "A trial's share of a GPU, from 0 to 1 (0)."),
     **RUN_OPTIONS,
     "lam": option("--lambda", "X", "In a sweep, the best teacher for this λ."),
     "mean_budget": option("--mean-budget", "COST", "In a sweep, the best within this mean cost."),

@@ -109,7 +109,7 @@ def _gate_checksum(body: bytes, arrays: Arrays) -> str:
 
 
 POLICY = Envelope("a cwcf-ray policy file", 3, "cwcf_policy", "policy", _policy_checksum)
-GATED_POLICY = Envelope("a gated policy", 1, "cwcf_gate", "body", _gate_checksum)
+GATED_POLICY = Envelope("a gated policy", 2, "cwcf_gate", "body", _gate_checksum)
 SAVED_CASE = Format("a saved case", 1)
 MANIFEST = Format("a run's manifest", 3)
 RESULTS = Format("a trial's results", 4)
@@ -117,4 +117,5 @@ POLICY_INDEX = Format("an index of policies", 1)
 CHECKPOINT = Format("a checkpoint", 1)
 # The learner's part of a checkpoint.
 LEARNER_STATE = Format("a learner's state", 3)
-GATING_RESULTS = Format("a gating result", 1)
+GATING_RESULTS = Format("a gating result", 2)
+GATE_EXPORT = Format("an exported gate", 1)

@@ -1,7 +1,8 @@
-"""Load a gated policy beside its teacher."""
+"""Load a gated policy beside its teacher, or export it."""
 
 import os
 import threading
+from dataclasses import replace
 from typing import NoReturn, overload
 
 import numpy as np
@@ -9,42 +10,64 @@ import numpy as np
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.core.arrays import Floats, softmax
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.gating.policy.files import parse_gated
+from cwcf_ray.gating.policy.files import parse_gate, parse_gated
 from cwcf_ray.gating.policy.gated import GatedPolicy
-from cwcf_ray.gating.policy.teacher import Teacher
+from cwcf_ray.gating.policy.graphs import gated_model
+from cwcf_ray.gating.policy.onnx_teacher import OnnxTeacher
+from cwcf_ray.gating.policy.teacher import Teacher, TorchTeacher
 from cwcf_ray.gating.worlds.table import TableTeacher, observe
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.states import States
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.manifest import MANIFEST
 
 _TWO_FILES = "A gated policy is two files: the gate's and the teacher's. Use load_gated on those."
 
 
 @overload
 def load_gated(
-    path: str | os.PathLike[str], teacher: Teacher, *, cap: bool | None = None
+    path: str | os.PathLike[str], teacher: Teacher, *, cap: bool | None = None, onnx: bool = False
 ) -> GatedPolicy: ...
 @overload
 def load_gated(
     path: str | os.PathLike[str], teacher: Policy, *, cap: bool | None = None
 ) -> Policy: ...
 def load_gated(
-    path: str | os.PathLike[str], teacher: Teacher | Policy, *, cap: bool | None = None
+    path: str | os.PathLike[str],
+    teacher: Teacher | Policy,
+    *,
+    cap: bool | None = None,
+    onnx: bool = False,
 ) -> GatedPolicy | Policy:
     """Read a file of a gating run's `policies` folder. Any other teacher than its own is refused.
 
-    `cap` overrides whether calls beyond the budget are refused. If the teacher is a costly-features
+    `cap` overrides whether calls beyond the budget are refused. With `onnx`, a `TorchTeacher` is
+    traced into onnxruntime, where the cheap network runs. If the teacher is a costly-features
     `Policy`, so is the result.
     """
     file = RunFolder(path)
+    if onnx and not isinstance(teacher, TorchTeacher):
+        raise CwcfError(f"onnx=True is for a TorchTeacher, not a {type(teacher).__name__}.")
     if isinstance(teacher, Teacher):
-        return parse_gated(file.read(""), str(file), teacher, cap)
+        policy = parse_gated(file.read(""), str(file), teacher, cap)
+        if onnx and isinstance(teacher, TorchTeacher):
+            return replace(policy, teacher=OnnxTeacher(teacher))
+        return policy
     if not isinstance(teacher, Policy):
         kind = type(teacher).__name__
         raise CwcfError(f"The teacher must be a TorchTeacher or a Policy, not a {kind}.")
     gated = parse_gated(file.read(""), str(file), TableTeacher(teacher.agent), cap)
     return _GatedTablePolicy(teacher, gated, str(file))
+
+
+def export_gated(path: str, out: str) -> None:
+    file = RunFolder(path)
+    if not out.lower().endswith(".onnx"):
+        raise CwcfError(f"--out must name a file that ends in .onnx, not {out!r}.")
+    if file.exists(MANIFEST):
+        raise CwcfError(f"{file} is a run's folder. Name a file in a gating run's policies/.")
+    RunFolder(out).write("", gated_model(*parse_gate(file.read(""), str(file))))
 
 
 class _GatedTablePolicy(Policy):

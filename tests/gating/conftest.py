@@ -24,13 +24,14 @@ def guide():
     return TorchTeacher(torch.nn.Sequential(match, torch.nn.ReLU(), turn), environment=Junctions)
 
 
-def run_in_process(world, teacher, path, weak=None, **values):
+def run_in_process(world, teacher, path, weak=None, device="cpu", **values):
     """Every trial of a run, without Ray. Returns the results by key."""
     settings, folder = GateSettings.parse(values), RunFolder(path)
     task = make_task("test", world, teacher, settings.training, weak)
     trials = [trial for stage in stages_of(settings) for trial in stage]
     Manifest("gate", task.identity(), trials={trial.key: {} for trial in trials}).save(folder)
-    return {trial.key: run_trial(task, trial, folder, Player(world, teacher)) for trial in trials}
+    player = Player(world, task.teacher, device)
+    return {trial.key: run_trial(task, trial, folder, player) for trial in trials}
 
 
 @pytest.fixture

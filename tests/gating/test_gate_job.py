@@ -8,7 +8,7 @@ from cwcf_ray.api.gate import gate
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.gating.loading import load_gated
 from cwcf_ray.gating.policy.files import parse_network
-from cwcf_ray.gating.policy.gated import Gate
+from cwcf_ray.gating.policy.gate import Gate
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.rllib.training import TeacherJob, train_policy
 from cwcf_ray.gating.runs.actors import SharedPlayer

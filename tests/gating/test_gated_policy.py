@@ -4,7 +4,8 @@ import torch
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.gating.policy import layouts
-from cwcf_ray.gating.policy.gated import NEVER, Gate, GatedPolicy
+from cwcf_ray.gating.policy.gate import NEVER, Gate
+from cwcf_ray.gating.policy.gated import GatedPolicy
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.teacher import TorchTeacher
 from cwcf_ray.gating.training.calibration import calibrate, first_guesses

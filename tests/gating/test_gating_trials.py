@@ -5,16 +5,20 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from markupsafe import escape
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.gating.loading import load_gated
 from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.network import Network
+from cwcf_ray.gating.report.headline import headlines
 from cwcf_ray.gating.report.rows import chosen_rows, row_of
 from cwcf_ray.gating.report.summary import summarise_gating
 from cwcf_ray.gating.training.demonstrations import parse_demonstrations
 from cwcf_ray.gating.training.episodes import Player, Request, totals_of
 from cwcf_ray.gating.training.results import GateResult, GateTrial
+from cwcf_ray.gating.training.timing import Timing
+from cwcf_ray.gating.training.trials import saved_layout
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import Manifest
 
@@ -61,7 +65,7 @@ def test_another_teacher_is_refused(finished, teacher):
         (lambda content: content[:-9], "damaged"),
         (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "checksum"),
         (lambda content: content.replace(b'budget\\": 0.3', b'budget\\": 0.9'), "checksum"),
-        (lambda content: content.replace(b'version\\": 1', b'version\\": 2'), "newer"),
+        (lambda content: content.replace(b'version\\": 2', b'version\\": 3'), "newer"),
         (lambda content: b"", "not a gated policy"),
     ],
 )
@@ -125,8 +129,37 @@ def test_the_report_of_an_unfinished_run(finished, tmp_path):
     summary = summarise_gating(folder)
     assert "warning: 1 of 7 trials have not finished." in str(summary)
     page = folder.read("report.html").decode()
+    assert all(escape(line) in page and line in str(summary) for line in summary.headlines)
     assert "<script>" not in page and "&lt;script&gt;" in page and page.count("<img") == 3
     *_, api = csv.DictReader(folder.read("gating.csv").decode().splitlines())
     stored = json.loads(folder.read("trials/api-p0.3-r1e-05-s0.json"))
     assert float(api["score"]) == pytest.approx(np.mean(stored["episodes"]["score"]))
     assert api["policy"] == API and api["timing_batch"] == "8"
+
+
+@pytest.mark.parametrize(
+    ("gated_seconds", "verdict"),
+    [
+        (1.0, "It saves time: a step at batch 1, with both in torch, is 2.00 times as fast"),
+        (1.98, "It saves no time: a step at batch 1, with both in torch, takes 0.99 times as long"),
+        (3.0, "It saves no time: a step at batch 1, with both in torch, takes 1.50 times as long"),
+    ],
+)
+def test_the_headline_is_of_calibrations_choice_at_batch_one(gated_seconds, verdict):
+    def timed(method, scores, validation_score):
+        timings = tuple(
+            Timing(batch=n, teacher_seconds=2, gated_seconds=gated, share=0.2, runtime="torch")
+            for n, gated in ((64, 0.5), (1, gated_seconds))
+        )
+        trial = GateTrial(method=method, budget=0.2, regularisation=0, seed=0)
+        made = result(0, 0, scores, validation_score)
+        return made.model_copy(update={"trial": trial, "timings": timings})
+
+    results = [timed("teacher", [9, 9], None), timed("epi1", [2, 2], 5), timed("api", [8, 8], 4)]
+    (line,) = headlines(chosen_rows(results))
+    assert "chose EPI-1. Its score is 2.00 ± 0.00, and the teacher's 9.00" in line
+    assert verdict in line
+
+
+def test_a_run_keeps_the_shape_of_its_first_network(finished, folder):
+    assert saved_layout(RunFolder(finished[0])).shared == (4, 4) and saved_layout(folder) is None

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from cwcf_ray.gating.policy import layouts
-from cwcf_ray.gating.policy.network import Folded, Network
+from cwcf_ray.gating.policy.network import Network
+from cwcf_ray.gating.policy.runtimes import in_runtime
 from cwcf_ray.gating.policy.teacher import TorchTeacher, count_multiplications
 from cwcf_ray.gating.worlds.atari import Atari
 from cwcf_ray.gating.worlds.world import GymWorld
@@ -31,21 +32,27 @@ def test_the_presets_cost_what_the_paper_says():
     [
         layouts.paper_teacher(STACK, 6),
         layouts.paper_cheap(STACK, 6),
-        layouts.lean_image((4, 84, 84), 4),
-        layouts.lean_image((30, 40, 3), 4),
-        layouts.lean_image((20, 20), 2),
+        *layouts.lean_images((4, 84, 84), 4),
+        *layouts.lean_images((30, 40, 3), 4),
+        *layouts.lean_images((20, 20), 2),
         layouts.dense((3, 5), 4, 7, reads=9),
     ],
 )
-def test_a_layouts_count_and_its_folded_form_agree_with_its_network(layout):
+def test_a_layouts_count_and_its_onnx_form_agree_with_its_network(layout):
     network = Network(layout)
     views = network.view(torch.zeros(1, *layout.observation))
     assert count_multiplications(lambda: network(views)) == layout.multiplications()
     observations = np.random.default_rng(0).integers(256, size=(3, *layout.observation))
     views = network.view(torch.from_numpy(observations))
     network.standardise(views.numpy())
-    for folded, plain in zip(Folded(network)(observations), network.infer(views), strict=True):
-        assert folded == pytest.approx(plain, abs=1e-4)
+    # Step by step, with nothing folded.
+    hidden = network.trunk((network._unscaled(views) - network.centre) * network.scale)
+    expected = torch.cat([network.policy(hidden), network.number(hidden)], dim=1).detach().numpy()
+    for runtime in ["onnxruntime", "torch"] + ["numpy"] * (not layout.convolutions):
+        infer = in_runtime(network, runtime)
+        for dtype in (np.uint8, np.float32, np.float64, np.int64):
+            found = np.column_stack(infer(observations.astype(dtype)))
+            assert found == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize(("cell", "gates"), [(torch.nn.GRU, 3), (torch.nn.LSTM, 4)])
@@ -94,3 +101,16 @@ def test_an_atari_episode_depends_only_on_its_seed():
         return [environment.step(step % 6)[0] for step in range(60)][-1].tobytes()
 
     assert last_frames(1) != last_frames(2) == last_frames(2)
+
+
+@pytest.mark.parametrize(("sticky", "games"), [(0, 1), (0.25, 4)])
+def test_sticky_actions_vary_a_game_by_its_seed(sticky, games):
+    pytest.importorskip("ale_py")
+    environment = Atari("seaquest", hold=(4,), opening=(1, 2), sticky=sticky)
+
+    def last_frames(seed):
+        first, _ = environment.reset(seed=seed)
+        assert not first[:9].any()
+        return [environment.step(2 + step % 7)[0] for step in range(90)][-1].tobytes()
+
+    assert len({last_frames(seed) for seed in (1, 2, 3, 4, 1)}) == games

@@ -9,7 +9,7 @@ from cwcf_ray.data.sets.synthetic import cube_with_context
 from cwcf_ray.gating.loading import load_gated
 from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.distributions import legal_in, log_softmax
-from cwcf_ray.gating.policy.gated import Gate
+from cwcf_ray.gating.policy.gate import Gate
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.runs.sources import teaching_policy
 from cwcf_ray.gating.training.episodes import Player, Request

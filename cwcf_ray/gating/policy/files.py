@@ -6,7 +6,8 @@ import torch
 
 from cwcf_ray.core import formats
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.gating.policy.gated import Gate, GatedPolicy
+from cwcf_ray.gating.policy.gate import Gate
+from cwcf_ray.gating.policy.gated import GatedPolicy
 from cwcf_ray.gating.policy.layouts import Layout
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.teacher import Teacher
@@ -30,14 +31,21 @@ def dump_gated(policy: GatedPolicy) -> bytes:
     return dump_network(policy.network, gate=policy.gate.model_dump(), teacher=fingerprint)
 
 
-def parse_gated(content: bytes, file: str, teacher: Teacher, cap: bool | None) -> GatedPolicy:
+def parse_gate(content: bytes, file: str) -> tuple[Network, Gate, str]:
+    """The last is the teacher's fingerprint."""
     network, body = parse_network(content, file)
     if "gate" not in body:
         raise CwcfError(f"{file} is a cheap network without a gate. Use a file from policies/.")
-    if body["teacher"] != (fingerprint := teacher.fingerprint()):
+    return network, Gate.parse(body["gate"]), body["teacher"]
+
+
+def parse_gated(content: bytes, file: str, teacher: Teacher, cap: bool | None) -> GatedPolicy:
+    network, gate, expected = parse_gate(content, file)
+    if expected != (fingerprint := teacher.fingerprint()):
         raise CwcfError(
-            f"{file} was trained beside the teacher {body['teacher'][:12]}, "
+            f"{file} was trained beside the teacher {expected[:12]}, "
             f"and this teacher is {fingerprint[:12]}."
         )
-    gate = Gate.parse(body["gate"] | ({} if cap is None else {"cap": cap}))
+    if cap is not None:
+        gate = Gate.parse(gate.model_dump() | {"cap": cap})
     return GatedPolicy(teacher, network, gate)

@@ -7,44 +7,11 @@ import numpy as np
 
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.gating.policy.distributions import entropy, masked
-from cwcf_ray.gating.policy.network import Folded, Network
-from cwcf_ray.gating.policy.teacher import Observations, Teacher
-from cwcf_ray.settings.base import Frozen, Share
-from cwcf_ray.settings.gate import Method
-
-NEVER = 1e30
-# Breaks ties, so that a threshold can divide the visits to one frequent state.
-_JITTER = 1e-4
-
-
-class Gate(Frozen):
-    """Every method ranks states by an urgency, and calls the teacher above a threshold."""
-
-    method: Method
-    budget: Share
-    threshold: float = NEVER
-    # EPI-2's T1. Its T2 is the threshold.
-    entropy_limit: float = 0.0
-    # Whether calls beyond the budget are refused as they come.
-    cap: bool = False
-
-    def urgencies(self, logits: Floats, f: Floats, random: np.random.Generator) -> Floats:
-        noise = random.random(len(f))
-        match self.method:
-            case "random":
-                return noise
-            case "naive":
-                urgencies = entropy(logits)
-            case "epi1":
-                urgencies = -f
-            case "epi2":
-                # Negative beyond T1, so those states come last if too few are within it.
-                room = self.entropy_limit - f
-                urgencies = np.where(room > 0, entropy(logits), room)
-            case "api":
-                urgencies = f
-        return urgencies + _JITTER * noise
+from cwcf_ray.gating.policy.distributions import masked
+from cwcf_ray.gating.policy.gate import Gate
+from cwcf_ray.gating.policy.network import Network
+from cwcf_ray.gating.policy.runtimes import in_runtime
+from cwcf_ray.gating.policy.teacher import Observations, Runtime, Teacher
 
 
 class Step(NamedTuple):
@@ -86,9 +53,15 @@ class TeacherSession:
 class Session(TeacherSession):
     """A gated policy in play. `calls` and `steps` count over all of its episodes."""
 
-    def __init__(self, policy: "GatedPolicy", episodes: int, seed: int | None = None) -> None:
+    def __init__(
+        self,
+        policy: "GatedPolicy",
+        episodes: int,
+        seed: int | None = None,
+        runtime: Runtime = "onnxruntime",
+    ) -> None:
         super().__init__(policy.teacher, episodes, seed)
-        self._infer, self._gate = Folded(policy.network), policy.gate
+        self._infer, self._gate = in_runtime(policy.network, runtime), policy.gate
         self._shape = policy.network.layout.observation
         self.calls = self.steps = 0
 
@@ -101,21 +74,26 @@ class Session(TeacherSession):
         logits, f = self._infer(observations)
         logits = masked(logits, legal)
         urgencies = self._gate.urgencies(logits, f, self._random)
-        taught = self._admit(urgencies)
-        if taught.any():
+        taught, calls = self._admit(urgencies)
+        if calls and calls == len(taught):
+            # Picking out rows would be much of a step's time at batch 1.
+            advice, self._memory = self._teacher.evaluate(observations.copy(), self._memory)
+            logits = masked(advice, legal)
+        elif calls:
             advice, memory = self._teacher.evaluate(observations[taught], self._memory[taught])
             self._memory[taught] = memory
             logits[taught] = masked(advice, None if legal is None else legal[taught])
         return Step(self._teacher.pick(logits, self._random), taught, urgencies, logits)
 
-    def _admit(self, urgencies: Floats) -> Bools:
+    def _admit(self, urgencies: Floats) -> tuple[Bools, int]:
         taught = urgencies > self._gate.threshold
         self.steps += len(taught)
         if self._gate.cap:
             allowed = int(self._gate.budget * self.steps) - self.calls
             taught[np.argsort(-urgencies)[allowed:]] = False
-        self.calls += int(taught.sum())
-        return taught
+        calls = int(np.count_nonzero(taught))
+        self.calls += calls
+        return taught, calls
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The shapes of the networks, as plain data that a file can hold."""
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.settings.base import Frozen
@@ -23,6 +23,8 @@ class Layout(Frozen):
     """Shared layers under two heads: the actions' logits, and one number."""
 
     observation: tuple[int, ...]
+    # What an exported model takes.
+    dtype: Literal["uint8", "float32"] = "float32"
     actions: int
     # How much is read: an image's last channels, or a vector's first entries.
     reads: int
@@ -65,17 +67,29 @@ def channels_last(shape: tuple[int, ...]) -> bool:
     return len(shape) == 3 and shape[2] < shape[0]
 
 
-def lean_image(shape: tuple[int, ...], actions: int, width: int | None = None) -> Layout:
-    """Reads the last frame and its change. The first layer sees each pixel only once."""
+def lean_images(shape: tuple[int, ...], actions: int, width: int | None = None) -> list[Layout]:
+    """From the slowest to the fastest. Each reads the last frame and its change.
+
+    The first layer sees each pixel only once. Filters come in sixteens, as onnxruntime computes
+    that many in the time of fewer. Dense weights come from memory at each step, so they are few.
+    """
     channels, frame = _image(shape)[0], _frame_channels(shape)
-    return Layout(
-        observation=shape,
-        actions=actions,
-        reads=min(channels, 2 * frame),
-        motion=channels > frame,
-        convolutions=(Convolution(8, 4, stride=4), Convolution(16, 3, stride=2)),
-        shared=(width or 128,),
-    )
+    fine, coarse = (max(2, min(_image(shape)[1:]) // across) for across in (21, 14))
+    sizes = [
+        (fine, Convolution(32, 4, stride=2), 128),
+        (coarse, Convolution(16, 4, stride=2), 96),
+    ]
+    return [
+        Layout(
+            observation=shape,
+            actions=actions,
+            reads=min(channels, 2 * frame),
+            motion=channels > frame,
+            convolutions=(Convolution(16, size=patch, stride=patch), second),
+            shared=(width or usual,),
+        )
+        for patch, second, usual in sizes
+    ]
 
 
 def dense(shape: tuple[int, ...], actions: int, width: int, reads: int | None = None) -> Layout:

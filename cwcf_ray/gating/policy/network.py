@@ -45,8 +45,15 @@ class Network(nn.Module):
         return observations[:, -layout.reads :]
 
     def embed(self, views: torch.Tensor) -> torch.Tensor:
-        inputs = self._unscaled(views).sub_(self.centre).mul_(self.scale)
-        hidden: torch.Tensor = self.trunk(inputs)
+        first, *rest = self.trunk
+        if isinstance(first, nn.Conv2d):
+            weights, background = self.folded()
+            inputs = views.to(torch.float32, copy=True).sub_(background)
+            hidden = conv2d(inputs, weights, first.bias, first.stride)
+        else:
+            hidden = first(self._unscaled(views).sub_(self.centre).mul_(self.scale))
+        for layer in rest:
+            hidden = layer(hidden)
         return hidden
 
     def forward(self, views: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -72,43 +79,25 @@ class Network(nn.Module):
             spread = torch.maximum(raw.std(dim=0), (raw.amax(0) - raw.amin(0)) / 4)
         self.scale = 1 / torch.where(spread > torch.finfo().eps, spread, 1)
 
+    def folded(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """The first convolution's weights for views that have lost only the second, their mean.
+
+        Scaling and motion are linear, so folding them in saves two passes over the pixels.
+        """
+        weights, background = self.trunk[0].get_parameter("weight") * self.scale, self.centre
+        if self.layout.motion:
+            older, newer = weights.chunk(2, dim=1)
+            weights = torch.cat([older, newer - older], dim=1)
+            change, last = background.chunk(2)
+            background = torch.cat([change + last, last])
+        return weights, background
+
     def _unscaled(self, views: torch.Tensor) -> torch.Tensor:
         inputs = views.to(torch.float32, copy=True)
         if self.layout.motion:
             older, newer = inputs.chunk(2, dim=1)
             older.sub_(newer)
         return inputs
-
-
-class Folded:
-    """A trained network at its leanest: `Network.infer`, from whole observations.
-
-    Preparing an image is linear, so it is folded into the first convolution's weights and into a
-    bias for each position. That saves three passes over the pixels.
-    """
-
-    @torch.no_grad()
-    def __init__(self, network: Network) -> None:
-        self._network = network
-        first, *self._rest = network.trunk
-        self._first = first if isinstance(first, nn.Conv2d) else None
-        if self._first is not None:
-            self._weights = self._first.weight * network.scale
-            self._bias = self._first(-network.centre * network.scale)
-            if network.layout.motion:
-                older, newer = self._weights.chunk(2, dim=1)
-                newer.sub_(older)
-
-    @torch.no_grad()
-    def __call__(self, observations: Observations) -> tuple[Floats, Floats]:
-        network = self._network
-        views = network.view(as_tensor(observations))
-        if self._first is None:
-            return network.infer(views)
-        hidden = conv2d(views.float(), self._weights, stride=self._first.stride).add_(self._bias)
-        for layer in self._rest:
-            hidden = layer(hidden)
-        return network.policy(hidden).numpy(), network.number(hidden)[:, 0].numpy()
 
 
 def _hidden(widths: tuple[int, ...]) -> list[nn.Module]:

@@ -1,5 +1,6 @@
 """The costly policy that a gate may call."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
@@ -8,6 +9,7 @@ import gymnasium
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.utils._pytree import tree_map_only
 
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.errors import CwcfError
@@ -16,9 +18,11 @@ from cwcf_ray.gating.policy.distributions import sample
 
 Observations: TypeAlias = NDArray[Any]
 Environment: TypeAlias = gymnasium.Env[Any, Any]
+Runtime: TypeAlias = Literal["onnxruntime", "torch", "numpy"]
 
 
 class Teacher(ABC):
+    runtime: Runtime
     # Whether `evaluate` gives Q-values, which need a temperature to become a policy.
     gives_q_values = False
     greedy = False
@@ -39,6 +43,10 @@ class Teacher(ABC):
     def multiplications(self, observation: Observations) -> int:
         """The cost of one call on one observation."""
 
+    def on(self, device: str) -> "Teacher":
+        """A teacher that computes on `device` if it can. This one stays where it is."""
+        return self
+
     def pick(self, logits: Floats, random: np.random.Generator) -> Ints:
         """How logits become actions. The cheap policy acts in the same way."""
         return logits.argmax(axis=1) if self.greedy else sample(logits, random)
@@ -54,7 +62,12 @@ class TorchTeacher(Teacher):
     the recurrent state that starts one episode, `module(inputs, memory)` returns those rows and
     the next memory. `preprocess` turns a batch of observations, as a tensor, into `inputs`.
     Logits are sampled and Q-values are maximised, unless `greedy` says otherwise.
+    With `onnx=False` a gating run leaves it in torch, rather than tracing it into onnxruntime.
     """
+
+    runtime = "torch"
+    # Here too for the teachers that were pickled without them.
+    onnx, _device = True, "cpu"
 
     def __init__(
         self,
@@ -66,6 +79,7 @@ class TorchTeacher(Teacher):
         greedy: bool | None = None,
         environment: Callable[[], Environment] | None = None,
         multiplications: int | None = None,
+        onnx: bool = True,
     ) -> None:
         if outputs not in ("logits", "q_values"):
             raise CwcfError(f"A teacher's outputs are 'logits' or 'q_values', not {outputs!r}.")
@@ -75,6 +89,7 @@ class TorchTeacher(Teacher):
         self.module = module.cpu().eval()
         self.greedy = self.gives_q_values or bool(greedy)
         self.environment = environment
+        self.onnx = onnx
         self._preprocess = preprocess
         self._multiplications = multiplications
         if memory is not None:
@@ -82,17 +97,28 @@ class TorchTeacher(Teacher):
 
     def evaluate(self, observations: Observations, memory: Floats) -> tuple[Floats, Floats]:
         with torch.no_grad():
-            inputs = self._preprocess(as_tensor(observations))
-            if self.first_memory.size:
-                outputs, remembered = self.module(inputs, as_tensor(memory))
-                memory = remembered.numpy()
-            else:
-                outputs = self.module(inputs)
-            return outputs.float().numpy(), memory
+            outputs, *remembered = self.forward(as_tensor(observations), as_tensor(memory))
+        return outputs.cpu().numpy(), remembered[0].cpu().numpy() if remembered else memory
+
+    def forward(self, observations: torch.Tensor, *memory: torch.Tensor) -> list[torch.Tensor]:
+        """The outputs and, if there is one, the next memory."""
+        # On the CPU, where any constants of the user's function are.
+        inputs = [self._preprocess(observations), *(memory if self.first_memory.size else ())]
+        if self._device != "cpu":
+            inputs = tree_map_only(torch.Tensor, lambda each: each.to(self._device), inputs)
+        outputs = self.module(*inputs)
+        return [outputs[0].float(), outputs[1]] if self.first_memory.size else [outputs.float()]
+
+    def on(self, device: str) -> Teacher:
+        if device == self._device:
+            return self
+        moved = copy.copy(self)
+        moved.module, moved._device = copy.deepcopy(self.module).to(device), device
+        return moved
 
     def fingerprint(self) -> str:
         tensors = self.module.state_dict().items()
-        return digest_arrays({name: tensor.double().numpy() for name, tensor in tensors})
+        return digest_arrays({name: tensor.cpu().double().numpy() for name, tensor in tensors})
 
     def multiplications(self, observation: Observations) -> int:
         if self._multiplications is None:

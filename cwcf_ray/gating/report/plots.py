@@ -42,12 +42,12 @@ def quality_figure(rows: Sequence[GateRow]) -> Figure:
     return figure
 
 
-def savings_figure(rows: Sequence[GateRow], batch: int) -> Figure:
+def savings_figure(rows: Sequence[GateRow]) -> Figure:
     figure, (counted, timed) = panels(2, height=3.6, sharey=True)
     _by_method(counted, rows, lambda row: _exact(row.multiplication_saving))
-    _by_method(timed, rows, lambda row: _exact(row.time_saving or np.nan))
+    _by_method(timed, rows, lambda row: _exact(row.time_saving_unbatched or np.nan))
     counted.set(title="Multiplications, counted", ylabel="Teacher's cost / gated policy's")
-    timed.set(title=f"Time, measured at batch {batch}")
+    timed.set(title="Time, measured at batch 1")
     for axes in (counted, timed):
         axes.axhline(1, color="black", lw=1)
         axes.set(xlabel=_SHARE, ylim=(0, None))

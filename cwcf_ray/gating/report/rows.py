@@ -10,7 +10,7 @@ from cwcf_ray.gating.training.results import GateResult
 from cwcf_ray.gating.training.timing import Timing
 from cwcf_ray.report.table import TextTable, to_csv
 from cwcf_ray.results.intervals import Estimate, mean_interval
-from cwcf_ray.settings.gate import METHODS
+from cwcf_ray.settings.gate import BASELINE_GATES, METHODS
 
 NAMES = {
     "teacher": "Teacher",
@@ -40,6 +40,7 @@ class GateRow:
     # The teacher's multiplications for a step over this policy's, and the same for time.
     multiplication_saving: float
     time_saving: float | None
+    time_saving_unbatched: float | None
     # Only for a costly-features teacher.
     accuracy: Estimate | None
     cost: Estimate | None
@@ -53,7 +54,7 @@ def row_of(results: Sequence[GateResult]) -> GateRow:
     pooled = {name: combine([r.episodes[name] for r in results]) for name in first.episodes}
     share = float(pooled["calls"].sum() / pooled["steps"].sum())
     validated = [r.validation_score for r in results if r.validation_score is not None]
-    timings = [result.timings[0] for result in results if result.timings]
+    timings = [result.timings for result in results if result.timings]
     return GateRow(
         results=tuple(results),
         method=first.trial.method,
@@ -64,13 +65,16 @@ def row_of(results: Sequence[GateResult]) -> GateRow:
         share=share,
         validation_score=float(np.mean(validated)) if validated else None,
         multiplication_saving=1 / (first.cheap_cost / max(first.teacher_cost, 1) + share),
-        time_saving=time_saving(timings) if timings else None,
+        time_saving=_time_saving([each[0] for each in timings]),
+        time_saving_unbatched=_time_saving([each[-1] for each in timings]),
         accuracy=mean_interval(pooled["accuracy"]) if on_rows else None,
         cost=mean_interval(pooled["cost"]) if on_rows else None,
     )
 
 
-def time_saving(timings: Sequence[Timing]) -> float:
+def _time_saving(timings: Sequence[Timing]) -> float | None:
+    if not timings:
+        return None
     return sum(t.teacher_seconds for t in timings) / sum(t.gated_seconds for t in timings)
 
 
@@ -84,6 +88,17 @@ def chosen_rows(results: Sequence[GateResult]) -> list[GateRow]:
     for (method, budget, _), seeds in settings.items():
         points[method, budget].append(row_of(seeds))
     return [max(rows, key=lambda row: row.validation_score or 0.0) for rows in points.values()]
+
+
+def best_gates(rows: Sequence[GateRow]) -> list[GateRow]:
+    """For each budget, the gate that did best in calibration. A baseline is the last resort."""
+    return [
+        max(
+            (row for row in rows if row.method in METHODS and row.budget == budget),
+            key=lambda row: (row.method not in BASELINE_GATES, row.validation_score or 0.0),
+        )
+        for budget in sorted({row.budget for row in rows if row.method in METHODS})
+    ]
 
 
 def share_warnings(rows: Sequence[GateRow]) -> list[str]:
@@ -108,19 +123,21 @@ def as_table(rows: Sequence[GateRow]) -> TextTable:
     teacher, cells = rows[0].score.value, []
     for row in rows:
         if row.accuracy and row.cost:
-            quality = [_with_margin(row.accuracy), _with_margin(row.cost)]
+            quality = [with_margin(row.accuracy), with_margin(row.cost)]
         else:
             # A ratio of scores means nothing unless they are positive.
             positive = teacher > 0 and row.score.value >= 0
             ratio = f"{row.score.value / teacher:.0%}" if positive else ""
-            quality = [_with_margin(row.score), ratio]
+            quality = [with_margin(row.score), ratio]
         budget = f"{row.budget:g}" if row.method in METHODS else ""
-        savings = [f"{x:.2f}×" if x else "" for x in (row.multiplication_saving, row.time_saving)]
+        savings = [
+            f"{x:.2f}×" if x else "" for x in (row.multiplication_saving, row.time_saving_unbatched)
+        ]
         cells.append([NAMES[row.method], budget, f"{row.share:.3f}", *quality, *savings])
     return TextTable("", headings, cells, words=["Method"])
 
 
-def _with_margin(estimate: Estimate) -> str:
+def with_margin(estimate: Estimate) -> str:
     margin = estimate.high - estimate.value
     places = int(np.clip(1 - np.floor(np.log10(margin)), 0, 4)) if margin > 0 else 2
     return f"{estimate.value:.{places}f} ± {margin:.{places}f}"
@@ -153,7 +170,8 @@ def _record(result: GateResult, chosen: bool) -> dict[str, object]:
         "timed_share": timing and timing.share,
         "teacher_step_seconds": timing and timing.teacher_seconds,
         "gated_step_seconds": timing and timing.gated_seconds,
-        "time_saving_unbatched": timing and time_saving(result.timings[-1:]),
+        "time_saving_unbatched": row.time_saving_unbatched,
+        "runtime": timing and timing.runtime,
         "cpu_seconds": round(result.cpu_seconds, 1),
         "wall_seconds": round(result.wall_seconds, 1),
         "policy": result.policy,

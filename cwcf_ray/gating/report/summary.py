@@ -8,20 +8,21 @@ from rich.console import Console
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.gating.report import plots
+from cwcf_ray.gating.report.headline import headlines
 from cwcf_ray.gating.report.rows import (
     NAMES,
     GateRow,
     as_csv,
     as_table,
+    best_gates,
     chosen_rows,
     share_warnings,
-    time_saving,
 )
 from cwcf_ray.gating.training.results import read_results
 from cwcf_ray.report.pages import data_url, render_page
 from cwcf_ray.report.plots import render
 from cwcf_ray.report.table import print_table
-from cwcf_ray.settings.gate import BASELINE_GATES, METHODS
+from cwcf_ray.settings.gate import METHODS
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import Manifest
 
@@ -37,11 +38,16 @@ class GateSummary:
     warnings: tuple[str, ...]
     cpu_seconds: float
 
+    @property
+    def headlines(self) -> list[str]:
+        return headlines(self.rows)
+
     def __str__(self) -> str:
         text = io.StringIO()
         print_table(Console(file=text, force_jupyter=False), as_table(self.rows))
         lines = [line.rstrip() for line in text.getvalue().strip("\n").splitlines()]
-        return "\n".join([*lines, *(f"warning: {warning}" for warning in self.warnings)])
+        notes = [*self.headlines, *(f"warning: {warning}" for warning in self.warnings)]
+        return "\n".join([*lines, "", *notes] if notes else lines)
 
 
 def summarise_gating(folder: RunFolder) -> GateSummary:
@@ -68,7 +74,7 @@ def _page(summary: GateSummary, manifest: Manifest, quality: bytes) -> str:
     points = [row for row in rows if row.method in METHODS]
     timings = [result.timings for row in points for result in row.results]
     if points:
-        images["savings"] = render(partial(plots.savings_figure, rows, timings[0][0].batch))
+        images["savings"] = render(partial(plots.savings_figure, rows))
     traced = _worth_tracing(points)
     if traced and (trace := traced.results[0].trace):
         images["trace"] = render(partial(plots.trace_figure, trace))
@@ -81,20 +87,12 @@ def _page(summary: GateSummary, manifest: Manifest, quality: bytes) -> str:
         points=points,
         traced=traced,
         batch=timings[0][0].batch if timings else None,
-        unbatched=[time_saving([r.timings[-1] for r in row.results]) for row in points],
         settings=manifest.identity,
         images={name: data_url(image, "png") for name, image in images.items()},
     )
 
 
 def _worth_tracing(points: list[GateRow]) -> GateRow | None:
-    """The learned gate that did best in calibration, at the budget nearest to 0.3."""
-    return max(
-        (row for row in points if 0 < row.budget < 1),
-        key=lambda row: (
-            row.method not in BASELINE_GATES,
-            -abs(row.budget - 0.3),
-            row.validation_score,
-        ),
-        default=None,
-    )
+    """The gate that did best in calibration, at the budget nearest to 0.3."""
+    gates = (row for row in best_gates(points) if 0 < row.budget < 1)
+    return min(gates, key=lambda row: abs(row.budget - 0.3), default=None)

@@ -1,5 +1,6 @@
 """Actors that play a gating trial's episodes, if it has CPUs to spare."""
 
+import os
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,8 @@ from cwcf_ray.gating.training.episodes import Player, Request, Rollouts
 from cwcf_ray.gating.training.task import Task
 from cwcf_ray.storage.home import restore_home
 
+_CARDS = "CUDA_VISIBLE_DEVICES"
+
 
 def check_sendable(task: Task) -> None:
     try:
@@ -22,8 +25,11 @@ def check_sendable(task: Task) -> None:
 
 
 class _EpisodeActor(Player):
-    def __init__(self, task: Task) -> None:
-        super().__init__(task.world, task.teacher)
+    def __init__(self, task: Task, device: str, cards: str | None) -> None:
+        # It reserves no GPU of its own, so Ray doesn't point it at its trial's.
+        if cards is not None:
+            os.environ[_CARDS] = cards
+        super().__init__(task.world, task.teacher, device)
         restore_home()
         torch.set_num_threads(1)
 
@@ -31,8 +37,10 @@ class _EpisodeActor(Player):
 class SharedPlayer(Player):
     """A batch is played alike wherever it runs, so results don't depend on the number of actors."""
 
-    def __init__(self, task: Task, cpus: int, start_up_seconds: float = 5) -> None:
-        super().__init__(task.world, task.teacher)
+    def __init__(
+        self, task: Task, cpus: int, device: str = "cpu", start_up_seconds: float = 5
+    ) -> None:
+        super().__init__(task.world, task.teacher, device)
         self._task, self._cpus, self._start_up_seconds = task, cpus, start_up_seconds
         self._batch_seconds = 0.0
         self._actors: list[Any] = []
@@ -49,7 +57,8 @@ class SharedPlayer(Player):
         if len(self._actors) < wanted:
             # The trial's bundle has reserved their CPUs.
             actor, task = ray.remote(num_cpus=0)(_EpisodeActor), ray.put(self._task)
-            self._actors += [actor.remote(task) for _ in range(wanted - len(self._actors))]
+            place = self.device, os.environ.get(_CARDS)
+            self._actors += [actor.remote(task, *place) for _ in range(wanted - len(self._actors))]
         pool = ActorPool(self._actors)
         answers = pool.map(lambda actor, request: actor.play.remote([request]), list(requests))
         return [batch for (batch,) in answers]

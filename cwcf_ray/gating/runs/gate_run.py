@@ -1,7 +1,7 @@
 """A gating run: its task, its three stages of trials, and its summary."""
 
-import math
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ from rich.console import Console
 from cwcf_ray.cluster.local_ray import ray_session
 from cwcf_ray.cluster.nodes import cluster_nodes
 from cwcf_ray.cluster.progress import say
+from cwcf_ray.cluster.resources import ResourcePlan
 from cwcf_ray.cluster.run import Run
 from cwcf_ray.cluster.trial import Trial
 from cwcf_ray.core.errors import CwcfError
@@ -17,6 +18,7 @@ from cwcf_ray.gating.policy.teacher import Teacher
 from cwcf_ray.gating.report.summary import PLOT, REPORT, TABLE, GateSummary, summarise_gating
 from cwcf_ray.gating.rllib.training import run_teacher
 from cwcf_ray.gating.runs.actors import SharedPlayer, check_sendable
+from cwcf_ray.gating.runs.placement import check_gpus, plan_trials
 from cwcf_ray.gating.runs.sources import find_task
 from cwcf_ray.gating.training.results import (
     GateTrial,
@@ -26,7 +28,7 @@ from cwcf_ray.gating.training.results import (
     stages_of,
 )
 from cwcf_ray.gating.training.task import Task
-from cwcf_ray.gating.training.trials import run_trial
+from cwcf_ray.gating.training.trials import run_trial, saved_layout
 from cwcf_ray.settings.gate import EXAMPLE, GateSettings, TeacherSettings
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.home import restore_home
@@ -39,11 +41,10 @@ _EXAMPLE_TRAINING = {"cheap_width": 3, "demonstration_steps": 4000, "updates": 6
 
 def run_gating(settings: GateSettings, console: Console, given: Teacher | None) -> GateSummary:
     restore_home()
-    if settings.cluster.gpus:
-        raise CwcfError("Gating trials run on CPUs. GPUs are for `cwcf teacher` and `cwcf sweep`.")
     if settings.teacher is None and given is None:
         _check_example(settings)
         with ray_session(settings.cluster.address):
+            check_gpus(settings.cluster)
             return run_gating(_with_example(settings, console), console, None)
     task, stages = find_task(settings, given), stages_of(settings)
     check_sendable(task)
@@ -52,11 +53,14 @@ def run_gating(settings: GateSettings, console: Console, given: Teacher | None) 
     outputs = ("trials", "shared", "policies", TABLE, PLOT, REPORT)
     with open_run(folder, "gate", identity, outputs) as manifest:
         manifest.kept["name"] = task.name
+        # The shape was chosen by the clock, and must not change within a run.
+        task = replace(task, layout=saved_layout(folder) or task.layout)
         _introduce(console, task)
         run = Run(folder, manifest, partial(has_result, folder), settings.cluster, console)
         run.forget_damaged(check_trial, result_name)
         if run.ask_for({trial.key: trial.model_dump() for stage in stages for trial in stage}):
             with ray_session(settings.cluster.address):
+                check_gpus(settings.cluster)
                 for stage in stages:
                     run.train(_ready(stage, task, run), task)
         return run.finish(summarise_gating)
@@ -66,6 +70,8 @@ def _introduce(console: Console, task: Task) -> None:
     teacher, cheap = task.teacher_multiplications, task.layout.multiplications()
     counts = f"{teacher:,} multiplications a call, {cheap:,} in the cheap network"
     say(console, f"{task.name}: {counts}.")
+    if task.why_torch:
+        say(console, f"{task.why_torch.rstrip('.')}. It stays in torch.")
     if cheap >= teacher:
         say(console, "warning: the cheap network costs more than the teacher, so nothing is saved.")
 
@@ -78,25 +84,15 @@ def _ready(stage: list[GateTrial], task: Task, run: Run) -> list[Trial]:
         if not run.is_finished(trial.key)
         and not {trial.teacher().key, trial.cheap().key} & run.failures.keys()
     ]
-    cpus = run.cluster.cpus or _spare_cpus(len(waiting) or 1, task)
-    bundles = ({"CPU": cpus},)
+    plan = plan_trials(run.cluster, cluster_nodes(), len(waiting) or 1, task.sizes)
     return [
-        Trial(t.key, partial(_work, t, run.folder, cpus), t.model_dump(), bundles, t.method)
+        Trial(t.key, partial(_work, t, run.folder, plan), t.model_dump(), [plan.bundle], t.method)
         for t in waiting
     ]
 
 
-def _spare_cpus(trials: int, task: Task) -> int:
-    """Trials share the cluster evenly, but none takes more CPUs than it has batches to play."""
-    nodes = cluster_nodes()
-    total = sum(size.cpus * size.count for size in nodes if size.cpus)
-    largest = max((size.cpus for size in nodes), default=1)
-    batches = math.ceil(task.sizes.episodes / task.sizes.episode_batch)
-    return max(1, int(min(total / trials, largest, batches)))
-
-
-def _work(trial: GateTrial, folder: RunFolder, cpus: int, task: Task) -> dict[str, Any]:
-    with closing(SharedPlayer(task, cpus)) as player:
+def _work(trial: GateTrial, folder: RunFolder, plan: ResourcePlan, task: Task) -> dict[str, Any]:
+    with closing(SharedPlayer(task, plan.cpus, plan.device)) as player:
         episodes = run_trial(task, trial, folder, player).episodes
     return {
         "score": sum(episodes["score"]) / len(episodes["score"]),

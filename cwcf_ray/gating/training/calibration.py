@@ -12,7 +12,7 @@ import torch
 
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.gating.policy.distributions import legal_in, masked
-from cwcf_ray.gating.policy.gated import NEVER, Gate
+from cwcf_ray.gating.policy.gate import NEVER, Gate
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.training.demonstrations import Demonstrations
 from cwcf_ray.gating.training.episodes import Rollouts, totals_of

@@ -9,11 +9,13 @@ import numpy as np
 
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.gating.policy.distributions import masked
-from cwcf_ray.gating.policy.gated import Gate, GatedPolicy, TeacherSession
+from cwcf_ray.gating.policy.gate import Gate
+from cwcf_ray.gating.policy.gated import GatedPolicy, TeacherSession
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.teacher import Observations, Teacher, as_tensor
 from cwcf_ray.gating.training.demonstrations import Demonstrations
 from cwcf_ray.gating.worlds.world import Purpose, World, episode_seed
+from cwcf_ray.training.gpu import check_gpu
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,13 @@ class Player:
 
     world: World
     teacher: Teacher
+    # Where the teacher computes, and where the trial fits its networks.
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        if self.device.startswith("cuda"):
+            check_gpu(self.device)
+        self.teacher = self.teacher.on(self.device)
 
     def play(self, requests: Sequence[Request]) -> list[Rollouts]:
         return [_play(self.world, self.teacher, request) for request in requests]

@@ -28,9 +28,14 @@ class Fitter:
     learning_rate: float
     regularisation: float
     random: np.random.Generator
+    device: str = "cpu"
 
     def fit(self, network: Network, loss: Loss, updates: int) -> None:
-        """Adam with an L2 penalty, at a rate that warms up and then falls along a cosine."""
+        """Adam with an L2 penalty, at a rate that warms up and then falls along a cosine.
+
+        The network is on the device only meanwhile, as it plays and is saved from the CPU.
+        """
+        network.to(self.device)
         optimiser = torch.optim.Adam(
             network.parameters(), self.learning_rate, weight_decay=self.regularisation, fused=True
         )
@@ -46,16 +51,17 @@ class Fitter:
                 optimiser.step()
         finally:
             torch.set_flush_denormal(False)
-        optimiser.zero_grad()
+            optimiser.zero_grad()
+            network.cpu()
 
     def _loss_on_a_batch(self, network: Network, loss: Loss) -> Tensor:
         batch = self.states.sample(self.batch, self.random)
         legal = legal_in(batch.outputs)
         targets = masked(np.where(legal, batch.outputs, 0) / self.temperature, legal)
-        logits, f = network(torch.from_numpy(batch.views))
+        logits, f = network(torch.from_numpy(batch.views).to(self.device))
         if np.isnan(batch.outputs).any() or not (logits.sum() + f.sum()).isfinite():
             raise CwcfError(
                 "Training the cheap network diverged. Lower the learning rate, and check that "
                 "the observations and the teacher's outputs are finite."
             )
-        return loss(torch.from_numpy(targets), logits, f)
+        return loss(torch.from_numpy(targets).to(self.device), logits, f)

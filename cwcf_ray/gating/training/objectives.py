@@ -42,6 +42,6 @@ def assign(f: Floats, divergences: Floats, budget: float) -> tuple[Floats, float
 def api_loss(teacher_logits: Tensor, cheap_logits: Tensor, f: Tensor, budget: float) -> Tensor:
     """One alternation: solve for q, then equation 5 with q held constant."""
     _, divergences = compare(teacher_logits, cheap_logits)
-    assigned, _ = assign(f.detach().numpy(), divergences.detach().numpy(), budget)
-    q = torch.from_numpy(assigned).to(f.dtype)
+    assigned, _ = assign(f.numpy(force=True), divergences.numpy(force=True), budget)
+    q = torch.from_numpy(assigned).to(f)
     return ((1 - q) * divergences).mean() + binary_cross_entropy_with_logits(f, q)

@@ -9,11 +9,19 @@ import numpy as np
 from cwcf_ray.core.errors import CwcfError, described
 from cwcf_ray.core.formats import digest_arrays
 from cwcf_ray.gating.policy import layouts
+from cwcf_ray.gating.policy.distributions import masked
 from cwcf_ray.gating.policy.layouts import Layout
 from cwcf_ray.gating.policy.network import Network
-from cwcf_ray.gating.policy.teacher import Observations, Teacher
+from cwcf_ray.gating.policy.onnx_teacher import OnnxTeacher
+from cwcf_ray.gating.policy.teacher import Observations, Teacher, TorchTeacher
+from cwcf_ray.gating.training.shaping import choose_layout
 from cwcf_ray.gating.worlds.world import Sizes, World
 from cwcf_ray.settings.gate import GateTraining
+
+# Of two episodes, on which a traced teacher must agree with its original.
+_CHECKED_STEPS = 8
+# A dense network any narrower would be no faster.
+_NARROWEST = 32
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,8 @@ class Task:
     teacher_multiplications: int
     # The baselines' cheap network, if it is not to be the distilled one.
     weak: Network | None = None
+    # Why a torch teacher could not be traced into onnxruntime.
+    why_torch: str | None = None
 
     def identity(self) -> dict[str, Any]:
         """What must stay the same for a folder's results to belong together."""
@@ -50,17 +60,47 @@ def make_task(
     if weak is not None and (found := (weak.layout.observation, weak.layout.actions)) != shapes:
         raise CwcfError(f"The weak policy's observation and actions are {found}, not {shapes}.")
     cost = teacher.multiplications(observations[0])
-    if training.cheap == "paper":
-        layout = layouts.paper_cheap(*shapes)
-    elif world.has_images:
-        layout = layouts.lean_image(*shapes, training.cheap_width)
-    else:
-        width = training.cheap_width or layouts.width_for(cost, world.reads, world.actions)
-        layout = layouts.dense(*shapes, width, world.reads)
+    teacher, why_torch = _in_onnx(teacher, world)
+    dtype = "uint8" if observations.dtype == np.uint8 else "float32"
+    layout = choose_layout(_layouts(world, training, cost), teacher, observations[0])
+    layout = layout.model_copy(update={"dtype": dtype})
     given = training.model_dump(include=set(Sizes._fields), exclude_none=True)
     sizes = world.sizes._replace(**given)
     sizes = sizes._replace(episodes=int(min(sizes.episodes, world.available("test"))))
-    return Task(name, world, teacher, training, sizes, layout, cost, weak)
+    return Task(name, world, teacher, training, sizes, layout, cost, weak, why_torch)
+
+
+def _in_onnx(teacher: Teacher, world: World) -> tuple[Teacher, str | None]:
+    """The teacher in onnxruntime if it can be. Otherwise, as it is and with the reason."""
+    if not (isinstance(teacher, TorchTeacher) and teacher.onnx):
+        return teacher, None
+    episodes, seen = world.start("train", 0, range(2)), []
+    for _ in range(_CHECKED_STEPS):
+        observations, legal = episodes.observe()
+        seen.append(observations)
+        outputs, _ = teacher.evaluate(observations.copy(), teacher.fresh_memory(len(observations)))
+        if not episodes.step(masked(outputs, legal).argmax(axis=1))[1].any():
+            break
+    traced, observations = OnnxTeacher(teacher), np.concatenate(seen)
+    try:
+        traced.evaluate(observations, traced.fresh_memory(len(observations)))
+    except CwcfError as error:
+        return teacher, str(error)
+    return traced, None
+
+
+def _layouts(world: World, training: GateTraining, teacher_multiplications: int) -> list[Layout]:
+    """Those that the cheap network may have, from the largest to the smallest."""
+    shapes, width = (world.observation, world.actions), training.cheap_width
+    if training.cheap == "paper":
+        return [layouts.paper_cheap(*shapes)]
+    if world.has_images:
+        lean = layouts.lean_images(*shapes, width)
+        return lean[-1:] if width else lean
+    widest = layouts.width_for(teacher_multiplications, world.reads, world.actions)
+    narrower = [each for each in (widest // 2, widest // 4) if each >= _NARROWEST]
+    widths = [width] if width else [widest, *narrower]
+    return [layouts.dense(*shapes, each, world.reads) for each in widths]
 
 
 def _check_fit(teacher: Teacher, world: World, observations: Observations) -> None:

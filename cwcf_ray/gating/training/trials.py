@@ -12,7 +12,9 @@ import torch
 
 from cwcf_ray.gating.policy import files
 from cwcf_ray.gating.policy.distributions import typical_gap
-from cwcf_ray.gating.policy.gated import Gate, GatedPolicy
+from cwcf_ray.gating.policy.gate import Gate
+from cwcf_ray.gating.policy.gated import GatedPolicy
+from cwcf_ray.gating.policy.layouts import Layout
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.training.calibration import calibrate, first_guesses
 from cwcf_ray.gating.training.demonstrations import (
@@ -37,6 +39,18 @@ _ROUND_BUDGETS = (0.25, 0.15, 0.5)
 _ROUND_SIZE = 0.4
 # Keeps the numbers of each round's episodes apart.
 _ROUND_SPACING = 1_000_003
+
+
+def saved_layout(folder: RunFolder) -> Layout | None:
+    """That of the networks which the run has fitted, if any."""
+    for key in folder.list("shared"):
+        if folder.exists(name := _network_name(key)):
+            return files.parse_network(folder.read(name), folder.location(name))[0].layout
+    return None
+
+
+def _network_name(key: str) -> str:
+    return f"shared/{key}/network.safetensors"
 
 
 def run_trial(task: Task, trial: GateTrial, folder: RunFolder, player: Player) -> GateResult:
@@ -138,6 +152,7 @@ class _Run:
             training.learning_rate,
             self.trial.regularisation or 0.0,
             np.random.default_rng([self.trial.seed, len(states.parts)]),
+            self.player.device,
         )
 
     def _visit(self, gate: Gate, round_number: int) -> list[Demonstrations]:
@@ -184,7 +199,7 @@ class _Run:
         )
 
     def _cheap_name(self) -> str:
-        return f"shared/{self.trial.cheap().key}/network.safetensors"
+        return _network_name(self.trial.cheap().key)
 
     def _save(self, parts: Sequence[Demonstrations], stem: str = "states") -> tuple[str, ...]:
         names = [f"shared/{self.trial.key}/{stem}-{i}.safetensors" for i in range(len(parts))]

@@ -28,12 +28,13 @@ def paper_picture(screen: Pixels) -> Pixels:
 
 
 class Atari(gymnasium.Env[Pixels, int]):
-    """One game, with raw rewards, all lives, the minimal action set and no sticky actions.
+    """One game, with raw rewards, all lives and the minimal action set.
 
     An action is held for a number of frames drawn from `hold`. `picture` turns the last RGB
     screen, or with `merge` the maximum of the last two, into channels x height x width. An
     observation joins the last `stack` pictures, oldest first, with black before the first.
-    An episode starts with up to `idle` frames of no action.
+    An episode starts with up to `idle` frames of no action, and then a step of each action in
+    `opening`. With a chance of `sticky`, a frame repeats the action of the one before it.
     """
 
     def __init__(
@@ -45,7 +46,11 @@ class Atari(gymnasium.Env[Pixels, int]):
         hold: Sequence[int] = (2, 3, 4),
         merge: bool = False,
         idle: int = 0,
+        opening: Sequence[int] = (),
+        sticky: float = 0.0,
     ) -> None:
+        if not 0 <= sticky < 1:
+            raise CwcfError(f"`sticky` is a chance, of at least 0 and under 1, not {sticky!r}.")
         require_atari()
         from ale_py import ALEInterface, LoggerMode, roms
 
@@ -61,6 +66,7 @@ class Atari(gymnasium.Env[Pixels, int]):
         self._power_on = self._ale.cloneState(include_rng=True)
         self._actions = self._ale.getMinimalActionSet()
         self._picture, self._hold, self._merge, self._idle = picture, hold, merge, idle
+        self._opening, self._sticky, self._button = opening, sticky, self._actions[0]
         channels, *sides = picture(self._ale.getScreenRGB()).shape
         self._frames = np.zeros((stack * channels, *sides), np.uint8)
         self.observation_space = gymnasium.spaces.Box(0, 255, self._frames.shape, np.uint8)
@@ -74,19 +80,29 @@ class Atari(gymnasium.Env[Pixels, int]):
         self._ale.reset_game()
         for _ in range(self.np_random.integers(self._idle + 1)):
             self._ale.act(0)
+        self._button = self._actions[0]
+        for action in self._opening:
+            self.step(action)
         self._frames = np.zeros_like(self._frames)
         return self._push(self._ale.getScreenRGB()), {}
 
     def step(self, action: int) -> tuple[Pixels, float, bool, bool, dict[str, Any]]:
         button = self._actions[action]
         frames = self._hold[int(self.np_random.integers(len(self._hold)))]
-        reward = sum(self._ale.act(button) for _ in range(frames - 1))
+        reward = sum(self._press(button) for _ in range(frames - 1))
         earlier = self._ale.getScreenRGB() if self._merge else None
-        reward += self._ale.act(button)
+        reward += self._press(button)
         screen = self._ale.getScreenRGB()
         if earlier is not None:
             np.maximum(screen, earlier, out=screen)
         return self._push(screen), float(reward), self._ale.game_over(), False, {}
+
+    def _press(self, button: Any) -> int:
+        # Not left to the emulator, whose generator is the same in every episode here.
+        if not self._sticky or self.np_random.random() >= self._sticky:
+            self._button = button
+        reward: int = self._ale.act(self._button)
+        return reward
 
     def _push(self, screen: Pixels) -> Pixels:
         picture = self._picture(screen)

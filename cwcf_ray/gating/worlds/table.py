@@ -47,6 +47,7 @@ def observe(agent: Agent, encoded: Floats, states: States) -> tuple[Observations
 class TableTeacher(Teacher):
     """Its actions are the features and then the classes. It acts exactly as its agent does."""
 
+    runtime = "numpy"
     greedy = True
 
     def __init__(self, agent: Agent) -> None:

@@ -30,7 +30,7 @@ class Sizes(NamedTuple):
     episode_batch: int
 
 
-_IMAGE_SIZES = Sizes(40_000, 3000, 128, 20, 14, 10)
+_IMAGE_SIZES = Sizes(40_000, 6000, 64, 20, 14, 10)
 _VECTOR_SIZES = Sizes(20_000, 2000, 128, 20, 40, 10)
 
 
