@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from cwcf_ray.api.gate import gate as gate
     from cwcf_ray.api.sweep import SweepResult as SweepResult
     from cwcf_ray.api.sweep import open_sweep as open_sweep
+    from cwcf_ray.api.sweep import reprice as reprice
     from cwcf_ray.api.sweep import sweep as sweep
     from cwcf_ray.cluster.local_ray import ray_session as ray_session
     from cwcf_ray.core.errors import CwcfError as CwcfError
@@ -41,6 +42,7 @@ _MODULES = {
     "CwcfError": "core.errors",
     "sweep": "api.sweep",
     "open_sweep": "api.sweep",
+    "reprice": "api.sweep",
     "SweepResult": "api.sweep",
     "CostlyFeatureClassifier": "api.estimator",
     "make_environment": "api.environment",

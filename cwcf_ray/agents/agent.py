@@ -12,11 +12,20 @@ from cwcf_ray.problem.states import States
 
 
 class Choices(NamedTuple):
-    # The next round, as `Episodes` takes it. Callers that buy one at a time take its first column.
+    # The next round, as `Episodes` takes it.
     purchases: Ints
-    # The answer if the row stopped here, and the belief behind it. See `Agent.stated`.
+    # The answer if the row stopped here, and the belief behind it. See `Agent.conclude`.
     predictions: Ints
     probabilities: Floats
+
+
+class Conclusions(NamedTuple):
+    """What the user is told of rows that have ended."""
+
+    predictions: Ints
+    probabilities: Floats
+    # None if the problem has no referral.
+    referred: Bools | None
 
 
 class Agent(ABC):
@@ -30,8 +39,10 @@ class Agent(ABC):
 
     spec: ProblemSpec
     encoding: Encoding
-    # For one that learned from weighted rows. It is set last, as `dataclasses.replace` drops it.
+    # For one that learned from weighted rows, and for one that keeps a floor on recall. They are
+    # set last, as `dataclasses.replace` drops them.
     unweighting: Unweighting | None = None
+    floor_threshold: float | None = None
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
@@ -41,17 +52,31 @@ class Agent(ABC):
     def choose(self, encoded: Floats, states: States) -> Choices:
         """Decide for each row. Channels of features that aren't known are ignored if finite."""
 
-    def stated(self, beliefs: Floats, encoded: Floats, known: Bools) -> Floats:
-        """The probabilities to tell the user, for the beliefs that `choose` gave these rows."""
-        if self.unweighting is None:
-            return beliefs
-        inputs = visible(encoded, known[:, self.encoding.feature_of_channel])
-        return self.unweighting.probabilities(beliefs, inputs)
+    def conclude(
+        self, predictions: Ints, beliefs: Floats, encoded: Floats, known: Bools
+    ) -> Conclusions:
+        """From the answers and beliefs that `choose` last gave these rows."""
+        spec, probabilities, weights = self.spec, beliefs, None
+        if self.unweighting is not None:
+            inputs = visible(encoded, known[:, self.encoding.feature_of_channel])
+            probabilities = self.unweighting.probabilities(beliefs, inputs)
+            weights = self.unweighting.weights(inputs) if spec.target.referral else None
+        answers = spec.answers(predictions, probabilities, self.floor_threshold)
+        if spec.target.referral is None:
+            return Conclusions(answers, probabilities, None)
+        referred = spec.classification.refers(answers, probabilities, weights)
+        return Conclusions(answers, probabilities, referred)
 
     def unweighted(self, unweighting: Unweighting | None) -> Self:
+        return self._with("unweighting", unweighting)
+
+    def with_threshold(self, floor_threshold: float | None) -> Self:
+        return self._with("floor_threshold", floor_threshold)
+
+    def _with(self, name: str, value: object) -> Self:
         agent = copy.copy(self)
         # Most agents are frozen.
-        object.__setattr__(agent, "unweighting", unweighting)
+        object.__setattr__(agent, name, value)
         return agent
 
     def arrays(self) -> Arrays:

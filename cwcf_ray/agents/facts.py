@@ -57,7 +57,7 @@ def measure_facts(
     validation = Validation(
         rows=len(rows),
         accuracy=target.accuracy(rows, outcomes.predictions),
-        error=float(target.losses(rows, outcomes.predictions).mean()),
+        error=float(outcomes.losses(problem.spec, rows).mean()),
         cost=float(outcomes.costs.mean()),
         cost_deviation=float(outcomes.costs.std()),
     )

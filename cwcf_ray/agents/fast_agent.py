@@ -77,7 +77,7 @@ class FastAgent(Agent):
         return Choices(purchases, values.predictions, self.probabilities(values.logits))
 
     def action_values(self, encoded: Floats, states: States) -> ActionValues:
-        known, legal, prices = states.known, states.legal() & self.readable, self.spec.prices
+        known, legal, prices = states.known, states.affordable() & self.readable, self.spec.prices
         masked = self.encoding.masked(encoded, known)
         logits = self.predictor.outputs(masked, known)
         belief, risks, entropy, price_weight = self.spec.target.assess(logits)
@@ -101,7 +101,7 @@ class FastAgent(Agent):
         charge = prices.of(best, states.bought) / prices.largest * price_weight
         charge[~legal.any(axis=1)] = np.inf
         continuations = CONTINUATION_SCALE * (risk + self.risk_floor) * continuations
-        predictions = risks.argmin(axis=1)
+        predictions = self.spec.target.best(risks)
         return ActionValues(logits, predictions, scores, best, continuations, charge, risk[:, 0])
 
     def margins(self, values: ActionValues, lambdas: Floats) -> Floats:

@@ -26,7 +26,8 @@ class OneRow:
         self.agent = agent
         prices = agent.spec.prices
         known, bought, unavailable = (np.zeros((1, len(prices)), bool) for _ in range(3))
-        self.states = States(prices, known, bought, unavailable, np.zeros(1), hard_budget)
+        spent, limits = np.zeros(1), agent.spec.limits
+        self.states = States(prices, known, bought, unavailable, spent, hard_budget, limits)
         # Zero wherever nothing is known.
         self.encoded = np.zeros((1, agent.encoding.width), np.float32)
         self._choices: Choices | None = None
@@ -47,10 +48,10 @@ class OneRow:
     def rule_out(self, feature: int) -> None:
         self.states.unavailable[0, feature] = True
 
-    def choose(self) -> int:
-        """The feature to buy, or STOP."""
+    def choose(self) -> list[int]:
+        """The features of the next round, if there is one."""
         self._choices = self.agent.choose(self.encoded, self.states)
-        return int(self._choices.purchases[0, 0])
+        return [feature for feature in self._choices.purchases[0].tolist() if feature != STOP]
 
     def answer(self) -> tuple[int, Floats]:
         """The prediction and the probabilities, as of the last `choose`."""
@@ -92,7 +93,7 @@ class FastRow(OneRow):
         super().rule_out(feature)
         self._close(feature, blocked=True)
 
-    def choose(self) -> int:
+    def choose(self) -> list[int]:
         agent, state, at = self.agent, self._state, self.agent.inputs.at
         logits = mean_forward(self._network.layers, self._seen)
         self._logits = logits = logits - logits[logits.argmax()]
@@ -112,10 +113,11 @@ class FastRow(OneRow):
         weight = float(belief.dot(agent.spec.classification.inverse_weights))
         charge = self.price(best) / self.states.prices.largest * weight
         is_legal = self._ranking.item(best) < math.inf
-        return best if is_legal and continuation > agent.stop_lambda * charge else STOP
+        return [best] if is_legal and continuation > agent.stop_lambda * charge else []
 
     def answer(self) -> tuple[int, Floats]:
-        return self._risks.index(min(self._risks)), self.agent.probabilities(self._logits)
+        risks = self._risks[: len(self._logits)]
+        return risks.index(min(risks)), self.agent.probabilities(self._logits)
 
     def _close(self, feature: int, *, blocked: bool) -> None:
         at = self.agent.inputs.at

@@ -7,6 +7,7 @@ import numpy as np
 from cwcf_ray.agents import (  # noqa: F401 (Their kinds.)
     fast_agent,
     q_agent,
+    round_agent,
     subset_agent,
     trees,
     waterfall_agent,
@@ -19,9 +20,11 @@ from cwcf_ray.agents.unweighting import Unweighting
 from cwcf_ray.core import formats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.schema import Schema
+from cwcf_ray.problem.floor import RecallFloor
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import ProblemSpec
-from cwcf_ray.problem.target import Classification
+from cwcf_ray.problem.states import RoundLimits
+from cwcf_ray.problem.target import Classification, Referral
 from cwcf_ray.settings.base import Frozen
 
 SUFFIX = ".safetensors"
@@ -36,6 +39,11 @@ class _Description(Frozen):
     loss_unit: float | None
     encoding: tuple[ColumnCode, ...]
     facts: Facts
+    limits: RoundLimits | None = None
+    referral: Referral | None = None
+    floor: RecallFloor | None = None
+    floor_threshold: float | None = None
+    positive: int | None = None
 
 
 def dump_policy(agent: Agent, facts: Facts) -> bytes:
@@ -50,6 +58,11 @@ def dump_policy(agent: Agent, facts: Facts) -> bytes:
         loss_unit=spec.target.unit,
         encoding=agent.encoding.columns,
         facts=facts,
+        limits=spec.limits,
+        referral=spec.target.referral,
+        floor=spec.floor,
+        floor_threshold=agent.floor_threshold,
+        positive=spec.positive,
     )
     arrays = {**agent.arrays(), **(agent.unweighting.arrays() if agent.unweighting else {})}
     return formats.POLICY.seal(description.model_dump(mode="json"), arrays)
@@ -67,11 +80,12 @@ def parse_policy(content: bytes, name: str = "The file", recipe: Any = None) -> 
                 f"{name} holds a policy of unknown kind {stored.kind!r}. Upgrade cwcf-ray."
             )
         prices = PriceList(stored.features)
-        target = Classification(np.array(stored.loss), stored.loss_unit)
-        spec = ProblemSpec(stored.table, prices, target, stored.hard_budget)
+        target = Classification(np.array(stored.loss), stored.loss_unit, stored.referral)
+        rules = stored.hard_budget, stored.limits, stored.floor, stored.positive
+        spec = ProblemSpec(stored.table, prices, target, *rules)
         encoding = Encoding(stored.encoding, prices)
         agent = Agent.by_kind[stored.kind].from_arrays(spec, encoding, arrays)
         unweighting = Unweighting.find(arrays)
     if isinstance(agent, OwnNetworkAgent):
         agent = agent.with_recipe(recipe, name)
-    return agent.unweighted(unweighting), stored.facts
+    return agent.unweighted(unweighting).with_threshold(stored.floor_threshold), stored.facts

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.core.threads import one_blas_thread
+from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.episodes import STOP, Buy, Episodes
+from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
 
 _CHUNK = 2048
@@ -21,6 +24,25 @@ class Outcomes:
     costs: Floats
     # Each row's purchases in order, padded with STOP.
     purchases: Ints
+    # Each row's rounds and what they took, where that is known.
+    rounds: Ints | None = None
+    latencies: Floats | None = None
+    # Which rows go to a person, if any may. Their predictions are then only the best guess.
+    referred: Bools | None = None
+
+    @classmethod
+    def of(
+        cls,
+        ended: Episodes,
+        predictions: Ints,
+        probabilities: Floats,
+        referred: Bools | None = None,
+    ) -> "Outcomes":
+        bought = ended.states.spent, ended.purchases, ended.states.rounds, ended.states.waited
+        return cls(predictions, probabilities, *bought, referred)
+
+    def losses(self, spec: ProblemSpec, rows: Rows) -> Floats:
+        return spec.losses(rows, self.predictions, self.referred)
 
     @classmethod
     def join(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
@@ -29,9 +51,11 @@ class Outcomes:
             np.pad(p.purchases, ((0, 0), (0, most - p.purchases.shape[1])), constant_values=STOP)
             for p in parts
         )
-        others = zip(*((p.predictions, p.probabilities, p.costs) for p in parts), strict=True)
-        predictions, probabilities, costs = map(np.concatenate, others)
-        return cls(predictions, probabilities, costs, np.concatenate(list(padded)))
+        whole: dict[str, Any] = {"purchases": np.concatenate(list(padded))}
+        for name in vars(parts[0]).keys() - whole:
+            arrays = [getattr(part, name) for part in parts]
+            whole[name] = None if arrays[0] is None else np.concatenate(arrays)
+        return cls(**whole)
 
 
 @dataclass(frozen=True)
@@ -75,8 +99,8 @@ class Rollout(Episodes):
                 return np.concatenate([self._choose(rows[at]) for at in chunks(len(rows))])
 
         self.until_done(choose, buy)
-        stated = self.agent.stated(self._probabilities, self.encoded, self.states.known)
-        return Outcomes(self._predictions, stated, self.states.spent, self.purchases)
+        last = self._predictions, self._probabilities, self.encoded, self.states.known
+        return Outcomes.of(self, *self.agent.conclude(*last))
 
     def _choose(self, rows: Ints) -> Ints:
         choices = self.ask(rows)
@@ -99,7 +123,7 @@ def play(
     budget = spec.hard_budget if hard_budget is None else hard_budget
     for at in chunks(len(values)):
         unavailable = spec.unavailable(values[at]) | (False if withheld is None else withheld)
-        states = States.start(spec.prices, unavailable, budget)
+        states = States.start(spec.prices, unavailable, budget, limits=spec.limits)
         parts.append(Rollout(agent, agent.encoding.encode(values[at]), states).finish())
     return Outcomes.join(parts)
 

@@ -9,7 +9,7 @@ from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.predictor import Predictor
 from cwcf_ray.core.arrays import Arrays, Floats, Ints, softmax
-from cwcf_ray.problem.episodes import STOP, round_in_order
+from cwcf_ray.problem.episodes import STOP, round_in_order, within_budget
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
 
@@ -27,10 +27,7 @@ class SubsetAgent(Agent):
     base_rates: Floats
 
     def choose(self, encoded: Floats, states: States) -> Choices:
-        purchases = round_in_order(self.order, states.legal())
-        if states.hard_budget is not None:
-            # Each purchase may put the next one out of reach.
-            purchases = purchases[:, :1]
+        purchases = within_budget(round_in_order(self.order, states.legal()), states)
         beliefs = np.tile(self.base_rates, (len(states), 1))
         if (done := purchases[:, 0] == STOP).any():
             known = states.known[done]

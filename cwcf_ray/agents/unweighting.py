@@ -39,12 +39,19 @@ class Unweighting(NamedTuple):
 
     def terms(self, beliefs: Floats, inputs: Floats) -> Floats:
         """Rows x classes x 2: the log-belief, and minus the log of the expected weight."""
+        return np.stack([np.log(beliefs + _LEAST_BELIEF), -self._log_weights(inputs)], -1)
+
+    def weights(self, inputs: Floats) -> Floats:
+        """Rows x classes: the weight that the row is expected to have, if it is of that class."""
+        return np.exp(self._log_weights(inputs))
+
+    def _log_weights(self, inputs: Floats) -> Floats:
         nodes, rows = np.tile(self.roots, (len(inputs), 1)), np.arange(len(inputs))[:, None]
         while True:
             above = inputs[rows, self.channels[nodes]] > self.thresholds[nodes]
             following = self.children[nodes, above.astype(np.intp)]
             if (following == nodes).all():
-                return np.stack([np.log(beliefs + _LEAST_BELIEF), -self.log_weights[nodes]], -1)
+                return self.log_weights[nodes]
             nodes = following
 
     def arrays(self) -> Arrays:

@@ -9,7 +9,7 @@ from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.predictor import Predictor
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, softmax, with_prefix
-from cwcf_ray.problem.episodes import round_in_order
+from cwcf_ray.problem.episodes import round_in_order, within_budget
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
 
@@ -63,9 +63,7 @@ class WaterfallAgent(Agent):
         return np.where(stages == NO_STAGE, np.inf, self.spec.target.risks(beliefs).min(axis=1))
 
     def next_round(self, wanted: Bools, states: States) -> Ints:
-        purchases = round_in_order(self.order, wanted)
-        # Under a hard budget, each purchase may put the next one out of reach.
-        return purchases if states.hard_budget is None else purchases[:, :1]
+        return within_budget(round_in_order(self.order, wanted), states)
 
     def arrays(self) -> Arrays:
         stages = {

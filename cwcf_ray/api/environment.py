@@ -28,6 +28,11 @@ def make_environment(
     if isinstance(data, str | os.PathLike):
         settings["data"], data = data, None
     problem = load_problem(ProblemSettings.parse(settings), data=data)
+    spec = problem.spec
+    if spec.limits or spec.floor or spec.target.referral:
+        raise CwcfError(
+            "An environment can't use max_rounds, max_latency, min_recall or refer_cost."
+        )
     rows = getattr(problem.data, split)
     if not len(rows):
         raise CwcfError(f"The {split} split has no rows.")

@@ -25,7 +25,7 @@ from cwcf_ray.data.prepare.new_rows import read_values
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.report.cautions import OF_AN_ESTIMATOR, cautions
-from cwcf_ray.results.probabilities import OwnProbabilities
+from cwcf_ray.results.finishing import Finishing
 from cwcf_ray.results.scoring import Scorer
 from cwcf_ray.serving.answers import names_in
 from cwcf_ray.serving.decision import Decisions
@@ -59,6 +59,14 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         The most that any row may cost.
     class_weight : "balanced" or mapping, default=None
         How much a mistake on each class counts.
+    min_recall : mapping, default=None
+        One class, and the recall that it must have on new rows, as in `{"sick": 0.95}`.
+    refer_cost : float, default=None
+        What it costs to hand a case to a person, where a mistake costs 1. `decide` marks those.
+    max_rounds : int, default=None
+        The most rounds of purchases for a row. A round may hold several features.
+    max_latency : float, default=None
+        The most that a row's rounds may take, by the `latency` in `costs`.
     model : estimator, default=None
         Your own classifier. Copies of it are fitted on all features, and teach the policy.
     may_fail : str or sequence of str, default=None
@@ -80,7 +88,11 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         The trained policy, to save or to run where features have to be fetched.
     """
 
-    # An estimator that was pickled before these two existed lacks its own.
+    # An estimator that was pickled before these existed lacks its own.
+    min_recall: Any = None
+    refer_cost: Any = None
+    max_rounds: Any = None
+    max_latency: Any = None
     model: Any = None
     may_fail: Any = None
 
@@ -92,6 +104,10 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         mean_budget: float | None = None,
         hard_budget: float | None = None,
         class_weight: Any = None,
+        min_recall: Mapping[Any, float] | None = None,
+        refer_cost: float | None = None,
+        max_rounds: int | None = None,
+        max_latency: float | None = None,
         model: Any = None,
         may_fail: Any = None,
         recipe: Any = "fast",
@@ -105,6 +121,10 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         self.mean_budget = mean_budget
         self.hard_budget = hard_budget
         self.class_weight = class_weight
+        self.min_recall = min_recall
+        self.refer_cost = refer_cost
+        self.max_rounds = max_rounds
+        self.max_latency = max_latency
         self.model = model
         self.may_fail = may_fail
         self.recipe = recipe
@@ -137,7 +157,7 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         options = checked_options(problem, [training.recipe], self.model, may_fail.may_fail)
         points = train(problem, options.added_to(training), str(self.device)).points
         point = next(p for p in points if p.mean_budget == self.mean_budget)
-        point = OwnProbabilities(problem)(point)
+        point = Finishing(problem)(point)
         assert point.agent is not None
         facts = measure_facts(point, problem, method.recipe, seed)
         self.policy_ = Policy(dump_policy(point.agent, facts), recipe=self.recipe)
@@ -205,6 +225,10 @@ class CostlyFeatureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
             "costs": self._named_costs(X),
             "hard_budget": self.hard_budget,
             "class_weights": self.class_weight,
+            "min_recall": self.min_recall,
+            "refer_cost": self.refer_cost,
+            "max_rounds": self.max_rounds,
+            "max_latency": self.max_latency,
         }
         given = {name: value for name, value in own.items() if value is not None}
         return ProblemSettings.parse({"test_share": 0, "split_seed": seed, **others, **given})

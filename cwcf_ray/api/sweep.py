@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 from rich.console import Console
 
+from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.report.sweep import headline
 from cwcf_ray.report.sweep.csv_rows import frontier_rows
 from cwcf_ray.report.sweep.warnings import sweep_warnings
@@ -14,6 +15,7 @@ from cwcf_ray.results.findings import Findings, read_findings
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.settings.base import check_amount
 from cwcf_ray.settings.overrides import combine
+from cwcf_ray.settings.sweep import GridSettings
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.sweeps.run import run_sweep
 from cwcf_ray.sweeps.settings import SweepSettings
@@ -104,3 +106,37 @@ def sweep(
 def open_sweep(folder: str | os.PathLike[str]) -> SweepResult:
     """The finished trials of the sweep in a folder or a bucket. Nothing is written."""
     return SweepResult(read_findings(RunFolder(folder)))
+
+
+def reprice(
+    run: "str | os.PathLike[str] | SweepResult",
+    *,
+    costs: Any,
+    out: str | os.PathLike[str],
+    data: Any = None,
+    labels: Any = None,
+    lambdas: Any = None,
+    mean_budgets: Any = None,
+) -> SweepResult:
+    """Make a finished sweep's frontier for new `costs` in the folder `out`, without training.
+
+    Give the same `data` again if it has moved or was in memory. A feature without a price is gone.
+    """
+    folder = run.folder if isinstance(run, SweepResult) else run
+    return SweepResult(repriced(folder, costs, out, data, labels, lambdas, mean_budgets))
+
+
+def repriced(
+    run: Any, costs: Any, out: Any, data: Any, labels: Any, lambdas: Any, mean_budgets: Any
+) -> Findings:
+    from cwcf_ray.sweeps import reprice
+
+    is_named = isinstance(data, str | os.PathLike)
+    given = {"lambdas": lambdas, "mean_budgets": mean_budgets, "data": data if is_named else None}
+    given = {name: value for name, value in given.items() if value is not None}
+    changes = GridSettings.parse(given | {"costs": costs}).model_dump(include={*given, "costs"})
+    if changes["costs"] is None:
+        raise CwcfError("Give the new prices, as a file or a mapping.")
+    return reprice.reprice(
+        RunFolder(run), RunFolder(out), changes, None if is_named else data, labels
+    )

@@ -38,12 +38,18 @@ class Baseline:
     # What it can't do. On such a problem it is left out, with a note.
     breaks_hard_budget: bool = False
     two_classes_only: bool = False
+    buys_one_at_a_time: bool = False
+    never_refers: bool = False
 
     def refusal(self, spec: ProblemSpec) -> str | None:
         if self.two_classes_only and (classes := len(spec.schema.classes)) != 2:
             return f"It is for two classes, not {classes:,}, so it was left out."
         if self.breaks_hard_budget and spec.hard_budget is not None:
             return "It can't keep a hard budget, so it was left out."
+        if self.buys_one_at_a_time and spec.limits:
+            return "It can't keep a limit on rounds or latency, so it was left out."
+        if self.never_refers and spec.target.referral:
+            return "It can't refer a case, so it was left out."
         return None
 
 
@@ -57,14 +63,31 @@ BASELINES: dict[str, Baseline] = {
         takes_budgets=True,
         builds_on="subset",
     ),
-    "cegb": Baseline("cegb", "CEGB", "CEGB's J", breaks_hard_budget=True),
-    "linear": Baseline("linear", "Linear Q", "Linear J", one_lambda=True, capped=False),
+    "cegb": Baseline("cegb", "CEGB", "CEGB's J", breaks_hard_budget=True, buys_one_at_a_time=True),
+    "linear": Baseline(
+        "linear",
+        "Linear Q",
+        "Linear J",
+        one_lambda=True,
+        capped=False,
+        buys_one_at_a_time=True,
+        never_refers=True,
+    ),
     "network": Baseline("plain_network", "Network on all features"),
     "adapt-gbrt": Baseline(
-        "adapt_gbrt", "Adapt-Gbrt", "Adapt-Gbrt J", breaks_hard_budget=True, two_classes_only=True
+        "adapt_gbrt",
+        "Adapt-Gbrt",
+        "Adapt-Gbrt J",
+        breaks_hard_budget=True,
+        buys_one_at_a_time=True,
+        two_classes_only=True,
     ),
     "budget-prune": Baseline(
-        "budget_prune", "BudgetPrune", "BudgetPrune J", breaks_hard_budget=True
+        "budget_prune",
+        "BudgetPrune",
+        "BudgetPrune J",
+        breaks_hard_budget=True,
+        buys_one_at_a_time=True,
     ),
     OWN_MODEL: Baseline("own_model", "Your model on all features", capped=False),
 }

@@ -10,7 +10,6 @@ import numpy as np
 from cwcf_ray.baselines.baseline import Job
 from cwcf_ray.baselines.rows import (
     mean_mistake_costs,
-    mean_row_weights,
     row_weights,
     thin_positions,
 )
@@ -44,7 +43,7 @@ class Boosting:
         data = job.problem.data
         self.train, self._watched = job.rows()
         self._class_weights = mean_mistake_costs(job.problem)
-        self._mean_weights = mean_row_weights(self.train, len(self._class_weights))
+        self._mean_weights = self.train.mean_weights(len(self._class_weights))
         self.shape = Shape(int(np.clip(len(self.train) // 64, 8, 127)), weighting=0.5)
         # Scoring a row takes about half as long as learning from one.
         self._scoring_ratio = 0.5 * (len(data.validation) + len(data.test)) / len(self.train)

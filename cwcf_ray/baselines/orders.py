@@ -7,7 +7,7 @@ import numpy as np
 
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.problem.prices import PriceList
-from cwcf_ray.problem.states import States
+from cwcf_ray.problem.states import RoundLimits, States
 
 # Features, in the order of buying.
 Subset: TypeAlias = tuple[int, ...]
@@ -21,9 +21,10 @@ def by_gain(
     per_price: bool,
     budget: float | None,
     first: Subset = (),
+    limits: RoundLimits | None = None,
 ) -> Subset:
     """Those of `first` and then the best by gain, passing over what doesn't fit the budget."""
-    states, order = _nothing_bought(prices, budget), []
+    states, order = _nothing_bought(prices, budget, limits), []
     while (legal := states.legal()[0]).any():
         worth = importances / (_prices_now(states) if per_price else 1)
         best = int(np.where(legal, worth, -1).argmax())
@@ -38,12 +39,13 @@ def forward_selection(
     budget: float | None,
     loss_of: Callable[[Subset], float],
     has_time: Callable[[], bool] = lambda: True,
+    limits: RoundLimits | None = None,
 ) -> Subset:
     """Add the feature that lowers the loss most for its price, while one of them does.
 
     Gain gives twins a high rank each, where this sees that the second adds nothing.
     """
-    states, loss = _nothing_bought(prices, budget), loss_of(())
+    states, loss = _nothing_bought(prices, budget, limits), loss_of(())
     order: Subset = ()
     while len(order) < _FORWARD_STEPS:
         price = _prices_now(states)
@@ -67,8 +69,9 @@ def distinct(subsets: Sequence[Subset]) -> list[Subset]:
     return sorted(first.values(), key=len)
 
 
-def _nothing_bought(prices: PriceList, budget: float | None) -> States:
-    return States.start(prices, np.zeros((1, len(prices)), bool), budget)
+def _nothing_bought(prices: PriceList, budget: float | None, limits: RoundLimits | None) -> States:
+    """All is bought in one round, so the limits rule out only what is too slow."""
+    return States.start(prices, np.zeros((1, len(prices)), bool), budget, limits=limits)
 
 
 def _prices_now(states: States) -> Floats:

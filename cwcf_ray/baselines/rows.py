@@ -1,5 +1,7 @@
 """What the supervised baselines share: their rows, their weights, and how they are charged."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from cwcf_ray.agents.rollout import Outcomes
@@ -38,12 +40,6 @@ def mean_mistake_costs(problem: Problem) -> Floats:
     return weights
 
 
-def mean_row_weights(rows: Rows, classes: int) -> Floats:
-    """The mean weight of each class's rows. It is 1 for a class that has no weight at all."""
-    totals = np.bincount(rows.labels, rows.weights, classes)
-    return np.where(totals > 0, totals / np.bincount(rows.labels, minlength=classes).clip(1), 1)
-
-
 def row_weights(rows: Rows, by_class: Floats) -> Floats:
     """Each row's own weight times its class's, with a mean of 1."""
     weights = rows.weighted(by_class[rows.labels])
@@ -58,4 +54,6 @@ def buy_and_answer(
     episodes = Episodes(States.start(spec.prices, spec.unavailable(values)))
     episodes.step(round_in_order(order, episodes.states.legal() & wanted))
     beliefs = softmax(logits)
-    return Outcomes(spec.target.decide(beliefs), beliefs, episodes.states.spent, episodes.purchases)
+    ends = Outcomes.of(episodes, spec.target.decide(beliefs), beliefs)
+    # What differs from row to row was not bought in one round, and its rounds are not counted.
+    return ends if wanted is True else replace(ends, rounds=None, latencies=None)

@@ -27,6 +27,7 @@ class SubsetModels:
             spec.hard_budget,
             lambda subset: boosting.rough_loss(boosting.columns_of(subset)),
             lambda: job.cap.used < deadline,
+            spec.limits,
         )
         job.cap.shortened += job.cap.used >= deadline
         self._notes = list(job.notes)
@@ -46,7 +47,8 @@ class SubsetModels:
         spec = self._spec
         most = min((b for b in (budget, spec.hard_budget) if b is not None), default=None)
         ways = ((True, self._selected), (True, ()), (False, ()))
-        orders = (by_gain(spec.prices, self._importances, p, most, first) for p, first in ways)
+        gains, limits = self._importances, spec.limits
+        orders = (by_gain(spec.prices, gains, p, most, first, limits) for p, first in ways)
         return list(dict.fromkeys(orders))
 
     def fit(

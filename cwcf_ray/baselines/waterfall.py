@@ -1,5 +1,6 @@
 """What a practitioner builds next: LightGBM on growing sets of features, stopping when sure."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,9 +15,11 @@ from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.text import counted
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.episodes import STOP, Episodes
+from cwcf_ray.problem.states import RoundLimits
 from cwcf_ray.results.choice import Goal
 
 _THRESHOLDS = 60
+_FEW_ROUNDS = [2, 3]
 
 
 def operating_points(job: Job) -> Iterator[OperatingPoint]:
@@ -44,12 +47,24 @@ def _waterfalls(job: Job) -> Iterator["Waterfall"]:
     fitted = {frozenset(subset): predictor for subset, predictor in made}
     for order, subsets in wanted.items():
         stages = {len(s): fitted[frozenset(s)] for s in subsets if frozenset(s) in fitted}
-        bought, sizes = (
-            np.array(order[: max(stages, default=0)], np.int64),
-            np.array([*stages], np.int64),
-        )
-        predictors = tuple(stages.values())
-        yield Waterfall(WaterfallAgent(spec, models.encoding, predictors, bought, sizes, 0, prior))
+        for sizes in _stages_within(spec.limits, [*stages]):
+            bought = np.array(order[: max(sizes, default=0)], np.int64)
+            predictors, ends = tuple(stages[size] for size in sizes), np.array(sizes, np.int64)
+            yield Waterfall(
+                WaterfallAgent(spec, models.encoding, predictors, bought, ends, 0, prior)
+            )
+
+
+def _stages_within(limits: RoundLimits | None, sizes: list[int]) -> list[tuple[int, ...]]:
+    """A stage takes a round. Under a limit, a few are spread evenly up to each last one."""
+    choices = [tuple(sizes)]
+    if limits:
+        free, paid = [size for size in sizes if not size], [size for size in sizes if size]
+        counts = [limits.max_rounds] if limits.max_rounds else _FEW_ROUNDS
+        for count, last in itertools.product(counts, range(1, len(paid) + 1)):
+            places = np.unique(np.ceil(np.linspace(0, last, min(count, last) + 1)[1:])).astype(int)
+            choices.append((*free, *(paid[place - 1] for place in places)))
+    return list(dict.fromkeys(choices))
 
 
 @dataclass(frozen=True)
@@ -70,6 +85,8 @@ class _Descent:
     risks: Floats
     costs: Floats
     counts: Ints
+    rounds: Ints
+    latencies: Floats
     # Each row's purchases in order.
     purchases: Ints
 
@@ -96,16 +113,26 @@ class Waterfall:
     def rules(self, rows: Rows) -> Iterator[Rule]:
         """Every last stage with many thresholds, scored on these `rows`."""
         spec, descent, each = self._agent.spec, self._descent(rows.values), np.arange(len(rows))
-        target = spec.target
-        losses = np.array([target.losses(rows, target.decide(b)) for b in descent.beliefs])
+        options = spec.target.risks(descent.beliefs)
+        if floor := spec.floor:
+            options[..., floor.label] = np.inf
+        answers = options.argmin(axis=-1)
         risks = descent.risks[np.isfinite(descent.risks)]
         # Many rows can share one risk. A threshold just above it leaves nothing to rounding.
         levels = 1.001 * np.quantile(risks if len(risks) else [0], np.linspace(0, 1, _THRESHOLDS))
         for threshold in np.unique([0.0, *levels]).tolist():
             stops = descent.stops(threshold)
-            for stages in range(len(losses)):
+            for stages in range(len(answers)):
                 at = np.minimum(stops, stages), each
-                error, cost = float(losses[at].mean()), float(descent.costs[at].mean())
+                given = answers[at]
+                if floor:
+                    leanings = descent.beliefs[*at, floor.label]
+                    least = floor.threshold(leanings[rows.labels == floor.label])
+                    given[leanings >= least] = floor.label
+                error, cost = (
+                    float(spec.losses(rows, given).mean()),
+                    float(descent.costs[at].mean()),
+                )
                 yield Rule(self, stages, threshold, (error, cost, spec.prices.largest))
 
     def play(self, stages: int, threshold: float, values: Floats) -> Outcomes:
@@ -116,7 +143,8 @@ class Waterfall:
         made = np.arange(counts.max()) < counts[:, None]
         purchases = np.where(made, descent.purchases[:, : counts.max()], STOP)
         answers = self._agent.spec.target.decide(beliefs)
-        return Outcomes(answers, beliefs, descent.costs[at], purchases)
+        waiting = descent.rounds[at], descent.latencies[at]
+        return Outcomes(answers, beliefs, descent.costs[at], purchases, *waiting)
 
     def _descent(self, values: Floats) -> _Descent:
         # Every point is scored on the same few arrays of rows.
@@ -140,6 +168,7 @@ class Waterfall:
             if count and (rows := stages == count - 1).any():
                 beliefs[rows] = agent.beliefs(count - 1, values[rows], states.known[rows])
             risks = agent.risks(stages, beliefs)
-            steps.append([part.copy() for part in (beliefs, risks, states.spent, episodes.counts)])
-        beliefs, risks, costs, counts = map(np.array, zip(*steps, strict=True))
-        return _Descent(beliefs, risks, costs, counts, episodes.purchases)
+            so_far = beliefs, risks, states.spent, episodes.counts, states.rounds, states.waited
+            steps.append([part.copy() for part in so_far])
+        beliefs, risks, costs, counts, rounds, latencies = map(np.array, zip(*steps, strict=True))
+        return _Descent(beliefs, risks, costs, counts, rounds, latencies, episodes.purchases)

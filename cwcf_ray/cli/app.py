@@ -12,6 +12,7 @@ _COMMANDS = (
     "ask",
     "report",
     "export",
+    "reprice",
     "gate",
     "teacher",
     "head",

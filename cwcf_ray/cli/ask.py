@@ -8,7 +8,7 @@ import typer
 from cwcf_ray.cli import policy_options as options
 from cwcf_ray.cli.table_options import with_options
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.core.text import for_terminal
+from cwcf_ray.core.text import counted, for_terminal
 from cwcf_ray.storage.folder import RunFolder
 
 if TYPE_CHECKING:
@@ -54,10 +54,12 @@ def command(
     else:
         case = policy.start(known=given, unavailable=withheld, hard_budget=hard_budget)
     options.say(_HELP)
+    announced: set[str] = set()
     try:
         while True:
             if saved:
                 saved.write("", case.to_json())
+            _announce_round(case, announced)
             if not _take_step(policy, case):
                 break
     except (EOFError, KeyboardInterrupt):
@@ -65,6 +67,13 @@ def command(
         hint = f"It is saved in {saved}." if saved else "--case FILE keeps the answers."
         raise CwcfError(f"The case is not finished. {hint}") from None
     _show(case.decision())
+
+
+def _announce_round(case: "Case", announced: set[str]) -> None:
+    features = case.next_features
+    if len(features) > 1 and not announced.issuperset(features):
+        options.say(f"Order together: {', '.join(features)}")
+        announced.update(features)
 
 
 def _take_step(policy: "Policy", case: "Case") -> bool:
@@ -116,11 +125,16 @@ def _read_value(column: "Column") -> str:
 
 def _show(decision: "Decision") -> None:
     options.say()
-    options.say(f"Decision: {decision.label}")
+    if decision.referred:
+        options.say(f"Decision: refer to a person. The best guess is {decision.label}.")
+    else:
+        options.say(f"Decision: {decision.label}")
     ranked = sorted(decision.probabilities.items(), key=lambda entry: -entry[1])
     for label, probability in ranked[:_MOST_CHOICES_SHOWN]:
         options.say(f"  {probability:6.1%}  {label}")
     options.say(f"Bought: {', '.join(decision.bought) or 'nothing'}")
     options.say(f"Cost: {decision.cost:g}")
+    if decision.latency is not None:
+        options.say(f"Latency: {decision.latency:g}, in {counted(decision.rounds, 'round')}")
     for column, flag in decision.flags.items():
         options.say(f"warning: {column}: {flag}")

@@ -10,6 +10,7 @@ from cwcf_ray.cli import policy_options as options
 from cwcf_ray.cli.table_options import FILE_OPTIONS, with_options
 from cwcf_ray.core.text import counted
 from cwcf_ray.report.table import TextTable, print_table
+from cwcf_ray.report.wording import floor_kept, referral_and_waiting
 
 if TYPE_CHECKING:
     from cwcf_ray.serving.evaluation import Evaluation
@@ -82,9 +83,16 @@ def _as_json(policy: "Policy", result: "Evaluation") -> dict[str, Any]:
         "precision": scores.precision,
         "confusion": scores.confusion,
         "pr_auc": scores.pr_auc,
+        "waiting": scores.waiting and scores.waiting.model_dump(),
+        "referrals": scores.referrals and scores.referrals.model_dump(),
         "bought": result.bought,
         "warnings": result.warnings,
     }
+
+
+def _floor(policy: "Policy", result: "Evaluation") -> list[str]:
+    floor = policy.agent.spec.floor
+    return [floor_kept(floor, policy.classes, result.scores)] if floor else []
 
 
 def _show(policy: "Policy", result: "Evaluation") -> None:
@@ -114,4 +122,6 @@ def _show(policy: "Policy", result: "Evaluation") -> None:
     print_table(Console(), TextTable("", headers, rows, words=["class"]))
     most = sorted(result.bought.items(), key=lambda entry: -entry[1])[:_MOST_FEATURES_SHOWN]
     options.say()
+    for line in (*referral_and_waiting(scores), *_floor(policy, result)):
+        options.say(line)
     options.say(f"Bought most: {', '.join(f'{n} {share:.0%}' for n, share in most) or 'nothing'}")

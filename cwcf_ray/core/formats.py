@@ -110,7 +110,7 @@ def _gate_checksum(body: bytes, arrays: Arrays) -> str:
 
 POLICY = Envelope("a cwcf-ray policy file", 3, "cwcf_policy", "policy", _policy_checksum)
 GATED_POLICY = Envelope("a gated policy", 2, "cwcf_gate", "body", _gate_checksum)
-SAVED_CASE = Format("a saved case", 1)
+SAVED_CASE = Format("a saved case", 2)
 MANIFEST = Format("a run's manifest", 3)
 RESULTS = Format("a trial's results", 4)
 POLICY_INDEX = Format("an index of policies", 1)

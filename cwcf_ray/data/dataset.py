@@ -31,6 +31,11 @@ class Rows:
         """An amount for each row, times the row's weight."""
         return amounts if self.weights is None else amounts * self.weights
 
+    def mean_weights(self, classes: int) -> Floats:
+        """The mean weight of each class's rows. It is 1 for a class that has no weight at all."""
+        totals, counts = (np.bincount(self.labels, by, classes) for by in (self.weights, None))
+        return np.where(totals > 0, totals / counts.clip(1), 1.0)
+
     def take(self, index: Ints | slice) -> "Rows":
         return Rows(
             self.values[index],

@@ -28,6 +28,7 @@ def describe(problem: Problem) -> dict[str, Any]:
                 "cost": feature.cost,
                 "group": feature.group,
                 "discounted_cost": feature.discounted_cost,
+                "latency": feature.latency,
                 "bundle": None if feature.name == column.name else feature.name,
                 "missing_is_unavailable": column.missing_is_unavailable,
                 "categories": list(column.categories),

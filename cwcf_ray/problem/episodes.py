@@ -9,7 +9,7 @@ from cwcf_ray.core.arrays import Bools, Ints
 from cwcf_ray.problem.states import States
 
 STOP = -1
-# Where values have to be fetched: gets one feature for each row, and charges for those that come.
+# Where values have to be fetched: gets a round for each row, and charges for the values that come.
 Buy: TypeAlias = Callable[[Ints, Ints], None]
 
 
@@ -38,12 +38,16 @@ class Episodes:
     def step(self, wanted: Ints, buy: Buy | None = None) -> None:
         """Buy one round for the rows that are running."""
         going = wanted[:, 0] != STOP
-        self.running = self.running[going]
-        for features in wanted[going].T:
+        self.running, wanted = self.running[going], wanted[going]
+        if len(wanted):
+            latencies = self.states.prices.latencies[wanted] * (wanted != STOP)
+            self.states.begin_round(self.running, latencies.max(axis=1))
+            (buy or self.charge_round)(self.running, wanted)
+
+    def charge_round(self, rows: Ints, wanted: Ints) -> None:
+        for features in wanted[:, (wanted != STOP).any(axis=0)].T:
             buying = features != STOP
-            if not buying.any():
-                break
-            (buy or self.charge)(self.running[buying], features[buying])
+            self.charge(rows[buying], features[buying])
 
     def charge(self, rows: Ints, features: Ints) -> None:
         """Record one purchase for each row."""
@@ -62,3 +66,18 @@ def round_in_order(order: Ints, wanted: Bools) -> Ints:
     features = np.full((len(wanted), max(1, len(order))), STOP, np.int16)
     features[rows, wanted.cumsum(axis=1)[rows, places] - 1] = order[places]
     return features
+
+
+def within_budget(wanted: Ints, states: States) -> Ints:
+    """Each round up to its first purchase that the earlier ones put beyond the hard budget."""
+    if states.hard_budget is None:
+        return wanted
+    rows, kept = np.arange(len(states)), np.full_like(wanted, STOP)
+    after = states.take(rows)
+    for place, features in enumerate(wanted.T):
+        rows = rows[(features[rows] != STOP) & after.affordable()[rows, features[rows]]]
+        if not len(rows):
+            break
+        kept[rows, place] = features[rows]
+        after.buy(rows, features[rows])
+    return kept

@@ -13,12 +13,13 @@ from cwcf_ray.data.cells.spellings import match_name, split_names
 from cwcf_ray.data.dataset import Dataset
 from cwcf_ray.data.prepare.building import Given, load_dataset
 from cwcf_ray.data.schema import Schema
-from cwcf_ray.problem.mistakes_file import cost_of_mistakes
+from cwcf_ray.problem.floor_rows import set_aside
+from cwcf_ray.problem.mistakes_file import class_position
 from cwcf_ray.problem.price_file import read_prices
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
-from cwcf_ray.problem.states import most_within
-from cwcf_ray.problem.target import Classification
+from cwcf_ray.problem.states import RoundLimits, most_within
+from cwcf_ray.problem.target_loading import make_target
 from cwcf_ray.problem.thin_classes import thin_class_warnings
 from cwcf_ray.settings.problem import ProblemSettings
 
@@ -31,33 +32,41 @@ def load_problem(
     weights: Any = None,
     groups: Any = None,
     guess_label: bool = False,
+    earlier: PriceList | None = None,
 ) -> Problem:
     """`data` is a table in memory. `labels`, `weights` and `groups` stand in for its columns.
 
     With a `test_share` of 0, the test split is empty. `guess_label` is for a first look at a table:
-    if no label is named, it takes the last column that could be one.
+    if no label is named, it takes the last column that could be one. `earlier` is for repricing.
     """
     dataset = load_dataset(settings, Given(data, labels, weights, groups), guess_label)
-    return _pose(dataset, settings)
+    return _pose(dataset, settings, earlier)
 
 
-def _pose(data: Dataset, settings: ProblemSettings) -> Problem:
+def _pose(data: Dataset, settings: ProblemSettings, earlier: PriceList | None) -> Problem:
     """Put the settings' prices, mistakes and budget to a dataset."""
     notes: list[str] = []
     if settings.costs is None:
         prices = PriceList.uniform([column.name for column in data.schema.columns])
     else:
-        prices = read_prices(settings.costs, data, settings, notes)
+        prices = read_prices(settings.costs, data, settings, notes, earlier)
     _check_budget(prices, settings.hard_budget, notes)
-    costs = cost_of_mistakes(settings, data, notes)
-    largest = float(costs.max())
+    limits = _round_limits(prices, settings, notes)
+    floor, floor_rows, classes = None, None, data.schema.classes
+    for name, recall in settings.min_recall.items():
+        label = class_position(name, classes, "--min-recall names")
+        confidence, seed = settings.recall_confidence, settings.split_seed
+        data, floor, floor_rows = set_aside(data, label, recall, confidence, seed)
+    positive = floor.label if floor else None
+    if settings.positive is not None:
+        positive = class_position(settings.positive, classes, "--positive names")
     schema = _mark_unavailable(data.schema, prices, settings.unavailable)
-    loss_unit = largest * data.weight_unit if settings.same_unit else None
-    target = Classification(costs / largest, loss_unit)
+    target = make_target(data, settings, floor, notes)
     notes += thin_class_warnings(target, data)
     return Problem(
         replace(data, schema=schema, warnings=(*data.warnings, *notes)),
-        ProblemSpec(schema, prices, target, settings.hard_budget),
+        ProblemSpec(schema, prices, target, settings.hard_budget, limits, floor, positive),
+        floor_rows,
     )
 
 
@@ -73,7 +82,12 @@ def fingerprint(problem: Problem) -> str:
     digest = hashlib.sha256(json.dumps(meaning).encode())
     for at, column in enumerate(spec.schema.columns):
         digest.update(repr((at, column.offset)).encode() if column.offset else b"")
-    for rows in (problem.data.train, problem.data.validation, problem.data.test):
+    digest.update(spec.prices.gone.tobytes() if spec.prices.gone.any() else b"")
+    # Runs that knew nothing of latencies were trained from price files that had them.
+    if spec.limits and spec.limits.max_latency is not None:
+        digest.update(repr(spec.prices.latencies.tolist()).encode())
+    parts = [problem.data.train, problem.data.validation, problem.data.test]
+    for rows in [*parts, problem.floor_rows] if problem.floor_rows else parts:
         digest.update(repr((len(rows), rows.weights is None, rows.groups is None)).encode())
         for start in range(0, len(rows), 8192):
             block = rows.take(slice(start, start + 8192))
@@ -86,7 +100,7 @@ def fingerprint(problem: Problem) -> str:
 
 
 def _check_budget(prices: PriceList, budget: float | None, notes: list[str]) -> None:
-    if prices.free.all():
+    if (prices.free | prices.gone).all():
         raise CwcfError("Every feature has a price of zero, so there is nothing to decide.")
     if budget is None:
         return
@@ -105,6 +119,30 @@ def _check_budget(prices: PriceList, budget: float | None, notes: list[str]) -> 
     dear = np.flatnonzero(prices.costs > most)
     if beyond := [prices.names[at] for at in dear if least_total(int(at)) > most]:
         notes.append(f"The hard budget of {budget:.13g} can never buy {listed(beyond)}.")
+
+
+def _round_limits(
+    prices: PriceList, settings: ProblemSettings, notes: list[str]
+) -> RoundLimits | None:
+    limits = RoundLimits(settings.max_rounds, settings.max_latency)
+    if (most := limits.max_latency) is not None:
+        if blank := [f.name for f in prices.features if f.cost and f.latency is None]:
+            raise CwcfError(
+                "--max-latency needs the price file's column 'latency', and there is none for "
+                f"{listed(blank)}."
+            )
+        slow = [f.name for f in prices.features if f.cost and (f.latency or 0) > most_within(most)]
+        if len(slow) == np.count_nonzero(prices.costs):
+            quickest = prices.latencies[~prices.free].min()
+            raise CwcfError(f"A latency of {most:g} buys nothing: the quickest takes {quickest:g}.")
+        if slow:
+            notes.append(f"A latency of {most:g} is too short ever to buy {listed(slow)}.")
+        if free := [f.name for f in prices.features if f.latency and not f.cost]:
+            notes.append(
+                f"The latency of {listed(free)} is not counted, as what is free is known from the "
+                "start. Give a small price to what has to be waited for."
+            )
+    return None if limits == RoundLimits() else limits
 
 
 def _mark_unavailable(schema: Schema, prices: PriceList, wanted: tuple[str, ...]) -> Schema:

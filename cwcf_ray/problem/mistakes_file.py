@@ -32,7 +32,9 @@ def cost_of_mistakes(settings: ProblemSettings, data: Dataset, notes: list[str])
     weights = np.ones(len(classes))
     if isinstance(settings.class_weights, Mapping):
         for label, weight in settings.class_weights.items():
-            weights[_position(label, classes)] = amount(weight, f"The weight of class {label!r}")
+            weights[class_position(label, classes)] = amount(
+                weight, f"The weight of class {label!r}"
+            )
         if not weights.any():
             raise CwcfError("Every class has a weight of zero.")
     elif settings.class_weights == "balanced":
@@ -96,7 +98,7 @@ def _from_grid(
 def _matrix(cells: list[_Cell], classes: tuple[Label, ...], notes: list[str]) -> Floats:
     matrix = np.full((len(classes), len(classes)), np.nan)
     for true, said, cost in cells:
-        at = _position(true, classes), _position(said, classes)
+        at = class_position(true, classes), class_position(said, classes)
         what = f"The cost of predicting {said!r} for a true {true!r}"
         if not np.isnan(matrix[at]):
             raise CwcfError(f"{what} is given twice.")
@@ -113,10 +115,10 @@ def _matrix(cells: list[_Cell], classes: tuple[Label, ...], notes: list[str]) ->
     return matrix
 
 
-def _position(label: str, classes: tuple[Label, ...]) -> int:
+def class_position(
+    label: str, classes: tuple[Label, ...], named_by: str = "The costs of mistakes name"
+) -> int:
     position = find_label(classes, label)
     if position is None:
-        raise CwcfError(
-            f"The costs of mistakes name {label!r}, but the classes are {listed(classes, 10)}."
-        )
+        raise CwcfError(f"{named_by} {label!r}, but the classes are {listed(classes, 10)}.")
     return position

@@ -16,9 +16,9 @@ from cwcf_ray.data.io.header import TOTAL
 from cwcf_ray.data.prepare.features import DATE, IGNORED
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.side_files import amount, amounts, read_side_file, texts
-from cwcf_ray.settings.problem import FileSettings
+from cwcf_ray.settings.problem import ProblemSettings
 
-_FIELDS = ("feature", "cost", "group", "discounted_cost", "columns")
+_FIELDS = ("feature", "cost", "group", "discounted_cost", "columns", "latency")
 _SYNONYMS = {
     "name": "feature",
     "test": "feature",
@@ -42,11 +42,17 @@ class _Entry:
     discounted_cost: float | None
     # Names or patterns. Without any, the feature is the column of its own name.
     columns: tuple[str, ...]
+    latency: float | None = None
 
 
 def read_prices(
-    costs: str | Mapping[str, Any], data: Dataset, settings: FileSettings, notes: list[str]
+    costs: str | Mapping[str, Any],
+    data: Dataset,
+    settings: ProblemSettings,
+    notes: list[str],
+    earlier: PriceList | None = None,
 ) -> PriceList:
+    """A feature of the `earlier` prices that has none now is gone."""
     if isinstance(costs, str):
         entries = _from_file(costs, data, settings, notes)
     else:
@@ -54,7 +60,9 @@ def read_prices(
             _entry(name, price if isinstance(price, Mapping) else {"cost": price})
             for name, price in costs.items()
         ]
-    features = _features(entries, data)
+    features = _features(entries, data, earlier.features if earlier else ())
+    if gone := [feature.name for feature in features if feature.gone]:
+        notes.append(f"There is no new price for {listed(gone)}, so it is never bought.")
     members = Counter(feature.group for feature in features)
     discounted = {f.group for f in features if f.discounted_cost not in (None, f.cost)}
     if idle := sorted(g for g in members if g and (members[g] == 1 or g not in discounted)):
@@ -65,14 +73,20 @@ def read_prices(
     return PriceList(sorted(features, key=lambda feature: feature.columns))
 
 
-def _from_file(path: str, data: Dataset, settings: FileSettings, notes: list[str]) -> list[_Entry]:
+def _from_file(
+    path: str, data: Dataset, settings: ProblemSettings, notes: list[str]
+) -> list[_Entry]:
     # A feature called "total" must not be taken for a row of totals.
     totals = [c.name for c in data.schema.columns if TOTAL.fullmatch(fold(c.name))]
     table = read_side_file(path, ["feature", "cost", "price", *totals], settings)
+    found = _find_fields(table)
+    latency = found.pop("latency", None)
     columns = {
         field: amounts(table, name, settings) if field.endswith("cost") else texts(table, name)
-        for field, name in _find_fields(table).items()
+        for field, name in found.items()
     }
+    if latency is not None and (numbers := _latencies(table, latency, settings)):
+        columns["latency"] = numbers
     notes += table.origin.notes
     entries, named = [], {*(column.name for column in data.schema.columns), *data.left_out}
     for at, row in enumerate(table.rows):
@@ -87,6 +101,18 @@ def _from_file(path: str, data: Dataset, settings: FileSettings, notes: list[str
             raise CwcfError(f"Row {row} of {table.origin.name} names no feature.")
         entries.append(_entry(name, fields))
     return entries
+
+
+def _latencies(table: Table, name: str, settings: ProblemSettings) -> list[float | None]:
+    """A column that can't be read matters only under a limit."""
+    try:
+        numbers = amounts(table, name, settings)
+        return [n and amount(n, f"A latency in {table.origin.name}") for n in numbers]
+    except CwcfError as error:
+        if settings.max_latency is not None:
+            raise
+        table.origin.note(f"The price file's column {name!r} is not used. {error}")
+        return []
 
 
 def _find_fields(table: Table) -> dict[str, str]:
@@ -139,10 +165,13 @@ def _entry(name: str, fields: Mapping[str, Any]) -> _Entry:
     columns = fields.get("columns") or ()
     if not isinstance(columns, list | tuple):
         columns = () if is_missing(str(columns)) else (columns,)
-    return _Entry(name, cost, group, discounted if group else None, tuple(map(str, columns)))
+    latency = fields.get("latency")
+    latency = None if latency is None else amount(latency, f"The latency of {name!r}")
+    discounted = discounted if group else None
+    return _Entry(name, cost, group, discounted, tuple(map(str, columns)), latency)
 
 
-def _features(entries: list[_Entry], data: Dataset) -> list[Feature]:
+def _features(entries: list[_Entry], data: Dataset, earlier: tuple[Feature, ...]) -> list[Feature]:
     position = {column.name: at for at, column in enumerate(data.schema.columns)}
     known = [*position, *data.left_out]
     owner: dict[str, str] = {}
@@ -162,6 +191,7 @@ def _features(entries: list[_Entry], data: Dataset) -> list[Feature]:
             cost=entry.cost,
             group=entry.group,
             discounted_cost=entry.discounted_cost,
+            latency=entry.latency,
         )
 
     rest = [entry for entry in entries if entry.name == _THE_REST]
@@ -170,6 +200,11 @@ def _features(entries: list[_Entry], data: Dataset) -> list[Feature]:
         names = names or [_find(entry.name, known, "The price list")]
         if columns := [name for name in names if _is_feature(name, data, entry)]:
             add(entry if entry.columns else replace(entry, name=columns[0]), columns)
+    for feature in () if rest else earlier:
+        names = [name for name, at in position.items() if at in feature.columns]
+        if names and not owner.keys() & names:
+            owner |= dict.fromkeys(names, feature.name)
+            features[feature.name] = feature.model_copy(update={"gone": True, "group": None})
     unpriced = [name for name in position if name not in owner]
     if unpriced and not rest:
         raise CwcfError(

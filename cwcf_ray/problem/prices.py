@@ -18,6 +18,10 @@ class Feature(Frozen):
     # After one purchase from a group, its other features cost their `discounted_cost`.
     group: str | None = None
     discounted_cost: NonNegativeFloat | None = None
+    # How long it takes to come, in the user's own unit.
+    latency: NonNegativeFloat | None = None
+    # It was trained on, and can no longer be bought.
+    gone: bool = False
 
 
 class PriceList:
@@ -28,7 +32,8 @@ class PriceList:
         self.names = [feature.name for feature in features]
         self.costs = np.array([feature.cost for feature in features])
         self.free = self.costs == 0
-        self.largest = float(self.costs.max()) or 1.0
+        self.gone = np.array([feature.gone for feature in features])
+        self.largest = float(self.costs[~self.gone].max(initial=0)) or 1.0
         self.feature_of_column = np.zeros(sum(len(f.columns) for f in features), np.int64)
         for index, feature in enumerate(features):
             self.feature_of_column[list(feature.columns)] = index
@@ -41,6 +46,8 @@ class PriceList:
             [[feature.group == group for group in groups] for feature in features], np.float32
         )
         self.grouped = np.array([feature.group is not None for feature in features])
+        self.has_latencies = any(feature.latency is not None for feature in features)
+        self.latencies = np.array([feature.latency or 0.0 for feature in features])
 
     @classmethod
     def uniform(cls, names: Sequence[str]) -> "PriceList":
@@ -60,6 +67,17 @@ class PriceList:
         """The price of one feature for each row."""
         prices = self.after(bought)
         return prices[features] if prices.ndim == 1 else prices[np.arange(len(bought)), features]
+
+    def most_for(self, sets: Bools, among: Bools, bought: Bools) -> Floats:
+        """The most that each set can cost, whichever feature of a group is the first to come.
+
+        `sets` is rows x sets x the features that `among` marks.
+        """
+        totals: Floats = np.einsum("rsf,f->rs", sets, self.discounted[among])
+        fees, is_unpaid = (self.costs - self.discounted)[among], bought @ self.membership == 0
+        for members, unpaid in zip(self.membership[among].T > 0, is_unpaid.T, strict=True):
+            totals += unpaid[:, None] * (sets[..., members] * fees[members]).max(-1, initial=0)
+        return totals
 
     def total(self, order: Sequence[int]) -> float:
         """The cost of buying these features in this order."""

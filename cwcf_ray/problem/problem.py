@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Bools, Floats
-from cwcf_ray.data.dataset import Dataset
+from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Schema
+from cwcf_ray.problem.floor import RecallFloor
 from cwcf_ray.problem.objective import Amount, objective
 from cwcf_ray.problem.prices import PriceList
-from cwcf_ray.problem.states import States
+from cwcf_ray.problem.states import RoundLimits, States
 from cwcf_ray.problem.target import Classification, Target
 
 
@@ -22,12 +23,21 @@ class ProblemSpec:
     prices: PriceList
     target: Target
     hard_budget: float | None = None
+    limits: RoundLimits | None = None
+    floor: RecallFloor | None = None
+    # The class that PR-AUC and the report speak of, if one was named.
+    positive: int | None = None
 
     @property
     def classification(self) -> Classification:
         """The target, for code that can work only with classes."""
         assert isinstance(self.target, Classification)
         return self.target
+
+    @property
+    def counts_rounds(self) -> bool:
+        """Whether the user has shown that waiting matters."""
+        return self.limits is not None or self.prices.has_latencies
 
     def unavailable(self, values: Floats) -> Bools:
         """Which features can't be bought: those with every column missing and so marked."""
@@ -39,7 +49,23 @@ class ProblemSpec:
 
     def start(self, values: Floats) -> States:
         """Where rows with these values stand before any purchase."""
-        return States.start(self.prices, self.unavailable(values), self.hard_budget)
+        unavailable = self.unavailable(values)
+        return States.start(self.prices, unavailable, self.hard_budget, limits=self.limits)
+
+    def answers(self, predictions: Ints, probabilities: Floats, threshold: float | None) -> Ints:
+        """Under a floor, its class is the answer just where its probability reaches `threshold`."""
+        if self.floor is None or threshold is None:
+            return predictions
+        label, risks = self.floor.label, self.target.risks(probabilities)
+        risks[:, label] = np.where(probabilities[:, label] >= threshold, -np.inf, np.inf)
+        return self.target.best(risks)
+
+    def losses(self, rows: Rows, answers: Ints, referred: Bools | None = None) -> Floats:
+        """What results count. Training prices the misses that a floor limits, and this doesn't."""
+        if referred is not None:
+            answers = np.where(referred, self.target.outputs, answers)
+        losses = self.target.losses(rows, answers)
+        return losses if self.floor is None else losses * (rows.labels != self.floor.label)
 
     def objective(self, error: Amount, cost: Amount, lam: float) -> Amount:
         return objective(error, cost, lam, self.prices.largest)
@@ -49,6 +75,8 @@ class ProblemSpec:
 class Problem:
     data: Dataset
     spec: ProblemSpec
+    # Those of a floor's class that set its threshold. They are in no part of `data`.
+    floor_rows: Rows | None = None
 
     def prior(self) -> Floats:
         return self.spec.target.prior(self.data.train)
@@ -60,7 +88,7 @@ class Problem:
     def default_lambdas(self, *, fine: bool) -> tuple[float, ...]:
         """Round values, from where hardly a purchase pays to where cost hardly counts."""
         prices = self.spec.prices
-        paid = prices.costs[~prices.free]
+        paid = prices.costs[~prices.free & ~prices.gone]
         cheapest = float(paid.min()) / prices.largest if len(paid) else 1.0
         blind_error = self.blind_error()
         # At the top, the cheapest feature must remove half of all the error to pay. At the bottom,

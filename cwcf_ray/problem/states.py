@@ -1,16 +1,31 @@
-"""Where each of many rows stands: what is known, what can't be had and what was spent."""
+"""Where each of many rows stands: what is known, what can't be had, what was spent and waited."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.core.text import counted
 from cwcf_ray.problem.prices import PriceList
 
 
 def most_within(budget: float) -> float:
     """The largest sum that counts as keeping to it, so that 0.1 + 0.2 fits 0.3 in any currency."""
     return budget * (1 + 1e-12)
+
+
+class RoundLimits(NamedTuple):
+    """A round's features are fetched together, so it takes as long as its slowest."""
+
+    max_rounds: int | None = None
+    # The most that all of a row's rounds may take.
+    max_latency: float | None = None
+
+    def __str__(self) -> str:
+        rounds = [counted(self.max_rounds, "round")] if self.max_rounds else []
+        latency = [] if self.max_latency is None else [f"a latency of {self.max_latency:g}"]
+        return " and ".join(rounds + latency)
 
 
 @dataclass
@@ -22,6 +37,14 @@ class States:
     unavailable: Bools
     spent: Floats
     hard_budget: float | None = None
+    limits: RoundLimits | None = None
+    # The rounds that have begun, and what they take in all. By default, none.
+    rounds: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    waited: Floats = field(default_factory=lambda: np.zeros(0))
+
+    def __post_init__(self) -> None:
+        if not len(self.rounds):
+            self.rounds, self.waited = np.zeros(len(self), np.int64), np.zeros(len(self))
 
     @classmethod
     def start(
@@ -30,23 +53,41 @@ class States:
         unavailable: Bools,
         hard_budget: float | None = None,
         given: Bools | None = None,
+        limits: RoundLimits | None = None,
     ) -> "States":
         """Rows that know only the free features and those `given`."""
         known = prices.free & ~unavailable
         if given is not None:
             known |= given
         spent = np.zeros(len(known))
-        return cls(prices, known, np.zeros_like(known), unavailable, spent, hard_budget)
+        return cls(prices, known, np.zeros_like(known), unavailable, spent, hard_budget, limits)
 
     def __len__(self) -> int:
         return len(self.spent)
 
     def legal(self) -> Bools:
-        legal = ~(self.known | self.unavailable)
+        """What the next round may hold. Together, they may still be over the hard budget."""
+        legal = self.affordable()
+        max_rounds, max_latency = self.limits or (None, None)
+        if max_rounds is not None:
+            legal &= (self.rounds < max_rounds)[:, None]
+        if max_latency is not None:
+            legal &= self.waited[:, None] + self.prices.latencies <= most_within(max_latency)
+        return legal
+
+    def affordable(self) -> Bools:
+        """What could be bought if there were time."""
+        affordable: Bools = ~(self.known | self.unavailable | self.prices.gone)
         if self.hard_budget is not None:
             total = self.spent[:, None] + self.prices.after(self.bought)
-            legal &= total <= most_within(self.hard_budget)
-        return legal
+            affordable &= total <= most_within(self.hard_budget)
+        return affordable
+
+    def begin_round(self, rows: Ints | int, latencies: Floats | float) -> None:
+        self.rounds[rows] += 1
+        self.waited[rows] += latencies
+        if self.limits and self.limits.max_latency is not None:
+            self.waited[rows] = np.minimum(self.waited[rows], self.limits.max_latency)
 
     def budget_left(self, trained_with: float | None) -> Floats:
         """A column: what is left, as a share of the hard budget of training. Zero without one."""
@@ -77,6 +118,9 @@ class States:
             self.unavailable[rows],
             self.spent[rows],
             self.hard_budget,
+            self.limits,
+            self.rounds[rows],
+            self.waited[rows],
         )
 
     def put(self, rows: Ints, other: "States") -> None:
@@ -84,3 +128,4 @@ class States:
         self.bought[rows] = other.bought
         self.unavailable[rows] = other.unavailable
         self.spent[rows] = other.spent
+        self.rounds[rows], self.waited[rows] = other.rounds, other.waited

@@ -1,9 +1,13 @@
 """Figures and methods as a reader sees them."""
 
+from collections.abc import Iterator, Sequence
+
 from cwcf_ray.baselines.baseline import BASELINES
-from cwcf_ray.core.text import rounded
+from cwcf_ray.core.text import counted, rounded
+from cwcf_ray.problem.floor import RecallFloor
 from cwcf_ray.results.frontier import NOTHING, Point
 from cwcf_ray.results.intervals import Estimate
+from cwcf_ray.results.scores import Scores
 
 _RIVAL_NAMES = {
     "subset": "the fixed subset",
@@ -53,3 +57,26 @@ def signed(value: float) -> str:
 
 def signed_range(estimate: Estimate, scale: float = 1.0) -> str:
     return f"{signed(estimate.low * scale)} to {signed(estimate.high * scale)}"
+
+
+def floor_kept(floor: RecallFloor, classes: Sequence[object], scores: Scores) -> str:
+    return (
+        f"It finds {percent(scores.recall[floor.label])} of “{classes[floor.label]}”, against a "
+        f"floor of {100 * floor.recall:g}%, which holds on new rows with "
+        f"{100 * floor.confidence:g}% confidence. The error counts only the other mistakes."
+    )
+
+
+def referral_and_waiting(scores: Scores) -> Iterator[str]:
+    if referrals := scores.referrals:
+        rest = referrals.error_on_rest
+        ending = f", and its error on the rest is {rounded(rest.value)}" if rest else ""
+        yield f"It refers {percent(referrals.share.value)} of the cases to a person{ending}."
+    if waiting := scores.waiting:
+        mean, largest = waiting.mean_latency, waiting.largest_latency
+        latency = ""
+        if mean is not None and largest is not None:
+            latency = f" It waits {rounded(mean)} on average, and {largest:,g} at most."
+        rounds = counted(waiting.largest_rounds, "round")
+        usual = rounded(waiting.mean_rounds)
+        yield f"A case takes up to {rounds}, and {usual} on average.{latency}"

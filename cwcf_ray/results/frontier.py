@@ -52,8 +52,11 @@ class Point:
         return self.index is not None and self.trial.outside
 
     @property
-    def keeps_hard_budget(self) -> bool:
-        budget = self.trial.problem.hard_budget
+    def keeps_limits(self) -> bool:
+        problem, waiting = self.trial.problem, self.result.validation.waiting
+        budget, latency = problem.hard_budget, problem.limits and problem.limits.max_latency
+        if latency is not None and waiting and (waiting.largest_latency or 0) > latency * ROUNDING:
+            return False
         return budget is None or self.result.validation.largest_cost <= budget * ROUNDING
 
     @property
@@ -166,7 +169,7 @@ def pareto(points: Iterable[Point]) -> list[Point]:
         return round(point.cost("validation"), 12), round(point.error("validation"), 12)
 
     front: list[Point] = []
-    for point in sorted((p for p in points if p.keeps_hard_budget), key=figures):
+    for point in sorted((p for p in points if p.keeps_limits), key=figures):
         last = figures(front[-1]) if front else (0.0, math.inf)
         if figures(point)[1] < last[1] or figures(point) == last:
             front.append(point)

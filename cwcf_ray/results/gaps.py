@@ -8,6 +8,7 @@ from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.rollout import Outcomes, Rollout, chunks
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.problem.states import States
 from cwcf_ray.results.habits import all_missing
@@ -47,14 +48,15 @@ def play_on_ordering(
 
 def _order(agent: Agent, values: Floats, withheld: Bools | bool, budget: float | None) -> Ordered:
     prices, gaps = agent.spec.prices, agent.spec.unavailable(values)
-    states = States.start(prices, (gaps & prices.free) | withheld, budget)
+    states = States.start(prices, (gaps & prices.free) | withheld, budget, limits=agent.spec.limits)
     rollout, unfilled = Rollout(agent, agent.encoding.encode(values), states), np.zeros(len(values))
 
-    def buy(rows: Ints, features: Ints) -> None:
-        empty = gaps[rows, features]
-        states.unavailable[rows[empty], features[empty]] = True
-        unfilled[rows[empty]] += prices.of(features[empty], states.bought[rows[empty]])
-        rollout.charge(rows[~empty], features[~empty])
+    def buy(rows: Ints, wanted: Ints) -> None:
+        empty = gaps[rows[:, None], wanted] & (wanted != STOP)
+        rollout.charge_round(rows, np.where(empty, STOP, wanted))
+        lacking, features = rows[np.nonzero(empty)[0]], wanted[empty]
+        states.unavailable[lacking, features] = True
+        np.add.at(unfilled, lacking, prices.of(features, states.bought[lacking]))
 
     return Ordered(rollout.finish(buy), unfilled)
 
@@ -65,7 +67,7 @@ def is_clearly_worse(spec: ProblemSpec, rows: Rows, ordered: Outcomes, told: Out
     def rises(new: Floats, old: Floats, share: float) -> bool:
         return bool(mean_interval(new - old, rows.groups).low > share * old.mean())
 
-    new, old = (spec.target.losses(rows, ends.predictions) for ends in (ordered, told))
+    new, old = (ends.losses(spec, rows) for ends in (ordered, told))
     return rises(new, old, _ERROR_SHARE) or rises(ordered.costs, told.costs, _COST_SHARE)
 
 

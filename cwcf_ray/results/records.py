@@ -9,8 +9,10 @@ import numpy as np
 
 from cwcf_ray.core import formats
 from cwcf_ray.core.arrays import Arrays, Floats, Ints
+from cwcf_ray.problem.floor import RecallFloor
 from cwcf_ray.problem.objective import validation_report
 from cwcf_ray.problem.prices import Feature
+from cwcf_ray.problem.states import RoundLimits
 from cwcf_ray.results.habits import Habits
 from cwcf_ray.results.scores import Scores
 from cwcf_ray.settings.base import Frozen
@@ -65,6 +67,8 @@ class ProblemFacts(Frozen):
     plain_loss: bool
     loss_unit: float | None
     hard_budget: float | None
+    limits: RoundLimits | None = None
+    floor: RecallFloor | None = None
     # The class that PR-AUC is for.
     positive: int | None
     warnings: tuple[str, ...]

@@ -11,6 +11,20 @@ from cwcf_ray.results.intervals import Estimate, mean_interval, share_interval
 from cwcf_ray.settings.base import Frozen
 
 
+class Waiting(Frozen):
+    mean_rounds: float
+    largest_rounds: int
+    # None if the prices have no latencies.
+    mean_latency: float | None
+    largest_latency: float | None
+
+
+class Referrals(Frozen):
+    share: Estimate
+    # The mean loss of the rows that were not referred. None if there are none.
+    error_on_rest: Estimate | None
+
+
 class Scores(Frozen):
     # Accuracy and cost count every row once. Error follows the loss matrix and row weights.
     accuracy: Estimate
@@ -21,8 +35,11 @@ class Scores(Frozen):
     classes: int
     # The confusion matrix's cells that aren't empty: true class, predicted class and rows.
     cells: tuple[tuple[int, int, int], ...]
-    # Average precision for the `positive` class, when there are two.
+    # Average precision for the `positive` class.
     pr_auc: float | None = None
+    waiting: Waiting | None = None
+    # A referred row counts in the error at a referral's cost, and elsewhere by its best guess.
+    referrals: Referrals | None = None
 
     @property
     def confusion(self) -> list[list[int]]:
@@ -57,30 +74,56 @@ class Scores(Frozen):
 def score_rows(
     spec: ProblemSpec, rows: Rows, outcomes: Outcomes, positive: int | None = None
 ) -> Scores:
-    """Score `outcomes`. PR-AUC is for the `positive` class: by default, the rarer one here."""
+    """Score `outcomes`. PR-AUC is for the `positive` class: by default, see `positive_class`."""
     classes = spec.target.outputs
     codes = rows.labels.astype(np.int64) * classes + outcomes.predictions
     codes, counts = np.unique(codes, return_counts=True)
-    pr_auc = None
-    if classes == 2:
-        positive = rarer_class(rows) if positive is None else positive
+    pr_auc, losses = None, outcomes.losses(spec, rows)
+    if (positive := positive_class(spec, rows) if positive is None else positive) is not None:
         pr_auc = _average_precision(rows.labels == positive, outcomes.probabilities[:, positive])
     cost = mean_interval(outcomes.costs, rows.groups)
     return Scores(
         accuracy=share_interval((outcomes.predictions == rows.labels) * 1.0, rows.groups),
-        error=share_interval(spec.target.losses(rows, outcomes.predictions), rows.groups),
+        error=share_interval(losses, rows.groups),
         cost=cost.model_copy(update={"low": max(0.0, cost.low)}),
         largest_cost=float(outcomes.costs.max()),
         purchases=float((outcomes.purchases != STOP).sum() / len(rows)),
         classes=classes,
         cells=tuple(map(tuple, np.column_stack([*divmod(codes, classes), counts]).tolist())),
         pr_auc=pr_auc,
+        waiting=_waiting(spec, outcomes),
+        referrals=_referrals(rows, losses, outcomes.referred),
     )
 
 
-def rarer_class(rows: Rows) -> int:
-    """Of two classes; the second when they tie."""
+def positive_class(spec: ProblemSpec, rows: Rows) -> int | None:
+    """The one that was named, or else the rarer of two: the second when they tie."""
+    if spec.positive is not None or spec.target.outputs != 2:
+        return spec.positive
     return int(2 * np.count_nonzero(rows.labels) <= len(rows))
+
+
+def _waiting(spec: ProblemSpec, outcomes: Outcomes) -> Waiting | None:
+    rounds, latencies, is_timed = outcomes.rounds, outcomes.latencies, spec.prices.has_latencies
+    if not spec.counts_rounds or rounds is None or latencies is None:
+        return None
+    return Waiting(
+        mean_rounds=rounds.mean(),
+        largest_rounds=rounds.max(),
+        mean_latency=latencies.mean() if is_timed else None,
+        largest_latency=latencies.max() if is_timed else None,
+    )
+
+
+def _referrals(rows: Rows, losses: Floats, referred: Bools | None) -> Referrals | None:
+    if referred is None:
+        return None
+    rest = np.flatnonzero(~referred)
+    groups = None if rows.groups is None else rows.groups[rest]
+    return Referrals(
+        share=share_interval(referred * 1.0, rows.groups),
+        error_on_rest=share_interval(losses[rest], groups) if len(rest) else None,
+    )
 
 
 def _average_precision(positive: Bools, probabilities: Floats) -> float | None:

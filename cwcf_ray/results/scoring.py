@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from cwcf_ray.agents.rollout import OperatingPoint, Outcomes
 from cwcf_ray.core.arrays import Floats
-from cwcf_ray.problem.problem import Problem
-from cwcf_ray.problem.target import Target
+from cwcf_ray.problem.episodes import Episodes
+from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.results.gaps import can_read_gaps, chosen_gaps, is_clearly_worse, play_on_ordering
 from cwcf_ray.results.habits import observe_habits
 from cwcf_ray.results.records import OnOrdering, PointResult, ProblemFacts, Split
-from cwcf_ray.results.scores import Scores, rarer_class, score_rows
+from cwcf_ray.results.scores import Scores, positive_class, score_rows
 
 _TRAINING_SAMPLE = 4000
 
@@ -32,7 +32,7 @@ class Scorer:
         self._sample = data.train.take(
             np.random.default_rng(0).choice(len(data.train), size, False)
         )
-        self._positive = rarer_class(data.train) if problem.spec.target.outputs == 2 else None
+        self._positive = positive_class(problem.spec, data.train)
         self._gaps_show = can_read_gaps(problem.spec, data.test.values)
 
     def score(self, point: OperatingPoint, name: str) -> tuple[PointResult, Outcomes]:
@@ -56,8 +56,11 @@ class Scorer:
         data, spec = self._problem.data, self._problem.spec
         prices = spec.prices
         prior, loss = self._problem.prior(), spec.classification.loss
-        nothing = OperatingPoint(None, player=partial(_buy_nothing, spec.target, prior))
+        floor = spec.floor
+        answer = floor.label if floor else int(spec.target.decide(prior))
+        nothing = OperatingPoint(None, player=partial(_buy_nothing, spec, answer, prior))
         unweighted = all(rows.weights is None for rows in (data.train, *self._splits.values()))
+        plain, referral = 1 - np.eye(len(loss)), spec.target.referral
         return ProblemFacts(
             name=data.name,
             label=data.schema.label,
@@ -65,20 +68,22 @@ class Scorer:
             features=prices.features,
             rows=(len(data.train), len(data.validation), len(data.test)),
             largest_price=prices.largest,
-            full_cost=prices.total(range(len(prices))),
-            plain_loss=unweighted and np.array_equal(loss, 1 - np.eye(len(loss))),
+            full_cost=prices.total(np.flatnonzero(~prices.gone).tolist()),
+            plain_loss=unweighted and np.array_equal(loss, plain) and not (floor or referral),
             loss_unit=spec.target.unit,
             hard_budget=spec.hard_budget,
+            limits=spec.limits,
+            floor=floor,
             positive=self._positive,
             warnings=data.warnings,
             chosen_gaps=chosen_gaps(self._problem),
-            constant_answer=int(spec.target.decide(prior)),
+            constant_answer=answer,
             nothing=self.score(nothing, "nothing")[0],
         )
 
     def _scores(self, split: Split, name: str, played: Outcomes) -> Scores:
         spec, rows = self._problem.spec, self._splits[split]
-        losses = spec.target.losses(rows, played.predictions)
+        losses = played.losses(spec, rows)
         self.arrays[f"{split}.{name}.losses"] = losses.astype(np.float32)
         self.arrays[f"{split}.{name}.costs"] = played.costs.astype(np.float32)
         return score_rows(spec, rows, played, self._positive)
@@ -95,7 +100,9 @@ class Scorer:
         )
 
 
-def _buy_nothing(target: Target, prior: Floats, values: Floats) -> Outcomes:
-    count = len(values)
-    answers, beliefs = np.full(count, target.decide(prior)), np.tile(prior, (count, 1))
-    return Outcomes(answers, beliefs, np.zeros(count), np.zeros((count, 0), np.int16))
+def _buy_nothing(spec: ProblemSpec, answer: int, prior: Floats, values: Floats) -> Outcomes:
+    count, referred = len(values), None
+    if spec.target.referral:
+        referred = np.full(count, spec.target.risks(prior).argmin() == len(prior))
+    answers, beliefs = np.full(count, answer), np.tile(prior, (count, 1))
+    return Outcomes.of(Episodes(spec.start(values)), answers, beliefs, referred)

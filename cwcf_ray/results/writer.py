@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import Any, Self
 
-from cwcf_ray.agents.facts import measure_facts
+from cwcf_ray.agents.facts import Facts, measure_facts
 from cwcf_ray.agents.policy_file import SUFFIX, dump_policy
 from cwcf_ray.agents.rollout import OperatingPoint, Outcomes
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.results import records
-from cwcf_ray.results.probabilities import OwnProbabilities
+from cwcf_ray.results.finishing import Finishing
 from cwcf_ray.results.records import PointResult, TrialResult
 from cwcf_ray.results.scoring import Scorer
 from cwcf_ray.storage.folder import RunFolder
@@ -23,10 +23,15 @@ class TrialWriter:
         self._folder, self._key, self._problem = folder, key, problem
         self._method, self._seed = method, seed
         self._points: list[PointResult] = []
-        self._scorer, self._own_probabilities = Scorer(problem), OwnProbabilities(problem)
+        self._scorer, self._finishing = Scorer(problem), Finishing(problem)
 
     def add(self, points: Iterable[OperatingPoint]) -> Self:
-        for point in map(self._own_probabilities, points):
+        for trained in points:
+            if trained.held_out and not self._points:
+                # Repricing calibrates with it. All of a trial's points share its networks.
+                held_out = dump_policy(trained.held_out, Facts(method=self._method))
+                self._folder.write(held_out_name(self._key), held_out)
+            point = self._finishing(trained)
             result, validation = self._scorer.score(point, str(len(self._points)))
             path = self._save_policy(point, validation)
             self._points.append(result.model_copy(update={"policy": path}))
@@ -55,6 +60,10 @@ class TrialWriter:
             path = path.removesuffix(SUFFIX) + f"-{len(self._points)}{SUFFIX}"
         self._folder.write(path, dump_policy(point.agent, facts))
         return path
+
+
+def held_out_name(key: str) -> str:
+    return f"{records.RESULTS}/{key}.held-out{SUFFIX}"
 
 
 def _file_name(point: OperatingPoint) -> str:

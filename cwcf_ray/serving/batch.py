@@ -11,12 +11,15 @@ from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.rollout import Rollout
 from cwcf_ray.core.arrays import Ints
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.states import States
 from cwcf_ray.serving.answers import FeatureReader, FetchError, Readers, read_many
 from cwcf_ray.serving.decision import Decisions
 from cwcf_ray.serving.guarded import Guarded
+from cwcf_ray.serving.open_round import take_round
 
-Fetch: TypeAlias = Callable[[str, Ints], Any]
+# Gets the rows that want each feature.
+_Fetch: TypeAlias = Callable[[dict[FeatureReader, Ints]], None]
 
 
 class Batch(Guarded, Rollout):
@@ -33,25 +36,28 @@ class Batch(Guarded, Rollout):
     ) -> None:
         spec, self._readers = agent.spec, readers
         seen, bought, absent, self._fetched_free = np.zeros((4, count, len(readers.all)), bool)
-        states = States(spec.prices, seen, bought, absent, np.zeros(count), hard_budget)
+        states = States(
+            spec.prices, seen, bought, absent, np.zeros(count), hard_budget, spec.limits
+        )
         Guarded.__init__(self)
         Rollout.__init__(self, agent, np.zeros((count, agent.encoding.width), np.float32), states)
         self._values = np.zeros((count, len(spec.schema.columns)), np.float32)
+        # The rows and features of a round that has begun. It outlasts a fetch that fails.
+        self._round: tuple[Ints, Ints] | None = None
         self._mark_unavailable(unavailable)
         for reader, answer in readers.gather(known).items():
-            self._receive(reader, *_known_rows(reader, answer, count), charged=False)
+            self._receive(reader, *_known_rows(reader, answer, count), fetched=False)
 
-    def run(self, fetch: Fetch) -> Decisions:
-        """Fetch whatever else the policy wants, and decide."""
+    def run(self, fetch: Callable[..., Any], *, by_round: bool = False) -> Decisions:
+        """Fetch whatever else the policy wants, and decide. See `Policy.classify_batch`."""
+        get = partial(self._fetch_together if by_round else self._fetch_each, fetch)
         with self._lock:
-            states = self.states
-            for reader in self._readers.free:
-                settled = states.known[:, reader.index] | states.unavailable[:, reader.index]
-                if not settled.all():
-                    self._fetch(fetch, reader, np.flatnonzero(~settled))
-            outcomes = self.finish(partial(self._fetch_each, fetch))
-            spec = self.agent.spec
-            return Decisions(spec, outcomes, self._values, states.known, self._fetched_free)
+            self._settle(get, dict.fromkeys(self._readers.free, np.arange(len(self.states))))
+            if self._round:
+                self._buy(get, *self._round)
+            outcomes = self.finish(partial(self._buy, get))
+            known = self.states.known
+            return Decisions(self.agent.spec, outcomes, self._values, known, self._fetched_free)
 
     def ask(self, rows: Ints) -> Choices:
         """One row can stand for all that know nothing, as at the start."""
@@ -68,21 +74,39 @@ class Batch(Guarded, Rollout):
                 raise CwcfError(f"unavailable[{reader.name!r}] needs True or False for each row.")
             self.states.unavailable[:, reader.index] = mask
 
-    def _fetch_each(self, fetch: Fetch, rows: Ints, features: Ints) -> None:
-        order = np.argsort(features, kind="stable")
-        wanted, starts = np.unique(features[order], return_index=True)
-        for feature, wanting in zip(wanted, np.split(rows[order], starts[1:]), strict=True):
-            self._fetch(fetch, self._readers.all[feature], wanting)
+    def _buy(self, get: _Fetch, rows: Ints, wanted: Ints) -> None:
+        self._round = rows, wanted
+        features = dict.fromkeys(f for place in wanted.T for f in np.unique(place) if f != STOP)
+        self._settle(get, {self._readers.all[f]: rows[(wanted == f).any(axis=1)] for f in features})
+        self.charge_round(rows, np.where(self.states.known[rows[:, None], wanted], wanted, STOP))
+        self._round = None
 
-    def _fetch(self, fetch: Fetch, reader: FeatureReader, rows: Ints) -> None:
-        answer = None
-        try:
-            answer = fetch(reader.name, rows.copy())
-            self._receive(reader, rows, answer, charged=True)
-        except Exception as error:
-            raise FetchError.of(error, self, reader.name, answer) from error
+    def _settle(self, get: _Fetch, orders: dict[FeatureReader, Ints]) -> None:
+        known, unavailable, lacking = self.states.known, self.states.unavailable, {}
+        for reader, rows in orders.items():
+            settled = known[rows, reader.index] | unavailable[rows, reader.index]
+            if not settled.all():
+                lacking[reader] = rows[~settled]
+        if lacking:
+            get(lacking)
 
-    def _receive(self, reader: FeatureReader, rows: Ints, answer: Any, *, charged: bool) -> None:
+    def _fetch_each(self, fetch: Callable[..., Any], orders: dict[FeatureReader, Ints]) -> None:
+        for reader, rows in orders.items():
+            answer = None
+            try:
+                answer = fetch(reader.name, rows.copy())
+                self._receive(reader, rows, answer, fetched=True)
+            except Exception as error:
+                raise FetchError.of(error, self, reader.name, answer) from error
+
+    def _fetch_together(self, fetch: Callable[..., Any], orders: dict[FeatureReader, Ints]) -> None:
+        def take(reader: FeatureReader, answer: Any) -> None:
+            self._receive(reader, orders[reader], answer, fetched=True)
+
+        by_name = {reader.name: rows.copy() for reader, rows in orders.items()}
+        take_round(partial(fetch, by_name), list(orders), take, self)
+
+    def _receive(self, reader: FeatureReader, rows: Ints, answer: Any, *, fetched: bool) -> None:
         """Keep every value that can be read, and only then refuse the first that can't."""
         values, unavailable, refusals = read_many(reader, answer, len(rows))
         answered = np.ones(len(rows), bool)
@@ -97,10 +121,7 @@ class Batch(Guarded, Rollout):
                 position, column
             )
         self.states.known[got, reader.index] = True
-        if charged and reader.free:
-            self._fetched_free[got, reader.index] = True
-        elif charged:
-            self.charge(got, np.full(len(got), reader.index))
+        self._fetched_free[got, reader.index] = fetched and reader.free
         for position, reason in refusals.items():
             raise CwcfError(f"Row {rows[position]}: {reason}")
 

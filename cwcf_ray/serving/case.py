@@ -1,19 +1,18 @@
 """One case, taken a step at a time."""
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from cwcf_ray.agents.one_row import OneRow
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.serving.answers import UNAVAILABLE, FeatureReader, FetchError, Readers
 from cwcf_ray.serving.decision import Decision, flags_of, is_odd
 from cwcf_ray.serving.guarded import Guarded
-from cwcf_ray.serving.saved_case import SavedCase, Step, from_saved, to_saved
-
-_How: TypeAlias = Literal["bought", "known", "unavailable"]
+from cwcf_ray.serving.open_round import OpenRound, take_round
+from cwcf_ray.serving.saved_case import How, SavedCase, Step, from_saved, to_saved
 
 
 class Case(Guarded):
@@ -23,15 +22,20 @@ class Case(Guarded):
         super().__init__()
         self._row, self._states = row, row.states
         self._readers, self._fingerprint = readers, fingerprint
-        self._steps: dict[int, tuple[_How, list[float]]] = {}
-        self._purchase: int | None = None
+        self._steps: dict[int, tuple[How, list[float]]] = {}
+        self._round = OpenRound(row)
 
     @property
     def next_feature(self) -> str | None:
         """What to get next, or None once the policy has decided."""
         with self._lock:
-            reader = self._next()
-            return None if reader is None else reader.name
+            return next((reader.name for reader in self._next()), None)
+
+    @property
+    def next_features(self) -> list[str]:
+        """All that the round still waits for, to be fetched together. Empty once it has decided."""
+        with self._lock:
+            return [reader.name for reader in self._next()]
 
     def price(self, feature: str) -> float:
         """What `feature` would cost now, after any group discount."""
@@ -53,27 +57,32 @@ class Case(Guarded):
         """Go on without a feature that can't be had."""
         self.give(feature, UNAVAILABLE)
 
-    def run(self, fetch: Callable[[str], Any]) -> Decision:
-        """Fetch whatever else the policy wants, and decide."""
+    def run(self, fetch: Callable[[Any], Any], *, by_round: bool = False) -> Decision:
+        """Fetch whatever else the policy wants, and decide. See `Policy.classify`."""
         with self._lock:
-            while (reader := self._next()) is not None:
+            while readers := self._next():
+                if by_round:
+                    names = [reader.name for reader in readers]
+                    take_round(partial(fetch, names), readers, self._take, self)
+                    continue
                 answer = None
                 try:
-                    answer = fetch(reader.name)
-                    values = reader.read(answer)
+                    answer = fetch(readers[0].name)
+                    values = readers[0].read(answer)
                 except Exception as error:
-                    raise FetchError.of(error, self, reader.name, answer) from error
-                self._record(reader, values, charged=True)
+                    raise FetchError.of(error, self, readers[0].name, answer) from error
+                self._record(readers[0], values, charged=True)
             return self.decision()
 
     def decision(self) -> Decision:
         """The answer from what is known so far. It is final once `next_feature` is None."""
         classes, readers = self._row.agent.spec.schema.classes, self._readers.all
         with self._lock:
-            self._choose()
+            self._round.choice()
             row = self._row
             prediction, belief = row.answer()
-            probabilities = row.agent.stated(belief[None], row.encoded, row.states.known)[0]
+            last = np.array([prediction]), belief[None], row.encoded, row.states.known
+            (prediction,), (probabilities,), referred = row.agent.conclude(*last)
             return Decision(
                 classes[prediction],
                 dict(zip(classes, probabilities.astype(np.float32).tolist(), strict=True)),
@@ -85,6 +94,9 @@ class Case(Guarded):
                     for column, value in zip(readers[index].columns, values, strict=False)
                     if is_odd(column, value)
                 ),
+                referred=referred is not None and bool(referred[0]),
+                rounds=self._states.rounds.item(),
+                latency=self._states.waited.item() if self._states.prices.has_latencies else None,
             )
 
     def to_json(self) -> str:
@@ -106,39 +118,45 @@ class Case(Guarded):
     def _replay(self, step: Step) -> None:
         reader = self._readers.named(step.feature)
         values = None
-        if step.how != "unavailable":
+        if step.how in ("bought", "known"):
             if len(step.values) != len(reader.columns):
                 raise CwcfError(f"The saved case is damaged at {step.feature!r}.")
             values = list(map(from_saved, reader.columns, step.values))
         self._check(reader, charged=step.how == "bought")
-        self._record(reader, values, charged=step.how == "bought")
+        self._record(reader, values, charged=step.how in ("bought", "failed"))
 
-    def _next(self) -> FeatureReader | None:
-        for reader in self._readers.free:
-            if reader.index not in self._steps:
-                return reader
-        purchase = self._choose()
-        return None if purchase == STOP else self._readers.all[purchase]
+    def _take(self, reader: FeatureReader, answer: Any) -> None:
+        self._record(reader, reader.read(answer), charged=True)
 
-    def _choose(self) -> int:
-        if self._purchase is None:
-            self._purchase = self._row.choose()
-        return self._purchase
+    def _next(self) -> list[FeatureReader]:
+        return self._free_to_ask() or [self._readers.all[at] for at in self._round.wanted()]
+
+    def _free_to_ask(self) -> list[FeatureReader]:
+        return [reader for reader in self._readers.free if reader.index not in self._steps]
 
     def _check(self, reader: FeatureReader, *, charged: bool) -> None:
         if self._states.known[0, reader.index]:
             raise CwcfError(f"Feature {reader.name!r} already has a value in this case.")
-        if charged and not self._states.legal()[0, reader.index]:
-            if self._states.unavailable[0, reader.index]:
+        if charged and not self._states.affordable()[0, reader.index]:
+            if self._states.unavailable[0, reader.index] or self._states.prices.gone[reader.index]:
                 raise CwcfError(f"Feature {reader.name!r} was marked as one that can't be had.")
             budget = self._states.hard_budget
             raise CwcfError(f"Buying {reader.name!r} would exceed the hard budget of {budget:g}.")
+        if charged and not reader.free:
+            self._round.check(reader.index, reader.name)
 
     def _record(self, reader: FeatureReader, values: list[float] | None, *, charged: bool) -> None:
-        self._purchase = None
+        at, paid, asked_for = reader.index, charged and not reader.free, False
+        if paid:
+            wanted = [] if self._free_to_ask() else self._round.wanted()
+            asked_for = at in wanted
+            # What was asked for has taken its time, even if it never came.
+            if asked_for or values is not None:
+                self._round.ordered(at, wanted)
         if values is None:
-            self._row.rule_out(reader.index)
-            self._steps[reader.index] = ("unavailable", [])
+            self._row.rule_out(at)
+            self._steps[at] = ("failed" if asked_for else "unavailable", [])
         else:
-            self._row.learn(reader.index, values, paid=charged and not reader.free)
-            self._steps[reader.index] = ("bought" if charged else "known", values)
+            self._row.learn(at, values, paid=paid)
+            self._steps[at] = ("bought" if charged else "known", values)
+        self._round.settled(at)

@@ -1,14 +1,14 @@
 """What a policy concluded, for one case or for many rows."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cwcf_ray.agents.rollout import Outcomes
-from cwcf_ray.core.arrays import Bools, Floats
+from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.data.cells.values import far_out
 from cwcf_ray.data.schema import UNSEEN, Column, Label
 from cwcf_ray.problem.episodes import STOP
@@ -26,6 +26,11 @@ class Decision:
     cost: float
     # Column -> what is odd about the value that the policy saw there.
     flags: dict[str, str]
+    # Whether a person should decide. The label is then only the best guess.
+    referred: bool = False
+    # The rounds of purchases, and what they take if the prices have latencies.
+    rounds: int = field(default=0, compare=False)
+    latency: float | None = field(default=None, compare=False)
 
 
 def is_odd(column: Column, values: Any) -> Any:
@@ -55,11 +60,25 @@ class Decisions(Sequence[Decision]):
         self.labels: NDArray[Any] = classes[outcomes.predictions]
         self.probabilities = outcomes.probabilities
         self.costs = outcomes.costs
-        self._spec, self.outcomes, self._fetched_free = spec, outcomes, fetched_free
+        self.spec, self.outcomes, self._fetched_free = spec, outcomes, fetched_free
         self.known = known
         self._odd = known[:, spec.prices.feature_of_column]
         for position in np.flatnonzero(self._odd.any(axis=0)):
             self._odd[:, position] &= is_odd(spec.schema.columns[position], values[:, position])
+
+    @property
+    def referred(self) -> Bools:
+        referred = self.outcomes.referred
+        return np.zeros(len(self), bool) if referred is None else referred
+
+    @property
+    def rounds(self) -> Ints | None:
+        return self.outcomes.rounds
+
+    @property
+    def latencies(self) -> Floats | None:
+        """What each row's rounds take, if the prices have latencies."""
+        return self.outcomes.latencies if self.spec.prices.has_latencies else None
 
     @property
     def bought(self) -> list[list[str]]:
@@ -91,14 +110,17 @@ class Decisions(Sequence[Decision]):
             self._bought(slice(row, row + 1))[0],
             float(self.costs[row]),
             self._flags(row),
+            referred=self.outcomes.referred is not None and bool(self.referred[row]),
+            rounds=0 if self.rounds is None else int(self.rounds[row]),
+            latency=None if self.latencies is None else float(self.latencies[row]),
         )
 
     def _bought(self, rows: slice) -> list[list[str]]:
-        prices = self._spec.prices
+        prices = self.spec.prices
         free = np.flatnonzero(prices.free)
         first = np.where(self._fetched_free[rows][:, free], free, STOP)
         orders = np.hstack([first, self.outcomes.purchases[rows]]).tolist()
         return [[prices.names[f] for f in order if f != STOP] for order in orders]
 
     def _flags(self, row: int) -> dict[str, str]:
-        return flags_of(self._spec.schema.columns[c] for c in np.flatnonzero(self._odd[row]))
+        return flags_of(self.spec.schema.columns[c] for c in np.flatnonzero(self._odd[row]))

@@ -127,7 +127,9 @@ def _read(
 
 def _cost_warnings(policy: Policy, limits: Limits, costs: Floats) -> Iterator[str]:
     validation = policy.facts.validation
-    limited = limits.withheld.any() or limits.hard_budget != policy.budget()
+    limited = (
+        limits.withheld != policy.agent.spec.prices.gone
+    ).any() or limits.hard_budget != policy.budget()
     if validation and not limited and cost_drifted(validation, costs):
         yield (
             f"The cost has drifted: its mean is {costs.mean():.4g}, against "

@@ -14,7 +14,7 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import for_cell
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.serving.decision import Decisions
-from cwcf_ray.serving.tables import Orders
+from cwcf_ray.serving.orders import Orders
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.stores import replacing
 
@@ -30,6 +30,14 @@ def decision_columns(decisions: Decisions, undecided: Any = None) -> dict[str, A
         _SEPARATOR.join(f"{column}: {flag}" for column, flag in row.items())
         for row in decisions.flags
     )
+    # These come last, and only for the problems that have them.
+    later = {}
+    if decisions.spec.target.referral:
+        later["referred"] = pa.array(decisions.referred, mask=undecided)
+    if decisions.spec.counts_rounds and decisions.rounds is not None:
+        later["rounds"] = decisions.rounds
+    if decisions.latencies is not None:
+        later["latency"] = _tidy(decisions.latencies)
     return {
         "label": pa.array(labels, mask=undecided),
         **{
@@ -39,16 +47,23 @@ def decision_columns(decisions: Decisions, undecided: Any = None) -> dict[str, A
         "cost": _tidy(decisions.costs),
         "bought": pa.array(map(_SEPARATOR.join, decisions.bought), pa.string()),
         "flags": pa.array(flags, pa.string()),
+        **later,
     }
 
 
-def order_columns(orders: Orders, names: list[str]) -> dict[str, Any]:
-    decided = orders.features == STOP
-    return {
+def order_columns(orders: Orders) -> dict[str, Any]:
+    spec, decided = orders.decisions.spec, orders.features == STOP
+    names = spec.prices.names
+    columns = {
         "next": pa.array(names).take(pa.array(orders.features, mask=decided)),
         "next_cost": pa.array(_tidy(orders.prices), mask=decided),
         **decision_columns(orders.decisions, ~decided),
     }
+    if spec.counts_rounds:
+        rounds = [[names[f] for f in wanted if f != STOP] for wanted in orders.rounds.tolist()]
+        columns["next_round"] = pa.array([*map(_SEPARATOR.join, rounds)], pa.string(), mask=decided)
+        columns["next_round_cost"] = pa.array(_tidy(orders.round_costs), mask=decided)
+    return columns
 
 
 def with_ids(ids: Mapping[str, Any], columns: Mapping[str, Any]) -> Any:

@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike
 
 from cwcf_ray.agents.one_row import start_row
 from cwcf_ray.agents.policy_file import parse_policy
-from cwcf_ray.core.arrays import Ints
 from cwcf_ray.core.errors import CwcfError, DamagedFile
 from cwcf_ray.results.choice import FRONTIER, choose_policy, read_index
-from cwcf_ray.serving.answers import Readers
+from cwcf_ray.serving.answers import UNAVAILABLE, Readers
 from cwcf_ray.serving.batch import Batch
 from cwcf_ray.serving.case import Case
 from cwcf_ray.serving.decision import Decision, Decisions
@@ -89,18 +88,21 @@ class Policy:
 
     def classify(
         self,
-        fetch: Callable[[str], Any],
+        fetch: Callable[[Any], Any],
         *,
         known: Mapping[str, Any] | None = None,
         unavailable: Iterable[str] = (),
         hard_budget: float | None = None,
+        by_round: bool = False,
     ) -> Decision:
         """Decide one case, calling `fetch(feature)` only for what is bought.
 
         `known` values cost nothing, `unavailable` features are never asked for, and the cost never
         exceeds `hard_budget`. If `fetch` fails, the `FetchError` holds what was already paid for.
+        With `by_round`, `fetch(features)` gets a whole round, and returns its values by name.
         """
-        return self.start(known=known, unavailable=unavailable, hard_budget=hard_budget).run(fetch)
+        case = self.start(known=known, unavailable=unavailable, hard_budget=hard_budget)
+        return case.run(fetch, by_round=by_round)
 
     def start(
         self,
@@ -114,7 +116,7 @@ class Policy:
             start_row(self.agent, self.budget(hard_budget)), self.readers, self._fingerprint
         )
         for reader in self.readers.several(unavailable):
-            case.skip(reader.name)
+            case.give(reader.name, UNAVAILABLE, free=True)
         for reader, answer in self.readers.gather({} if known is None else known).items():
             case.give(reader.name, answer, free=True)
         return case
@@ -131,23 +133,26 @@ class Policy:
 
     def classify_batch(
         self,
-        fetch: Callable[[str, Ints], Any],
+        fetch: Callable[..., Any],
         count: int,
         *,
         known: Mapping[str, Any] | None = None,
         unavailable: Iterable[str] | Mapping[str, ArrayLike] = (),
         hard_budget: float | None = None,
+        by_round: bool = False,
     ) -> Decisions:
         """Decide `count` rows. `fetch(feature, rows)` returns a value for each row number given.
 
         `known` maps a feature to a value for every row, or to a dict by row number. `unavailable`
-        may map a feature to a mask of rows. `hard_budget` applies to each row.
+        may map a feature to a mask of rows. `hard_budget` applies to each row. With `by_round`,
+        `fetch({feature: rows})` gets a whole round, and returns the features' values by name.
         """
         if not hasattr(count, "__index__") or count < 0:
             raise CwcfError("count must be the number of rows.")
         known = {} if known is None else known
         budget = self.budget(hard_budget)
-        return Batch(self.agent, self.readers, count, known, unavailable, budget).run(fetch)
+        batch = Batch(self.agent, self.readers, count, known, unavailable, budget)
+        return batch.run(fetch, by_round=by_round)
 
     def budget(self, hard_budget: float | None = None) -> float | None:
         """The hard budget in force: the lower of this one and any that training had."""

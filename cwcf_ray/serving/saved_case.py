@@ -2,7 +2,7 @@
 
 import json
 import math
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from pydantic import NonNegativeFloat
 
@@ -11,10 +11,13 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.schema import UNSEEN, Column
 from cwcf_ray.settings.base import Frozen
 
+# What "failed" was asked for in a round, and then could not be had.
+How: TypeAlias = Literal["bought", "known", "unavailable", "failed"]
+
 
 class Step(Frozen):
     feature: str
-    how: Literal["bought", "known", "unavailable"]
+    how: How
     # For each of the feature's columns: a number, a category or null.
     values: tuple[float | str | None, ...] = ()
 

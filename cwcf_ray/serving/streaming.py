@@ -14,9 +14,10 @@ from cwcf_ray.core.text import listed
 from cwcf_ray.data.cells.spellings import match_name
 from cwcf_ray.data.prepare.new_rows import NewRows, column_names, read_batches
 from cwcf_ray.problem.episodes import STOP
+from cwcf_ray.serving.orders import next_orders
 from cwcf_ray.serving.output_file import decision_columns, order_columns, with_ids
 from cwcf_ray.serving.policy import Policy
-from cwcf_ray.serving.tables import Limits, next_orders, play_table
+from cwcf_ray.serving.tables import Limits, play_table
 from cwcf_ray.settings.problem import FileSettings
 
 # A batch holds about this many cells, however wide the table is.
@@ -81,7 +82,7 @@ class FilePrediction:
         if self.next_order:
             orders = next_orders(self.policy, batch.values, self._filled(batch), self.limits)
             self.undecided += int((orders.features != STOP).sum())
-            columns = order_columns(orders, list(self.policy.prices))
+            columns = order_columns(orders)
         else:
             columns = decision_columns(play_table(self.policy, batch.values, self.limits))
         self.rows += len(batch.values)

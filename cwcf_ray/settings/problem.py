@@ -6,9 +6,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
+    Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
+    PositiveInt,
     field_validator,
     model_validator,
 )
@@ -46,6 +48,17 @@ def _path_or_mapping(value: Any) -> Any:
     return value
 
 
+def _floors(value: Any) -> Any:
+    """From "CLASS=0.95", which may be a list of them, or from a mapping."""
+    if not isinstance(value, str | list | tuple):
+        return {} if value is None else _text_keys(value)
+    pairs = [str(text).rpartition("=") for text in _several(value)]
+    if not all(name for name, _, _ in pairs):
+        raise ValueError("it must name the class, as in sick=0.95")
+    return {name.strip(): recall for name, _, recall in pairs}
+
+
+Chance = Annotated[float, Field(gt=0, lt=1)]
 Text = Annotated[str, BeforeValidator(_text)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_several)]
 # Their entries are checked where they are read, so that a file and a mapping fail alike.
@@ -130,7 +143,7 @@ class TableSettings(FileSettings):
 
 
 class ProblemSettings(TableSettings):
-    # A price file, or feature -> price, or feature -> {cost, columns, group, discounted_cost}.
+    # A price file, or feature -> price, or feature -> {cost, columns, group, ...}.
     costs: PathOrMapping | None = None
     # "balanced", or label -> how much a mistake on that class counts.
     class_weights: PathOrMapping | None = None
@@ -139,6 +152,16 @@ class ProblemSettings(TableSettings):
     # Whether the cost of mistakes is in the same unit as the prices.
     same_unit: bool = False
     hard_budget: NonNegativeFloat | None = None
+    # The most rounds of purchases for a row, and the most that they may take in all.
+    max_rounds: PositiveInt | None = None
+    max_latency: NonNegativeFloat | None = None
+    # One class, and the recall that it must have on new rows with `recall_confidence`.
+    min_recall: Annotated[dict[str, Chance], BeforeValidator(_floors)] = {}
+    recall_confidence: Chance = 0.9
+    # The class that PR-AUC and the report speak of.
+    positive: Text | None = None
+    # What it costs to hand a case to a person, in the unit of mistakes.
+    refer_cost: PositiveFloat | None = None
 
     @model_validator(mode="after")
     def _losses_agree(self) -> Self:
@@ -149,4 +172,8 @@ class ProblemSettings(TableSettings):
         priced = self.mistakes or self.weight_column or isinstance(self.class_weights, dict)
         if self.same_unit and not priced:
             raise ValueError("same_unit needs the cost of mistakes: mistakes or weight_column")
+        if len(self.min_recall) > 1:
+            raise ValueError("min_recall can name only one class")
+        if self.min_recall and self.refer_cost is not None:
+            raise ValueError("--min-recall and --refer-cost can't be combined")
         return self

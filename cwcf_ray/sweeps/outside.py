@@ -43,6 +43,8 @@ def add_agent(folder: RunFolder, name: str, act: Act, environment: Any, seed: in
                 f"The environment's rows, splits or prices differ from those of {folder}. "
                 "Give make_environment the same data and settings as the sweep."
             )
+        if posed := {"max_rounds", "max_latency", "refer_cost"} & manifest.identity.keys():
+            raise CwcfError(f"The sweep has {min(posed)}, which an outside agent can't heed.")
         key = f"agent-{name}-lambda{env.lam:g}-seed{seed}".replace("+", "")
         point = OperatingPoint(None, env.lam, player=partial(_play, env, act))
         TrialWriter(folder, key, env.problem, name, seed).add([point]).finish(outside=True)

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from cwcf_ray.cluster.run import Run
 
 DATA_HASH = "the hash of the data and prices"
+IN_MEMORY = "(a table in memory)"
 
 
 def run_sweep(
@@ -96,7 +97,7 @@ def _load(settings: SweepSettings, data: Any, labels: Any) -> tuple[SweepSetting
     check_cross_validation(problem, settings.cross_validation)
     if data is not None:
         # Otherwise settings.json would name the default data set.
-        settings = settings.model_copy(update={"data": "(a table in memory)"})
+        settings = settings.model_copy(update={"data": IN_MEMORY})
     return settings, problem
 
 

@@ -23,11 +23,7 @@ def store_settings(
     """Those of the whole run. A bucket's URI may hold keys, so `out` is left out."""
     lambdas = {lam for spec in trials if not spec.is_baseline for lam in spec.lambdas}
     values = settings.model_dump(mode="json", exclude={"out": True, "cluster": {"address"}})
-    for name in PATH_FIELDS:
-        value = values[name]
-        # A folder may share a named set's name, as after `--data wine --out wine`.
-        if isinstance(value, str) and Path(value).exists() and not is_named(value):
-            values[name] = lasting_path(value)
+    values = with_lasting_paths(values)
     if (model := settings.model) is not None:
         values["model"] = lasting_path(model) if isinstance(model, str) else MODEL_IN_MEMORY
     values["lambdas"] = sorted(lambdas, reverse=True)
@@ -35,6 +31,16 @@ def store_settings(
     if file := settings.recipe_file():
         values["recipe"] = lasting_path(file)
     folder.write_json(SETTINGS, values)
+
+
+def with_lasting_paths(values: dict[str, Any]) -> dict[str, Any]:
+    values = dict(values)
+    for name in PATH_FIELDS:
+        value = values[name]
+        # A folder may share a named set's name, as after `--data wine --out wine`.
+        if isinstance(value, str) and Path(value).exists() and not is_named(value):
+            values[name] = lasting_path(value)
+    return values
 
 
 def store_resolved(folder: RunFolder, key: str, training: Training, plan: dict[str, Any]) -> None:

@@ -62,8 +62,8 @@ class Environments:
         self._prices = table.spec.prices
         self._record_type = record_type(len(self._prices))
         self._popularity = np.ones(len(self._prices))
-        self._rows, self.states = self._start(count)
-        self.encoded: Floats = table.encoded[self._rows]
+        self.rows, self.states = self._start(count)
+        self.encoded: Floats = table.encoded[self.rows]
         self._episodes = np.arange(count)
         self._next_episode = count
         self._log: list[Records] = [np.empty(0, self._record_type)]
@@ -77,7 +77,7 @@ class Environments:
         self._popularity += np.bincount(actions[buying], minlength=len(self._prices))
         ended = np.flatnonzero(~buying)
         rows, states = self._start(len(ended))
-        self._rows[ended] = rows
+        self.rows[ended] = rows
         self.encoded[ended] = self._table.encoded[rows]
         self.states.put(ended, states)
         self._episodes[ended] = self._next_episode + np.arange(len(ended))
@@ -100,7 +100,7 @@ class Environments:
 
     def _write_down(self, actions: Ints, explored: Bools) -> None:
         records = np.zeros(len(actions), self._record_type)
-        records["row"] = self._rows
+        records["row"] = self.rows
         records["spent"] = self.states.spent / self._prices.largest
         records["action"] = actions
         records["explored"] = explored

@@ -10,6 +10,7 @@ from cwcf_ray.core.text import suggestion
 from cwcf_ray.core.user_code import call, find_function
 from cwcf_ray.data.cells.spellings import match_name, split_names
 from cwcf_ray.problem.problem import Problem, ProblemSpec
+from cwcf_ray.problem.states import RoundLimits
 from cwcf_ray.training.recipe import Recipe, Training
 
 if TYPE_CHECKING:
@@ -42,7 +43,16 @@ def checked_options(
         if is_set and not any(name in recipe.options for recipe in recipes):
             flag = name.replace("_", "-")
             raise CwcfError(f"The {recipes[0].name} recipe can't use --{flag}. The fast one can.")
-    features = _features(problem.spec, may_fail)
+    # These are part of the problem, so every recipe must heed them.
+    limits = problem.spec.limits or RoundLimits()
+    posed = limits._asdict() | {"refer_cost": problem.spec.target.referral}
+    for recipe in recipes:
+        unheeded = [
+            n for n, value in posed.items() if value is not None and n not in recipe.options
+        ]
+        if flags := " or ".join(f"--{name.replace('_', '-')}" for name in unheeded):
+            raise CwcfError(f"The {recipe.name} recipe can't use {flags}. The fast one can.")
+    features = features_that_may_fail(problem.spec, may_fail)
     if model is None:
         return Options(None, features)
     # scikit-learn and pandas take a second to import.
@@ -54,7 +64,7 @@ def checked_options(
     return Options(rehearsed(estimator, problem.spec.schema, problem.data.train), features)
 
 
-def _features(spec: ProblemSpec, wanted: tuple[str, ...]) -> tuple[str, ...]:
+def features_that_may_fail(spec: ProblemSpec, wanted: tuple[str, ...]) -> tuple[str, ...]:
     """In the price list's order. A column stands for the feature that it is bought with."""
     names, owners = spec.prices.names, spec.prices.feature_of_column
     by_name = {column.name: {owners[at]} for at, column in enumerate(spec.schema.columns)}

@@ -3,8 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+from cwcf_ray.agents.agent import Agent
+from cwcf_ray.agents.rollout import OperatingPoint
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.base import Frozen
 from cwcf_ray.training.parts import Learner
@@ -23,7 +25,7 @@ class Recipe(ABC):
     Plan: ClassVar[type[Any]]
     # Goes up when the same settings would train otherwise. Runs keep versions apart.
     version: ClassVar[int] = 1
-    # Which of `Training.model` and `Training.may_fail` it heeds. The others are refused.
+    # Which of the options in `training/options.py` it heeds. The others are refused.
     options: ClassVar[tuple[str, ...]] = ()
     # Whether one training gives a policy for every λ and mean budget, or only for one λ.
     serves_all_lambdas: ClassVar[bool] = False
@@ -43,6 +45,11 @@ class Recipe(ABC):
     def learner(cls, problem: Any, training: "Training", plan: Any, device: str) -> Learner: ...
 
     @classmethod
+    def reprice(cls, problem: Problem, finished: "Finished", training: "Training") -> "Repriced":
+        """Policies for the prices of `problem`, without training. `options` must have "reprice"."""
+        raise NotImplementedError
+
+    @classmethod
     def device_defaults(cls, has_gpu: bool) -> dict[str, Any]:
         """Settings that follow from the device if they are None. A run keeps them once chosen."""
         return {}
@@ -56,6 +63,20 @@ class Recipe(ABC):
     def shards_for_gpu(cls, settings: Any, features: int) -> float:
         """How many shards it takes to keep a whole card busy, as an estimate."""
         return 2
+
+
+class Finished(NamedTuple):
+    """What a run keeps of a training."""
+
+    # Any one of its policies, and the part of that which never saw the validation rows.
+    agent: Agent
+    held_out: Agent | None
+    plan: dict[str, Any]
+
+
+class Repriced(NamedTuple):
+    points: list[OperatingPoint]
+    notes: list[str]
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ def validation_metrics(
     return validation_report(
         lam,
         spec.prices.largest,
-        error=float(spec.target.losses(rows, predictions).mean()),
+        error=float(spec.losses(rows, predictions).mean()),
         accuracy=spec.target.accuracy(rows, predictions),
         cost=float(costs.mean()),
         purchases=float(purchases.mean()),

@@ -72,7 +72,7 @@ def test_a_fast_row_chooses_as_its_agent_does(prices, budget, frequencies, short
                     states.buy(np.array([0]), np.array([feature]))
                 states.known[0, feature] = True
             expected = agent.choose(encoded, states)
-            assert row.choose() == expected.purchases[0, 0]
+            assert [*row.choose(), STOP][0] == expected.purchases[0, 0]
             assert row.answer()[0] == expected.predictions[0]
             assert row.answer()[1] == pytest.approx(expected.probabilities[0], abs=1e-5)
             assert row.states.spent == states.spent

@@ -153,3 +153,22 @@ def test_the_readmes_policy_fetches_what_it_buys_and_is_right(tmp_path):
     decision = names["decision"]
     assert decision.label == names["y"].iloc[0]
     assert 0 < decision.cost == len(decision.bought) < names["X"].shape[1]
+
+
+@pytest.mark.ray
+def test_the_clinics_policies_keep_the_floor_and_refer(tmp_path):
+    names = run_page("docs/clinic.md", tmp_path)
+    assert names["decision"].label == "malignant"
+    assert 0 < len(names["for_a_person"]) < len(names["patients"])
+    rows = read_csv(tmp_path / "floor-run/frontier.csv")
+    assert min(float(row["test_recall_malignant"]) for row in rows) > 0.9
+
+
+@pytest.mark.ray
+def test_the_fraud_teams_policies_keep_the_deadline_at_both_prices(tmp_path):
+    names = run_page("docs/fraud.md", tmp_path)
+    assert 0 < names["decision"].latency <= 1300
+    for run in ("fraud-run", "fraud-run-2"):
+        rows = read_csv(tmp_path / run / "frontier.csv")
+        assert max(int(row["test_largest_rounds"]) for row in rows) == 2
+        assert max(float(row["test_largest_latency"]) for row in rows) <= 1300

@@ -144,7 +144,7 @@ def test_a_saved_case_goes_on():
     case = Policy.load(V1 / TEACHER).resume((V1 / "case.json").read_text())
     decision, stored = case.run({"scan": [3.5, "dark"]}.get), EXPECTED["case"]
     assert decision.probabilities == pytest.approx(stored["probabilities"], abs=1e-4)
-    assert vars(decision) | {"probabilities": None} == stored | {"probabilities": None}
+    assert all(getattr(decision, n) == stored[n] for n in stored if n != "probabilities")
 
 
 def test_pickles_open():

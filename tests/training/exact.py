@@ -10,10 +10,10 @@ from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
-from cwcf_ray.problem.target import Classification
+from cwcf_ray.problem.target import Classification, Referral
 
 
-def make_problem(counts, names, costs=None, loss=None, hard_budget=None):
+def make_problem(counts, names, costs=None, loss=None, hard_budget=None, refer=None, limits=None):
     """`counts` maps (values..., label) to a number of rows. Every split holds them all."""
     table = np.repeat(np.array(list(counts)), list(counts.values()), axis=0)
     table = np.random.default_rng(0).permutation(table)
@@ -23,9 +23,10 @@ def make_problem(counts, names, costs=None, loss=None, hard_budget=None):
     priced = enumerate(zip(names, costs or [1] * len(names), strict=True))
     prices = PriceList([Feature(name=name, columns=(i,), cost=cost) for i, (name, cost) in priced])
     loss = 1 - np.eye(len(classes)) if loss is None else np.array(loss) / np.max(loss)
+    referral = refer and Referral(refer, (1.0,) * len(classes))
     return Problem(
         Dataset(schema, rows, rows, rows),
-        ProblemSpec(schema, prices, Classification(loss), hard_budget),
+        ProblemSpec(schema, prices, Classification(loss, None, referral), hard_budget, limits),
     )
 
 
@@ -67,17 +68,51 @@ def optimal_values(problem, lam):
                 after = [values(tuple(sorted((*state, (feature, v))))).max() for v in seen]
                 price = lam * costs[feature] / spec.prices.largest
                 buying[feature] = np.average(after, weights=times) - price
-        return np.concatenate([buying, -spec.classification.loss[rows.labels[fits]].mean(axis=0)])
+        return np.concatenate([buying, -_endings(spec, rows.labels[fits])])
 
     return values
 
 
+def _endings(spec, labels):
+    """The expected loss of each answer, and of any referral."""
+    referral = spec.target.referral
+    return np.append(
+        spec.classification.loss[labels].mean(axis=0), referral[:1] if referral else []
+    )
+
+
 def optimal_objective(problem, lam):
+    if problem.spec.limits:
+        return _optimum_in_rounds(problem, lam)
     return -optimal_values(problem, lam)(()).max()
+
+
+def _optimum_in_rounds(problem, lam):
+    spec, rows = problem.spec, problem.data.train
+    cases, sizes = np.unique(
+        np.column_stack([rows.values, rows.labels]), axis=0, return_counts=True
+    )
+
+    def least(fits, unknown, rounds, time):
+        options = list(_endings(spec, np.repeat(cases[fits, -1].astype(int), sizes[fits])))
+        for count in range(1, len(unknown) + 1 if rounds else 0):
+            for chosen in map(list, itertools.combinations(unknown, count)):
+                if (left := time - spec.prices.latencies[chosen].max()) >= 0:
+                    seen = np.unique(cases[fits][:, chosen], axis=0)
+                    parts = [fits & (cases[:, chosen] == values).all(axis=1) for values in seen]
+                    after = [least(p, unknown - set(chosen), rounds - 1, left) for p in parts]
+                    price = lam * spec.prices.costs[chosen].sum() / spec.prices.largest
+                    options.append(
+                        price + np.average(after, weights=[sizes[p].sum() for p in parts])
+                    )
+        return min(options)
+
+    features, (rounds, time) = set(range(len(spec.prices))), spec.limits
+    return least(sizes > 0, features, rounds or len(features), time or np.inf)
 
 
 def objective(problem, point):
     rows = problem.data.test
     outcomes = play(point.agent, rows.values)
-    error = problem.spec.target.losses(rows, outcomes.predictions).mean()
+    error = outcomes.losses(problem.spec, rows).mean()
     return problem.spec.objective(error, outcomes.costs.mean(), point.lam)

@@ -6,6 +6,7 @@ from cwcf_ray.results.findings import Findings
 from cwcf_ray.results.frontier import NOTHING, Point, named_values, of_method, pareto
 from cwcf_ray.results.intervals import Estimate
 from cwcf_ray.results.records import Split
+from cwcf_ray.results.scores import Waiting
 
 _SPLITS: tuple[Split, ...] = ("validation", "test")
 
@@ -39,10 +40,22 @@ def frontier_rows(findings: Findings) -> list[Row]:
             "recipe_version": point.trial.recipe_version if point.is_adaptive else None,
             "sample": point.sample,
             "stopped_at": point.trial.stopped_at if point.is_adaptive else None,
+            **_terms(point),
             **_on_ordering(point),
         }
         for point in points
     ]
+
+
+def _terms(point: Point) -> Row:
+    """Empty unless the problem has referral, latencies or a limit on rounds."""
+    referrals, waiting = point.result.test.referrals, point.result.test.waiting
+    rest = referrals.error_on_rest if referrals else None
+    return {
+        "test_referred": referrals.share.value if referrals else None,
+        "test_error_on_rest": rest.value if rest else None,
+        **{f"test_{name}": getattr(waiting, name, None) for name in Waiting.model_fields},
+    }
 
 
 def _settings(point: Point) -> str:

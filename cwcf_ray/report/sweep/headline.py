@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from cwcf_ray.core.text import counted, joined, rounded
 from cwcf_ray.report.cautions import relies_on_unordered_values
 from cwcf_ray.report.wording import (
+    floor_kept,
     made_for,
     method_name,
     percent,
     percent_range,
+    referral_and_waiting,
     rival_name,
     signed,
     signed_range,
@@ -44,6 +46,9 @@ def headline(findings: Findings) -> list[str]:
     references = *of_method(findings.points, OWN_MODEL), findings.points[-1]
     points = filter(None, dict.fromkeys((best, comparison.adaptive, comparison.rival, *references)))
     lines = [_sentences(findings, point, with_interval=point is best) for point in points]
+    floor, scores = findings.problem.floor, best.scores("on_ordering")
+    terms = [floor_kept(floor, findings.problem.classes, scores)] if floor else []
+    lines[0] = " ".join([lines[0], *terms, *referral_and_waiting(scores)])
     if folds:
         count = counted(findings.problem.rows[2], "test row")
         folds.append(f"The saved policies come from one split, whose {count} say less.")
@@ -107,6 +112,8 @@ def _sentences(findings: Findings, point: Point, *, with_interval: bool) -> str:
 def _subject(findings: Findings, point: Point) -> str:
     problem = findings.problem
     if point.method == NOTHING:
+        if (referrals := point.result.test.referrals) and referrals.share.value:
+            return "Buying nothing, and referring every case,"
         return f"Buying nothing, and always answering “{problem.classes[problem.constant_answer]}”,"
     if point.method == "subset":
         return f"The best fixed subset, of {point.result.detail},"

@@ -29,6 +29,7 @@ from cwcf_ray.results.frontier import (
 )
 from cwcf_ray.results.records import ProblemFacts, TrialResult
 from cwcf_ray.results.samples import ranked_samples
+from cwcf_ray.results.scores import Scores
 
 _MOST_SAMPLES = 10
 _MOST_CLASSES = 30
@@ -55,6 +56,7 @@ def adaptive_table(findings: Findings) -> TextTable:
                 "J": _objective(point, lam),
                 "Seeds' J": _spread([seed.objective("test", lam) for seed in comparison.seeds]),
                 "On ordering": _on_ordering(point),
+                **_terms(findings.problem, test),
             }
         )
     largest = findings.problem.largest_price
@@ -69,6 +71,19 @@ def adaptive_table(findings: Findings) -> TextTable:
     if any(row["On ordering"] for row in rows):
         notes.append("On ordering: the accuracy and cost when gaps aren't known beforehand.")
     return _from_cells("Buying adaptively", rows, notes)
+
+
+def _terms(problem: ProblemFacts, test: Scores) -> dict[str, str]:
+    """A floor's recall, referrals and waiting, each blank unless the problem has it."""
+    floor, referrals, waiting = problem.floor, test.referrals, test.waiting
+    rest, latency = referrals and referrals.error_on_rest, waiting and waiting.largest_latency
+    return {
+        "Recall": percent(test.recall[floor.label]) if floor else "",
+        "Referred": percent(referrals.share.value) if referrals else "",
+        "Rest's error": rounded(rest.value) if rest else "",
+        "Most rounds": str(waiting.largest_rounds) if waiting else "",
+        "Most latency": "" if latency is None else f"{latency:,g}",
+    }
 
 
 def _on_ordering(point: Point) -> str:

@@ -22,7 +22,9 @@ class Calibration:
         self._parts, self._agent = parts, parts[0].agent
         self._rows, trained = join_rows([p.rows for p in parts]), self._agent.trained_lambdas
         low, high = np.log(trained[0] / 2), np.log(trained[-1] * 2)
-        self.stop_lambdas = np.append(np.exp(np.arange(low, high, 0.03)), _NEVER)
+        # With rounds, each stopping λ takes a pass of its own.
+        step = 0.08 if parts[0].rounds else 0.03
+        self.stop_lambdas = np.append(np.exp(np.arange(low, high, step)), _NEVER)
         self._curve = trace(parts, self.stop_lambdas)
         settings = range(len(self.stop_lambdas))
         self._errors = np.array([self._objectives(at, 0).mean() for at in settings])
@@ -91,7 +93,7 @@ class Calibration:
     def _objectives(self, setting: int, lam: float) -> Floats:
         """Each row's J. One setting at a time, as all at once would take more room than a table."""
         spec, curve = self._agent.spec, self._curve
-        losses = spec.target.losses(self._rows, curve.predictions[setting])
+        losses = spec.losses(self._rows, curve.predictions[setting])
         return spec.objective(losses, curve.costs[setting], lam)
 
     def _best_beyond_doubt(

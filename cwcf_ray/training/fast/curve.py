@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cwcf_ray.agents.fast_agent import FastAgent
+from cwcf_ray.agents.fast_agent import ActionValues, FastAgent
 from cwcf_ray.agents.rollout import chunks
+from cwcf_ray.agents.round_agent import RoundPlanner, best_offers, round_of
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.episodes import STOP, Episodes
@@ -21,6 +22,8 @@ class HeldOut(NamedTuple):
     encoded: Floats
     # The rows take turns to lack one of these features.
     failing: tuple[int, ...] = ()
+    # What plans the purchases in the agent's place, under a limit on rounds or latency.
+    rounds: RoundPlanner | None = None
 
     def take(self, index: Ints | slice) -> "HeldOut":
         return self._replace(rows=self.rows.take(index), encoded=self.encoded[index])
@@ -29,48 +32,101 @@ class HeldOut(NamedTuple):
 class Curve(NamedTuple):
     """Stopping λ x rows."""
 
+    # The answer after the last class is a referral.
     predictions: Ints
     costs: Floats
     purchases: Ints
     # Stopping λ x rows x classes, or x 0 unless they were asked for.
     logits: Floats
+    # Stopping λ x rows x 1 under a floor, for the probability of its class. Otherwise x 0.
+    leanings: Floats
 
 
 def trace(parts: Sequence[HeldOut], stop_lambdas: Floats, *, logits: bool = False) -> Curve:
-    """The stopping λ doesn't change the order of purchases, so one pass serves them all."""
-    curves = [
-        _trace(part.take(at), stop_lambdas, logits)
-        for part in parts
-        for at in chunks(len(part.rows))
-    ]
-    return Curve(*(np.concatenate(field, axis=1) for field in zip(*curves, strict=True)))
-
-
-def _trace(part: HeldOut, stop_lambdas: Floats, logits: bool) -> Curve:
-    agent, values, encoded = part.agent, part.rows.values, part.encoded
-    unavailable = agent.spec.unavailable(values)
-    if part.failing:
-        unavailable[np.arange(len(values)), np.resize(part.failing, len(values))] = True
-    start = States.start(agent.spec.prices, unavailable, agent.spec.hard_budget)
-    shape, outputs = (len(stop_lambdas), len(values)), agent.spec.target.outputs * logits
-    curve = Curve(
-        predictions=np.zeros(shape, np.int16),
-        costs=np.zeros(shape, np.float32),
-        purchases=np.zeros(shape, np.int16),
-        logits=np.zeros((*shape, outputs), np.float32),
-    )
-    episodes, going = Episodes(start), np.ones(shape[::-1], bool)
-
-    def choose(rows: Ints) -> Ints:
-        states = episodes.states.take(rows)
-        found = agent.action_values(encoded[rows], states)
-        goes_on = going[rows] & (agent.margins(found, stop_lambdas) > 0)
-        row, setting = np.nonzero(going[rows] & ~goes_on)
-        at = setting, rows[row]
-        curve.predictions[at], curve.costs[at] = found.predictions[row], states.spent[row]
-        curve.purchases[at], going[rows] = episodes.counts[rows[row]], goes_on
-        curve.logits[at] = found.logits[row, :outputs]
-        return np.where(goes_on.any(axis=1), found.best, STOP)[:, None]
-
-    episodes.until_done(choose)
+    """Under a floor, each stopping λ gets the threshold that keeps it on these rows."""
+    curves = []
+    for part in parts:
+        for at in chunks(len(part.rows)):
+            ends = _Ends(part.take(at), stop_lambdas, logits)
+            curves.append(ends.by_rounds(part.rounds) if part.rounds else ends.one_at_a_time())
+    curve = Curve(*(np.concatenate(field, axis=1) for field in zip(*curves, strict=True)))
+    if floor := parts[0].agent.spec.floor:
+        own = np.concatenate([part.rows.labels for part in parts]) == floor.label
+        for predictions, leanings in zip(curve.predictions, curve.leanings[..., 0], strict=True):
+            predictions[leanings >= floor.threshold(leanings[own])] = floor.label
     return curve
+
+
+class _Ends:
+    def __init__(self, part: HeldOut, stop_lambdas: Floats, logits: bool) -> None:
+        self._agent, self._encoded, self._lambdas = part.agent, part.encoded, stop_lambdas
+        spec, count = part.agent.spec, len(part.rows)
+        unavailable = spec.unavailable(part.rows.values)
+        if part.failing:
+            unavailable[np.arange(count), np.resize(part.failing, count)] = True
+        limits = spec.limits if part.rounds else None
+        self._start = States.start(spec.prices, unavailable, spec.hard_budget, limits=limits)
+        shape = len(stop_lambdas), count
+        self._curve = Curve(
+            predictions=np.zeros(shape, np.int16),
+            costs=np.zeros(shape, np.float32),
+            purchases=np.zeros(shape, np.int16),
+            logits=np.zeros((*shape, spec.target.outputs * logits), np.float32),
+            leanings=np.zeros((*shape, int(spec.floor is not None)), np.float32),
+        )
+
+    def one_at_a_time(self) -> Curve:
+        """The stopping λ doesn't change the order of purchases, so one pass serves them all."""
+        agent, episodes = self._agent, Episodes(self._start)
+        going = np.ones((len(self._start), len(self._lambdas)), bool)
+
+        def choose(rows: Ints) -> Ints:
+            states = episodes.states.take(rows)
+            found = agent.action_values(self._encoded[rows], states)
+            goes_on = going[rows] & (agent.margins(found, self._lambdas) > 0)
+            state, setting = np.nonzero(going[rows] & ~goes_on)
+            self._record(state, setting, rows, states, found)
+            going[rows] = goes_on
+            return np.where(goes_on.any(axis=1), found.best, STOP)[:, None]
+
+        episodes.until_done(choose)
+        return self._curve
+
+    def by_rounds(self, planner: RoundPlanner) -> Curve:
+        """A row's state splits wherever its stopping λ ask for different rounds."""
+        agent, states, rows = self._agent, self._start, np.arange(len(self._start))
+        blend = agent.blend(self._lambdas).T.astype(np.float32)
+        state, setting = np.indices((len(rows), len(blend))).reshape(2, -1)
+        while len(state):
+            offers = planner.menu.offers(agent, self._encoded[rows], states)
+            gains, taken = planner.gains(offers), np.full(len(state), STOP)
+            can_go = offers.charges.min(axis=1)[state] < np.inf
+            for at in np.unique(setting[can_go]):
+                pairs = np.flatnonzero(can_go & (setting == at))
+                (near,), own = np.nonzero(blend[at]), state[pairs]
+                charges = self._lambdas[at] * offers.charges[own].astype(np.float64)
+                best, margins = best_offers(blend[at, near] @ gains[own[:, None], near], charges)
+                taken[pairs] = np.where(margins > 0, best, STOP)
+            ends = taken == STOP
+            self._record(state[ends], setting[ends], rows, states, offers.single)
+            paths = state[~ends] * planner.menu.size + taken[~ends]
+            paths, state = np.unique(paths, return_inverse=True)
+            parents, taken = np.divmod(paths, planner.menu.size)
+            states, rows, setting = states.take(parents), rows[parents], setting[~ends]
+            Episodes(states).step(round_of(agent, offers.sets[parents, taken]))
+        return self._curve
+
+    def _record(
+        self, state: Ints, setting: Ints, rows: Ints, states: States, found: ActionValues
+    ) -> None:
+        """Each `setting` ends in its `state`, which is a position in the other three."""
+        curve, spec, at = self._curve, self._agent.spec, (setting, rows[state])
+        risks = spec.target.assess(found.logits).risks
+        if spec.floor:
+            risks[:, spec.floor.label] = np.inf
+            curve.leanings[at] = self._agent.probabilities(found.logits)[
+                state, spec.floor.label, None
+            ]
+        curve.predictions[at], curve.costs[at] = risks.argmin(axis=1)[state], states.spent[state]
+        curve.purchases[at] = states.bought.sum(axis=1)[state]
+        curve.logits[at] = found.logits[state, : curve.logits.shape[2]]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,20 @@ import torch
 from cwcf_ray.agents.fast_agent import FastAgent
 from cwcf_ray.agents.perceptron import Layers
 from cwcf_ray.agents.rollout import OperatingPoint
+from cwcf_ray.agents.round_agent import RoundPlanner
 from cwcf_ray.training.device_table import DeviceTable
-from cwcf_ray.training.environments import TrainingTable
+from cwcf_ray.training.environments import TrainingTable, draw_rows
 from cwcf_ray.training.fast import draws
-from cwcf_ray.training.fast.calibration import Calibration
 from cwcf_ray.training.fast.classifier import Classifier
 from cwcf_ray.training.fast.curve import HeldOut, trace
 from cwcf_ray.training.fast.experience import FastExplorer, warm_start_odds
+from cwcf_ray.training.fast.menu import make_menu
 from cwcf_ray.training.fast.plan import FOLDS, FastPlan, lambdas_to_train
 from cwcf_ray.training.fast.planner import Planner
 from cwcf_ray.training.fast.planner_batches import RISK_FLOOR, PlannerBatches
+from cwcf_ray.training.fast.points import CALIBRATION_ROWS, Networks
 from cwcf_ray.training.fast.pool import make_pool
+from cwcf_ray.training.fast.rounds import Judge, train_round_planner
 from cwcf_ray.training.fast.shortlist import widen
 from cwcf_ray.training.fast.soap import Soap
 from cwcf_ray.training.fast.survey import Survey
@@ -41,7 +45,6 @@ _LOSSES = ("class", "purchase", "going_on")
 _PLANNER_STOPS_EPISODES = 0.15
 _LAST_PART = 0.15
 _WATCHED_ROWS = 1000
-_CALIBRATION_ROWS = 100_000
 # Batches are made for several updates at once, up to so many inputs in all.
 _MOST_INPUTS = 4_000_000
 
@@ -134,14 +137,15 @@ class FastLearner(TorchLearner):
 
     def evaluate(self) -> Metrics:
         spec, lambdas = self._problem.spec, self._training.lambdas
-        agent, rows, encoded, _ = watched = self._on_validation(_WATCHED_ROWS)
+        watched = self._on_validation(_WATCHED_ROWS)
+        agent, rows, encoded = watched[:3]
         curve = trace([watched], np.maximum(lambdas, self._lambdas[0]))
         metrics: Metrics = {}
         total = 0.0
         for at, lam in enumerate(lambdas):
             ends = curve.predictions[at], curve.costs[at], curve.purchases[at]
             metrics |= validation_metrics(spec, rows, lam, *ends)
-            total += spec.objective(spec.target.losses(rows, ends[0]), ends[1], lam).mean()
+            total += spec.objective(spec.losses(rows, ends[0]), ends[1], lam).mean()
         self._skip_if_stalled(float(total))
         # Only the best purchase has a value in the paper's sense; it is given for the smallest λ.
         start = agent.action_values(encoded[:1], spec.start(rows.values[:1]))
@@ -159,36 +163,17 @@ class FastLearner(TorchLearner):
             self.skipped_rounds += max(0, int(left // self.schedule.updates_per_round))
 
     def finish(self) -> list[OperatingPoint]:
-        lambdas, budgets = self._training.lambdas, self._training.mean_budgets
-        network = self._classifier.target
-        whole = self._agent(network.layers() if self._plan.members > 1 else network.member(0))
-        validation = self._on_validation(_CALIBRATION_ROWS)
-        saw_validation = self._plan.members > 1 or self._plan.refit
-        parts = [validation, *self._on_folds()]
-        calibration = with_failures = Calibration(parts)
-        if failing := self.table.may_fail:
-            # A stopping λ that loses nothing on whole rows may give up on those with a gap.
-            with_failures = Calibration([*parts, *(p._replace(failing=failing) for p in parts)])
-        nominal = list(map(calibration.nearest, lambdas))
-        settings = with_failures.for_lambdas(lambdas) if self._plan.calibrate else nominal
-        # The policy keeps a budget on the validation rows, and so does the member that reports it.
-        also = [validation, validation._replace(agent=whole)] if saw_validation else []
-        settings += calibration.for_mean_budgets(budgets, also)
-        goals = [(lam, None) for lam in lambdas] + [(None, budget) for budget in budgets]
-        fitted = calibration.probabilities(settings)
-
-        def finished(agent: FastAgent, at: int) -> FastAgent:
-            stop_lambda, (temperature, bias) = calibration.stop_lambdas[settings[at]], fitted[at]
-            agent = replace(
-                agent, stop_lambda=float(stop_lambda), temperature=temperature, bias=bias
-            )
-            return widen(agent, self._survey.whole, self._survey.short.features)
-
-        points = []
-        for at, (lam, budget) in enumerate(goals):
-            held_out = finished(validation.agent, at) if saw_validation else None
-            points.append(OperatingPoint(finished(whole, at), lam, budget, held_out=held_out))
-        return points
+        plan, survey, network = self._plan, self._survey, self._classifier.target
+        rounds = self._round_planner() if self._problem.spec.limits else None
+        validation = self._on_validation(CALIBRATION_ROWS)._replace(rounds=rounds)
+        whole = validation.agent
+        if plan.members > 1 or plan.refit:
+            whole = self._agent(network.layers() if plan.members > 1 else network.member(0))
+        networks = Networks(
+            whole, validation, self._on_folds(), self.table.may_fail, plan.calibrate
+        )
+        widened = partial(widen, spec=survey.whole, shortlist=survey.short.features)
+        return networks.points(self._training.lambdas, self._training.mean_budgets, widened)
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"best": self._best}
@@ -205,6 +190,19 @@ class FastLearner(TorchLearner):
             for part in ("online", "target", "optimiser")
         }
 
+    def _round_planner(self) -> RoundPlanner:
+        """Like the planner of single purchases, it learns from members that never saw the row."""
+        pool, members, judges = self._pool, range(self._plan.members)[self._plan.judges], []
+        for member in members:
+            unseen = (pool.folds == member) | (len(members) == 1)
+            chances = np.cumsum((pool.chances * unseen)[pool.played])
+            if chances[-1]:
+                table = replace(self.table, cumulative_chance=chances)
+                judges.append(Judge(self._member(member), table))
+        sample = draw_rows(self.table.cumulative_chance, 0, _WATCHED_ROWS, np.random.default_rng(0))
+        menu = make_menu(self._member(0), pool.rows.values[sample])
+        return train_round_planner(judges, menu, pool, self._plan, self._training.seed)
+
     def _on_validation(self, most: int) -> HeldOut:
         rows = validation_sample(self._problem, most)
         return HeldOut(self._member(0), rows, self._pool.encoding.encode(rows.values))
@@ -214,7 +212,7 @@ class FastLearner(TorchLearner):
         pool, folds = self._pool, self._survey.folds
         return [
             HeldOut(self._member(member), pool.rows, pool.encoded).take(
-                np.flatnonzero(folds == member)[: _CALIBRATION_ROWS // FOLDS]
+                np.flatnonzero(folds == member)[: CALIBRATION_ROWS // FOLDS]
             )
             for member in range(1, self._plan.members)
         ]

@@ -58,7 +58,7 @@ class PlannerBatches:
         self._lambdas = table.floats(lambdas)
         target = table.spec.classification
         self._inverse_weights = table.floats(target.inverse_weights)[:, None]
-        self._loss = table.floats(target.loss) * self._inverse_weights
+        self._loss = table.floats(target.balanced_loss)
         self.layout = planner_inputs(table.encoding, target)
 
     def __call__(self, steps: Steps) -> PlannerBatch:

@@ -6,7 +6,7 @@ from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.base import left_open
 from cwcf_ray.training.fast.plan import FastPlan, settled_plan
 from cwcf_ray.training.parts import Learner
-from cwcf_ray.training.recipe import Recipe, Training
+from cwcf_ray.training.recipe import Finished, Recipe, Repriced, Training
 
 if TYPE_CHECKING:
     from cwcf_ray.training.fast.survey import Survey
@@ -26,7 +26,7 @@ class FastRecipe(Recipe):
     Plan = FastPlan
     version = 2
     serves_all_lambdas = True
-    options = ("model", "may_fail")
+    options = ("model", "may_fail", "max_rounds", "max_latency", "refer_cost", "reprice")
 
     @classmethod
     def prepare(cls, problem: Problem, training: Training) -> "Survey":
@@ -44,3 +44,9 @@ class FastRecipe(Recipe):
         from cwcf_ray.training.fast.learner import FastLearner
 
         return FastLearner(problem, training, plan, device)
+
+    @classmethod
+    def reprice(cls, problem: Problem, finished: Finished, training: Training) -> Repriced:
+        from cwcf_ray.training.fast.repricing import reprice
+
+        return reprice(problem, finished, training)

@@ -129,10 +129,11 @@ class PaperLearner(TorchLearner):
         # The target network is an average of recent online ones, and steadier than any of them.
         agent, rows = self._agent(self._target_network), self._validation
         outcomes = play(agent, rows.values)
-        counts = (outcomes.purchases != STOP).sum(axis=1)
-        metrics = validation_metrics(
-            self._spec, rows, self._lam, outcomes.predictions, outcomes.costs, counts
-        )
+        counts, answers = (outcomes.purchases != STOP).sum(axis=1), outcomes.predictions
+        if floor := self._spec.floor:
+            own = outcomes.probabilities[rows.labels == floor.label, floor.label]
+            answers = self._spec.answers(answers, outcomes.probabilities, floor.threshold(own))
+        metrics = validation_metrics(self._spec, rows, self._lam, answers, outcomes.costs, counts)
         objective = metrics[metric_name(self._lam, "objective")]
         if objective <= self._best_objective:
             self._best_objective = objective

@@ -36,7 +36,8 @@ class TransitionTable:
     ) -> None:
         self._table, self._lam, self._discount = table, lam, discount
         self._loss = table.floats(table.spec.classification.loss)
-        self._lowest = -float(1 if weights is None else weights.max())
+        worst = table.spec.classification.loss.max()
+        self._lowest = -float((1 if weights is None else weights.max()) * worst)
         self.layout = q_inputs(table.encoding, table.spec)
 
     def draw(self, replay: Mirror, shape: tuple[int, int], random: torch.Generator) -> Transitions:

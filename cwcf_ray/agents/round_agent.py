@@ -1,0 +1,135 @@
+"""The fast recipe's policy under a limit on rounds or latency: it buys sets of features."""
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from cwcf_ray.agents.agent import Agent, Choices
+from cwcf_ray.agents.encoding import Encoding
+from cwcf_ray.agents.fast_agent import CONTINUATION_SCALE, RISK_SCALE, ActionValues, FastAgent
+from cwcf_ray.agents.perceptron import Layers, find_layers, forward, name_layers
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints
+from cwcf_ray.problem.episodes import round_in_order
+from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.problem.states import States, most_within
+
+
+class Offers(NamedTuple):
+    """The rounds that each row could ask for, and what the round planner reads of the row."""
+
+    single: ActionValues
+    inputs: Floats
+    # What the network's outputs are multiplied by.
+    scale: Floats
+    # Rows x offers x readable features.
+    sets: Bools
+    # Rows x offers, in the unit of a gain for a λ of 1. Infinite where one can't be taken.
+    charges: Floats
+
+
+class Menu(NamedTuple):
+    """Rounds to choose from. Each leaves out what the row has, can't have or can't wait for."""
+
+    # Sets x readable features.
+    sets: Bools
+    # And so many of the purchases that the planner of single purchases ranks first for the row.
+    leading: Ints
+
+    @property
+    def size(self) -> int:
+        return len(self.sets) + len(self.leading)
+
+    def offers(self, agent: FastAgent, encoded: Floats, states: States) -> Offers:
+        prices, readable, known = states.prices, agent.readable, states.known
+        single = agent.action_values(encoded, states)
+        legal = states.legal()[:, readable]
+        ranks = np.where(legal, -single.scores[:, readable], np.inf).argsort(axis=1).argsort(axis=1)
+        fixed = np.broadcast_to(self.sets, (len(states), *self.sets.shape))
+        sets = np.hstack([fixed, ranks[:, None] < self.leading[:, None]]) & legal[:, None]
+
+        costs = prices.most_for(sets, readable, states.bought)
+        possible = sets.any(axis=2)
+        if states.hard_budget is not None:
+            possible &= states.spent[:, None] + costs <= most_within(states.hard_budget)
+        belief, _, entropy, price_weight = agent.spec.target.assess(single.logits)
+        charges = np.where(possible, costs / prices.largest * price_weight[:, None], np.inf)
+
+        scale = CONTINUATION_SCALE * (single.risk[:, None] + agent.risk_floor)
+        blocks = [
+            agent.encoding.masked(encoded, known),
+            known[:, readable],
+            ~(legal | known[:, readable]),
+            states.budget_left(agent.spec.hard_budget),
+            belief,
+            np.column_stack([RISK_SCALE * single.risk, entropy, *_time_left(states)]),
+            CONTINUATION_SCALE * single.continuations / scale,
+        ]
+        inputs = np.concatenate(blocks, axis=1, dtype=np.float32)
+        return Offers(single, inputs, scale, sets, charges.astype(np.float32))
+
+
+def _time_left(states: States) -> list[Floats]:
+    """The shares of the rounds and of the latency that are left, and whether this is the last."""
+    max_rounds, max_latency = states.limits or (None, None)
+    none = np.zeros(len(states))
+    return [
+        1 - states.rounds / max_rounds if max_rounds else none,
+        1 - states.waited / max_latency if max_latency else none,
+        states.rounds + 1 == max_rounds,
+    ]
+
+
+class RoundPlanner(NamedTuple):
+    menu: Menu
+    layers: Layers
+
+    def gains(self, offers: Offers) -> Floats:
+        """Rows x trained λ x offers: the value of each over stopping, before paying for it."""
+        outputs = offers.scale * forward(self.layers, offers.inputs)
+        return outputs.reshape(len(outputs), outputs.shape[1] // self.menu.size, self.menu.size)
+
+
+def best_offers(gains: Floats, charges: Floats) -> tuple[Ints, Floats]:
+    """Along the last axis: the best offer, and its margin over stopping."""
+    margins = gains - charges
+    best = margins.argmax(axis=-1)
+    return best, np.take_along_axis(margins, best[..., None], axis=-1)[..., 0]
+
+
+def round_of(agent: FastAgent, sets: Bools) -> Ints:
+    """The round in which each row buys its set of the readable features."""
+    wanted = np.zeros((len(sets), len(agent.readable)), bool)
+    wanted[:, agent.readable] = sets
+    return round_in_order(np.flatnonzero(agent.readable), wanted)
+
+
+@dataclass(frozen=True)
+class RoundAgent(Agent):
+    kind: ClassVar[str] = "rounds"
+
+    spec: ProblemSpec
+    encoding: Encoding
+    # It gives the answers and the λ, and ranks single purchases.
+    single: FastAgent
+    planner: RoundPlanner
+
+    def choose(self, encoded: Floats, states: States) -> Choices:
+        agent = self.single
+        offers = self.planner.menu.offers(agent, encoded, states)
+        gains = agent.own_blend @ self.planner.gains(offers)
+        best, margins = best_offers(gains, agent.stop_lambda * offers.charges.astype(np.float64))
+        sets = offers.sets[np.arange(len(best)), best] & (margins > 0)[:, None]
+        probabilities = agent.probabilities(offers.single.logits)
+        return Choices(round_of(agent, sets), offers.single.predictions, probabilities)
+
+    def arrays(self) -> Arrays:
+        menu, layers = self.planner
+        own = {"menu.sets": menu.sets, "menu.leading": menu.leading}
+        return {**self.single.arrays(), **own, **name_layers("rounds", layers)}
+
+    @classmethod
+    def from_arrays(cls, spec: ProblemSpec, encoding: Encoding, arrays: Arrays) -> Self:
+        menu = Menu(arrays["menu.sets"], arrays["menu.leading"])
+        planner = RoundPlanner(menu, find_layers("rounds", arrays))
+        return cls(spec, encoding, FastAgent.from_arrays(spec, encoding, arrays), planner)

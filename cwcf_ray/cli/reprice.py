@@ -1,0 +1,39 @@
+"""`cwcf reprice`: a sweep's frontier for new prices."""
+
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from cwcf_ray.cli.policy_options import say
+
+
+def command(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A finished sweep's folder or URI.")],
+    costs: Annotated[str, typer.Option(metavar="FILE", help="The new prices.")],
+    out: Annotated[str, typer.Option(metavar="RUN", help="A new folder or URI.")],
+    data: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The same table, if it has moved.")
+    ] = None,
+    lambdas: Annotated[
+        str | None, typer.Option(metavar="X,Y", help="In place of the run's.")
+    ] = None,
+    mean_budgets: Annotated[
+        str | None, typer.Option(metavar="X,Y", help="In place of the run's.")
+    ] = None,
+) -> None:
+    """Make a sweep's policies again for new prices, without training.
+
+    A feature that the new price file leaves out is never bought.
+
+    \b
+    Example:
+      cwcf reprice runs/fraud --costs prices-2.csv --out runs/fraud-2
+    """
+    from cwcf_ray.api.sweep import repriced
+    from cwcf_ray.report.sweep.summary import REPORT, print_summary
+
+    findings = repriced(run, costs, out, data, None, lambdas, mean_budgets)
+    print_summary(findings, Console())
+    say(f"Results: {findings.folder}")
+    say(f"Report: {findings.folder.location(REPORT)}")

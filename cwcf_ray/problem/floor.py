@@ -1,0 +1,44 @@
+"""A floor on one class's recall, kept by the order statistic of Tong, Feng and Li (2018)."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from cwcf_ray.core.arrays import Floats
+from cwcf_ray.settings.base import Frozen
+
+# Many rows can share one probability. A threshold just under it leaves nothing to rounding.
+_UNDER = 1 - 1e-4
+
+
+class RecallFloor(Frozen):
+    # The class's position.
+    label: int
+    recall: float
+    confidence: float
+    # The class's rows that are set aside for the threshold, and how many of them it may miss.
+    rows: int
+    misses: int
+
+    @property
+    def expected_recall(self) -> float:
+        return 1 - (self.misses + 1) / (self.rows + 1)
+
+    def threshold(self, probabilities: Floats) -> float:
+        """The least probability that gets the class as its answer, from those of its own rows."""
+        rank = (self.misses + 1) * (len(probabilities) + 1) // (self.rows + 1)
+        ranked = np.sort(probabilities)
+        return float(ranked[min(max(rank, 1), len(ranked)) - 1]) * _UNDER if len(ranked) else 0.0
+
+    def weigh(self, loss: Floats, prior: Floats) -> Floats:
+        """`loss` with a price on a miss, so that training buys as the floor needs.
+
+        At a recall of Φ(z), the likelihood ratio of two normal classes is at least exp(-z²/2),
+        and is close to that unless they are very easy or very hard to tell apart.
+        """
+        z, own = NormalDist().inv_cdf(self.expected_recall), self.label
+        balanced = prior @ loss[:, own] / max(prior[own], 1e-9)
+        weighed = loss.copy()
+        weighed[own] = balanced * math.exp(z * abs(z) / 2) * (np.arange(len(loss)) != own)
+        return weighed

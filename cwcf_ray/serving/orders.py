@@ -1,0 +1,90 @@
+"""What each row of a table should order next, where a blank is a value that isn't bought yet."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cwcf_ray.agents.agent import Agent
+from cwcf_ray.agents.rollout import Outcomes
+from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.core.threads import one_blas_thread
+from cwcf_ray.problem.episodes import STOP, Episodes, round_in_order, within_budget
+from cwcf_ray.problem.states import States
+from cwcf_ray.serving.decision import Decisions
+from cwcf_ray.serving.policy import Policy
+from cwcf_ray.serving.tables import Limits
+
+
+@dataclass(frozen=True)
+class Orders:
+    # Each row's next round, padded with STOP. It is empty if the decision is final.
+    rounds: Ints
+    # What its first feature costs, and what all of it does.
+    prices: Floats
+    round_costs: Floats
+    decisions: Decisions
+
+    @property
+    def features(self) -> Ints:
+        return self.rounds[:, 0]
+
+
+def next_orders(policy: Policy, values: Floats, filled: Bools, limits: Limits) -> Orders:
+    """Take one step from what each row has. `filled` marks the cells that were bought.
+
+    They count as purchases, so that discounts and a hard budget hold from one round to the next.
+    """
+    agent, spec, prices = policy.agent, policy.agent.spec, policy.agent.spec.prices
+    answered = np.column_stack([filled[:, r.positions].any(axis=1) for r in policy.readers.all])
+    unavailable = (answered & spec.unavailable(values)) | limits.withheld
+    known, everything = answered & ~unavailable, np.arange(len(prices))
+    paid = Episodes(States(prices, known, np.zeros_like(known), unavailable, np.zeros(len(values))))
+    paid.step(round_in_order(everything, known & ~prices.free))
+    states, costs = paid.states, paid.states.spent
+    if limits.hard_budget is not None:
+        spent = np.minimum(costs, limits.hard_budget)
+        states = replace(states, spent=spent, hard_budget=limits.hard_budget)
+
+    encoded = agent.encoding.encode(values)
+    with one_blas_thread():
+        seen, awaited = _replay(agent, encoded, states, limits) if spec.limits else (states, None)
+        choices = agent.choose(encoded, seen)
+    wanted = choices.purchases if awaited is None else within_budget(awaited, states)
+    free = round_in_order(everything, prices.free & ~(known | unavailable))
+    wanted = np.pad(wanted, ((0, 0), (0, len(prices) - wanted.shape[1])), constant_values=STOP)
+    wanted = np.where(free[:, :1] != STOP, free, wanted)
+
+    after = Episodes(replace(states.take(np.arange(len(values))), hard_budget=None))
+    after.step(wanted)
+    ends = agent.conclude(choices.predictions, choices.probabilities, encoded, seen.known)
+    outcomes = Outcomes(*ends[:2], costs, paid.purchases, referred=ends.referred)
+    decisions = Decisions(spec, outcomes, values, known, known & prices.free)
+    first = prices.of(wanted[:, 0], states.bought)
+    return Orders(wanted, first, after.states.spent - states.spent, decisions)
+
+
+def _replay(agent: Agent, encoded: Floats, now: States, limits: Limits) -> tuple[States, Ints]:
+    """A table doesn't say how many rounds its rows have had, so play them from the start.
+
+    Returns where each row stops, and what it still awaits of the round that it is in.
+    """
+    prices, answered = now.prices, now.known | now.unavailable
+    absent = (prices.free & ~now.known) | limits.withheld
+    episodes = Episodes(States.start(prices, absent, now.hard_budget, limits=agent.spec.limits))
+    states, awaited = episodes.states, np.full(now.known.shape, STOP)
+
+    def choose(rows: Ints) -> Ints:
+        wanted = agent.choose(encoded[rows], states.take(rows)).purchases
+        return np.where(awaited[rows, :1] == STOP, wanted, STOP)
+
+    def buy(rows: Ints, wanted: Ints) -> None:
+        at, asked = (rows[:, None], wanted), wanted != STOP
+        episodes.charge_round(rows, np.where(now.known[at], wanted, STOP))
+        row, place = np.nonzero(asked & now.unavailable[at])
+        states.unavailable[rows[row], wanted[row, place]] = True
+        lacking = asked & ~answered[at]
+        row, place = np.nonzero(lacking)
+        awaited[rows[row], lacking.cumsum(axis=1)[row, place] - 1] = wanted[row, place]
+
+    episodes.until_done(choose, buy)
+    return states, awaited

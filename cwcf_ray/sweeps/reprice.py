@@ -1,0 +1,156 @@
+"""A finished sweep's frontier for new prices, from its networks. It needs neither torch nor Ray."""
+
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cwcf_ray.agents.agent import Agent
+from cwcf_ray.agents.policy_file import parse_policy
+from cwcf_ray.agents.rollout import OperatingPoint
+from cwcf_ray.agents.subset_agent import SubsetAgent
+from cwcf_ray.agents.waterfall_agent import WaterfallAgent
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.text import listed
+from cwcf_ray.problem.loading import fingerprint, load_problem
+from cwcf_ray.problem.prices import PriceList
+from cwcf_ray.problem.problem import Problem
+from cwcf_ray.report.sweep.summary import OUTPUTS, summarise
+from cwcf_ray.results.findings import Findings, read_findings
+from cwcf_ray.results.frontier import RIVALS
+from cwcf_ray.results.records import TrialResult
+from cwcf_ray.results.writer import TrialWriter, held_out_name
+from cwcf_ray.settings.problem import ProblemSettings
+from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.manifest import Manifest, open_run
+from cwcf_ray.sweeps.run import DATA_HASH, IN_MEMORY
+from cwcf_ray.sweeps.stored import SETTINGS, with_lasting_paths
+from cwcf_ray.training.options import features_that_may_fail
+from cwcf_ray.training.recipe import Finished, Training
+from cwcf_ray.training.registry import RECIPES
+
+# In the manifest's identity. It keeps `cwcf sweep` from adding to the folder.
+_SOURCE = "repriced from"
+_RECIPES = {recipe.name: recipe for recipe in RECIPES if "reprice" in recipe.options}
+
+
+def reprice(
+    source: RunFolder, out: RunFolder, changes: Mapping[str, Any], data: Any, labels: Any
+) -> Findings:
+    """`changes` has `costs`, and may have `data`, `lambdas` and `mean_budgets`."""
+    if source.uri == out.uri:
+        raise CwcfError("Give another --out: the run at its old prices is kept as it is.")
+    old, manifest = read_findings(source), Manifest.load(source)
+    if not any(trial.method in _RECIPES for trial in old.trials):
+        raise CwcfError(f"Only the fast recipe can be repriced, and {source} has no trial of it.")
+    stored = source.read_json(SETTINGS) | changes
+    if stored["data"] == IN_MEMORY and data is None:
+        raise CwcfError("That run's table was given from Python. Give it again, with data=.")
+    settings = ProblemSettings.parse(
+        {k: stored[k] for k in ProblemSettings.model_fields if k in stored}
+    )
+    before = PriceList(old.problem.features)
+    problem = load_problem(settings, data=data, labels=labels, earlier=before)
+    _check_features(before, problem.spec.prices)
+    as_it_was = replace(problem, spec=replace(problem.spec, prices=before))
+    if fingerprint(as_it_was) != manifest.identity[DATA_HASH]:
+        raise CwcfError(
+            f"The table or the costs of mistakes have changed since {source} was trained. "
+            "Give the same table with --data, or run a new sweep."
+        )
+    lambdas = tuple(stored["lambdas"])
+    if "lambdas" not in changes and lambdas == as_it_was.default_lambdas(fine=True):
+        lambdas = problem.default_lambdas(fine=True)
+    budgets = tuple(changes.get("mean_budgets", manifest.kept.get("mean_budgets", ())))
+    identity = {
+        _SOURCE: manifest.identity[DATA_HASH],
+        DATA_HASH: fingerprint(problem),
+        "trials": [trial.key for trial in old.trials],
+        "lambdas": lambdas,
+        "mean_budgets": budgets,
+    }
+    with open_run(out, "sweep", manifest.identity | identity, (SETTINGS, *OUTPUTS)) as new:
+        new.kept["mean_budgets"] = sorted(budgets)
+        new.save(out)
+        own = settings.model_dump(mode="json") | {"lambdas": lambdas, "mean_budgets": budgets}
+        out.write_json(SETTINGS, with_lasting_paths(stored | own))
+        may_fail = features_that_may_fail(problem.spec, tuple(stored.get("may_fail", ())))
+        repricing = _Repricing(source, out, problem, lambdas, budgets, may_fail)
+        for trial in _one_for_each_training(old.trials):
+            repricing.run(trial)
+        return summarise(out)
+
+
+def _check_features(before: PriceList, now: PriceList) -> None:
+    old, new = ({(f.name, f.columns) for f in prices.features} for prices in (before, now))
+    if changed := sorted({name for name, _ in old ^ new}):
+        raise CwcfError(
+            f"Repricing can't change bundles, as of {listed(changed)}. Run a new sweep."
+        )
+    if names := [before.names[at] for at in np.flatnonzero(before.free & (~now.free | now.gone))]:
+        raise CwcfError(
+            f"{listed(names)} was free, so the networks never learned to do without it. "
+            "Keep its price of 0, or run a new sweep."
+        )
+
+
+def _one_for_each_training(trials: list[TrialResult]) -> list[TrialResult]:
+    """A trial that only added λ or budgets to a run would now repeat another."""
+    kept: dict[object, TrialResult] = {}
+    for trial in trials:
+        if trial.method in RIVALS:
+            kept[trial.key] = trial
+        elif trial.method in _RECIPES and trial.points:
+            kept.setdefault(
+                repr((trial.seed, trial.variant, trial.sample, trial.recipe_version)), trial
+            )
+    return list(kept.values())
+
+
+@dataclass(frozen=True)
+class _Repricing:
+    source: RunFolder
+    out: RunFolder
+    problem: Problem
+    lambdas: tuple[float, ...]
+    budgets: tuple[float, ...]
+    may_fail: tuple[str, ...]
+
+    def run(self, trial: TrialResult) -> None:
+        started, notes = time.perf_counter(), list[str]()
+        writer = TrialWriter(self.out, trial.key, self.problem, trial.method, trial.seed)
+        writer.add((self._rivals if trial.method in RIVALS else self._policies)(trial, notes))
+        same = "recipe_version", "variant", "sample", "drawn", "stopped_at", "resolved", "device"
+        writer.finish(
+            **{name: getattr(trial, name) for name in same},
+            mean_budgets=self.budgets,
+            seconds=time.perf_counter() - started,
+            notes=notes,
+        )
+
+    def _policies(self, trial: TrialResult, notes: list[str]) -> list[OperatingPoint]:
+        name, recipe = held_out_name(trial.key), _RECIPES[trial.method]
+        held_out = self._agent(name) if self.source.exists(name) else None
+        finished = Finished(self._agent(trial.points[0].policy or ""), held_out, trial.resolved)
+        training = Training(
+            recipe, {}, self.lambdas, self.budgets, trial.seed, may_fail=self.may_fail
+        )
+        repriced = recipe.reprice(self.problem, finished, training)
+        notes += repriced.notes
+        return repriced.points
+
+    def _rivals(self, trial: TrialResult, notes: list[str]) -> Iterator[OperatingPoint]:
+        notes.append("Its features were chosen at the old prices. A new sweep may do better.")
+        spec, seen = self.problem.spec, set()
+        for point in (point for point in trial.points if point.policy):
+            agent = self._agent(point.policy or "")
+            assert isinstance(agent, SubsetAgent | WaterfallAgent)
+            behaviour = point.detail, point.validation.cost.value, point.validation.error.value
+            if behaviour not in seen and not spec.prices.gone[agent.order].any():
+                seen.add(behaviour)
+                yield OperatingPoint(replace(agent, spec=spec), detail=point.detail)
+
+    def _agent(self, name: str) -> Agent:
+        return parse_policy(self.source.read(name), self.source.location(name))[0]

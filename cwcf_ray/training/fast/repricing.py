@@ -1,0 +1,68 @@
+"""A finished policy's networks, ready to be calibrated for other prices. No torch.
+
+The planner values a purchase before its price counts, so the same values rank at any prices.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cwcf_ray.agents.agent import Agent
+from cwcf_ray.agents.fast_agent import FastAgent
+from cwcf_ray.agents.predictor import NetworkPredictor
+from cwcf_ray.agents.round_agent import RoundAgent
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.data.prepare.splits import fold_numbers
+from cwcf_ray.problem.problem import Problem, ProblemSpec
+from cwcf_ray.training.fast.curve import HeldOut
+from cwcf_ray.training.fast.plan import FOLDS
+from cwcf_ray.training.fast.points import CALIBRATION_ROWS, Networks
+from cwcf_ray.training.recipe import Finished, Repriced, Training
+from cwcf_ray.training.validation import validation_sample
+
+
+def reprice(problem: Problem, finished: Finished, training: Training) -> Repriced:
+    saved, held_out, plan = finished
+    whole, train, folds = _repriced(saved, problem.spec), problem.data.train, []
+    members = _members(whole)
+    judge = _repriced(held_out, problem.spec) if held_out else [*members, whole][0]
+
+    def part(agent: FastAgent, rows: Rows) -> HeldOut:
+        rounds = saved.planner if isinstance(saved, RoundAgent) else None
+        return HeldOut(agent, rows, agent.encoding.encode(rows.values), rounds=rounds)
+
+    # A category's scores hold the labels of the training rows, which then can't judge.
+    if not any(column.scores for column in whole.encoding.columns):
+        numbers = fold_numbers(train, FOLDS, training.seed)
+        for fold, member in enumerate(members[1:]):
+            own = np.flatnonzero(numbers == fold)[: CALIBRATION_ROWS // FOLDS]
+            folds.append(part(member, train.take(own)))
+    validation = part(judge, validation_sample(problem, CALIBRATION_ROWS))
+    may_fail = tuple(map(problem.spec.prices.names.index, training.may_fail))
+    networks = Networks(whole, validation, folds, may_fail, plan.get("calibrate", True))
+    flatters = plan.get("refit") and judge is whole
+    notes = ["Its network learned from the validation rows, so their figures flatter it."]
+    return Repriced(
+        networks.points(training.lambdas, training.mean_budgets), notes if flatters else []
+    )
+
+
+def _repriced(saved: Agent, spec: ProblemSpec) -> FastAgent:
+    agent = saved.single if isinstance(saved, RoundAgent) else saved
+    assert isinstance(agent, FastAgent)
+    # λ is a price for the dearest feature, so it scales with that.
+    lambdas = agent.trained_lambdas * spec.prices.largest / agent.spec.prices.largest
+    return replace(agent, spec=spec, trained_lambdas=lambdas, temperature=1.0, bias=0.0)
+
+
+def _members(agent: FastAgent) -> list[FastAgent]:
+    """Of an ensemble. The first never saw the validation rows, and each other a fold."""
+    network = agent.predictor
+    if not isinstance(network, NetworkPredictor) or network.layers[0][0].ndim < 3:
+        return []
+    members = []
+    for at in range(len(network.layers[0][0])):
+        layers = tuple((weights[at], bias[at, 0]) for weights, bias in network.layers)
+        own = NetworkPredictor(agent.encoding, layers, network.frequencies, network.cuts)
+        members.append(replace(agent, predictor=own))
+    return members

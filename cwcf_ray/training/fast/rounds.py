@@ -1,0 +1,180 @@
+"""What to ask for together? Fitted Q-iteration over a menu of rounds, once the classifier is done.
+
+A training row has all its values, so several of a state's offers can be tried on the same row.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from cwcf_ray.agents.fast_agent import FastAgent
+from cwcf_ray.agents.round_agent import Menu, Offers, RoundPlanner, best_offers, round_of
+from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.problem.episodes import STOP, Episodes
+from cwcf_ray.problem.states import States
+from cwcf_ray.training.environments import Environments, TrainingTable
+from cwcf_ray.training.fast.plan import FastPlan
+from cwcf_ray.training.fast.pool import Pool
+from cwcf_ray.training.fast.soap import Soap
+from cwcf_ray.training.networks import Perceptron, TargetUpdate, frozen_copy
+from cwcf_ray.training.torch_learner import by_update
+
+# An iteration plays until it has so many states, tries so many offers in each, and then updates.
+_STATES, _TRIED, _UPDATES = 512, 10, 8
+_BATCH = 256
+# Older iterations' targets are forgotten.
+_KEPT_ITERATIONS = 48
+_EPSILON = 0.25
+_LEARNING_RATE, _WEIGHT_DECAY, _TARGET_RATE = 0.004, 0.02, 0.05
+
+
+class Judge(NamedTuple):
+    """An agent, and a table from which only rows that it may judge are drawn."""
+
+    agent: FastAgent
+    table: TrainingTable
+
+
+class _Lessons(NamedTuple):
+    inputs: Floats
+    # States x the offers that were tried, and for `targets` states x λ x those.
+    offers: Ints
+    weights: Floats
+    targets: Floats
+
+
+def train_round_planner(
+    judges: Sequence[Judge], menu: Menu, pool: Pool, plan: FastPlan, seed: int
+) -> RoundPlanner:
+    """On the CPU, as most of the work is playing."""
+    random, agent = np.random.default_rng([seed, 2]), judges[0].agent
+    nothing = agent.spec.start(pool.rows.values[:1])
+    inputs = menu.offers(agent, pool.encoded[:1], nothing).inputs.shape[1]
+    width, outputs = max(96, plan.planner_width), len(agent.trained_lambdas) * menu.size
+    online = Perceptron([inputs, width, width, outputs], seed + 2, last_scale=0.1)
+    target, optimiser = frozen_copy(online), Soap(online.parameters(), _WEIGHT_DECAY, rotate=True)
+    follow, kept = TargetUpdate(target, online), deque[_Lessons](maxlen=_KEPT_ITERATIONS)
+
+    for update in range(0, plan.updates, _UPDATES):
+        planner, judge = (
+            RoundPlanner(menu, target.layers()),
+            judges[update // _UPDATES % len(judges)],
+        )
+        kept.append(_Player(judge, planner, pool, plan.label_rewards, random).lessons())
+        rates = [_LEARNING_RATE * plan.rate_factor(update + later) for later in range(_UPDATES)]
+        for later, (rate,) in enumerate(by_update(optimiser.rates(rates, update)), update + 1):
+            loss = _loss(online, _draw(kept, random))
+            optimiser.step(torch.autograd.grad(loss, optimiser.parameters), rate)
+            optimiser.refresh(later)
+            follow(max(_TARGET_RATE, 3 / (later + 2)))
+    return RoundPlanner(menu, target.layers())
+
+
+def _draw(kept: Sequence[_Lessons], random: np.random.Generator) -> _Lessons:
+    """A batch from a few iterations."""
+    parts = []
+    for lessons in (kept[at] for at in random.integers(len(kept), size=8)):
+        chosen = random.integers(len(lessons.inputs), size=_BATCH // 8)
+        parts.append([field[chosen] for field in lessons])
+    return _Lessons(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _loss(network: Perceptron, batch: _Lessons) -> torch.Tensor:
+    inputs, offers, weights, targets = map(torch.from_numpy, batch)
+    outputs = network(inputs).unflatten(1, (targets.shape[1], -1))
+    errors = outputs.gather(2, offers[:, None].expand_as(targets)) - targets
+    loss: torch.Tensor = (weights[:, None] * errors.square()).mean()
+    return loss
+
+
+class _Player(NamedTuple):
+    judge: Judge
+    planner: RoundPlanner
+    pool: Pool
+    label_rewards: float
+    random: np.random.Generator
+
+    def lessons(self) -> _Lessons:
+        parts = self._episodes(_STATES // 2)
+        played = sum(len(part.inputs) for part in parts)
+        if (more := (_STATES - played) * _STATES // 2 // played) > 16:
+            parts += self._episodes(more)
+        return _Lessons(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _episodes(self, count: int) -> list[_Lessons]:
+        """Each follows the planner for a λ of its own, but explores now and then."""
+        agent, random, parts = self.judge.agent, self.random, []
+        started = Environments(self.judge.table, count, random)
+        episodes = Episodes(replace(started.states, limits=agent.spec.limits))
+        own_lambda = random.integers(len(agent.trained_lambdas), size=count)
+
+        def choose(running: Ints) -> Ints:
+            rows, states = started.rows[running], episodes.states.take(running)
+            offers, each = self._offers(rows, states), np.arange(len(running))
+            best, margins = self._best(offers)
+            possible = np.isfinite(offers.charges)
+            draws = random.random(possible.shape) * possible
+            favoured = draws.copy()
+            favoured[each[:, None], best] *= 10
+            tried = np.argsort(-favoured, axis=1)[:, :_TRIED]
+            parts.append(self._try(rows, states, offers, tried, possible[each[:, None], tried]))
+
+            exploring, own = random.random(len(each)) < _EPSILON, (each, own_lambda[running])
+            taken = np.where(exploring, draws.argmax(axis=1), best[own])
+            going = (exploring | (margins[own] > 0)) & possible.any(axis=1)
+            wanted = round_of(agent, offers.sets[each, taken] & going[:, None])
+            # A row that has no round left has nothing more to teach.
+            is_last = states.rounds + 1 == (states.limits and states.limits.max_rounds)
+            return np.where(is_last[:, None], STOP, wanted)
+
+        episodes.until_done(choose)
+        return parts
+
+    def _try(
+        self, rows: Ints, states: States, offers: Offers, tried: Ints, possible: Bools
+    ) -> _Lessons:
+        """An offer's target is its fall in loss, plus the margin of the best round after it."""
+        agent, (state, place) = self.judge.agent, np.nonzero(possible)
+        after, rows = states.take(state), rows[state]
+        Episodes(after).step(round_of(agent, offers.sets[state, tried[state, place]]))
+        gains = np.zeros((len(state), len(agent.trained_lambdas)), np.float32)
+        logits = np.zeros((len(state), agent.spec.target.outputs), np.float32)
+        goes_on = np.asarray((after.legal() & agent.readable).any(axis=1))
+        if goes_on.any():
+            following = self._offers(rows[goes_on], after.take(goes_on))
+            logits[goes_on] = following.single.logits
+            gains[goes_on] = np.maximum(self._best(following)[1], 0)
+        if (ends := ~goes_on).any():
+            masked = agent.encoding.masked(self.pool.encoded[rows[ends]], after.known[ends])
+            logits[ends] = agent.predictor.outputs(masked, after.known[ends])
+        gains += self._fall_in_loss(rows, offers.single.logits[state], logits)[:, None]
+
+        targets = np.zeros((len(tried), gains.shape[1], tried.shape[1]), np.float32)
+        targets[state, :, place] = gains / offers.scale[state]
+        # A target's variance grows with its scale, as in the planner of single purchases.
+        weights = possible * offers.scale**2 / (offers.scale + 0.003)
+        return _Lessons(offers.inputs, tried, weights.astype(np.float32), targets)
+
+    def _fall_in_loss(self, rows: Ints, before: Floats, after: Floats) -> Floats:
+        """The twin of `PlannerBatches._improvement`."""
+        target, each = self.judge.agent.spec.target, np.arange(len(rows))
+        old, new = (target.assess(logits).risks for logits in (before, after))
+        losses = new
+        if self.label_rewards:
+            by_label = target.assess(np.log(self.pool.targets[rows] + 1e-12)).risks
+            losses = new + self.label_rewards * (by_label - new)
+        fall: Floats = losses[each, old.argmin(axis=1)] - losses[each, new.argmin(axis=1)]
+        weights = self.pool.rows.weights
+        return fall if weights is None else fall * weights[rows]
+
+    def _offers(self, rows: Ints, states: States) -> Offers:
+        return self.planner.menu.offers(self.judge.agent, self.pool.encoded[rows], states)
+
+    def _best(self, offers: Offers) -> tuple[Ints, Floats]:
+        """For each row and trained λ."""
+        lambdas = self.judge.agent.trained_lambdas.astype(np.float32)
+        return best_offers(self.planner.gains(offers), lambdas[:, None] * offers.charges[:, None])

@@ -1,0 +1,173 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import norm
+
+from cwcf_ray import CostlyFeatureClassifier, CwcfError, Policy
+from cwcf_ray.agents.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.predictor import NetworkPredictor
+from cwcf_ray.agents.rollout import OperatingPoint
+from cwcf_ray.agents.subset_agent import SubsetAgent
+from cwcf_ray.problem.loading import fingerprint, load_problem
+from cwcf_ray.results.finishing import Finishing
+from cwcf_ray.results.scoring import Scorer
+from cwcf_ray.settings.problem import ProblemSettings
+from tests.serving import clinic
+
+
+def patients(count=1000, seed=0):
+    """Half are sick, and have an `x` that is higher by 2."""
+    sick = np.arange(count) % 2
+    x = np.random.default_rng(seed).normal(2 * sick)
+    return pd.DataFrame({"x": x, "label": np.array(["well", "sick"])[sick]})
+
+
+def posed(table, **settings):
+    return load_problem(ProblemSettings.parse(settings), data=table)
+
+
+def bayes(problem):
+    """The true log-odds of being sick are 2x - 2."""
+    spec = problem.spec
+    encoding = Encoding([ColumnCode()], spec.prices)
+    layer = np.float32([[2, 0], [0, 0]]), np.float32([-2, 0])
+    predictor = NetworkPredictor(encoding, (layer,), np.zeros(0))
+    agent = SubsetAgent(spec, encoding, predictor, np.array([0]), problem.prior())
+    return Finishing(problem)(OperatingPoint(agent))
+
+
+def test_the_bound_allows_the_misses_of_the_binomial_table():
+    # Of 100 at 10%, at most 5 happens 5.8% of the time, and at most 6, 11.7%.
+    problem = posed(patients(), min_recall="sick=0.9")
+    assert (problem.spec.floor.rows, problem.spec.floor.misses) == (100, 5)
+    assert np.count_nonzero(bayes(problem).play(problem.floor_rows.values).predictions) == 5
+    surer = posed(patients(), min_recall={"sick": 0.9}, recall_confidence=0.99)
+    assert surer.spec.floor.misses == 3
+
+
+def test_the_floors_rows_are_in_no_split_and_change_no_validation_figure():
+    problem = posed(patients(), min_recall="sick=0.9")
+    data, aside = problem.data, problem.floor_rows
+    used = np.concatenate([rows.values for rows in (data.train, data.validation, data.test)])
+    assert not np.isin(aside.values, used).any()
+    luckier = replace(problem, floor_rows=replace(aside, values=aside.values + 1))
+    usual, lucky = (Scorer(each).score(bayes(each), "0")[0] for each in (problem, luckier))
+    assert usual.validation == lucky.validation and usual.test.recall[0] > lucky.test.recall[0]
+    assert fingerprint(problem) != fingerprint(luckier)
+
+
+def test_over_200_tables_the_floor_fails_about_as_seldom_as_promised():
+    recalls = []
+    for seed in range(200):
+        threshold = bayes(posed(patients(600, seed), min_recall="sick=0.9")).agent.floor_threshold
+        recalls.append(norm.sf(1 + np.log(threshold / (1 - threshold)) / 2, loc=2))
+    assert 3 <= np.count_nonzero(np.array(recalls) < 0.9) <= 28
+
+
+def test_under_a_floor_the_error_is_the_other_mistakes_and_buying_nothing_raises_every_alarm():
+    problem = posed(patients(), min_recall="sick=0.9")
+    scorer = Scorer(problem)
+    test = scorer.score(bayes(problem), "0")[0].test
+    assert test.error.value == test.confusion[1][0] / 200
+    facts = scorer.describe_problem()
+    assert (facts.positive, facts.nothing.test.recall) == (0, [1, 0])
+
+
+def test_a_group_counts_once_towards_the_bound():
+    table = patients().assign(patient=np.arange(1000) // 4)
+    assert posed(table, min_recall="sick=0.9", group_column="patient").spec.floor.rows == 50
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"min_recall": "sick=0.99"}, "at least 230 validation rows of 'sick', and there are 100"),
+        ({"min_recall": "ill=0.9"}, "--min-recall names 'ill', but the classes are"),
+        ({"min_recall": "0.9"}, "must name the class"),
+        ({"min_recall": "sick=95"}, "less than 1"),
+        ({"min_recall": ["sick=0.9", "well=0.5"]}, "only one class"),
+        ({"min_recall": "sick=0.9", "refer_cost": 0.1}, "--min-recall and --refer-cost can't"),
+        ({"positive": "ill"}, "--positive names 'ill'"),
+        ({"max_latency": 5}, "needs the price file's column 'latency'"),
+        ({"max_latency": 5, "costs": {"x": {"cost": 1, "latency": 6}}}, "the quickest takes 6"),
+    ],
+)
+def test_what_cant_be_done_is_refused_by_name(settings, message):
+    with pytest.raises(CwcfError, match=message):
+        posed(patients(), **settings)
+
+
+@pytest.mark.parametrize("option", [{"refer_cost": 0.1}, {"max_rounds": 2}])
+def test_the_paper_recipe_refuses_what_it_cant_do(option):
+    table, flag = patients(), "--" + next(iter(option)).replace("_", "-")
+    with pytest.raises(CwcfError, match=f"The paper recipe can't use {flag}"):
+        CostlyFeatureClassifier(recipe="paper", **option).fit(table[["x"]], table["label"])
+
+
+def test_latencies_matter_to_a_run_only_under_a_limit(tmp_path):
+    def with_latency(text, **settings):
+        (tmp_path / "prices.csv").write_text(f"feature,cost,Latency (ms)\nx,1,{text}\n")
+        return posed(patients(), costs=tmp_path / "prices.csv", **settings)
+
+    assert fingerprint(with_latency("40")) == fingerprint(posed(patients()))
+    assert len({fingerprint(with_latency(text, max_latency=90)) for text in ("40", "50")}) == 2
+    assert any("is not used" in line for line in with_latency("slow").data.warnings)
+    with pytest.raises(CwcfError, match="slow"):
+        with_latency("slow", max_latency=90)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"refer_cost": 0.2},
+        {"refer_cost": 0.2, "class_weights": "balanced"},
+        {"refer_cost": 20, "class_weights": {"sick": 100, "well": 100}},
+    ],
+)
+def test_a_case_is_referred_when_a_guess_risks_more(settings, tmp_path, cwcf):
+    problem = posed(patients(), **settings)
+    point, rows = bayes(problem), problem.data.test
+    doubtful = np.abs(2 * rows.values[:, 0] - 2) < np.log(4)
+    wrong = (rows.values[:, 0] < 1) != rows.labels
+    test = Scorer(problem).score(point, "0")[0].test
+    assert test.referrals.share.value == doubtful.mean()
+    assert test.referrals.error_on_rest.value == pytest.approx(wrong[~doubtful].mean())
+    assert test.error.value == pytest.approx(np.where(doubtful, 0.2, wrong).mean())
+
+    clinic.as_policy(point.agent, problem).save(path := tmp_path / "policy.safetensors")
+    policy = Policy.load(path)
+    assert [policy.classify({"x": x}.get).referred for x in (0, 1.1, 2)] == [False, True, False]
+    (tmp_path / "new.csv").write_text("x\n0\n1.1\n")
+    cwcf("predict", path, tmp_path / "new.csv", "--out", tmp_path / "out.csv")
+    written = pd.read_csv(tmp_path / "out.csv")
+    assert (written.label.tolist(), written.referred.tolist()) == (["well", "sick"], [False, True])
+
+
+def test_a_referral_that_can_never_pay_gets_a_warning():
+    assert "No case will be referred" in posed(patients(), refer_cost=5).data.warnings[-1]
+
+
+def test_with_row_weights_only_the_cases_with_much_at_stake_are_referred():
+    table = patients(4000)
+    table["amount"] = np.random.default_rng(1).choice([1, 100], len(table))
+    features, costs = table[["x", "amount"]], {"x": 0.01, "amount": 0}
+    model = CostlyFeatureClassifier(costs, refer_cost=10, lam=0.001, effort=0.3)
+    decisions = model.fit(features, table["label"], table["amount"]).decide(features)
+    assert decisions.referred[table["amount"] == 100].mean() > 0.3
+    assert decisions.referred[table["amount"] == 1].mean() < 0.01
+
+
+@pytest.mark.filterwarnings("ignore:Gives the label away")
+@pytest.mark.parametrize(("recipe", "effort"), [("fast", 0.3), ("paper", 0.04)])
+def test_a_floor_shapes_what_is_bought_and_is_saved(recipe, effort):
+    # The cheap test finds half of the sick for sure. Only the dear one finds the others.
+    random = np.random.default_rng(0)
+    sick = random.random(6000) < 0.1
+    tests = pd.DataFrame({"cheap": sick & (random.random(6000) < 0.5), "dear": sick}) * 1.0
+    model = CostlyFeatureClassifier({"cheap": 1, "dear": 10}, lam=0.2, recipe=recipe, effort=effort)
+    assert model.fit(tests, sick).predict(tests)[sick].mean() < 0.6
+    model.set_params(min_recall={True: 0.9}).fit(tests, sick)
+    assert (model.predict(tests) == sick).all()
+    assert model.policy_.agent.spec.floor.recall == 0.9
