@@ -51,6 +51,10 @@ class TableTeacher(Teacher):
     greedy = True
 
     def __init__(self, agent: Agent) -> None:
+        if agent.spec.limits or agent.spec.floor or agent.spec.target.referral:
+            raise CwcfError(
+                "A policy with a floor on recall, referral or a limit on rounds can't be a teacher."
+            )
         if not isinstance(agent, QAgent | FastAgent):
             raise CwcfError(
                 "That policy is not of the paper or fast recipe, so it can't be a teacher. In a "
