@@ -39,7 +39,7 @@ def main():
     parser.add_argument("--tables", default="miniboone-5k,forest-2")
     parser.add_argument("--recipes", default="fast,paper")
     parser.add_argument("--baselines", default="subset,waterfall,adapt-gbrt,budget-prune")
-    parser.add_argument("--baseline-seconds", type=float, default=300)
+    parser.add_argument("--baseline-seconds", type=float, default=200)
     parser.add_argument("--paper-effort", type=float, default=0.5)
     options = parser.parse_args()
     own = {

@@ -48,10 +48,8 @@ def _prunings(job: Job, forest: Forest, name: str, until: float) -> Iterator[Ope
     problem, cap = job.problem, job.cap
     yield OperatingPoint(None, detail=name, player=partial(forest.play, forest.splitting))
     # Training rows, so that the validation rows' cost is not flattered by the pruning.
-    values = problem.data.train.values
-    values = values[
-        np.random.default_rng(job.training.seed).permutation(len(values))[:_PRICED_ROWS]
-    ]
+    drawn = np.random.default_rng(job.training.seed).permutation(len(problem.data.train))
+    values = problem.data.train.values[drawn[:_PRICED_ROWS]]
     leaves = forest.leaves(values)
     for_sale = problem.spec.start(values).legal()
     pruner = Pruner(forest.nodes, forest.splitting, leaves, problem.spec.prices, for_sale)

@@ -35,9 +35,8 @@ class GatedBoosting(Boosting):
         self.watched, train = self._watched, self.train
         self._row_weights = self._weights(train, self.shape)
         self._class_odds = np.log(self._by_class(self.shape))
-        self._base_odds = logit(
-            np.average(train.labels, weights=self._row_weights).clip(1e-6, 1 - 1e-6)
-        )
+        base_rate = np.average(train.labels, weights=self._row_weights)
+        self._base_odds = logit(base_rate.clip(1e-6, 1 - 1e-6))
         values = self.inputs.of_training(train.values, slice(None))
         parameters = self._parameters(self.shape)
         self._rows = self._dataset(train, values, self.inputs, self.shape, parameters)
@@ -59,9 +58,7 @@ class GatedBoosting(Boosting):
         """
         deadline = time.process_time() + seconds
         targets = np.column_stack([assigned, self.train.labels])
-        weights = self._row_weights[:, None] * np.column_stack(
-            [np.ones(len(assigned)), 1 - assigned]
-        )
+        weights = np.column_stack([self._row_weights, self._row_weights * (1 - assigned)])
         start = np.array([logit(np.average(assigned, weights=self._row_weights)), self._base_odds])
         latest = np.zeros_like(targets)
 
