@@ -7,9 +7,15 @@ import pytest
 SCRIPT = """
 import signal, sys
 
+class Finalised:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
 class Interrupter:
     def find_spec(self, name, *_):
-        if name == sys.argv[1]:
+        if name == sys.argv[1] and sys.argv[2] == "in a finaliser":
+            Finalised()
+        elif name == sys.argv[1]:
             try:
                 signal.raise_signal(signal.SIGINT)
             except KeyboardInterrupt:
@@ -23,7 +29,7 @@ main(sys.argv[3:])
 """
 
 
-@pytest.mark.parametrize("how", ["as is", "as another error"])
+@pytest.mark.parametrize("how", ["as is", "as another error", "in a finaliser"])
 @pytest.mark.parametrize(("module", "command"), [("typer", "inspect"), ("pyarrow", "sweep")])
 def test_ctrl_c_during_imports_shows_no_traceback(module, command, how):
     arguments = [sys.executable, "-c", SCRIPT, module, how, command]

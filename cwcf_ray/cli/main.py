@@ -1,5 +1,6 @@
 """The `cwcf` command's start and end. It imports nothing slow until it can catch Ctrl-C."""
 
+import _thread
 import signal
 import sys
 import threading
@@ -38,11 +39,20 @@ def _quiet_interruptions() -> Iterator[None]:
         signals.append(number)
         raise KeyboardInterrupt
 
+    def dropped(report: Any) -> None:
+        """Python prints and drops what a finaliser raises, so Ctrl-C there is sent again."""
+        if report.exc_type is KeyboardInterrupt:
+            threading.Timer(0.02, _thread.interrupt_main).start()
+        else:
+            usual_hook(report)
+
+    usual_hook = sys.unraisablehook
     is_usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
     listens = is_usual and threading.current_thread() is threading.main_thread()
     try:
         if listens:
             signal.signal(signal.SIGINT, interrupt)
+            sys.unraisablehook = dropped
         yield
     except (KeyboardInterrupt, Exception) as error:
         if not (signals or isinstance(error, KeyboardInterrupt)):
@@ -52,6 +62,7 @@ def _quiet_interruptions() -> Iterator[None]:
     finally:
         if listens:
             signal.signal(signal.SIGINT, signal.default_int_handler)
+            sys.unraisablehook = usual_hook
 
 
 def __getattr__(name: str) -> Any:
