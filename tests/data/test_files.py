@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import unicodedata
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -331,6 +332,15 @@ def test_a_small_file_may_not_unpack_without_end(tmp_path, monkeypatch, packing)
         assert "line longer" in refusal(packed(start + "é" * (1 << 20)), encoding="utf-8")
     monkeypatch.setattr(location, "_UNCHECKED", 1 << 20)
     assert "times its size" in refusal(packed("x,label\n" + "\n" * (1 << 22)))
+
+
+def test_a_small_parquet_file_or_workbook_may_not_either(tmp_path, monkeypatch):
+    monkeypatch.setattr(location, "_UNCHECKED", 1 << 20)
+    pyarrow.parquet.write_table(pa.table({"label": np.zeros(10**6)}), tmp_path / "t")
+    assert "times its size" in refusal(tmp_path / "t")
+    with zipfile.ZipFile(path := workbook(tmp_path, a=[HEADER]), "a", zipfile.ZIP_DEFLATED) as book:
+        book.writestr("xl/padding.xml", bytes(1 << 23))
+    assert "times its size" in refusal(path)
 
 
 def test_a_stray_cell_far_from_a_workbooks_table(tmp_path, reference):

@@ -68,11 +68,8 @@ def innocent_table(random):
 def test_how_often_each_warning_fires_on_innocent_tables():
     random = np.random.default_rng(0)
     said = [w for _ in range(300) for w in load(innocent_table(random)).data.warnings]
-    most = {"identifier": 3, "stands far": 3, "Being missing predicts": 1}
-    fired = {words: [w for w in said if words in w] for words in most}
-    assert all(len(fired[words]) <= most[words] for words in most), fired
-    # No other warning, such as that a column gives the label away, ever fires.
-    assert len(said) == sum(map(len, fired.values())), said
+    # A skewed column's extreme may be 99 or 999 by chance. No other warning fires at all.
+    assert len(said) <= 1 and all("stands far" in warning for warning in said), said
 
 
 def test_a_rare_label_is_given_away_only_by_a_column_that_knows_it():

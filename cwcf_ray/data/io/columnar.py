@@ -15,7 +15,7 @@ from pyarrow import fs
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed
 from cwcf_ray.data.cells.table import Origin, Table, name_columns
-from cwcf_ray.data.io.location import Location
+from cwcf_ray.data.io.location import Location, check_growth
 
 _BATCH_ROWS = 65_536
 # Arrow knows pandas' periods and intervals in a file only once it has met one.
@@ -23,7 +23,11 @@ pa.array(pd.PeriodIndex([], freq="D"))
 
 
 def read_parquet(location: Location, origin: Origin) -> Iterator[Table]:
-    with pyarrow.parquet.ParquetFile(location.seekable(), pre_buffer=False) as file:
+    with location.seekable() as raw, pyarrow.parquet.ParquetFile(raw, pre_buffer=False) as file:
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        # A repeated value takes no room in the file, but each row takes some here.
+        size = sum(group.total_byte_size + 8 * group.num_rows for group in groups)
+        check_growth(origin.name, raw.size(), size)
         batches = _restored(file.iter_batches(_BATCH_ROWS), file.metadata)
         yield from typed_pieces(file.schema_arrow, batches, origin)
 

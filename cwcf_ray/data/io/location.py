@@ -19,7 +19,7 @@ _COMPRESSIONS = {
 }
 _LONGEST_LINE = 1 << 23
 # Past this many bytes, nothing may unpack to more than this many times its size.
-_UNCHECKED, _GROWTH = 1 << 28, 500
+_UNCHECKED, _GROWTH = 100_000_000, 500
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,7 @@ class _Unpacked(io.RawIOBase):
 
 def check_growth(name: str, packed: int, unpacked: int) -> None:
     if unpacked > max(_UNCHECKED, _GROWTH * packed):
-        raise CwcfError(
-            f"{name} unpacks to over {_GROWTH} times its size, which is the limit. "
-            "If it really is a table, save it as plain CSV or as Parquet."
-        )
+        raise CwcfError(f"{name} unpacks to over {_GROWTH} times its size. Save it as plain CSV.")
 
 
 def locate(text: str) -> Location:
