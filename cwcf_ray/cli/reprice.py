@@ -34,6 +34,8 @@ def command(
     from cwcf_ray.report.sweep.summary import REPORT, print_summary
 
     findings = repriced(run, costs, out, data, None, lambdas, mean_budgets)
+    for warning in findings.problem.warnings:
+        say(f"warning: {warning}")
     print_summary(findings, Console())
     say(f"Results: {findings.folder}")
     say(f"Report: {findings.folder.location(REPORT)}")

@@ -27,7 +27,7 @@ from cwcf_ray.training.torch_learner import by_update
 _STATES, _TRIED, _UPDATES = 512, 10, 8
 _BATCH = 256
 # Older iterations' targets are forgotten.
-_KEPT_ITERATIONS = 48
+_KEPT_ITERATIONS = 8
 _EPSILON = 0.25
 _LEARNING_RATE, _WEIGHT_DECAY, _TARGET_RATE = 0.004, 0.02, 0.05
 
