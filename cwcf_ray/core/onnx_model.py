@@ -2,7 +2,10 @@
 
 import os
 import threading
+from collections.abc import Callable, Sequence
 from typing import Any
+
+from numpy.typing import NDArray
 
 from cwcf_ray.core.arrays import Arrays
 
@@ -20,20 +23,20 @@ class OnnxModel:
         options.log_severity_level = 4
         self._content = content
         self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-        self._outputs = [output.name for output in self._session.get_outputs()]
-        self._lock = threading.Lock()
+        inputs = *self._session.get_inputs(), *self._session.get_overridable_initializers()
+        self._inputs = [each.name for each in inputs]
+        self._outputs = [each.name for each in self._session.get_outputs()]
         self._one_row: _Bound | None = None
 
-    def __call__(self, inputs: Arrays) -> list[Any]:
-        """Every call names the same inputs, whose shapes differ only in the number of rows."""
-        is_one_row = len(next(iter(inputs.values()))) == 1
-        if is_one_row and self._one_row:
-            with self._lock:
-                return self._one_row(inputs)
-        outputs: list[Any] = self._session.run(self._outputs, inputs)
-        if is_one_row:
-            named = dict(zip(self._outputs, outputs, strict=True))
-            self._one_row = _Bound(self._session, inputs, named)
+    def __call__(self, *inputs: NDArray[Any]) -> list[Any]:
+        """Every call gives the same inputs, in the model's order. Only their lengths may vary."""
+        if self._one_row and len(inputs[0]) == 1:
+            return self._one_row.run(inputs)
+        named = dict(zip(self._inputs, inputs, strict=False))
+        outputs: list[Any] = self._session.run(self._outputs, named)
+        if len(inputs[0]) == 1:
+            results = dict(zip(self._outputs, outputs, strict=True))
+            self._one_row = _Bound(self._session, named, results)
         return outputs
 
     def __reduce__(self) -> tuple[type["OnnxModel"], tuple[bytes]]:
@@ -44,16 +47,19 @@ class _Bound:
     """A session tied to arrays like these, which saves a fifth of a small model's time."""
 
     def __init__(self, session: Any, inputs: Arrays, outputs: Arrays) -> None:
-        self._session, self._binding = session, session.io_binding()
-        self._inputs = {name: array.copy() for name, array in inputs.items()}
-        self._outputs = {name: array.copy() for name, array in outputs.items()}
-        sides = (self._binding.bind_input, self._inputs), (self._binding.bind_output, self._outputs)
-        for bind, arrays in sides:
-            for name, array in arrays.items():
-                bind(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
+        self._session, self._binding, self._lock = session, session.io_binding(), threading.Lock()
+        self._inputs = [_bind(self._binding.bind_input, *each) for each in inputs.items()]
+        self._outputs = [_bind(self._binding.bind_output, *each) for each in outputs.items()]
 
-    def __call__(self, inputs: Arrays) -> list[Any]:
-        for name, array in self._inputs.items():
-            array[...] = inputs[name]
-        self._session.run_with_iobinding(self._binding)
-        return [array.copy() for array in self._outputs.values()]
+    def run(self, inputs: Sequence[NDArray[Any]]) -> list[Any]:
+        with self._lock:
+            for index, array in enumerate(self._inputs):
+                array[...] = inputs[index]
+            self._session.run_with_iobinding(self._binding)
+            return [array.copy() for array in self._outputs]
+
+
+def _bind(bind: Callable[..., None], name: str, example: NDArray[Any]) -> NDArray[Any]:
+    array = example.copy()
+    bind(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
+    return array

@@ -4,6 +4,7 @@ import torch
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.gating.policy import layouts
+from cwcf_ray.gating.policy.distributions import masked
 from cwcf_ray.gating.policy.gate import NEVER, Gate
 from cwcf_ray.gating.policy.gated import GatedPolicy
 from cwcf_ray.gating.policy.network import Network
@@ -11,6 +12,7 @@ from cwcf_ray.gating.policy.teacher import TorchTeacher
 from cwcf_ray.gating.training.calibration import calibrate, first_guesses
 from cwcf_ray.gating.training.demonstrations import Demonstrations
 from cwcf_ray.gating.training.episodes import Player, Request, Rollouts
+from cwcf_ray.settings.gate import METHODS
 
 
 def echo():
@@ -89,6 +91,24 @@ def test_each_methods_rule(method, threshold, expected):
     gate = Gate(method=method, budget=0.5, entropy_limit=0.4)
     logits, f = np.array([unsure, sure, unsure, sure]), np.array([0.1, 0.1, 0.7, 0.7])
     assert (gate.urgencies(logits, f, np.random.default_rng(0)) > threshold).tolist() == expected
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_rule_for_one_state_is_the_rule_for_a_batch(method):
+    gate, random = Gate(method=method, budget=0.5, entropy_limit=0.4), np.random.default_rng(1)
+    f, legal = random.normal(size=50), (random.random((50, 4)) < 0.6) | (np.arange(4) == 2)
+    logits = masked(5 * random.normal(size=(50, 4)), legal)
+    together = gate.urgencies(logits, f, np.random.default_rng(0))
+    random = np.random.default_rng(0)
+    alone = [gate.urgency(logits[[row]], f[row], random) for row in range(50)]
+    assert alone == pytest.approx(together)
+
+
+def test_one_episode_keeps_its_mask_and_its_teachers_memory():
+    (session, seen), legal = start(1), np.array([[False, False, True]])
+    steps = [session.act(column(f), mask) for f in (1, -1) for mask in (None, legal)]
+    assert [(s.actions[0], s.taught[0]) for s in steps] == [(1, 1), (2, 1), (0, 0), (2, 0)]
+    assert seen == [(1, 0), (1, 1)] and (session.calls, session.steps) == (2, 4)
 
 
 def test_observations_of_another_shape_are_refused():

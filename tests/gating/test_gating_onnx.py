@@ -38,17 +38,31 @@ def test_an_exported_rule_is_the_gates_own(method, has_mask):
     gate = Gate(method=method, budget=0.5, entropy_limit=float(np.quantile(f, 0.7)))
     expected = gate.urgencies(masked(logits, legal), f, random)
     gate = gate.model_copy(update={"threshold": float(np.median(expected))})
-    inputs = {"observations": 10 * ROWS} | ({"legal": legal} if has_mask else {})
-    found, urgencies, called = OnnxModel(gated_model(network, gate, "abc"))(inputs)
+    inputs = [10 * ROWS, legal] if has_mask else [10 * ROWS]
+    found, urgencies, called = OnnxModel(gated_model(network, gate, "abc"))(*inputs)
     assert found == pytest.approx(masked(logits, legal), abs=1e-5)
     assert urgencies == pytest.approx(expected, abs=2e-4)
     assert (called == (urgencies > gate.threshold)).all() and 95 <= called.sum() <= 105
 
 
+@pytest.mark.parametrize(
+    "layout",
+    [layouts.lean_images(shape, 3)[-1] for shape in [(4, 30, 30), (20, 30, 6), (20, 20)]]
+    + [layouts.dense((3, 5), 4, 7, reads=9)],
+)
+def test_an_exported_model_reads_whole_observations(layout):
+    network = Network(layout.model_copy(update={"dtype": "uint8"}))
+    frames = np.random.default_rng(0).integers(256, size=(3, *layout.observation), dtype=np.uint8)
+    network.standardise(network.view(frames))
+    logits, *_ = OnnxModel(gated_model(network, Gate(method="api", budget=0), "abc"))(frames)
+    expected, _ = network.infer(network.view(torch.from_numpy(frames)))
+    assert logits == pytest.approx(expected, abs=1e-4)
+
+
 def test_an_exported_random_gate_draws_afresh_for_each_row_and_call():
     gate = Gate(method="random", budget=0.3, threshold=0.7)
     model = OnnxModel(gated_model(Network(layouts.dense((6,), 4, 2)), gate, "abc"))
-    first, second = (model({"observations": np.zeros((9000, 6), np.float32)})[2] for _ in "12")
+    first, second = (model(np.zeros((9000, 6), np.float32))[2] for _ in "12")
     assert first.mean() == pytest.approx(0.3, abs=0.03) and (first != second).any()
 
 
@@ -59,7 +73,7 @@ def test_the_command_writes_a_valid_model_that_needs_no_teacher(finished, teache
     facts = {entry.key: entry.value for entry in onnx.load(out).metadata_props}
     assert (facts["teacher"], facts["budget"]) == (teacher.fingerprint(), "0.3")
     step = load_gated(finished[0] / API, teacher).start(200).act(ROWS)
-    logits, urgencies, _ = OnnxModel(out.read_bytes())({"observations": ROWS})
+    logits, urgencies, _ = OnnxModel(out.read_bytes())(ROWS)
     assert urgencies == pytest.approx(step.urgencies, abs=2e-4)
     assert logits[~step.taught] == pytest.approx(step.logits[~step.taught], abs=1e-5)
 

@@ -1,5 +1,7 @@
 """Policies as rows of logits, in which an illegal action has the logit ILLEGAL."""
 
+import math
+
 import numpy as np
 
 from cwcf_ray.core.arrays import Bools, Floats, Ints
@@ -26,6 +28,15 @@ def entropy(logits: Floats) -> Floats:
     logarithms = log_softmax(logits)
     entropies: Floats = -(np.exp(logarithms) * logarithms).sum(axis=1)
     return entropies
+
+
+def entropy_of_one(logits: list[float]) -> float:
+    largest, total, weighted = max(logits), 0.0, 0.0
+    for logit in logits:
+        weight = math.exp(logit - largest)
+        total += weight
+        weighted += weight * (logit - largest)
+    return math.log(total) - weighted / total
 
 
 def sample(logits: Floats, random: np.random.Generator) -> Ints:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cwcf_ray.core.arrays import Floats
-from cwcf_ray.gating.policy.distributions import entropy
+from cwcf_ray.gating.policy.distributions import entropy, entropy_of_one
 from cwcf_ray.settings.base import Frozen, Share
 from cwcf_ray.settings.gate import Method
 
@@ -39,3 +39,19 @@ class Gate(Frozen):
             case "api":
                 urgencies = f
         return urgencies + JITTER * noise
+
+    def urgency(self, logits: Floats, f: float, random: np.random.Generator) -> float:
+        """`urgencies` for a batch of one, on which numpy would take several times as long."""
+        noise = random.random()
+        match self.method:
+            case "random":
+                return noise
+            case "epi1":
+                urgency = -f
+            case "epi2" if f >= self.entropy_limit:
+                urgency = self.entropy_limit - f
+            case "naive" | "epi2":
+                urgency = entropy_of_one(logits[0].tolist())
+            case "api":
+                urgency = f
+        return urgency + JITTER * noise

@@ -73,27 +73,42 @@ class Session(TeacherSession):
             raise CwcfError(f"Expected observations of shape {expected}, not {observations.shape}.")
         logits, f = self._infer(observations)
         logits = masked(logits, legal)
+        if len(f) == 1:
+            return self._act_alone(observations, legal, logits, f.item())
         urgencies = self._gate.urgencies(logits, f, self._random)
-        taught, calls = self._admit(urgencies)
-        if calls and calls == len(taught):
-            # Picking out rows would be much of a step's time at batch 1.
-            advice, self._memory = self._teacher.evaluate(observations.copy(), self._memory)
-            logits = masked(advice, legal)
-        elif calls:
+        taught = self._admit(urgencies)
+        if taught.any():
             advice, memory = self._teacher.evaluate(observations[taught], self._memory[taught])
             self._memory[taught] = memory
             logits[taught] = masked(advice, None if legal is None else legal[taught])
         return Step(self._teacher.pick(logits, self._random), taught, urgencies, logits)
 
-    def _admit(self, urgencies: Floats) -> tuple[Bools, int]:
+    def _act_alone(
+        self, observations: Observations, legal: Bools | None, logits: Floats, f: float
+    ) -> Step:
+        """The rest of `act` for one episode, where each call of numpy is a part of the step."""
+        gate = self._gate
+        urgency = gate.urgency(logits, f, self._random)
+        self.steps += 1
+        taught = urgency > gate.threshold and not (gate.cap and self._calls_left() < 1)
+        if taught:
+            self.calls += 1
+            # A teacher's preprocessing may work in place.
+            advice, self._memory = self._teacher.evaluate(observations.copy(), self._memory)
+            logits = masked(advice, legal)
+        actions = self._teacher.pick(logits, self._random)
+        return Step(actions, np.array([taught]), np.array([urgency]), logits)
+
+    def _calls_left(self) -> int:
+        return int(self._gate.budget * self.steps) - self.calls
+
+    def _admit(self, urgencies: Floats) -> Bools:
         taught = urgencies > self._gate.threshold
         self.steps += len(taught)
         if self._gate.cap:
-            allowed = int(self._gate.budget * self.steps) - self.calls
-            taught[np.argsort(-urgencies)[allowed:]] = False
-        calls = int(np.count_nonzero(taught))
-        self.calls += calls
-        return taught, calls
+            taught[np.argsort(-urgencies)[self._calls_left() :]] = False
+        self.calls += int(taught.sum())
+        return taught
 
 
 @dataclass(frozen=True)

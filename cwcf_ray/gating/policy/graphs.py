@@ -19,17 +19,19 @@ _BATCH = "episodes"
 
 
 def network_model(network: Network, dtype: DTypeLike) -> bytes:
-    """From `observations` to one row for each: the logits, and then f."""
+    """From what `Network.view` gives to one row for each: the logits, and then f."""
     graph = Graph("cheap network")
-    outputs = _network(graph, network, dtype)
+    views = graph.input("views", dtype, (_BATCH, *network.layout.input_shape))
+    outputs = _network(graph, network, views)
     graph.output("outputs", outputs, np.float32, (_BATCH, network.layout.actions + 1))
     return graph.dump()
 
 
 def gated_model(network: Network, gate: Gate, teacher: str) -> bytes:
     """The file that `cwcf export` writes. `teacher` is a fingerprint."""
-    graph, actions = Graph("gated policy"), network.layout.actions
-    outputs = _network(graph, network, network.layout.dtype)
+    graph, layout, actions = Graph("gated policy"), network.layout, network.layout.actions
+    observations = graph.input("observations", layout.dtype, (_BATCH, *layout.observation))
+    outputs = _network(graph, network, _view(graph, layout, observations))
     legal = graph.input("legal", bool, ("masks", actions), default=np.ones((1, actions), bool))
     logits = graph.add("Where", legal, graph.slice(outputs, 1, 0, actions), ILLEGAL)
     f = graph.add("Gather", outputs, np.array(actions, np.int64), axis=1)
@@ -66,11 +68,10 @@ def _entropy(graph: Graph, logits: str) -> str:
     return graph.add("Neg", graph.add("ReduceSum", terms, np.array([1], np.int64), keepdims=0))
 
 
-def _network(graph: Graph, network: Network, dtype: DTypeLike) -> str:
+def _network(graph: Graph, network: Network, views: str) -> str:
     """Each operator costs about a microsecond, so as few are used as can be."""
     layout, trunk = network.layout, list(network.trunk)
-    observations = graph.input("observations", dtype, (_BATCH, *layout.observation))
-    hidden = graph.cast(_view(graph, layout, observations), np.float32)
+    hidden = graph.cast(views, np.float32)
     if isinstance(first := trunk[0], nn.Conv2d):
         weights, background = map(_array, network.folded())
         bias = _array(first.get_parameter("bias"))
@@ -78,7 +79,6 @@ def _network(graph: Graph, network: Network, dtype: DTypeLike) -> str:
         hidden = graph.add("Conv", hidden, weights, bias, strides=first.stride)
         trunk = trunk[1:]
     else:
-        assert not layout.motion
         hidden = graph.add("Sub", hidden, _array(network.centre))
         hidden = graph.add("Mul", hidden, _array(network.scale))
     hidden = _layers(graph, trunk, hidden)

@@ -1,6 +1,7 @@
 """The network of a layout. Its one number is the gate's f, or the value under RLlib."""
 
 import math
+from typing import TypeVar
 
 import torch
 from torch import nn
@@ -9,6 +10,8 @@ from torch.nn.functional import conv2d
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.gating.policy.layouts import Layout, channels_last
 from cwcf_ray.gating.policy.teacher import Observations, as_tensor
+
+_Batch = TypeVar("_Batch", torch.Tensor, Observations)
 
 
 class Network(nn.Module):
@@ -33,7 +36,7 @@ class Network(nn.Module):
         self.policy = nn.Sequential(*_hidden(widths), nn.Linear(widths[-1], layout.actions))
         self.number = nn.Sequential(*_hidden(widths), nn.Linear(widths[-1], 1))
 
-    def view(self, observations: torch.Tensor) -> torch.Tensor:
+    def view(self, observations: _Batch) -> _Batch:
         """The part of each observation that this network reads."""
         layout = self.layout
         if not layout.convolutions:
@@ -41,7 +44,7 @@ class Network(nn.Module):
         if len(layout.observation) == 2:
             return observations[:, None]
         if channels_last(layout.observation):
-            observations = observations.permute(0, 3, 1, 2)
+            observations = observations.swapaxes(1, 3).swapaxes(2, 3)
         return observations[:, -layout.reads :]
 
     def embed(self, views: torch.Tensor) -> torch.Tensor:

@@ -31,9 +31,9 @@ class OnnxTeacher(Teacher):
         self._models: dict[np.dtype[Any], OnnxModel] = {}
 
     def evaluate(self, observations: Observations, memory: Floats) -> tuple[Floats, Floats]:
-        if observations.dtype not in self._models:
-            self._models[observations.dtype] = _checked_trace(self._original, observations)
-        return _run(self._models[observations.dtype], observations, memory)
+        if (model := self._models.get(observations.dtype)) is None:
+            model = self._models[observations.dtype] = _checked_trace(self._original, observations)
+        return _run(model, observations, memory)
 
     def on(self, device: str) -> Teacher:
         return self if device == "cpu" else self._original.on(device)
@@ -47,8 +47,8 @@ class OnnxTeacher(Teacher):
 
 def _run(model: OnnxModel, observations: Observations, memory: Floats) -> tuple[Floats, Floats]:
     if not memory.size:
-        return model({"observations": observations})[0], memory
-    outputs, remembered = model({"observations": observations, "memory": memory})
+        return model(observations)[0], memory
+    outputs, remembered = model(observations, memory)
     return outputs, remembered
 
 

@@ -34,7 +34,7 @@ class _InOnnx:
     def __call__(self, observations: Observations) -> tuple[Floats, Floats]:
         if (model := self._models.get(dtype := observations.dtype)) is None:
             model = self._models[dtype] = OnnxModel(network_model(self._network, dtype))
-        (outputs,) = model({"observations": observations})
+        (outputs,) = model(self._network.view(observations))
         return outputs[:, :-1], outputs[:, -1]
 
 

@@ -12,7 +12,7 @@ from cwcf_ray.gating.policy.distributions import masked
 from cwcf_ray.gating.policy.gate import Gate
 from cwcf_ray.gating.policy.gated import GatedPolicy, TeacherSession
 from cwcf_ray.gating.policy.network import Network
-from cwcf_ray.gating.policy.teacher import Observations, Teacher, as_tensor
+from cwcf_ray.gating.policy.teacher import Observations, Teacher
 from cwcf_ray.gating.training.demonstrations import Demonstrations
 from cwcf_ray.gating.worlds.world import Purpose, World, episode_seed
 from cwcf_ray.training.gpu import check_gpu
@@ -97,7 +97,7 @@ def _play(world: World, teacher: Teacher, request: Request) -> Rollouts:
         # Copied first, as a teacher's preprocessing may work in place.
         reservoir.offer(observations, legal)
         is_labelled = request.purpose == "train"
-        views = network.view(as_tensor(observations)).numpy().copy() if is_labelled else None
+        views = network.view(observations).copy() if is_labelled else None
         step = session.act(observations, legal)
         if views is not None:
             outputs = step.logits
