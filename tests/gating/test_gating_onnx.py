@@ -127,6 +127,20 @@ def test_rows_one_at_a_time_get_the_batchs_answers_and_keep_them():
         assert np.concatenate(found) == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.parametrize(
+    "layout", [layouts.dense((6,), 4, 8), layouts.paper_teacher((3, 24, 24), 4)]
+)
+def test_the_networks_of_cwcf_teacher_can_be_traced(layout):
+    network = Network(layout)
+    teacher = TorchTeacher(
+        network.policy, preprocess=lambda rows: network.embed(network.view(rows))
+    )
+    network.requires_grad_(False)
+    rows = np.random.default_rng(0).random((3, *layout.observation), np.float32)
+    found, _ = OnnxTeacher(teacher).evaluate(rows, teacher.fresh_memory(3))
+    assert found == pytest.approx(network.infer(network.view(torch.from_numpy(rows)))[0], abs=1e-5)
+
+
 class Remembering(torch.nn.GRUCell):
     def forward(self, inputs, memory):
         memory = super().forward(inputs, memory)

@@ -40,7 +40,7 @@ class Network(nn.Module):
         """The part of each observation that this network reads."""
         layout = self.layout
         if not layout.convolutions:
-            return observations.reshape(len(observations), -1)[:, : layout.reads]
+            return observations.reshape(observations.shape[0], -1)[:, : layout.reads]
         if len(layout.observation) == 2:
             return observations[:, None]
         if channels_last(layout.observation):
