@@ -99,7 +99,8 @@ def _detect_delimiter(lines: list[str], origin: Origin) -> str:
 
     found = {delimiter: agreement(delimiter) for delimiter in _DELIMITERS}
     best = max(found, key=lambda delimiter: found[delimiter][0])
-    if found[best][1] == 2 and found[","] > (found[best][0], 3):
+    # Beside a semicolon or a tab, two commas may both be decimal marks.
+    if found[best][1] == 2 and found[","] > (found[best][0], 1 if best == "|" else 3):
         raise CwcfError(
             f"Each row of {origin.name} has one {best!r} among commas. "
             "Say which separates the cells with --delimiter."

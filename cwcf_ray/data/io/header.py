@@ -74,9 +74,12 @@ def find_header(
         header = ["", *header]
     if len(header) < width or not any(header[width:]):
         header = (header + [""] * width)[:width]
+    # Where the user placed the header, a full row under it is a case.
+    placed = settings.header and settings.skip_rows is not None and all(rows.get(top + 1, [""]))
+    guess = below and settings.units_row is None and not placed
     if below and settings.units_row:
         top = min(below)
-    elif below and settings.units_row is None and _is_units([*below.values()], numeric, origin):
+    elif guess and _is_units([*below.values()], numeric, origin):
         top = min(below)
         origin.note(
             f"Skipped the row under the header of {origin.name}, as it seems to hold units: "
