@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from cwcf_ray.api.environment import make_environment as make_environment
     from cwcf_ray.api.estimator import CostlyFeatureClassifier as CostlyFeatureClassifier
     from cwcf_ray.api.gate import gate as gate
+    from cwcf_ray.api.regressor import CostlyFeatureRegressor as CostlyFeatureRegressor
     from cwcf_ray.api.sweep import SweepResult as SweepResult
     from cwcf_ray.api.sweep import open_sweep as open_sweep
     from cwcf_ray.api.sweep import reprice as reprice
@@ -45,6 +46,7 @@ _MODULES = {
     "reprice": "api.sweep",
     "SweepResult": "api.sweep",
     "CostlyFeatureClassifier": "api.estimator",
+    "CostlyFeatureRegressor": "api.regressor",
     "make_environment": "api.environment",
     "ray_session": "cluster.local_ray",
     "PaperRecipe": "training.registry",

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple, Self
 
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.unweighting import Unweighting, visible
-from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, Labels
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
 
@@ -15,14 +15,14 @@ class Choices(NamedTuple):
     # The next round, as `Episodes` takes it.
     purchases: Ints
     # The answer if the row stopped here, and the belief behind it. See `Agent.conclude`.
-    predictions: Ints
+    predictions: Labels
     probabilities: Floats
 
 
 class Conclusions(NamedTuple):
     """What the user is told of rows that have ended."""
 
-    predictions: Ints
+    predictions: Labels
     probabilities: Floats
     # None if the problem has no referral.
     referred: Bools | None
@@ -53,7 +53,7 @@ class Agent(ABC):
         """Decide for each row. Channels of features that aren't known are ignored if finite."""
 
     def conclude(
-        self, predictions: Ints, beliefs: Floats, encoded: Floats, known: Bools
+        self, predictions: Labels, beliefs: Floats, encoded: Floats, known: Bools
     ) -> Conclusions:
         """From the answers and beliefs that `choose` last gave these rows."""
         spec, probabilities, weights = self.spec, beliefs, None

@@ -11,9 +11,10 @@ from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.inputs import VectorLayout, planner_inputs, planner_outputs
 from cwcf_ray.agents.perceptron import Layers, find_layers, forward, name_layers
 from cwcf_ray.agents.predictor import Predictor
-from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, softmax
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, Labels, softmax
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.problem.regression import Regression
 from cwcf_ray.problem.states import States
 
 # These scale the planner's inputs and outputs. Stored policies depend on them.
@@ -39,7 +40,7 @@ def ranking_prices(prices: Floats, largest: float, power: float) -> Floats:
 
 class ActionValues(NamedTuple):
     logits: Floats
-    predictions: Ints
+    predictions: Labels
     # Each purchase's worth for its price, up to a factor for the row. -1 where it is illegal.
     scores: Floats
     best: Ints
@@ -64,7 +65,7 @@ class FastAgent(Agent):
     price_power: float
     # The λ that the agent stops by, as calibrated on validation rows.
     stop_lambda: float
-    # These two calibrate the probabilities that are reported. They change no decision.
+    # These two calibrate the probabilities, or a number's interval. They change no decision.
     temperature: float = 1.0
     bias: Floats | float = 0.0
     # Continuation values are in units of the risk plus this.
@@ -80,7 +81,7 @@ class FastAgent(Agent):
         known, legal, prices = states.known, states.affordable() & self.readable, self.spec.prices
         masked = self.encoding.masked(encoded, known)
         logits = self.predictor.outputs(masked, known)
-        belief, risks, entropy, price_weight = self.spec.target.assess(logits)
+        belief, risks, entropy, price_weight = assessment = self.spec.target.assess(logits)
         risk = risks.min(axis=1, keepdims=True)
         blocks = self.inputs.arrange(
             values=masked,
@@ -101,7 +102,7 @@ class FastAgent(Agent):
         charge = prices.of(best, states.bought) / prices.largest * price_weight
         charge[~legal.any(axis=1)] = np.inf
         continuations = CONTINUATION_SCALE * (risk + self.risk_floor) * continuations
-        predictions = self.spec.target.best(risks)
+        predictions = self.spec.target.answers(assessment)
         return ActionValues(logits, predictions, scores, best, continuations, charge, risk[:, 0])
 
     def margins(self, values: ActionValues, lambdas: Floats) -> Floats:
@@ -114,6 +115,8 @@ class FastAgent(Agent):
         return np.array([np.interp(np.log(lambdas), trained, unit) for unit in units])
 
     def probabilities(self, logits: Floats) -> Floats:
+        if isinstance(target := self.spec.target, Regression):
+            return target.stretched(target.belief(logits), self.temperature, self.bias)
         return softmax(logits / self.temperature + self.offsets)
 
     @cached_property

@@ -53,10 +53,10 @@ class OneRow:
         self._choices = self.agent.choose(self.encoded, self.states)
         return [feature for feature in self._choices.purchases[0].tolist() if feature != STOP]
 
-    def answer(self) -> tuple[int, Floats]:
+    def answer(self) -> tuple[float, Floats]:
         """The prediction and the probabilities, as of the last `choose`."""
         assert self._choices is not None
-        return int(self._choices.predictions[0]), self._choices.probabilities[0]
+        return self._choices.predictions.item(), self._choices.probabilities[0]
 
 
 class FastRow(OneRow):
@@ -136,6 +136,7 @@ class FastRow(OneRow):
 
 
 def start_row(agent: Agent, hard_budget: float | None) -> OneRow:
-    if isinstance(agent, FastAgent) and type(agent.predictor) is NetworkPredictor:
+    has_classes = not agent.spec.is_regression
+    if has_classes and isinstance(agent, FastAgent) and type(agent.predictor) is NetworkPredictor:
         return FastRow(agent, agent.predictor, hard_budget)
     return OneRow(agent, hard_budget)

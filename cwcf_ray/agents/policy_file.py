@@ -23,8 +23,9 @@ from cwcf_ray.data.schema import Schema
 from cwcf_ray.problem.floor import RecallFloor
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.problem.regression import Regression, Scale
 from cwcf_ray.problem.states import RoundLimits
-from cwcf_ray.problem.target import Classification, Referral
+from cwcf_ray.problem.target import Classification, Referral, Target
 from cwcf_ray.settings.base import Frozen
 
 SUFFIX = ".safetensors"
@@ -44,16 +45,25 @@ class _Description(Frozen):
     floor: RecallFloor | None = None
     floor_threshold: float | None = None
     positive: int | None = None
+    # In regression, in place of the loss.
+    scale: Scale | None = None
+    coverage: float | None = None
+
+    def target(self) -> Target:
+        if self.scale and self.coverage:
+            return Regression(self.scale, self.coverage, self.loss_unit)
+        return Classification(np.array(self.loss), self.loss_unit, self.referral)
 
 
 def dump_policy(agent: Agent, facts: Facts) -> bytes:
     """The bytes of a policy file. The same policy always gives the same bytes."""
     spec = agent.spec
+    number = spec.regression if spec.is_regression else None
     description = _Description(
         kind=agent.kind,
         table=spec.schema,
         features=spec.prices.features,
-        loss=spec.classification.loss.tolist(),
+        loss=() if number else spec.classification.loss.tolist(),
         hard_budget=spec.hard_budget,
         loss_unit=spec.target.unit,
         encoding=agent.encoding.columns,
@@ -63,6 +73,8 @@ def dump_policy(agent: Agent, facts: Facts) -> bytes:
         floor=spec.floor,
         floor_threshold=agent.floor_threshold,
         positive=spec.positive,
+        scale=number.scale if number else None,
+        coverage=number.coverage if number else None,
     )
     arrays = {**agent.arrays(), **(agent.unweighting.arrays() if agent.unweighting else {})}
     return formats.POLICY.seal(description.model_dump(mode="json"), arrays)
@@ -80,9 +92,8 @@ def parse_policy(content: bytes, name: str = "The file", recipe: Any = None) -> 
                 f"{name} holds a policy of unknown kind {stored.kind!r}. Upgrade cwcf-ray."
             )
         prices = PriceList(stored.features)
-        target = Classification(np.array(stored.loss), stored.loss_unit, stored.referral)
         rules = stored.hard_budget, stored.limits, stored.floor, stored.positive
-        spec = ProblemSpec(stored.table, prices, target, *rules)
+        spec = ProblemSpec(stored.table, prices, stored.target(), *rules)
         encoding = Encoding(stored.encoding, prices)
         agent = Agent.by_kind[stored.kind].from_arrays(spec, encoding, arrays)
         unweighting = Unweighting.find(arrays)

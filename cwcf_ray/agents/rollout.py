@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent, Choices
-from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.core.arrays import Bools, Floats, Ints, Labels
 from cwcf_ray.core.threads import one_blas_thread
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.episodes import STOP, Buy, Episodes
@@ -19,7 +19,8 @@ _CHUNK = 2048
 
 @dataclass(frozen=True)
 class Outcomes:
-    predictions: Ints
+    predictions: Labels
+    # In regression: the beliefs that the intervals come from.
     probabilities: Floats
     costs: Floats
     # Each row's purchases in order, padded with STOP.
@@ -34,7 +35,7 @@ class Outcomes:
     def of(
         cls,
         ended: Episodes,
-        predictions: Ints,
+        predictions: Labels,
         probabilities: Floats,
         referred: Bools | None = None,
     ) -> "Outcomes":
@@ -90,7 +91,9 @@ class Rollout(Episodes):
     def __init__(self, agent: Agent, encoded: Floats, states: States) -> None:
         super().__init__(states)
         self.agent, self.encoded = agent, encoded
-        self._predictions = np.zeros(len(states), np.int64)
+        self._predictions = np.zeros(
+            len(states), np.result_type(agent.spec.target.answer_type, int)
+        )
         self._probabilities = np.zeros((len(states), agent.spec.target.outputs), np.float32)
 
     def finish(self, buy: Buy | None = None) -> Outcomes:

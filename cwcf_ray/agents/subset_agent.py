@@ -8,7 +8,7 @@ import numpy as np
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.predictor import Predictor
-from cwcf_ray.core.arrays import Arrays, Floats, Ints, softmax
+from cwcf_ray.core.arrays import Arrays, Floats, Ints
 from cwcf_ray.problem.episodes import STOP, round_in_order, within_budget
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
@@ -32,7 +32,7 @@ class SubsetAgent(Agent):
         if (done := purchases[:, 0] == STOP).any():
             known = states.known[done]
             masked = self.encoding.masked(encoded[done], known)
-            beliefs[done] = softmax(self.predictor.outputs(masked, known))
+            beliefs[done] = self.spec.target.belief(self.predictor.outputs(masked, known))
         return Choices(purchases, self.spec.target.decide(beliefs), beliefs)
 
     def arrays(self) -> Arrays:

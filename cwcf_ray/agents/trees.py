@@ -88,7 +88,7 @@ class TreePredictor(Predictor):
     trees: Trees
     # Stands in for a column's unknown or missing value; NaN where training saw missing values.
     fills: Floats
-    # Added to the scores, to undo the class weights that training used.
+    # Added to the outputs. For classes, they undo the weights that training used.
     offsets: Floats
     # By column, for those of many categories: the numbers that the trees read in a code's place.
     category_scores: Mapping[int, Floats]
@@ -112,6 +112,28 @@ class TreePredictor(Predictor):
         return TreePredictor(encoding, trees, arrays["fills"], arrays["offsets"], tables)
 
 
+@dataclass(frozen=True)
+class NumberTrees(Predictor):
+    """For regression: one set of trees gives the mean, and another the log-variance."""
+
+    key = "mean.roots"
+
+    mean: TreePredictor
+    spread: TreePredictor
+
+    def outputs(self, masked: Floats, known: Floats | Bools) -> Floats:
+        return np.hstack([part.outputs(masked, known) for part in (self.mean, self.spread)])
+
+    def arrays(self) -> Arrays:
+        parts = vars(self).items()
+        return {f"{part}.{name}": a for part, trees in parts for name, a in trees.arrays().items()}
+
+    @classmethod
+    def from_arrays(cls, encoding: Encoding, arrays: Arrays) -> "NumberTrees":
+        parts = (with_prefix(f"{field.name}.", arrays) for field in fields(cls))
+        return cls(*(TreePredictor.from_arrays(encoding, part) for part in parts))
+
+
 def tree_inputs(values: Floats, fills: Floats, category_scores: Mapping[int, Floats]) -> Floats:
     """The table's columns with their gaps filled, then the categories' scores in column order."""
     scores = [category_scores[at][category_rows(values[:, at])] for at in sorted(category_scores)]
@@ -120,6 +142,6 @@ def tree_inputs(values: Floats, fills: Floats, category_scores: Mapping[int, Flo
 
 def as_logits(scores: Floats, offsets: Floats) -> Floats:
     """Two classes have one score, the second's log-odds."""
-    if scores.shape[1] == 1:
+    if scores.shape[1] < len(offsets):
         scores = np.column_stack([np.zeros(len(scores)), scores])
     return scores + offsets

@@ -8,7 +8,7 @@ import numpy as np
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.predictor import Predictor
-from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, softmax, with_prefix
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, with_prefix
 from cwcf_ray.problem.episodes import round_in_order, within_budget
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
@@ -56,7 +56,8 @@ class WaterfallAgent(Agent):
         return np.where(informed, stage_of, first).max(axis=1, initial=first), wanted
 
     def beliefs(self, stage: int, encoded: Floats, known: Bools) -> Floats:
-        return softmax(self.predictors[stage].outputs(self.encoding.masked(encoded, known), known))
+        outputs = self.predictors[stage].outputs(self.encoding.masked(encoded, known), known)
+        return self.spec.target.belief(outputs)
 
     def risks(self, stages: Ints, beliefs: Floats) -> Floats:
         """No threshold stops a row before its first stage."""

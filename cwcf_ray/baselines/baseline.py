@@ -38,10 +38,13 @@ class Baseline:
     # What it can't do. On such a problem it is left out, with a note.
     breaks_hard_budget: bool = False
     two_classes_only: bool = False
+    does_regression: bool = True
     buys_one_at_a_time: bool = False
     never_refers: bool = False
 
     def refusal(self, spec: ProblemSpec) -> str | None:
+        if spec.is_regression and not self.does_regression:
+            return "It can't do regression, so it was left out."
         if self.two_classes_only and (classes := len(spec.schema.classes)) != 2:
             return f"It is for two classes, not {classes:,}, so it was left out."
         if self.breaks_hard_budget and spec.hard_budget is not None:
@@ -68,6 +71,7 @@ BASELINES: dict[str, Baseline] = {
         "linear",
         "Linear Q",
         "Linear J",
+        does_regression=False,
         one_lambda=True,
         capped=False,
         buys_one_at_a_time=True,
@@ -78,6 +82,7 @@ BASELINES: dict[str, Baseline] = {
         "adapt_gbrt",
         "Adapt-Gbrt",
         "Adapt-Gbrt J",
+        does_regression=False,
         breaks_hard_budget=True,
         buys_one_at_a_time=True,
         two_classes_only=True,
@@ -86,6 +91,7 @@ BASELINES: dict[str, Baseline] = {
         "budget_prune",
         "BudgetPrune",
         "BudgetPrune J",
+        does_regression=False,
         breaks_hard_budget=True,
         buys_one_at_a_time=True,
     ),

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from cwcf_ray.agents.encoding import Encoding
+from cwcf_ray.agents.predictor import Predictor
 from cwcf_ray.baselines.baseline import Job
 from cwcf_ray.baselines.rows import (
     mean_mistake_costs,
@@ -15,7 +17,7 @@ from cwcf_ray.baselines.rows import (
 )
 from cwcf_ray.baselines.tree_model import Inputs, Model
 from cwcf_ray.core.arrays import Floats, Ints
-from cwcf_ray.core.lightgbm import lightgbm
+from cwcf_ray.core.lightgbm import lightgbm, objective_settings
 from cwcf_ray.data.dataset import Rows
 
 _FASTEST_RATE = 0.3
@@ -42,8 +44,7 @@ class Boosting:
         self.problem, self.cap, self._seed = job.problem, job.cap, job.training.seed
         data = job.problem.data
         self.train, self._watched = job.rows()
-        self._class_weights = mean_mistake_costs(job.problem)
-        self._mean_weights = self.train.mean_weights(len(self._class_weights))
+        self._class_weights, self._mean_weights = self._weigh_classes()
         self.shape = Shape(int(np.clip(len(self.train) // 64, 8, 127)), weighting=0.5)
         # Scoring a row takes about half as long as learning from one.
         self._scoring_ratio = 0.5 * (len(data.validation) + len(data.test)) / len(self.train)
@@ -95,10 +96,13 @@ class Boosting:
             self.shape = replace(self.shape, rate=min(_FASTEST_RATE, 1.5 * self.shape.rate))
         return model
 
+    def predictor(self, columns: Ints, seconds: float, raw: Encoding) -> Predictor:
+        return self.fit(columns, seconds).predictor(raw)
+
     def rough_loss(self, columns: Ints) -> float:
         """The validation loss of a rough model, which is enough to compare sets of columns."""
         if not len(columns):
-            return self._log_loss(np.tile(self.problem.prior(), (len(self._watched), 1)))
+            return self._blind_loss()
         rough = replace(self.shape, random_splits=False, rate=0.4, rounds=12, patience=3)
         return self._watched_loss(self._train(columns, rough, np.inf, _ROUGH_ROWS)[0])
 
@@ -138,11 +142,9 @@ class Boosting:
         return Model(kept, inputs, -np.log(self._by_class(shape))), shortened
 
     def _parameters(self, shape: Shape) -> dict[str, Any]:
-        classes = len(self._class_weights)
         leaf_rows = int(np.clip(len(self.train) // 100, 3, 20))
         return {
-            "objective": "binary" if classes == 2 else "multiclass",
-            "num_class": 1 if classes == 2 else classes,
+            **objective_settings(len(self.problem.spec.schema.classes)),
             "num_leaves": shape.leaves,
             "extra_trees": shape.random_splits,
             "learning_rate": shape.rate,
@@ -179,6 +181,11 @@ class Boosting:
             params=parameters,
         )
 
+    def _weigh_classes(self) -> tuple[Floats, Floats]:
+        """The mean cost of each one's mistakes, and the mean weight of its rows."""
+        costs = mean_mistake_costs(self.problem)
+        return costs, self.train.mean_weights(len(costs))
+
     def _weights(self, rows: Rows, shape: Shape) -> Floats:
         if rows.weights is not None:
             means = self._mean_weights[rows.labels]
@@ -188,6 +195,9 @@ class Boosting:
     def _by_class(self, shape: Shape) -> Floats:
         """What training multiplies each class's row weights by."""
         return (self._class_weights * self._mean_weights) ** shape.weighting / self._mean_weights
+
+    def _blind_loss(self) -> float:
+        return self._log_loss(np.tile(self.problem.prior(), (len(self._watched), 1)))
 
     def _watched_loss(self, model: Model) -> float:
         return self._log_loss(model.probabilities(self._watched.values))

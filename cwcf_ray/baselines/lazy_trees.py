@@ -38,6 +38,9 @@ class LazyTrees:
     def play(self, values: Floats) -> Outcomes:
         blocks = [(self.scores(leaves), self.read(leaves)) for leaves in self.walk(values)]
         scores, needed = (np.concatenate(part) for part in zip(*blocks, strict=True))
+        if self._spec.is_regression:
+            # The variance is all in its offset.
+            scores = np.pad(scores, ((0, 0), (0, 1)))
         logits = as_logits(scores, self._model.offsets)
         return buy_and_answer(self._spec, values, self.order, logits, needed)
 

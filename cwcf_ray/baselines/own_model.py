@@ -7,8 +7,9 @@ from threadpoolctl import threadpool_limits
 
 from cwcf_ray.agents.rollout import OperatingPoint, Outcomes
 from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.rows import buy_and_answer
+from cwcf_ray.baselines.rows import buy_and_answer, one_log_variance
 from cwcf_ray.core.arrays import Floats
+from cwcf_ray.problem.regression import MEAN
 
 
 def operating_points(job: Job) -> Iterator[OperatingPoint]:
@@ -17,10 +18,18 @@ def operating_points(job: Job) -> Iterator[OperatingPoint]:
     if spec.hard_budget is not None:
         job.notes.append("It buys everything, whatever the hard budget, so it is only a reference.")
 
+    def outputs(values: Floats) -> Floats:
+        if not spec.is_regression:
+            return np.asarray(np.log(predict(values) + 1e-12))
+        means = spec.regression.scale.standard(predict(values))
+        return np.column_stack([means, np.full(len(values), log_variance)])
+
     def play(values: Floats) -> Outcomes:
-        logits = np.log(predict(values) + 1e-12)
-        return buy_and_answer(spec, values, np.arange(len(spec.prices)), logits)
+        return buy_and_answer(spec, values, np.arange(len(spec.prices)), outputs(values))
 
     with threadpool_limits(1):
-        predict = model.fit(job.problem.data.train, job.training.seed)
+        predict, log_variance = model.fit(job.problem.data.train, job.training.seed), 0.0
+        if spec.is_regression:
+            means = outputs(job.problem.data.validation.values)[:, MEAN]
+            log_variance = one_log_variance(job.problem, means)
         yield OperatingPoint(None, detail=type(model.estimator).__name__, player=play)

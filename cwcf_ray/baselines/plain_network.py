@@ -1,4 +1,4 @@
-"""The paper's reference: three ReLU layers and a softmax, with every feature bought."""
+"""The paper's reference: three ReLU layers and a softmax or a number, with every feature bought."""
 
 import copy
 from collections.abc import Iterator
@@ -11,10 +11,16 @@ from torch import nn
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.rollout import OperatingPoint, Outcomes, chunks
 from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.rows import buy_and_answer, mean_mistake_costs, row_weights
+from cwcf_ray.baselines.rows import (
+    buy_and_answer,
+    mean_mistake_costs,
+    one_log_variance,
+    row_weights,
+)
 from cwcf_ray.baselines.time_cap import TimeCap
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.training.scaling import fit_encoding
 
 _EPOCHS = 300
@@ -32,36 +38,49 @@ def operating_points(job: Job) -> Iterator[OperatingPoint]:
     train, watched = job.rows()
     encoding = fit_encoding(replace(problem, data=replace(problem.data, train=train)), "standard")
     # Halfway between no class weights, which neglect a rare class, and full ones, which overfit it.
-    by_class = np.sqrt(mean_mistake_costs(problem))
+    by_class = np.ones(1) if spec.is_regression else np.sqrt(mean_mistake_costs(problem))
     width = job.settings.network_width or (256 if len(train) >= 20_000 else 128)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(job.training.seed)
         sizes = (encoding.width, width, width)
         hidden = [layer for size in sizes for layer in (nn.Linear(size, width), nn.ReLU())]
         network = nn.Sequential(*hidden, nn.Linear(width, len(by_class)))
-        learned, held = (_tensors(rows, encoding, by_class) for rows in (train, watched))
+        learned, held = (_tensors(spec, rows, encoding, by_class) for rows in (train, watched))
         _fit(network, learned, held, job.cap)
 
-    def play(values: Floats) -> Outcomes:
+    def scores(values: Floats) -> Floats:
         blocks = (encoding.encode(values[at]) for at in chunks(len(values)))
         with torch.no_grad():
-            scores = torch.cat([network(torch.from_numpy(block)) for block in blocks]).numpy()
-        return buy_and_answer(spec, values, np.arange(len(spec.prices)), scores - np.log(by_class))
+            return torch.cat([network(torch.from_numpy(block)) for block in blocks]).numpy()
+
+    offsets = -np.log(by_class)
+    if spec.is_regression:
+        offsets = np.array([0, one_log_variance(problem, scores(problem.data.validation.values))])
+
+    def play(values: Floats) -> Outcomes:
+        # A number's variance is all in its offset.
+        outputs = np.pad(scores(values), ((0, 0), (0, len(offsets) - len(by_class)))) + offsets
+        return buy_and_answer(spec, values, np.arange(len(spec.prices)), outputs)
 
     yield OperatingPoint(None, detail=f"3 x {width}", player=play)
 
 
-def _tensors(rows: Rows, encoding: Encoding, by_class: Floats) -> _Tensors:
-    return (
-        torch.from_numpy(encoding.encode(rows.values)),
-        torch.tensor(rows.labels, dtype=torch.int64),
-        torch.tensor(row_weights(rows, by_class), dtype=torch.float32),
-    )
+def _tensors(spec: ProblemSpec, rows: Rows, encoding: Encoding, by_class: Floats) -> _Tensors:
+    if spec.is_regression:
+        labels = torch.tensor(spec.regression.scale.standard(rows.labels), dtype=torch.float32)
+        weights = rows.weighted(np.ones(len(rows)))
+    else:
+        labels, weights = torch.tensor(rows.labels, dtype=torch.int64), row_weights(rows, by_class)
+    inputs = torch.from_numpy(encoding.encode(rows.values))
+    return inputs, labels, torch.tensor(weights, dtype=torch.float32)
 
 
 def _loss(network: nn.Module, rows: _Tensors, index: torch.Tensor | slice) -> torch.Tensor:
     inputs, labels, weights = (tensor[index] for tensor in rows)
-    return (nn.functional.cross_entropy(network(inputs), labels, reduction="none") * weights).mean()
+    scores: torch.Tensor = network(inputs)
+    if labels.is_floating_point():
+        return ((scores[:, 0] - labels).square() * weights).mean()
+    return (nn.functional.cross_entropy(scores, labels, reduction="none") * weights).mean()
 
 
 def _fit(network: nn.Module, train: _Tensors, watched: _Tensors, cap: TimeCap) -> None:

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from cwcf_ray.agents.encoding import ColumnCode, Encoding
-from cwcf_ray.agents.trees import TreePredictor
+from cwcf_ray.agents.predictor import Predictor
 from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.boosting import Boosting
+from cwcf_ray.baselines.number_boosting import boosting_for
 from cwcf_ray.baselines.orders import Subset, by_gain, distinct, forward_selection
 from cwcf_ray.problem.problem import ProblemSpec
 
@@ -17,7 +17,7 @@ _SELECTION_SHARE = 0.2
 class SubsetModels:
     def __init__(self, job: Job) -> None:
         self._spec = spec = job.problem.spec
-        self._boosting = boosting = Boosting(job)
+        self._boosting = boosting = boosting_for(job)
         self.encoding = Encoding([ColumnCode()] * len(spec.schema.columns), spec.prices)
         self._importances = boosting.prepare()
         deadline = job.cap.used + _SELECTION_SHARE * job.cap.seconds
@@ -31,7 +31,7 @@ class SubsetModels:
         )
         job.cap.shortened += job.cap.used >= deadline
         self._notes = list(job.notes)
-        self._fitted: dict[frozenset[int], TreePredictor] = {}
+        self._fitted: dict[frozenset[int], Predictor] = {}
 
     @classmethod
     def of(cls, job: Job) -> "SubsetModels":
@@ -53,14 +53,14 @@ class SubsetModels:
 
     def fit(
         self, subsets: Sequence[Subset], needed: Collection[Subset] = ()
-    ) -> Iterator[tuple[Subset, TreePredictor]]:
+    ) -> Iterator[tuple[Subset, Predictor]]:
         """A model for as many of the `subsets` as there is time for, and for all the `needed`."""
         boosting, fitted, subsets = self._boosting, self._fitted, distinct(subsets)
         new = [subset for subset in subsets if frozenset(subset) not in fitted]
         yield from ((s, fitted[frozenset(s)]) for s in subsets if s not in new)
         for subset, seconds in boosting.cap.schedule(new, needed):
-            model = boosting.fit(boosting.columns_of(subset), seconds)
-            fitted[frozenset(subset)] = predictor = model.predictor(self.encoding)
+            predictor = boosting.predictor(boosting.columns_of(subset), seconds, self.encoding)
+            fitted[frozenset(subset)] = predictor
             yield subset, predictor
 
 

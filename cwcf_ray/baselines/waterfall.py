@@ -117,6 +117,8 @@ class Waterfall:
         if floor := spec.floor:
             options[..., floor.label] = np.inf
         answers = options.argmin(axis=-1)
+        if spec.is_regression:
+            answers = spec.target.decide(descent.beliefs)
         risks = descent.risks[np.isfinite(descent.risks)]
         # Many rows can share one risk. A threshold just above it leaves nothing to rounding.
         levels = 1.001 * np.quantile(risks if len(risks) else [0], np.linspace(0, 1, _THRESHOLDS))

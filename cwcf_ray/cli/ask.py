@@ -8,7 +8,7 @@ import typer
 from cwcf_ray.cli import policy_options as options
 from cwcf_ray.cli.table_options import with_options
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.core.text import counted, for_terminal
+from cwcf_ray.core.text import counted, for_terminal, rounded
 from cwcf_ray.storage.folder import RunFolder
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def command(
         options.say()
         hint = f"It is saved in {saved}." if saved else "--case FILE keeps the answers."
         raise CwcfError(f"The case is not finished. {hint}") from None
-    _show(case.decision())
+    _show(policy, case.decision())
 
 
 def _announce_round(case: "Case", announced: set[str]) -> None:
@@ -123,9 +123,16 @@ def _read_value(column: "Column") -> str:
         doubted = text
 
 
-def _show(decision: "Decision") -> None:
+def _show(policy: "Policy", decision: "Decision") -> None:
     options.say()
-    if decision.referred:
+    if decision.interval:
+        low, high = decision.interval
+        # Enough decimals to show three digits of the interval's width.
+        places = len(rounded(high - low or 1).partition(".")[2])
+        coverage = 100 * policy.agent.spec.regression.coverage
+        options.say(f"Decision: {decision.label:,.{places}f}")
+        options.say(f"  {coverage:g}% interval: {low:,.{places}f} to {high:,.{places}f}")
+    elif decision.referred:
         options.say(f"Decision: refer to a person. The best guess is {decision.label}.")
     else:
         options.say(f"Decision: {decision.label}")

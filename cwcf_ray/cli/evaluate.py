@@ -10,7 +10,7 @@ from cwcf_ray.cli import policy_options as options
 from cwcf_ray.cli.table_options import FILE_OPTIONS, with_options
 from cwcf_ray.core.text import counted
 from cwcf_ray.report.table import TextTable, print_table
-from cwcf_ray.report.wording import floor_kept, referral_and_waiting
+from cwcf_ray.report.wording import floor_kept, misses, poor_coverage, referral_and_waiting
 
 if TYPE_CHECKING:
     from cwcf_ray.serving.evaluation import Evaluation
@@ -59,6 +59,9 @@ def command(
     names = column_names(file, settings, schema) if where else []
     selection = options.split_pairs(list(filter(None, where or ())), "--where", names)
     result = evaluate(policy, LabelledFile(file, settings, label, weight_column, selection), limits)
+    if policy.agent.spec.is_regression:
+        coverage = policy.agent.spec.regression.coverage
+        result.warnings.extend(poor_coverage(result.scores.number, coverage, "rows"))
     if as_json:
         print(json.dumps(_as_json(policy, result), indent=1))
     else:
@@ -85,6 +88,7 @@ def _as_json(policy: "Policy", result: "Evaluation") -> dict[str, Any]:
         "pr_auc": scores.pr_auc,
         "waiting": scores.waiting and scores.waiting.model_dump(),
         "referrals": scores.referrals and scores.referrals.model_dump(),
+        "number": scores.number and scores.number.model_dump(),
         "bought": result.bought,
         "warnings": result.warnings,
     }
@@ -98,6 +102,8 @@ def _floor(policy: "Policy", result: "Evaluation") -> list[str]:
 def _show(policy: "Policy", result: "Evaluation") -> None:
     scores, validation, rows = result.scores, policy.facts.validation, []
     styles = {"accuracy": ".4f", "error": ".4f", "cost": ".5g"}
+    if scores.number:
+        del styles["accuracy"]
     for name, style in styles.items() if result.on_ordering else ():
         found = getattr(result.on_ordering, name)
         if found != getattr(scores, name):
@@ -113,6 +119,19 @@ def _show(policy: "Policy", result: "Evaluation") -> None:
     headers = ["score", "value", "95% interval", "validation"]
     print_table(Console(), TextTable(counted(result.rows, "row"), headers, rows, words=["score"]))
 
+    if scores.number:
+        options.say(misses(scores.number, policy.agent.spec.regression.coverage))
+    else:
+        _show_classes(policy, result)
+    most = sorted(result.bought.items(), key=lambda entry: -entry[1])[:_MOST_FEATURES_SHOWN]
+    options.say()
+    for line in (*referral_and_waiting(scores), *_floor(policy, result)):
+        options.say(line)
+    options.say(f"Bought most: {', '.join(f'{n} {share:.0%}' for n, share in most) or 'nothing'}")
+
+
+def _show_classes(policy: "Policy", result: "Evaluation") -> None:
+    scores = result.scores
     by_class = zip(policy.classes, scores.confusion, scores.recall, scores.precision, strict=True)
     rows = [
         [str(label), f"{sum(counts):,}", *("-" if s is None else f"{s:.3f}" for s in shares)]
@@ -120,8 +139,3 @@ def _show(policy: "Policy", result: "Evaluation") -> None:
     ]
     headers = ["class", "rows", "recall", "precision"]
     print_table(Console(), TextTable("", headers, rows, words=["class"]))
-    most = sorted(result.bought.items(), key=lambda entry: -entry[1])[:_MOST_FEATURES_SHOWN]
-    options.say()
-    for line in (*referral_and_waiting(scores), *_floor(policy, result)):
-        options.say(line)
-    options.say(f"Bought most: {', '.join(f'{n} {share:.0%}' for n, share in most) or 'nothing'}")

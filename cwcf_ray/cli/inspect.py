@@ -13,7 +13,7 @@ from cwcf_ray.core.text import joined
 from cwcf_ray.report.table import TextTable, print_table
 
 _SPLITS = {
-    "random": "at random, by class",
+    "random": "at random, by label",
     "group": "at random, with groups kept whole",
     "time": "in time order",
     "given": "as given",
@@ -53,18 +53,19 @@ def _show(facts: dict[str, Any], with_loss: bool) -> None:
     splits = ", ".join(f"{count:,} {name}" for name, count in facts["splits"].items())
     say(f"{facts['rows']:,} rows, split {_SPLITS[facts['split_by']]}: {splits}")
     classes = facts["classes"]
-    _table(
-        [facts["label"], "rows", "share"],
-        [[name, f"{count:,}", f"{count / facts['rows']:.1%}"] for name, count in classes.items()],
-    )
+    if number := facts["number"]:
+        _table([facts["label"], "in training"], [[k, f"{v:,.6g}"] for k, v in number.items()])
+    else:
+        rows = [[name, f"{n:,}", f"{n / facts['rows']:.1%}"] for name, n in classes.items()]
+        _table([facts["label"], "rows", "share"], rows)
     features = facts["features"]
     _table(["column", "kind", "missing", "cost", "training values"], list(map(_feature, features)))
     if with_loss and len(classes) <= 12:
         unit = facts["loss_unit"] or 1
-        rows = zip(classes, facts["loss"], strict=True)
+        pairs = zip(classes, facts["loss"], strict=True)
         _table(
             ["true \\ predicted", *classes],
-            [[name, *(f"{loss * unit:.4g}" for loss in losses)] for name, losses in rows],
+            [[name, *(f"{loss * unit:.4g}" for loss in losses)] for name, losses in pairs],
         )
     others = [[name, why] for name, why in facts["left_out"].items() if name != facts["label"]]
     if others:

@@ -31,7 +31,7 @@ def command(
         typer.Option(metavar="TEXT", help="With --next: marks a purchase that came back empty."),
     ] = None,
 ) -> None:
-    """Write each row's label, probabilities, cost and purchases.
+    """Write each row's label, probabilities or interval, cost and purchases.
 
     The file is streamed, so it may be larger than memory.
 

@@ -14,7 +14,7 @@ _OPTIONS = {
     "mean_budgets": option("--mean-budgets", "X,Y", "Also make policies for these mean costs."),
     "seeds": option("--seeds", "N", "How many times to train (1)."),
     "effort": option("--effort", "X", "Multiplies the length of training (1)."),
-    "model": option("--model", "FILE.py:FUNCTION", "Returns your own classifier, to learn from."),
+    "model": option("--model", "FILE.py:FUNCTION", "Returns your own model, to learn from."),
     "may_fail": option("--may-fail", "A,B", "Features that live cases may well lack.", list[str]),
     "paper__preset": option("--preset", "NAME", "For paper: cpu, miniboone, forest or cifar."),
     "baselines__methods": option(

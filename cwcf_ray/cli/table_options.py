@@ -40,6 +40,8 @@ PROBLEM_OPTIONS = {
         "--data", "FILE|NAME", "A table, a folder of Parquet files or a named set (digits)."
     ),
     "label": _column("--label", "What to predict, by name or position (1 is first, -1 last)."),
+    "task": option("--task", "classification|regression", "Predict a class, or a number."),
+    "coverage": option("--coverage", "X", "What a number's interval should cover (0.9).", float),
     "costs": option("--costs", "FILE", "Prices: feature, cost, and optionally a group."),
     "split_column": _column("--split-column", "Holds train, validation or test."),
     "validation_data": option("--validation-data", "FILE", "The validation rows."),

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
+# Labels or answers: positions among the classes or, in regression, the numbers themselves.
+Labels: TypeAlias = NDArray[Any]
 Records: TypeAlias = NDArray[np.void]
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 

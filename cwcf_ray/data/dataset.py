@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.arrays import Floats, Ints, Labels
 from cwcf_ray.data.schema import Schema
 
 PART_NAMES = ("train", "validation", "test")
@@ -17,8 +17,7 @@ SplitBy: TypeAlias = Literal["random", "group", "time", "given"]
 class Rows:
     # float32, rows x columns: a raw number or a category's code, and NaN where missing.
     values: Floats
-    # Positions in `Schema.classes`.
-    labels: Ints
+    labels: Labels
     # How much each row's mistake counts, with a training mean of 1. None counts them equally.
     weights: Floats | None = None
     # Rows with one number here (a patient, a customer) must stay on one side of any split.
@@ -43,6 +42,14 @@ class Rows:
             None if self.weights is None else self.weights[index],
             None if self.groups is None else self.groups[index],
         )
+
+
+def strata(labels: Labels) -> Ints:
+    """What splits and samples keep in proportion: the classes, or up to ten ranges of a number."""
+    if labels.dtype.kind != "f":
+        return labels
+    count = min(10, 1 + len(labels) // 40)
+    return np.searchsorted(np.quantile(labels, np.arange(1, count) / count), labels)
 
 
 def join_rows(parts: Sequence[Rows]) -> Rows:

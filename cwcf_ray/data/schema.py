@@ -57,5 +57,7 @@ class Schema(Frozen):
     columns: tuple[Column, ...]
     classes: tuple[Label, ...]
     label: str = "label"
+    # In regression there are no classes, and the label is read as this column.
+    number: Column | None = None
     # Every column of a training file that had no header, to place those of a later one.
     positions: tuple[str, ...] = ()

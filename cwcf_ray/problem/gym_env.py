@@ -35,6 +35,8 @@ class AcquisitionEnv(gymnasium.Env[Observation, np.int64]):
         feature_of_channel: Ints,
         lam: float,
     ) -> None:
+        if problem.spec.is_regression:
+            raise CwcfError("An environment's actions are classes, so it can't do regression.")
         spec, encoded = problem.spec, encode(rows.values)
         self.problem, self.lam = problem, lam
         self.features, self.classes = spec.prices.names, spec.schema.classes

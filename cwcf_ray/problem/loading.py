@@ -20,7 +20,6 @@ from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.problem.states import RoundLimits, most_within
 from cwcf_ray.problem.target_loading import make_target
-from cwcf_ray.problem.thin_classes import thin_class_warnings
 from cwcf_ray.settings.problem import ProblemSettings
 
 
@@ -62,7 +61,6 @@ def _pose(data: Dataset, settings: ProblemSettings, earlier: PriceList | None) -
         positive = class_position(settings.positive, classes, "--positive names")
     schema = _mark_unavailable(data.schema, prices, settings.unavailable)
     target = make_target(data, settings, floor, notes)
-    notes += thin_class_warnings(target, data)
     return Problem(
         replace(data, schema=schema, warnings=(*data.warnings, *notes)),
         ProblemSpec(schema, prices, target, settings.hard_budget, limits, floor, positive),
@@ -73,11 +71,12 @@ def _pose(data: Dataset, settings: ProblemSettings, earlier: PriceList | None) -
 def fingerprint(problem: Problem) -> str:
     """A hash of the rows, prices and losses. How the files were written doesn't change it."""
     spec = problem.spec
+    loss = spec.regression.coverage if spec.is_regression else spec.classification.loss.tolist()
     meaning = [
         [[c.name, c.kind, c.categories, c.missing_is_unavailable] for c in spec.schema.columns],
         spec.schema.classes,
         [[f.name, f.columns, f.cost, f.group, f.discounted_cost] for f in spec.prices.features],
-        [spec.classification.loss.tolist(), spec.hard_budget, spec.target.unit],
+        [loss, spec.hard_budget, spec.target.unit],
     ]
     digest = hashlib.sha256(json.dumps(meaning).encode())
     for at, column in enumerate(spec.schema.columns):

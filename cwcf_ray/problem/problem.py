@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.core.arrays import Bools, Floats, Labels
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Schema
 from cwcf_ray.problem.floor import RecallFloor
 from cwcf_ray.problem.objective import Amount, objective
 from cwcf_ray.problem.prices import PriceList
+from cwcf_ray.problem.regression import Regression
 from cwcf_ray.problem.states import RoundLimits, States
 from cwcf_ray.problem.target import Classification, Target
 
@@ -35,6 +36,16 @@ class ProblemSpec:
         return self.target
 
     @property
+    def regression(self) -> Regression:
+        """The target, for code that can work only with a number."""
+        assert isinstance(self.target, Regression)
+        return self.target
+
+    @property
+    def is_regression(self) -> bool:
+        return isinstance(self.target, Regression)
+
+    @property
     def counts_rounds(self) -> bool:
         """Whether the user has shown that waiting matters."""
         return self.limits is not None or self.prices.has_latencies
@@ -52,7 +63,9 @@ class ProblemSpec:
         unavailable = self.unavailable(values)
         return States.start(self.prices, unavailable, self.hard_budget, limits=self.limits)
 
-    def answers(self, predictions: Ints, probabilities: Floats, threshold: float | None) -> Ints:
+    def answers(
+        self, predictions: Labels, probabilities: Floats, threshold: float | None
+    ) -> Labels:
         """Under a floor, its class is the answer just where its probability reaches `threshold`."""
         if self.floor is None or threshold is None:
             return predictions
@@ -60,7 +73,7 @@ class ProblemSpec:
         risks[:, label] = np.where(probabilities[:, label] >= threshold, -np.inf, np.inf)
         return self.target.best(risks)
 
-    def losses(self, rows: Rows, answers: Ints, referred: Bools | None = None) -> Floats:
+    def losses(self, rows: Rows, answers: Labels, referred: Bools | None = None) -> Floats:
         """What results count. Training prices the misses that a floor limits, and this doesn't."""
         if referred is not None:
             answers = np.where(referred, self.target.outputs, answers)

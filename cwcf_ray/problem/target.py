@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Bools, Floats, Ints, softmax
+from cwcf_ray.core.arrays import Bools, Floats, Ints, Labels, softmax
 from cwcf_ray.data.dataset import Rows
 
 
@@ -34,9 +34,11 @@ class Target(ABC):
     # What a loss of 1 costs in the prices' unit, if mistakes and prices share one.
     unit: float | None
     referral: Referral | None = None
+    # The smallest type that holds an answer.
+    answer_type: type = np.int16
 
     @abstractmethod
-    def losses(self, rows: Rows, answers: Ints) -> Floats:
+    def losses(self, rows: Rows, answers: Labels) -> Floats:
         """Each row's weighted loss. Their mean is the error."""
 
     @abstractmethod
@@ -55,7 +57,17 @@ class Target(ABC):
     def assess(self, outputs: Floats) -> Assessment:
         """For a predictor that learned from rows drawn by `sampling_weights`."""
 
-    def decide(self, beliefs: Floats) -> Ints:
+    @abstractmethod
+    def fall_in_loss(self, before: Floats, after: Floats, taught: Floats, share: float) -> Floats:
+        """From one set of outputs to the next, by the later belief and a `share` of `taught`."""
+
+    def belief(self, outputs: Floats) -> Floats:
+        return softmax(outputs)
+
+    def answers(self, assessment: Assessment) -> Labels:
+        return self.best(assessment.risks)
+
+    def decide(self, beliefs: Floats) -> Labels:
         return self.best(self.risks(beliefs))
 
     def best(self, risks: Floats) -> Ints:
@@ -63,7 +75,7 @@ class Target(ABC):
         answers: Ints = (risks[..., :-1] if self.referral else risks).argmin(axis=-1)
         return answers
 
-    def accuracy(self, rows: Rows, answers: Ints) -> float:
+    def accuracy(self, rows: Rows, answers: Labels) -> float:
         return float(np.mean(answers == rows.labels))
 
 
@@ -112,7 +124,13 @@ class Classification(Target):
         return self.class_weights[rows.labels]
 
     def assess(self, outputs: Floats) -> Assessment:
-        belief = softmax(outputs)
+        belief = self.belief(outputs)
         entropy = -(belief * np.log(belief + 1e-12)).sum(axis=-1)
         risks, price_weight = belief.dot(self.balanced_loss), belief.dot(self.inverse_weights)
         return Assessment(belief, risks, entropy, price_weight)
+
+    def fall_in_loss(self, before: Floats, after: Floats, taught: Floats, share: float) -> Floats:
+        old, new = (self.assess(outputs).risks for outputs in (before, after))
+        losses, each = new + share * (taught @ self.balanced_loss - new), np.arange(len(new))
+        fall: Floats = losses[each, old.argmin(axis=1)] - losses[each, new.argmin(axis=1)]
+        return fall

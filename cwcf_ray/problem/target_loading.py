@@ -1,15 +1,51 @@
-"""From the settings about mistakes, referral and a floor, to the target that they describe."""
+"""From the settings about the task, mistakes, referral and a floor, to their target."""
+
+import math
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.core.text import rounded
+from cwcf_ray.core.text import counted, rounded
 from cwcf_ray.data.dataset import Dataset
+from cwcf_ray.data.prepare.labels import TRY_REGRESSION
 from cwcf_ray.problem.floor import RecallFloor
 from cwcf_ray.problem.mistakes_file import cost_of_mistakes
-from cwcf_ray.problem.target import Classification, Referral
+from cwcf_ray.problem.regression import Regression, Scale
+from cwcf_ray.problem.target import Classification, Referral, Target
+from cwcf_ray.problem.thin_classes import thin_class_warnings
 from cwcf_ray.settings.problem import ProblemSettings
+
+# A numeric label with more values than this is seldom meant as classes.
+_MANY_NUMBERS = 15
 
 
 def make_target(
+    data: Dataset, settings: ProblemSettings, floor: RecallFloor | None, notes: list[str]
+) -> Target:
+    if settings.is_regression:
+        return _regression(data, settings, notes)
+    classes = data.schema.classes
+    are_numbers = not any(isinstance(label, str) for label in classes)
+    if settings.task is None and are_numbers and len(classes) > _MANY_NUMBERS:
+        notes.append(
+            f"The label {data.schema.label!r} has {len(classes):,} different numbers, and each is "
+            f"taken as a class, so a near miss counts as any other mistake. {TRY_REGRESSION}"
+        )
+    target = _classification(data, settings, floor, notes)
+    notes += thin_class_warnings(target, data)
+    return target
+
+
+def _regression(data: Dataset, settings: ProblemSettings, notes: list[str]) -> Regression:
+    scale, coverage = Scale.of(data.train), settings.coverage
+    if len(data.validation) < (needed := math.ceil(2 / (1 - coverage) - 1 - 1e-9)):
+        notes.append(
+            f"With only {counted(len(data.validation), 'validation row')}, intervals may cover "
+            f"less than {100 * coverage:g}% of new rows. That takes {needed:,} of them."
+        )
+    unit = scale.deviation**2 * data.weight_unit
+    return Regression(scale, coverage, unit if settings.same_unit else None)
+
+
+def _classification(
     data: Dataset, settings: ProblemSettings, floor: RecallFloor | None, notes: list[str]
 ) -> Classification:
     costs = cost_of_mistakes(settings, data, notes)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cwcf_ray.core.text import joined, rounded
-from cwcf_ray.report.wording import percent
+from cwcf_ray.report.wording import constant_answer, percent, poor_coverage
 from cwcf_ray.results.records import PointResult, ProblemFacts
 
 # Warn when more than this share of purchases find nothing.
@@ -34,7 +34,7 @@ OF_AN_ESTIMATOR = Terms(
 
 
 def cautions(problem: ProblemFacts, result: PointResult, terms: Terms) -> list[str]:
-    checks = _unordered_values, _read_gaps, _neglected_classes, _no_gain, _missing
+    checks = _unordered_values, _read_gaps, _neglected_classes, _no_gain, _missing, _uncovered
     return [line for check in checks for line in check(problem, result, terms)]
 
 
@@ -94,7 +94,7 @@ def _no_gain(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterat
     if own.cost.value and own.error.value >= blind > 0 and not result.test.never_predicted:
         yield (
             f"The {terms.policy} pays for features, yet on validation rows it does no better than "
-            f"always answering “{problem.classes[problem.constant_answer]}”. Either they say "
+            f"always answering {constant_answer(problem)}. Either they say "
             f"little of the label, or training was too short: raise {terms.effort}."
         )
 
@@ -108,3 +108,7 @@ def _missing(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterat
             f"missing, most often “{problem.features[worst.feature].name}”. If a blank means "
             f"that nobody ordered it, live data will differ: see {terms.unavailable}."
         )
+
+
+def _uncovered(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterator[str]:
+    return poor_coverage(result.test.number, problem.coverage, terms.rows)

@@ -7,7 +7,8 @@ from cwcf_ray.core.text import counted, rounded
 from cwcf_ray.problem.floor import RecallFloor
 from cwcf_ray.results.frontier import NOTHING, Point
 from cwcf_ray.results.intervals import Estimate
-from cwcf_ray.results.scores import Scores
+from cwcf_ray.results.records import ProblemFacts
+from cwcf_ray.results.scores import NumberScores, Scores
 
 _RIVAL_NAMES = {
     "subset": "the fixed subset",
@@ -39,7 +40,8 @@ def percent(share: float | None) -> str:
 
 def percent_range(estimate: Estimate) -> str:
     places = max(_percent_places(estimate.low), _percent_places(estimate.high))
-    return f"{100 * estimate.low:.{places}f}–{estimate.high:.{places}%}"
+    between = " to " if estimate.low < 0 else "–"
+    return f"{100 * estimate.low:.{places}f}{between}{estimate.high:.{places}%}"
 
 
 def _percent_places(share: float) -> int:
@@ -57,6 +59,32 @@ def signed(value: float) -> str:
 
 def signed_range(estimate: Estimate, scale: float = 1.0) -> str:
     return f"{signed(estimate.low * scale)} to {signed(estimate.high * scale)}"
+
+
+def accuracy_name(problem: ProblemFacts) -> str:
+    return "Variance explained" if problem.is_regression else "Accuracy"
+
+
+def constant_answer(problem: ProblemFacts) -> str:
+    answer = problem.constant_answer
+    return rounded(answer, 4) if problem.is_regression else f"“{problem.classes[int(answer)]}”"
+
+
+def misses(scores: NumberScores, coverage: float) -> str:
+    return (
+        f"Its root mean squared error is {rounded(scores.root_mean_squared_error)}. Its "
+        f"{100 * coverage:g}% intervals are {rounded(scores.interval_width)} wide on average, and "
+        f"cover {percent(scores.coverage.value)} of the rows."
+    )
+
+
+def poor_coverage(scores: NumberScores | None, coverage: float | None, rows: str) -> Iterator[str]:
+    """Calibration has a doubt of its own, so a small shortfall says nothing however sure it is."""
+    if scores and coverage and scores.coverage.high < coverage - (1 - coverage) / 4:
+        yield (
+            f"The {100 * coverage:g}% intervals cover only {percent(scores.coverage.value)} of "
+            f"the {rows}. They hold only for rows like those that calibrated them."
+        )
 
 
 def floor_kept(floor: RecallFloor, classes: Sequence[object], scores: Scores) -> str:

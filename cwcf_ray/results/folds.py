@@ -10,8 +10,6 @@ from cwcf_ray.results.frontier import is_recipe
 from cwcf_ray.results.intervals import Estimate, fold_interval
 from cwcf_ray.settings.base import Frozen
 
-_HIGHEST = {"accuracy": 1, "error": 1, "cost": math.inf, "objective": math.inf}
-
 
 class FoldScore(Frozen):
     """How the point that a fold's validation rows chose did on its held-out rows."""
@@ -31,6 +29,7 @@ class FoldResult(Frozen):
     folds: int
     index: int
     recipe_version: int = 1
+    is_regression: bool = False
     scores: tuple[FoldScore, ...]
 
 
@@ -58,6 +57,10 @@ def combine_folds(results: Sequence[FoldResult]) -> list[CrossValidated]:
 
 def _combine(results: Sequence[FoldResult]) -> list[CrossValidated]:
     size, version = results[0].folds, results[0].recipe_version
+    # A squared error has no upper limit.
+    worst = math.inf if results[0].is_regression else 1
+    ranges = dict.fromkeys(("cost", "objective"), (0.0, math.inf))
+    ranges |= {"accuracy": (1 - worst, 1), "error": (0, worst)}
     found: defaultdict[tuple[str, Goal | None], dict[int, FoldScore]] = defaultdict(dict)
     for result in results:
         for score in result.scores:
@@ -72,8 +75,8 @@ def _combine(results: Sequence[FoldResult]) -> list[CrossValidated]:
         rivals |= {i: s.rival_objective for i, s in scores.items() if s.rival_objective is not None}
         gaps = [scores[i].objective - rivals[i] for i in scores if i in rivals]
         means = {
-            name: _clipped(fold_interval([getattr(s, name) for s in scores.values()], size), top)
-            for name, top in _HIGHEST.items()
+            name: _clipped(fold_interval([getattr(s, name) for s in scores.values()], size), *ends)
+            for name, ends in ranges.items()
         }
         difference = fold_interval(gaps, size) if len(gaps) > 1 else None
         combined.append(
@@ -82,5 +85,7 @@ def _combine(results: Sequence[FoldResult]) -> list[CrossValidated]:
     return combined
 
 
-def _clipped(estimate: Estimate, top: float) -> Estimate:
-    return Estimate(value=estimate.value, low=max(0, estimate.low), high=min(top, estimate.high))
+def _clipped(estimate: Estimate, bottom: float, top: float) -> Estimate:
+    return Estimate(
+        value=estimate.value, low=max(bottom, estimate.low), high=min(top, estimate.high)
+    )

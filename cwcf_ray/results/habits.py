@@ -27,7 +27,8 @@ class FeatureUse(Frozen):
 class Branch(Frozen):
     """A decision, with the share of all rows that reach it."""
 
-    # A feature to buy, or else a class to answer. With neither, it stands for rarer decisions.
+    # A feature to buy, or else a class to answer, which is 0 for any number.
+    # With neither, it stands for rarer decisions.
     feature: int | None = None
     answer: int | None = None
     share: float
@@ -81,7 +82,9 @@ def _branches(
 ) -> tuple[Branch, ...]:
     """The decisions of `rows`, which have all made the same `step` purchases."""
     size = len(spec.prices)
-    actions = size + outcomes.predictions[rows]
+    actions = size + (
+        np.zeros(len(rows), int) if spec.is_regression else outcomes.predictions[rows]
+    )
     if step < outcomes.purchases.shape[1]:
         purchases = outcomes.purchases[rows, step]
         actions = np.where(purchases == STOP, actions, purchases)

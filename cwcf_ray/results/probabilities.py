@@ -47,7 +47,7 @@ class OwnProbabilities:
     def __init__(self, problem: Problem) -> None:
         self._spec, data = problem.spec, problem.data
         self._samples = []
-        if data.train.weights is not None and np.ptp(data.train.weights):
+        if data.schema.classes and data.train.weights is not None and np.ptp(data.train.weights):
             classes = self._spec.target.outputs
             self._samples = [_Sample.of(rows, classes) for rows in (data.train, data.validation)]
 

@@ -74,9 +74,15 @@ class ProblemFacts(Frozen):
     warnings: tuple[str, ...]
     # The features whose gaps look chosen. See `chosen_gaps`.
     chosen_gaps: tuple[int, ...] = ()
+    # In regression, which has no classes: what the intervals should cover.
+    coverage: float | None = None
     # The best constant answer, and how it does.
-    constant_answer: int
+    constant_answer: int | float
     nothing: PointResult
+
+    @property
+    def is_regression(self) -> bool:
+        return not self.classes
 
 
 class TrialResult(Frozen):

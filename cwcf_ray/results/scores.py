@@ -1,5 +1,7 @@
 """How well a policy did on some rows."""
 
+from typing import Any
+
 import numpy as np
 
 from cwcf_ray.agents.rollout import Outcomes
@@ -7,6 +9,7 @@ from cwcf_ray.core.arrays import Bools, Floats
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.problem.regression import Regression
 from cwcf_ray.results.intervals import Estimate, mean_interval, share_interval
 from cwcf_ray.settings.base import Frozen
 
@@ -25,21 +28,33 @@ class Referrals(Frozen):
     error_on_rest: Estimate | None
 
 
+class NumberScores(Frozen):
+    """Of a regression, in the label's unit. The two errors follow the row weights."""
+
+    root_mean_squared_error: float
+    mean_absolute_error: float
+    # The share of rows whose interval holds their label, and the intervals' mean width.
+    coverage: Estimate
+    interval_width: float
+
+
 class Scores(Frozen):
     # Accuracy and cost count every row once. Error follows the loss matrix and row weights.
+    # In regression, accuracy is the share of the variance that is explained: 1 - error.
     accuracy: Estimate
     error: Estimate
     cost: Estimate
     largest_cost: float
     purchases: float
-    classes: int
+    classes: int = 0
     # The confusion matrix's cells that aren't empty: true class, predicted class and rows.
-    cells: tuple[tuple[int, int, int], ...]
+    cells: tuple[tuple[int, int, int], ...] = ()
     # Average precision for the `positive` class.
     pr_auc: float | None = None
     waiting: Waiting | None = None
     # A referred row counts in the error at a referral's cost, and elsewhere by its best guess.
     referrals: Referrals | None = None
+    number: NumberScores | None = None
 
     @property
     def confusion(self) -> list[list[int]]:
@@ -75,30 +90,60 @@ def score_rows(
     spec: ProblemSpec, rows: Rows, outcomes: Outcomes, positive: int | None = None
 ) -> Scores:
     """Score `outcomes`. PR-AUC is for the `positive` class: by default, see `positive_class`."""
-    classes = spec.target.outputs
-    codes = rows.labels.astype(np.int64) * classes + outcomes.predictions
-    codes, counts = np.unique(codes, return_counts=True)
-    pr_auc, losses = None, outcomes.losses(spec, rows)
-    if (positive := positive_class(spec, rows) if positive is None else positive) is not None:
-        pr_auc = _average_precision(rows.labels == positive, outcomes.probabilities[:, positive])
-    cost = mean_interval(outcomes.costs, rows.groups)
+    losses, cost = outcomes.losses(spec, rows), mean_interval(outcomes.costs, rows.groups)
+    if spec.is_regression:
+        own = _of_a_number(spec.regression, rows, outcomes, losses)
+    else:
+        own = _of_classes(spec, rows, outcomes, losses, positive)
     return Scores(
-        accuracy=share_interval((outcomes.predictions == rows.labels) * 1.0, rows.groups),
-        error=share_interval(losses, rows.groups),
-        cost=cost.model_copy(update={"low": max(0.0, cost.low)}),
+        cost=_not_negative(cost),
         largest_cost=float(outcomes.costs.max()),
         purchases=float((outcomes.purchases != STOP).sum() / len(rows)),
-        classes=classes,
-        cells=tuple(map(tuple, np.column_stack([*divmod(codes, classes), counts]).tolist())),
-        pr_auc=pr_auc,
         waiting=_waiting(spec, outcomes),
         referrals=_referrals(rows, losses, outcomes.referred),
+        **own,
     )
+
+
+def _of_classes(
+    spec: ProblemSpec, rows: Rows, outcomes: Outcomes, losses: Floats, positive: int | None
+) -> dict[str, Any]:
+    classes, pr_auc = spec.target.outputs, None
+    codes = rows.labels.astype(np.int64) * classes + outcomes.predictions
+    codes, counts = np.unique(codes, return_counts=True)
+    if (positive := positive_class(spec, rows) if positive is None else positive) is not None:
+        pr_auc = _average_precision(rows.labels == positive, outcomes.probabilities[:, positive])
+    return {
+        "accuracy": share_interval((outcomes.predictions == rows.labels) * 1.0, rows.groups),
+        "error": share_interval(losses, rows.groups),
+        "classes": classes,
+        "cells": tuple(map(tuple, np.column_stack([*divmod(codes, classes), counts]).tolist())),
+        "pr_auc": pr_auc,
+    }
+
+
+def _of_a_number(
+    target: Regression, rows: Rows, outcomes: Outcomes, losses: Floats
+) -> dict[str, Any]:
+    error = _not_negative(mean_interval(losses, rows.groups))
+    low, high = target.intervals(outcomes.probabilities).T
+    number = NumberScores(
+        root_mean_squared_error=target.scale.deviation * error.value**0.5,
+        mean_absolute_error=rows.weighted(np.abs(outcomes.predictions - rows.labels)).mean(),
+        coverage=share_interval(((low <= rows.labels) & (rows.labels <= high)) * 1.0, rows.groups),
+        interval_width=(high - low).mean(),
+    )
+    explained = Estimate(value=1 - error.value, low=1 - error.high, high=1 - error.low)
+    return {"accuracy": explained, "error": error, "number": number}
+
+
+def _not_negative(estimate: Estimate) -> Estimate:
+    return estimate.model_copy(update={"low": max(0.0, estimate.low)})
 
 
 def positive_class(spec: ProblemSpec, rows: Rows) -> int | None:
     """The one that was named, or else the rarer of two: the second when they tie."""
-    if spec.positive is not None or spec.target.outputs != 2:
+    if spec.positive is not None or len(spec.schema.classes) != 2:
         return spec.positive
     return int(2 * np.count_nonzero(rows.labels) <= len(rows))
 

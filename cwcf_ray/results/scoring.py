@@ -55,12 +55,10 @@ class Scorer:
     def describe_problem(self) -> ProblemFacts:
         data, spec = self._problem.data, self._problem.spec
         prices = spec.prices
-        prior, loss = self._problem.prior(), spec.classification.loss
-        floor = spec.floor
-        answer = floor.label if floor else int(spec.target.decide(prior))
+        prior, floor = self._problem.prior(), spec.floor
+        answer = floor.label if floor else spec.target.decide(prior).item()
         nothing = OperatingPoint(None, player=partial(_buy_nothing, spec, answer, prior))
         unweighted = all(rows.weights is None for rows in (data.train, *self._splits.values()))
-        plain, referral = 1 - np.eye(len(loss)), spec.target.referral
         return ProblemFacts(
             name=data.name,
             label=data.schema.label,
@@ -69,7 +67,7 @@ class Scorer:
             rows=(len(data.train), len(data.validation), len(data.test)),
             largest_price=prices.largest,
             full_cost=prices.total(np.flatnonzero(~prices.gone).tolist()),
-            plain_loss=unweighted and np.array_equal(loss, plain) and not (floor or referral),
+            plain_loss=unweighted and _mistakes_are_equal(spec),
             loss_unit=spec.target.unit,
             hard_budget=spec.hard_budget,
             limits=spec.limits,
@@ -77,6 +75,7 @@ class Scorer:
             positive=self._positive,
             warnings=data.warnings,
             chosen_gaps=chosen_gaps(self._problem),
+            coverage=spec.regression.coverage if spec.is_regression else None,
             constant_answer=answer,
             nothing=self.score(nothing, "nothing")[0],
         )
@@ -100,7 +99,13 @@ class Scorer:
         )
 
 
-def _buy_nothing(spec: ProblemSpec, answer: int, prior: Floats, values: Floats) -> Outcomes:
+def _mistakes_are_equal(spec: ProblemSpec) -> bool:
+    if spec.is_regression or spec.floor or spec.target.referral:
+        return False
+    return np.array_equal(spec.classification.loss, 1 - np.eye(spec.target.outputs))
+
+
+def _buy_nothing(spec: ProblemSpec, answer: float, prior: Floats, values: Floats) -> Outcomes:
     count, referred = len(values), None
     if spec.target.referral:
         referred = np.full(count, spec.target.risks(prior).argmin() == len(prior))

@@ -9,7 +9,7 @@ import numpy as np
 from cwcf_ray.agents.one_row import OneRow
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.serving.answers import UNAVAILABLE, FeatureReader, FetchError, Readers
-from cwcf_ray.serving.decision import Decision, flags_of, is_odd
+from cwcf_ray.serving.decision import Decision, answer_of, flags_of, is_odd
 from cwcf_ray.serving.guarded import Guarded
 from cwcf_ray.serving.open_round import OpenRound, take_round
 from cwcf_ray.serving.saved_case import How, SavedCase, Step, from_saved, to_saved
@@ -76,7 +76,7 @@ class Case(Guarded):
 
     def decision(self) -> Decision:
         """The answer from what is known so far. It is final once `next_feature` is None."""
-        classes, readers = self._row.agent.spec.schema.classes, self._readers.all
+        readers = self._readers.all
         with self._lock:
             self._round.choice()
             row = self._row
@@ -84,11 +84,14 @@ class Case(Guarded):
             last = np.array([prediction]), belief[None], row.encoded, row.states.known
             (prediction,), (probabilities,), referred = row.agent.conclude(*last)
             return Decision(
-                classes[prediction],
-                dict(zip(classes, probabilities.astype(np.float32).tolist(), strict=True)),
-                [readers[index].name for index, (how, _) in self._steps.items() if how == "bought"],
-                float(self._states.spent[0]),
-                flags_of(
+                **answer_of(row.agent.spec, prediction, probabilities.astype(np.float32)),
+                bought=[
+                    readers[index].name
+                    for index, (how, _) in self._steps.items()
+                    if how == "bought"
+                ],
+                cost=float(self._states.spent[0]),
+                flags=flags_of(
                     column
                     for index, (_, values) in self._steps.items()
                     for column, value in zip(readers[index].columns, values, strict=False)

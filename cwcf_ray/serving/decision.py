@@ -31,6 +31,18 @@ class Decision:
     # The rounds of purchases, and what they take if the prices have latencies.
     rounds: int = field(default=0, compare=False)
     latency: float | None = field(default=None, compare=False)
+    # In regression, the label is the number, there are no probabilities, and this is its interval.
+    interval: tuple[float, float] | None = None
+
+
+def answer_of(spec: ProblemSpec, prediction: Any, belief: Floats) -> dict[str, Any]:
+    """The fields of a `Decision` that say what the label is."""
+    if spec.is_regression:
+        interval = tuple(spec.regression.intervals(belief).tolist())
+        return {"label": float(prediction), "probabilities": {}, "interval": interval}
+    classes = spec.schema.classes
+    probabilities = dict(zip(classes, belief.tolist(), strict=True))
+    return {"label": classes[prediction], "probabilities": probabilities}
 
 
 def is_odd(column: Column, values: Any) -> Any:
@@ -55,16 +67,25 @@ class Decisions(Sequence[Decision]):
     ) -> None:
         """`known` and `fetched_free` are rows x features, and `values` is rows x columns."""
         self.classes = spec.schema.classes
-        one_type = len(set(map(type, self.classes))) == 1
-        classes = np.array(self.classes, None if one_type else object)
-        self.labels: NDArray[Any] = classes[outcomes.predictions]
-        self.probabilities = outcomes.probabilities
+        self.labels: NDArray[Any] = outcomes.predictions
+        self.probabilities = outcomes.probabilities[:, : len(self.classes)]
+        if self.classes:
+            one_type = len(set(map(type, self.classes))) == 1
+            self.labels = np.array(self.classes, None if one_type else object)[self.labels]
         self.costs = outcomes.costs
         self.spec, self.outcomes, self._fetched_free = spec, outcomes, fetched_free
         self.known = known
         self._odd = known[:, spec.prices.feature_of_column]
         for position in np.flatnonzero(self._odd.any(axis=0)):
             self._odd[:, position] &= is_odd(spec.schema.columns[position], values[:, position])
+
+    @property
+    def intervals(self) -> Floats | None:
+        """In regression: each row's low end and high end."""
+        spec = self.spec
+        return (
+            spec.regression.intervals(self.outcomes.probabilities) if spec.is_regression else None
+        )
 
     @property
     def referred(self) -> Bools:
@@ -105,11 +126,12 @@ class Decisions(Sequence[Decision]):
             return [self[row] for row in range(len(self))[index]]
         row = range(len(self))[index]
         return Decision(
-            self.classes[self.outcomes.predictions[row]],
-            dict(zip(self.classes, self.probabilities[row].tolist(), strict=True)),
-            self._bought(slice(row, row + 1))[0],
-            float(self.costs[row]),
-            self._flags(row),
+            **answer_of(
+                self.spec, self.outcomes.predictions[row], self.outcomes.probabilities[row]
+            ),
+            bought=self._bought(slice(row, row + 1))[0],
+            cost=float(self.costs[row]),
+            flags=self._flags(row),
             referred=self.outcomes.referred is not None and bool(self.referred[row]),
             rounds=0 if self.rounds is None else int(self.rounds[row]),
             latency=None if self.latencies is None else float(self.latencies[row]),

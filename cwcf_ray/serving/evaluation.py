@@ -11,6 +11,7 @@ from cwcf_ray.core.arrays import Floats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.data.prepare.labels import is_labelled
 from cwcf_ray.data.prepare.new_rows import read_batches
 from cwcf_ray.results.gaps import can_read_gaps, is_clearly_worse, play_on_ordering
 from cwcf_ray.results.scores import Scores, score_rows
@@ -54,7 +55,7 @@ def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
     warnings: list[str] = []
     for rows, notes in _read(policy, file, limits):
         warnings += notes
-        labelled = rows.take(np.flatnonzero(rows.labels >= 0))
+        labelled = rows.take(np.flatnonzero(is_labelled(rows.labels)))
         unlabelled += len(rows) - len(labelled)
         played = play_table(policy, labelled.values, limits)
         watch.add(labelled.values)

@@ -23,13 +23,15 @@ _SEPARATOR = "; "
 
 
 def decision_columns(decisions: Decisions, undecided: Any = None) -> dict[str, Any]:
-    """The label and the probabilities are left empty on `undecided` rows."""
+    """The label, and its probabilities or interval, are left empty on `undecided` rows."""
     labels = decisions.labels
     labels = labels.astype(str) if labels.dtype == object else labels
     flags = (
         _SEPARATOR.join(f"{column}: {flag}" for column, flag in row.items())
         for row in decisions.flags
     )
+    intervals = decisions.intervals
+    ends = {} if intervals is None else {"low": intervals[:, 0], "high": intervals[:, 1]}
     # These come last, and only for the problems that have them.
     later = {}
     if decisions.spec.target.referral:
@@ -44,6 +46,7 @@ def decision_columns(decisions: Decisions, undecided: Any = None) -> dict[str, A
             f"probability_{label}": pa.array(column, mask=undecided)
             for label, column in zip(decisions.classes, decisions.probabilities.T, strict=True)
         },
+        **{name: pa.array(end, mask=undecided) for name, end in ends.items()},
         "cost": _tidy(decisions.costs),
         "bought": pa.array(map(_SEPARATOR.join, decisions.bought), pa.string()),
         "flags": pa.array(flags, pa.string()),

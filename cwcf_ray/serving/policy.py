@@ -172,5 +172,6 @@ class Policy:
         made_for = {"λ": facts.lam, "mean budget": facts.mean_budget, "seed": facts.seed}
         parts = [facts.method, *(f"{k} {v:g}" for k, v in made_for.items() if v is not None)]
         if scores := facts.validation:
-            parts.append(f"validation accuracy {scores.accuracy:.3f} at cost {scores.cost:.4g}")
+            name = "accuracy" if self.classes else "error"
+            parts.append(f"validation {name} {getattr(scores, name):.3f} at cost {scores.cost:.4g}")
         return f"{self.source} ({', '.join(parts)})"

@@ -20,6 +20,8 @@ from cwcf_ray.settings.base import Frozen
 # The settings that may hold a path.
 PATH_FIELDS = ("data", "source", "validation_data", "test_data", "costs", "mistakes")
 
+_FOR_CLASSES = ("class_weights", "mistakes", "min_recall", "positive", "refer_cost", "merge_labels")
+_USUAL_COVERAGE = 0.9
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -108,6 +110,8 @@ class TableSettings(FileSettings):
 
     # A name, or a position: 1 is the first column, and -1 the last. By default, "label".
     label: Text | None = None
+    # By default the label's values are classes, with a warning if they look like a number.
+    task: Literal["classification", "regression"] | None = None
     # Whether labels that differ only in case or punctuation are one class.
     merge_labels: bool = False
 
@@ -132,6 +136,10 @@ class TableSettings(FileSettings):
     stray_text: Literal["refuse", "missing", "bound"] = "refuse"
     # For `datetime.strptime`.
     date_format: str | None = None
+
+    @property
+    def is_regression(self) -> bool:
+        return self.task == "regression"
 
     @model_validator(mode="after")
     def _splits_agree(self) -> Self:
@@ -162,6 +170,18 @@ class ProblemSettings(TableSettings):
     positive: Text | None = None
     # What it costs to hand a case to a person, in the unit of mistakes.
     refer_cost: PositiveFloat | None = None
+
+    # In regression: the share of new rows whose label their interval should hold.
+    coverage: Chance = _USUAL_COVERAGE
+
+    @model_validator(mode="after")
+    def _task_agrees(self) -> Self:
+        flags = [f"--{name.replace('_', '-')}" for name in _FOR_CLASSES if getattr(self, name)]
+        if self.is_regression and flags:
+            raise ValueError(f"--task regression can't be combined with {' or '.join(flags)}")
+        if self.coverage != _USUAL_COVERAGE and not self.is_regression:
+            raise ValueError("--coverage goes with --task regression")
+        return self
 
     @model_validator(mode="after")
     def _losses_agree(self) -> Self:

@@ -66,7 +66,13 @@ def run_fold(
         trials += [run_baseline(scratch, name, name, job) for name in names]
         scores = _chosen_scores(scratch, collect_points(trials))
     version = training.recipe.version
-    result = FoldResult(folds=settings.folds, index=index, recipe_version=version, scores=scores)
+    result = FoldResult(
+        folds=settings.folds,
+        index=index,
+        recipe_version=version,
+        is_regression=problem.spec.is_regression,
+        scores=scores,
+    )
     write_record(folder, key, result)
 
 

@@ -89,6 +89,7 @@ def _load(settings: SweepSettings, data: Any, labels: Any) -> tuple[SweepSetting
     settings.variants()
     settings.check_search()
     settings.check_size(len(settings.lambdas) or 1)
+    settings.check_baselines()
     restore_home()
     problem = load_problem(settings, data=data, labels=labels)
     settings.check_size(len(settings.lambdas or problem.default_lambdas(fine=False)))
@@ -168,11 +169,12 @@ def _restart_outdated(
 
 
 def _introduce(console: Console, problem: Problem) -> None:
-    data = problem.data
+    data, classes = problem.data, problem.data.schema.classes
+    label = f"{len(classes)} classes" if classes else "a number to predict"
     say(
         console,
         f"{data.name}: {counted(len(problem.spec.prices), 'feature')}, "
-        f"{len(data.schema.classes)} classes; {len(data.train):,} training, "
+        f"{label}; {len(data.train):,} training, "
         f"{len(data.validation):,} validation and {len(data.test):,} test rows.",
     )
     for warning in data.warnings:

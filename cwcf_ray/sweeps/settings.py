@@ -7,6 +7,7 @@ from typing import Any
 
 from cwcf_ray.baselines.baseline import BASELINES
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.settings.baselines import BASELINE_NAMES
 from cwcf_ray.settings.sweep import GridSettings, leaves
 from cwcf_ray.training.recipe import Recipe
 from cwcf_ray.training.registry import MethodSettings
@@ -50,6 +51,15 @@ class SweepSettings(MethodSettings, GridSettings):
             raise CwcfError(
                 f"These settings need {count:,} trials or more, and the limit is {_MOST_TRIALS:,}. "
                 "Ask for fewer seeds, varied values, samples, λ or folds."
+            )
+
+    def check_baselines(self) -> None:
+        """Asking for all of them asks for those that can."""
+        names = self.baselines.methods
+        unable = [name for name in names if not BASELINES[name].does_regression]
+        if self.is_regression and unable and names != BASELINE_NAMES:
+            raise CwcfError(
+                f"--task regression can't be combined with the baseline {' or '.join(unable)}."
             )
 
     def check_search(self) -> None:

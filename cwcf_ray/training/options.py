@@ -50,7 +50,10 @@ def checked_options(
         unheeded = [
             n for n, value in posed.items() if value is not None and n not in recipe.options
         ]
-        if flags := " or ".join(f"--{name.replace('_', '-')}" for name in unheeded):
+        named = [f"--{name.replace('_', '-')}" for name in unheeded]
+        if problem.spec.is_regression and "regression" not in recipe.options:
+            named.insert(0, "--task regression")
+        if flags := " or ".join(named):
             raise CwcfError(f"The {recipe.name} recipe can't use {flags}. The fast one can.")
     features = features_that_may_fail(problem.spec, may_fail)
     if model is None:

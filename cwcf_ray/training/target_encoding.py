@@ -1,5 +1,6 @@
-"""Columns of many categories as numbers: how each category shifts the odds of each class."""
+"""Columns of many categories as numbers: how each category shifts the label."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +10,19 @@ from cwcf_ray.core.arrays import Floats, Ints, category_rows
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.prepare.splits import fold_numbers
 from cwcf_ray.data.schema import UNSEEN, Schema
+from cwcf_ray.problem.regression import Scale
 
 # With more categories than this, most have too few rows for a model to learn them one by one.
 MANY_CATEGORIES = 20
 _FOLDS = 5
+_SMOOTHING_ROWS = 10.0
 
 
 class CategoryScores(NamedTuple):
-    """Log-odds over the base rate: one for each class, or just the second of two classes."""
+    """Log-odds over the base rate: one for each class, or just the second of two classes.
+
+    In regression, the one score is the category's mean label, as a standard score.
+    """
 
     # A row for each category's code, then one for a missing value and one for an unseen one.
     table: Floats
@@ -34,25 +40,38 @@ def encode_categories(schema: Schema, rows: Rows, seed: int) -> dict[int, Catego
     if not many:
         return {}
     folds, classes = fold_numbers(rows, _FOLDS, seed), len(schema.classes)
-    is_class = np.eye(classes)[rows.labels][:, int(classes == 2) :]
+    table: Callable[[Ints, Floats, int], Floats] = _log_odds if classes else _means
+    truths: Floats
+    if classes:
+        truths = np.eye(classes)[rows.labels][:, int(classes == 2) :]
+    else:
+        truths = Scale.of(rows).standard(rows.labels)[:, None]
     scores = {}
     for at, count in many.items():
         codes = category_rows(rows.values[:, at])
-        cross_fitted = np.zeros(is_class.shape, np.float32)
+        cross_fitted = np.zeros(truths.shape, np.float32)
         for held in (folds == fold for fold in np.unique(folds) if folds.any()):
-            cross_fitted[held] = _table(codes[~held], is_class[~held], count)[codes[held]]
-        scores[at] = CategoryScores(_table(codes, is_class, count), cross_fitted)
+            cross_fitted[held] = table(codes[~held], truths[~held], count)[codes[held]]
+        scores[at] = CategoryScores(table(codes, truths, count), cross_fitted)
     return scores
 
 
-def _table(codes: Ints, is_class: Floats, count: int) -> Floats:
-    every = category_rows(np.array([*range(count), np.nan, UNSEEN]))[:, None]
-    table = np.zeros((len(every), is_class.shape[1]), np.float32)
+def _log_odds(codes: Ints, is_class: Floats, count: int) -> Floats:
+    table = np.zeros((count + 2, is_class.shape[1]), np.float32)
     for at, share in enumerate(is_class.mean(axis=0)):
         if 0 < share < 1:
             # The base rate counts as enough rows to hold one of the rarer outcome, and at least 10.
-            smooth = max(10.0, 1 / min(share, 1 - share))
-            encoder = TargetEncoder(target_type="continuous", smooth=smooth)
-            shares = encoder.fit(codes[:, None], is_class[:, at]).transform(every)[:, 0]
+            smooth = max(_SMOOTHING_ROWS, 1 / min(share, 1 - share))
+            shares = _smoothed_means(codes, is_class[:, at], count, smooth)[:, 0]
             table[:, at] = np.log(shares / (1 - shares) * (1 - share) / share)
     return table
+
+
+def _means(codes: Ints, scores: Floats, count: int) -> Floats:
+    return _smoothed_means(codes, scores[:, 0], count, _SMOOTHING_ROWS).astype(np.float32)
+
+
+def _smoothed_means(codes: Ints, amounts: Floats, count: int, smooth: float) -> Floats:
+    every = category_rows(np.array([*range(count), np.nan, UNSEEN]))[:, None]
+    encoder = TargetEncoder(target_type="continuous", smooth=smooth)
+    return np.asarray(encoder.fit(codes[:, None], amounts).transform(every))

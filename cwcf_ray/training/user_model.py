@@ -9,17 +9,17 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, clone, is_regressor
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.errors import CwcfError, described
 from cwcf_ray.core.user_code import call
-from cwcf_ray.data.dataset import Rows
+from cwcf_ray.data.dataset import Rows, strata
 from cwcf_ray.data.schema import Schema
 
-# From values to each class's probability.
+# From values to each class's probability or, in regression, to the number.
 Predict: TypeAlias = Callable[[Floats], Floats]
 
 _ANSWERS = ("predict_proba", "decision_function", "predict")
@@ -44,8 +44,11 @@ class UserModel:
 
     def _fit(self, rows: Rows, seed: int) -> Predict:
         model, count = _seeded(clone(self.estimator, safe=False), seed), len(self.schema.classes)
-        classes = list(self.schema.classes if self.takes_labels else range(count))
         shown = self._frame if self.takes_frames else _plain_numbers(self.schema, rows.values)
+        if not count:
+            model.fit(shown(rows.values), rows.labels, **_weighing(model, rows))
+            return lambda values: _numbers(model, shown(values))
+        classes = list(self.schema.classes if self.takes_labels else range(count))
         model.fit(shown(rows.values), np.array(classes)[rows.labels], **_weighing(model, rows))
         # It knows only the classes that its rows had.
         seen = getattr(model, "classes_", np.unique(np.array(classes)[rows.labels]))
@@ -79,8 +82,11 @@ def rehearsed(estimator: Any, schema: Schema, rows: Rows) -> UserModel:
             f"The model must have the methods fit and predict, and this "
             f"{type(estimator).__name__} does not."
         )
-    if isinstance(estimator, BaseEstimator) and is_regressor(estimator):
-        raise CwcfError(f"The model must be a classifier, not a {type(estimator).__name__}.")
+    kind, is_other = (
+        ("classifier", is_regressor) if schema.classes else ("regressor", is_classifier)
+    )
+    if isinstance(estimator, BaseEstimator) and is_other(estimator):
+        raise CwcfError(f"The model must be a {kind}, not a {type(estimator).__name__}.")
     few, failures = rows.take(_rehearsal_rows(rows)), []
     for form in itertools.product((True, False), repeat=2):
         model = UserModel(estimator, schema, *form)
@@ -99,7 +105,8 @@ def rehearsed(estimator: Any, schema: Schema, rows: Rows) -> UserModel:
 def _rehearsal_rows(rows: Rows) -> Ints:
     """Some of every class, and a gap from every column that has one."""
     order = np.random.default_rng(0).permutation(len(rows))
-    of_each = [order[rows.labels[order] == label][:20] for label in np.unique(rows.labels)]
+    labels = strata(rows.labels)
+    of_each = [order[labels[order] == label][:20] for label in np.unique(labels)]
     gaps = [np.isnan(column).argmax() for column in rows.values.T]
     return np.unique(np.concatenate([order[:_REHEARSAL_ROWS], *of_each, gaps]))
 
@@ -143,6 +150,13 @@ def _weighing(model: Any, rows: Rows) -> dict[str, Floats]:
     if rows.weights is None or not has_fit_parameter(model, "sample_weight"):
         return {}
     return {f"{prefix}sample_weight": rows.weights}
+
+
+def _numbers(model: Any, shown: Any) -> Floats:
+    numbers = np.asarray(model.predict(shown), np.float64).reshape(len(shown))
+    if not np.isfinite(numbers).all():
+        raise ValueError("it predicted something that is not a finite number")
+    return numbers
 
 
 def _beliefs(model: Any, shown: Any, classes: Any) -> Floats:

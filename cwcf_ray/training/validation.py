@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
-from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.arrays import Floats, Ints, Labels
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.objective import validation_report
 from cwcf_ray.problem.problem import Problem, ProblemSpec
@@ -19,7 +19,7 @@ def validation_sample(problem: Problem, most: int) -> Rows:
 
 
 def validation_metrics(
-    spec: ProblemSpec, rows: Rows, lam: float, predictions: Ints, costs: Floats, purchases: Ints
+    spec: ProblemSpec, rows: Rows, lam: float, predictions: Labels, costs: Floats, purchases: Ints
 ) -> Metrics:
     return validation_report(
         lam,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.arrays import Floats, Ints, Labels
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted
 from cwcf_ray.data.cells.spellings import match_name
@@ -17,7 +17,14 @@ from cwcf_ray.data.dataset import PART_NAMES, Dataset, Rows, SplitBy
 from cwcf_ray.data.io.reading import read_table
 from cwcf_ray.data.prepare import checks, partition
 from cwcf_ray.data.prepare.features import missing_codes, read_features
-from cwcf_ray.data.prepare.labels import BLANK, given_labels, likely_label, read_labels
+from cwcf_ray.data.prepare.labels import (
+    given_labels,
+    is_labelled,
+    label_array,
+    likely_label,
+    read_labels,
+    read_numbers,
+)
 from cwcf_ray.data.prepare.new_rows import conform, read_weights, with_names
 from cwcf_ray.data.prepare.partition import TEST, TRAIN, VALIDATION
 from cwcf_ray.data.schema import Column, Label, Schema
@@ -57,7 +64,8 @@ def _load(settings: TableSettings, given: Given, guess_label: bool) -> Dataset:
         if str(error).startswith("There is no file") and not PurePath(source).suffix:
             raise CwcfError(f"{error} The named sets are {', '.join(NAMES)}.") from None
         raise
-    if guess_label and settings.label is None and not match_name("label", table.names):
+    guess_label &= settings.label is None and not settings.is_regression
+    if guess_label and not match_name("label", table.names):
         settings = settings.model_copy(update={"label": likely_label(table)})
     name = PurePath(source).name.split(".")[0] if isinstance(source, str | PurePath) else ""
     return replace(_build(table, settings, given, advise=True), name=name or "table")
@@ -72,12 +80,11 @@ def _build(main: Table, settings: TableSettings, given: Given, advise: bool) -> 
     notes: list[str] = []
     tables = _tables(main, settings, given)
     roles = _find_roles(main, settings, needs_label=given.labels is None)
-    classes, labels = _labels(list(tables.values()), roles.get("label"), settings, given, notes)
-    if BLANK in labels:
+    meaning, labels = _labels(list(tables.values()), roles.get("label"), settings, given, notes)
+    if not (labelled := is_labelled(labels)).all():
         ends = np.cumsum([len(table) for table in tables.values()])[:-1]
-        kept = dict(zip(tables, np.split(labels != BLANK, ends), strict=True))
+        kept = dict(zip(tables, np.split(labelled, ends), strict=True))
         tables = {part: table.take(np.flatnonzero(kept[part])) for part, table in tables.items()}
-    labelled = labels != BLANK
     labels, main, every = labels[labelled], tables[TRAIN], list(tables.values())
 
     parts = np.repeat(list(tables), [len(table) for table in every])
@@ -103,7 +110,8 @@ def _build(main: Table, settings: TableSettings, given: Given, advise: bool) -> 
     columns, by_column = read_features(main, index[TRAIN], settings, left_out)
     schema = Schema(
         columns=tuple(columns),
-        classes=classes,
+        classes=() if isinstance(meaning, Column) else meaning,
+        number=meaning if isinstance(meaning, Column) else None,
         label=roles.get("label", settings.label or "label"),
         positions=() if main.origin.has_header else tuple(main.names),
     )
@@ -165,13 +173,21 @@ def _find_roles(table: Table, settings: TableSettings, needs_label: bool) -> dic
 
 def _labels(
     tables: list[Table], name: str | None, settings: TableSettings, given: Given, notes: list[str]
-) -> tuple[tuple[Label, ...], Ints]:
+) -> tuple[tuple[Label, ...] | Column, Labels]:
+    """The classes, or in regression the label's column, and each row's label."""
+    every = np.ones(len(tables[0]), bool)
+    if name is None and settings.is_regression:
+        cells = pa.table({"y": _beside(label_array(given.labels), every, "labels")})
+        return read_numbers([read_table(cells)], Column(name="y"), notes)
     if name is None:
         classes, labels = given_labels(given.labels)
-        return classes, _beside(labels, np.ones(len(tables[0]), bool), "labels")
+        return classes, _beside(labels, every, "labels")
     codes = missing_codes(tables[0], settings)[1].get(name, ())
+    column = Column(name=name, missing_codes=tuple(codes))
+    if settings.is_regression:
+        return read_numbers(tables, column, notes)
     cells = [table.column(table.find(name, "label column")) for table in tables]
-    return read_labels(cells, Column(name=name, missing_codes=tuple(codes)), settings, notes)
+    return read_labels(cells, column, settings, notes)
 
 
 def _beside(values: Any, kept: Any, what: str) -> Any:
@@ -198,10 +214,11 @@ def _split_index(parts: Ints, labels: Ints, settings: TableSettings, split_by: s
         # An estimator must fit whatever it is given, even one row of each class.
         index[VALIDATION] = index[TRAIN]
     if not len(index[VALIDATION]) or (settings.test_share and not len(index[TEST])):
-        unit = {"group": "groups", "time": "distinct times"}.get(split_by, "rows of each class")
+        usual = "rows" if settings.is_regression else "rows of each class"
+        unit = {"group": "groups", "time": "distinct times"}.get(split_by, usual)
         raise CwcfError(f"There are too few {unit} to split into training, validation and test.")
     if len(np.unique(labels[index[TRAIN]])) < 2:
-        raise CwcfError("The split leaves only one class in the training rows.")
+        raise CwcfError("The split leaves only one class or label value in the training rows.")
     return index
 
 

@@ -3,12 +3,13 @@
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.text import listed
-from cwcf_ray.data.dataset import Dataset, Rows
+from cwcf_ray.data.dataset import Dataset, Rows, strata
 from cwcf_ray.data.prepare.features import DATE
 from cwcf_ray.data.prepare.labels import near_duplicates, with_counts
 from cwcf_ray.data.schema import Column
@@ -22,9 +23,9 @@ _DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datetime|timestamp)($|[\W_]))|[a-z]
 
 
 def warnings(data: Dataset) -> list[str]:
-    sample = _balanced_sample(data.train)
+    sample = _balanced_sample(replace(data.train, labels=strata(data.train.labels)))
     return [
-        *_small_classes(data),
+        *(_small_classes(data) if data.schema.classes else ()),
         *_dates(data),
         *_useless_columns(data, sample),
         *_sentinels(data),
@@ -167,12 +168,12 @@ def _telling_blanks(data: Dataset, sample: Rows) -> Iterator[str]:
         telling = telling[np.argsort(-chi_squared[telling], kind="stable")]
         names = [data.schema.columns[at].name for at in gappy[telling]]
         shares = rates[:, telling[0]]
-        most, least = (
-            data.schema.classes[classes[at]] for at in (shares.argmax(), shares.argmin())
-        )
+        kinds = [f"class {label!r}" for label in data.schema.classes]
+        ends = classes[[shares.argmax(), shares.argmin()]]
+        most, least = [kinds[at] for at in ends] if kinds else ("one range of it", "another")
         yield (
             f"Being missing predicts the label in {listed(names)}: {names[0]!r} is blank in "
-            f"{shares.max():.0%} of class {most!r} and {shares.min():.0%} of class {least!r}. "
+            f"{shares.max():.0%} of {most} and {shares.min():.0%} of {least}. "
             "If a blank means that nobody ordered the test, live data won't repeat this, and "
             "the results flatter."
         )

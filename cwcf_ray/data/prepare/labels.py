@@ -1,4 +1,4 @@
-"""The label column as classes."""
+"""The label column, as classes or as numbers."""
 
 import re
 from collections import defaultdict
@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from cwcf_ray.core.arrays import Ints
+from cwcf_ray.core.arrays import Ints, Labels
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted, joined, listed
-from cwcf_ray.data.cells.conversion import distinct_texts
-from cwcf_ray.data.cells.kinds import real_values
+from cwcf_ray.data.cells.conversion import convert_column, distinct_texts
+from cwcf_ray.data.cells.kinds import read_numeric, real_values
 from cwcf_ray.data.cells.spellings import any_number, as_text, match_name, split_names
 from cwcf_ray.data.cells.table import Table
 from cwcf_ray.data.cells.values import keeping_nulls
@@ -21,6 +21,7 @@ from cwcf_ray.data.schema import BOOLEAN, MOST_CLASSES, Column, Label
 from cwcf_ray.settings.problem import TableSettings
 
 BLANK = -1
+TRY_REGRESSION = "To predict it as a number, pass --task regression, or use CostlyFeatureRegressor."
 
 
 def read_labels(
@@ -90,6 +91,19 @@ def label_array(labels: Any) -> Any:
     )
 
 
+def read_numbers(tables: list[Table], column: Column, notes: list[str]) -> tuple[Column, Labels]:
+    """The column with the rules that read it, and each row's number, or NaN."""
+    column, first = read_numeric(tables[0], column, " Regression needs a numeric label.")
+    rest = (convert_column(t, t.find(column.name, "label column"), column) for t in tables[1:])
+    if blanks := int(np.isnan(numbers := np.concatenate([first, *rest])).sum()):
+        notes.append(f"Left out {counted(blanks, 'row')} with a blank label.")
+    return column.model_copy(update={"low": float(np.nan_to_num(numbers).min())}), numbers
+
+
+def is_labelled(labels: Labels) -> Any:
+    return ~np.isnan(labels) if labels.dtype.kind == "f" else labels != BLANK
+
+
 def likely_label(table: Table) -> str | None:
     """The last column with only a few distinct values."""
     for name in reversed(table.names):
@@ -140,5 +154,5 @@ def _check_count(classes: Sequence[Label], name: str, rows: int) -> None:
         raise CwcfError(
             f"The label {name!r} has {len(classes):,} distinct values in {rows:,} rows, so it "
             f"looks like a measurement or an identifier. The limit is {MOST_CLASSES:,} classes, "
-            "with two rows each on average."
+            f"with two rows each on average. {TRY_REGRESSION}"
         )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.arrays import Floats, Labels
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted, listed
 from cwcf_ray.data.cells.conversion import convert_column, distinct_texts
@@ -29,8 +29,8 @@ class NewRows:
     values: Floats
     # Columns passed through, as their original text.
     kept: dict[str, pa.Array]
-    # Positions in `Schema.classes`, and -1 where the label is blank.
-    labels: Ints | None
+    # Some may be blank: see `is_labelled`.
+    labels: Labels | None
     weights: Floats | None
     # What the user should hear, and no earlier batch said.
     warnings: tuple[str, ...]
@@ -177,8 +177,10 @@ def _original_text(table: Table, name: str) -> pa.Array:
         return pa.array([None if c is None else str(c) for c in cells.to_pylist()], pa.string())
 
 
-def _labels(table: Table, wanted: str, schema: Schema) -> Ints:
+def _labels(table: Table, wanted: str, schema: Schema) -> Labels:
     name = table.find(wanted, "label column", by_position=True)
+    if schema.number:
+        return convert_column(table, name, schema.number)
     codes, texts = distinct_texts(table.column(name), apart=True)
     loose = [loose_label(str(label)) for label in schema.classes]
     positions = []

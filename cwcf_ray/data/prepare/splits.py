@@ -9,7 +9,7 @@ import numpy as np
 
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.dataset import Rows
+from cwcf_ray.data.dataset import Rows, strata
 
 
 def at_random(labels: Ints, groups: Ints | None, shares: Sequence[float], seed: int) -> Ints:
@@ -66,12 +66,12 @@ def _units(rows: int, groups: Ints | None) -> Ints:
 
 def _strata(labels: Ints, units: Ints, seed: int) -> Iterator[Ints]:
     """The shuffled units of each class. A group counts for the rarest class among its rows."""
-    rarity = np.argsort(np.argsort(np.bincount(labels), kind="stable"))
-    strata = np.full(units.max() + 1, len(rarity))
-    np.minimum.at(strata, units, rarity[labels])
-    order = np.random.default_rng(seed).permutation(len(strata))
-    order = order[np.argsort(strata[order].astype(np.int16), kind="stable")]
-    yield from np.split(order, np.flatnonzero(np.diff(strata[order])) + 1)
+    rarity = np.argsort(np.argsort(np.bincount(labels := strata(labels)), kind="stable"))
+    rarest = np.full(units.max() + 1, len(rarity))
+    np.minimum.at(rarest, units, rarity[labels])
+    order = np.random.default_rng(seed).permutation(len(rarest))
+    order = order[np.argsort(rarest[order].astype(np.int16), kind="stable")]
+    yield from np.split(order, np.flatnonzero(np.diff(rarest[order])) + 1)
 
 
 def _cut(sizes: Ints, shares: Sequence[float]) -> Ints:

@@ -55,6 +55,8 @@ class TableTeacher(Teacher):
             raise CwcfError(
                 "A policy with a floor on recall, referral or a limit on rounds can't be a teacher."
             )
+        if agent.spec.is_regression:
+            raise CwcfError("A gate's actions are classes, so a regression policy can't teach one.")
         if not isinstance(agent, QAgent | FastAgent):
             raise CwcfError(
                 "That policy is not of the paper or fast recipe, so it can't be a teacher. In a "

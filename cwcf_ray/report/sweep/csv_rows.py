@@ -41,10 +41,22 @@ def frontier_rows(findings: Findings) -> list[Row]:
             "sample": point.sample,
             "stopped_at": point.trial.stopped_at if point.is_adaptive else None,
             **_terms(point),
+            **_of_a_number(point),
             **_on_ordering(point),
         }
         for point in points
     ]
+
+
+def _of_a_number(point: Point) -> Row:
+    if (scores := point.result.test.number) is None:
+        return {}
+    return {
+        "test_rmse": scores.root_mean_squared_error,
+        "test_mae": scores.mean_absolute_error,
+        "test_coverage": scores.coverage.value,
+        "test_interval_width": scores.interval_width,
+    }
 
 
 def _terms(point: Point) -> Row:

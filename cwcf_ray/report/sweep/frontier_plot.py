@@ -128,5 +128,7 @@ def quality(point: Point) -> Estimate:
 def label_quality(axes: Axes, problem: ProblemFacts) -> None:
     if problem.plain_loss:
         label_percent(axes, "Test accuracy")
+    elif problem.is_regression:
+        axes.set_ylabel("Squared test error over the variance")
     else:
         axes.set_ylabel("Weighted test error (lower is better)")

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from cwcf_ray.core.text import counted, joined, rounded
 from cwcf_ray.report.cautions import relies_on_unordered_values
 from cwcf_ray.report.wording import (
+    constant_answer,
     floor_kept,
     made_for,
     method_name,
+    misses,
     percent,
     percent_range,
     referral_and_waiting,
@@ -48,6 +50,8 @@ def headline(findings: Findings) -> list[str]:
     lines = [_sentences(findings, point, with_interval=point is best) for point in points]
     floor, scores = findings.problem.floor, best.scores("on_ordering")
     terms = [floor_kept(floor, findings.problem.classes, scores)] if floor else []
+    if scores.number and findings.problem.coverage:
+        terms.append(misses(scores.number, findings.problem.coverage))
     lines[0] = " ".join([lines[0], *terms, *referral_and_waiting(scores)])
     if folds:
         count = counted(findings.problem.rows[2], "test row")
@@ -114,7 +118,7 @@ def _subject(findings: Findings, point: Point) -> str:
     if point.method == NOTHING:
         if (referrals := point.result.test.referrals) and referrals.share.value:
             return "Buying nothing, and referring every case,"
-        return f"Buying nothing, and always answering “{problem.classes[problem.constant_answer]}”,"
+        return f"Buying nothing, and always answering {constant_answer(problem)},"
     if point.method == "subset":
         return f"The best fixed subset, of {point.result.detail},"
     if point.method == "waterfall":
@@ -135,7 +139,9 @@ def _results(
     def result(scores: Scores | CrossValidated, interval: str = "", when: str = "") -> str:
         error, cost = scores.error.value, scores.cost.value
         text = f"gets {percent(scores.accuracy.value)} accuracy{interval}"
-        if not problem.plain_loss and problem.loss_unit is None:
+        if problem.is_regression:
+            text = f"explains {percent(scores.accuracy.value)} of the variance{interval}"
+        elif not problem.plain_loss and problem.loss_unit is None:
             text += f" and a weighted error of {rounded(error)}"
         if pays:
             text += f" at a mean cost of {rounded(cost)}"

@@ -12,6 +12,7 @@ from cwcf_ray.core.text import for_terminal
 from cwcf_ray.problem.objective import metric_name
 from cwcf_ray.report.plots import COLOURS, label_percent, panels, plain_ticks
 from cwcf_ray.report.sweep.frontier_plot import faintness, label_quality, quality
+from cwcf_ray.report.wording import accuracy_name
 from cwcf_ray.results.choice import Goal
 from cwcf_ray.results.comparison import Comparison
 from cwcf_ray.results.findings import Findings
@@ -46,7 +47,7 @@ def against_lambda(findings: Findings) -> Figure | None:
         axes.set_xticks(_spaced(ticks, 6))
         axes.set_xlabel("λ")
         plain_ticks(axes)
-    label_percent(left, "Test accuracy")
+    label_percent(left, f"Test {accuracy_name(findings.problem).lower()}")
     right.set_ylabel("Mean cost")
     return figure
 
@@ -69,7 +70,7 @@ def training_against_test(findings: Findings) -> Figure | None:
         ):
             axes.axhline(accuracy, color=colour, linestyle=":", label=f"Network, {rows} rows")
     axes.set_xlabel("Mean cost")
-    label_percent(axes, "Accuracy")
+    label_percent(axes, accuracy_name(findings.problem))
     figure.legend(loc="outside right center")
     return figure
 
@@ -108,7 +109,7 @@ def learning_curves(findings: Findings) -> Figure | None:
         return None
     reward.set_ylabel("Mean reward (−J)")
     length.set_ylabel("Features bought")
-    label_percent(accuracy, "Accuracy")
+    label_percent(accuracy, accuracy_name(findings.problem))
     figure.legend(*reward.get_legend_handles_labels(), loc="outside lower center", ncols=5)
     return figure
 

@@ -7,6 +7,7 @@ from cwcf_ray.baselines.baseline import BASELINES, RIVAL_COLUMNS
 from cwcf_ray.core.text import counted, rounded
 from cwcf_ray.report.table import TextTable
 from cwcf_ray.report.wording import (
+    accuracy_name,
     method_name,
     number_range,
     percent,
@@ -48,9 +49,11 @@ def adaptive_table(findings: Findings) -> TextTable:
             {
                 "λ": _marked(comparison, point is findings.recommendation.point),
                 "Settings": point.variant,
-                "Accuracy": percent(test.accuracy.value),
+                accuracy_name(findings.problem): percent(test.accuracy.value),
                 "95% interval": percent_range(test.accuracy),
-                "Error": "" if findings.problem.plain_loss else rounded(test.error.value),
+                "Error": ""
+                if findings.problem.plain_loss or test.number
+                else rounded(test.error.value),
                 "Cost": rounded(test.cost.value),
                 "Cost's interval": number_range(test.cost),
                 "J": _objective(point, lam),
@@ -64,6 +67,11 @@ def adaptive_table(findings: Findings) -> TextTable:
         "Test rows, for the policies that validation rows chose.",
         f"J = error + λ · cost{'' if largest == 1 else f' / {largest:g}'}; lower is better.",
     ]
+    if coverage := findings.problem.coverage:
+        notes.append(
+            "Error is the share of the variance that is not explained. Covered is the share of "
+            f"labels within their {100 * coverage:g}% interval."
+        )
     if any(c.goal.mean_budget is not None for c in findings.comparisons):
         notes.append("Under a mean budget (≤), J is the error.")
     if any(row["Seeds' J"] for row in rows):
@@ -74,10 +82,12 @@ def adaptive_table(findings: Findings) -> TextTable:
 
 
 def _terms(problem: ProblemFacts, test: Scores) -> dict[str, str]:
-    """A floor's recall, referrals and waiting, each blank unless the problem has it."""
+    """A number's misses, a floor's recall, referrals and waiting. Most problems have none."""
     floor, referrals, waiting = problem.floor, test.referrals, test.waiting
     rest, latency = referrals and referrals.error_on_rest, waiting and waiting.largest_latency
     return {
+        "RMSE": rounded(test.number.root_mean_squared_error) if test.number else "",
+        "Covered": percent(test.number.coverage.value) if test.number else "",
         "Recall": percent(test.recall[floor.label]) if floor else "",
         "Referred": percent(referrals.share.value) if referrals else "",
         "Rest's error": rounded(rest.value) if rest else "",
@@ -157,7 +167,7 @@ def outside_table(findings: Findings) -> TextTable:
                 "λ": f"{lam:g}",
                 "Method": point.method,
                 "Seed": str(point.trial.seed),
-                "Accuracy": percent(test.accuracy.value),
+                accuracy_name(findings.problem): percent(test.accuracy.value),
                 "95% interval": percent_range(test.accuracy),
                 "Cost": rounded(test.cost.value),
                 "J": _objective(point, lam),
@@ -197,7 +207,7 @@ def references_table(findings: Findings) -> TextTable:
             accuracy = [percent(test.accuracy.value), percent_range(test.accuracy)]
             rows.append([method_name(method) + detail, *accuracy, *error, rounded(test.cost.value)])
     error = [] if findings.problem.plain_loss else ["Error"]
-    headers = ["Method", "Accuracy", "95% interval", *error, "Cost"]
+    headers = ["Method", accuracy_name(findings.problem), "95% interval", *error, "Cost"]
     return TextTable("Baselines at their most accurate", headers, rows)
 
 
@@ -228,6 +238,19 @@ def classes_table(problem: ProblemFacts, point: Point) -> TextTable:
     )
 
 
+def number_table(point: Point) -> TextTable:
+    """It has no rows unless the label is a number."""
+    scores, rows = point.result.test.number, []
+    if scores:
+        rows = [
+            ["Root mean squared error", rounded(scores.root_mean_squared_error)],
+            ["Mean absolute error", rounded(scores.mean_absolute_error)],
+            ["Mean width of an interval", rounded(scores.interval_width)],
+            ["Labels within their interval", percent(scores.coverage.value)],
+        ]
+    return TextTable("Its misses on test rows", ["Score", "Value"], rows)
+
+
 def shown_classes(point: Point) -> list[int]:
     """All the classes or, of many, those with the most mistakes."""
     mistakes = [sum(row) - row[k] for k, row in enumerate(point.result.test.confusion)]
@@ -249,7 +272,7 @@ def cross_validation_table(findings: Findings) -> TextTable:
         {
             "λ": _short(entry.goal) if entry.goal else entry.method,
             "Settings": f"version={entry.recipe_version}" if mixed else "",
-            "Accuracy": percent(entry.accuracy.value),
+            accuracy_name(findings.problem): percent(entry.accuracy.value),
             "95% interval": percent_range(entry.accuracy),
             "Cost": rounded(entry.cost.value),
             "J": objective(entry.method, entry),

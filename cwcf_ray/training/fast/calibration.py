@@ -6,6 +6,7 @@ import numpy as np
 
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import join_rows
+from cwcf_ray.problem.regression import Regression
 from cwcf_ray.problem.thin_classes import few_and_heavy
 from cwcf_ray.training.fast.curve import HeldOut, trace
 from cwcf_ray.training.validation import fit_probabilities, fit_temperature
@@ -28,8 +29,11 @@ class Calibration:
         self._curve = trace(parts, self.stop_lambdas)
         settings = range(len(self.stop_lambdas))
         self._errors = np.array([self._objectives(at, 0).mean() for at in settings])
+        spec = self._agent.spec
         # Where the luck of a few rows would decide, each point keeps its own λ or its whole budget.
-        self._can_judge = not few_and_heavy(self._agent.spec.classification, self._rows).any()
+        self._can_judge = (
+            spec.is_regression or not few_and_heavy(spec.classification, self._rows).any()
+        )
 
     def for_lambdas(self, lambdas: Sequence[float]) -> list[int]:
         """Each stops by another λ than its own only if J falls by over one standard error."""
@@ -67,6 +71,9 @@ class Calibration:
 
     def probabilities(self, settings: Sequence[int]) -> list[tuple[float, Floats | float]]:
         """The temperature and the bias for each."""
+        if isinstance(target := self._agent.spec.target, Regression):
+            ends = trace(self._parts, self.stop_lambdas[list(settings)], logits=True).logits
+            return [target.fit_stretch_and_shift(target.belief(e), self._rows.labels) for e in ends]
         sizes, random = np.bincount(self._rows.labels), np.random.default_rng(0)
         # This sample keeps a rare class whole.
         chances = _PROBABILITY_ROWS / len(sizes) / np.maximum(sizes, 1)

@@ -1,4 +1,4 @@
-"""What is the class? An ensemble of networks on masked values, trained by cross-entropy."""
+"""What is the label? An ensemble of networks on masked values."""
 
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from cwcf_ray.agents.perceptron import Layers
 from cwcf_ray.agents.predictor import NetworkPredictor, Predictor
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.training.device_table import DeviceTable
+from cwcf_ray.training.fast.beliefs import beliefs_for
 from cwcf_ray.training.fast.columns import best_cuts
 from cwcf_ray.training.fast.plan import FastPlan
 from cwcf_ray.training.fast.pool import Pool
@@ -33,8 +34,7 @@ def noise_grades(importances: Floats) -> Floats:
 
 class ClassifierBatch(NamedTuple):
     inputs: Tensor
-    # Members x classes x rows: what each log-probability adds to the loss.
-    weights: Tensor
+    wanted: Tensor
     target_rate: Tensor
 
 
@@ -55,7 +55,7 @@ class Classifier:
         self._noise = table.floats(plan.noise * grades[owners])
         self._frequencies = table.floats(plan.frequencies)[:, None]
 
-        self.targets = table.floats(pool.targets)
+        self.beliefs = beliefs_for(plan, table, table.floats(pool.targets))
         self._chances = torch.tensor(np.cumsum(pool.chances), device=device)
         self._learns_from = table.floats(pool.folds[:, None] != np.arange(plan.members))
         self._training_rows = pool.played.stop
@@ -108,17 +108,17 @@ class Classifier:
         rows = torch.where(draws[1] < plan.own_rows, played, fresh)
         learners = self._learns_from[rows].clamp(min=float(refitting))
         shares = learners / learners.sum(dim=(1, 2), keepdim=True).clamp(min=1)
-        weights = -table.weights[rows, None] * shares
+        weights = table.weights[rows, None] * shares
         updates = range(first, first + len(rows))
         return ClassifierBatch(
             self.inputs(rows, table.unpack(known), random),
-            weights.mT[:, :, None] * self.targets[rows].mT[:, None],
+            self.beliefs.wanted(rows, weights.mT),
             sent([max(plan.target_rate, 3 / (update + 3)) for update in updates], table.device),
         )
 
     def learn(self, batch: ClassifierBatch, rates: Rates) -> Tensor:
         logits = self.online(batch.inputs.expand(self._plan.members, -1, -1))
-        loss: Tensor = (batch.weights * logits.mT.log_softmax(dim=1)).sum()
+        loss = self.beliefs.loss(logits, batch.wanted)
         self.optimiser.step(torch.autograd.grad(loss, self.optimiser.parameters), rates)
         self._follow(batch.target_rate)
         return loss.detach()

@@ -8,7 +8,7 @@ import numpy as np
 from cwcf_ray.agents.fast_agent import ActionValues, FastAgent
 from cwcf_ray.agents.rollout import chunks
 from cwcf_ray.agents.round_agent import RoundPlanner, best_offers, round_of
-from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.arrays import Floats, Ints, Labels
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.episodes import STOP, Episodes
 from cwcf_ray.problem.states import States
@@ -33,7 +33,7 @@ class Curve(NamedTuple):
     """Stopping λ x rows."""
 
     # The answer after the last class is a referral.
-    predictions: Ints
+    predictions: Labels
     costs: Floats
     purchases: Ints
     # Stopping λ x rows x classes, or x 0 unless they were asked for.
@@ -68,7 +68,7 @@ class _Ends:
         self._start = States.start(spec.prices, unavailable, spec.hard_budget, limits=limits)
         shape = len(stop_lambdas), count
         self._curve = Curve(
-            predictions=np.zeros(shape, np.int16),
+            predictions=np.zeros(shape, spec.target.answer_type),
             costs=np.zeros(shape, np.float32),
             purchases=np.zeros(shape, np.int16),
             logits=np.zeros((*shape, spec.target.outputs * logits), np.float32),
@@ -127,6 +127,7 @@ class _Ends:
             curve.leanings[at] = self._agent.probabilities(found.logits)[
                 state, spec.floor.label, None
             ]
-        curve.predictions[at], curve.costs[at] = risks.argmin(axis=1)[state], states.spent[state]
+        answers = found.predictions if spec.is_regression else risks.argmin(axis=1)
+        curve.predictions[at], curve.costs[at] = answers[state], states.spent[state]
         curve.purchases[at] = states.bought.sum(axis=1)[state]
         curve.logits[at] = found.logits[state, : curve.logits.shape[2]]

@@ -13,7 +13,7 @@ from cwcf_ray.training.fast.teachers import TEACHERS, Blend, CrossFitted, fit_bl
 from cwcf_ray.training.user_model import UserModel
 
 # Rows x channels x √classes that a built-in teacher learns from. It bounds their time to seconds.
-_MOST_WORK = 750_000
+MOST_WORK = 750_000
 _MADE_FOR_EACH_ROW = 40
 _MOST_MADE_ROWS = 40_000
 _MOST_MADE_CELLS = 10_000_000
@@ -23,7 +23,7 @@ _LIKENESS = 0.8
 
 @dataclass(frozen=True)
 class MadeRows:
-    """Rows that lie between the training rows, as the user's model classifies them."""
+    """Rows that lie between the training rows, with what the user's model says of them."""
 
     rows: Rows
     folds: Ints
@@ -38,7 +38,7 @@ class Lessons:
         self._train = train = whole.data.train
         self._classes = classes = whole.spec.target.outputs
         rows = replace(train, values=encoded[: len(train)])
-        most = max(1000, int(_MOST_WORK / encoded.shape[1] / math.sqrt(classes - 1)))
+        most = max(1000, int(MOST_WORK / encoded.shape[1] / math.sqrt(classes - 1)))
         self._opinions = [
             CrossFitted(
                 teacher, rows, folds[: len(train)], classes, share * most, seed
@@ -77,20 +77,12 @@ class Lessons:
     def make_rows(self) -> MadeRows:
         """The model that was heard knows more than its beliefs at the few real rows can show."""
         train, random = self._train, np.random.default_rng(self._seed)
-        folds, columns = self._folds[: len(train)], train.values.shape[1]
-        count = min(_MADE_FOR_EACH_ROW * len(train), _MOST_MADE_ROWS, _MOST_MADE_CELLS // columns)
-        first = random.integers(len(train), size=count)
-        # Both parents are of one fold, so that a member which never sees it stays a fair judge.
-        second = first.copy()
-        for fold in np.unique(folds):
-            own = np.flatnonzero(folds[first] == fold)
-            second[own] = random.permutation(first[own])
-        values = np.stack([_offspring(c, first, second, random) for c in train.values.T], axis=1)
-        opinion = self._model.log_beliefs(values, folds[first])
+        values, folds = rows_between(train, self._folds[: len(train)], random)
+        opinion, count = self._model.log_beliefs(values, folds), len(values)
         beliefs = self._unweighted(self._fit(self._opinions[-1:]).log_beliefs([opinion]))
         labels = (beliefs.cumsum(axis=1)[:, :-1] < random.random((count, 1))).sum(axis=1)
         weights = None if train.weights is None else np.ones(count, train.weights.dtype)
-        return MadeRows(Rows(values, labels, weights), folds[first], beliefs)
+        return MadeRows(Rows(values, labels, weights), folds, beliefs)
 
     def _fit(self, opinions: list[Floats]) -> Blend:
         train = self._train
@@ -99,6 +91,20 @@ class Lessons:
 
     def _unweighted(self, log_beliefs: Floats) -> Floats:
         return softmax(log_beliefs - np.log(self._whole.spec.classification.class_weights))
+
+
+def rows_between(train: Rows, folds: Ints, random: np.random.Generator) -> tuple[Floats, Ints]:
+    """The values of rows that each have two training rows as parents, and their folds."""
+    columns = train.values.shape[1]
+    count = min(_MADE_FOR_EACH_ROW * len(train), _MOST_MADE_ROWS, _MOST_MADE_CELLS // columns)
+    first = random.integers(len(train), size=count)
+    # Both parents are of one fold, so that a member which never sees it stays a fair judge.
+    second = first.copy()
+    for fold in np.unique(folds):
+        own = np.flatnonzero(folds[first] == fold)
+        second[own] = random.permutation(first[own])
+    values = np.stack([_offspring(c, first, second, random) for c in train.values.T], axis=1)
+    return values, folds[first]
 
 
 def _offspring(column: Floats, first: Ints, second: Ints, random: np.random.Generator) -> Floats:

@@ -20,7 +20,6 @@ from cwcf_ray.training.mirror import Steps
 
 # A confident state must still be able to be worth a purchase at the smallest λ.
 RISK_FLOOR = 0.002
-_ENTROPY_FLOOR = 0.02
 _ALL_TARGETS_WEIGHT = 30
 # A discounted price may be zero, and 0 / 0 is not infinite.
 _TINY = 1e-30
@@ -38,7 +37,7 @@ class PlannerBatch(NamedTuple):
     charges: Tensor
     value_scale: Tensor
     continuation_scale: Tensor
-    # How the true class's log-probability changes with each feature's mask, if that is wanted.
+    # How the belief's fit to the label changes with each feature's mask, if that is wanted.
     slopes: Tensor
     slope_weights: Tensor
     # These are for the steps between the states, so there is one fewer.
@@ -56,10 +55,7 @@ class PlannerBatches:
     ) -> None:
         self._plan, self._table, self._classifier = plan, table, classifier
         self._lambdas = table.floats(lambdas)
-        target = table.spec.classification
-        self._inverse_weights = table.floats(target.inverse_weights)[:, None]
-        self._loss = table.floats(target.balanced_loss)
-        self.layout = planner_inputs(table.encoding, target)
+        self.layout = planner_inputs(table.encoding, table.spec.target)
 
     def __call__(self, steps: Steps) -> PlannerBatch:
         """The twin of the first half of `FastAgent.action_values`, and the rewards.
@@ -68,23 +64,19 @@ class PlannerBatches:
         """
         plan, table = self._plan, self._table
         known, legal = table.unpack(steps.known), table.unpack(steps.legal)
-        values, log_belief, slopes = self._judge(steps.row, known)
-        belief = log_belief.exp()
-        risks = belief @ self._loss
-        risk = risks.amin(dim=-1, keepdim=True)
-        entropy = -(belief * log_belief).sum(dim=-1, keepdim=True)
+        values, outputs, slopes = self._judge(steps.row, known)
+        judged = self._classifier.beliefs.judge(outputs, steps.row[:, :-1])
         blocks = self.layout.arrange(
             values=values,
             known=known,
             blocked=1 - known - legal,
             budget=table.budget_left(steps.spent),
-            belief=belief,
-            risk=fast_agent.RISK_SCALE * risk,
-            entropy=entropy,
+            belief=judged.belief,
+            risk=fast_agent.RISK_SCALE * judged.risk,
+            entropy=judged.entropy,
         )
-        prices, rows = table.prices_after(known), steps.row[:, :-1]
-        value_scale = entropy + _ENTROPY_FLOOR
-        continuation_scale = fast_agent.CONTINUATION_SCALE * (risk + RISK_FLOOR)
+        prices, value_scale = table.prices_after(known), judged.doubt
+        continuation_scale = fast_agent.CONTINUATION_SCALE * (judged.risk + RISK_FLOOR)
         # A target's variance grows with its scale, so dividing by that weighs states evenly.
         value_weights = 1 / ((value_scale + 0.03) * plan.windows)
         going_on_weights = 1 / ((continuation_scale + 0.003) * plan.windows * len(self._lambdas))
@@ -97,50 +89,29 @@ class PlannerBatches:
             legal=legal,
             prices=prices.clamp(min=_TINY) / legal,
             ranking_prices=ranking / legal,
-            charges=belief @ self._inverse_weights * self._lambdas,
+            charges=judged.price_weight * self._lambdas,
             value_scale=value_scale,
             continuation_scale=continuation_scale,
             slopes=slopes,
             slope_weights=share * value_weights,
             actions=actions,
             action_prices=ranking.gather(-1, actions),
-            information=self._information(belief, log_belief, rows),
-            improvement=self._improvement(risks, rows),
+            information=judged.information,
+            improvement=judged.improvement,
             purchase_weights=buying * value_weights[:, :-1],
             # Only steps that followed the policy say what going on is worth.
             going_on_weights=buying * ~steps.explored[:, :-1, :, None] * going_on_weights[:, :-1],
         )
 
     def _judge(self, rows: Tensor, known: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The visible values, the log-belief of each group's own member, and its slopes."""
+        """The visible values, the outputs of each group's own member, and its slopes."""
         classifier, judges = self._classifier, self._plan.judges
         known = known.detach().requires_grad_(self._plan.all_targets)
         seen = classifier.inputs(rows, known)
         by_member = seen.unflatten(2, (judges.stop - judges.start, -1)).movedim(2, 0)
         logits = classifier.target(by_member.flatten(1, 3), judges)
         logits = logits.unflatten(1, by_member.shape[1:4]).movedim(0, 2).flatten(2, 3)
-        log_belief, slopes = logits.log_softmax(dim=-1), known[..., :0]
+        slopes = known[..., :0]
         if self._plan.all_targets:
-            truth = log_belief.gather(-1, self._table.labels[rows, None])
-            (slopes,) = torch.autograd.grad(truth.sum(), known)
-        return seen[..., classifier.layout.at["values"]].detach(), log_belief.detach(), slopes
-
-    def _information(self, belief: Tensor, log_belief: Tensor, rows: Tensor) -> Tensor:
-        """How far each step raises the true class's log-probability, by the belief or the label."""
-        rises = log_belief.diff(dim=1)
-        if self._plan.all_targets:
-            # Of hundreds of features, some sway the belief for no good reason. Labels tell which.
-            return rises.gather(-1, self._table.labels[rows, None])
-        truth = belief[:, 1:]
-        if self._plan.label_rewards:
-            truth = truth.lerp(self._classifier.targets[rows], self._plan.label_rewards)
-        return (truth * rises).sum(dim=-1, keepdim=True)
-
-    def _improvement(self, risks: Tensor, rows: Tensor) -> Tensor:
-        """Each step's fall in loss. It is exactly zero unless the step changes the prediction."""
-        losses, prediction = risks[:, 1:], risks.min(dim=-1, keepdim=True).indices
-        if self._plan.label_rewards:
-            by_label = self._classifier.targets[rows] @ self._loss
-            losses = losses.lerp(by_label, self._plan.label_rewards)
-        fall = losses.gather(-1, prediction[:, :-1]) - losses.gather(-1, prediction[:, 1:])
-        return fall * self._table.weights[rows, None]
+            (slopes,) = torch.autograd.grad(classifier.beliefs.fit(logits, rows).sum(), known)
+        return seen[..., classifier.layout.at["values"]].detach(), logits.detach(), slopes

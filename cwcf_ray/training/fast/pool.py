@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.arrays import Floats, Ints, Labels
 from cwcf_ray.data.dataset import Rows, join_rows
+from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.training.fast.columns import encode_columns, encode_training_rows
 from cwcf_ray.training.fast.plan import FastPlan
 from cwcf_ray.training.fast.shortlist import columns_of
@@ -22,7 +23,8 @@ class Pool:
     encoded: Floats
     # Member m never learns from fold m. The validation rows are fold 0.
     folds: Ints
-    # How often each row is drawn, and the belief that it should get when it is.
+    # How often each row is drawn, and the belief that it should get when it is. For a number, that
+    # is the mean to give, and then the label that the variance is learned from.
     chances: Floats
     targets: Floats
 
@@ -33,22 +35,35 @@ class Pool:
 
 
 def make_pool(survey: Survey, plan: FastPlan) -> Pool:
-    short, made, folds = survey.short, survey.made, survey.folds
-    train, validation = short.problem.data.train, short.problem.data.validation
-    parts, labels = [train, validation], plan.soft_labels * survey.beliefs
-    labels[np.arange(len(labels)), np.append(train.labels, validation.labels)] += (
-        1 - plan.soft_labels
-    )
-    if made and plan.made_rows:
+    short, folds, made = survey.short, survey.folds, survey.made if plan.made_rows else None
+    spec, data = short.problem.spec, short.problem.data
+    parts, count = [data.train, data.validation], len(data.train)
+    labels = np.append(data.train.labels, data.validation.labels)
+    taught = _taught(spec, labels, survey.beliefs, plan.soft_labels)
+    says = np.ones(len(labels))
+    if made:
         values = made.rows.values[:, columns_of(survey.whole, short.features)]
         parts.insert(1, replace(made.rows, values=values))
-        say = plan.made_rows / (1 - plan.made_rows) * len(train) / len(made.rows)
-        labels = np.insert(labels, len(train), say * made.beliefs, axis=0)
-        folds = np.insert(folds, len(train), made.folds)
+        say = plan.made_rows / (1 - plan.made_rows) * count / len(made.rows)
+        says = np.insert(says, count, np.full(len(made.rows), say))
+        taught = np.insert(taught, count, _taught(spec, made.rows.labels, made.beliefs, 1), axis=0)
+        folds = np.insert(folds, count, made.folds)
     rows = join_rows([replace(part, groups=None) for part in parts])
     encoding = encode_columns(short.problem, plan.scaling, short.scores, short.thresholds)
     encoded = encode_training_rows(encoding, rows.values, short.scores)
+    if spec.is_regression:
+        return Pool(rows, encoding, encoded, folds, says, taught)
     # A class is drawn in proportion to its weight, and so is each row's share of it.
-    mass = labels * short.problem.spec.classification.class_weights
+    mass = says[:, None] * taught * spec.classification.class_weights
     chances = mass.sum(axis=1)
     return Pool(rows, encoding, encoded, folds, chances, mass / chances[:, None])
+
+
+def _taught(spec: ProblemSpec, labels: Labels, beliefs: Floats, share: float) -> Floats:
+    """The labels, with a `share` of the teachers' beliefs."""
+    if spec.is_regression:
+        scores = spec.regression.scale.standard(labels)
+        return np.column_stack([scores + share * (beliefs - scores), scores])
+    taught = share * beliefs
+    taught[np.arange(len(labels)), labels] += 1 - share
+    return taught

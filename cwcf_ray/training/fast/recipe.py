@@ -26,7 +26,15 @@ class FastRecipe(Recipe):
     Plan = FastPlan
     version = 2
     serves_all_lambdas = True
-    options = ("model", "may_fail", "max_rounds", "max_latency", "refer_cost", "reprice")
+    options = (
+        "model",
+        "may_fail",
+        "max_rounds",
+        "max_latency",
+        "refer_cost",
+        "reprice",
+        "regression",
+    )
 
     @classmethod
     def prepare(cls, problem: Problem, training: Training) -> "Survey":

@@ -160,14 +160,8 @@ class _Player(NamedTuple):
         return _Lessons(offers.inputs, tried, weights.astype(np.float32), targets)
 
     def _fall_in_loss(self, rows: Ints, before: Floats, after: Floats) -> Floats:
-        """The twin of `PlannerBatches._improvement`."""
-        target, each = self.judge.agent.spec.target, np.arange(len(rows))
-        old, new = (target.assess(logits).risks for logits in (before, after))
-        losses = new
-        if self.label_rewards:
-            by_label = target.assess(np.log(self.pool.targets[rows] + 1e-12)).risks
-            losses = new + self.label_rewards * (by_label - new)
-        fall: Floats = losses[each, old.argmin(axis=1)] - losses[each, new.argmin(axis=1)]
+        target, taught = self.judge.agent.spec.target, self.pool.targets[rows]
+        fall = target.fall_in_loss(before, after, taught, self.label_rewards)
         weights = self.pool.rows.weights
         return fall if weights is None else fall * weights[rows]
 

@@ -6,12 +6,13 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
 from cwcf_ray.core.arrays import Bools, Floats, Ints, category_rows
-from cwcf_ray.data.dataset import Rows, join_rows
+from cwcf_ray.data.dataset import Rows, join_rows, strata
 from cwcf_ray.data.prepare.splits import fold_numbers
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.training.fast.columns import encode_columns, encode_training_rows
 from cwcf_ray.training.fast.defaults import Traits, defaults_for, traits_of
 from cwcf_ray.training.fast.lessons import Lessons, MadeRows
+from cwcf_ray.training.fast.number_lessons import NumberLessons
 from cwcf_ray.training.fast.plan import FOLDS
 from cwcf_ray.training.fast.shortlist import choose_shortlist, columns_of, narrow
 from cwcf_ray.training.fast.teachers import fit_blend, for_all_classes
@@ -61,16 +62,16 @@ def survey(whole: Problem, training: Training) -> Survey:
     encoding = encode_columns(short.problem, "blended", short.scores, short.thresholds)
     values = np.concatenate([data.train.values, data.validation.values])
     encoded = encode_training_rows(encoding, values, short.scores)
-    lessons = Lessons(whole, encoded, folds, seed)
+    lessons = (NumberLessons if spec.is_regression else Lessons)(whole, encoded, folds, seed)
     if training.model is not None:
         lessons.hear(training.model)
 
-    detail = 0.0
+    detail, labels = 0.0, strata(train.labels)
     if traits_of(*size, detail=1).detailed:
         best = np.argsort(-short.importances, kind="stable")[:_DETAIL_FEATURES]
         few = encoded[: len(train), np.isin(encoding.feature_of_channel, best)]
-        detail = _detail(Rows(few, train.labels, mass), folds[: len(train)] == 1, seed)
-    majority = np.bincount(train.labels, mass).max() / mass.sum()
+        detail = _detail(Rows(few, labels, mass), folds[: len(train)] == 1, seed)
+    majority = np.bincount(labels, mass).max() / mass.sum()
     traits = traits_of(*size, lessons.doubt, detail, lessons.lead, majority)
 
     made = lessons.make_rows() if traits.taught else None

@@ -25,14 +25,17 @@ _LEAST = 1e-4
 _FOREST_SIZE = 24
 
 
-def boosting(rows: Rows, held_out: Rows, classes: int, seed: int) -> Predict:
-    settings = boosting_settings(classes, len(rows), seed)
-    settings |= {"num_leaves": 16, "feature_fraction": 0.5, "early_stopping_round": 8}
+def boosted(settings: dict[str, Any], rows: Rows, held_out: Rows, rounds: int) -> lightgbm.Booster:
+    settings = settings | {"num_leaves": 16, "feature_fraction": 0.5, "early_stopping_round": 8}
     table = lightgbm.Dataset(rows.values, rows.labels, weight=rows.weights)
     watched = held_out.take(slice(5000))
     stop_by = table.create_valid(watched.values, watched.labels, weight=watched.weights)
+    return lightgbm.train(settings, table, rounds, valid_sets=[stop_by])
+
+
+def boosting(rows: Rows, held_out: Rows, classes: int, seed: int) -> Predict:
     rounds = 150 if classes == 2 else max(10, 250 // classes)
-    trees = lightgbm.train(settings, table, rounds, valid_sets=[stop_by])
+    trees = boosted(boosting_settings(classes, len(rows), seed), rows, held_out, rounds)
 
     def predict(values: Floats) -> Floats:
         found = np.asarray(trees.predict(values, num_threads=1))
@@ -65,19 +68,29 @@ def for_all_classes(model: Any, classes: int) -> Predict:
     return lambda values: model.predict_proba(values) @ places
 
 
+def fit_each_fold(
+    fit: Callable[[Rows, Rows, int], Predict], rows: Rows, folds: Ints, most_rows: int, seed: int
+) -> dict[int, Predict]:
+    """By fold: a model of the other folds, unless those have only one label."""
+    random, by_fold = np.random.default_rng(seed), {}
+    for fold in np.unique(folds).tolist():
+        kept = random.permutation(np.flatnonzero(folds != fold))[:most_rows]
+        if len(np.unique(rows.labels[kept])) > 1:
+            held_out = rows.take(random.permutation(np.flatnonzero(folds == fold))[:most_rows])
+            by_fold[fold] = fit(rows.take(kept), held_out, seed + fold)
+    return by_fold
+
+
 class CrossFitted:
     """A teacher for each fold of the training rows, fitted without that fold."""
 
     def __init__(
         self, teacher: Teacher, rows: Rows, folds: Ints, classes: int, most_rows: int, seed: int
     ) -> None:
-        self._classes, self._by_fold = classes, {}
-        random = np.random.default_rng(seed)
-        for fold in np.unique(folds).tolist():
-            kept = random.permutation(np.flatnonzero(folds != fold))[:most_rows]
-            if len(np.unique(rows.labels[kept])) > 1:
-                held_out = rows.take(random.permutation(np.flatnonzero(folds == fold))[:most_rows])
-                self._by_fold[fold] = teacher(rows.take(kept), held_out, classes, seed + fold)
+        def fit(kept: Rows, held_out: Rows, seed: int) -> Predict:
+            return teacher(kept, held_out, classes, seed)
+
+        self._classes, self._by_fold = classes, fit_each_fold(fit, rows, folds, most_rows, seed)
 
     def log_beliefs(self, values: Floats, folds: Ints) -> Floats:
         """Each row's comes from a teacher that never saw it. Fold 0 was seen by none of them."""

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from cwcf_ray.core.arrays import Floats
-from cwcf_ray.core.lightgbm import lightgbm
+from cwcf_ray.core.lightgbm import lightgbm, objective_settings
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.problem import ProblemSpec
 
@@ -18,10 +19,9 @@ Thresholds = dict[int, dict[float, float]]
 _MOST_WORK = 20_000_000
 
 
-def boosting_settings(classes: int, rows: int, seed: int) -> dict[str, Any]:
+def boosting_settings(classes: int | None, rows: int, seed: int) -> dict[str, Any]:
     return {
-        "objective": "binary" if classes == 2 else "multiclass",
-        "num_class": 1 if classes == 2 else classes,
+        **objective_settings(classes),
         "learning_rate": 0.15,
         "min_data_in_leaf": int(np.clip(rows // 50, 1, 20)),
         "lambda_l2": 1,
@@ -39,7 +39,9 @@ def grow_trees(
 ) -> lightgbm.Booster:
     classes = spec.target.outputs
     weights = rows.weighted(spec.target.sampling_weights(rows))
-    settings = boosting_settings(classes, len(rows), seed)
+    settings = boosting_settings(len(spec.schema.classes), len(rows), seed)
+    if spec.is_regression:
+        rows = replace(rows, labels=spec.regression.scale.standard(rows.labels))
     settings |= {"num_leaves": int(np.clip(kish(weights) // 200, 8, 127))}
     most = max(2000, _MOST_WORK // (rows.values.shape[1] * classes))
     if len(rows) > most:

@@ -1,0 +1,98 @@
+"""A scikit-learn regressor that pays for the features it looks at."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sklearn.base import RegressorMixin
+from sklearn.utils.validation import column_or_1d
+
+from cwcf_ray.agents.rollout import play
+from cwcf_ray.api.base_estimator import CostlyFeatureEstimator
+from cwcf_ray.core.arrays import Floats
+from cwcf_ray.data.prepare.labels import label_array
+
+
+class CostlyFeatureRegressor(RegressorMixin, CostlyFeatureEstimator):  # type: ignore[misc]
+    """Predicts a number with an interval, and buys features while the fall in squared error pays.
+
+    Parameters
+    ----------
+    costs : mapping, sequence or path, default=None
+        Each feature's price, by name or in the columns' order. None prices all at 1.
+    lam : float, default=None
+        The share of the label's variance that the dearest feature must explain to be worth buying.
+        Without it or a budget, it is 0.01.
+    mean_budget : float, default=None
+        In place of `lam`: the most that a row may cost on average, on validation rows.
+    hard_budget : float, default=None
+        The most that any row may cost.
+    coverage : float, default=0.9
+        The share of new rows whose label their interval should hold.
+    max_rounds : int, default=None
+        The most rounds of purchases for a row. A round may hold several features.
+    max_latency : float, default=None
+        The most that a row's rounds may take, by the `latency` in `costs`.
+    model : estimator, default=None
+        Your own regressor. Copies of it are fitted on all features, and teach the policy.
+    may_fail : str or sequence of str, default=None
+        The features that live cases may well lack. Training prepares for that, and takes longer.
+    effort : float, default=1.0
+        Multiplies the length of training.
+    device : str, default="cpu"
+        The torch device to train on.
+    random_state : int, RandomState or None, default=0
+        Seeds training, and the choice of validation rows.
+    settings : mapping, default=None
+        Any other setting of the problem, such as `validation_share`, and the section `fast`.
+
+    Attributes
+    ----------
+    policy_ : Policy
+        The trained policy, to save or to run where features have to be fetched.
+    """
+
+    def __init__(
+        self,
+        costs: Any = None,
+        *,
+        lam: float | None = None,
+        mean_budget: float | None = None,
+        hard_budget: float | None = None,
+        coverage: float = 0.9,
+        max_rounds: int | None = None,
+        max_latency: float | None = None,
+        model: Any = None,
+        may_fail: Any = None,
+        effort: float = 1.0,
+        device: str = "cpu",
+        random_state: Any = 0,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.costs = costs
+        self.lam = lam
+        self.mean_budget = mean_budget
+        self.hard_budget = hard_budget
+        self.coverage = coverage
+        self.max_rounds = max_rounds
+        self.max_latency = max_latency
+        self.model = model
+        self.may_fail = may_fail
+        self.effort = effort
+        self.device = device
+        self.random_state = random_state
+        self.settings = settings
+
+    def predict(self, X: Any) -> Floats:
+        values = self._values(X)
+        return play(self.policy_.agent, values).predictions
+
+    def predict_interval(self, X: Any) -> Floats:
+        """Rows x 2: each row's low end and high end."""
+        values, agent = self._values(X), self.policy_.agent
+        return agent.spec.regression.intervals(play(agent, values).probabilities)
+
+    def _labels(self, y: Any) -> Any:
+        return column_or_1d(label_array(y), warn=True)
+
+    def _own_settings(self) -> dict[str, Any]:
+        return {"task": "regression", "coverage": self.coverage}
