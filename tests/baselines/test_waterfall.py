@@ -125,7 +125,7 @@ def test_a_saved_waterfall_does_what_was_scored_and_keeps_its_budgets(seed, clas
         agent, _ = parse_policy(dump_policy(point.agent, Facts(method="waterfall")))
         loaded, scored = play(agent, values), point.play(values)
         for name, expected in vars(scored).items():
-            np.testing.assert_allclose(getattr(loaded, name), expected, atol=1e-5)
+            assert getattr(loaded, name) == pytest.approx(expected, abs=1e-5), name
         assert loaded.costs.max() <= problem.spec.hard_budget
         assert play(agent, values, hard_budget=3.5).costs.max() <= 3.5
         spent = play(agent, problem.data.validation.values).costs.mean()
