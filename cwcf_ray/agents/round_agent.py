@@ -1,6 +1,7 @@
 """The fast recipe's policy under a limit on rounds or latency: it buys sets of features."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -31,7 +32,7 @@ class Offers(NamedTuple):
 class Menu(NamedTuple):
     """Rounds to choose from. Each leaves out what the row has, can't have or can't wait for."""
 
-    # Sets x readable features.
+    # Sets x readable features, the smallest first.
     sets: Bools
     # And so many of the purchases that the planner of single purchases ranks first for the row.
     leading: Ints
@@ -49,7 +50,7 @@ class Menu(NamedTuple):
         sets = np.hstack([fixed, ranks[:, None] < self.leading[:, None]]) & legal[:, None]
 
         costs = prices.most_for(sets, readable, states.bought)
-        possible = sets.any(axis=2)
+        possible = _first_of_their_kind(sets)
         if states.hard_budget is not None:
             possible &= states.spent[:, None] + costs <= most_within(states.hard_budget)
         belief, _, entropy, price_weight = agent.spec.target.assess(single.logits)
@@ -67,6 +68,22 @@ class Menu(NamedTuple):
         ]
         inputs = np.concatenate(blocks, axis=1, dtype=np.float32)
         return Offers(single, inputs, scale, sets, charges.astype(np.float32))
+
+
+def _first_of_their_kind(sets: Bools) -> Bools:
+    """Which of rows x sets are not empty, and equal no earlier set of their row."""
+    keys = np.einsum("rsf,f->rs", sets, _keys(sets.shape[2]))
+    order = keys.argsort(axis=1, kind="stable")
+    is_new = np.diff(np.take_along_axis(keys, order, axis=1), prepend=0) != 0
+    first = np.empty_like(is_new)
+    np.put_along_axis(first, order, is_new, axis=1)
+    return first
+
+
+@cache
+def _keys(features: int) -> Ints:
+    """Numbers so large that no two sets of them have the same sum."""
+    return np.random.default_rng(0).integers(1, 2**48, features)
 
 
 def _time_left(states: States) -> list[Floats]:

@@ -25,7 +25,7 @@ from cwcf_ray.training.fast.planner import Planner
 from cwcf_ray.training.fast.planner_batches import RISK_FLOOR, PlannerBatches
 from cwcf_ray.training.fast.points import CALIBRATION_ROWS, Networks
 from cwcf_ray.training.fast.pool import make_pool
-from cwcf_ray.training.fast.rounds import Judge, train_round_planner
+from cwcf_ray.training.fast.rounds import Judge, oversampling, train_round_planner
 from cwcf_ray.training.fast.shortlist import widen
 from cwcf_ray.training.fast.soap import Soap
 from cwcf_ray.training.fast.survey import Survey
@@ -195,7 +195,7 @@ class FastLearner(TorchLearner):
         pool, members, judges = self._pool, range(self._plan.members)[self._plan.judges], []
         for member in members:
             unseen = (pool.folds == member) | (len(members) == 1)
-            chances = np.cumsum((pool.chances * unseen)[pool.played])
+            chances = np.cumsum((pool.chances * oversampling(pool) * unseen)[pool.played])
             if chances[-1]:
                 table = replace(self.table, cumulative_chance=chances)
                 judges.append(Judge(self._member(member), table))

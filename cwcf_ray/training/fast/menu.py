@@ -37,8 +37,11 @@ def make_menu(agent: FastAgent, values: Floats) -> Menu:
             quick = [feature for feature in order if latencies[feature] <= slowest]
             chosen += [tuple(quick[:size]) for size in (*_SIZES, len(quick))]
         leading = [count for count in _LEADING if count < len(order)]
-    sets = [np.isin(np.flatnonzero(agent.readable), features) for features in chosen or [()]]
-    return Menu(np.unique(sets, axis=0), np.array(leading, np.int64))
+    distinct = sorted(
+        {tuple(sorted(features)) for features in chosen or [()]}, key=lambda s: (len(s), s)
+    )
+    sets = [np.isin(np.flatnonzero(agent.readable), features) for features in distinct]
+    return Menu(np.array(sets), np.array(leading, np.int64))
 
 
 def _all_sets(features: list[int]) -> list[tuple[int, ...]]:

@@ -29,7 +29,9 @@ _BATCH = 256
 # Older iterations' targets are forgotten.
 _KEPT_ITERATIONS = 8
 _EPSILON = 0.25
-_LEARNING_RATE, _WEIGHT_DECAY, _TARGET_RATE = 0.004, 0.02, 0.05
+# The weight of the error that all of a state's offers share.
+_SHARED = 0.1
+_LEARNING_RATE, _WEIGHT_DECAY, _TARGET_RATE = 0.002, 0.2, 0.05
 
 
 class Judge(NamedTuple):
@@ -45,6 +47,11 @@ class _Lessons(NamedTuple):
     offers: Ints
     weights: Floats
     targets: Floats
+
+
+def oversampling(pool: Pool) -> Floats:
+    """How much more often each row is played. A few heavy ones would otherwise be all the noise."""
+    return (1 + pool.rows.weighted(np.ones(len(pool.rows)))) / 2
 
 
 def train_round_planner(
@@ -87,7 +94,12 @@ def _loss(network: Perceptron, batch: _Lessons) -> torch.Tensor:
     inputs, offers, weights, targets = map(torch.from_numpy, batch)
     outputs = network(inputs).unflatten(1, (targets.shape[1], -1))
     errors = outputs.gather(2, offers[:, None].expand_as(targets)) - targets
-    loss: torch.Tensor = (weights[:, None] * errors.square()).mean()
+    weights = weights[:, None]
+    # Much of a row's luck is the same for all its offers, and says nothing of which is best.
+    shared = (weights * errors).sum(dim=2, keepdim=True) / (
+        weights.sum(dim=2, keepdim=True) + 1e-30
+    )
+    loss: torch.Tensor = (weights * ((errors - shared).square() + _SHARED * shared.square())).mean()
     return loss
 
 
@@ -139,7 +151,7 @@ class _Player(NamedTuple):
     ) -> _Lessons:
         """An offer's target is its fall in loss, plus the margin of the best round after it."""
         agent, (state, place) = self.judge.agent, np.nonzero(possible)
-        after, rows = states.take(state), rows[state]
+        after, own, rows = states.take(state), rows, rows[state]
         Episodes(after).step(round_of(agent, offers.sets[state, tried[state, place]]))
         gains = np.zeros((len(state), len(agent.trained_lambdas)), np.float32)
         logits = np.zeros((len(state), agent.spec.target.outputs), np.float32)
@@ -157,6 +169,7 @@ class _Player(NamedTuple):
         targets[state, :, place] = gains / offers.scale[state]
         # A target's variance grows with its scale, as in the planner of single purchases.
         weights = possible * offers.scale**2 / (offers.scale + 0.003)
+        weights = weights / oversampling(self.pool)[own, None]
         return _Lessons(offers.inputs, tried, weights.astype(np.float32), targets)
 
     def _fall_in_loss(self, rows: Ints, before: Floats, after: Floats) -> Floats:
