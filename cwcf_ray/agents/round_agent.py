@@ -75,7 +75,7 @@ def _first_of_their_kind(sets: Bools) -> Bools:
     keys = np.einsum("rsf,f->rs", sets, _keys(sets.shape[2]))
     order = keys.argsort(axis=1, kind="stable")
     is_new = np.diff(np.take_along_axis(keys, order, axis=1), prepend=0) != 0
-    first = np.empty_like(is_new)
+    first: Bools = np.empty_like(is_new)
     np.put_along_axis(first, order, is_new, axis=1)
     return first
 
