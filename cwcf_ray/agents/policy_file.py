@@ -6,6 +6,7 @@ import numpy as np
 
 from cwcf_ray.agents import (  # noqa: F401 (Their kinds.)
     fast_agent,
+    protocol_agent,
     q_agent,
     round_agent,
     subset_agent,

@@ -1,0 +1,39 @@
+"""A protocol's questions in words, with thresholds in the table's own units."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from cwcf_ray.agents.protocol_agent import ProtocolAgent
+from cwcf_ray.data.schema import Column
+
+
+def question(agent: ProtocolAgent, node: int) -> str:
+    """Such as "Is TSH above 0.006?". `node` is no end."""
+    nodes = agent.nodes
+    column, codes = agent.spec.schema.columns[nodes.columns[node]], nodes.categories[node]
+    if not np.isnan(threshold := nodes.thresholds[node]):
+        return f"Is {column.name} {_beyond(column, _shortest(float(threshold), column.offset))}?"
+    names = [f"“{column.categories[int(code)]}”" for code in codes[~np.isnan(codes)]] or ["missing"]
+    return f"Is {column.name} {' or '.join(filter(None, (', '.join(names[:-1]), names[-1])))}?"
+
+
+def _shortest(threshold: float, offset: float) -> float:
+    """The number of fewest digits that the table's reading turns into this float32."""
+    numbers = (float(f"{threshold + offset:.{digits}g}") for digits in range(1, 18))
+    return next((n for n in numbers if np.float32(n - offset) == threshold), threshold + offset)
+
+
+def _beyond(column: Column, number: float) -> str:
+    if column.date_format:
+        moment = datetime(1970, 1, 1) + timedelta(days=number)
+        return f"after {moment:%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
+    unit = column.unit
+    if column.quantity == "fraction":
+        number, unit = 100 * number, "%"
+    elif column.quantity == "duration":
+        unit = "seconds"
+    elif column.quantity == "period":
+        unit = f"periods ({unit}) since 1970"
+    digits = np.format_float_positional(float(f"{number:.15g}"), trim="-")
+    return f"above {digits}{'' if unit in ('', '%') else ' '}{unit}"
