@@ -8,6 +8,7 @@ import pyarrow as pa
 from rich.console import Console
 
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.report.subgroups import Breakdown
 from cwcf_ray.report.sweep import headline
 from cwcf_ray.report.sweep.csv_rows import frontier_rows
 from cwcf_ray.report.sweep.warnings import sweep_warnings
@@ -33,13 +34,14 @@ class SweepResult:
         self._rows = frontier_rows(findings)
         self.headline: str = " ".join(headline.headline(findings))
         self.warnings: list[str] = sweep_warnings(findings)
+        self.subgroups = Breakdown.of(findings, findings.recommendation.point).rows()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # The first release's pickles keep all but the folder in a summary.
         if old := state.pop("_summary", None):
             state |= {"_rows": old.rows, "headline": " ".join(old.headline)}
             state |= {"folder": state["_folder"].uri, "warnings": old.warnings}
-        vars(self).update(state)
+        vars(self).update({"subgroups": []} | state)
 
     @property
     def rows(self) -> list[dict[str, Any]]:

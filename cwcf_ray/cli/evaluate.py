@@ -1,6 +1,7 @@
 """`cwcf evaluate`: how a policy does on new labelled rows."""
 
 import json
+import math
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -9,6 +10,8 @@ from rich.console import Console
 from cwcf_ray.cli import policy_options as options
 from cwcf_ray.cli.table_options import FILE_OPTIONS, with_options
 from cwcf_ray.core.text import counted
+from cwcf_ray.report.error_scale import ErrorScale
+from cwcf_ray.report.subgroups import Breakdown
 from cwcf_ray.report.table import TextTable, print_table
 from cwcf_ray.report.wording import floor_kept, misses, poor_coverage, referral_and_waiting
 
@@ -36,6 +39,10 @@ def command(
         list[str] | None,
         typer.Option(metavar="COLUMN=TEXT", help="Score only these rows. If repeated, all hold."),
     ] = None,
+    subgroup: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMNS", help="Break the scores down by these, features or not."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Score a policy on labelled rows, and warn if cost or values have drifted.
@@ -46,6 +53,7 @@ def command(
       cwcf evaluate runs/clinic last-month.csv --mean-budget 25 --withhold scan
       cwcf evaluate runs/clinic patients.csv --where split=test --json
     """
+    from cwcf_ray.data.cells.spellings import split_names
     from cwcf_ray.data.prepare.new_rows import column_names
     from cwcf_ray.serving.evaluation import LabelledFile, evaluate
     from cwcf_ray.serving.tables import Limits
@@ -56,9 +64,11 @@ def command(
     limits = Limits.of(policy, withheld, hard_budget)
     schema = policy.agent.spec.schema
     label = label or schema.label
-    names = column_names(file, settings, schema) if where else []
+    names = column_names(file, settings, schema) if where or subgroup else []
     selection = options.split_pairs(list(filter(None, where or ())), "--where", names)
-    result = evaluate(policy, LabelledFile(file, settings, label, weight_column, selection), limits)
+    columns = list(dict.fromkeys(split_names(subgroup or (), names)))
+    rows = LabelledFile(file, settings, label, weight_column, selection, columns)
+    result = evaluate(policy, rows, limits)
     if policy.agent.spec.is_regression:
         coverage = policy.agent.spec.regression.coverage
         result.warnings.extend(poor_coverage(result.scores.number, coverage, "rows"))
@@ -90,8 +100,16 @@ def _as_json(policy: "Policy", result: "Evaluation") -> dict[str, Any]:
         "referrals": scores.referrals and scores.referrals.model_dump(),
         "number": scores.number and scores.number.model_dump(),
         "bought": result.bought,
+        "subgroups": _breakdown(policy, result).rows(),
         "warnings": result.warnings,
     }
+
+
+def _breakdown(policy: "Policy", result: "Evaluation") -> Breakdown:
+    scores = result.scores
+    is_plain = math.isclose(scores.error.value + scores.accuracy.value, 1)
+    scale = ErrorScale.of_scores(scores, is_plain=is_plain)
+    return Breakdown(result.subgroups, policy.classes, scale, policy.agent.spec.positive)
 
 
 def _floor(policy: "Policy", result: "Evaluation") -> list[str]:
@@ -128,6 +146,7 @@ def _show(policy: "Policy", result: "Evaluation") -> None:
     for line in (*referral_and_waiting(scores), *_floor(policy, result)):
         options.say(line)
     options.say(f"Bought most: {', '.join(f'{n} {share:.0%}' for n, share in most) or 'nothing'}")
+    _breakdown(policy, result).show(Console())
 
 
 def _show_classes(policy: "Policy", result: "Evaluation") -> None:

@@ -48,6 +48,7 @@ PROBLEM_OPTIONS = {
     "test_data": option("--test-data", "FILE", "The test rows."),
     "group_column": _column("--group-column", "Keeps one patient's or customer's rows together."),
     "time_column": _column("--time-column", "Splits in time order, the latest rows for test."),
+    "subgroup": _columns("--subgroup", "Break the results down by these, features or not."),
     "validation_share": option("--validation-share", "X", "Share of rows (0.2).", float),
     "test_share": option("--test-share", "X", "Share of rows (0.2).", float),
     "split_seed": option("--split-seed", "N", "Seeds the random split (0).", int),

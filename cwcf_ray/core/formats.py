@@ -112,7 +112,8 @@ POLICY = Envelope("a cwcf-ray policy file", 3, "cwcf_policy", "policy", _policy_
 GATED_POLICY = Envelope("a gated policy", 2, "cwcf_gate", "body", _gate_checksum)
 SAVED_CASE = Format("a saved case", 2)
 MANIFEST = Format("a run's manifest", 3)
-RESULTS = Format("a trial's results", 4)
+RESULTS = Format("a trial's results", 5)
+SUBGROUPS = Format("the test rows' subgroups", 1)
 POLICY_INDEX = Format("an index of policies", 1)
 CHECKPOINT = Format("a checkpoint", 1)
 # The learner's part of a checkpoint.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -63,6 +63,14 @@ def join_rows(parts: Sequence[Rows]) -> Rows:
     )
 
 
+class Subgroups(NamedTuple):
+    """One column's subgroups, and each row's position among their names."""
+
+    column: str
+    names: tuple[str, ...]
+    codes: Ints
+
+
 @dataclass(frozen=True)
 class Dataset:
     schema: Schema
@@ -77,3 +85,5 @@ class Dataset:
     weight_unit: float = 1.0
     # The table's columns that are not features, each with what it is instead.
     left_out: dict[str, str] = field(default_factory=dict)
+    # Of the test rows. They are only reported on.
+    subgroups: tuple[Subgroups, ...] = ()

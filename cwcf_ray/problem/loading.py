@@ -15,12 +15,14 @@ from cwcf_ray.data.prepare.building import Given, load_dataset
 from cwcf_ray.data.schema import Schema
 from cwcf_ray.problem.floor_rows import set_aside
 from cwcf_ray.problem.mistakes_file import class_position
-from cwcf_ray.problem.price_file import read_prices
+from cwcf_ray.problem.price_file import UnpricedSubgroups, read_prices
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.problem.states import RoundLimits, most_within
 from cwcf_ray.problem.target_loading import make_target
 from cwcf_ray.settings.problem import ProblemSettings
+
+ONLY_SUBGROUPS = "a subgroup column with no price"
 
 
 def load_problem(
@@ -39,7 +41,13 @@ def load_problem(
     if no label is named, it takes the last column that could be one. `earlier` is for repricing.
     """
     dataset = load_dataset(settings, Given(data, labels, weights, groups), guess_label)
-    return _pose(dataset, settings, earlier)
+    try:
+        return _pose(dataset, settings, earlier)
+    except UnpricedSubgroups as unpriced:
+        settings = settings.model_copy(update={"ignore": (*settings.ignore, *unpriced.args)})
+        dataset = load_dataset(settings, Given(data, labels, weights, groups), guess_label)
+        left_out = dataset.left_out | dict.fromkeys(unpriced.args, ONLY_SUBGROUPS)
+        return _pose(replace(dataset, left_out=left_out), settings, earlier)
 
 
 def _pose(data: Dataset, settings: ProblemSettings, earlier: PriceList | None) -> Problem:

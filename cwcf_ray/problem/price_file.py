@@ -34,6 +34,10 @@ _MEANT = {
 _THE_REST = "*"
 
 
+class UnpricedSubgroups(Exception):
+    """Its arguments are columns that are there to report on, and must not be features."""
+
+
 @dataclass(frozen=True)
 class _Entry:
     name: str
@@ -207,6 +211,8 @@ def _features(entries: list[_Entry], data: Dataset, earlier: tuple[Feature, ...]
             features[feature.name] = feature.model_copy(update={"gone": True, "group": None})
     unpriced = [name for name in position if name not in owner]
     if unpriced and not rest:
+        if {subgroups.column for subgroups in data.subgroups}.issuperset(unpriced):
+            raise UnpricedSubgroups(*unpriced)
         raise CwcfError(
             f"There is no price for {listed(unpriced, 8)}. Add one (0 for what is known from the "
             f"start; the feature {_THE_REST!r} prices all the rest), or pass --ignore."

@@ -7,7 +7,8 @@ from cwcf_ray.results.choice import IndexEntry
 from cwcf_ray.results.comparison import Comparison, Recommendation, compare_all, recommend
 from cwcf_ray.results.folds import CrossValidated, FoldResult, combine_folds
 from cwcf_ray.results.frontier import Point, collect_points
-from cwcf_ray.results.records import ProblemFacts, TrialResult, is_saved, read_records
+from cwcf_ray.results.records import ProblemFacts, TrialResult, is_saved, read_records, read_rows
+from cwcf_ray.results.subgroups import Members, Subgroup, break_down, read_members
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import MANIFEST, Manifest
 
@@ -23,6 +24,14 @@ class Findings:
     cross_validation: list[CrossValidated]
     # The keys of trials that were asked for but have no results.
     unfinished: list[str]
+    # The test rows' subgroups, if any were asked for.
+    members: Members | None = None
+
+    def subgroups(self, point: Point) -> list[Subgroup]:
+        if self.members is None:
+            return []
+        rows = read_rows(self.folder, point.trial.key, point.index, "test")
+        return break_down(self.members, rows)
 
     def index(self) -> list[IndexEntry]:
         return index_of(self.points, self.recommendation.point)
@@ -55,4 +64,5 @@ def read_findings(folder: RunFolder) -> Findings:
         recommend(folder, points, comparisons),
         combine_folds(read_records(folder, FoldResult)),
         [key for key in manifest.trials if not is_saved(folder, key)],
+        read_members(folder),
     )

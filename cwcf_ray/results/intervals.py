@@ -47,12 +47,20 @@ def share_interval(values: Floats, groups: Ints | None = None) -> Estimate:
     Groups and weights lower the effective number of rows. Cheap mistakes don't raise it, as a
     small sample may by luck hold none of the dear ones.
     """
-    mean = float(np.mean(values, dtype=np.float64))
+    return wilson(float(np.mean(values, dtype=np.float64)), effective_rows(values, groups))
+
+
+def effective_rows(values: Floats, groups: Ints | None = None) -> float:
+    """How many independent rows, each 0 or 1, would give a mean as sure as theirs."""
     error, draws = standard_error(values, groups)
+    share = min(float(np.mean(values, dtype=np.float64)), 1.0)
+    spread = share * (1 - share)
+    return min(spread / error**2 * draws / (draws - 1) if error and spread else draws, len(values))
+
+
+def wilson(mean: float, count: float) -> Estimate:
     share = min(mean, 1.0)
     spread = share * (1 - share)
-    count = spread / error**2 * draws / (draws - 1) if error and spread else draws
-    count = min(count, len(values))
     centre = (share + _Z**2 / (2 * count)) / (1 + _Z**2 / count)
     half = _Z * math.sqrt(spread / count + (_Z / (2 * count)) ** 2) / (1 + _Z**2 / count)
     return Estimate(

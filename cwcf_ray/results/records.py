@@ -7,12 +7,16 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core import formats
-from cwcf_ray.core.arrays import Arrays, Floats, Ints
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints
+from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.floor import RecallFloor
 from cwcf_ray.problem.objective import validation_report
 from cwcf_ray.problem.prices import Feature
+from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import RoundLimits
+from cwcf_ray.results.flowchart import Protocol
 from cwcf_ray.results.habits import Habits
 from cwcf_ray.results.scores import Scores
 from cwcf_ray.settings.base import Frozen
@@ -110,6 +114,8 @@ class TrialResult(Frozen):
     seconds: float = 0.0
     # Caps that were reached, and what the method can't express.
     notes: tuple[str, ...] = ()
+    # Of the trial that distils one.
+    protocol: Protocol | None = None
 
     def metrics(self) -> dict[str, float]:
         """Each λ's final validation figures, under the names that training reports."""
@@ -126,6 +132,19 @@ class RowResults(NamedTuple):
     losses: Floats
     costs: Floats
     groups: Ints | None
+    # Whether the class was right or, for a number, the interval held it. A run keeps these of
+    # test rows alone, and from format 5.
+    right: Bools | None = None
+    referred: Bools | None = None
+
+    @classmethod
+    def of(cls, spec: ProblemSpec, rows: Rows, outcomes: Outcomes) -> "RowResults":
+        right = outcomes.predictions == rows.labels
+        if spec.is_regression:
+            low, high = spec.regression.intervals(outcomes.probabilities).T
+            right = (low <= rows.labels) & (rows.labels <= high)
+        losses = outcomes.losses(spec, rows)
+        return cls(losses, outcomes.costs, rows.groups, right, outcomes.referred)
 
 
 def is_saved(folder: RunFolder, key: str) -> bool:
@@ -177,7 +196,8 @@ def read_rows(folder: RunFolder, key: str, point: int | None, split: Split) -> R
     content = io.BytesIO(folder.read(path) if folder.exists(path) else b"")
     with _reading(folder, key, "npz"), np.load(content, allow_pickle=False) as arrays:
         losses, costs = (arrays[f"{name}.{n}"].astype(np.float64) for n in ("losses", "costs"))
-        return RowResults(losses, costs, arrays.get(groups))
+        right, referred = (arrays.get(f"{name}.{n}") for n in ("right", "referred"))
+        return RowResults(losses, costs, arrays.get(groups), right, referred)
 
 
 def _reading(folder: RunFolder, key: str, suffix: str) -> AbstractContextManager[Any]:

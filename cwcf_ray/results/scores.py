@@ -10,7 +10,13 @@ from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.regression import Regression
-from cwcf_ray.results.intervals import Estimate, mean_interval, share_interval
+from cwcf_ray.results.intervals import (
+    Estimate,
+    effective_rows,
+    mean_interval,
+    share_interval,
+    wilson,
+)
 from cwcf_ray.settings.base import Frozen
 
 
@@ -26,6 +32,8 @@ class Referrals(Frozen):
     share: Estimate
     # The mean loss of the rows that were not referred. None if there are none.
     error_on_rest: Estimate | None
+    # For each class: its rows that were referred, and the others that got a wrong answer.
+    by_class: tuple[tuple[int, int], ...] = ()
 
 
 class NumberScores(Frozen):
@@ -55,6 +63,8 @@ class Scores(Frozen):
     # A referred row counts in the error at a referral's cost, and elsewhere by its best guess.
     referrals: Referrals | None = None
     number: NumberScores | None = None
+    # For each class, if rows come in groups: how many independent rows its own are worth.
+    effective_rows: tuple[float, ...] = ()
 
     @property
     def confusion(self) -> list[list[int]]:
@@ -78,6 +88,11 @@ class Scores(Frozen):
         pairs = enumerate(zip(self.recall, self.precision, strict=True))
         return [k for k, (recall, precision) in pairs if recall is not None and precision is None]
 
+    def class_share(self, label: int, count: int) -> Estimate:
+        """So many of a class's rows, as a share of them all. It must have some."""
+        rows = sum(cell[2] for cell in self.cells if cell[0] == label)
+        return wilson(count / rows, self.effective_rows[label] if self.effective_rows else rows)
+
     def _right_shares(self, by: int) -> list[float | None]:
         right, totals = [0] * self.classes, [0] * self.classes
         for cell in self.cells:
@@ -100,7 +115,7 @@ def score_rows(
         largest_cost=float(outcomes.costs.max()),
         purchases=float((outcomes.purchases != STOP).sum() / len(rows)),
         waiting=_waiting(spec, outcomes),
-        referrals=_referrals(rows, losses, outcomes.referred),
+        referrals=_referrals(spec, rows, outcomes, losses),
         **own,
     )
 
@@ -119,7 +134,14 @@ def _of_classes(
         "classes": classes,
         "cells": tuple(map(tuple, np.column_stack([*divmod(codes, classes), counts]).tolist())),
         "pr_auc": pr_auc,
+        "effective_rows": () if rows.groups is None else _effective(rows, outcomes, classes),
     }
+
+
+def _effective(rows: Rows, outcomes: Outcomes, classes: int) -> list[float]:
+    parts = (np.flatnonzero(rows.labels == label) for label in range(classes))
+    right, groups = (outcomes.predictions == rows.labels) * 1.0, np.asarray(rows.groups)
+    return [effective_rows(right[at], groups[at]) if len(at) else 0.0 for at in parts]
 
 
 def _of_a_number(
@@ -160,14 +182,19 @@ def _waiting(spec: ProblemSpec, outcomes: Outcomes) -> Waiting | None:
     )
 
 
-def _referrals(rows: Rows, losses: Floats, referred: Bools | None) -> Referrals | None:
-    if referred is None:
+def _referrals(
+    spec: ProblemSpec, rows: Rows, outcomes: Outcomes, losses: Floats
+) -> Referrals | None:
+    if (referred := outcomes.referred) is None:
         return None
+    marks = referred, ~referred & (outcomes.predictions != rows.labels)
+    counts = [np.bincount(rows.labels[at], minlength=spec.target.outputs) for at in marks]
     rest = np.flatnonzero(~referred)
     groups = None if rows.groups is None else rows.groups[rest]
     return Referrals(
         share=share_interval(referred * 1.0, rows.groups),
         error_on_rest=share_interval(losses[rest], groups) if len(rest) else None,
+        by_class=np.column_stack(counts).tolist(),
     )
 
 

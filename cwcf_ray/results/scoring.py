@@ -12,7 +12,7 @@ from cwcf_ray.problem.episodes import Episodes
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.results.gaps import can_read_gaps, chosen_gaps, is_clearly_worse, play_on_ordering
 from cwcf_ray.results.habits import observe_habits
-from cwcf_ray.results.records import OnOrdering, PointResult, ProblemFacts, Split
+from cwcf_ray.results.records import OnOrdering, PointResult, ProblemFacts, RowResults, Split
 from cwcf_ray.results.scores import Scores, positive_class, score_rows
 
 _TRAINING_SAMPLE = 4000
@@ -82,9 +82,12 @@ class Scorer:
 
     def _scores(self, split: Split, name: str, played: Outcomes) -> Scores:
         spec, rows = self._problem.spec, self._splits[split]
-        losses = played.losses(spec, rows)
-        self.arrays[f"{split}.{name}.losses"] = losses.astype(np.float32)
-        self.arrays[f"{split}.{name}.costs"] = played.costs.astype(np.float32)
+        each = RowResults.of(spec, rows, played)
+        self.arrays[f"{split}.{name}.losses"] = each.losses.astype(np.float32)
+        self.arrays[f"{split}.{name}.costs"] = each.costs.astype(np.float32)
+        for mark, marked in (("right", each.right), ("referred", each.referred)):
+            if marked is not None and split != "validation":
+                self.arrays[f"{split}.{name}.{mark}"] = marked
         return score_rows(spec, rows, played, self._positive)
 
     def _on_ordering(self, point: OperatingPoint, name: str, told: Outcomes) -> OnOrdering | None:

@@ -1,9 +1,10 @@
 """Score a saved policy on a file of new labelled rows, and notice drift."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from cwcf_ray.agents.rollout import Outcomes
@@ -13,8 +14,11 @@ from cwcf_ray.core.text import counted
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.prepare.labels import is_labelled
 from cwcf_ray.data.prepare.new_rows import read_batches
+from cwcf_ray.data.prepare.subgroups import read_subgroups
 from cwcf_ray.results.gaps import can_read_gaps, is_clearly_worse, play_on_ordering
+from cwcf_ray.results.records import RowResults
 from cwcf_ray.results.scores import Scores, score_rows
+from cwcf_ray.results.subgroups import Members, Subgroup, break_down
 from cwcf_ray.serving.drift import DriftWatch, Shift, cost_drifted
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.serving.streaming import batch_rows
@@ -32,6 +36,8 @@ class LabelledFile:
     weight: str | None = None
     # Only the rows in which each of these columns holds its text.
     where: dict[str, str] = field(default_factory=dict)
+    # The columns to break the scores down by.
+    subgroups: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,7 @@ class Evaluation:
     warnings: list[str]
     # With gaps found only on ordering, if any priced value is unavailable.
     on_ordering: Scores | None = None
+    subgroups: Sequence[Subgroup] = ()
 
 
 def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
@@ -53,8 +60,10 @@ def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
     has_gaps = False
     seen, flagged, unlabelled = np.zeros(len(spec.prices)), 0, 0
     warnings: list[str] = []
-    for rows, notes in _read(policy, file, limits):
+    texts: list[list[pa.Array]] = []
+    for rows, cells, notes in _read(policy, file, limits):
         warnings += notes
+        texts.append([column.filter(is_labelled(rows.labels)) for column in cells])
         labelled = rows.take(np.flatnonzero(is_labelled(rows.labels)))
         unlabelled += len(rows) - len(labelled)
         played = play_table(policy, labelled.values, limits)
@@ -91,25 +100,29 @@ def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
     if unlabelled:
         warnings.append(f"Left out {counted(unlabelled, 'row')} with no label.")
     warnings += [f"It never predicts {policy.classes[k]!r}." for k in scores.never_predicted]
+    by_column = zip(file.subgroups, zip(*texts, strict=True), strict=True)
+    columns = [read_subgroups(name, pieces, spec.schema) for name, pieces in by_column]
+    subgroups = break_down(Members(rows.labels, columns), RowResults.of(spec, rows, outcomes))
     if not has_gaps:
-        return Evaluation(count, scores, bought, warnings)
+        return Evaluation(count, scores, bought, warnings, subgroups=subgroups)
     found = Outcomes.join(ordered)
     if is_clearly_worse(spec, rows, found, outcomes):
         warnings.append(
             "It leans on being told which values are unavailable, and does clearly worse when it "
             "finds gaps only on ordering."
         )
-    return Evaluation(count, scores, bought, warnings, score_rows(spec, rows, found))
+    return Evaluation(count, scores, bought, warnings, score_rows(spec, rows, found), subgroups)
 
 
 def _read(
     policy: Policy, file: LabelledFile, limits: Limits
-) -> Iterator[tuple[Rows, tuple[str, ...]]]:
+) -> Iterator[tuple[Rows, list[pa.Array], tuple[str, ...]]]:
+    """Each batch's rows, their cells in the subgroups' columns, and its warnings."""
     for batch in read_batches(
         file.source,
         policy.agent.spec.schema,
         settings=file.settings,
-        keep=list(file.where),
+        keep=[*file.where, *file.subgroups],
         label=file.label,
         weight=file.weight,
         optional=limits.withheld_columns(policy),
@@ -123,7 +136,8 @@ def _read(
                 cells, text = pc.utf8_lower(cells), text.lower()
             selected &= np.asarray(pc.equal(cells, text).fill_null(False))
         rows = Rows(batch.values, batch.labels, batch.weights)
-        yield rows.take(np.flatnonzero(selected)) if file.where else rows, batch.warnings
+        kept = [batch.kept[column].filter(selected) for column in file.subgroups]
+        yield rows.take(np.flatnonzero(selected)) if file.where else rows, kept, batch.warnings
 
 
 def _cost_warnings(policy: Policy, limits: Limits, costs: Floats) -> Iterator[str]:

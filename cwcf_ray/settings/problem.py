@@ -119,6 +119,8 @@ class TableSettings(FileSettings):
     group_column: Text | None = None
     time_column: Text | None = None
     weight_column: Text | None = None
+    # Columns to break the results down by. They may be features, and need not be.
+    subgroup: Texts = ()
     validation_share: PositiveFloat = 0.2
     test_share: NonNegativeFloat = 0.2
     split_seed: NonNegativeInt = 0

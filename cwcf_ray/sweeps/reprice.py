@@ -21,6 +21,7 @@ from cwcf_ray.report.sweep.summary import OUTPUTS, summarise
 from cwcf_ray.results.findings import Findings, read_findings
 from cwcf_ray.results.frontier import RIVALS
 from cwcf_ray.results.records import TrialResult
+from cwcf_ray.results.subgroups import Members, write_members
 from cwcf_ray.results.writer import TrialWriter, held_out_name
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.storage.folder import RunFolder
@@ -80,6 +81,7 @@ def reprice(
         repricing = _Repricing(source, out, problem, lambdas, budgets, may_fail)
         for trial in _one_for_each_training(old.trials):
             repricing.run(trial)
+        write_members(out, Members(problem.data.test.labels, problem.data.subgroups))
         return summarise(out)
 
 

@@ -9,12 +9,13 @@ from rich.console import Console
 from cwcf_ray.cluster.progress import say
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted
-from cwcf_ray.problem.loading import fingerprint, load_problem
+from cwcf_ray.problem.loading import ONLY_SUBGROUPS, fingerprint, load_problem
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.report.sweep.summary import OUTPUTS, summarise
 from cwcf_ray.results.damage import check_trial
 from cwcf_ray.results.findings import Findings
 from cwcf_ray.results.records import is_saved, record_name
+from cwcf_ray.results.subgroups import Members, write_members
 from cwcf_ray.settings.problem import PATH_FIELDS, ProblemSettings
 from cwcf_ray.storage.checkpoints import CHECKPOINTS, CheckpointFile
 from cwcf_ray.storage.folder import RunFolder
@@ -62,6 +63,7 @@ def run_sweep(
         run = Run(folder, manifest, partial(is_saved, folder), settings.cluster, console)
         keep_choices(settings, run)
         _introduce(console, problem)
+        members = Members(problem.data.test.labels, problem.data.subgroups)
         earlier = _specs(manifest)
         chosen = choose_trials(settings, problem, earlier)
         chosen |= {key: earlier[key] for key in run.forget_damaged(check_trial, record_name)}
@@ -82,6 +84,7 @@ def run_sweep(
                 past = partial(past_reports, folder, _specs(manifest))
                 tuning = Tuning(plan.scheduler, past, search.sampler(make), plan.callbacks)
                 run.train([make(key, spec) for key, spec in specs.items()], shared, tuning)
+        write_members(folder, members)
         return run.finish(summarise)
 
 
@@ -96,6 +99,9 @@ def _load(settings: SweepSettings, data: Any, labels: Any) -> tuple[SweepSetting
     if not len(problem.data.test):
         raise CwcfError("A sweep reports on test rows, and this table has none.")
     check_cross_validation(problem, settings.cross_validation)
+    # Repricing must leave them out too, whatever its prices.
+    unpriced = [name for name, why in problem.data.left_out.items() if why == ONLY_SUBGROUPS]
+    settings = settings.model_copy(update={"ignore": (*settings.ignore, *unpriced)})
     if data is not None:
         # Otherwise settings.json would name the default data set.
         settings = settings.model_copy(update={"data": IN_MEMORY})
@@ -119,7 +125,7 @@ def _identity(settings: SweepSettings, problem: Problem) -> dict[str, Any]:
     Defaults are left out, so that a setting added by a later version doesn't make old runs differ.
     """
     sections = (*settings.recipes, "baselines")
-    names = {*ProblemSettings.model_fields, *sections} - set(PATH_FIELDS)
+    names = {*ProblemSettings.model_fields, *sections} - {*PATH_FIELDS, "subgroup"}
     changed = settings.model_dump(mode="json", include=names, exclude_defaults=True)
     # More baselines extend a run, and `keep_choices` compares the rest once they are filled in.
     for name in ("baselines.methods", *settings.device_choices(None)):

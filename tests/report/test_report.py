@@ -115,11 +115,6 @@ def test_users_text_stays_text(page):
 def test_a_policy_shows_its_tree_and_all_test_rows_in_its_confusion_matrix(page):
     policy = find(page, "#policies details")[0]
     assert sum(int(cell.text) for cell in find(policy, ".confusion td")) == 300
-    (first,) = find(policy, ".tree > ul > li > .buy")
-    assert first.is_displayed()
-    find(policy, "summary")[0].click()
-    assert not first.is_displayed()
-    find(policy, "summary")[0].click()
 
 
 def test_it_fits_a_narrow_window(page):

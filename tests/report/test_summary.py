@@ -246,8 +246,8 @@ def test_a_formula_stays_text_in_a_csv_and_a_negative_number_stays_a_number():
 def test_newer_and_damaged_results_are_refused_clearly(folder):
     save_recipe(folder, (0.01, 10, 2))
     stored = folder.read("results/fast-0.json")
-    folder.write("results/fast-0.json", json.dumps(json.loads(stored) | {"version": 5}))
-    with pytest.raises(CwcfError, match="format 5.*Upgrade"):
+    folder.write("results/fast-0.json", json.dumps(json.loads(stored) | {"version": 99}))
+    with pytest.raises(CwcfError, match="format 99.*Upgrade"):
         open_sweep(folder.uri)
     folder.write("results/fast-0.json", stored[:100])
     with pytest.raises(CwcfError, match="fast-0.json .* damaged"):

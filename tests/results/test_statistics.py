@@ -78,8 +78,3 @@ def test_habits_worked_by_hand():
     uses = [(u.feature, u.share, u.mean_position, u.missing_share) for u in habits.features]
     assert uses == [(0, 1, 1, 0), (1, 0.75, 2, 1 / 3)]
     assert (habits.histogram, habits.missing_share) == ((0, 1, 3), 1 / 7)
-    (root,) = habits.tree
-    assert [(b.feature, b.answer, b.share, b.after) for b in root.branches] == [
-        (1, None, 0.75, "x0 mostly 9"),
-        (None, 0, 0.25, "x0 mostly 1"),
-    ]

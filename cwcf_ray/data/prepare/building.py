@@ -13,10 +13,10 @@ from cwcf_ray.core.text import counted
 from cwcf_ray.data.cells.spellings import match_name
 from cwcf_ray.data.cells.table import Table, is_position
 from cwcf_ray.data.cells.values import keeping_nulls
-from cwcf_ray.data.dataset import PART_NAMES, Dataset, Rows, SplitBy
+from cwcf_ray.data.dataset import PART_NAMES, Dataset, Rows, SplitBy, Subgroups
 from cwcf_ray.data.io.reading import read_table
 from cwcf_ray.data.prepare import checks, partition
-from cwcf_ray.data.prepare.features import missing_codes, read_features
+from cwcf_ray.data.prepare.features import find_all, missing_codes, read_features
 from cwcf_ray.data.prepare.labels import (
     given_labels,
     is_labelled,
@@ -25,8 +25,9 @@ from cwcf_ray.data.prepare.labels import (
     read_labels,
     read_numbers,
 )
-from cwcf_ray.data.prepare.new_rows import conform, read_weights, with_names
+from cwcf_ray.data.prepare.new_rows import conform, original_text, read_weights, with_names
 from cwcf_ray.data.prepare.partition import TEST, TRAIN, VALIDATION
+from cwcf_ray.data.prepare.subgroups import read_subgroups
 from cwcf_ray.data.schema import Column, Label, Schema
 from cwcf_ray.data.sets.named import NAMES, is_named, read_named
 from cwcf_ray.settings.problem import TableSettings
@@ -129,8 +130,19 @@ def _build(main: Table, settings: TableSettings, given: Given, advise: bool) -> 
     data = Dataset(
         schema, train, validation, test, split_by=split_by, weight_unit=unit, left_out=left_out
     )
+    data = replace(data, subgroups=_subgroups(every, settings, index[TEST], schema))
     notes = [*(note for table in every for note in table.origin.notes), *notes]
     return replace(data, warnings=(*notes, *(checks.warnings(data) if advise else ())))
+
+
+def _subgroups(
+    tables: list[Table], settings: TableSettings, test: Ints, schema: Schema
+) -> tuple[Subgroups, ...]:
+    found = []
+    for name in dict.fromkeys(find_all(tables[0], settings.subgroup)):
+        cells = pa.chunked_array([original_text(table, table.find(name)) for table in tables])
+        found.append(read_subgroups(name, cells.take(test).chunks, schema))
+    return tuple(found)
 
 
 def _tables(main: Table, settings: TableSettings, given: Given) -> dict[int, Table]:

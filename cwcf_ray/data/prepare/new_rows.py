@@ -55,7 +55,7 @@ def read_batches(
     for table in _resized(read_pieces(source, settings, expected, codes=codes), size):
         table = _named(table, schema)
         values = conform(table, schema, optional)
-        kept = {name: _original_text(table, table.find(name, by_position=True)) for name in keep}
+        kept = {name: original_text(table, table.find(name, by_position=True)) for name in keep}
         labels = None if label is None else _labels(table, label, schema)
         weights = None if weight is None else read_weights(table, weight)
         _note_empty_rows(table)
@@ -169,7 +169,7 @@ def _slices(table: Table, size: int) -> list[Table]:
     ]
 
 
-def _original_text(table: Table, name: str) -> pa.Array:
+def original_text(table: Table, name: str) -> pa.Array:
     cells = table.cells[name]
     try:
         return cells.cast(pa.string()).combine_chunks()

@@ -5,6 +5,7 @@ from functools import partial
 
 from rich.console import Console
 
+from cwcf_ray.report.subgroups import Breakdown
 from cwcf_ray.report.sweep import headline, tables
 from cwcf_ray.report.sweep.csv_rows import cross_validation_rows, frontier_rows
 from cwcf_ray.report.sweep.warnings import sweep_warnings
@@ -14,8 +15,9 @@ from cwcf_ray.results.findings import Findings, read_findings
 from cwcf_ray.storage.folder import RunFolder
 
 PLOT, REPORT, CROSS_VALIDATION = "frontier.png", "report.html", "cross_validation.csv"
+SUBGROUPS = "subgroups.csv"
 # Every name at the top of a run's folder that results go to.
-OUTPUTS = (INDEX, FRONTIER, PLOT, REPORT, CROSS_VALIDATION, "results", "policies")
+OUTPUTS = (INDEX, FRONTIER, PLOT, REPORT, CROSS_VALIDATION, SUBGROUPS, "results", "policies")
 # With more classes than this, and equal mistakes, only the report lists them.
 _FEW_CLASSES = 8
 _WIDEST_TEXT = 36
@@ -45,6 +47,8 @@ def summarise(folder: RunFolder) -> Findings:
     folder.write(FRONTIER, to_csv(frontier_rows(findings)))
     if findings.cross_validation:
         folder.write(CROSS_VALIDATION, to_csv(cross_validation_rows(findings)))
+    if rows := Breakdown.of(findings, findings.recommendation.point).rows():
+        folder.write(SUBGROUPS, to_csv(rows))
     folder.write(PLOT, render(partial(frontier_plot, findings)))
     folder.write(REPORT, build_report(findings))
     return findings
@@ -67,6 +71,7 @@ def print_summary(findings: Findings, console: Console) -> None:
         if table.rows:
             fitted = replace(table, words=_WORDS, dispensable=_DISPENSABLE)
             print_table(console, fitted, _WIDEST_TEXT)
+    Breakdown.of(findings, findings.recommendation.point).show(console)
     console.print()
     for index, line in enumerate(headline.headline(findings)):
         console.print(plain(line, "" if index else "bold"))
