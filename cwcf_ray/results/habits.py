@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import model_validator
 
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core.arrays import Bools, Floats
@@ -29,8 +29,12 @@ class Habits(Frozen):
     histogram: tuple[int, ...]
     # The share of all purchases that came back missing.
     missing_share: float
-    # Results before format 5 have it, and nothing reads it.
-    tree: Any = Field(default=None, exclude=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_tree(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Results before format 5 sketched the first decisions, which the protocol now gives."""
+        return {name: value for name, value in values.items() if name != "tree"}
 
 
 def observe_habits(spec: ProblemSpec, values: Floats, outcomes: Outcomes) -> Habits:
