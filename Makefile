@@ -3,16 +3,18 @@ BIN := .venv/bin
 # Two processes of one thread. A file's tests stay together, as they share a trained policy or a Ray.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
+NODE := tests/export/node
+
 .PHONY: run test quick check install
 
 run: install
 	$(BIN)/cwcf sweep $(ARGS)
 
-test: install
+test: install $(NODE)/node_modules
 	$(PYTEST) $(ARGS)
 
 quick: install
-	$(PYTEST) -m "not ray and not browser" $(ARGS)
+	$(PYTEST) -m "not ray and not browser and not node" $(ARGS)
 
 check: install
 	$(BIN)/ruff check .
@@ -25,4 +27,8 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev,atari]'
+	touch $@
+
+$(NODE)/node_modules: $(NODE)/package-lock.json
+	cd $(NODE) && npm ci --ignore-scripts --no-audit --no-fund
 	touch $@

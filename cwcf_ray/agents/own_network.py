@@ -18,6 +18,10 @@ from cwcf_ray.problem.problem import ProblemSpec
 _WEIGHTS = "network."
 
 
+class RecipeNeeded(CwcfError):
+    """The policy can't be loaded without the user's code."""
+
+
 @dataclass(frozen=True)
 class OwnNetworkAgent(QAgent):
     kind: ClassVar[str] = "own-network"
@@ -31,7 +35,7 @@ class OwnNetworkAgent(QAgent):
     def with_recipe(self, recipe: Any, file: str) -> Self:
         """`recipe` is a class or FILE.py:NAME, and comes from the user, never from the `file`."""
         if recipe is None:
-            raise CwcfError(
+            raise RecipeNeeded(
                 f"{file} needs the network of the recipe {self.recipe_name!r}. Name that recipe's "
                 "code with --recipe FILE.py:NAME, or with recipe= in Python."
             )

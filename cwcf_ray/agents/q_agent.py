@@ -15,7 +15,7 @@ from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
 
-_LEAST_PROBABILITY = 1e-3
+LEAST_PROBABILITY = 1e-3
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,11 @@ class QAgent(Agent):
     def _probabilities(self, predicting: Floats) -> Floats:
         """By Proposition 2.2, a prediction's value is minus its expected loss. Solve for p."""
         loss = self.spec.classification.loss
-        solved = 1 / len(loss) - (predicting + loss.mean(axis=0)) @ self._inverse_loss
-        return softmax(np.log(np.maximum(solved, _LEAST_PROBABILITY)) / self.temperature)
+        solved = 1 / len(loss) - (predicting + loss.mean(axis=0)) @ self.inverse_loss
+        return softmax(np.log(np.maximum(solved, LEAST_PROBABILITY)) / self.temperature)
 
     @cached_property
-    def _inverse_loss(self) -> Floats:
+    def inverse_loss(self) -> Floats:
         # Centring keeps the solution's sum at 1.
         loss = self.spec.classification.loss
         return np.linalg.pinv(loss - loss.mean(axis=0), rtol=1e-9)

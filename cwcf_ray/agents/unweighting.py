@@ -12,13 +12,13 @@ from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, softmax, with_pref
 
 _PREFIX = "unweighting."
 # Below every value, and finite.
-_UNKNOWN = -1e30
-_LEAST_BELIEF = 1e-12
+UNKNOWN = -1e30
+LEAST_BELIEF = 1e-12
 
 
 def visible(encoded: Floats, known_channels: Bools) -> Floats:
     """What the trees read."""
-    return np.where(known_channels & ~np.isnan(encoded), encoded, np.float32(_UNKNOWN))
+    return np.where(known_channels & ~np.isnan(encoded), encoded, np.float32(UNKNOWN))
 
 
 class Unweighting(NamedTuple):
@@ -39,7 +39,7 @@ class Unweighting(NamedTuple):
 
     def terms(self, beliefs: Floats, inputs: Floats) -> Floats:
         """Rows x classes x 2: the log-belief, and minus the log of the expected weight."""
-        return np.stack([np.log(beliefs + _LEAST_BELIEF), -self._log_weights(inputs)], -1)
+        return np.stack([np.log(beliefs + LEAST_BELIEF), -self._log_weights(inputs)], -1)
 
     def weights(self, inputs: Floats) -> Floats:
         """Rows x classes: the weight that the row is expected to have, if it is of that class."""

@@ -62,14 +62,18 @@ class Envelope(Format):
     @contextmanager
     def opened(self, content: bytes, where: str) -> Iterator[tuple[dict[str, Any], Arrays]]:
         with self.reading(where) as checked:
-            # safetensors reads metadata only from a path. Its header is JSON, after its length.
-            length = int.from_bytes(content[:8], "little")
-            metadata = json.loads(content[8 : 8 + length])["__metadata__"]
-            header = checked(json.loads(metadata[self.header_key]))
+            header = checked(json.loads(_metadata(content)[self.header_key]))
             body, arrays = header[self.body_key], safetensors.numpy.load(content)
             if header["sha256"] != self._sum(body, arrays):
                 raise DamagedFile(f"{where} is damaged: its checksum doesn't match. Copy it again.")
             yield body, arrays
+
+    def is_format_of(self, content: bytes) -> bool:
+        """By its header alone, so it may yet be damaged or too new."""
+        try:
+            return self.header_key in _metadata(content)
+        except _DAMAGE:
+            return False
 
     def check(self, content: bytes, where: str) -> None:
         with self.opened(content, where):
@@ -77,6 +81,12 @@ class Envelope(Format):
 
     def _sum(self, body: Mapping[str, Any], arrays: Arrays) -> str:
         return self.checksum(json.dumps(body, sort_keys=True).encode(), arrays)
+
+
+def _metadata(content: bytes) -> Any:
+    """safetensors reads metadata only from a path. Its header is JSON, after its length."""
+    length = int.from_bytes(content[:8], "little")
+    return json.loads(content[8 : 8 + length])["__metadata__"]
 
 
 def pack(facts: Mapping[str, Any], parts: Mapping[str, Any]) -> bytes:
@@ -120,3 +130,4 @@ CHECKPOINT = Format("a checkpoint", 1)
 LEARNER_STATE = Format("a learner's state", 3)
 GATING_RESULTS = Format("a gating result", 2)
 GATE_EXPORT = Format("an exported gate", 1)
+POLICY_EXPORT = Format("an exported policy", 1)

@@ -10,6 +10,9 @@ from onnx import helper, numpy_helper
 
 # Old enough for the runtimes that people have.
 OPSET = 17
+# The standard's operators for trees and categories.
+ML = "ai.onnx.ml"
+_OPSETS = {"": OPSET, ML: 3}
 # A name stands for a size that the caller chooses.
 Shape: TypeAlias = Sequence[int | str]
 # The name of an earlier value, or a constant. A Python float becomes a float32.
@@ -30,10 +33,16 @@ class Graph:
 
     def add(self, operator: str, *operands: Operand, **attributes: Any) -> str:
         """Returns the name of the operator's result."""
-        result = f"{operator}_{len(self._graph.node)}"
+        return self.add_several(operator, 1, *operands, **attributes)[0]
+
+    def add_several(
+        self, operator: str, count: int, *operands: Operand, **attributes: Any
+    ) -> list[str]:
+        """For an operator with `count` results."""
+        results = [f"{operator}_{len(self._graph.node)}" + "_" * at for at in range(count)]
         names = [each if isinstance(each, str) else self._constant(each) for each in operands]
-        self._graph.node.append(helper.make_node(operator, names, [result], **attributes))
-        return result
+        self._graph.node.append(helper.make_node(operator, names, results, **attributes))
+        return results
 
     def cast(self, value: str, dtype: DTypeLike) -> str:
         return self.add("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
@@ -46,8 +55,10 @@ class Graph:
         self._graph.output.append(_described(name, dtype, shape))
 
     def dump(self, metadata: Mapping[str, str] | None = None) -> bytes:
+        domains = sorted({"", *(node.domain for node in self._graph.node)})
+        opsets = [helper.make_opsetid(domain, _OPSETS[domain]) for domain in domains]
         model = helper.make_model_gen_version(
-            self._graph, opset_imports=[helper.make_opsetid("", OPSET)], producer_name="cwcf-ray"
+            self._graph, opset_imports=opsets, producer_name="cwcf-ray"
         )
         helper.set_model_props(model, dict(metadata or {}))
         content: bytes = model.SerializeToString()

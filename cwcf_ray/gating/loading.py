@@ -20,7 +20,6 @@ from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.states import States
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.storage.folder import RunFolder
-from cwcf_ray.storage.manifest import MANIFEST
 
 _TWO_FILES = "A gated policy is two files: the gate's and the teacher's. Use load_gated on those."
 
@@ -61,13 +60,8 @@ def load_gated(
     return _GatedTablePolicy(teacher, gated, str(file))
 
 
-def export_gated(path: str, out: str) -> None:
-    file = RunFolder(path)
-    if not out.lower().endswith(".onnx"):
-        raise CwcfError(f"--out must name a file that ends in .onnx, not {out!r}.")
-    if file.exists(MANIFEST):
-        raise CwcfError(f"{file} is a run's folder. Name a file in a gating run's policies/.")
-    RunFolder(out).write("", gated_model(*parse_gate(file.read(""), str(file))))
+def export_gated(file: RunFolder) -> bytes:
+    return gated_model(*parse_gate(file.read(""), str(file)))
 
 
 class _GatedTablePolicy(Policy):

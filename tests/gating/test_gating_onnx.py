@@ -89,7 +89,7 @@ def test_a_released_policy_exports(tmp_path, cwcf):
     [
         ("", "gate.onnx", "is a run's folder"),
         ("absent", "gate.onnx", "absent"),
-        ("manifest.json", "gate.onnx", "is not a gated policy"),
+        ("manifest.json", "gate.onnx", "is not a cwcf-ray policy file"),
         ("shared/cheap-r1e-05-s0/network.safetensors", "gate.onnx", "without a gate"),
         (API, "gate.safetensors", "ends in .onnx"),
     ],

@@ -1,0 +1,98 @@
+"""Trees, as the standard's operator for them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from onnx import numpy_helper
+
+from cwcf_ray.agents.trees import CATEGORICAL, LEAF, MISSING_GOES_LEFT, TreePredictor, Trees
+from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.core.onnx_graph import ML
+from cwcf_ray.export.state import State
+from cwcf_ray.export.tensor import Tensor, join, where
+from cwcf_ray.export.values import category_rows
+
+
+def tree_outputs(state: State, predictor: TreePredictor) -> Tensor:
+    """As `TreePredictor.outputs`."""
+    values, trees, offsets = state.visible, predictor.trees, predictor.offsets
+    if not len(trees.roots):
+        return state.constant(offsets)
+    tables = sorted(predictor.category_scores.items())
+    scores = [category_rows(values, at).look_up(table, np.float32) for at, table in tables]
+    inputs = [where(values.is_nan(), predictor.fills, values), *scores]
+    width = len(predictor.fills) + sum(table.shape[1] for _, table in tables)
+
+    # The operator has no test of a set, so each set becomes an input that is 0 for its members.
+    columns, numbers = trees.columns.copy(), trees.numbers.copy()
+    for column, nodes, outside, places in _sets(trees):
+        codes = inputs[0].take(column)
+        rows = where(codes >= 0, codes.at_most(len(outside) - 1), -1).cast(np.int64)
+        inputs.append(rows.look_up(outside, bool).cast(np.float32))
+        columns[nodes], numbers[nodes] = width + places, 0.5
+        width += outside.shape[1]
+
+    children = np.column_stack([trees.lefts, trees.lefts + 1])
+    gaps_left = trees.flags == MISSING_GOES_LEFT
+    outputs = 1 if len(offsets) == 2 else len(offsets)
+    sums = sum_of_trees(join(inputs), trees.roots, columns, numbers, children, gaps_left, outputs)
+    return (sums.padded(1, 0, 0) if outputs < len(offsets) else sums) + offsets
+
+
+def _sets(trees: Trees) -> Iterator[tuple[int, Ints, Bools, Ints]]:
+    """By column: its nodes that test a set, codes x distinct sets, and each node's set.
+
+    The last code is in no set.
+    """
+    tests = (trees.flags == CATEGORICAL) & (trees.columns != LEAF)
+    for column in np.unique(trees.columns[tests]).tolist():
+        nodes = np.flatnonzero(tests & (trees.columns == column))
+        sets = trees.numbers[nodes].astype(np.int64)
+        starts, lengths = trees.set_starts[sets], np.diff(trees.set_starts)[sets]
+        words = np.zeros((len(nodes), lengths.max()), "<u4")
+        for own, start, length in zip(words, starts, lengths, strict=True):
+            own[:length] = trees.set_words[start : start + length]
+        distinct, places = np.unique(words, axis=0, return_inverse=True)
+        inside = np.unpackbits(distinct.view(np.uint8), axis=1, bitorder="little").T
+        yield column, nodes, np.pad(inside, ((0, 1), (0, 0))) == 0, places.ravel()
+
+
+def sum_of_trees(
+    inputs: Tensor,
+    roots: Ints,
+    columns: Ints,
+    numbers: Floats,
+    children: Ints,
+    missing_goes_left: Bools,
+    outputs: int,
+) -> Tensor:
+    """Rows x outputs, in float64. The arguments are as in `Trees`: each tree is a run of nodes."""
+    # The operator wants no node that can't be reached.
+    levels = [roots]
+    while len(splits := levels[-1][columns[levels[-1]] != LEAF]):
+        levels.append(children[splits].ravel())
+    nodes = np.unique(np.concatenate(levels))
+    columns, numbers, is_leaf = columns[nodes], numbers[nodes], columns[nodes] == LEAF
+    tree = np.searchsorted(roots, nodes, side="right") - 1
+    firsts = np.searchsorted(nodes, roots)[tree]
+    own = np.arange(len(nodes)) - firsts
+    left, right = np.where(is_leaf, 0, np.searchsorted(nodes, children[nodes].T) - firsts)
+    sums = inputs.cast(np.float64).apply(
+        "TreeEnsembleRegressor",
+        dtype=np.float32,
+        domain=ML,
+        n_targets=outputs,
+        nodes_treeids=tree.tolist(),
+        nodes_nodeids=own.tolist(),
+        nodes_modes=np.where(is_leaf, "LEAF", "BRANCH_LEQ").tolist(),
+        nodes_featureids=np.where(is_leaf, 0, columns).tolist(),
+        nodes_values_as_tensor=numpy_helper.from_array(numbers.astype(np.float64)),
+        nodes_truenodeids=left.tolist(),
+        nodes_falsenodeids=right.tolist(),
+        nodes_missing_value_tracks_true=missing_goes_left[nodes].astype(int).tolist(),
+        target_treeids=tree[is_leaf].tolist(),
+        target_nodeids=own[is_leaf].tolist(),
+        target_ids=(tree[is_leaf] % outputs).tolist(),
+        target_weights_as_tensor=numpy_helper.from_array(numbers[is_leaf].astype(np.float64)),
+    )
+    return sums.cast(np.float64)

@@ -1,0 +1,110 @@
+"""From the caller's numbers and category names to converted values, and on to channels."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from cwcf_ray.agents.encoding import ColumnCode, Encoding
+from cwcf_ray.core.onnx_graph import ML, Graph
+from cwcf_ray.data.cells import spellings
+from cwcf_ray.data.cells.values import coded_numbers, convert
+from cwcf_ray.data.schema import UNSEEN, Column, Schema
+from cwcf_ray.export.tensor import Tensor, interleave, where
+
+ROWS = "rows"
+# A curve's arithmetic differs from numpy's by less than this, and a value that lies right on a
+# threshold must not pass it.
+SLACK = 1e-9
+
+
+def read_values(graph: Graph, schema: Schema) -> Tensor:
+    """Rows x columns in float32, as `convert` gives them."""
+    columns, parts = schema.columns, []
+    numeric, categorical = (positions(schema, kind) for kind in ("numeric", "categorical"))
+    numbers = Tensor(graph, graph.input("numbers", np.float64, (ROWS, len(numeric))), np.float64)
+    names = Tensor(graph, graph.input("categories", object, (ROWS, len(categorical))), object)
+    if numeric:
+        parts.append((_numbers(numbers, [columns[at] for at in numeric]), numeric))
+    for place, at in enumerate(categorical):
+        parts.append((_codes(names.take([place]), columns[at]), [at]))
+    return interleave(parts)
+
+
+def positions(schema: Schema, kind: str) -> list[int]:
+    return [at for at, column in enumerate(schema.columns) if column.kind == kind]
+
+
+def _numbers(numbers: Tensor, columns: Sequence[Column]) -> Tensor:
+    offsets = [column.offset for column in columns]
+    # The offset goes first, as float32 would lose a large number's last digits.
+    values = (numbers - offsets if any(offsets) else numbers).cast(np.float32)
+    codes = [coded_numbers(column.missing_codes) for column in columns]
+    for turn in range(max(map(len, codes))):
+        coded = [float(own[turn]) if turn < len(own) else np.nan for own in codes]
+        values = where(numbers.cast(np.float32).equals(coded), np.nan, values)
+    return values
+
+
+def _codes(names: Tensor, column: Column) -> Tensor:
+    """A graph can't fold case, so the usual spellings of a blank or a truth value are listed."""
+    usual = *spellings.MISSING, *spellings.TRUTH, "0", "1", "NaN", "NaT", *column.missing_codes
+    others = {case(text) for text in usual for case in (str, str.upper, str.title)}
+    codes = {text: convert(column, text) for text in (*column.categories, *sorted(others))}
+    codes = {text: code for text, code in codes.items() if code != UNSEEN}
+    return names.apply(
+        "LabelEncoder",
+        dtype=np.float32,
+        domain=ML,
+        keys_strings=list(codes),
+        values_floats=list(codes.values()),
+        default_float=UNSEEN,
+    )
+
+
+def category_rows(values: Tensor, column: int) -> Tensor:
+    """As `arrays.category_rows`."""
+    codes = values.take(column)
+    return where(codes.is_nan(), -2, codes).cast(np.int64)
+
+
+def encode(values: Tensor, encoding: Encoding) -> Tensor:
+    """As `Encoding.encode`."""
+    return interleave(list(_channels(values, encoding)))
+
+
+def _channels(values: Tensor, encoding: Encoding) -> Iterator[tuple[Tensor, Sequence[int]]]:
+    codes, channels = encoding.columns, encoding.channels
+    if raw := [at for at, code in enumerate(codes) if code.form == "raw"]:
+        yield values.take(raw), [channels[at].start for at in raw]
+    if curved := [at for at, code in enumerate(codes) if code.form == "curve"]:
+        levels = _curves(values.take(curved), [codes[at] for at in curved])
+        yield levels, [channels[at].start for at in curved]
+    hot = [
+        (at, category, channels[at].start + place)
+        for at, code in enumerate(codes)
+        for place, category in enumerate(code.codes)
+    ]
+    if hot:
+        columns, categories, places = zip(*hot, strict=True)
+        yield values.take(columns).equals(categories).cast(np.float32), places
+    for at, code in enumerate(codes):
+        if code.scores:
+            scores = category_rows(values, at).look_up(code.scores, np.float32)
+            yield scores, range(encoding.width)[encoding.score_channels(at)]
+    if flagged := [at for at, code in enumerate(codes) if code.flags_missing]:
+        flags = values.take(flagged).is_nan().cast(np.float32)
+        yield flags, [channels[at].stop - 1 for at in flagged]
+
+
+def _curves(values: Tensor, codes: Sequence[ColumnCode]) -> Tensor:
+    """A curve is a sum of ramps, one from each knot to the next. float64 keeps the sum exact."""
+    most = max(2, *(len(code.knots) for code in codes))
+    knots, levels = (
+        np.array([np.pad(points, (0, most - len(points)), "edge") for points in each]).T
+        for each in ([code.knots for code in codes], [code.levels for code in codes])
+    )
+    runs = np.diff(knots, axis=0)
+    slopes = np.diff(levels, axis=0) / np.where(runs > 0, runs, np.inf)
+    ramps = values.cast(np.float64).unsqueeze(1).at_least(knots[:-1]).at_most(knots[1:]) * slopes
+    curves = ramps.sum(keep=False) + (levels[0] - (slopes * knots[:-1]).sum(axis=0))
+    return where(values.is_nan(), 0, curves.cast(np.float32))
