@@ -44,6 +44,7 @@ def command(
         typer.Option(metavar="COLUMNS", help="Break the scores down by these, features or not."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    address: options.Address = None,
 ) -> None:
     """Score a policy on labelled rows, and warn if cost or values have drifted.
 
@@ -68,7 +69,8 @@ def command(
     selection = options.split_pairs(list(filter(None, where or ())), "--where", names)
     columns = list(dict.fromkeys(split_names(subgroup or (), names)))
     rows = LabelledFile(file, settings, label, weight_column, selection, columns)
-    result = evaluate(policy, rows, limits)
+    with options.spread_over(address) as spread:
+        result = evaluate(policy, rows, limits, spread)
     if policy.agent.spec.is_regression:
         coverage = policy.agent.spec.regression.coverage
         result.warnings.extend(poor_coverage(result.scores.number, coverage, "rows"))

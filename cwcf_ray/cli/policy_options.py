@@ -1,6 +1,7 @@
 """The options and messages shared by the commands that use a policy."""
 
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -10,6 +11,7 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import for_terminal
 
 if TYPE_CHECKING:
+    from cwcf_ray.serving.batched_file import Spread
     from cwcf_ray.serving.policy import Policy
 
 PolicySource = Annotated[
@@ -27,6 +29,22 @@ POLICY_OPTIONS = {
     ),
     "recipe": option("--recipe", "FILE.py:NAME", "Your code, for a policy with your own network."),
 }
+Address = Annotated[
+    str | None,
+    typer.Option(
+        metavar="HOST:PORT|auto|local",
+        help="Share a folder of Parquet files over this Ray cluster.",
+    ),
+]
+
+
+def spread_over(address: str | None) -> AbstractContextManager["Spread | None"]:
+    """With no address, the work stays in this process, and Ray is not imported."""
+    if address is None:
+        return nullcontext()
+    from cwcf_ray.cluster.ray_data import on_ray_data
+
+    return on_ray_data(address)
 
 
 def load_policy(source: str, given: dict[str, Any]) -> tuple["Policy", list[str], float | None]:

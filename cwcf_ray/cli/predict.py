@@ -30,6 +30,7 @@ def command(
         list[str] | None,
         typer.Option(metavar="TEXT", help="With --next: marks a purchase that came back empty."),
     ] = None,
+    address: options.Address = None,
 ) -> None:
     """Write each row's label, probabilities or interval, cost and purchases.
 
@@ -40,10 +41,11 @@ def command(
       cwcf predict runs/clinic patients.csv --out decisions.csv --id patient
       cwcf predict runs/clinic patients.csv --out decisions.parquet --mean-budget 25
       cwcf predict policy.safetensors waiting.csv --out orders.csv --next --no-result NA
+      cwcf predict runs/fraud s3://BUCKET/payments --out decisions.parquet --address auto
     """
     from cwcf_ray.data.cells.spellings import split_names
     from cwcf_ray.data.prepare.new_rows import column_names
-    from cwcf_ray.serving.output_file import check_destination, write_tables
+    from cwcf_ray.serving.output_file import check_destination, opens_in_spreadsheet, write_tables
     from cwcf_ray.serving.streaming import FilePrediction
     from cwcf_ray.serving.tables import Limits
     from cwcf_ray.settings.problem import FileSettings
@@ -57,8 +59,10 @@ def command(
     has_commas = any("," in name for name in ids or ())
     schema = policy.agent.spec.schema
     ids = split_names(ids or (), column_names(file, settings, schema) if has_commas else ())
-    done = FilePrediction(policy, limits, ids, next_order, no_result or ())
-    write_tables(destination, done.tables(file, settings))
+    as_text = opens_in_spreadsheet(destination)
+    done = FilePrediction(policy, limits, ids, next_order, no_result or (), as_text)
+    with options.spread_over(address) as spread:
+        write_tables(destination, done.tables(file, settings, spread))
 
     for warning in done.warnings:
         options.note(f"warning: {warning}")

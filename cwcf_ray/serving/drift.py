@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cwcf_ray.agents.facts import Facts, Validation, count_bins
-from cwcf_ray.core.arrays import Floats
+from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.schema import Schema
 
 # The chance of a false alarm over all columns, and likewise for the cost (as a normal score).
@@ -31,9 +31,13 @@ class DriftWatch:
         self._columns, self._profiles = schema.columns, facts.profiles
         self._counts = [np.zeros(len(profile.counts)) for profile in self._profiles]
 
-    def add(self, values: Floats) -> None:
-        for position, profile in enumerate(self._profiles):
-            self._counts[position] += count_bins(values[:, position], profile.edges)
+    def count(self, values: Floats) -> list[Ints]:
+        """For `add`. It changes nothing, so any process can do it."""
+        return [count_bins(values[:, at], own.edges) for at, own in enumerate(self._profiles)]
+
+    def add(self, counts: list[Ints]) -> None:
+        for total, more in zip(self._counts, counts, strict=True):
+            total += more
 
     def shifts(self) -> list[Shift]:
         """The columns that drifted, furthest first, by a two-sample Kolmogorov-Smirnov bound."""

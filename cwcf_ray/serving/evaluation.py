@@ -2,23 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cwcf_ray.agents.rollout import Outcomes
-from cwcf_ray.core.arrays import Floats
+from cwcf_ray.core.arrays import Bools, Floats, Ints, Labels
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.prepare.labels import is_labelled
-from cwcf_ray.data.prepare.new_rows import read_batches
+from cwcf_ray.data.prepare.new_rows import NewRows
 from cwcf_ray.data.prepare.subgroups import read_subgroups
 from cwcf_ray.results.gaps import can_read_gaps, is_clearly_worse, play_on_ordering
 from cwcf_ray.results.records import RowResults
 from cwcf_ray.results.scores import Scores, score_rows
 from cwcf_ray.results.subgroups import Members, Subgroup, break_down
+from cwcf_ray.serving.batched_file import BatchedFile, Spread
 from cwcf_ray.serving.drift import DriftWatch, Shift, cost_drifted
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.serving.streaming import batch_rows
@@ -52,43 +55,52 @@ class Evaluation:
     subgroups: Sequence[Subgroup] = ()
 
 
-def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
+class _Played(NamedTuple):
+    """What is kept of a batch's labelled rows."""
+
+    labels: Labels
+    weights: Floats
+    # Of the subgroups' columns.
+    cells: list[pa.Array]
+    outcomes: Outcomes
+    # With gaps found only on ordering, if it has any.
+    ordered: Outcomes | None
+    bins: list[Ints]
+    seen: Ints
+    flagged: int
+    unlabelled: int
+
+
+def evaluate(
+    policy: Policy, file: LabelledFile, limits: Limits, spread: Spread | None = None
+) -> Evaluation:
     """Values are read a batch at a time. Only each row's outcome is kept."""
     spec = policy.agent.spec
-    watch = DriftWatch(spec.schema, policy.facts)
-    labels, weights, parts, ordered = [], [], [], []
-    has_gaps = False
-    seen, flagged, unlabelled = np.zeros(len(spec.prices)), 0, 0
+    reading = {
+        "keep": [*file.where, *file.subgroups],
+        "label": file.label,
+        "weight": file.weight,
+        "optional": limits.withheld_columns(policy),
+    }
+    batches = BatchedFile(file.source, spec.schema, file.settings, batch_rows(policy), reading)
     warnings: list[str] = []
-    texts: list[list[pa.Array]] = []
-    for rows, cells, notes in _read(policy, file, limits):
-        warnings += notes
-        texts.append([column.filter(is_labelled(rows.labels)) for column in cells])
-        labelled = rows.take(np.flatnonzero(is_labelled(rows.labels)))
-        unlabelled += len(rows) - len(labelled)
-        played = play_table(policy, labelled.values, limits)
-        watch.add(labelled.values)
-        seen += played.known.sum(axis=0)
-        flagged += sum(map(bool, played.flags))
-        labels.append(labelled.labels)
-        weights.append(labelled.weighted(np.ones(len(labelled))))
-        parts.append(played.outcomes)
-        ordered.append(played.outcomes)
-        if can_read_gaps(spec, labelled.values):
-            limited = limits.withheld, limits.hard_budget
-            has_gaps, ordered[-1] = (
-                True,
-                play_on_ordering(policy.agent, labelled.values, *limited)[0],
-            )
+    parts = list(batches.map(partial(_play, policy, file, limits), warnings, spread))
+    watch = DriftWatch(spec.schema, policy.facts)
+    for part in parts:
+        watch.add(part.bins)
+    seen = np.sum([part.seen for part in parts], axis=0)
+    flagged, unlabelled = sum(p.flagged for p in parts), sum(p.unlabelled for p in parts)
 
-    outcomes, weight = Outcomes.join(parts), np.concatenate(weights)
+    outcomes = Outcomes.join([part.outcomes for part in parts])
+    weight = np.concatenate([part.weights for part in parts])
     if not (count := len(weight)):
         conditions = " and ".join(f"{name} is {text!r}" for name, text in file.where.items())
         selected = f" where {conditions}" if conditions else ""
         raise CwcfError(f"{file.source} has no labelled rows{selected}.")
     if not weight.any():
         raise CwcfError(f"Every weight in {file.weight!r} is zero.")
-    rows = Rows(np.zeros((count, 0)), np.concatenate(labels), weight / weight.mean())
+    labels = np.concatenate([part.labels for part in parts])
+    rows = Rows(np.zeros((count, 0)), labels, weight / weight.mean())
     scores = score_rows(spec, rows, outcomes)
     bought = {name: float(n / count) for name, n in zip(policy.prices, seen, strict=True) if n}
     warnings += _cost_warnings(policy, limits, outcomes.costs)
@@ -100,12 +112,12 @@ def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
     if unlabelled:
         warnings.append(f"Left out {counted(unlabelled, 'row')} with no label.")
     warnings += [f"It never predicts {policy.classes[k]!r}." for k in scores.never_predicted]
-    by_column = zip(file.subgroups, zip(*texts, strict=True), strict=True)
+    by_column = zip(file.subgroups, zip(*(p.cells for p in parts), strict=True), strict=True)
     columns = [read_subgroups(name, pieces, spec.schema) for name, pieces in by_column]
     subgroups = break_down(Members(rows.labels, columns), RowResults.of(spec, rows, outcomes))
-    if not has_gaps:
+    if not any(part.ordered for part in parts):
         return Evaluation(count, scores, bought, warnings, subgroups=subgroups)
-    found = Outcomes.join(ordered)
+    found = Outcomes.join([part.ordered or part.outcomes for part in parts])
     if is_clearly_worse(spec, rows, found, outcomes):
         warnings.append(
             "It leans on being told which values are unavailable, and does clearly worse when it "
@@ -114,30 +126,36 @@ def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
     return Evaluation(count, scores, bought, warnings, score_rows(spec, rows, found), subgroups)
 
 
-def _read(
-    policy: Policy, file: LabelledFile, limits: Limits
-) -> Iterator[tuple[Rows, list[pa.Array], tuple[str, ...]]]:
-    """Each batch's rows, their cells in the subgroups' columns, and its warnings."""
-    for batch in read_batches(
-        file.source,
-        policy.agent.spec.schema,
-        settings=file.settings,
-        keep=[*file.where, *file.subgroups],
-        label=file.label,
-        weight=file.weight,
-        optional=limits.withheld_columns(policy),
-        batch_rows=batch_rows(policy),
-    ):
-        assert batch.labels is not None
-        selected = np.ones(len(batch.labels), bool)
-        for column, text in file.where.items():
-            cells = pc.utf8_trim_whitespace(batch.kept[column])
-            if text.lower() in ("true", "false"):  # Each file format has its own capitals.
-                cells, text = pc.utf8_lower(cells), text.lower()
-            selected &= np.asarray(pc.equal(cells, text).fill_null(False))
-        rows = Rows(batch.values, batch.labels, batch.weights)
-        kept = [batch.kept[column].filter(selected) for column in file.subgroups]
-        yield rows.take(np.flatnonzero(selected)) if file.where else rows, kept, batch.warnings
+def _play(policy: Policy, file: LabelledFile, limits: Limits, batch: NewRows) -> _Played:
+    assert batch.labels is not None
+    spec, selected = policy.agent.spec, _selected(file, batch)
+    kept = selected & is_labelled(batch.labels)
+    rows = Rows(batch.values, batch.labels, batch.weights).take(np.flatnonzero(kept))
+    played, ordered = play_table(policy, rows.values, limits), None
+    if can_read_gaps(spec, rows.values):
+        limited = limits.withheld, limits.hard_budget
+        ordered = play_on_ordering(policy.agent, rows.values, *limited).outcomes
+    return _Played(
+        labels=rows.labels,
+        weights=rows.weighted(np.ones(len(rows))),
+        cells=[batch.kept[column].filter(kept) for column in file.subgroups],
+        outcomes=played.outcomes,
+        ordered=ordered,
+        bins=DriftWatch(spec.schema, policy.facts).count(rows.values),
+        seen=played.known.sum(axis=0),
+        flagged=sum(map(bool, played.flags)),
+        unlabelled=int(selected.sum()) - len(rows),
+    )
+
+
+def _selected(file: LabelledFile, batch: NewRows) -> Bools:
+    selected = np.ones(len(batch.values), bool)
+    for column, text in file.where.items():
+        cells = pc.utf8_trim_whitespace(batch.kept[column])
+        if text.lower() in ("true", "false"):  # Each file format has its own capitals.
+            cells, text = pc.utf8_lower(cells), text.lower()
+        selected &= np.asarray(pc.equal(cells, text).fill_null(False))
+    return selected
 
 
 def _cost_warnings(policy: Policy, limits: Limits, costs: Floats) -> Iterator[str]:

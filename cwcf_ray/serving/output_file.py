@@ -95,7 +95,6 @@ def check_destination(out: str, sources: Iterable[str]) -> Path:
 def write_tables(path: Path, tables: Iterator[Any]) -> None:
     """Write tables of one schema. The file appears only when it is whole."""
     suffix = path.suffix.lower()
-    tables = tables if suffix == ".parquet" else map(_for_spreadsheet, tables)
     first = next(tables)
     try:
         with replacing(path) as file, _writer(file, suffix, first.schema) as writer:
@@ -112,7 +111,11 @@ def _writer(file: Any, suffix: str, schema: Any) -> Any:
     return pyarrow.csv.CSVWriter(file, schema, write_options=options)
 
 
-def _for_spreadsheet(table: Any) -> Any:
+def opens_in_spreadsheet(path: Path) -> bool:
+    return path.suffix.lower() != ".parquet"
+
+
+def for_spreadsheet(table: Any) -> Any:
     columns = [
         pa.array([cell and for_cell(cell) for cell in column.to_pylist()], pa.string())
         if column.type in (pa.string(), pa.large_string())

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +12,11 @@ from cwcf_ray.core.arrays import Bools
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed
 from cwcf_ray.data.cells.spellings import match_name
-from cwcf_ray.data.prepare.new_rows import NewRows, column_names, read_batches
+from cwcf_ray.data.prepare.new_rows import NewRows, column_names
 from cwcf_ray.problem.episodes import STOP
+from cwcf_ray.serving.batched_file import BatchedFile, Spread
 from cwcf_ray.serving.orders import next_orders
-from cwcf_ray.serving.output_file import decision_columns, order_columns, with_ids
+from cwcf_ray.serving.output_file import decision_columns, for_spreadsheet, order_columns, with_ids
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.serving.tables import Limits, play_table
 from cwcf_ray.settings.problem import FileSettings
@@ -28,6 +29,13 @@ def batch_rows(policy: Policy) -> int:
     return max(1024, _CELLS // (policy.agent.encoding.width + len(policy.classes) + 16))
 
 
+class _Decided(NamedTuple):
+    table: Any
+    cost: float
+    flagged: int
+    undecided: int
+
+
 @dataclass
 class FilePrediction:
     """Gives a table of results for each batch of rows, and keeps totals as it goes."""
@@ -38,6 +46,8 @@ class FilePrediction:
     # Whether a blank is a feature not bought yet, and the texts that mean it came back empty.
     next_order: bool = False
     no_result: Sequence[str] = ()
+    # Whether text that a spreadsheet would run is to be made safe.
+    for_spreadsheet: bool = False
 
     rows: int = 0
     cost: float = 0.0
@@ -45,24 +55,24 @@ class FilePrediction:
     undecided: int = 0
     warnings: list[str] = field(default_factory=list)
 
-    def tables(self, source: str, settings: FileSettings) -> Iterator[Any]:
+    def tables(
+        self, source: str, settings: FileSettings, spread: Spread | None = None
+    ) -> Iterator[Any]:
         schema = self.policy.agent.spec.schema
         keep, optional = list(self.ids), self.limits.withheld_columns(self.policy)
         if self.next_order:
             optional += self._absent(source, settings, optional)
         if self.no_result:
             keep += [column.name for column in schema.columns if column.name not in optional]
-        for batch in read_batches(
-            source,
-            schema,
-            settings=settings,
-            keep=list(dict.fromkeys(keep)),
-            optional=optional,
-            batch_rows=batch_rows(self.policy),
-        ):
-            self.warnings += batch.warnings
-            if len(batch.values):
-                yield with_ids({name: batch.kept[name] for name in self.ids}, self._decide(batch))
+        columns = {"keep": list(dict.fromkeys(keep)), "optional": optional}
+        file = BatchedFile(source, schema, settings, batch_rows(self.policy), columns)
+        for part in file.map(self._decide, self.warnings, spread):
+            if part is not None:
+                self.rows += len(part.table)
+                self.cost += part.cost
+                self.flagged += part.flagged
+                self.undecided += part.undecided
+                yield part.table
         if not self.rows:
             raise CwcfError(f"{source} has no rows.")
 
@@ -78,17 +88,23 @@ class FilePrediction:
             self.warnings.append(f"There is no column {listed(absent)}; read as not bought yet.")
         return absent
 
-    def _decide(self, batch: NewRows) -> dict[str, Any]:
+    def _decide(self, batch: NewRows) -> _Decided | None:
+        if not len(batch.values):
+            return None
+        undecided = 0
         if self.next_order:
             orders = next_orders(self.policy, batch.values, self._filled(batch), self.limits)
-            self.undecided += int((orders.features != STOP).sum())
+            undecided = int((orders.features != STOP).sum())
             columns = order_columns(orders)
         else:
             columns = decision_columns(play_table(self.policy, batch.values, self.limits))
-        self.rows += len(batch.values)
-        self.cost += float(columns["cost"].sum())
-        self.flagged += pc.sum(pc.not_equal(columns["flags"], "")).as_py()
-        return columns
+        table = with_ids({name: batch.kept[name] for name in self.ids}, columns)
+        return _Decided(
+            for_spreadsheet(table) if self.for_spreadsheet else table,
+            float(columns["cost"].sum()),
+            pc.sum(pc.not_equal(columns["flags"], "")).as_py(),
+            undecided,
+        )
 
     def _filled(self, batch: NewRows) -> Bools:
         filled = ~np.isnan(batch.values)

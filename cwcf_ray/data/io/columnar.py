@@ -43,6 +43,11 @@ def read_arrow(location: Location, origin: Origin, is_stream: bool) -> Iterator[
 
 
 def read_parquet_folder(location: Location, origin: Origin) -> Iterator[Table]:
+    schema, fragments = open_parquet_folder(location, origin)
+    yield from typed_pieces(schema, read_fragments(schema, fragments, fragments[0]), origin)
+
+
+def open_parquet_folder(location: Location, origin: Origin) -> tuple[pa.Schema, list[Any]]:
     """The files in name order. A subfolder named key=value adds a column."""
     from pyarrow import dataset
 
@@ -57,7 +62,8 @@ def read_parquet_folder(location: Location, origin: Origin) -> Iterator[Table]:
     whole = dataset.dataset(
         files, filesystem=location.filesystem, partitioning="hive", partition_base_dir=location.path
     )
-    schemas = [fragment.physical_schema for fragment in whole.get_fragments()]
+    fragments = list(whole.get_fragments())
+    schemas = [fragment.physical_schema for fragment in fragments]
     for path, schema in zip(files, schemas, strict=True):
         odd = (set(schema.names) ^ set(schemas[0].names)) - {"__index_level_0__"}
         if odd:
@@ -65,13 +71,16 @@ def read_parquet_folder(location: Location, origin: Origin) -> Iterator[Table]:
                 f"In {origin.name}, only one of {str(inner[files[0]])!r} and {str(inner[path])!r} "
                 f"has {listed(sorted(odd))}. All the files need the same columns."
             )
-    schema = pa.unify_schemas([whole.schema, *schemas], promote_options="permissive")
+    return pa.unify_schemas([whole.schema, *schemas], promote_options="permissive"), fragments
 
+
+def read_fragments(
+    schema: pa.Schema, fragments: Iterable[Any], first_file: Any
+) -> Iterator[pa.RecordBatch]:
     # The whole dataset's scanner reads far ahead, so its memory would grow with the folder.
     options = {"batch_size": _BATCH_ROWS, "batch_readahead": 0, "use_threads": False}
-    parts = (fragment.to_batches(schema, **options) for fragment in whole.get_fragments())
-    batches = _restored(itertools.chain.from_iterable(parts), next(whole.get_fragments()).metadata)
-    yield from typed_pieces(schema, batches, origin)
+    parts = (fragment.to_batches(schema, **options) for fragment in fragments)
+    return _restored(itertools.chain.from_iterable(parts), first_file.metadata)
 
 
 def _restored(batches: Iterable[pa.RecordBatch], metadata: Any) -> Iterator[pa.RecordBatch]:
@@ -87,8 +96,9 @@ def _restored(batches: Iterable[pa.RecordBatch], metadata: Any) -> Iterator[pa.R
 
 
 def typed_pieces(
-    schema: pa.Schema, batches: Iterable[pa.RecordBatch], origin: Origin
+    schema: pa.Schema, batches: Iterable[pa.RecordBatch], origin: Origin, before: int = 0
 ) -> Iterator[Table]:
+    """`before` counts the table's rows that come before these."""
     # pandas saves its row numbers under such a name.
     kept = [at for at, name in enumerate(schema.names) if not name.startswith("__index_level_")]
     names = name_columns([schema.names[at] for at in kept], origin)
@@ -97,10 +107,10 @@ def typed_pieces(
         rows = np.arange(first, first + len(cells))
         return Table(origin, cells.select(kept).rename_columns(names), rows)
 
-    first = 1
+    first = before + 1
     for batch in batches:
         if len(batch):
             yield piece(pa.Table.from_batches([batch]), first)
             first += len(batch)
-    if first == 1:
+    if first == before + 1:
         yield piece(pa.Table.from_batches([], schema), first)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Generator, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ from cwcf_ray.core.text import shorten
 from cwcf_ray.data.cells.spellings import fold
 from cwcf_ray.data.cells.table import Origin, Table, join
 from cwcf_ray.data.io.location import locate
+from cwcf_ray.data.io.spans import RowSpan, split
 from cwcf_ray.settings.problem import FileSettings
 
 # Files that are taken for tables, by how they start.
@@ -41,6 +43,10 @@ def read_pieces(
 ) -> Generator[Table, None, None]:
     """At least one piece of a path or a table in memory. `expected` names help find the header."""
     settings = settings or FileSettings()
+    if isinstance(source, RowSpan):
+        with _failing_to_read(source.origin):
+            yield from source.pieces()
+        return
     if not isinstance(source, str | os.PathLike):
         from cwcf_ray.data.io.in_memory import from_memory
 
@@ -49,8 +55,21 @@ def read_pieces(
     origin = Origin(repr(os.fspath(source)), decimal=settings.decimal, code_page=code_page)
     codes = [*codes, *(entry.split("=")[-1] for entry in getattr(settings, "missing", ()))]
     origin.codes = frozenset(map(fold, codes)) - {""}
-    try:
+    with _failing_to_read(origin):
         yield from _read_file(os.fspath(source), settings, expected, origin)
+
+
+def split_parquet(source: str, settings: FileSettings, rows: int) -> list[RowSpan]:
+    """A folder of Parquet files, in spans that are each a multiple of so many `rows`."""
+    origin = Origin(repr(source), decimal=settings.decimal)
+    with _failing_to_read(origin):
+        return split(locate(source), origin, rows)
+
+
+@contextmanager
+def _failing_to_read(origin: Origin) -> Iterator[None]:
+    try:
+        yield
     except (OSError, MemoryError, pa.ArrowException) as error:
         code = getattr(error, "errno", None)
         reason = os.strerror(code) if code else shorten(one_line(error), 200)

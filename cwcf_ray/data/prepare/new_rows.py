@@ -49,8 +49,7 @@ def read_batches(
 ) -> Iterator[NewRows]:
     """Stream a path or a table. An `optional` column is not read, so it need not be there."""
     expected = [column.name for column in schema.columns]
-    # Wide tables get fewer rows, so that a batch's size is bounded too.
-    size = max(1, min(batch_rows, 4_000_000 // len(expected)))
+    size = batch_size(schema, batch_rows)
     said, codes = 0, {code for column in schema.columns for code in column.missing_codes}
     for table in _resized(read_pieces(source, settings, expected, codes=codes), size):
         table = _named(table, schema)
@@ -62,6 +61,11 @@ def read_batches(
         notes = table.origin.notes
         yield NewRows(values, kept, labels, weights, tuple(notes[said:]))
         said = len(notes)
+
+
+def batch_size(schema: Schema, most: int) -> int:
+    """Wide tables get fewer rows, so that a batch's size is bounded too."""
+    return max(1, min(most, 4_000_000 // len(schema.columns)))
 
 
 def read_values(source: Any, schema: Schema) -> Floats:

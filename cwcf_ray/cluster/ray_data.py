@@ -1,0 +1,66 @@
+"""Share work out over a cluster with Ray Data, and get the results back in order."""
+
+import logging
+import pickle
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import ray
+import ray.data
+from ray.data.exceptions import ExecutionTimeoutError
+from ray.exceptions import RayError
+
+from cwcf_ray.cluster.local_ray import ray_session, variables
+from cwcf_ray.core.errors import CwcfError, one_line
+from cwcf_ray.serving.batched_file import Spread
+
+# Otherwise Ray Data gathers usage figures, and asks a Prometheus server for more.
+_NO_USAGE = {"RAY_DATA_USAGE_DISABLED": "1"}
+
+
+@contextmanager
+def on_ray_data(address: str) -> Iterator[Spread]:
+    """Ray is joined at the first call, so that a mistaken path is reported without a wait."""
+    with ExitStack() as stack:
+
+        def spread(work: Callable[[Any], Any], parts: Sequence[Any]) -> Generator[Any, None, None]:
+            stack.enter_context(ray_session(address))
+            return _spread(work, parts)
+
+        log = logging.getLogger("ray.data")
+        # Failures are raised, so its log would only repeat them.
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(logging.CRITICAL)
+        stack.enter_context(variables(_NO_USAGE))
+        yield spread
+
+
+def _spread(work: Callable[[Any], Any], parts: Sequence[Any]) -> Generator[Any, None, None]:
+    # Ray Data would turn any other value into Arrow's types.
+    items = [{"part": pickle.dumps(part)} for part in parts]
+    dataset = ray.data.from_items(items, override_num_blocks=len(items))
+    dataset.context.execution_options.preserve_order = True
+    dataset.context.enable_progress_bars = False
+    call = partial(_call, ray.cloudpickle.dumps(work))
+    try:
+        for row in dataset.map(call).iter_rows():
+            result = pickle.loads(row["result"])
+            if isinstance(result, CwcfError):
+                raise result
+            yield result
+    except (RayError, ExecutionTimeoutError) as error:
+        cause = getattr(error, "cause", error)
+        raise CwcfError(
+            f"The cluster failed: {type(cause).__name__}: {one_line(cause)}."
+        ) from error
+
+
+def _call(work: bytes, row: dict[str, bytes]) -> dict[str, bytes]:
+    """A refusal is a result too, so that the user hears of the first, not the quickest."""
+    try:
+        result = pickle.loads(work)(pickle.loads(row["part"]))
+    except CwcfError as error:
+        result = error
+    return {"result": pickle.dumps(result)}
