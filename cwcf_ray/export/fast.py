@@ -22,32 +22,42 @@ from cwcf_ray.export.tensor import Tensor, join, where
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.regression import MEAN, VARIANCE
 
+# Beyond these, the agent's odds against purchases tie: by float32's rounding, and by its cap.
+_SATURATED = (2.0**-24, 60)
+
 
 class _Assessed:
     """As `FastAgent.action_values`. A step's time goes on its operators, so few are spent."""
+
+    # The risk plus its floor, which is the unit of the planners' gains.
+    scale: Tensor
+    belief: Tensor
 
     def __init__(self, state: State, agent: FastAgent) -> None:
         self.state, self.agent, spec = state, agent, agent.spec
         self.logits = outputs_of(state, agent.predictor).cast(np.float32)
         self.belief = belief = targets.belief_of(spec, self.logits)
         if spec.is_regression:
-            self.risk = belief.take([VARIANCE])
+            self.scale = belief.take([VARIANCE]) + agent.risk_floor
             self.predictions = targets.decide(spec, belief)
             # The entropy is these terms times a matrix.
-            self.entropy_terms, self.to_entropy = self.risk.apply("Log"), np.full((1, 1), 0.5)
+            self.entropy_terms, self.to_entropy = (
+                belief.take([VARIANCE]).apply("Log"),
+                np.full((1, 1), 0.5),
+            )
         else:
-            risks = belief @ spec.classification.balanced_loss
-            self.risk, self.predictions = risks.min(), targets.best_answer(spec, risks)
+            risks = dense(belief, spec.classification.balanced_loss, np.array([agent.risk_floor]))
+            self.scale, self.predictions = risks.min(), targets.best_answer(spec, risks)
             self.entropy_terms = belief * self.logits.apply("LogSoftmax")
             self.to_entropy = np.full((spec.target.outputs, 1), -1.0)
-        # Gains come in this unit, but for CONTINUATION_SCALE.
-        self.scale = self.risk + agent.risk_floor
 
     @cached_property
     def _planned(self) -> tuple[Tensor, Floats, Floats]:
         state, agent = self.state, self.agent
         weights = first_weights(agent.planner, agent.inputs)
         weights["risk"] = RISK_SCALE * weights["risk"]
+        (first, bias), *rest = agent.planner
+        bias = bias - agent.risk_floor * weights["risk"][0]
         weights["entropy"] = self.to_entropy @ weights["entropy"]
         if state.hard_budget is None:
             closed = {OPEN: ~(agent.readable & state.on_offer), UNAVAILABLE: True}
@@ -61,24 +71,22 @@ class _Assessed:
             blocked=blocked,
             budget=state.budget_left,
             belief=self.belief,
-            risk=self.risk,
+            risk=self.scale,
             entropy=self.entropy_terms,
         )
-        return last_layer(agent.planner, blocks)
+        return last_layer(((first, bias), *rest), blocks)
 
     def reluctance(self) -> Tensor:
-        """The inverse of each purchase's score. Infinite where it is illegal."""
+        """Minus the logarithm of each purchase's score. Infinite where it is illegal."""
         (hidden, weights, bias), agent, state = self._planned, self.agent, self.state
         at, prices = agent.outputs.at["purchases"], state.prices
-        against = dense(hidden, -weights[:, at], PURCHASE_OFFSET - bias[at]).at_most(60)
+        against = dense(hidden, -weights[:, at], PURCHASE_OFFSET - bias[at])
         full, discounted = (
-            ranking_prices(each, prices.largest, agent.price_power).astype(np.float32)
+            np.log(ranking_prices(each, prices.largest, agent.price_power)).astype(np.float32)
             for each in (prices.costs, prices.discounted)
         )
-        ranking: Tensor = state.if_affordable(
-            agent.readable, state.priced(full, discounted), np.inf
-        )
-        return (against.apply("Exp") + 1) * ranking
+        ranking = state.if_affordable(agent.readable, state.priced(full, discounted), np.inf)
+        return against.apply("Softplus").apply("Clip", *_SATURATED) + ranking
 
     def continuations(self, blend: Floats) -> Tensor:
         """In units of `scale`, and times this matrix."""
@@ -91,13 +99,15 @@ class _Assessed:
         spec = self.agent.spec
         if spec.is_regression or (spec.classification.inverse_weights == 1).all():
             return charges
-        return charges * (self.belief @ spec.classification.inverse_weights[:, None])
+        weights: Floats = spec.classification.inverse_weights[:, None]
+        return charges * (self.belief @ weights)
 
     def choice(self, purchases: Tensor, width: int) -> Choice:
         agent = self.agent
         if agent.spec.is_regression:
-            mean = self.belief.take([MEAN]) + self.risk.apply("Sqrt") * agent.bias
-            beliefs = join([mean, self.risk * agent.temperature**2])
+            variance = self.belief.take([VARIANCE])
+            mean = self.belief.take([MEAN]) + variance.apply("Sqrt") * agent.bias
+            beliefs = join([mean, variance * agent.temperature**2])
         else:
             cooling = np.eye(len(agent.offsets)) / agent.temperature
             beliefs = dense(self.logits, cooling, agent.offsets).apply("Softmax")
@@ -147,7 +157,7 @@ def _first_of_their_kind(sets: Tensor, menu: Menu) -> Tensor:
     signs = sets.cast(np.float32) * 2 - 1
     agreements = signs @ signs.apply("Transpose", perm=[0, 2, 1])
     with_earlier = (agreements * np.tri(menu.size, k=-1)).max(axis=2, keep=False)
-    return (with_earlier < menu.sets.shape[1]) & sets.any(axis=2, keep=False)
+    return (with_earlier < len(menu.sets.T)) & sets.any(axis=2, keep=False)
 
 
 def _most_for(state: State, agent: FastAgent, sets: Tensor) -> Tensor:
@@ -176,7 +186,7 @@ def _gains(state: State, assessed: _Assessed, agent: RoundAgent) -> Tensor:
         (~(state.legal | state.known)).take(readable),
         state.budget_left or zero,
         assessed.belief,
-        assessed.risk * RISK_SCALE,
+        (assessed.scale - single.risk_floor) * RISK_SCALE,
         assessed.entropy_terms @ assessed.to_entropy,
         *time_left,
         assessed.continuations(np.eye(len(single.trained_lambdas))),

@@ -1,13 +1,14 @@
 """From the caller's numbers and category names to converted values, and on to channels."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from cwcf_ray.agents.encoding import ColumnCode, Encoding
 from cwcf_ray.core.onnx_graph import ML, Graph
 from cwcf_ray.data.cells import spellings
-from cwcf_ray.data.cells.values import coded_numbers, convert
+from cwcf_ray.data.cells.values import LARGEST, coded_numbers, convert
 from cwcf_ray.data.schema import UNSEEN, Column, Schema
 from cwcf_ray.export.tensor import Tensor, interleave, where
 
@@ -97,14 +98,24 @@ def _channels(values: Tensor, encoding: Encoding) -> Iterator[tuple[Tensor, Sequ
 
 
 def _curves(values: Tensor, codes: Sequence[ColumnCode]) -> Tensor:
-    """A curve is a sum of ramps, one from each knot to the next. float64 keeps the sum exact."""
-    most = max(2, *(len(code.knots) for code in codes))
+    """A curve is a sum of ramps, one from each knot to the next. float64 keeps the sum exact.
+
+    A missing value moves to the foot of one more ramp, which rises from 0 below every float32.
+    """
+    most = max(len(code.knots) for code in codes)
     knots, levels = (
-        np.array([np.pad(points, (0, most - len(points)), "edge") for points in each]).T
-        for each in ([code.knots for code in codes], [code.levels for code in codes])
+        np.array([np.pad(points, (0, most + 2 - len(points)), "edge") for points in each]).T
+        for each in (
+            [(-4 * LARGEST, -2 * LARGEST, *code.knots) for code in codes],
+            [(0, code.levels[0], *code.levels) for code in codes],
+        )
     )
     runs = np.diff(knots, axis=0)
     slopes = np.diff(levels, axis=0) / np.where(runs > 0, runs, np.inf)
-    ramps = values.cast(np.float64).unsqueeze(1).at_least(knots[:-1]).at_most(knots[1:]) * slopes
-    curves = ramps.sum(keep=False) + (levels[0] - (slopes * knots[:-1]).sum(axis=0))
-    return where(values.is_nan(), 0, curves.cast(np.float32))
+    feet, heads = knots[:-1].copy(), knots[1:].copy()
+    # The second ramp is flat, so its place is free for the sum's constant term.
+    slopes[1], feet[1], heads[1] = -(slopes * feet).sum(axis=0), 1, 1
+    gaps: dict[str, Any] = {"replaced_value_float": np.nan, "imputed_value_floats": [-np.inf]}
+    numbers = values.apply("Imputer", domain=ML, **gaps).cast(np.float64)
+    ramps = numbers.at_least(feet[:, None]).at_most(heads[:, None]) * slopes[:, None]
+    return ramps.sum(axis=0, keep=False).cast(np.float32)
