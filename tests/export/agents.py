@@ -1,0 +1,88 @@
+"""An agent of each kind for a problem, made quickly, with every input having a say."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cwcf_ray.agents.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.predictor import NetworkPredictor
+from cwcf_ray.agents.protocol_agent import Nodes, ProtocolAgent
+from cwcf_ray.agents.subset_agent import SubsetAgent
+from cwcf_ray.agents.waterfall_agent import WaterfallAgent
+from cwcf_ray.baselines.baseline import Job
+from cwcf_ray.baselines.number_boosting import boosting_for
+from cwcf_ray.settings.baselines import BaselineSettings
+from cwcf_ray.training.loop import train
+from tests.agents.test_one_row import shaken
+from tests.export.support import PRICES, SERIAL
+from tests.support import make_training
+
+RAW = Encoding([ColumnCode()] * 9, PRICES)
+# Iron comes before sugar, unlike in the price list, and so pays their group's fee.
+ORDER = np.array([1, 2, 6, 5, 3, 4, 7])
+
+
+def eager(layers, by):
+    """Random weights, which favour going on."""
+    *rest, (weights, bias) = shaken(layers, np.random.default_rng(0))
+    return (*rest, (weights, bias + np.float32(by)))
+
+
+def fast(problem, **settings):
+    settings = {"updates": 4, "width": 16, "warm_start": False, "calibrate": False} | settings
+    agent = train(problem, make_training([0.3, 0.03], fast=settings)).points[0].agent
+    single = getattr(agent, "single", agent)
+    own = single.predictor
+    predictor = NetworkPredictor(single.encoding, eager(own.layers, 0), own.frequencies, own.cuts)
+    calibration = {"stop_lambda": 0.2, "temperature": 1.3, "bias": np.array([0.2])}
+    single = replace(single, predictor=predictor, planner=eager(single.planner, 1.5), **calibration)
+    if not problem.spec.limits:
+        return single
+    planner = agent.planner._replace(layers=eager(agent.planner.layers, 0))
+    return replace(agent, single=single, planner=planner)
+
+
+def paper(problem):
+    training = make_training([0.01], recipe="paper", paper={"updates": 4, "width": 16})
+    agent = train(problem, training).points[0].agent
+    return replace(agent, layers=eager(agent.layers, 0), temperature=1.3)
+
+
+def trees(problem, size):
+    boosting = boosting_for(Job(problem, BaselineSettings(), make_training([0.03])))
+    boosting.shape = replace(boosting.shape, rounds=15, rate=0.3)
+    return boosting.predictor(boosting.columns_of(ORDER[:size].tolist()), 600, RAW)
+
+
+def subset(problem):
+    return SubsetAgent(problem.spec, RAW, trees(problem, 7), ORDER, problem.prior())
+
+
+def waterfall(problem, sizes, threshold):
+    predictors = tuple(trees(problem, size) for size in sizes)
+    rule = ORDER[: sizes[-1]], np.array(sizes), threshold
+    return WaterfallAgent(problem.spec, RAW, predictors, *rule, problem.prior())
+
+
+def protocol(problem, questions=31):
+    spec = problem.spec
+    random, count = np.random.default_rng(0), 2 * questions + 1
+    own, columns = np.arange(count)[:, None], random.integers(0, 9, count)
+    is_category = np.isin(columns, (3, 4, 8))
+    # Some rows lie right on these.
+    thresholds = np.float32([50, 1000, 2, 0, 0, 0, 1, 0, 0])[columns]
+    thresholds[columns == 1] = SERIAL - spec.schema.columns[1].offset
+    rounds = random.random((count, len(PRICES))) < 0.2
+    rounds[own[:, 0], PRICES.feature_of_column[columns]] = True
+    beliefs = random.dirichlet(np.ones(3), count).astype(np.float32)
+    nodes = Nodes(
+        columns,
+        np.where(is_category, np.float32("nan"), thresholds),
+        np.where(is_category[:, None], np.float32([1, 3]), np.float32("nan")),
+        random.random(count) < 0.5,
+        np.where(own < questions, 2 * own + [1, 2], own),
+        rounds & (own < questions),
+        beliefs.argmax(axis=1),
+        beliefs,
+    )
+    return ProtocolAgent(spec, RAW, nodes)
