@@ -1,9 +1,10 @@
 """Share work out over a cluster with Ray Data, and get the results back in order."""
 
 import logging
+import os
 import pickle
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import Any
 
@@ -12,29 +13,35 @@ import ray.data
 from ray.data.exceptions import ExecutionTimeoutError
 from ray.exceptions import RayError
 
-from cwcf_ray.cluster.local_ray import ray_session, variables
+from cwcf_ray.cluster import ray_internals
+from cwcf_ray.cluster.local_ray import ray_session
 from cwcf_ray.core.errors import CwcfError, one_line
 from cwcf_ray.serving.batched_file import Spread
-
-# Otherwise Ray Data gathers usage figures, and asks a Prometheus server for more.
-_NO_USAGE = {"RAY_DATA_USAGE_DISABLED": "1"}
 
 
 @contextmanager
 def on_ray_data(address: str) -> Iterator[Spread]:
     """Ray is joined at the first call, so that a mistaken path is reported without a wait."""
+    _keep_quiet()
     with ExitStack() as stack:
 
         def spread(work: Callable[[Any], Any], parts: Sequence[Any]) -> Generator[Any, None, None]:
             stack.enter_context(ray_session(address))
-            return _spread(work, parts)
+            # If the caller fails midway, the work must end before Ray does.
+            return stack.enter_context(closing(_spread(work, parts)))
 
         log = logging.getLogger("ray.data")
         # Failures are raised, so its log would only repeat them.
         stack.callback(log.setLevel, log.level)
         log.setLevel(logging.CRITICAL)
-        stack.enter_context(variables(_NO_USAGE))
         yield spread
+
+
+def _keep_quiet() -> None:
+    """Neither is undone, as Ray Data's threads and finalisers may outlive the work."""
+    # Otherwise it records usage figures, and asks a Prometheus server for more.
+    os.environ["RAY_DATA_USAGE_DISABLED"] = "1"
+    ray_internals.never_start_unasked()
 
 
 def _spread(work: Callable[[Any], Any], parts: Sequence[Any]) -> Generator[Any, None, None]:

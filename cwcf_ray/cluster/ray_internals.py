@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 from ray._common.utils import get_default_ray_temp_dir as get_default_ray_temp_dir
 from ray._common.utils import reset_ray_address as reset_ray_address
-from ray._private import ray_constants
+from ray._private import auto_init_hook, ray_constants
 from ray._private.parameter import RayParams
 from ray._private.utils import get_num_cpus as get_num_cpus
 from ray._private.utils import read_ray_address as read_ray_address
@@ -45,6 +45,11 @@ def has_storage(searcher: Any) -> bool:
 def confined_to_loopback() -> AbstractContextManager[Any]:
     """Ray read its variable when it was imported, so this process needs the constant changed."""
     return patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False)
+
+
+def never_start_unasked() -> None:
+    """Any call after `ray.shutdown` would start a new Ray, with defaults that are not quiet."""
+    auto_init_hook.enable_auto_connect = False
 
 
 def any_agent_port() -> AbstractContextManager[Any]:

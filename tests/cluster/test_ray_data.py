@@ -10,6 +10,7 @@ import pyarrow.parquet
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from ray.data._internal.usage import UsageCallback, collector
 
 from cwcf_ray import CwcfError
 from cwcf_ray.cluster.ray_data import on_ray_data
@@ -99,6 +100,18 @@ def test_calls_run_in_other_processes_and_a_crash_is_one_error(ray_cluster):
         assert numbers == tuple(range(9)) and os.getpid() not in processes
         with pytest.raises(CwcfError, match="cluster failed: ZeroDivisionError: division by zero"):
             list(spread(lambda n: 1 / n, [0]))
+
+
+def test_no_usage_is_collected_even_where_ray_reports_it(ray_cluster, monkeypatch):
+    collected = []
+    monkeypatch.setattr(collector, "usage_stats_enabled", lambda: True)
+    for name in ("on_collection_start", "on_collection_end"):
+        monkeypatch.setattr(UsageCallback, name, lambda *_: collected.append(True))
+    monkeypatch.delenv("RAY_DATA_USAGE_DISABLED", raising=False)
+    with on_ray_data("auto") as spread:
+        abandoned = spread(abs, range(50))
+        assert next(abandoned) == 0
+    assert list(abandoned) == [] and not collected
 
 
 def test_only_a_folder_can_be_shared_out(cwcf, policy_file, tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 from cwcf_ray.agents.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.predictor import NetworkPredictor
 from cwcf_ray.agents.protocol_agent import Nodes, ProtocolAgent
+from cwcf_ray.agents.rollout import play
 from cwcf_ray.agents.subset_agent import SubsetAgent
 from cwcf_ray.agents.waterfall_agent import WaterfallAgent
 from cwcf_ray.baselines.baseline import Job
@@ -20,12 +21,19 @@ from tests.support import make_training
 RAW = Encoding([ColumnCode()] * 9, PRICES)
 # Iron comes before sugar, unlike in the price list, and so pays their group's fee.
 ORDER = np.array([1, 2, 6, 5, 3, 4, 7])
+SEEDS = range(8)
 
 
-def eager(layers, by):
+def eager(layers, by, seed=0):
     """Random weights, which favour going on."""
-    *rest, (weights, bias) = shaken(layers, np.random.default_rng(0))
+    *rest, (weights, bias) = shaken(layers, np.random.default_rng(seed))
     return (*rest, (weights, bias + np.float32(by)))
+
+
+def most_varied(problem, agents):
+    """The one whose rows differ most in what they buy."""
+    values = problem.data.validation.values
+    return max(agents, key=lambda agent: len(np.unique(play(agent, values).purchases, axis=0)))
 
 
 def fast(problem, **settings):
@@ -35,17 +43,19 @@ def fast(problem, **settings):
     own = single.predictor
     predictor = NetworkPredictor(single.encoding, eager(own.layers, 0), own.frequencies, own.cuts)
     calibration = {"stop_lambda": 0.2, "temperature": 1.3, "bias": np.array([0.2])}
-    single = replace(single, predictor=predictor, planner=eager(single.planner, 1.5), **calibration)
+    single = replace(single, predictor=predictor, **calibration)
+    singles = [replace(single, planner=eager(single.planner, 1.5, seed)) for seed in SEEDS]
     if not problem.spec.limits:
-        return single
-    planner = agent.planner._replace(layers=eager(agent.planner.layers, 0))
-    return replace(agent, single=single, planner=planner)
+        return most_varied(problem, singles)
+    planners = (agent.planner._replace(layers=eager(agent.planner.layers, 0, s)) for s in SEEDS)
+    return most_varied(problem, (replace(agent, single=singles[0], planner=p) for p in planners))
 
 
 def paper(problem):
     training = make_training([0.01], recipe="paper", paper={"updates": 4, "width": 16})
     agent = train(problem, training).points[0].agent
-    return replace(agent, layers=eager(agent.layers, 0), temperature=1.3)
+    agents = (replace(agent, layers=eager(agent.layers, 0, s), temperature=1.3) for s in SEEDS)
+    return most_varied(problem, agents)
 
 
 def trees(problem, size):
@@ -58,10 +68,11 @@ def subset(problem):
     return SubsetAgent(problem.spec, RAW, trees(problem, 7), ORDER, problem.prior())
 
 
-def waterfall(problem, sizes, threshold):
+def waterfall(problem, sizes):
     predictors = tuple(trees(problem, size) for size in sizes)
-    rule = ORDER[: sizes[-1]], np.array(sizes), threshold
-    return WaterfallAgent(problem.spec, RAW, predictors, *rule, problem.prior())
+    rule = ORDER[: sizes[-1]], np.array(sizes), 0
+    agent = WaterfallAgent(problem.spec, RAW, predictors, *rule, problem.prior())
+    return most_varied(problem, (replace(agent, threshold=t) for t in np.geomspace(0.03, 0.8, 12)))
 
 
 def protocol(problem, questions=31):

@@ -20,7 +20,7 @@ from tests.export.support import PRICES, make_problem
 TABLE = support.new_rows(150)
 PLAIN = PriceList(
     [
-        f.model_copy(update={"group": None, "discounted_cost": None, "latency": None, "cost": 1})
+        f.model_copy(update={"group": None, "discounted_cost": None, "latency": None, "cost": 0.3})
         for f in PRICES.features
     ]
 )
@@ -39,9 +39,9 @@ CASES = {
     "waterfall": (
         agents.waterfall,
         WEIGHTED | {"limits": RoundLimits(3, 0.6)},
-        {"sizes": (0, 2, 5, 7), "threshold": 0.15},
+        {"sizes": (0, 2, 5, 7)},
     ),
-    "waterfall of numbers": (agents.waterfall, {"classes": 0}, {"sizes": (2, 5), "threshold": 0.6}),
+    "waterfall of numbers": (agents.waterfall, {"classes": 0}, {"sizes": (2, 5)}),
     "protocol": (agents.protocol, {"limits": RoundLimits(3)}, {}),
 }
 
