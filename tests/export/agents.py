@@ -12,10 +12,12 @@ from cwcf_ray.agents.subset_agent import SubsetAgent
 from cwcf_ray.agents.waterfall_agent import WaterfallAgent
 from cwcf_ray.baselines.baseline import Job
 from cwcf_ray.baselines.number_boosting import boosting_for
+from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.baselines import BaselineSettings
+from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.training.loop import train
 from tests.agents.test_one_row import shaken
-from tests.export.support import PRICES, SERIAL
+from tests.export.support import PRICES, SERIAL, saved
 from tests.support import make_training
 
 RAW = Encoding([ColumnCode()] * 9, PRICES)
@@ -42,17 +44,20 @@ def fast(problem, **settings):
     single = getattr(agent, "single", agent)
     own = single.predictor
     predictor = NetworkPredictor(single.encoding, eager(own.layers, 0), own.frequencies, own.cuts)
-    calibration = {"stop_lambda": 0.2, "temperature": 1.3, "bias": np.array([0.2])}
-    single = replace(single, predictor=predictor, **calibration)
-    singles = [replace(single, planner=eager(single.planner, 1.5, seed)) for seed in SEEDS]
+    single = replace(single, predictor=predictor, temperature=1.3, bias=np.array([0.2]))
+    singles = [
+        replace(single, planner=eager(single.planner, 1.5, seed), stop_lambda=lam)
+        for lam in (0.2, 0.05)
+        for seed in SEEDS
+    ]
     if not problem.spec.limits:
         return most_varied(problem, singles)
     planners = (agent.planner._replace(layers=eager(agent.planner.layers, 0, s)) for s in SEEDS)
     return most_varied(problem, (replace(agent, single=singles[0], planner=p) for p in planners))
 
 
-def paper(problem):
-    training = make_training([0.01], recipe="paper", paper={"updates": 4, "width": 16})
+def paper(problem, **settings):
+    training = make_training([0.01], recipe="paper", paper={"updates": 4, "width": 16} | settings)
     agent = train(problem, training).points[0].agent
     agents = (replace(agent, layers=eager(agent.layers, 0, s), temperature=1.3) for s in SEEDS)
     return most_varied(problem, agents)
@@ -66,6 +71,16 @@ def trees(problem, size):
 
 def subset(problem):
     return SubsetAgent(problem.spec, RAW, trees(problem, 7), ORDER, problem.prior())
+
+
+def on_all_of(table, labels, **settings):
+    """A policy that buys every column of any table."""
+    problem = load_problem(ProblemSettings.parse(settings), data=table.assign(label=labels))
+    boosting = boosting_for(Job(problem, BaselineSettings(), make_training([0.03])))
+    order, raw = np.arange(table.shape[1]), [ColumnCode()] * table.shape[1]
+    encoding = Encoding(raw, problem.spec.prices)
+    predictor = boosting.predictor(order, 600, encoding)
+    return saved(SubsetAgent(problem.spec, encoding, predictor, order, problem.prior()))
 
 
 def waterfall(problem, sizes):
@@ -86,6 +101,9 @@ def protocol(problem, questions=31):
     rounds = random.random((count, len(PRICES))) < 0.2
     rounds[own[:, 0], PRICES.feature_of_column[columns]] = True
     beliefs = random.dirichlet(np.ones(3), count).astype(np.float32)
+    answers = beliefs.argmax(axis=1)
+    if spec.is_regression:
+        beliefs, answers = beliefs[:, :2], 10 * random.random(count)
     nodes = Nodes(
         columns,
         np.where(is_category, np.float32("nan"), thresholds),
@@ -93,7 +111,7 @@ def protocol(problem, questions=31):
         random.random(count) < 0.5,
         np.where(own < questions, 2 * own + [1, 2], own),
         rounds & (own < questions),
-        beliefs.argmax(axis=1),
+        answers,
         beliefs,
     )
     return ProtocolAgent(spec, RAW, nodes)

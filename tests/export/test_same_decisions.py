@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from cwcf_ray.agents.rollout import OperatingPoint
@@ -35,6 +36,7 @@ CASES = {
     "rounds": (agents.fast, {"limits": RoundLimits(2), "class_weights": "balanced"}, WAVES),
     "latency": (agents.fast, {"classes": 0, "limits": RoundLimits(3, 0.3), "hard_budget": 1.6}, {}),
     "paper": (agents.paper, {"hard_budget": 1.6}, {}),
+    "linear": (agents.paper, {}, {"layers": 0}),
     "subset": (agents.subset, FLOOR | {"weight_column": "weight"}, {}),
     "waterfall": (
         agents.waterfall,
@@ -43,6 +45,8 @@ CASES = {
     ),
     "waterfall of numbers": (agents.waterfall, {"classes": 0}, {"sizes": (2, 5)}),
     "protocol": (agents.protocol, {"limits": RoundLimits(3)}, {}),
+    "protocol with referral": (agents.protocol, WEIGHTED | {"hard_budget": 1.6}, {}),
+    "protocol of numbers": (agents.protocol, {"classes": 0}, {}),
 }
 
 
@@ -93,9 +97,40 @@ def test_prices_that_add_up_to_the_budget_fit_it(trained):
     assert (asked[0], result["cost"][0]) == (["age", "serial", "dose"], 0.3)
 
 
+def test_dates_and_durations_are_given_in_the_units_that_the_metadata_states():
+    random = np.random.default_rng(0)
+    numbers = pd.DataFrame(random.integers(19_000, 20_000, (400, 3)), columns=["a", "b", "c"])
+    table = numbers.assign(
+        a=pd.to_datetime(numbers["a"], unit="D"),
+        b=pd.to_timedelta(numbers["b"], unit="s"),
+        c=pd.PeriodIndex.from_ordinals(numbers["c"], freq="M"),
+    )
+    policy = agents.on_all_of(table, numbers.sum(axis=1) > 58_500, numeric="a,c")
+    content, nothing = support.exported(policy), np.zeros(table.shape, int)
+    units = [column["unit"] for column in support.description(content)["numbers"]]
+    assert units == ["days since 1970", "seconds", "M since 1970"]
+    result, asked = support.play_file(content, numbers, nothing, nothing)
+    assert 0.3 < result["label"].mean() < 0.7
+    support.compare(policy, result, asked, support.play_library(policy, table, nothing, nothing))
+
+
 @pytest.mark.node
-@pytest.mark.parametrize("trained", ["ensemble", "latency", "subset"], indirect=True)
+@pytest.mark.parametrize(
+    "trained", ["ensemble", "latency", "waterfall", "protocol with referral"], indirect=True
+)
 def test_the_docs_loop_drives_the_file_from_node(trained, tmp_path):
+    check_from_node(trained, TABLE[:60], accidents()[1], tmp_path)
+
+
+@pytest.mark.node
+@pytest.mark.parametrize("cells", [[0.5, 1.5, 2.5], ["a", "b", "c"]])
+def test_node_runs_a_file_with_only_numbers_or_only_categories(cells, tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).choice(cells, (200, 2)), columns=["a", "b"])
+    policy = agents.on_all_of(table, table["a"] > table["b"])
+    check_from_node(policy, table[:20], np.zeros((20, 2), bool), tmp_path)
+
+
+def check_from_node(policy, table, fails, tmp_path):
     node, page = Path(__file__).with_name("node"), Path(__file__).parents[2] / "docs/export.md"
     loop = re.findall(r"```js\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)[0]
     (tmp_path / "decide.js").write_text(loop)
@@ -103,10 +138,9 @@ def test_the_docs_loop_drives_the_file_from_node(trained, tmp_path):
         shutil.copy(node / name, tmp_path)
     assert (node / "node_modules").exists(), f"Run `npm ci` in {node}."
     (tmp_path / "node_modules").symlink_to(node / "node_modules")
-    (tmp_path / "policy.onnx").write_bytes(support.exported(trained))
-    table, fails = TABLE[:60], accidents()[1]
+    (tmp_path / "policy.onnx").write_bytes(support.exported(policy))
     rows = json.loads(table.to_json(orient="records", double_precision=15))
-    failing = [np.array(PRICES.names)[own].tolist() for own in fails]
+    failing = [np.array(list(policy.prices))[own].tolist() for own in fails]
     cases = [{"cells": cells, "fails": failing[row]} for row, cells in enumerate(rows)]
     (tmp_path / "cases.json").write_text(json.dumps(cases))
 
@@ -116,4 +150,4 @@ def test_the_docs_loop_drives_the_file_from_node(trained, tmp_path):
     )
     asked = [case.pop("asked") for case in printed]
     result = {name: np.array([case[name] for case in printed]).squeeze() for name in printed[0]}
-    support.compare(trained, result, asked, support.play_library(trained, table, 0 * fails, fails))
+    support.compare(policy, result, asked, support.play_library(policy, table, 0 * fails, fails))
