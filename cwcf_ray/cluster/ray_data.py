@@ -15,8 +15,9 @@ from ray.exceptions import RayError
 
 from cwcf_ray.cluster import ray_internals
 from cwcf_ray.cluster.local_ray import ray_session
-from cwcf_ray.core.errors import CwcfError, one_line
+from cwcf_ray.core.errors import CwcfError, described
 from cwcf_ray.serving.batched_file import Spread
+from cwcf_ray.storage.home import restore_home
 
 
 @contextmanager
@@ -58,16 +59,22 @@ def _spread(work: Callable[[Any], Any], parts: Sequence[Any]) -> Generator[Any, 
                 raise result
             yield result
     except (RayError, ExecutionTimeoutError) as error:
-        cause = getattr(error, "cause", error)
-        raise CwcfError(
-            f"The cluster failed: {type(cause).__name__}: {one_line(cause)}."
-        ) from error
+        raise _failure(error) from error
 
 
 def _call(work: bytes, row: dict[str, bytes]) -> dict[str, bytes]:
-    """A refusal is a result too, so that the user hears of the first, not the quickest."""
+    """An error is a result too, so that the user hears of the first, not the quickest."""
+    # The work may need the user's keys to a bucket.
+    restore_home()
     try:
         result = pickle.loads(work)(pickle.loads(row["part"]))
     except CwcfError as error:
         result = error
+    except Exception as error:
+        # Ray Data would say only that some function failed.
+        result = _failure(error)
     return {"result": pickle.dumps(result)}
+
+
+def _failure(error: Exception) -> CwcfError:
+    return CwcfError(f"The cluster failed: {described(error)}")

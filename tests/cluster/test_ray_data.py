@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import psutil
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
@@ -18,6 +19,8 @@ from cwcf_ray.data.cells.table import join
 from cwcf_ray.data.io.reading import read_table, split_parquet
 from cwcf_ray.serving import evaluation, streaming
 from cwcf_ray.settings.problem import FileSettings
+from cwcf_ray.storage.folder import RunFolder
+from tests.cluster.support import CWCF, ROOT, run, users_environment
 from tests.serving import clinic
 
 BATCH = 70
@@ -90,8 +93,9 @@ def test_a_decimal_mark_that_earlier_rows_showed_holds_for_later_ones(
     table["glucose"] = ["5"] * BATCH + ["5,5"] * BATCH + ["5,125"] * BATCH
     command = "predict", policy_file, as_folder(table, tmp_path / "rows"), "--out", out
     assert cwcf(*command, "--address", "auto")[0] == 0
-    # At 5125 it would buy the scan.
-    assert pd.read_csv(out)["cost"].max() == 11
+    # As 5125 it would be flagged, and the scan bought.
+    decided = pd.read_csv(out, keep_default_na=False)
+    assert not decided["flags"].str.contains("glucose").any() and decided["cost"].max() == 12
 
 
 def test_calls_run_in_other_processes_and_a_crash_is_one_error(ray_cluster):
@@ -100,6 +104,47 @@ def test_calls_run_in_other_processes_and_a_crash_is_one_error(ray_cluster):
         assert numbers == tuple(range(9)) and os.getpid() not in processes
         with pytest.raises(CwcfError, match="cluster failed: ZeroDivisionError: division by zero"):
             list(spread(lambda n: 1 / n, [0]))
+
+
+def test_a_lost_workers_part_is_done_again(ray_cluster, tmp_path):
+    def work(number):
+        if number == 2 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os._exit(1)
+        return number
+
+    with on_ray_data("auto") as spread:
+        assert list(spread(work, range(4))) == [0, 1, 2, 3] and (tmp_path / "died").exists()
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="needs /proc")
+def test_a_folder_that_a_node_cannot_see_is_named_as_the_cause(
+    ray_cluster, cwcf, policy_file, tmp_path, monkeypatch
+):
+    # Like a local disk's, this path leads to a different place in each process.
+    as_folder(patients(), tmp_path / "rows")
+    monkeypatch.chdir(tmp_path)
+    status, _, said = cwcf("evaluate", policy_file, "/proc/self/cwd/rows", "--address", "auto")
+    assert status == 1 and "Not every node can read '/proc/self/cwd/rows'" in said
+
+
+@pytest.mark.ray
+def test_a_private_ray_reads_a_bucket_with_the_keys_in_the_users_home(
+    cwcf, policy_file, bucket, tmp_path
+):
+    files = as_folder(patients(), tmp_path / "rows")
+    for file in files.rglob("*.parquet"):
+        RunFolder(bucket).write(str(file.relative_to(files)), file.read_bytes())
+    environment = users_environment(tmp_path / "home")
+    keys = {name: environment.pop(name) for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")}
+    (tmp_path / "home/.aws").mkdir()
+    lines = ["[default]", *(f"{name.lower()} = {key}" for name, key in keys.items())]
+    (tmp_path / "home/.aws/credentials").write_text("\n".join(lines))
+
+    command = "evaluate", policy_file, bucket, "--json"
+    done = run([*CWCF, *command, "--address", "local"], env=environment, cwd=ROOT)
+    assert done.returncode == 0, done.stderr
+    assert (0, done.stdout, done.stderr) == cwcf(*command)
 
 
 def test_no_usage_is_collected_even_where_ray_reports_it(ray_cluster, monkeypatch):

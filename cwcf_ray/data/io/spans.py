@@ -29,7 +29,13 @@ class RowSpan:
     def pieces(self) -> Iterator[Table]:
         from cwcf_ray.data.io.columnar import typed_pieces
 
-        return typed_pieces(self.schema, self._batches(), self.origin, self.rows.start)
+        try:
+            yield from typed_pieces(self.schema, self._batches(), self.origin, self.rows.start)
+        except FileNotFoundError:
+            raise CwcfError(
+                f"Not every node can read {self.origin.name}. "
+                "Put it in a bucket, or on a mount that all nodes share."
+            ) from None
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         from cwcf_ray.data.io.columnar import read_fragments
