@@ -24,6 +24,9 @@ _OPTIONS = {
         "all or none.",
     ),
     "baselines__seconds": option("--baseline-seconds", "S", "The cap on each baseline (600)."),
+    "protocol_questions": option(
+        "--protocol-questions", "N", "The most on the one-page protocol (12), or 0 for none."
+    ),
     "cross_validation__folds": option("--folds", "N", "Also cross-validate, in N folds."),
     "cross_validation__repeats": option("--repeats", "N", "Repeats of cross-validation (1)."),
     "vary": option("--vary", "NAME=X,Y", "Train with each value of a setting.", list[str]),

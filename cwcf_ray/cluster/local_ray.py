@@ -197,3 +197,8 @@ def _endpoint(address: str) -> tuple[str, int]:
 def share(value: Any) -> Any:
     """A reference to a copy in the object store, which all processes on a node read in place."""
     return ray.put(value)
+
+
+def shared_value(reference: Any) -> Any:
+    """What `share` was given. Its arrays are read in place, and only while Ray is connected."""
+    return ray.get(reference)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from cwcf_ray.baselines.baseline import BASELINES
 from cwcf_ray.core.text import counted, rounded
 from cwcf_ray.problem.floor import RecallFloor
-from cwcf_ray.results.frontier import NOTHING, Point
+from cwcf_ray.results.frontier import NOTHING, PROTOCOL, Point
 from cwcf_ray.results.intervals import Estimate
 from cwcf_ray.results.records import ProblemFacts
 from cwcf_ray.results.scores import NumberScores, Scores
@@ -13,6 +13,7 @@ from cwcf_ray.results.scores import NumberScores, Scores
 _RIVAL_NAMES = {
     "subset": "the fixed subset",
     "waterfall": "the waterfall",
+    PROTOCOL: "the one-page protocol",
     NOTHING: "buying nothing",
 }
 
@@ -20,6 +21,8 @@ _RIVAL_NAMES = {
 def method_name(method: str) -> str:
     if method in BASELINES:
         return BASELINES[method].title
+    if method == PROTOCOL:
+        return "One-page protocol"
     return "Buying nothing" if method == NOTHING else f"Adaptive ({method} recipe)"
 
 

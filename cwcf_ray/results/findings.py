@@ -6,8 +6,15 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.results.choice import IndexEntry
 from cwcf_ray.results.comparison import Comparison, Recommendation, compare_all, recommend
 from cwcf_ray.results.folds import CrossValidated, FoldResult, combine_folds
-from cwcf_ray.results.frontier import Point, collect_points
-from cwcf_ray.results.records import ProblemFacts, TrialResult, is_saved, read_records, read_rows
+from cwcf_ray.results.frontier import PROTOCOL, Point, collect_points, of_method
+from cwcf_ray.results.records import (
+    ProblemFacts,
+    TrialResult,
+    is_saved,
+    latest_protocol,
+    read_records,
+    read_rows,
+)
 from cwcf_ray.results.subgroups import Members, Subgroup, break_down, read_members
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import MANIFEST, Manifest
@@ -26,6 +33,14 @@ class Findings:
     unfinished: list[str]
     # The test rows' subgroups, if any were asked for.
     members: Members | None = None
+
+    @property
+    def protocol(self) -> Point | None:
+        """The latest, if it has any question."""
+        latest = latest_protocol(self.trials)
+        return next(
+            (p for p in of_method(self.points, PROTOCOL) if p.trial.protocol == latest), None
+        )
 
     def subgroups(self, point: Point) -> list[Subgroup]:
         if self.members is None:

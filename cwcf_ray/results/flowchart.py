@@ -1,5 +1,11 @@
 """A protocol in words, with how the test rows went through it. A report draws it from this."""
 
+import numpy as np
+
+from cwcf_ray.agents.protocol_agent import ProtocolAgent
+from cwcf_ray.agents.protocol_words import question
+from cwcf_ray.core.arrays import Ints
+from cwcf_ray.data.dataset import Rows
 from cwcf_ray.settings.base import Frozen
 
 
@@ -28,8 +34,54 @@ class Step(Frozen):
 
 
 class Protocol(Frozen):
+    # A run that grows may recommend another policy, and then gets another protocol.
+    number: int
     # The policy file that it was distilled from, and a hash of all that it was made for.
     source: str
     request: str
     # None if no question was worth asking.
     first: Step | None = None
+
+
+def chart(agent: ProtocolAgent, rows: Rows) -> Step:
+    """The first step. `agent` has any floor's threshold."""
+    spec, nodes, prices = agent.spec, agent.nodes, agent.spec.prices
+    count = len(nodes.answers)
+    nothing = (
+        np.zeros((count, agent.encoding.width), np.float32),
+        np.zeros((count, len(prices)), bool),
+    )
+    answers, beliefs, referred = agent.conclude(nodes.answers, nodes.beliefs, *nothing)
+
+    def end(node: int, at: Ints) -> Step:
+        labels, answer, interval = rows.labels[at], answers.item(node), None
+        right = labels == answer
+        if spec.is_regression:
+            interval = spec.regression.intervals(beliefs[node]).tolist()
+            right = (interval[0] <= labels) & (labels <= interval[1])
+        refers = referred is not None and referred.item(node)
+        return Step(
+            rows=len(at), answer=answer, interval=interval, referred=refers, right=int(right.sum())
+        )
+
+    def step(node: int, at: Ints, bought: list[int]) -> Step:
+        if nodes.is_end[node]:
+            return end(node, at)
+        wanted = np.flatnonzero(nodes.rounds[node] & ~prices.free).tolist()
+        buys = [feature for feature in wanted if feature not in bought]
+        replies = nodes.replies(np.full(len(at), node), rows.values[at, nodes.columns[node]])
+        no, yes = (
+            step(child, at[replies == reply], bought + buys)
+            for reply, child in enumerate(nodes.children[node].tolist())
+        )
+        return Step(
+            rows=len(at),
+            buys=tuple(buys),
+            price=prices.total(bought + buys) - prices.total(bought),
+            question=question(agent, node),
+            missing_is_yes=nodes.missing_is_yes.item(node),
+            no=no,
+            yes=yes,
+        )
+
+    return step(0, np.arange(len(rows)), [])

@@ -16,7 +16,8 @@ NOTHING = "nothing"
 RIVALS = ("subset", "waterfall")
 # Those that buy everything, and show the accuracy to match.
 REFERENCES = ("network", OWN_MODEL)
-_BASELINES = (*BASELINE_NAMES, OWN_MODEL)
+PROTOCOL = "protocol"
+_BASELINES = (*BASELINE_NAMES, OWN_MODEL, PROTOCOL)
 # In cross-validation, stands for whichever policy a fold recommended.
 RECOMMENDED = "recommended"
 # The same, with gaps found only on ordering.
@@ -127,6 +128,8 @@ def _versions_apart(trials: Sequence[TrialResult]) -> list[TrialResult]:
 
 def _identity(point: Point) -> tuple[object, ...]:
     result = point.result
+    if point.method == PROTOCOL:
+        return (result.policy,)
     if point.method == "subset":
         return result.detail, frozenset(use.feature for use in result.habits.features)
     return point.method, point.trial.seed, point.variant, result.model_copy(update={"policy": None})

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cwcf_ray.agents.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.protocol_agent import ProtocolAgent
 from cwcf_ray.agents.rollout import OperatingPoint, Outcomes, chunks
 from cwcf_ray.agents.unweighting import Unweighting, visible
 from cwcf_ray.core.arrays import Floats, Ints, softmax
@@ -52,7 +53,8 @@ class OwnProbabilities:
             self._samples = [_Sample.of(rows, classes) for rows in (data.train, data.validation)]
 
     def __call__(self, point: OperatingPoint) -> OperatingPoint:
-        if not self._samples:
+        # A protocol states its own already, and must conclude from its questions alone.
+        if not self._samples or isinstance(point.agent, ProtocolAgent):
             return point
         spec, (train, held) = self._spec, self._samples
         raw = [ColumnCode()] * len(spec.schema.columns)

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -145,6 +146,11 @@ class RowResults(NamedTuple):
             right = (low <= rows.labels) & (rows.labels <= high)
         losses = outcomes.losses(spec, rows)
         return cls(losses, outcomes.costs, rows.groups, right, outcomes.referred)
+
+
+def latest_protocol(trials: Iterable[TrialResult]) -> Protocol | None:
+    protocols = (trial.protocol for trial in trials if trial.protocol)
+    return max(protocols, key=lambda protocol: protocol.number, default=None)
 
 
 def is_saved(folder: RunFolder, key: str) -> bool:

@@ -21,6 +21,7 @@ from cwcf_ray.settings.problem import ProblemSettings, Text, Texts
 Amounts = Annotated[tuple[NonNegativeFloat, ...], Field(max_length=1000), BeforeValidator(as_list)]
 # What a run's stored settings say of a part of Tune that has no form as text.
 FROM_PYTHON = "(given from Python)"
+USUAL_QUESTIONS = 12
 _NameOrObject = Annotated[
     Any, PlainSerializer(lambda part: part if isinstance(part, str | None) else FROM_PYTHON)
 ]
@@ -47,6 +48,8 @@ class GridSettings(ProblemSettings):
     may_fail: Texts = ()
     baselines: BaselineSettings = BaselineSettings()
     cross_validation: CrossValidationSettings = CrossValidationSettings()
+    # The most that the protocol may ask. Zero leaves it out.
+    protocol_questions: Annotated[int, Field(ge=0, le=30)] = USUAL_QUESTIONS
     cluster: ClusterSettings = ClusterSettings()
     out: Text | None = None
 

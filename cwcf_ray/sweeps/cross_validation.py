@@ -8,19 +8,21 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.dataset import Rows, join_rows
 from cwcf_ray.data.prepare.splits import folds, hold_out
 from cwcf_ray.problem.problem import Problem
+from cwcf_ray.protocol.in_run import add_protocol
 from cwcf_ray.results.choice import Goal
 from cwcf_ray.results.comparison import best_of_baseline, compare_all, recommend
 from cwcf_ray.results.folds import FoldResult, FoldScore
 from cwcf_ray.results.frontier import (
     NOTHING,
     ON_ORDERING,
+    PROTOCOL,
     RECOMMENDED,
     REFERENCES,
     Point,
     collect_points,
     of_method,
 )
-from cwcf_ray.results.records import Split, write_record
+from cwcf_ray.results.records import Split, TrialResult, read_records, write_record
 from cwcf_ray.results.writer import TrialWriter
 from cwcf_ray.settings.baselines import OWN_MODEL, CrossValidationSettings
 from cwcf_ray.storage.folder import RunFolder
@@ -49,9 +51,17 @@ def fold_problem(problem: Problem, index: int, settings: CrossValidationSettings
 
 
 def run_fold(
-    folder: RunFolder, key: str, index: int, settings: CrossValidationSettings, whole: Job
+    folder: RunFolder,
+    key: str,
+    index: int,
+    settings: CrossValidationSettings,
+    whole: Job,
+    questions: int = 0,
 ) -> None:
-    """Run a whole sweep on one fold, in this process, and keep only its held-out scores."""
+    """Run a whole sweep on one fold, in this process, and keep only its held-out scores.
+
+    Its protocol may have so many `questions`.
+    """
     from cwcf_ray.training.loop import train
 
     problem, training = fold_problem(whole.problem, index, settings), whole.training
@@ -60,11 +70,13 @@ def run_fold(
         writer = TrialWriter(scratch, "recipe", problem, training.recipe.name, training.seed)
         for part in training.split():
             writer.add(train(problem, part, whole.device).points)
-        trials = [writer.finish(mean_budgets=training.mean_budgets)]
+        writer.finish(mean_budgets=training.mean_budgets)
         job = replace(whole, problem=problem, fitted={})
         names = [*whole.settings.methods, *([OWN_MODEL] if training.model else [])]
-        trials += [run_baseline(scratch, name, name, job) for name in names]
-        scores = _chosen_scores(scratch, collect_points(trials))
+        for name in names:
+            run_baseline(scratch, name, name, job)
+        add_protocol(scratch, problem, questions, recipes={training.recipe.name: training.recipe})
+        scores = _chosen_scores(scratch, collect_points(read_records(scratch, TrialResult)))
     version = training.recipe.version
     result = FoldResult(
         folds=settings.folds,
@@ -83,7 +95,9 @@ def _chosen_scores(folder: RunFolder, points: Sequence[Point]) -> tuple[FoldScor
         goal = comparison.goal
         chosen += [(points[0].method, goal, comparison.adaptive)]
         chosen += [(m, goal, best_of_baseline(points, m, goal)) for m in RIVAL_COLUMNS]
-    chosen += [(point.method, None, point) for point in of_method(points, *REFERENCES, NOTHING)]
+    chosen += [
+        (point.method, None, point) for point in of_method(points, *REFERENCES, PROTOCOL, NOTHING)
+    ]
     best = recommend(folder, points, comparisons).point
     chosen += [(RECOMMENDED, None, best)]
     if any(point.result.on_ordering for point in points):

@@ -17,6 +17,7 @@ from cwcf_ray.core.text import listed
 from cwcf_ray.problem.loading import fingerprint, load_problem
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem
+from cwcf_ray.protocol.in_run import add_protocol
 from cwcf_ray.report.sweep.summary import OUTPUTS, summarise
 from cwcf_ray.results.findings import Findings, read_findings
 from cwcf_ray.results.frontier import RIVALS
@@ -24,6 +25,7 @@ from cwcf_ray.results.records import TrialResult
 from cwcf_ray.results.subgroups import Members, write_members
 from cwcf_ray.results.writer import TrialWriter, held_out_name
 from cwcf_ray.settings.problem import ProblemSettings
+from cwcf_ray.settings.sweep import USUAL_QUESTIONS
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import Manifest, open_run
 from cwcf_ray.sweeps.run import DATA_HASH, IN_MEMORY
@@ -81,6 +83,7 @@ def reprice(
         repricing = _Repricing(source, out, problem, lambdas, budgets, may_fail)
         for trial in _one_for_each_training(old.trials):
             repricing.run(trial)
+        add_protocol(out, problem, stored.get("protocol_questions", USUAL_QUESTIONS), budgets)
         write_members(out, Members(problem.data.test.labels, problem.data.subgroups))
         return summarise(out)
 

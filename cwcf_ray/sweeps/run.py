@@ -42,7 +42,7 @@ def run_sweep(
     settings, problem = _load(settings, data, labels)
     options = checked_options(problem, settings.recipes_used(), settings.model, settings.may_fail)
     # Ray is slow to import, so a mistake in the settings or the table shows before that.
-    from cwcf_ray.cluster.local_ray import ray_session, share
+    from cwcf_ray.cluster.local_ray import ray_session, share, shared_value
     from cwcf_ray.cluster.run import Run
     from cwcf_ray.cluster.tuning import Tuning
     from cwcf_ray.sweeps.devices import keep_choices, plan_resources
@@ -71,6 +71,7 @@ def run_sweep(
         search = Search(settings, plan, run, _restart_outdated(chosen, settings, run))
         chosen = search.specs
         missing = run.ask_for({key: spec.model_dump(mode="json") for key, spec in chosen.items()})
+        distil = partial(_distil, run, settings)
         if specs := share_models({key: chosen[key] for key in missing}):
             with ray_session(settings.cluster.address):
                 features = len(problem.spec.prices)
@@ -84,8 +85,21 @@ def run_sweep(
                 past = partial(past_reports, folder, _specs(manifest))
                 tuning = Tuning(plan.scheduler, past, search.sampler(make), plan.callbacks)
                 run.train([make(key, spec) for key, spec in specs.items()], shared, tuning)
+                distil(shared_value(shared).problem)
+        else:
+            distil(problem)
         write_members(folder, members)
         return run.finish(summarise)
+
+
+def _distil(run: "Run", settings: SweepSettings, problem: Problem) -> None:
+    """It takes a second or two, so it needs no trial of its own."""
+    from cwcf_ray.protocol.in_run import add_protocol
+
+    # Otherwise the recommendation may yet change.
+    if not run.failures:
+        budgets = run.manifest.kept.get("mean_budgets", ())
+        add_protocol(run.folder, problem, settings.protocol_questions, budgets, settings.recipes)
 
 
 def _load(settings: SweepSettings, data: Any, labels: Any) -> tuple[SweepSettings, Problem]:

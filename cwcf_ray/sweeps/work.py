@@ -117,5 +117,7 @@ def _run_in_process(key: str, spec: TrialSpec, training: Training, sweep: Shared
         for carried, name in spec.carries.items():
             run_baseline(sweep.folder, carried, name, job)
         return run_baseline(sweep.folder, key, spec.method, job).metrics()
-    run_fold(sweep.folder, key, spec.fold, settings.cross_validation, job)
+    run_fold(
+        sweep.folder, key, spec.fold, settings.cross_validation, job, settings.protocol_questions
+    )
     return None

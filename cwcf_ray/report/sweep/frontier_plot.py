@@ -12,6 +12,7 @@ from cwcf_ray.report.wording import method_name
 from cwcf_ray.results.findings import Findings
 from cwcf_ray.results.frontier import (
     NOTHING,
+    PROTOCOL,
     REFERENCES,
     Point,
     of_method,
@@ -33,6 +34,7 @@ _STYLES = {
     "adapt-gbrt": ("#882255", "d"),
     "budget-prune": ("#332288", "H"),
     OWN_MODEL: ("black", "*"),
+    PROTOCOL: (COLOURS[2], "*"),
     NOTHING: (COLOURS[6], "X"),
 }
 

@@ -21,7 +21,7 @@ from cwcf_ray.report.wording import (
 from cwcf_ray.results.comparison import Comparison, judge
 from cwcf_ray.results.findings import Findings
 from cwcf_ray.results.folds import CrossValidated
-from cwcf_ray.results.frontier import NOTHING, ON_ORDERING, RECOMMENDED, Point, of_method
+from cwcf_ray.results.frontier import NOTHING, ON_ORDERING, PROTOCOL, RECOMMENDED, Point, of_method
 from cwcf_ray.results.intervals import Estimate
 from cwcf_ray.results.records import ProblemFacts
 from cwcf_ray.results.scores import Scores
@@ -45,7 +45,7 @@ def headline(findings: Findings) -> list[str]:
     """Any folds' figure, then the recommended policy, its rival, the verdict and the reason."""
     comparison, best = findings.recommendation.comparison, findings.recommendation.point
     folds = list(_over_folds(findings))
-    references = *of_method(findings.points, OWN_MODEL), findings.points[-1]
+    references = findings.protocol, *of_method(findings.points, OWN_MODEL), findings.points[-1]
     points = filter(None, dict.fromkeys((best, comparison.adaptive, comparison.rival, *references)))
     lines = [_sentences(findings, point, with_interval=point is best) for point in points]
     floor, scores = findings.problem.floor, best.scores("on_ordering")
@@ -123,6 +123,8 @@ def _subject(findings: Findings, point: Point) -> str:
         return f"The best fixed subset, of {point.result.detail},"
     if point.method == "waterfall":
         return f"The best waterfall, which buys {point.result.detail} in a fixed order,"
+    if point.method == PROTOCOL:
+        return f"The one-page protocol, of {point.result.detail},"
     return "Buying adaptively" if point.is_adaptive else method_name(point.method)
 
 

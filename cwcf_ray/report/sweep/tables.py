@@ -21,6 +21,7 @@ from cwcf_ray.results.findings import Findings
 from cwcf_ray.results.folds import CrossValidated
 from cwcf_ray.results.frontier import (
     NOTHING,
+    PROTOCOL,
     RIVALS,
     Point,
     is_recipe,
@@ -199,7 +200,7 @@ def _objective(point: Point | None, lam: float) -> str:
 def references_table(findings: Findings) -> TextTable:
     """Buying nothing, and each baseline at its least validation error."""
     rows = []
-    for method in (NOTHING, *BASELINES):
+    for method in (NOTHING, *BASELINES, PROTOCOL):
         if point := Goal().best(of_method(findings.points, method)):
             test = point.result.test
             detail = f" ({point.result.detail})" if point.result.detail else ""

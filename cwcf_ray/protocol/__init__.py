@@ -1,0 +1,1 @@
+"""The protocol: a policy distilled into a few questions that fit on one page."""

@@ -1,0 +1,95 @@
+"""From a tree of questions to an agent: what each node buys, believes and answers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cwcf_ray.agents.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.protocol_agent import Nodes, ProtocolAgent
+from cwcf_ray.agents.rollout import play
+from cwcf_ray.core.arrays import Floats
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.protocol.growing import Region, Tree
+from cwcf_ray.protocol.purchases import Purchases
+from cwcf_ray.protocol.questions import MOST_NAMED
+
+# How many rows' worth a node takes from its parent, for a variance or a class's own share.
+_PRIOR_ROWS = 5
+
+
+class Schedule(NamedTuple):
+    mean_cost: float
+    rounds: dict[Region, tuple[int, ...]]
+
+
+def schedule(tree: Tree, before: Purchases) -> Schedule | None:
+    """Buy one feature at a time or, where time is short, all that is asked for further down.
+
+    None if the tree can't keep the limits.
+    """
+    if tree.question is None:
+        return Schedule(tree.region.share * before.spent, {})
+    feature_of = before.spec.prices.feature_of_column.tolist()
+    asked = (feature_of[each.question.column] for each in tree.walk() if each.question)
+    needed, own = set(filter(before.lacks, asked)), feature_of[tree.question.column]
+    for features in ({own}, needed) if own in needed else [set()]:
+        after = before.with_round(features, tree.region.share) if features else before
+        if not after.keeps_limits():
+            break
+        no, yes = (schedule(branch, after) for branch in tree.branches)
+        if no and yes:
+            rounds = {tree.region: (own, *features)} | no.rounds | yes.rounds
+            return Schedule(no.mean_cost + yes.mean_cost, rounds)
+    return None
+
+
+def assemble(tree: Tree, plan: Schedule, validation: Rows) -> ProtocolAgent:
+    """`validation` calibrates a number's intervals."""
+    lessons, trees = tree.region.lessons, list(tree.walk())
+    spec, count = lessons.spec, len(trees)
+    place = {each.region: at for at, each in enumerate(trees)}
+    columns, missing_is_yes = np.zeros(count, np.int64), np.zeros(count, bool)
+    thresholds, categories = (np.full(s, np.nan, np.float32) for s in (count, (count, MOST_NAMED)))
+    children = np.repeat(np.arange(count), 2).reshape(count, 2)
+    rounds = np.zeros((count, len(spec.prices)), bool)
+    answers, beliefs = [], []
+    parents: dict[Region, Floats] = {}
+    for at, (region, question, branches, _) in enumerate(trees):
+        answer, belief = _conclude(region, parents.get(region))
+        answers.append(answer)
+        beliefs.append(belief)
+        if question is None:
+            continue
+        no, yes = (branch.region for branch in branches)
+        parents[no] = parents[yes] = belief
+        columns[at], thresholds[at] = question.column, question.threshold
+        categories[at, : len(question.categories)] = question.categories
+        # Where training met no gap, one goes with most of the rows.
+        has_gaps = np.isnan(lessons.rows.values[region.rows, question.column]).any()
+        missing_is_yes[at] = question.missing_is_yes if has_gaps else yes.share > no.share
+        children[at] = place[no], place[yes]
+        rounds[at, list(plan.rounds[region])] = True
+    rules = columns, thresholds, categories, missing_is_yes, children, rounds
+    nodes = Nodes(*rules, np.array(answers), np.array(beliefs, np.float32))
+    encoding = Encoding([ColumnCode()] * len(spec.schema.columns), spec.prices)
+    if spec.is_regression:
+        ends = play(ProtocolAgent(spec, encoding, nodes), validation.values)
+        stretch, shift = spec.regression.fit_stretch(ends.probabilities, validation.labels), 0.0
+        nodes = nodes._replace(beliefs=spec.regression.stretched(nodes.beliefs, stretch, shift))
+    return ProtocolAgent(spec, encoding, nodes)
+
+
+def _conclude(region: Region, parent: Floats | None) -> tuple[float, Floats]:
+    """A node's answer and belief."""
+    lessons, rows = region.lessons, region.rows
+    spec, labels, shares = lessons.spec, lessons.rows.labels[rows], lessons.shares[rows]
+    weighted = belief = np.average(lessons.targets[rows], axis=0, weights=lessons.weights[rows])
+    kept = 1.0 if parent is None else len(rows) / (len(rows) + _PRIOR_ROWS)
+    prior = np.zeros(spec.target.outputs) if parent is None else (1 - kept) * parent
+    if spec.is_regression:
+        misses = spec.regression.scale.standard(labels) - weighted[0]
+        variance = kept * np.average(misses**2, weights=shares) + prior[1]
+        weighted = belief = np.array([weighted[0], max(variance, 1e-9)])
+    elif lessons.rows.weights is not None:
+        belief = kept * np.bincount(labels, shares, len(belief)) / region.share + prior
+    return spec.target.decide(weighted).item(), belief

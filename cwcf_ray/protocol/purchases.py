@@ -1,0 +1,66 @@
+"""What a case has bought by some point of a protocol, and what it may still buy."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from cwcf_ray.core.arrays import Floats
+from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.problem.states import most_within
+
+
+@dataclass(frozen=True)
+class Purchases:
+    spec: ProblemSpec
+    rounds: tuple[tuple[int, ...], ...] = ()
+    # The share of all rows that buy the last round.
+    buyers: float = 1.0
+
+    @property
+    def bought(self) -> list[int]:
+        return [feature for features in self.rounds for feature in features]
+
+    @property
+    def spent(self) -> float:
+        return self.spec.prices.total(self.bought)
+
+    def lacks(self, feature: int) -> bool:
+        return not self.spec.prices.free[feature] and feature not in self.bought
+
+    def with_round(self, features: Collection[int], share: float) -> Self:
+        return type(self)(self.spec, (*self.rounds, tuple(sorted(features))), share)
+
+    def with_feature(self, feature: int, share: float) -> Self:
+        """In a round of its own if there is time for that, and otherwise in the last round."""
+        if not self.lacks(feature):
+            return self
+        alone = self.with_round([feature], share)
+        if alone.is_in_time() or not self.rounds:
+            return alone
+        before = type(self)(self.spec, self.rounds[:-1])
+        return before.with_round([*self.rounds[-1], feature], self.buyers)
+
+    def is_in_time(self) -> bool:
+        max_rounds, max_latency = self.spec.limits or (None, None)
+        waited = sum(self.spec.prices.latencies[list(features)].max() for features in self.rounds)
+        is_late = max_latency is not None and waited > most_within(max_latency)
+        return not is_late and len(self.rounds) <= (max_rounds or len(self.rounds))
+
+    def keeps_limits(self) -> bool:
+        budget = self.spec.hard_budget
+        return self.is_in_time() and (budget is None or self.spent <= most_within(budget))
+
+    def further_costs(self, share: float) -> Floats:
+        """What each feature would add to the mean cost, if this share of rows need it."""
+        prices, bought = self.spec.prices, np.zeros((1, len(self.spec.prices)), bool)
+        bought[0, self.bought] = True
+        each = np.where(bought[0], 0, prices.after(bought).ravel())
+        if (budget := self.spec.hard_budget) is not None:
+            each[self.spent + each > most_within(budget)] = np.inf
+        costs: Floats = each * share
+        for feature in np.flatnonzero(each).tolist() if self.spec.limits else ():
+            after = self.with_feature(feature, share)
+            costs[feature] = each[feature] * after.buyers if after.is_in_time() else np.inf
+        return costs
