@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from cwcf_ray.core.text import for_terminal, rounded
+from cwcf_ray.core.text import counted, for_terminal, joined, rounded
 from cwcf_ray.report import wording
 
 
@@ -19,7 +19,8 @@ def render_page(template: str, **values: Any) -> str:
         # Markup that macros return is kept; any other text has its control characters spelt out.
         finalize=lambda value: for_terminal(value) if type(value) is str else value,
     )
-    environment.filters |= {"percent": wording.percent, "number": rounded}
+    environment.filters |= {"percent": wording.percent, "percent_range": wording.percent_range}
+    environment.filters |= {"number": rounded, "counted": counted, "joined": joined}
     return environment.get_template(template).render(values)
 
 

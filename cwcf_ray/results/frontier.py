@@ -68,6 +68,20 @@ class Point:
     def standing(self) -> tuple[float, float, float]:
         return self.error("validation"), self.cost("validation"), self.trial.problem.largest_price
 
+    @property
+    def live_split(self) -> Split:
+        """The test rows as live cases will meet them."""
+        return "on_ordering" if self.result.on_ordering else "test"
+
+    @property
+    def behaviour(self) -> tuple[object, ...]:
+        """Equal for points of one kind that bought and answered alike, and for constant ones."""
+        result, test = self.result, self.result.test
+        is_constant = not test.purchases and len({cell[1] for cell in test.cells}) == 1
+        kind = NOTHING if is_constant else self.method
+        figures = test.error.value, test.cost.value, result.validation.error.value
+        return kind, test.cells, result.habits.features, *(round(f, 12) for f in figures)
+
     def scores(self, split: Split) -> Scores:
         result = self.result
         if split == "on_ordering" and result.on_ordering:

@@ -44,7 +44,7 @@ _OVER_FOLDS = " in cross-validation"
 def headline(findings: Findings) -> list[str]:
     """Any folds' figure, then the recommended policy, its rival, the verdict and the reason."""
     comparison, best = findings.recommendation.comparison, findings.recommendation.point
-    folds = list(_over_folds(findings))
+    folds = list(over_folds(findings))
     references = findings.protocol, *of_method(findings.points, OWN_MODEL), findings.points[-1]
     points = filter(None, dict.fromkeys((best, comparison.adaptive, comparison.rival, *references)))
     lines = [_sentences(findings, point, with_interval=point is best) for point in points]
@@ -61,10 +61,16 @@ def headline(findings: Findings) -> list[str]:
 
 def command(findings: Findings, point: Point) -> str | None:
     """The command that puts a point's policy to work."""
-    if point.result.policy is None:
-        return None
-    path = shlex.quote(findings.folder.location(point.result.policy))
-    return f"cwcf predict {path} new-rows.csv --out predictions.csv"
+    return point.result.policy and _predict(findings.folder.location(point.result.policy))
+
+
+def folder_command(findings: Findings) -> str | None:
+    """The shorter one that uses whichever policy the run recommends."""
+    return findings.recommendation.point.result.policy and _predict(findings.folder.location())
+
+
+def _predict(path: str) -> str:
+    return f"cwcf predict {shlex.quote(path)} new-rows.csv --out predictions.csv"
 
 
 def baseline_notes(findings: Findings) -> list[str]:
@@ -91,7 +97,7 @@ def _latest(findings: Findings, method: str) -> list[CrossValidated]:
     return [entry for entry in entries if entry.method == method and entry.count > 1]
 
 
-def _over_folds(findings: Findings) -> Iterator[str]:
+def over_folds(findings: Findings) -> Iterator[str]:
     is_varied = any(trial.variant or trial.drawn for trial in findings.trials)
     for told in _latest(findings, RECOMMENDED):
         ordered = next(iter(_latest(findings, ON_ORDERING)), told)

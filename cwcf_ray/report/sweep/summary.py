@@ -15,9 +15,19 @@ from cwcf_ray.results.findings import Findings, read_findings
 from cwcf_ray.storage.folder import RunFolder
 
 PLOT, REPORT, CROSS_VALIDATION = "frontier.png", "report.html", "cross_validation.csv"
-SUBGROUPS = "subgroups.csv"
+SUBGROUPS, PROTOCOL_PAGE = "subgroups.csv", "protocol.html"
 # Every name at the top of a run's folder that results go to.
-OUTPUTS = (INDEX, FRONTIER, PLOT, REPORT, CROSS_VALIDATION, SUBGROUPS, "results", "policies")
+OUTPUTS = (
+    INDEX,
+    FRONTIER,
+    PLOT,
+    REPORT,
+    CROSS_VALIDATION,
+    SUBGROUPS,
+    PROTOCOL_PAGE,
+    "results",
+    "policies",
+)
 # With more classes than this, and equal mistakes, only the report lists them.
 _FEW_CLASSES = 8
 _WIDEST_TEXT = 36
@@ -40,7 +50,7 @@ def summarise(folder: RunFolder) -> Findings:
     # matplotlib takes a second to import, which a refused sweep needn't wait for.
     from cwcf_ray.report.plots import render
     from cwcf_ray.report.sweep.frontier_plot import frontier_plot
-    from cwcf_ray.report.sweep.page import build_report
+    from cwcf_ray.report.sweep.page import build_protocol_page, build_report
 
     findings = read_findings(folder)
     write_index(folder, findings.index())
@@ -51,6 +61,10 @@ def summarise(folder: RunFolder) -> Findings:
         folder.write(SUBGROUPS, to_csv(rows))
     folder.write(PLOT, render(partial(frontier_plot, findings)))
     folder.write(REPORT, build_report(findings))
+    if findings.protocol:
+        folder.write(PROTOCOL_PAGE, build_protocol_page(findings, findings.protocol))
+    else:
+        folder.remove(PROTOCOL_PAGE)
     return findings
 
 
@@ -81,3 +95,5 @@ def print_summary(findings: Findings, console: Console) -> None:
         console.print(plain(f"warning: {line}", "yellow"))
     if command := headline.command(findings, findings.recommendation.point):
         console.print(plain(f"To use it: {command}"), soft_wrap=True)
+    if findings.protocol:
+        console.print(plain(f"Protocol: {findings.folder.location(PROTOCOL_PAGE)}"), soft_wrap=True)

@@ -1,7 +1,8 @@
 """Tables of text, which the terminal and the report both show."""
 
+import itertools
 import statistics
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from cwcf_ray.baselines.baseline import BASELINES, RIVAL_COLUMNS
 from cwcf_ray.core.text import counted, rounded
@@ -36,19 +37,21 @@ from cwcf_ray.results.scores import Scores
 _MOST_SAMPLES = 10
 _MOST_CLASSES = 30
 _TOLERANCE = 0.02
+_SEARCH = "The search"
 
 
 def adaptive_table(findings: Findings) -> TextTable:
     """The recipe's chosen policy for each λ or budget."""
     rows = []
-    for comparison in findings.comparisons:
+    for run in _runs(findings, lambda c: [c.adaptive]):
+        comparison, is_best = run[0], any(c.adaptive is findings.recommendation.point for c in run)
         point, lam = comparison.adaptive, comparison.goal.lam
         if point is None:
             continue
         test = point.result.test
         rows.append(
             {
-                "λ": _marked(comparison, point is findings.recommendation.point),
+                "λ": _span([c.goal for c in run], is_best),
                 "Settings": point.variant,
                 accuracy_name(findings.problem): percent(test.accuracy.value),
                 "95% interval": percent_range(test.accuracy),
@@ -107,7 +110,9 @@ def _on_ordering(point: Point) -> str:
 def peers_table(findings: Findings) -> TextTable:
     """The peers' chosen points for each λ or budget, and the paired comparison."""
     rows = []
-    for comparison in findings.comparisons:
+    best = findings.recommendation.comparison
+    for run in _runs(findings, lambda c: [c.adaptive, c.rival]):
+        comparison = run[0]
         goal, rival, difference = comparison.goal, comparison.rival, comparison.difference
         row = {"Better rival": rival.method if rival else ""}
         for method, header in RIVAL_COLUMNS.items():
@@ -117,8 +122,8 @@ def peers_table(findings: Findings) -> TextTable:
         row["Adaptive is"] = comparison.verdict or ""
         row["On ordering"] = judge(comparison.on_ordering) if comparison.on_ordering else ""
         if any(row.values()):
-            is_best = comparison is findings.recommendation.comparison
-            rows.append({"λ": _marked(comparison, is_best and comparison.winner is rival), **row})
+            is_best = any(c is best for c in run) and best.winner is best.rival
+            rows.append({"λ": _span([c.goal for c in run], is_best), **row})
     unclear = any(comparison.verdict == "unclear" for comparison in findings.comparisons)
     notes = ["Unclear: no difference can be detected."] if unclear else []
     if all(of_method(findings.points, method) for method in RIVALS):
@@ -148,7 +153,7 @@ def search_table(findings: Findings) -> TextTable:
         notes.append(f"The scheduler stopped {stopped:,} of {counted(len(every), 'sample')}.")
     if len(rows) < len(every):
         notes.append("These are the best; frontier.csv has them all.")
-    return _from_cells("The search", rows, notes)
+    return _from_cells(_SEARCH, rows, notes)
 
 
 def _setting(value: object) -> str:
@@ -184,13 +189,27 @@ def _from_cells(title: str, rows: list[dict[str, str]], notes: list[str]) -> Tex
     headers = [name for name in (rows[0] if rows else ()) if any(row[name] for row in rows)]
     if any(row["λ"].startswith("*") for row in rows):
         notes = [*notes, "* is recommended."]
+    if title != _SEARCH and any("–" in row["λ"] for row in rows):
+        notes = [*notes, "A range of λ gave the same results, and its J is at the first."]
     return TextTable(
         title, headers, [[row[name] for name in headers] for row in rows], " ".join(notes)
     )
 
 
-def _marked(comparison: Comparison, recommended: bool) -> str:
-    return ("* " if recommended else "") + _short(comparison.goal)
+def _runs(
+    findings: Findings, points: Callable[[Comparison], list[Point | None]]
+) -> list[list[Comparison]]:
+    """Neighbouring λ whose `points` are the same, so that each is shown once."""
+
+    def same(comparison: Comparison) -> object:
+        behaviours = [point and point.behaviour for point in points(comparison)]
+        return comparison.goal.mean_budget, behaviours
+
+    return [list(run) for _, run in itertools.groupby(findings.comparisons, same)]
+
+
+def _span(goals: list[Goal], recommended: bool = False) -> str:
+    return "* " * recommended + "–".join(dict.fromkeys(map(_short, (goals[0], goals[-1]))))
 
 
 def _objective(point: Point | None, lam: float) -> str:
@@ -239,19 +258,6 @@ def classes_table(problem: ProblemFacts, point: Point) -> TextTable:
     )
 
 
-def number_table(point: Point) -> TextTable:
-    """It has no rows unless the label is a number."""
-    scores, rows = point.result.test.number, []
-    if scores:
-        rows = [
-            ["Root mean squared error", rounded(scores.root_mean_squared_error)],
-            ["Mean absolute error", rounded(scores.mean_absolute_error)],
-            ["Mean width of an interval", rounded(scores.interval_width)],
-            ["Labels within their interval", percent(scores.coverage.value)],
-        ]
-    return TextTable("Its misses on test rows", ["Score", "Value"], rows)
-
-
 def shown_classes(point: Point) -> list[int]:
     """All the classes or, of many, those with the most mistakes."""
     mistakes = [sum(row) - row[k] for k, row in enumerate(point.result.test.confusion)]
@@ -269,9 +275,15 @@ def cross_validation_table(findings: Findings) -> TextTable:
         )
         return next((rounded(e.objective.value) for e in same if e.goal and e.method == method), "")
 
+    def same(entry: CrossValidated) -> object:
+        budget = entry.goal and entry.goal.mean_budget
+        return entry.method, entry.recipe_version, budget, entry.error, entry.cost
+
+    shown = (entry for entry in entries if is_recipe(entry.method) or entry.goal is None)
+    runs = (list(run) for _, run in itertools.groupby(shown, same))
     rows = [
         {
-            "λ": _short(entry.goal) if entry.goal else entry.method,
+            "λ": _span([e.goal for e in run if e.goal]) if entry.goal else entry.method,
             "Settings": f"version={entry.recipe_version}" if mixed else "",
             accuracy_name(findings.problem): percent(entry.accuracy.value),
             "95% interval": percent_range(entry.accuracy),
@@ -280,8 +292,8 @@ def cross_validation_table(findings: Findings) -> TextTable:
             **{header: objective(name, entry) for name, header in RIVAL_COLUMNS.items()},
             "Adaptive is": "" if entry.difference is None else judge(entry.difference),
         }
-        for entry in entries
-        if is_recipe(entry.method) or entry.goal is None
+        for run in runs
+        for entry in run[:1]
     ]
     count = max((entry.count for entry in entries), default=0)
     note = f"Means over {count} held-out folds, each with its own training and choices."

@@ -12,14 +12,22 @@ from cwcf_ray.results.undertraining import beaten_policies
 
 
 def sweep_warnings(findings: Findings) -> list[str]:
+    return [*_of_the_recommended(findings), *_other_policies(findings), *_too_short(findings)]
+
+
+def plain_warnings(findings: Findings) -> list[str]:
+    """Those that bear on the recommendation, with no λ or J."""
+    short = (
+        "Training was probably too short, so a longer run may find better policies. "
+        "Raise --effort, in another --out."
+    )
+    return [*_of_the_recommended(findings), *(short for _ in _too_short(findings))]
+
+
+def _of_the_recommended(findings: Findings) -> list[str]:
     best = findings.recommendation.point
-    return [
-        *_unfinished(findings),
-        *_lost_policies(findings),
-        *cautions(best.trial.problem, best.result, OF_A_SWEEP),
-        *_other_policies(findings),
-        *_too_short(findings),
-    ]
+    own = cautions(best.trial.problem, best.result, OF_A_SWEEP)
+    return [*_unfinished(findings), *_lost_policies(findings), *own]
 
 
 def _unfinished(findings: Findings) -> Iterator[str]:

@@ -1,0 +1,78 @@
+"""The frontier to choose from: its distinct policies, and their places on a chart."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from cwcf_ray.report.error_scale import ErrorScale
+from cwcf_ray.results.findings import Findings
+from cwcf_ray.results.frontier import NOTHING, Point, pareto
+
+_MOST_ON_FRONTIER = 30
+# Costs go on a square-root scale if half the points lie within this share of the axis.
+_CROWDED = 0.2
+
+
+class Place(NamedTuple):
+    """In percent of the chart, from its left and its bottom."""
+
+    x: float
+    y: float
+    # The error's interval.
+    low: float
+    high: float
+
+
+class Chart(NamedTuple):
+    places: list[Place]
+    # Each tick's place and label.
+    across: list[tuple[float, str]]
+    up: list[tuple[float, str]]
+    is_stretched: bool
+
+
+def choices(findings: Findings, named: Iterable[Point]) -> list[Point]:
+    """Cheapest first: the frontier of what can be put to work, the recipe's picks, and `named`.
+
+    Of points that do the same on every count, one stands for all.
+    """
+
+    def is_usable(point: Point) -> bool:
+        return point.result.policy is not None or point.method == NOTHING
+
+    front = pareto(filter(is_usable, findings.points))
+    front = front[:: 1 + len(front) // _MOST_ON_FRONTIER]
+    picks = (comparison.adaptive for comparison in findings.comparisons)
+    points = [findings.recommendation.point, *named, *front, *filter(None, picks)]
+    distinct: dict[object, Point] = {}
+    for point in filter(is_usable, points):
+        distinct.setdefault(point.behaviour, point)
+    return sorted(distinct.values(), key=lambda p: (p.cost(p.live_split), -p.error(p.live_split)))
+
+
+def chart(points: list[Point], scale: ErrorScale) -> Chart:
+    costs = np.array([point.cost(point.live_split) for point in points])
+    errors = [point.scores(point.live_split).error for point in points]
+    heights = np.array([[scale.scaled(e) for e in (e.value, e.low, e.high)] for e in errors])
+    widest = 1.03 * float(costs.max()) or 1.0
+    is_stretched = 0 < np.median(costs) < _CROWDED * widest
+    power = 0.5 if is_stretched else 1
+    across = [float(f"{widest * share**2:.1g}") for share in (0, 0.1, 0.2, 0.4, 0.6, 0.8, 0.95)]
+    if not is_stretched:
+        across = list(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, widest))
+    up = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(heights.min(), heights.max() + 1e-9)
+
+    def x(cost: float) -> float:
+        return round(100 * float(cost / widest) ** power, 2)
+
+    def y(height: float) -> float:
+        return round(100 * float(height - up[0]) / float(up[-1] - up[0]), 2)
+
+    return Chart(
+        [Place(x(cost), *map(y, own)) for cost, own in zip(costs, heights, strict=True)],
+        [(x(tick), f"{tick:,.10g}") for tick in dict.fromkeys(across) if tick <= widest],
+        [(y(t), f"{100 * t:.6g}%" if scale.kind == "share" else f"{t:,.10g}") for t in up],
+        bool(is_stretched),
+    )

@@ -1,0 +1,82 @@
+"""Would something simpler do as well? Validation rows pick each rival, and test rows compare."""
+
+from dataclasses import dataclass
+
+from cwcf_ray.results.choice import Goal
+from cwcf_ray.results.findings import Findings
+from cwcf_ray.results.frontier import NOTHING, PROTOCOL, REFERENCES, RIVALS, Point, of_method
+from cwcf_ray.results.intervals import Estimate, mean_interval
+from cwcf_ray.results.records import read_rows
+
+# The simplest first. Any other method is less simple than these.
+_SIMPLICITY = (NOTHING, PROTOCOL, "subset", *REFERENCES, "waterfall")
+# A smaller difference in cost is not worth a word, however sure it is.
+_COST_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Alternative:
+    point: Point
+    is_simpler: bool
+    # Its figures less the recommended policy's, paired over test rows.
+    error: Estimate
+    # Only if mistakes and prices share a unit.
+    total: Estimate | None
+    # 1 if it is clearly and materially dearer, -1 if cheaper, and otherwise 0.
+    dearer: int
+
+    @property
+    def does_as_well(self) -> bool:
+        """As far as the test rows can tell."""
+        if self.total is not None:
+            return self.total.low <= 0
+        return self.error.low <= 0 and self.dearer <= 0
+
+
+def alternatives(findings: Findings) -> list[Alternative]:
+    """Each kind of policy at its best for the same money, or for the total, and both extremes."""
+    comparison, best = findings.recommendation.comparison, findings.recommendation.point
+    goal = comparison.goal
+    if findings.recommendation.reason == "knee":
+        goal = Goal(mean_budget=(1 + _COST_SHARE) * best.cost("validation"))
+    methods = (method for method in RIVALS if method != best.method)
+    rivals = (goal.best(of_method(findings.points, method)) for method in methods)
+    ends = buying_everything(findings), findings.points[-1]
+    points = findings.protocol, *rivals, comparison.adaptive, *ends
+    distinct = {point.behaviour: point for point in points if point is not None}
+    distinct.pop(best.behaviour, None)
+    return [_compare(findings, point, best) for point in distinct.values()]
+
+
+def buying_everything(findings: Findings) -> Point | None:
+    points = of_method(findings.points, "subset", *REFERENCES)
+    return Goal().best(point for point in points if buys_everything(point))
+
+
+def buys_everything(point: Point) -> bool:
+    priced = sum(bool(f.cost) and not f.gone for f in point.trial.problem.features)
+    return point.method in ("subset", *REFERENCES) and len(point.result.habits.features) == priced
+
+
+def _compare(findings: Findings, point: Point, best: Point) -> Alternative:
+    own, other = (
+        read_rows(findings.folder, p.trial.key, p.index, p.live_split) for p in (point, best)
+    )
+    losses, costs, unit = (
+        own.losses - other.losses,
+        own.costs - other.costs,
+        findings.problem.loss_unit,
+    )
+    cost = mean_interval(costs, own.groups)
+    is_material = cost.excludes_zero and abs(cost.value) > _COST_SHARE * other.costs.mean()
+    return Alternative(
+        point,
+        _rank(point) < _rank(best),
+        mean_interval(losses, own.groups),
+        None if unit is None else mean_interval(unit * losses + costs, own.groups),
+        (1 if cost.value > 0 else -1) if is_material else 0,
+    )
+
+
+def _rank(point: Point) -> int:
+    return _SIMPLICITY.index(point.method) if point.method in _SIMPLICITY else len(_SIMPLICITY)

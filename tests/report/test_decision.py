@@ -1,0 +1,94 @@
+"""The words and figures for the person who decides, on trials that can be worked by hand."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+from cwcf_ray.problem.target import Classification, Referral
+from cwcf_ray.report.sweep import chooser, tables
+from cwcf_ray.report.sweep.profile import Profile
+from cwcf_ray.report.sweep.simpler import simpler_answer, simpler_table
+from cwcf_ray.results.alternatives import alternatives
+from cwcf_ray.results.findings import read_findings
+from cwcf_ray.results.writer import TrialWriter
+from tests.report.test_summary import PROBLEM, printed, save_recipe, save_subsets
+from tests.results.support import counting_problem, save, scripted
+
+
+def recommended(folder):
+    return Profile(read_findings(folder).recommendation.point)
+
+
+def simpler(folder):
+    findings = read_findings(folder)
+    others = alternatives(findings)
+    return " ".join(simpler_answer(findings, others)), simpler_table(findings, others).rows
+
+
+def test_it_names_what_is_bought_what_is_saved_and_each_classs_mistakes(folder):
+    save_recipe(folder, (0.01, 4, 3), problem=counting_problem(loss_unit=40.0))
+    profile = recommended(folder)
+    assert profile.instruction.endswith("for each case, from x0, x1 and x2.")
+    assert [tile.value for tile in profile.tiles()] == ["3.00", "70.0%", "4.0%", "4.60"]
+    common, rare = profile.classes()
+    assert (common.rows, rare.rows, rare.wrong.value) == (300, 100, 0.04)
+    wilson = binomtest(4, 100).proportion_ci(method="wilson")
+    assert (rare.wrong.low, rare.wrong.high) == pytest.approx(wilson)
+
+
+def test_a_classs_interval_counts_a_patient_once(folder):
+    test = replace(PROBLEM.data.test, groups=np.arange(400) // 4)
+    save_recipe(
+        folder, (0.01, 4, 3), problem=replace(PROBLEM, data=replace(PROBLEM.data, test=test))
+    )
+    wrong = recommended(folder).classes()[1].wrong
+    assert (wrong.low, wrong.high) == pytest.approx(binomtest(1, 25).proportion_ci(method="wilson"))
+
+
+def test_a_referred_case_is_not_a_wrong_answer(folder):
+    target = Classification(1 - np.eye(2), referral=Referral(0.1, (1.0, 1.0)))
+    problem = replace(PROBLEM, spec=replace(PROBLEM.spec, target=target))
+    guesses = scripted(problem, 10, 2)
+
+    def play(values):
+        return replace(guesses.play(values), referred=(values[:, 1] >= 3) & (values[:, 1] < 23))
+
+    point = replace(guesses, agent=None, player=play, lam=0.01)
+    writer = TrialWriter(folder, "fast", problem, "fast", 0)
+    writer._finishing = lambda point: point
+    writer.add([point]).finish()
+    profile = recommended(folder)
+    assert [tile.value for tile in profile.tiles()][2:] == ["3.0%", "20.0%"]
+    assert [(line.wrong.value, line.referred) for line in profile.classes()] == [(0.03, 0.2)] * 2
+
+
+def test_simpler_policies_are_compared_for_the_same_money(folder):
+    save_recipe(folder, (0.01, 4, 3))
+    save_subsets(folder)
+    answer, rows = simpler(folder)
+    assert answer.startswith("No. ")
+    assert rows == [
+        ["Case by case", "3.00", "4.0%", "Recommended"],
+        ["Fixed set of 2 features", "2.00", "20.0%", "More mistakes, but costs less"],
+        ["Buying everything", "10.0", "4.0%", "No clear difference in mistakes; costs more"],
+        ["Buying nothing", "0", "25.0%", "More mistakes, but costs less"],
+    ]
+
+
+def test_it_says_so_when_test_rows_find_a_simpler_policy_as_good(folder):
+    save_recipe(folder, (0.01, 4, 3))
+    save(folder, PROBLEM, "subset", [scripted(PROBLEM, 12, 3, test_wrong=4, detail="3 features")])
+    answer, _ = simpler(folder)
+    assert answer.endswith("400 test cases can tell, a fixed set of features does as well.")
+
+
+def test_identical_points_are_shown_once(folder):
+    save_recipe(folder, (0.05, 12, 1), (0.03, 12, 1), (0.02, 12, 1), (0.01, 4, 3), (0.001, 4, 3))
+    save(folder, PROBLEM, "subset", [scripted(PROBLEM, 20, 1, detail="1 feature")])
+    findings = read_findings(folder)
+    assert [row[0] for row in tables.adaptive_table(findings).rows] == ["0.05–0.02", "* 0.01–0.001"]
+    assert printed(folder).count("0.01–0.001") == 2
+    assert [point.cost("test") for point in chooser.choices(findings, [])] == [0, 1, 3]
+    assert len(findings.points) == 7
