@@ -45,9 +45,9 @@ def choices(findings: Findings, named: Iterable[Point]) -> list[Point]:
     front = pareto(filter(is_usable, findings.points))
     front = front[:: 1 + len(front) // _MOST_ON_FRONTIER]
     picks = (comparison.adaptive for comparison in findings.comparisons)
-    points = [findings.recommendation.point, *named, *front, *filter(None, picks)]
+    others = filter(is_usable, [*named, *front, *filter(None, picks)])
     distinct: dict[object, Point] = {}
-    for point in filter(is_usable, points):
+    for point in (findings.recommendation.point, *others):
         distinct.setdefault(point.behaviour, point)
     return sorted(distinct.values(), key=lambda p: (p.cost(p.live_split), -p.error(p.live_split)))
 
