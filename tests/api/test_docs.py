@@ -81,7 +81,7 @@ def test_replaying_test_rows_one_by_one_gives_the_frontiers_figures(tutorial):
     rows = [wines[(numbers == row).all(axis=1)].iloc[0] for row in data.test.values]
     prices = {row["feature"]: row for row in read_csv(folder / "prices.csv")}
     points = [point for point in read_csv(folder / "wine-run" / "frontier.csv") if point["policy"]]
-    assert {point["method"] for point in points} == {"fast", "subset"}
+    assert {point["method"] for point in points} == {"fast", "subset", "protocol"}
     for point in points:
         policy, right, bill = Policy.load(folder / "wine-run" / point["policy"]), 0, 0
         for row in rows:
