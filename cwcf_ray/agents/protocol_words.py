@@ -14,8 +14,13 @@ def question(agent: ProtocolAgent, node: int) -> str:
     column, codes = agent.spec.schema.columns[nodes.columns[node]], nodes.categories[node]
     if not np.isnan(threshold := nodes.thresholds[node]):
         return f"Is {column.name} {_beyond(column, _shortest(float(threshold), column.offset))}?"
-    names = [f"“{column.categories[int(code)]}”" for code in codes[~np.isnan(codes)]] or ["missing"]
+    names = [_value(column, int(code)) for code in codes[~np.isnan(codes)]] or ["missing"]
     return f"Is {column.name} {' or '.join(filter(None, (', '.join(names[:-1]), names[-1])))}?"
+
+
+def _value(column: Column, code: int) -> str:
+    """A numeric column is asked for a value if it holds only 0 and 1."""
+    return str(code) if column.kind == "numeric" else f"“{column.categories[code]}”"
 
 
 def _shortest(threshold: float, offset: float) -> float:

@@ -134,6 +134,13 @@ def _of_numbers(
     """Each row's bin, how many bins there are, and the questions."""
     present = ~np.isnan(values)
     points, codes = np.unique(values[present], return_inverse=True)
+    if points.tolist() == [0, 1] and not column.offset and column.quantity in (None, "plain"):
+        # "Is it 1?" reads better than "Is it above 0?".
+        return (
+            (values > 0).astype(np.int64),
+            2,
+            [_Offer(Question(at, categories=(1,)), [(1, 2)], 0)],
+        )
     if len(points) > _THRESHOLDS:
         # Finer where the stakes are high, and where the column has many different values.
         mass = np.bincount(codes, weights[present] + 1e-30)

@@ -52,7 +52,7 @@ def _unordered_values(problem: ProblemFacts, result: PointResult, terms: Terms) 
         return
     signs = []
     if names := [f"“{problem.features[at].name}”" for at in problem.chosen_gaps]:
-        signs.append(f"Which rows have {joined(names, 3)} follows from their other values.")
+        signs.append(f"A row's other values tell whether it has {joined(names, 3)}.")
     if (ordering := result.on_ordering) and ordering.unfilled_cost:
         signs.append(
             f"The {terms.policy} is charged {rounded(ordering.test.cost.value)} a row, and orders "

@@ -1,6 +1,7 @@
 """What both reports share: their templates, and that users' text in them stays text."""
 
 import base64
+from functools import cache
 from typing import Any
 
 import jinja2
@@ -10,6 +11,11 @@ from cwcf_ray.report import wording
 
 
 def render_page(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("cwcf_ray.report"),
         autoescape=True,
@@ -21,7 +27,7 @@ def render_page(template: str, **values: Any) -> str:
     )
     environment.filters |= {"percent": wording.percent, "percent_range": wording.percent_range}
     environment.filters |= {"number": rounded, "counted": counted, "joined": joined}
-    return environment.get_template(template).render(values)
+    return environment
 
 
 def data_url(image: bytes, kind: str) -> str | None:

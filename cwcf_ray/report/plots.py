@@ -35,16 +35,25 @@ _LOCK = threading.Lock()
 
 def render(draw: Callable[[], Figure | None], kind: Literal["png", "svg"] = "png") -> bytes:
     """The image, which is empty if `draw` has nothing to show."""
+    return render_each(draw, kind)[0]
+
+
+def render_each(draw: Callable[[], Figure | None], *kinds: Literal["png", "svg"]) -> list[bytes]:
+    """An image of each kind. The layout, which takes most of the time, is worked out once."""
     with _LOCK, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         # A browser draws the report's text with its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = draw()
         if figure is None:
-            return b""
-        content = io.BytesIO()
-        metadata: dict[str, Any] = {"Date": None} if kind == "svg" else {}
-        figure.savefig(content, format=kind, dpi=150, metadata=metadata)
-        return content.getvalue()
+            return [b""] * len(kinds)
+        images = []
+        for kind in kinds:
+            content = io.BytesIO()
+            metadata: dict[str, Any] = {"Date": None} if kind == "svg" else {}
+            figure.savefig(content, format=kind, dpi=150, metadata=metadata)
+            figure.set_layout_engine("none")
+            images.append(content.getvalue())
+        return images
 
 
 def panels(count: int, height: float = 3.2, **sharing: Any) -> tuple[Figure, list[Axes]]:

@@ -41,6 +41,11 @@ class Breakdown:
     def tables(self) -> list[TextTable]:
         """One for each column."""
         measures, tables = self._shown(), []
+        note = "With 95% intervals. * differs from all the other cases by more than chance."
+        if any(measure.kind == "recall" for measure in measures):
+            note += " Recall is the share of a class's cases that it finds"
+            refers = any(measure.kind == "referred" for measure in measures)
+            note += ", by its best guess for a referred case." if refers else "."
         for column in dict.fromkeys(subgroup.column for subgroup in self.subgroups):
             rows = [
                 [s.name, f"{s.rows:,}", *(self._cell(m, s) for m in measures)]
@@ -48,7 +53,6 @@ class Breakdown:
                 if s.column == column
             ]
             headers = ["Subgroup", "Cases", *map(self._name, measures)]
-            note = "With 95% intervals. * differs from all the other cases by more than chance."
             tables.append(TextTable(f"By {column}", headers, rows, note, words=["Subgroup"]))
         return tables
 

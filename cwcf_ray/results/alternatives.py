@@ -41,11 +41,24 @@ def alternatives(findings: Findings) -> list[Alternative]:
         goal = Goal(mean_budget=(1 + _COST_SHARE) * best.cost("validation"))
     methods = (method for method in RIVALS if method != best.method)
     rivals = (goal.best(of_method(findings.points, method)) for method in methods)
-    ends = buying_everything(findings), findings.points[-1]
-    points = findings.protocol, *rivals, comparison.adaptive, *ends
-    distinct = {point.behaviour: point for point in points if point is not None}
-    distinct.pop(best.behaviour, None)
+    ends = buying_everything(findings), _buying_nothing(findings)
+    points = filter(None, (findings.protocol, *rivals, comparison.adaptive, *ends))
+    # A simpler policy that does just what the recommended one does is worth knowing of.
+    distinct = {(simplicity(point), point.behaviour): point for point in points}
+    distinct.pop((simplicity(best), best.behaviour), None)
     return [_compare(findings, point, best) for point in distinct.values()]
+
+
+def _buying_nothing(findings: Findings) -> Point | None:
+    """The best use of the free features, if there are any, and otherwise one answer for all."""
+    usable = (point for point in findings.points if point.result.policy)
+    return Goal().best([findings.points[-1], *filter(buys_nothing, usable)])
+
+
+def buys_nothing(point: Point) -> bool:
+    """A protocol is always spoken of as one, even if it asks only about free features."""
+    result = point.result
+    return point.method != PROTOCOL and not (result.validation.purchases or result.test.purchases)
 
 
 def buying_everything(findings: Findings) -> Point | None:
@@ -71,12 +84,15 @@ def _compare(findings: Findings, point: Point, best: Point) -> Alternative:
     is_material = cost.excludes_zero and abs(cost.value) > _COST_SHARE * other.costs.mean()
     return Alternative(
         point,
-        _rank(point) < _rank(best),
+        simplicity(point) < simplicity(best),
         mean_interval(losses, own.groups),
         None if unit is None else mean_interval(unit * losses + costs, own.groups),
         (1 if cost.value > 0 else -1) if is_material else 0,
     )
 
 
-def _rank(point: Point) -> int:
+def simplicity(point: Point) -> int:
+    """Lower is simpler."""
+    if buys_nothing(point):
+        return 0
     return _SIMPLICITY.index(point.method) if point.method in _SIMPLICITY else len(_SIMPLICITY)

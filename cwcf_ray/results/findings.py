@@ -45,7 +45,7 @@ class Findings:
     def subgroups(self, point: Point) -> list[Subgroup]:
         if self.members is None:
             return []
-        rows = read_rows(self.folder, point.trial.key, point.index, "test")
+        rows = read_rows(self.folder, point.trial.key, point.index, point.live_split)
         return break_down(self.members, rows)
 
     def index(self) -> list[IndexEntry]:

@@ -75,12 +75,11 @@ class Point:
 
     @property
     def behaviour(self) -> tuple[object, ...]:
-        """Equal for points of one kind that bought and answered alike, and for constant ones."""
-        result, test = self.result, self.result.test
-        is_constant = not test.purchases and len({cell[1] for cell in test.cells}) == 1
-        kind = NOTHING if is_constant else self.method
-        figures = test.error.value, test.cost.value, result.validation.error.value
-        return kind, test.cells, result.habits.features, *(round(f, 12) for f in figures)
+        """Equal for points that bought and answered alike on test rows, whatever their methods."""
+        test, uses = self.result.test, self.result.habits.features
+        figures = test.error.value, test.cost.value, self.error("on_ordering")
+        bought = frozenset((use.feature, use.share) for use in uses)
+        return test.cells, bought, *(round(figure, 12) for figure in figures)
 
     def scores(self, split: Split) -> Scores:
         result = self.result

@@ -148,7 +148,7 @@ def test_heavy_rows_decide_the_answer_and_the_probabilities_stay_the_classes_own
     )
     point = Finishing(problem)(OperatingPoint(distil(problem, Blind(problem), AIM)))
     ends = point.play(np.array([[0], [1]], np.float32))
-    assert ends.predictions.tolist() == [0, 1]
+    assert ends.predictions.tolist() == [0, 1] and questions(point.agent) == ["Is x0 1?"]
     assert ends.probabilities[:, 1] == pytest.approx([0.01, 0.2], abs=0.025)
 
 

@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import binomtest
 
 from cwcf_ray.problem.target import Classification, Referral
+from cwcf_ray.report.error_scale import ErrorScale
 from cwcf_ray.report.sweep import chooser, tables
 from cwcf_ray.report.sweep.profile import Profile
 from cwcf_ray.report.sweep.simpler import simpler_answer, simpler_table
@@ -14,7 +15,7 @@ from cwcf_ray.results.alternatives import alternatives
 from cwcf_ray.results.findings import read_findings
 from cwcf_ray.results.writer import TrialWriter
 from tests.report.test_summary import PROBLEM, printed, save_recipe, save_subsets
-from tests.results.support import counting_problem, save, scripted
+from tests.results.support import counting_problem, priced, save, scripted
 
 
 def recommended(folder):
@@ -84,6 +85,41 @@ def test_it_says_so_when_test_rows_find_a_simpler_policy_as_good(folder):
     assert answer.endswith("400 test cases can tell, a fixed set of features does as well.")
 
 
+def test_it_says_so_when_that_policy_is_cheaper_too(folder):
+    save_recipe(folder, (0.01, 4, 3))
+    save(folder, PROBLEM, "subset", [scripted(PROBLEM, 12, 1, test_wrong=4, detail="1 feature")])
+    assert simpler(folder)[0].endswith("features also costs less: 1.00 against 3.00.")
+
+
+def test_buying_nothing_still_uses_the_free_features(folder):
+    problem = counting_problem(features=priced(*[1] * 9, 0))
+    save_recipe(folder, (0.01, 4, 3), problem=problem)
+    sizes = (15, 0), (12, 2)
+    save(
+        folder, problem, "subset", [scripted(problem, *s, detail=f"{s[1]} features") for s in sizes]
+    )
+    assert simpler(folder)[1][-1][:3] == ["Free features only", "0", "15.0%"]
+
+
+def test_discounts_are_named_so_that_the_prices_add_up_to_the_cost(folder):
+    features = priced(*[4] * 10)
+    for at, group in ((0, "blood"), (1, "blood"), (2, "scan"), (9, "scan")):
+        features[at] = features[at].model_copy(update={"group": group, "discounted_cost": 1.5})
+    save_recipe(folder, (0.01, 4, 3), problem=counting_problem(features=features))
+    assert recommended(folder).discounts() == ["x0 1.5", "x1 1.5"]
+
+
+@pytest.mark.parametrize(("cheapest", "is_off"), [(1, False), (7, True)])
+def test_buying_nothing_is_left_off_a_chart_that_it_would_crowd(folder, cheapest, is_off):
+    save_recipe(folder, (0.02, 9, cheapest), (0.01, 6, 8), (0.001, 2, 9))
+    findings = read_findings(folder)
+    chart = chooser.chart(chooser.choices(findings, []), 3, ErrorScale.of(findings.problem))
+    nothing, *others = chart.places
+    assert (nothing is None) == is_off
+    assert 0 < others[0].x < 12 and 80 < others[-1].x < 100
+    assert all(0 <= place.low < place.y < place.high <= 100 for place in others)
+
+
 def test_identical_points_are_shown_once(folder):
     save_recipe(folder, (0.05, 12, 1), (0.03, 12, 1), (0.02, 12, 1), (0.01, 4, 3), (0.001, 4, 3))
     save(folder, PROBLEM, "subset", [scripted(PROBLEM, 20, 1, detail="1 feature")])
@@ -92,3 +128,11 @@ def test_identical_points_are_shown_once(folder):
     assert printed(folder).count("0.01–0.001") == 2
     assert [point.cost("test") for point in chooser.choices(findings, [])] == [0, 1, 3]
     assert len(findings.points) == 7
+
+
+def test_of_two_methods_that_do_the_same_the_simpler_is_shown(folder):
+    save_recipe(folder, (0.05, 12, 1), (0.01, 4, 3))
+    save(folder, PROBLEM, "subset", [scripted(PROBLEM, 13, 1, test_wrong=12, detail="1 feature")])
+    findings = read_findings(folder)
+    shown = chooser.choices(findings, findings.points)
+    assert [point.method for point in shown] == ["nothing", "subset", "fast"]

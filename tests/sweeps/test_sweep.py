@@ -77,7 +77,14 @@ def test_a_users_model_is_on_the_frontier_and_resolved_settings_make_the_run_aga
     status, said, _ = cwcf(*flags)
     assert status == 0 and "Your model on all features gets 100" in said
     rows = open_sweep(first).rows
-    assert {row["method"] for row in rows} == {"fast", "subset", "waterfall", "model", "protocol", "nothing"}
+    assert {row["method"] for row in rows} == {
+        "fast",
+        "subset",
+        "waterfall",
+        "model",
+        "protocol",
+        "nothing",
+    }
     (own,) = (row for row in rows if row["method"] == "model")
     assert (own["test_cost"], own["policy"], own["detail"]) == (4, None, "Own")
 

@@ -7,12 +7,15 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from cwcf_ray.report.error_scale import ErrorScale
+from cwcf_ray.results.alternatives import simplicity
 from cwcf_ray.results.findings import Findings
 from cwcf_ray.results.frontier import NOTHING, Point, pareto
 
 _MOST_ON_FRONTIER = 30
 # Costs go on a square-root scale if half the points lie within this share of the axis.
 _CROWDED = 0.2
+# The axis starts at the cheapest point that buys anything, if that is beyond this share of it.
+_FAR = 0.5
 
 
 class Place(NamedTuple):
@@ -26,7 +29,8 @@ class Place(NamedTuple):
 
 
 class Chart(NamedTuple):
-    places: list[Place]
+    # None for a point that is off the chart.
+    places: list[Place | None]
     # Each tick's place and label.
     across: list[tuple[float, str]]
     up: list[tuple[float, str]]
@@ -36,7 +40,7 @@ class Chart(NamedTuple):
 def choices(findings: Findings, named: Iterable[Point]) -> list[Point]:
     """Cheapest first: the frontier of what can be put to work, the recipe's picks, and `named`.
 
-    Of points that do the same on every count, one stands for all.
+    Of points that do the same on every count, the recommended or else the simplest stands for all.
     """
 
     def is_usable(point: Point) -> bool:
@@ -47,32 +51,42 @@ def choices(findings: Findings, named: Iterable[Point]) -> list[Point]:
     picks = (comparison.adaptive for comparison in findings.comparisons)
     others = filter(is_usable, [*named, *front, *filter(None, picks)])
     distinct: dict[object, Point] = {}
-    for point in (findings.recommendation.point, *others):
+    ranked = sorted(others, key=lambda point: (simplicity(point), point.method != NOTHING))
+    for point in (findings.recommendation.point, *ranked):
         distinct.setdefault(point.behaviour, point)
     return sorted(distinct.values(), key=lambda p: (p.cost(p.live_split), -p.error(p.live_split)))
 
 
-def chart(points: list[Point], scale: ErrorScale) -> Chart:
+def chart(points: list[Point], recommended: int, scale: ErrorScale) -> Chart:
     costs = np.array([point.cost(point.live_split) for point in points])
     errors = [point.scores(point.live_split).error for point in points]
     heights = np.array([[scale.scaled(e) for e in (e.value, e.low, e.high)] for e in errors])
+    least = float(costs[costs > 0].min(initial=np.inf))
+    # Buying nothing is left off if it would crowd all the others into a corner.
+    start = 0.97 * least if (costs > 0).sum() > 2 and least > _FAR * costs.max() else 0.0
+    start = start if costs[recommended] else 0.0
+    shown = costs >= start
     widest = 1.03 * float(costs.max()) or 1.0
-    is_stretched = 0 < np.median(costs) < _CROWDED * widest
+    is_stretched = not start and 0 < np.median(costs) < _CROWDED * widest
     power = 0.5 if is_stretched else 1
     across = [float(f"{widest * share**2:.1g}") for share in (0, 0.1, 0.2, 0.4, 0.6, 0.8, 0.95)]
     if not is_stretched:
-        across = list(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, widest))
-    up = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(heights.min(), heights.max() + 1e-9)
+        across = list(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(start, widest))
+    lowest, highest = heights[shown].min(), heights[shown].max()
+    up = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(lowest, highest + 1e-9)
 
     def x(cost: float) -> float:
-        return round(100 * float(cost / widest) ** power, 2)
+        return round(100 * float((cost - start) / (widest - start)) ** power, 2)
 
     def y(height: float) -> float:
         return round(100 * float(height - up[0]) / float(up[-1] - up[0]), 2)
 
     return Chart(
-        [Place(x(cost), *map(y, own)) for cost, own in zip(costs, heights, strict=True)],
-        [(x(tick), f"{tick:,.10g}") for tick in dict.fromkeys(across) if tick <= widest],
+        [
+            Place(x(costs[at]), *map(y, own)) if shown[at] else None
+            for at, own in enumerate(heights)
+        ],
+        [(x(tick), f"{tick:,.10g}") for tick in dict.fromkeys(across) if start <= tick <= widest],
         [(y(t), f"{100 * t:.6g}%" if scale.kind == "share" else f"{t:,.10g}") for t in up],
         bool(is_stretched),
     )

@@ -10,7 +10,6 @@ from cwcf_ray.report.pages import data_url, render_page
 from cwcf_ray.report.plots import render
 from cwcf_ray.report.subgroups import NONE_DIFFER, Breakdown
 from cwcf_ray.report.sweep import chooser, headline, paper_plots, tables
-from cwcf_ray.report.sweep.frontier_plot import frontier_plot
 from cwcf_ray.report.sweep.profile import Profile
 from cwcf_ray.report.sweep.search_plot import search_plot
 from cwcf_ray.report.sweep.simpler import simpler_answer, simpler_table
@@ -20,7 +19,6 @@ from cwcf_ray.results.findings import Findings
 from cwcf_ray.results.frontier import NOTHING, PROTOCOL, RIVALS, Point
 
 _PLOTS = {
-    "frontier": frontier_plot,
     "against_lambda": paper_plots.against_lambda,
     "training_against_test": paper_plots.training_against_test,
     "histograms": paper_plots.purchase_histograms,
@@ -36,7 +34,7 @@ _REASONS = {
 }
 
 
-def build_report(findings: Findings) -> str:
+def build_report(findings: Findings, frontier_svg: bytes) -> str:
     best, others = findings.recommendation, alternatives(findings)
     # Buying everything would crowd the rest into a corner of the chart.
     points = chooser.choices(findings, [o.point for o in others if not buys_everything(o.point)])
@@ -55,10 +53,10 @@ def build_report(findings: Findings) -> str:
         warnings=plain_warnings(findings),
         none_differ=NONE_DIFFER,
         options=options,
-        chart=chooser.chart(points, scale),
+        chart=chooser.chart(points, points.index(best.point), scale),
         protocol=findings.protocol and _option(findings, findings.protocol),
         no_protocol=[note for t in findings.trials if t.protocol for note in t.notes][-1:],
-        **_for_researchers(findings),
+        **_for_researchers(findings, frontier_svg),
     )
 
 
@@ -85,21 +83,20 @@ def _option(findings: Findings, point: Point) -> dict[str, Any]:
     }
 
 
-def _for_researchers(findings: Findings) -> dict[str, Any]:
+def _for_researchers(findings: Findings, frontier_svg: bytes) -> dict[str, Any]:
     adaptive = findings.recommendation.comparison.adaptive
     plan = adaptive.trial.resolved if adaptive else {}
     plan = plan | ({"device": adaptive.trial.device} if adaptive and adaptive.trial.device else {})
     texts = {name: json.dumps(value, ensure_ascii=False) for name, value in plan.items()}
     plain = plain_warnings(findings)
+    plots = {name: render(partial(plot, findings), "svg") for name, plot in _PLOTS.items()}
+    plots["frontier"] = frontier_svg
     return {
         "accuracy": wording.accuracy_name(findings.problem).lower(),
         "headline": headline.headline(findings),
         "further_warnings": [line for line in sweep_warnings(findings) if line not in plain],
         "notes": headline.baseline_notes(findings),
-        "plots": {
-            name: data_url(render(partial(plot, findings), "svg"), "svg+xml")
-            for name, plot in _PLOTS.items()
-        },
+        "plots": {name: data_url(svg, "svg+xml") for name, svg in plots.items()},
         "adaptive": tables.adaptive_table(findings),
         "peers": tables.peers_table(findings),
         "references": tables.references_table(findings),

@@ -1,5 +1,6 @@
 """One policy as the person who decides sees it: what it buys, costs and gets wrong. No λ, no J."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,13 +15,13 @@ from cwcf_ray.report.wording import (
     percent,
     percent_range,
 )
-from cwcf_ray.results.alternatives import buys_everything
+from cwcf_ray.results.alternatives import buys_everything, buys_nothing
 from cwcf_ray.results.frontier import NOTHING, PROTOCOL, Point
 from cwcf_ray.results.intervals import Estimate, wilson
 from cwcf_ray.results.records import ProblemFacts
 from cwcf_ray.results.scores import Scores
 
-_MOST_CLASSES, _MOST_NAMED = 6, 4
+_MOST_CLASSES, _MOST_NAMED = 6, 5
 
 
 class Tile(NamedTuple):
@@ -55,6 +56,10 @@ class Profile:
         point, detail = self.point, self.point.result.detail
         if buys_everything(point):
             return "Buying everything"
+        if buys_nothing(point):
+            if all(feature.cost for feature in self.problem.features):
+                return "Buying nothing"
+            return "One answer for all" if point.method == NOTHING else "Free features only"
         names = {
             "subset": f"Fixed set of {detail}",
             "waterfall": f"Fixed order, {detail}",
@@ -96,7 +101,7 @@ class Profile:
         )
         yield Tile("Cost per case", rounded(cost.value), span)
         saved = max(0.0, full - cost.value)
-        detail = f"{rounded(saved)} less than buying everything, at {rounded(full)}"
+        detail = f"{rounded(saved)} less than the {rounded(full)} of buying everything"
         yield Tile("Saving", percent(saved / (full or 1)), detail)
         if scores.number:
             miss = ErrorScale.of_scores(scores, is_plain=False)
@@ -134,6 +139,17 @@ class Profile:
             (self.problem.features[u.feature], u.share) for u in self.point.result.habits.features
         )
         return [(feature.name, f"{feature.cost:,.10g}", share) for feature, share in uses]
+
+    def discounts(self) -> list[str]:
+        """The features that it buys whose price falls once another of their group is bought."""
+        bought = [self.problem.features[use.feature] for use in self.point.result.habits.features]
+        groups = Counter(feature.group for feature in bought if feature.group is not None)
+        return [
+            f"{shorten(feature.name)} {feature.discounted_cost:,.10g}"
+            for feature in bought
+            if groups[feature.group or ""] > 1
+            and feature.discounted_cost not in (None, feature.cost)
+        ]
 
     def classes(self) -> list[ClassLine]:
         """Of many, the one that was named and those with most mistakes come first."""

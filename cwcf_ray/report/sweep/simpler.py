@@ -6,12 +6,11 @@ from cwcf_ray.core.text import counted, rounded
 from cwcf_ray.report.error_scale import ErrorScale
 from cwcf_ray.report.sweep.profile import Profile, in_words
 from cwcf_ray.report.table import TextTable
-from cwcf_ray.results.alternatives import Alternative, buys_everything
+from cwcf_ray.results.alternatives import Alternative, buys_everything, buys_nothing
 from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import NOTHING, PROTOCOL, RIVALS, Point, of_method
+from cwcf_ray.results.frontier import PROTOCOL, RIVALS, Point, of_method
 
 _NAMES = {
-    NOTHING: "buying nothing",
     PROTOCOL: "the one-page protocol",
     "subset": "a fixed set of features",
     "waterfall": "a fixed order",
@@ -24,10 +23,12 @@ def simpler_answer(findings: Findings, others: Sequence[Alternative]) -> tuple[s
     simpler = [other for other in others if other.is_simpler]
     if not simpler:
         return "No.", "Nothing is simpler than this."
-    if equal := [_name(other.point) for other in simpler if other.does_as_well]:
+    if equal := [other for other in simpler if other.does_as_well]:
         cases = counted(findings.problem.rows[2], "test case")
-        verb = "does" if len(equal) == 1 else "do"
-        return "Possibly.", f"As far as {cases} can tell, {in_words(equal)} {verb} as well."
+        names = list(dict.fromkeys(_name(other.point) for other in equal))
+        verb = "does" if len(names) == 1 else "do"
+        answer = f"As far as {cases} can tell, {in_words(names)} {verb} as well."
+        return "Possibly.", answer + _cheapest(findings, equal)
     reason = "makes more mistakes or costs more"
     if findings.problem.loss_unit is not None:
         reason = "costs more in all, with its mistakes"
@@ -50,7 +51,18 @@ def simpler_table(findings: Findings, others: Sequence[Alternative]) -> TextTabl
     return TextTable("", headers, rows, words=["Policy", against])
 
 
+def _cheapest(findings: Findings, equal: Sequence[Alternative]) -> str:
+    cheaper = [other.point for other in equal if other.dearer < 0]
+    if not cheaper or findings.problem.loss_unit is not None:
+        return ""
+    point = min(cheaper, key=lambda point: point.cost("on_ordering"))
+    own, best = (rounded(p.cost("on_ordering")) for p in (point, findings.recommendation.point))
+    return f" {_name(point).capitalize()} also costs less: {own} against {best}."
+
+
 def _name(point: Point) -> str:
+    if buys_nothing(point):
+        return "buying nothing"
     return "buying everything" if buys_everything(point) else _NAMES[point.method]
 
 

@@ -48,7 +48,7 @@ _DISPENSABLE = (
 def summarise(folder: RunFolder) -> Findings:
     """Write the tables, the plot and the report of the trials that have finished."""
     # matplotlib takes a second to import, which a refused sweep needn't wait for.
-    from cwcf_ray.report.plots import render
+    from cwcf_ray.report.plots import render_each
     from cwcf_ray.report.sweep.frontier_plot import frontier_plot
     from cwcf_ray.report.sweep.page import build_protocol_page, build_report
 
@@ -59,8 +59,9 @@ def summarise(folder: RunFolder) -> Findings:
         folder.write(CROSS_VALIDATION, to_csv(cross_validation_rows(findings)))
     if rows := Breakdown.of(findings, findings.recommendation.point).rows():
         folder.write(SUBGROUPS, to_csv(rows))
-    folder.write(PLOT, render(partial(frontier_plot, findings)))
-    folder.write(REPORT, build_report(findings))
+    png, svg = render_each(partial(frontier_plot, findings), "png", "svg")
+    folder.write(PLOT, png)
+    folder.write(REPORT, build_report(findings, svg))
     if findings.protocol:
         folder.write(PROTOCOL_PAGE, build_protocol_page(findings, findings.protocol))
     else:
