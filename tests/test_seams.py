@@ -114,7 +114,7 @@ def test_a_toy_recipe_runs_on_the_actors_and_lands_on_the_frontier(ray_cluster, 
     sweep(X, labels=y, recipe=toy_recipe(), toy={"rounds": 4}, **options)
 
     # Neither the report nor the policy needs the recipe's code.
-    row, _ = open_sweep(tmp_path).rows
+    row, _protocol, _nothing = open_sweep(tmp_path).rows
     assert (row["method"], row["test_cost"], row["recommended"]) == ("toy", 1, True)
     assert Policy.load(tmp_path).classify({"x2": -1.5}.get).label == 1
     assert "Adaptive (toy recipe)" in (tmp_path / "report.html").read_text(encoding="utf-8")

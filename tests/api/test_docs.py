@@ -123,7 +123,7 @@ def test_asha_stops_some_samples_on_digits_and_the_analysis_finds_the_sweeps_fro
     ray_cluster, tmp_path
 ):
     names = run_page("docs/search.md", tmp_path)
-    rows, best = names["result"].rows[:-1], names["best"]
+    rows, best = [row for row in names["result"].rows if row["sample"] is not None], names["best"]
     assert len(rows) == 8 * 2 and 0 < sum(row["stopped_at"] is not None for row in rows) < 16
     means = pd.DataFrame(rows).groupby("sample")["validation_objective"].mean()
     assert best.metrics["validation_objective"] == pytest.approx(means.min())

@@ -46,7 +46,7 @@ def test_the_report_speaks_of_a_number(run, cwcf):
     assert "of the variance" in run.headline
     assert "80% intervals" in run.headline
     page, said = Path(run.folder, "report.html").read_text("utf-8"), cwcf("report", run.folder)[1]
-    assert "Mean absolute error" in page
+    assert "(mean absolute error)" in page
     for word in ("Accuracy", "% accuracy", "classes", "Confusion"):
         assert word not in page + said
     folds = pd.read_csv(Path(run.folder, "cross_validation.csv")).set_index("method")

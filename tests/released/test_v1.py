@@ -233,9 +233,9 @@ def test_a_new_version_of_the_recipe_is_no_further_seed_of_the_old(ray_cluster, 
 def resumed(copy, recipe):
     out = copy / f"interrupted-{recipe}"
     shutil.unpack_archive(f"{out}.tar.xz", filter="data")
-    (row, _) = sweep(config=out / "settings.json", out=out).rows
-    assert row["test_accuracy"] > 0.85
-    (record,) = out.glob("results/*.json")
+    row, protocol, _ = sweep(config=out / "settings.json", out=out).rows
+    assert row["test_accuracy"] > 0.85 and protocol["method"] == "protocol"
+    (record,) = out.glob(f"results/{recipe}*.json")
     return json.loads(record.read_text())["result"]
 
 

@@ -60,7 +60,7 @@ def test_a_file_runs_beside_the_paper_and_its_policy_needs_that_file(ray_cluster
         *sets,
     ]
     assert cwcf("sweep", "--data", table, "--recipe", DUELING, "--out", out, *options)[0] == 0
-    dueling, paper, nothing = open_sweep(out).rows
+    dueling, paper, _protocol, nothing = open_sweep(out).rows
     assert (dueling["method"], paper["method"]) == ("dueling", "paper")
     assert dueling["test_error"] < nothing["test_error"] / 2
 

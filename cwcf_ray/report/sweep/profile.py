@@ -177,7 +177,7 @@ class Profile:
         held = f"{percent(number.coverage.value)} ({percent_range(number.coverage)})"
         return [
             ("Typical miss (root mean square)", rounded(number.root_mean_squared_error)),
-            ("Average miss", rounded(number.mean_absolute_error)),
+            ("Average miss (mean absolute error)", rounded(number.mean_absolute_error)),
             (f"Average width of its {100 * coverage:g}% intervals", rounded(number.interval_width)),
             ("Cases within their interval", held),
             ("Variance explained", percent(self.scores.accuracy.value)),
