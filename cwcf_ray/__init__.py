@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from cwcf_ray.api.sweep import reprice as reprice
     from cwcf_ray.api.sweep import sweep as sweep
     from cwcf_ray.cluster.local_ray import ray_session as ray_session
+    from cwcf_ray.cluster.serve import make_deployment as make_deployment
     from cwcf_ray.core.errors import CwcfError as CwcfError
     from cwcf_ray.gating.loading import load_gated as load_gated
     from cwcf_ray.gating.policy.teacher import TorchTeacher as TorchTeacher
@@ -30,7 +31,9 @@ if TYPE_CHECKING:
     from cwcf_ray.serving.case import Case as Case
     from cwcf_ray.serving.decision import Decision as Decision
     from cwcf_ray.serving.decision import Decisions as Decisions
+    from cwcf_ray.serving.explanation import Explanation as Explanation
     from cwcf_ray.serving.policy import Policy as Policy
+    from cwcf_ray.serving.service.app import make_app as make_app
     from cwcf_ray.training.registry import PaperRecipe as PaperRecipe
 
 _MODULES = {
@@ -38,6 +41,9 @@ _MODULES = {
     "Case": "serving.case",
     "Decision": "serving.decision",
     "Decisions": "serving.decision",
+    "Explanation": "serving.explanation",
+    "make_app": "serving.service.app",
+    "make_deployment": "cluster.serve",
     "UNAVAILABLE": "serving.answers",
     "FetchError": "serving.answers",
     "CwcfError": "core.errors",

@@ -36,6 +36,8 @@ class Agent(ABC):
     by_kind: ClassVar[dict[str, type["Agent"]]] = {}
     # Whether one state always gets one choice.
     deterministic: ClassVar[bool] = True
+    # Whether a round never holds more than one feature.
+    buys_singly: ClassVar[bool] = False
 
     spec: ProblemSpec
     encoding: Encoding

@@ -54,6 +54,7 @@ class ActionValues(NamedTuple):
 @dataclass(frozen=True)
 class FastAgent(Agent):
     kind: ClassVar[str] = "fast"
+    buys_singly: ClassVar[bool] = True
 
     spec: ProblemSpec
     encoding: Encoding

@@ -21,6 +21,7 @@ LEAST_PROBABILITY = 1e-3
 @dataclass(frozen=True)
 class QAgent(Agent):
     kind: ClassVar[str] = "q"
+    buys_singly: ClassVar[bool] = True
     spec: ProblemSpec
     encoding: Encoding
     layers: Layers

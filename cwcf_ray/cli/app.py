@@ -10,6 +10,7 @@ _COMMANDS = (
     "predict",
     "evaluate",
     "ask",
+    "serve",
     "report",
     "export",
     "reprice",

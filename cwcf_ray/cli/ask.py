@@ -8,7 +8,7 @@ import typer
 from cwcf_ray.cli import policy_options as options
 from cwcf_ray.cli.table_options import with_options
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.core.text import counted, for_terminal, rounded
+from cwcf_ray.core.text import counted, for_terminal
 from cwcf_ray.storage.folder import RunFolder
 
 if TYPE_CHECKING:
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from cwcf_ray.serving.policy import Policy
 
 _HELP = (
-    "Type a value, or /skip if it can't be had, /missing if it came back empty, /stop to decide."
+    "Type a value, or /skip if it can't be had, /missing if it came back empty, /stop to decide, "
+    "/why for the steps so far."
 )
 _MOST_CHOICES_SHOWN = 12
 
@@ -34,12 +35,13 @@ def command(
         str | None,
         typer.Option("--case", metavar="FILE", help="Save each answer here, and resume from it."),
     ] = None,
+    why: Annotated[bool, typer.Option("--why", help="Explain each step at the end.")] = False,
 ) -> None:
     """Ask for one case's features, one at a time, until the policy decides.
 
     \b
     Examples:
-      cwcf ask policy.safetensors
+      cwcf ask policy.safetensors --why
       cwcf ask runs/clinic --mean-budget 25 --known age=61 --case patient-17.json
     """
 
@@ -66,6 +68,8 @@ def command(
         options.say()
         hint = f"It is saved in {saved}." if saved else "--case FILE keeps the answers."
         raise CwcfError(f"The case is not finished. {hint}") from None
+    if why:
+        print(f"\n{case.explain()}")
     _show(policy, case.decision())
 
 
@@ -84,7 +88,8 @@ def _take_step(policy: "Policy", case: "Case") -> bool:
     options.say(f"Next: {feature}, at a cost of {case.price(feature):g}")
     answers: dict[str, str | None] = {}
     for column in policy.readers.named(feature).columns:
-        text = _read_value(column)
+        while (text := _read_value(column)) == "/why":
+            print(case.explain())
         if text == "/stop":
             return False
         if text == "/skip":
@@ -107,7 +112,7 @@ def _read_value(column: "Column") -> str:
     doubted = None
     while True:
         text = input(for_terminal(prompt)).strip()
-        if text in ("/skip", "/missing", "/stop"):
+        if text in ("/skip", "/missing", "/stop", "/why"):
             return text
         if not text or (text.startswith("/") and text not in column.categories):
             options.say(f"  {_HELP}")
@@ -124,11 +129,12 @@ def _read_value(column: "Column") -> str:
 
 
 def _show(policy: "Policy", decision: "Decision") -> None:
+    from cwcf_ray.serving.explanation import decimals_for
+
     options.say()
     if decision.interval:
         low, high = decision.interval
-        # Enough decimals to show three digits of the interval's width.
-        places = len(rounded(high - low or 1).partition(".")[2])
+        places = decimals_for(decision.interval)
         coverage = 100 * policy.agent.spec.regression.coverage
         options.say(f"Decision: {decision.label:,.{places}f}")
         options.say(f"  {coverage:g}% interval: {low:,.{places}f} to {high:,.{places}f}")

@@ -1,6 +1,7 @@
 """The `cwcf` command's start and end. It imports nothing slow until it can catch Ctrl-C."""
 
 import _thread
+import importlib.util
 import signal
 import sys
 import threading
@@ -19,6 +20,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
             app(arguments, prog_name="cwcf")
         except CwcfError as error:
             _fail(error)
+        except ModuleNotFoundError as error:
+            if importlib.util.find_spec("ray"):
+                raise
+            _fail(
+                f"This needs {error.name}, which the small install for prediction lacks. "
+                "For everything, run `pip install .` in the project's folder."
+            )
         except MemoryError:
             _fail("Out of memory. Try fewer rows, smaller settings or a larger machine.")
 

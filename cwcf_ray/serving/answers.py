@@ -1,6 +1,7 @@
 """From what a caller answers about a feature to the values that a policy reads."""
 
 import enum
+import inspect
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -33,10 +34,17 @@ class FetchError(CwcfError):
     answer: Any
 
     @classmethod
-    def of(cls, cause: Exception, progress: Any, feature: str, answer: Any) -> "FetchError":
+    def of(cls, cause: BaseException, progress: Any, feature: str, answer: Any) -> "FetchError":
         error = cls(f"Fetching {feature!r} failed: {type(cause).__name__}: {cause}")
         if answer is not None and isinstance(cause, CwcfError):
             error.args = cause.args
+        if inspect.isawaitable(answer):
+            error.args = (
+                f"Fetching {feature!r} gave something to await. For a fetch that is async, "
+                "use `await policy.classify_async(fetch)` or `await case.run_async(fetch)`.",
+            )
+            if inspect.iscoroutine(answer):
+                answer.close()
         error.progress, error.feature, error.answer = progress, feature, answer
         return error
 
@@ -114,11 +122,16 @@ class Readers:
     def gather(self, known: Mapping[str, Any]) -> dict[FeatureReader, Any]:
         """Answers by feature. A bundle's columns may come under their own names."""
         answers: dict[FeatureReader, Any] = {}
+        bundles: dict[FeatureReader, dict[str, Any]] = {}
         for name in names_in(known):
             if (text := str(name)) in self._by_name or text not in self._by_column:
-                answers[self.named(text)] = known[name]
+                reader, answer = self.named(text), known[name]
             else:
-                answers.setdefault(self._by_column[text], {})[text] = known[name]
+                reader = self._by_column[text]
+                answer = bundles.setdefault(reader, {})
+                answer[text] = known[name]
+            if answers.setdefault(reader, answer) is not answer:
+                raise CwcfError(f"Feature {reader.name!r} is given both whole and by column.")
         return answers
 
 

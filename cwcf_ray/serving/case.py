@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from cwcf_ray.agents.one_row import OneRow
+from cwcf_ray.agents.one_row import OneRow, start_row
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.serving.answers import UNAVAILABLE, FeatureReader, FetchError, Readers
 from cwcf_ray.serving.decision import Decision, answer_of, flags_of, is_odd
+from cwcf_ray.serving.explaining import explain
+from cwcf_ray.serving.explanation import Explanation
 from cwcf_ray.serving.guarded import Guarded
 from cwcf_ray.serving.open_round import OpenRound, take_round
-from cwcf_ray.serving.saved_case import How, SavedCase, Step, from_saved, to_saved
+from cwcf_ray.serving.saved_case import PAID, How, SavedCase, Step, from_saved, to_saved
 
 
 class Case(Guarded):
@@ -74,6 +76,27 @@ class Case(Guarded):
                 self._record(readers[0], values, charged=True)
             return self.decision()
 
+    async def run_async(self, fetch: Callable[[Any], Any], *, by_round: bool = False) -> Decision:
+        """`run` for a `fetch` that is async. See `Policy.classify_async`."""
+        from cwcf_ray.serving.awaiting import await_each, await_together
+
+        def take(reader: FeatureReader, answer: Any) -> None:
+            # No lock is held across an await, so the answer may have been given meanwhile.
+            with self._lock:
+                if reader.index not in self._steps:
+                    self._take(reader, answer)
+
+        while readers := self._readers.several(self.next_features):
+            await (await_together if by_round else await_each)(fetch, readers, take, self)
+        return self.decision()
+
+    def explain(self) -> Explanation:
+        """Each step so far: what was bought, the runners-up, the belief, and why it stopped."""
+        with self._lock:
+            records = [(self._readers.all[at], *step) for at, step in self._steps.items()]
+        row = start_row(self._row.agent, self._states.hard_budget)
+        return explain(Case(row, self._readers, self._fingerprint), records)
+
     def decision(self) -> Decision:
         """The answer from what is known so far. It is final once `next_feature` is None."""
         readers = self._readers.all
@@ -126,10 +149,15 @@ class Case(Guarded):
                 raise CwcfError(f"The saved case is damaged at {step.feature!r}.")
             values = list(map(from_saved, reader.columns, step.values))
         self._check(reader, charged=step.how == "bought")
-        self._record(reader, values, charged=step.how in ("bought", "failed"))
+        self._record(reader, values, charged=step.how in PAID)
 
     def _take(self, reader: FeatureReader, answer: Any) -> None:
         self._record(reader, reader.read(answer), charged=True)
+
+    def _accept(self, reader: FeatureReader, values: list[float] | None) -> None:
+        """`give` for a purchase that has been read."""
+        self._check(reader, charged=values is not None)
+        self._record(reader, values, charged=True)
 
     def _next(self) -> list[FeatureReader]:
         return self._free_to_ask() or [self._readers.all[at] for at in self._round.wanted()]
@@ -151,7 +179,9 @@ class Case(Guarded):
     def _record(self, reader: FeatureReader, values: list[float] | None, *, charged: bool) -> None:
         at, paid, asked_for = reader.index, charged and not reader.free, False
         if paid:
-            wanted = [] if self._free_to_ask() else self._round.wanted()
+            # A single purchase is a round whether or not it was asked for.
+            alone = values is not None and self._row.agent.buys_singly
+            wanted = [] if alone or self._free_to_ask() else self._round.wanted()
             asked_for = at in wanted
             # What was asked for has taken its time, even if it never came.
             if asked_for or values is not None:

@@ -22,6 +22,10 @@ class OpenRound:
         self._awaited: list[int] = []
         self._latency = 0.0
 
+    @property
+    def is_open(self) -> bool:
+        return bool(self._awaited)
+
     def choice(self) -> list[int]:
         """What the policy would ask for if no round had begun."""
         if self._choice is None:

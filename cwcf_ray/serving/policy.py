@@ -17,6 +17,7 @@ from cwcf_ray.serving.answers import UNAVAILABLE, Readers
 from cwcf_ray.serving.batch import Batch
 from cwcf_ray.serving.case import Case
 from cwcf_ray.serving.decision import Decision, Decisions
+from cwcf_ray.serving.explanation import Explanation
 from cwcf_ray.serving.fixed import Fixed, refuse_change
 from cwcf_ray.serving.saved_case import SavedCase
 from cwcf_ray.settings.base import check_amount
@@ -103,6 +104,33 @@ class Policy:
         """
         case = self.start(known=known, unavailable=unavailable, hard_budget=hard_budget)
         return case.run(fetch, by_round=by_round)
+
+    async def classify_async(
+        self,
+        fetch: Callable[[Any], Any],
+        *,
+        known: Mapping[str, Any] | None = None,
+        unavailable: Iterable[str] = (),
+        hard_budget: float | None = None,
+        by_round: bool = False,
+    ) -> Decision:
+        """`classify` for a `fetch` that is async. A round's fetches are awaited together."""
+        case = self.start(known=known, unavailable=unavailable, hard_budget=hard_budget)
+        return await case.run_async(fetch, by_round=by_round)
+
+    def explain(
+        self,
+        fetch: Callable[[Any], Any],
+        *,
+        known: Mapping[str, Any] | None = None,
+        unavailable: Iterable[str] = (),
+        hard_budget: float | None = None,
+        by_round: bool = False,
+    ) -> Explanation:
+        """`classify`, with the reasons for each step. Its `decision` is what that would give."""
+        case = self.start(known=known, unavailable=unavailable, hard_budget=hard_budget)
+        case.run(fetch, by_round=by_round)
+        return case.explain()
 
     def start(
         self,

@@ -13,6 +13,8 @@ from cwcf_ray.settings.base import Frozen
 
 # What "failed" was asked for in a round, and then could not be had.
 How: TypeAlias = Literal["bought", "known", "unavailable", "failed"]
+# These two were ordered at the case's expense.
+PAID = ("bought", "failed")
 
 
 class Step(Frozen):

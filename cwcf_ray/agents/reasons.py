@@ -1,0 +1,106 @@
+"""What an agent weighed in one state. It is slow, and no decision depends on it."""
+
+from functools import singledispatch
+from typing import NamedTuple
+
+import numpy as np
+
+from cwcf_ray.agents.agent import Agent
+from cwcf_ray.agents.fast_agent import FastAgent
+from cwcf_ray.agents.q_agent import QAgent
+from cwcf_ray.agents.round_agent import RoundAgent
+from cwcf_ray.agents.subset_agent import SubsetAgent
+from cwcf_ray.agents.waterfall_agent import NO_STAGE, WaterfallAgent
+from cwcf_ray.core.arrays import Floats
+from cwcf_ray.problem.states import States
+
+# By the features of a round, in the price list's order.
+Scores = dict[tuple[int, ...], float]
+
+
+class Reasons(NamedTuple):
+    # A sentence on why it buys here, and one on why it stops. Only one of them applies.
+    to_buy: str
+    to_stop: str
+    # The score of each round that it could ask for. None if it follows a rule, and compares none.
+    scores: Scores | None = None
+
+
+@singledispatch
+def reasons(agent: Agent, encoded: Floats, states: States) -> Reasons:
+    """For a single row, which has something legal to buy."""
+    return Reasons("The policy's rule asks for it.", "The policy's rule asks for nothing more.")
+
+
+@reasons.register
+def _fast(agent: FastAgent, encoded: Floats, states: States) -> Reasons:
+    values = agent.action_values(encoded, states)
+    scores, best = values.scores[0], values.best.item()
+    legal = np.flatnonzero(scores > 0).tolist()
+    shares: Scores = {(at,): float(scores[at] / scores[best]) for at in legal}
+    if not shares:
+        return Reasons("", "The features that are left were of no use in training.", {})
+    worth = _in_prices(agent, values.continuations.ravel() @ agent.own_blend, values.logits)
+    price = states.prices.of(values.best, states.bought).item()
+    return Reasons(
+        f"It ranked first for its price, and going on was worth up to {worth:.3g}.",
+        f"Going on was worth up to {worth:.3g}, and the best purchase, "
+        f"{states.prices.names[best]}, costs {price:g}.",
+        shares,
+    )
+
+
+@reasons.register
+def _rounds(agent: RoundAgent, encoded: Floats, states: States) -> Reasons:
+    single = agent.single
+    offers = agent.planner.menu.offers(single, encoded, states)
+    gains = (single.own_blend @ agent.planner.gains(offers))[0]
+    margins = gains - single.stop_lambda * offers.charges[0].astype(np.float64)
+    # Several offers may come to one set, and then its best margin counts.
+    scores = {
+        tuple(np.flatnonzero(single.readable)[offers.sets[0, at]].tolist()): float(margins[at])
+        for at in margins.argsort()
+        if np.isfinite(margins[at])
+    }
+    worth = _in_prices(single, gains[margins.argmax()], offers.single.logits)
+    return Reasons(
+        f"It was the round that gained most for its price, and was worth up to {worth:.3g}.",
+        "No round that it could still ask for was worth its price.",
+        scores,
+    )
+
+
+@reasons.register
+def _q(agent: QAgent, encoded: Floats, states: States) -> Reasons:
+    buying, answering = np.split(agent.values(encoded, states)[0], [len(states.prices)])
+    margins = enumerate((buying - answering.max()).tolist())
+    return Reasons(
+        "It had the highest value, and beat answering.",
+        "Answering had a higher value than any purchase.",
+        {(at,): margin for at, margin in margins if np.isfinite(margin)},
+    )
+
+
+@reasons.register
+def _subset(agent: SubsetAgent, encoded: Floats, states: States) -> Reasons:
+    return Reasons("The policy buys this for every case.", "The fixed subset holds nothing more.")
+
+
+@reasons.register
+def _waterfall(agent: WaterfallAgent, encoded: Floats, states: States) -> Reasons:
+    stages, _ = agent.progress(states)
+    last = "The waterfall has no further stage."
+    if stages.item() == NO_STAGE:
+        return Reasons("It is the waterfall's first stage.", last)
+    risk = agent.risks(stages, agent.choose(encoded, states).probabilities).item()
+    loss, threshold = f"The expected loss was {risk:.3g}", f"{agent.threshold:.3g}"
+    return Reasons(
+        f"{loss}, and the waterfall stops only under {threshold}.",
+        f"{loss}, under the threshold of {threshold}." if risk < agent.threshold else last,
+    )
+
+
+def _in_prices(agent: FastAgent, gain: float | Floats, logits: Floats) -> float:
+    """The price at which a gain just pays."""
+    weight = agent.spec.target.assess(logits).price_weight.item()
+    return max(0.0, float(gain)) * agent.spec.prices.largest / (agent.stop_lambda * weight)

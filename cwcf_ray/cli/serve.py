@@ -1,0 +1,46 @@
+"""`cwcf serve`: a policy over HTTP."""
+
+import ipaddress
+from contextlib import suppress
+from typing import Annotated, Any
+
+import typer
+
+from cwcf_ray.cli import policy_options as options
+from cwcf_ray.cli.table_options import with_options
+
+
+@with_options("choice", options.POLICY_OPTIONS)
+def command(
+    source: options.PolicySource,
+    choice: dict[str, Any],
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="0.0.0.0 lets other machines in.")
+    ] = "127.0.0.1",
+    max_bytes: Annotated[
+        int | None, typer.Option(min=1, help="The largest request. By default, a million.")
+    ] = None,
+) -> None:
+    """Answer over HTTP what to buy next for a case, and what the decision is.
+
+    It keeps nothing between requests. Its own page describes the routes and the features.
+
+    \b
+    Examples:
+      cwcf serve runs/clinic --mean-budget 25
+      curl localhost:8000/decide --json '{"values": {"age": 61}}'
+    """
+    from cwcf_ray.serving.service.app import MAX_BYTES, make_app
+    from cwcf_ray.serving.service.server import listen, run
+
+    policy, withheld, hard_budget = options.load_policy(source, choice)
+    largest = max_bytes or MAX_BYTES
+    app = make_app(policy, unavailable=withheld, hard_budget=hard_budget, max_bytes=largest)
+    with listen(host, port) as listener, suppress(KeyboardInterrupt):
+        host, port = listener.getsockname()[:2]
+        if not ipaddress.ip_address(host).is_loopback:
+            options.note("warning: other machines can connect, with no password or encryption.")
+        address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        print(f"Serving at http://{address} until Ctrl-C.", flush=True)
+        run(app, listener)

@@ -1,0 +1,23 @@
+"""The service as a Ray Serve deployment."""
+
+from typing import Any
+
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.serving.policy import Policy
+from cwcf_ray.serving.service.app import make_app
+
+
+def make_deployment(policy: Policy, **options: Any) -> Any:
+    """`make_app(policy, **options)` in each replica. The policy travels with the deployment."""
+    try:
+        from ray import serve
+    except ImportError:
+        raise CwcfError(
+            "Ray Serve needs an extra. In the project's folder: pip install '.[serve]'"
+        ) from None
+
+    # A mistake is reported here, and not in a replica's log.
+    make_app(policy, **options)
+    replica = serve.ingress(lambda: make_app(policy, **options))()
+    # A decision is much quicker than the way to a replica, so Serve's usual 5 would leave it idle.
+    return serve.deployment(replica, name="Policy", max_ongoing_requests=100)

@@ -1,0 +1,156 @@
+"""Explain a case by playing it again, so that one which nobody asks about pays nothing."""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cwcf_ray.agents.one_row import OneRow
+from cwcf_ray.agents.reasons import Scores, reasons
+from cwcf_ray.data.schema import Column
+from cwcf_ray.problem.episodes import STOP
+from cwcf_ray.problem.states import States
+from cwcf_ray.serving.answers import FeatureReader
+from cwcf_ray.serving.decision import Decision
+from cwcf_ray.serving.explanation import Belief, Explanation, Option, Step, Stop, Values
+from cwcf_ray.serving.saved_case import PAID, How, to_saved
+
+if TYPE_CHECKING:
+    from cwcf_ray.serving.case import Case
+
+Record = tuple[FeatureReader, How, list[float]]
+_MOST_OPTIONS = 3
+
+
+def explain(case: "Case", records: list[Record]) -> Explanation:
+    """`case` is new. It is given `records`, which are used up."""
+    first = []
+    while records and not _takes_a_round(records[0]):
+        first.append(_play(case, records))
+    start = _belief(case)
+    steps = []
+    while records:
+        steps.append(_step(case, records))
+    decision, wanted = case.decision(), case.next_features
+    if wanted:
+        waiting = f"The policy wants {', '.join(wanted)}."
+        return Explanation(_values(first), start, steps, None, waiting, [], decision)
+    stop, reason, options = _why_stop(case._row)
+    reason += _why_this_answer(case._row, decision)
+    return Explanation(_values(first), start, steps, stop, reason, options, decision)
+
+
+def _step(case: "Case", records: list[Record]) -> Step:
+    row, before, spent = case._row, _belief(case), case._states.spent.item()
+    wanted = [reader.index for reader in case._next()]
+    score, options, reason = None, [], "The policy didn't ask for it."
+    if not _takes_a_round(records[0]):
+        reason = "It came at no charge." if records[0][2] else "It was ruled out."
+    elif records[0][0].index in wanted:
+        reason, _, scores = reasons(row.agent, row.encoded, row.states)
+        score = (scores or {}).pop(tuple(sorted(wanted)), None)
+        options = _best(scores or {}, row.states)
+    played = [_play(case, records)]
+    while records and case._round.is_open:
+        played.append(_play(case, records))
+    return Step(
+        bought=[reader.name for reader, how, _ in played if how == "bought"],
+        values=_values(played),
+        unavailable=[reader.name for reader, _, values in played if not values],
+        cost=float(f"{case._states.spent.item() - spent:.12g}"),
+        reason=reason,
+        score=score,
+        runners_up=options,
+        before=before,
+        after=_belief(case),
+    )
+
+
+def _why_stop(row: OneRow) -> tuple[Stop, str, list[Option]]:
+    """A limit is the cause if it leaves no choice, or bars what the policy would otherwise buy."""
+    now, names = row.states, row.states.prices.names
+    rich = replace(now, hard_budget=None if now.hard_budget is None else np.inf)
+    early = replace(now, rounds=np.zeros_like(now.rounds), waited=np.zeros_like(now.waited))
+    supplied = replace(now, unavailable=now.unavailable & now.prices.free)
+    over_budget = f"would exceed the hard budget of {now.hard_budget or 0:g}"
+    too_late = f"would exceed the limit of {now.limits}"
+    if not rich.affordable().any():
+        return "nothing_left", "Nothing was left to buy.", []
+    if not now.affordable().any():
+        return "hard_budget", f"Any further purchase {over_budget}.", []
+    if not now.legal().any():
+        return "round_limit", f"Any further purchase {too_late}.", []
+
+    _, reason, scores = reasons(row.agent, row.encoded, now)
+    options = _best(scores or {}, now)
+    lifted: list[tuple[Stop, States, str]] = [
+        ("hard_budget", rich, over_budget),
+        ("round_limit", early, too_late),
+        ("unavailable", supplied, "could not be had"),
+    ]
+    for stop, states, obstacle in lifted:
+        wanted = row.agent.choose(row.encoded, states).purchases[0].tolist()
+        if barred := [names[at] for at in wanted if at != STOP and not now.legal()[0, at]]:
+            return stop, f"The policy wanted {barred[0]}, which {obstacle}.", options
+    return "rule" if scores is None else "not_worth_it", reason, options
+
+
+def _why_this_answer(row: OneRow, decision: Decision) -> str:
+    """A further sentence, where the answer may not be the likeliest class."""
+    spec, threshold, chances = row.agent.spec, row.agent.floor_threshold, decision.probabilities
+    if decision.referred:
+        return " It is referred, as the best guess risks more than a referral costs."
+    if spec.floor and threshold is not None:
+        label = spec.schema.classes[spec.floor.label]
+        return (
+            f" To keep its floor on recall, the policy answers {label} from a probability of "
+            f"{threshold:.3g}, and this case has {chances[label]:.3g}."
+        )
+    if chances and chances[decision.label] < max(chances.values()):
+        return f" The answer, {decision.label}, is not the likeliest, but the least expected loss."
+    return ""
+
+
+def _best(scores: Scores, states: States) -> list[Option]:
+    options = []
+    for features in sorted(scores, key=lambda each: -scores[each])[:_MOST_OPTIONS]:
+        after = replace(states.take(np.array([0])), spent=np.zeros(1), hard_budget=None)
+        for feature in features:
+            after.buy(np.array([0]), np.array([feature]))
+        names = [states.prices.names[feature] for feature in features]
+        options.append(Option(names, after.spent.item(), scores[features]))
+    return options
+
+
+def _takes_a_round(record: Record) -> bool:
+    return record[1] in PAID and not record[0].free
+
+
+def _play(case: "Case", records: list[Record]) -> Record:
+    reader, how, values = record = records.pop(0)
+    case._record(reader, values or None, charged=how in PAID)
+    return record
+
+
+def _belief(case: "Case") -> Belief:
+    decision = case.decision()
+    return Belief(decision.label, decision.probabilities, decision.interval)
+
+
+def _values(records: list[Record]) -> Values:
+    return {
+        column.name: _readable(column, value)
+        for reader, _, values in records
+        for column, value in zip(reader.columns, values, strict=False)
+    }
+
+
+def _readable(column: Column, value: float) -> float | str | None:
+    saved = to_saved(column, value)
+    if isinstance(saved, float) and column.date_format:
+        with suppress(OverflowError):
+            moment = datetime(1970, 1, 1) + timedelta(seconds=round(saved * 86_400))
+            return moment.isoformat(" ").removesuffix(" 00:00:00")
+    return "(unseen)" if saved == "" else saved

@@ -1,0 +1,1 @@
+"""A policy over HTTP. It keeps nothing between requests."""

@@ -1,0 +1,101 @@
+"""The service's routes."""
+
+import asyncio
+import importlib
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic_core import to_json
+from starlette.types import Receive, Scope, Send
+
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.serving.case import Case
+from cwcf_ray.serving.catching_up import CatchingUp
+from cwcf_ray.serving.policy import Policy
+from cwcf_ray.serving.service import messages
+from cwcf_ray.serving.service.messages import Question, Questions, parse
+from cwcf_ray.serving.service.openapi import add_openapi
+
+MAX_BYTES = 1_000_000
+
+
+def make_app(
+    policy: Policy,
+    *,
+    unavailable: Iterable[str] = (),
+    hard_budget: float | None = None,
+    max_bytes: int = MAX_BYTES,
+) -> FastAPI:
+    """The application that `cwcf serve` runs. `unavailable` and `hard_budget` bind every case."""
+    if not isinstance(policy, Policy):
+        raise CwcfError(f"A service needs a Policy, not {policy!r}. Policy.load gives one.")
+    if not isinstance(max_bytes, int) or max_bytes < 1:
+        raise CwcfError(f"max_bytes must be a whole number of at least 1, not {max_bytes!r}.")
+    if any(column.quantity == "period" for column in policy.agent.spec.schema.columns):
+        # If it is missing, fail now rather than in some request.
+        importlib.import_module("pandas")
+    catching_up = CatchingUp(policy, unavailable, hard_budget)
+
+    def case(asked: Question, in_order: bool = False) -> Case:
+        limits = asked.unavailable or (), asked.failed or (), asked.hard_budget
+        return catching_up.case(asked.values, asked.known or {}, *limits, in_order=in_order)
+
+    async def decide(body: bytes) -> messages.Answer:
+        return messages.answer(case(parse(Question, body)))
+
+    async def explain(body: bytes) -> messages.Explained:
+        return messages.explained(case(parse(Question, body), in_order=True))
+
+    async def batch(body: bytes) -> messages.Answers:
+        answers = []
+        for number, asked in enumerate(parse(Questions, body).cases):
+            try:
+                answers.append(messages.answer(case(asked)))
+            except CwcfError as error:
+                raise CwcfError(f"Case {number}: {error}") from None
+            # Other requests need not wait for a whole batch.
+            await asyncio.sleep(0)
+        return {"answers": answers}
+
+    async def health(_: bytes) -> messages.Health:
+        return {"status": "ok", "policy": policy._fingerprint}
+
+    # Requests may hold patients' values, so nothing about them is exported.
+    app = FastAPI(docs_url=None, redoc_url=None, telemetry=_NO_TELEMETRY)
+    for route in (decide, batch, explain, health):
+        methods = ["GET", "HEAD"] if route is health else ["POST"]
+        endpoint: Any = _Endpoint(route, max_bytes)
+        app.add_route(f"/{route.__name__}", endpoint, methods, route.__name__)
+    add_openapi(app, policy)
+    return app
+
+
+_NO_TELEMETRY: Any = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
+
+
+class _Endpoint:
+    """From a body to JSON, in plain ASGI: FastAPI's own handling takes longer than a decision."""
+
+    def __init__(self, respond: Callable[[bytes], Awaitable[Any]], max_bytes: int) -> None:
+        self._respond, self._max_bytes = respond, max_bytes
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        chunks, size, more = [], 0, True
+        while more and size <= self._max_bytes:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return
+            chunks.append(message.get("body", b""))
+            size, more = size + len(chunks[-1]), message.get("more_body", False)
+        if size > self._max_bytes:
+            status, content = 413, {"detail": f"The request is over {self._max_bytes:,} bytes."}
+        else:
+            try:
+                status, content = 200, await self._respond(b"".join(chunks))
+            except CwcfError as error:
+                status, content = 422, {"detail": str(error)}
+        body = to_json(content, inf_nan_mode="null")
+        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        await send({"type": "http.response.body", "body": body})

@@ -1,0 +1,123 @@
+"""What the service is asked, and what it answers. The descriptions go on the OpenAPI page."""
+
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from typing_extensions import TypedDict
+
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.text import shorten, suggestion
+from cwcf_ray.data.schema import Label
+from cwcf_ray.serving.case import Case
+from cwcf_ray.serving.explanation import Belief, Option, Step, Stop, Values
+
+MOST_CASES = 1000
+
+
+class _Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Question(_Request):
+    """All that has happened in one case. Start with no values."""
+
+    values: dict[str, Any] = Field(default_factory=dict, description="The purchases so far.")
+    known: dict[str, Any] | None = Field(None, description="Values at hand, which cost nothing.")
+    unavailable: list[str] | None = Field(None, description="Features that can't be had.")
+    failed: list[str] | None = Field(
+        None, description="Features that were ordered and never came. They took their time."
+    )
+    hard_budget: float | None = Field(
+        None, ge=0, strict=True, description="The most that the case may cost."
+    )
+
+
+class Questions(_Request):
+    cases: list[Question] = Field(max_length=MOST_CASES)
+
+
+class Answer(TypedDict):
+    """The decision is final once `next` is empty. Until then it is the best guess so far."""
+
+    next: Annotated[list[str], Field(description="The features to get now, together.")]
+    label: Annotated[Label, Field(description="The class or, in regression, the number.")]
+    probabilities: Annotated[dict[str, float], Field(description="Empty in regression.")]
+    interval: Annotated[tuple[float, float] | None, Field(description="Only in regression.")]
+    referred: Annotated[bool, Field(description="Whether a person should decide.")]
+    cost: Annotated[float, Field(description="What the purchases so far cost.")]
+    rounds: Annotated[int, Field(description="How many rounds they took.")]
+    latency: Annotated[float | None, Field(description="What those take, by the price file.")]
+    flags: Annotated[dict[str, str], Field(description="What is odd about a column's value.")]
+
+
+class Answers(TypedDict):
+    answers: list[Answer]
+
+
+class Explained(Answer):
+    given: Annotated[Values, Field(description="The known and free values.")]
+    start: Belief
+    steps: list[Step]
+    stop: Annotated[Stop | None, Field(description="Why it stopped, if it has.")]
+    reason: str
+    passed_over: Annotated[list[Option], Field(description="The best that it could still buy.")]
+    text: Annotated[str, Field(description="All of this, for a person to read.")]
+
+
+class Health(TypedDict):
+    status: str
+    policy: Annotated[str, Field(description="The start of the SHA-256 of the policy's file.")]
+
+
+class Refusal(TypedDict):
+    detail: Annotated[str, Field(description="A sentence that names the cause.")]
+
+
+_Message = TypeVar("_Message", bound=_Request)
+
+
+def parse(kind: type[_Message], body: bytes) -> _Message:
+    try:
+        # Windows' tools start a UTF-8 file with a mark.
+        return kind.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError as error:
+        problem = error.errors(include_input=False)[0]
+    place = shorten(".".join(map(str, problem["loc"])))
+    if problem["type"] == "extra_forbidden":
+        fields = list((Question if len(problem["loc"]) > 1 else kind).model_fields)
+        hint = suggestion(shorten(str(problem["loc"][-1])), fields)
+        raise CwcfError(
+            f"Unknown field {place!r}.{hint or ' The fields are ' + ', '.join(fields) + '.'}"
+        )
+    raise CwcfError(f"Bad {place or 'request'}: {problem['msg']}.")
+
+
+def answer(case: Case) -> Answer:
+    decision = case.decision()
+    # As JSON, every key is text.
+    probabilities: Any = decision.probabilities
+    return {
+        "next": case.next_features,
+        "label": decision.label,
+        "probabilities": probabilities,
+        "interval": decision.interval,
+        "referred": decision.referred,
+        "cost": decision.cost,
+        "rounds": decision.rounds,
+        "latency": decision.latency,
+        "flags": decision.flags,
+    }
+
+
+def explained(case: Case) -> Explained:
+    why = case.explain()
+    return {
+        **answer(case),
+        "given": why.given,
+        "start": why.start,
+        "steps": why.steps,
+        "stop": why.stop,
+        "reason": why.reason,
+        "passed_over": why.passed_over,
+        "text": str(why),
+    }

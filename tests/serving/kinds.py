@@ -1,0 +1,48 @@
+"""A policy for the clinic of each kind that a service or an explanation must cover."""
+
+import functools
+from dataclasses import replace
+
+import numpy as np
+
+from cwcf_ray.problem.floor import RecallFloor
+from cwcf_ray.problem.prices import PriceList
+from cwcf_ray.problem.states import RoundLimits
+from cwcf_ray.problem.target import Classification, Referral
+from tests.serving import clinic
+from tests.serving.test_rounds import PROBLEM, TIMED, any_policy, posed, trained
+
+KINDS = ("paper", "fast", "unequal fees", "referral", "floor", "rounds", "subset", "waterfall")
+
+
+def with_spec(agent, **changes):
+    spec = replace(agent.spec, **changes)
+    return replace(agent, spec=spec), replace(PROBLEM, spec=spec)
+
+
+@functools.cache
+def policy_of(kind, seed=0):
+    paper, random = clinic.make_policy(rows=100), np.random.default_rng(seed)
+    if kind == "fast":
+        # Its planner is random, and always sees a gain in going on.
+        single = trained().single
+        *hidden, (weights, bias) = single.planner
+        last = np.float32(random.normal(0, 1, weights.shape)), bias.copy()
+        at = single.outputs.at["continuations"]
+        last[0][:, at], last[1][at] = 0, 1
+        eager = replace(single, planner=(*hidden, last), stop_lambda=0.3)
+        return clinic.as_policy(*with_spec(eager, limits=None))
+    if kind == "unequal fees":
+        fees = [f.model_copy(update={"cost": 5}) if f.name == "iron" else f for f in TIMED]
+        return clinic.as_policy(*with_spec(paper.agent, prices=PriceList(fees)))
+    if kind == "referral":
+        target = Classification(1 - np.eye(2), referral=Referral(0.2, (1, 1)))
+        return clinic.as_policy(*with_spec(paper.agent, target=target))
+    if kind == "floor":
+        agent, problem = with_spec(
+            paper.agent, floor=RecallFloor(label=1, recall=0.9, confidence=0.9, rows=100, misses=5)
+        )
+        return clinic.as_policy(agent.with_threshold(0.3), problem)
+    if kind == "paper":
+        return paper
+    return any_policy(kind, posed(RoundLimits(2 + seed % 2, 1.3)), random)

@@ -1,0 +1,49 @@
+"""A real server on loopback, and a client for it."""
+
+import http.client
+import json
+import threading
+from contextlib import closing, contextmanager
+
+import uvicorn
+
+from cwcf_ray.serving.service.server import listen
+
+
+@contextmanager
+def serving(app):
+    with listen("127.0.0.1", 0) as listener:
+        config = uvicorn.Config(app, loop="asyncio", ws="none", log_config=None, access_log=False)
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield Client(listener.getsockname()[1])
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+class Client:
+    def __init__(self, port, prefix=""):
+        self.port, self.prefix, self.url = port, prefix, f"http://127.0.0.1:{port}{prefix}"
+
+    def send(self, path, body=None):
+        """The status and the JSON. With a body, it is a POST."""
+        body = json.dumps(body).encode() if isinstance(body, dict) else body
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
+            connection.request("GET" if body is None else "POST", self.prefix + path, body)
+            response = connection.getresponse()
+            return response.status, json.load(response)
+
+    def ask(self, path="/decide", **question):
+        status, reply = self.send(path, question)
+        assert status == 200, reply
+        return reply
+
+    def classify(self, answers, **limits):
+        """The last reply, and what was bought."""
+        values = {}
+        while (reply := self.ask(values=values, **limits))["next"]:
+            values |= {name: answers[name] for name in reply["next"]}
+        return reply, list(values)
