@@ -138,6 +138,13 @@ class FastAgent(Agent):
         return np.isin(np.arange(len(self.spec.prices)), self.encoding.feature_of_channel)
 
     @cached_property
+    def first_ranking(self) -> Floats:
+        """The ranking prices before any purchase. Infinite for what is never bought."""
+        prices = self.spec.prices
+        ranking = ranking_prices(prices.costs, prices.largest, self.price_power)
+        return np.where(self.readable & ~prices.gone, ranking, np.inf)
+
+    @cached_property
     def offsets(self) -> Floats:
         """Added to the logits, these give the classes' true odds back."""
         offsets: Floats = np.log(self.spec.classification.inverse_weights) + self.bias

@@ -25,15 +25,18 @@ class OneRow:
     def __init__(self, agent: Agent, hard_budget: float | None) -> None:
         self.agent = agent
         prices = agent.spec.prices
-        known, bought, unavailable = (np.zeros((1, len(prices)), bool) for _ in range(3))
-        spent, limits = np.zeros(1), agent.spec.limits
-        self.states = States(prices, known, bought, unavailable, spent, hard_budget, limits)
+        shape, time = (1, len(prices)), (np.zeros(1, np.int64), np.zeros(1))
+        masks = np.zeros(shape, bool), np.zeros(shape, bool), np.zeros(shape, bool)
+        self.states = States(prices, *masks, np.zeros(1), hard_budget, agent.spec.limits, *time)
         # Zero wherever nothing is known.
         self.encoded = np.zeros((1, agent.encoding.width), np.float32)
         self._choices: Choices | None = None
 
     def price(self, feature: int) -> float:
-        return self.states.prices.after(self.states.bought).item(feature)
+        prices = self.states.prices
+        if prices.features[feature].group is None:
+            return prices.features[feature].cost
+        return prices.after(self.states.bought).item(feature)
 
     def learn(self, feature: int, values: list[float], *, paid: bool) -> None:
         states, encoding = self.states, self.agent.encoding
@@ -63,18 +66,21 @@ class FastRow(OneRow):
     """For a network and classes. It keeps both networks' inputs from step to step."""
 
     agent: FastAgent
+    # Whether what is legal, or any price, may have changed since the ranking was made.
+    _is_stale = True
 
     def __init__(self, agent: FastAgent, network: NetworkPredictor, budget: float | None) -> None:
         super().__init__(agent, budget)
         self._network = network
         self._seen = np.zeros(network.inputs.width, np.float32)
         self._state = np.zeros(agent.inputs.width, np.float32)
-        self._review_limits()
+        self._ranking = agent.first_ranking.copy()
+        self._state[agent.inputs.at["blocked"]] = self._ranking == math.inf
+        self._is_stale = budget is not None or agent.spec.limits is not None
 
     def learn(self, feature: int, values: list[float], *, paid: bool) -> None:
         super().learn(feature, values, paid=paid)
         seen, at = self._seen, self._network.inputs.at
-        seen[at["values"]] = self._state[self.agent.inputs.at["values"]] = self.encoded[0]
         seen[at["known"].start + feature] = 1
         for term, channel, frequency in self._network.periodic_terms.get(feature, ()):
             angle = self.encoded.item(channel) * frequency
@@ -87,7 +93,7 @@ class FastRow(OneRow):
         self._close(feature, blocked=False)
         # One purchase can change which others are legal, or their prices.
         if self.states.hard_budget is not None or self.states.prices.grouped[feature]:
-            self._review_limits()
+            self._is_stale = True
 
     def rule_out(self, feature: int) -> None:
         super().rule_out(feature)
@@ -95,6 +101,9 @@ class FastRow(OneRow):
 
     def choose(self) -> list[int]:
         agent, state, at = self.agent, self._state, self.agent.inputs.at
+        if self._is_stale:
+            self._review_limits()
+        self._seen[self._network.inputs.at["values"]] = state[at["values"]] = self.encoded[0]
         logits = mean_forward(self._network.layers, self._seen)
         self._logits = logits = logits - logits[logits.argmax()]
         odds = np.exp(logits)
@@ -133,6 +142,7 @@ class FastRow(OneRow):
         self._ranking = np.where(legal, ranking, math.inf)
         self._state[at["blocked"]] = ~(legal | states.known[0])
         self._state[at["budget"]] = states.budget_left(agent.spec.hard_budget)
+        self._is_stale = False
 
 
 def start_row(agent: Agent, hard_budget: float | None) -> OneRow:

@@ -1,12 +1,15 @@
 """What an agent weighed in one state. It is slow, and no decision depends on it."""
 
 from functools import singledispatch
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.fast_agent import FastAgent
+from cwcf_ray.agents.protocol_agent import ProtocolAgent
+from cwcf_ray.agents.protocol_words import question
 from cwcf_ray.agents.q_agent import QAgent
 from cwcf_ray.agents.round_agent import RoundAgent
 from cwcf_ray.agents.subset_agent import SubsetAgent
@@ -24,11 +27,13 @@ class Reasons(NamedTuple):
     to_stop: str
     # The score of each round that it could ask for. None if it follows a rule, and compares none.
     scores: Scores | None = None
+    # What its rule has found out, whyever it stops.
+    found: str = ""
 
 
 @singledispatch
 def reasons(agent: Agent, encoded: Floats, states: States) -> Reasons:
-    """For a single row, which has something legal to buy."""
+    """For a single row."""
     return Reasons("The policy's rule asks for it.", "The policy's rule asks for nothing more.")
 
 
@@ -98,6 +103,21 @@ def _waterfall(agent: WaterfallAgent, encoded: Floats, states: States) -> Reason
         f"{loss}, and the waterfall stops only under {threshold}.",
         f"{loss}, under the threshold of {threshold}." if risk < agent.threshold else last,
     )
+
+
+@reasons.register
+def _protocol(agent: ProtocolAgent, encoded: Floats, states: States) -> Reasons:
+    path, nodes = [at.item() for at in agent.walk(encoded, states)], agent.nodes
+    replies = []
+    for node, following in pairwise(path):
+        column, reply = nodes.columns[node], "yes" if following == nodes.children[node, 1] else "no"
+        is_known = states.known[0, states.prices.feature_of_column[column]]
+        has_value = is_known and not np.isnan(encoded[0, column])
+        reply = reply.title() if has_value else f"With no value, {reply}"
+        replies.append(f"{question(agent, node)} {reply}.")
+    waiting = [] if nodes.is_end[path[-1]] else [question(agent, path[-1])]
+    asks = " ".join(["The protocol asks:", *replies[-1:], *waiting])
+    return Reasons(asks, "The protocol has ended.", found=" ".join(replies))
 
 
 def _in_prices(agent: FastAgent, gain: float | Floats, logits: Floats) -> float:

@@ -168,12 +168,14 @@ class Case(Guarded):
     def _check(self, reader: FeatureReader, *, charged: bool) -> None:
         if self._states.known[0, reader.index]:
             raise CwcfError(f"Feature {reader.name!r} already has a value in this case.")
-        if charged and not self._states.affordable()[0, reader.index]:
-            if self._states.unavailable[0, reader.index] or self._states.prices.gone[reader.index]:
-                raise CwcfError(f"Feature {reader.name!r} was marked as one that can't be had.")
-            budget = self._states.hard_budget
+        if not charged:
+            return
+        if self._states.unavailable[0, reader.index] or self._states.prices.gone[reader.index]:
+            raise CwcfError(f"Feature {reader.name!r} was marked as one that can't be had.")
+        budget = self._states.hard_budget
+        if budget is not None and not self._states.affordable()[0, reader.index]:
             raise CwcfError(f"Buying {reader.name!r} would exceed the hard budget of {budget:g}.")
-        if charged and not reader.free:
+        if not reader.free:
             self._round.check(reader.index, reader.name)
 
     def _record(self, reader: FeatureReader, values: list[float] | None, *, charged: bool) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cwcf_ray.agents.one_row import OneRow
-from cwcf_ray.agents.reasons import Scores, reasons
+from cwcf_ray.agents.reasons import Reasons, Scores, reasons
 from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.states import States
@@ -37,8 +37,11 @@ def explain(case: "Case", records: list[Record]) -> Explanation:
     if wanted:
         waiting = f"The policy wants {', '.join(wanted)}."
         return Explanation(_values(first), start, steps, None, waiting, [], decision)
-    stop, reason, options = _why_stop(case._row)
-    reason += _why_this_answer(case._row, decision)
+    row = case._row
+    own = reasons(row.agent, row.encoded, row.states)
+    stop, cause = _why_stop(row, own)
+    reason = " ".join(filter(None, (cause, own.found, _why_this_answer(row, decision))))
+    options = _best(own.scores or {}, row.states)
     return Explanation(_values(first), start, steps, stop, reason, options, decision)
 
 
@@ -49,7 +52,7 @@ def _step(case: "Case", records: list[Record]) -> Step:
     if not _takes_a_round(records[0]):
         reason = "It came at no charge." if records[0][2] else "It was ruled out."
     elif records[0][0].index in wanted:
-        reason, _, scores = reasons(row.agent, row.encoded, row.states)
+        reason, _, scores, _ = reasons(row.agent, row.encoded, row.states)
         score = (scores or {}).pop(tuple(sorted(wanted)), None)
         options = _best(scores or {}, row.states)
     played = [_play(case, records)]
@@ -68,7 +71,7 @@ def _step(case: "Case", records: list[Record]) -> Step:
     )
 
 
-def _why_stop(row: OneRow) -> tuple[Stop, str, list[Option]]:
+def _why_stop(row: OneRow, own: Reasons) -> tuple[Stop, str]:
     """A limit is the cause if it leaves no choice, or bars what the policy would otherwise buy."""
     now, names = row.states, row.states.prices.names
     rich = replace(now, hard_budget=None if now.hard_budget is None else np.inf)
@@ -77,14 +80,12 @@ def _why_stop(row: OneRow) -> tuple[Stop, str, list[Option]]:
     over_budget = f"would exceed the hard budget of {now.hard_budget or 0:g}"
     too_late = f"would exceed the limit of {now.limits}"
     if not rich.affordable().any():
-        return "nothing_left", "Nothing was left to buy.", []
+        return "nothing_left", "Nothing was left to buy."
     if not now.affordable().any():
-        return "hard_budget", f"Any further purchase {over_budget}.", []
+        return "hard_budget", f"Any further purchase {over_budget}."
     if not now.legal().any():
-        return "round_limit", f"Any further purchase {too_late}.", []
+        return "round_limit", f"Any further purchase {too_late}."
 
-    _, reason, scores = reasons(row.agent, row.encoded, now)
-    options = _best(scores or {}, now)
     lifted: list[tuple[Stop, States, str]] = [
         ("hard_budget", rich, over_budget),
         ("round_limit", early, too_late),
@@ -93,23 +94,23 @@ def _why_stop(row: OneRow) -> tuple[Stop, str, list[Option]]:
     for stop, states, obstacle in lifted:
         wanted = row.agent.choose(row.encoded, states).purchases[0].tolist()
         if barred := [names[at] for at in wanted if at != STOP and not now.legal()[0, at]]:
-            return stop, f"The policy wanted {barred[0]}, which {obstacle}.", options
-    return "rule" if scores is None else "not_worth_it", reason, options
+            return stop, f"The policy wanted {barred[0]}, which {obstacle}."
+    return "rule" if own.scores is None else "not_worth_it", own.to_stop
 
 
 def _why_this_answer(row: OneRow, decision: Decision) -> str:
     """A further sentence, where the answer may not be the likeliest class."""
     spec, threshold, chances = row.agent.spec, row.agent.floor_threshold, decision.probabilities
     if decision.referred:
-        return " It is referred, as the best guess risks more than a referral costs."
+        return "It is referred, as the best guess risks more than a referral costs."
     if spec.floor and threshold is not None:
         label = spec.schema.classes[spec.floor.label]
         return (
-            f" To keep its floor on recall, the policy answers {label} from a probability of "
+            f"To keep its floor on recall, the policy answers {label} from a probability of "
             f"{threshold:.3g}, and this case has {chances[label]:.3g}."
         )
     if chances and chances[decision.label] < max(chances.values()):
-        return f" The answer, {decision.label}, is not the likeliest, but the least expected loss."
+        return f"The answer, {decision.label}, is not the likeliest, but the least expected loss."
     return ""
 
 

@@ -2,14 +2,12 @@
 
 import base64
 import itertools
-import os
 import re
 import shlex
 import shutil
 from xml.etree import ElementTree
 
 import pytest
-from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
@@ -24,6 +22,7 @@ from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import Manifest
 from cwcf_ray.training.loop import train
+from tests.browser import chromium
 from tests.results.support import counting_problem, make_problem, save, scripted, switch_table
 from tests.support import make_training
 
@@ -34,10 +33,6 @@ PLOTS = [
     *("frontier-plot", "against-lambda", "swept-settings", "training-against-test"),
     *("histograms", "learning-curves", "initial-values"),
 ]
-QUIET = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync"
-)
 
 
 @pytest.fixture(scope="module")
@@ -67,26 +62,10 @@ def run(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def page(run, tmp_path_factory):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser")
-    driver = shutil.which("chromedriver")
-    if not (browser and driver):
-        pytest.skip("needs chromium and chromedriver on PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = browser
-    profile = f"--user-data-dir={tmp_path_factory.mktemp('profile')}"
-    for flag in (*QUIET.split(), profile, "--host-resolver-rules=MAP * ~NOTFOUND"):
-        options.add_argument(flag)
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
     alone = tmp_path_factory.mktemp("alone") / "report.html"
     shutil.copy(run / "report.html", alone)
-    # As where a mail program or a strict office shows it. The driver's own scripts still run.
-    options.add_experimental_option(
-        "prefs", {"profile.managed_default_content_settings.javascript": 2}
-    )
-    # With the driver's path given, Selenium downloads nothing and sends no statistics.
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as page:
-        page.set_window_size(1200, 1000)
+    # As where a mail program or a strict office shows it.
+    with chromium(tmp_path_factory.mktemp("profile"), scripts=False) as page:
         page.get(alone.as_uri())
         yield page
 

@@ -45,4 +45,9 @@ def policy_of(kind, seed=0):
         return clinic.as_policy(agent.with_threshold(0.3), problem)
     if kind == "paper":
         return paper
-    return any_policy(kind, posed(RoundLimits(2 + seed % 2, 1.3)), random)
+    policy = any_policy(kind, posed(RoundLimits(2 + seed % 2, 1.3)), random)
+    if kind != "rounds":
+        return policy
+    *hidden, (weights, bias) = policy.agent.planner.layers
+    planner = policy.agent.planner._replace(layers=(*hidden, (weights, bias + 1000)))
+    return clinic.as_policy(*with_spec(replace(policy.agent, planner=planner)))

@@ -56,3 +56,10 @@ def test_a_file_that_is_no_case_is_left_alone(ask, tmp_path):
 def test_a_person_must_type_an_odd_value_twice(ask):
     assert "warning" not in ask(["300", "30", "no"], stream=Keyboard)[1]
     assert ask(["300", "300", "no"], stream=Keyboard)[1].endswith("age: far out of range\n")
+
+
+def test_why_at_any_point_and_at_the_end(ask):
+    said = ask(["30", "/why", "no"], "--why")[1]
+    assert "Not finished: The policy wants fever.\n  fever (" in said
+    assert "Step 1: fever = false (cost 1)\n" in said
+    assert "Stopped: Answering had a higher value than any purchase.\n" in said

@@ -1,0 +1,84 @@
+"""Make the small install from a path and from a git URL, weigh it, and use it.
+
+    python tests/set_ups/small_install.py
+
+Both come from the checkout's last commit, each in a new environment. It needs a package index.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+POLICY = CHECKOUT / "tests/released/v1/sweep"
+MOST_BYTES = 150_000_000
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+USE = """
+import asyncio, csv, http.client, json, subprocess, sys
+import cwcf_ray
+
+assert cwcf_ray.__file__.startswith(sys.prefix) and cwcf_ray.__version__
+cwcf, policy = f"{sys.prefix}/bin/cwcf", cwcf_ray.Policy.load(sys.argv[1])
+row = next(csv.DictReader(open(f"{sys.argv[1]}/../clinic.csv")))
+answers = {name: {c: row[c] for c in columns} for name, columns in policy.columns.items()}
+decision = policy.classify(answers.get)
+assert decision.cost and decision == policy.explain(answers.get).decision
+assert decision == asyncio.run(policy.classify_async(answers.get))
+assert policy.classify_batch(lambda name, _: [answers[name]], 1)[0].bought == decision.bought
+
+def fetch(path, body=None):
+    connection.request("POST" if body else "GET", path, body and json.dumps(body))
+    response = connection.getresponse()
+    assert response.status == 200, path
+    return response.read()
+
+command = [cwcf, "serve", sys.argv[1], "--port", "0"]
+with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    try:
+        connection = http.client.HTTPConnection(server.stdout.readline().split()[2][7:])
+        values = {}
+        while (reply := json.loads(fetch("/decide", {"values": values})))["next"]:
+            values |= {name: answers[name] for name in reply["next"]}
+        assert (reply["label"], list(values)) == (decision.label, decision.bought)
+        assert all(map(fetch, ["/docs", "/openapi.json", "/static/swagger-ui-bundle.js"]))
+    finally:
+        server.terminate()
+
+subprocess.run([cwcf, "ask", sys.argv[1], "--why"], input=b"/stop", check=True, capture_output=True)
+refusal = subprocess.run([cwcf, "sweep"], capture_output=True, text=True).stderr
+assert "the small install" in refusal, refusal
+"""
+
+
+def run(*command, folder):
+    subprocess.run(command, cwd=folder, env=ENVIRONMENT, check=True)
+
+
+def install_and_use(requirement, folder):
+    """Returns the bytes of the environment's files, pip and bytecode included."""
+    run(sys.executable, "-m", "venv", "venv", folder=folder)
+    python, pins = folder / "venv/bin/python", CHECKOUT / "constraints.txt"
+    run(python, "-m", "pip", "install", "--quiet", "-c", pins, requirement, folder=folder)
+    run(python, "-c", USE, POLICY, folder=folder)
+    return sum(path.lstat().st_size for path in (folder / "venv").rglob("*"))
+
+
+def main():
+    with tempfile.TemporaryDirectory() as clone:
+        run("git", "clone", "--quiet", CHECKOUT, clone, folder=clone)
+        sources = {
+            "path": f"{clone}/predict",
+            "git URL": f"git+file://{clone}#subdirectory=predict",
+        }
+        for name, requirement in sources.items():
+            with tempfile.TemporaryDirectory() as folder:
+                size = install_and_use(requirement, Path(folder))
+            print(f"From a {name}: {size / 1e6:.0f} MB", flush=True)
+            if size >= MOST_BYTES:
+                sys.exit(f"The small install must be under {MOST_BYTES / 1e6:.0f} MB.")
+
+
+if __name__ == "__main__":
+    main()

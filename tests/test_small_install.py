@@ -1,0 +1,40 @@
+"""The small install's list of needs. `set_ups/small_install.py` really makes it."""
+
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+LARGE = (
+    "charset_normalizer filelock gymnasium jinja2 lightgbm matplotlib onnx onnxruntime pandas "
+    "psutil pyarrow ray scipy sklearn torch yaml"
+)
+WITHOUT_LARGE = f"""
+import sys
+sys.modules.update(dict.fromkeys({LARGE.split()}))
+import cwcf_ray.serving.service.server
+from cwcf_ray import Policy, make_app
+from cwcf_ray.cli.main import main
+make_app(Policy.load(sys.argv[1]))
+main(sys.argv[2:])
+"""
+
+
+def test_it_is_the_same_package_with_fewer_needs():
+    whole, small = (
+        tomllib.loads((ROOT / f / "pyproject.toml").read_text()) for f in ("", "predict")
+    )
+    for key in ("name", "version", "requires-python", "scripts"):
+        assert small["project"][key] == whole["project"][key]
+    assert set(small["project"]["dependencies"]) < set(whole["project"]["dependencies"])
+
+
+def test_commands_run_without_the_large_libraries_or_say_what_they_lack(policy_file):
+    def cwcf(*arguments):
+        command = [sys.executable, "-c", WITHOUT_LARGE, policy_file, *arguments]
+        return subprocess.run(command, input="30\nno\n", capture_output=True, text=True)
+
+    assert "Decision: healthy" in cwcf("ask", policy_file, "--why").stdout
+    refused = cwcf("inspect", "digits")
+    assert refused.returncode == 1 and "which the small install" in refused.stderr
