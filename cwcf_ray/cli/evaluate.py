@@ -10,12 +10,10 @@ from rich.console import Console
 from cwcf_ray.cli import policy_options as options
 from cwcf_ray.cli.table_options import FILE_OPTIONS, with_options
 from cwcf_ray.core.text import counted
-from cwcf_ray.report.error_scale import ErrorScale
-from cwcf_ray.report.subgroups import Breakdown
 from cwcf_ray.report.table import TextTable, print_table
-from cwcf_ray.report.wording import floor_kept, misses, poor_coverage, referral_and_waiting
 
 if TYPE_CHECKING:
+    from cwcf_ray.report.subgroups import Breakdown
     from cwcf_ray.serving.evaluation import Evaluation
     from cwcf_ray.serving.policy import Policy
 
@@ -56,6 +54,7 @@ def command(
     """
     from cwcf_ray.data.cells.spellings import split_names
     from cwcf_ray.data.prepare.new_rows import column_names
+    from cwcf_ray.report.wording import poor_coverage
     from cwcf_ray.serving.evaluation import LabelledFile, evaluate
     from cwcf_ray.serving.tables import Limits
     from cwcf_ray.settings.problem import FileSettings
@@ -107,7 +106,10 @@ def _as_json(policy: "Policy", result: "Evaluation") -> dict[str, Any]:
     }
 
 
-def _breakdown(policy: "Policy", result: "Evaluation") -> Breakdown:
+def _breakdown(policy: "Policy", result: "Evaluation") -> "Breakdown":
+    from cwcf_ray.report.error_scale import ErrorScale
+    from cwcf_ray.report.subgroups import Breakdown
+
     scores = result.scores
     is_plain = math.isclose(scores.error.value + scores.accuracy.value, 1)
     scale = ErrorScale.of_scores(scores, is_plain=is_plain)
@@ -115,11 +117,15 @@ def _breakdown(policy: "Policy", result: "Evaluation") -> Breakdown:
 
 
 def _floor(policy: "Policy", result: "Evaluation") -> list[str]:
+    from cwcf_ray.report.wording import floor_kept
+
     floor = policy.agent.spec.floor
     return [floor_kept(floor, policy.classes, result.scores)] if floor else []
 
 
 def _show(policy: "Policy", result: "Evaluation") -> None:
+    from cwcf_ray.report.wording import misses, referral_and_waiting
+
     scores, validation, rows = result.scores, policy.facts.validation, []
     styles = {"accuracy": ".4f", "error": ".4f", "cost": ".5g"}
     if scores.number:

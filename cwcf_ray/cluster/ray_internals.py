@@ -5,6 +5,7 @@ from functools import partialmethod
 from typing import Any
 from unittest.mock import patch
 
+from ray._common.tls_utils import add_port_to_grpc_server
 from ray._common.utils import get_default_ray_temp_dir as get_default_ray_temp_dir
 from ray._common.utils import reset_ray_address as reset_ray_address
 from ray._private import auto_init_hook, ray_constants
@@ -50,6 +51,16 @@ def confined_to_loopback() -> AbstractContextManager[Any]:
 def never_start_unasked() -> None:
     """Any call after `ray.shutdown` would start a new Ray, with defaults that are not quiet."""
     auto_init_hook.enable_auto_connect = False
+
+
+def keep_replica_on_loopback() -> None:
+    """A Serve replica opens its gRPC port on every interface, just after it builds its app."""
+    from ray.serve._private import replica
+
+    def add_port(server: Any, _: str) -> Any:
+        return add_port_to_grpc_server(server, "127.0.0.1:0")
+
+    patch.object(replica, "add_port_to_grpc_server", add_port).start()
 
 
 def any_agent_port() -> AbstractContextManager[Any]:

@@ -2,6 +2,10 @@
 
 from typing import Any
 
+import ray
+from fastapi import FastAPI
+
+from cwcf_ray.cluster import ray_internals
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.serving.service.app import make_app
@@ -16,8 +20,13 @@ def make_deployment(policy: Policy, **options: Any) -> Any:
             "Ray Serve needs an extra. In the project's folder: pip install '.[serve]'"
         ) from None
 
+    def build() -> FastAPI:
+        if ray.util.get_node_ip_address() == "127.0.0.1":
+            ray_internals.keep_replica_on_loopback()
+        return make_app(policy, **options)
+
     # A mistake is reported here, and not in a replica's log.
     make_app(policy, **options)
-    replica = serve.ingress(lambda: make_app(policy, **options))()
+    replica = serve.ingress(build)()
     # A decision is much quicker than the way to a replica, so Serve's usual 5 would leave it idle.
     return serve.deployment(replica, name="Policy", max_ongoing_requests=100)

@@ -1,21 +1,20 @@
 """The service on Ray Serve."""
 
-import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
 from cwcf_ray import CwcfError, make_deployment
+from tests.cluster.support import assert_quiet, free_port, is_alive
 from tests.serving import clinic
 from tests.serving.served import Client
 
 
-def test_replicas_answer_as_the_library_does_on_loopback(ray_cluster, policy):
+def test_replicas_answer_as_the_library_does_on_loopback(ray_cluster, policy, tmp_path):
     from ray import serve
 
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     deployment = make_deployment(policy, hard_budget=20, max_bytes=1000)
     serve.start(http_options={"host": "127.0.0.1", "port": port})
     try:
@@ -29,14 +28,9 @@ def test_replicas_answer_as_the_library_does_on_loopback(ray_cluster, policy):
         assert client.send("/decide", {"values": {"iron": "x"}})[0] == 422
         assert client.send("/decide", b"{}".ljust(1001))[0] == 413
         assert client.send("/openapi.json")[1]["servers"] == [{"url": "/clinic"}]
-        listening = {
-            each.laddr.ip.removeprefix("::ffff:")
-            for process in psutil.Process().children(recursive=True)
-            if process.status() != psutil.STATUS_ZOMBIE
-            for each in process.net_connections()
-            if each.status == psutil.CONN_LISTEN
-        }
-        assert listening <= {"127.0.0.1", "::1"}
+        family = psutil.Process().children(recursive=True)
+        assert sum(is_alive(each) and "ServeReplica" in each.cmdline()[0] for each in family) == 2
+        assert_quiet(family, tmp_path)
     finally:
         serve.shutdown()
 

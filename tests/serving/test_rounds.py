@@ -53,7 +53,8 @@ def any_policy(kind, spec, random):
             tuple(np.float32(random.normal(0, 1, part.shape)) for part in layer)
             for layer in agent.planner.layers
         )
-        planner, single = agent.planner._replace(layers=layers), replace(agent.single, spec=spec)
+        planner = agent.planner._replace(layers=layers)
+        single = replace(agent.single, spec=spec, stop_lambda=0.01)
         agent = replace(agent, spec=spec, single=single, planner=planner)
     return clinic.as_policy(agent, replace(PROBLEM, spec=spec))
 
