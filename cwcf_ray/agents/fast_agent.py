@@ -145,6 +145,13 @@ class FastAgent(Agent):
         return np.where(self.readable & ~prices.gone, ranking, np.inf)
 
     @cached_property
+    def first_inputs(self) -> Floats:
+        """The planner's inputs before any purchase, but for the budget and the assessment."""
+        inputs = np.zeros(self.inputs.width, np.float32)
+        inputs[self.inputs.at["blocked"]] = self.first_ranking == np.inf
+        return inputs
+
+    @cached_property
     def offsets(self) -> Floats:
         """Added to the logits, these give the classes' true odds back."""
         offsets: Floats = np.log(self.spec.classification.inverse_weights) + self.bias

@@ -73,9 +73,7 @@ class FastRow(OneRow):
         super().__init__(agent, budget)
         self._network = network
         self._seen = np.zeros(network.inputs.width, np.float32)
-        self._state = np.zeros(agent.inputs.width, np.float32)
-        self._ranking = agent.first_ranking.copy()
-        self._state[agent.inputs.at["blocked"]] = self._ranking == math.inf
+        self._state, self._ranking = agent.first_inputs.copy(), agent.first_ranking.copy()
         self._is_stale = budget is not None or agent.spec.limits is not None
 
     def learn(self, feature: int, values: list[float], *, paid: bool) -> None:
@@ -125,8 +123,11 @@ class FastRow(OneRow):
         return [best] if is_legal and continuation > agent.stop_lambda * charge else []
 
     def answer(self) -> tuple[int, Floats]:
-        risks = self._risks[: len(self._logits)]
-        return risks.index(min(risks)), self.agent.probabilities(self._logits)
+        risks, odds = self._risks[: len(self._logits)], self._logits / self.agent.temperature
+        odds += self.agent.offsets
+        odds = np.exp(odds - odds[odds.argmax()])
+        odds /= np.add.reduce(odds)
+        return risks.index(min(risks)), odds
 
     def _close(self, feature: int, *, blocked: bool) -> None:
         at = self.agent.inputs.at

@@ -105,15 +105,15 @@ class Case(Guarded):
             row = self._row
             prediction, belief = row.answer()
             last = np.array([prediction]), belief[None], row.encoded, row.states.known
-            (prediction,), (probabilities,), referred = row.agent.conclude(*last)
+            answers, beliefs, referred = row.agent.conclude(*last)
             return Decision(
-                **answer_of(row.agent.spec, prediction, probabilities.astype(np.float32)),
+                **answer_of(row.agent.spec, answers.item(), np.asarray(beliefs[0], np.float32)),
                 bought=[
                     readers[index].name
                     for index, (how, _) in self._steps.items()
                     if how == "bought"
                 ],
-                cost=float(self._states.spent[0]),
+                cost=self._states.spent.item(),
                 flags=flags_of(
                     column
                     for index, (_, values) in self._steps.items()

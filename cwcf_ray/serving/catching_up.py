@@ -9,7 +9,7 @@ import numpy as np
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.serving.answers import UNAVAILABLE, FeatureReader
 from cwcf_ray.serving.case import Case
-from cwcf_ray.serving.policy import Policy
+from cwcf_ray.serving.policy import Policy, lowest
 from cwcf_ray.settings.base import check_amount
 
 
@@ -30,7 +30,7 @@ class CatchingUp:
     def case(
         self,
         values: Mapping[str, Any],
-        known: Mapping[str, Any],
+        known: Mapping[str, Any] | None,
         unavailable: Sequence[str] = (),
         failed: Sequence[str] = (),
         hard_budget: float | None = None,
@@ -43,8 +43,7 @@ class CatchingUp:
         for reader in readers.several(failed):
             if bought.setdefault(reader, reader.read(UNAVAILABLE)) is not None:
                 raise CwcfError(f"Feature {reader.name!r} has a value, so it can't have failed.")
-        budgets = (budget for budget in (hard_budget, self._hard_budget) if budget is not None)
-        limits = known, min(budgets, default=None)
+        limits = known, lowest(hard_budget, self._hard_budget)
 
         if self._any_order and not in_order and None not in bought.values():
             case = self._start(unavailable, *limits)
@@ -65,7 +64,7 @@ class CatchingUp:
         return case
 
     def _start(
-        self, unavailable: Sequence[str], known: Mapping[str, Any], hard_budget: float | None
+        self, unavailable: Sequence[str], known: Mapping[str, Any] | None, hard_budget: float | None
     ) -> Case:
         absent = [*self._withheld, *unavailable]
         return self._policy.start(known=known, unavailable=absent, hard_budget=hard_budget)

@@ -16,7 +16,7 @@ class OpenRound:
 
     def __init__(self, row: OneRow) -> None:
         self._row, self._states = row, row.states
-        self._latencies = row.states.prices.latencies.tolist()
+        self._latency_of = row.states.prices.latencies.item
         self._choice: list[int] | None = None
         # What the round that has begun still waits for, and how long it takes.
         self._awaited: list[int] = []
@@ -51,11 +51,11 @@ class OpenRound:
         """The case had to wait for `feature`, when the policy wanted these."""
         if not self._awaited:
             self._awaited = list(wanted) if feature in wanted else [feature]
-            self._latency = max(self._latencies[each] for each in self._awaited)
+            self._latency = max(map(self._latency_of, self._awaited))
             self._states.begin_round(0, self._latency)
-        elif self._latencies[feature] > self._latency:
-            self._states.waited += self._latencies[feature] - self._latency
-            self._latency = self._latencies[feature]
+        elif (latency := self._latency_of(feature)) > self._latency:
+            self._states.waited += latency - self._latency
+            self._latency = latency
 
     def settled(self, feature: int) -> None:
         """The row now has `feature`, or knows that it can't."""

@@ -26,6 +26,11 @@ from cwcf_ray.storage.folder import RunFolder
 _log = logging.getLogger("cwcf_ray")
 
 
+def lowest(first: float | None, second: float | None) -> float | None:
+    """Of two budgets, where None is no limit."""
+    return second if first is None else first if second is None else min(first, second)
+
+
 class Policy:
     """Buys features for a case until it is worth answering. One policy can serve many threads."""
 
@@ -145,7 +150,7 @@ class Policy:
         )
         for reader in self.readers.several(unavailable):
             case.give(reader.name, UNAVAILABLE, free=True)
-        for reader, answer in self.readers.gather({} if known is None else known).items():
+        for reader, answer in () if known is None else self.readers.gather(known).items():
             case.give(reader.name, answer, free=True)
         return case
 
@@ -184,8 +189,7 @@ class Policy:
 
     def budget(self, hard_budget: float | None = None) -> float | None:
         """The hard budget in force: the lower of this one and any that training had."""
-        budgets = (check_amount("hard budget", hard_budget), self.agent.spec.hard_budget)
-        return min((budget for budget in budgets if budget is not None), default=None)
+        return lowest(check_amount("hard budget", hard_budget), self.agent.spec.hard_budget)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in ("prices", "columns", "classes") and hasattr(self, name):

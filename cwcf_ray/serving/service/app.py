@@ -39,7 +39,7 @@ def make_app(
 
     def case(asked: Question, in_order: bool = False) -> Case:
         limits = asked.unavailable or (), asked.failed or (), asked.hard_budget
-        return catching_up.case(asked.values, asked.known or {}, *limits, in_order=in_order)
+        return catching_up.case(asked.values, asked.known, *limits, in_order=in_order)
 
     async def decide(body: bytes) -> messages.Answer:
         return messages.answer(case(parse(Question, body)))
