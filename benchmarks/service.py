@@ -1,10 +1,11 @@
 """Whether `cwcf serve` agrees with the library, and its speed against an empty FastAPI route.
 
-    python benchmarks/service.py RUN [--policy FILE] [--rows N] [--seconds S]
+    python benchmarks/service.py RUN [--policy FILE] [--rows N] [--seconds S] [--examples N]
 
 RUN is a sweep's folder whose table is still in place. Each test row is taken through the service
 a round at a time. Then 64 clients repeat those requests, against each server in turn. Both servers
 run on one core with the same uvicorn settings, and the clients on another. Linux only.
+With --examples, 64 clients also send what schemathesis makes from the service's OpenAPI document.
 """
 
 import argparse
@@ -19,10 +20,13 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
 import psutil
+import schemathesis
+from hypothesis import HealthCheck, given, settings
 
 from cwcf_ray import Policy
 from cwcf_ray.problem.loading import load_problem
@@ -32,6 +36,7 @@ from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.storage.folder import RunFolder
 
 CLIENTS = 64
+POSTED = "/decide", "/batch", "/explain"
 # The quickest that FastAPI's own routes get: async, and reading nothing.
 EMPTY = """
 from fastapi import FastAPI
@@ -132,6 +137,23 @@ def load(process, port, bodies, seconds, statuses):
     return count / (time.perf_counter() - started), count / (sum(process.cpu_times()[:2]) - used)
 
 
+def generated(port, examples):
+    """The statuses for schemathesis's requests, valid and not, to each route that takes a body."""
+    document, cases = schemathesis.openapi.from_url(f"http://127.0.0.1:{port}/openapi.json"), []
+
+    lenient = {"deadline": None, "suppress_health_check": list(HealthCheck)}
+    for path, mode in itertools.product(POSTED, schemathesis.GenerationMode):
+
+        @settings(max_examples=examples, derandomize=True, **lenient)
+        @given(document[path]["POST"].as_strategy(mode))
+        def collect(case):
+            cases.append(case)
+
+        collect()
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        return Counter(pool.map(lambda case: case.call().status_code, cases))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("run")
@@ -139,6 +161,7 @@ def main():
     parser.add_argument("--rows", type=int, help="Only the first test rows.")
     parser.add_argument("--seconds", type=float, default=2, help="For each turn. 0 times nothing.")
     parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--examples", type=int, help="For each route, of each kind.")
     options = parser.parse_args()
 
     policy = Policy.load(options.policy or options.run)
@@ -149,6 +172,8 @@ def main():
     ):
         os.sched_setaffinity(0, {cores[-1]})
         bodies, statuses = compare(policy, values, ours[1]), Counter()
+        if options.examples:
+            print(f"Statuses for schemathesis: {dict(generated(ours[1], options.examples))}")
         turns = [
             [load(*each, bodies, options.seconds, statuses) for each in (ours, empty)]
             for _ in range(options.turns if options.seconds else 0)

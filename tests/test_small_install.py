@@ -27,6 +27,9 @@ def test_it_is_the_same_package_with_fewer_needs():
     )
     for key in ("name", "version", "requires-python", "scripts"):
         assert small["project"][key] == whole["project"][key]
+    assert (
+        small["tool"]["setuptools"]["package-data"] == whole["tool"]["setuptools"]["package-data"]
+    )
     assert set(small["project"]["dependencies"]) < set(whole["project"]["dependencies"])
 
 
@@ -35,6 +38,7 @@ def test_commands_run_without_the_large_libraries_or_say_what_they_lack(policy_f
         command = [sys.executable, "-c", WITHOUT_LARGE, policy_file, *arguments]
         return subprocess.run(command, input="30\nno\n", capture_output=True, text=True)
 
-    assert "Decision: healthy" in cwcf("ask", policy_file, "--why").stdout
+    asked = cwcf("ask", policy_file, "--why", "--case", policy_file.with_name("case.json"))
+    assert "Decision: healthy" in asked.stdout, asked.stderr
     refused = cwcf("inspect", "digits")
     assert refused.returncode == 1 and "which the small install" in refused.stderr

@@ -94,6 +94,14 @@ def test_replaying_test_rows_one_by_one_gives_the_frontiers_figures(tutorial):
         assert bill / len(rows) == pytest.approx(float(point["test_cost"]), rel=1e-6)
 
 
+@pytest.mark.ray
+def test_the_page_on_predicting_runs(tutorial, capsys):
+    folder, _ = tutorial
+    names = run_page("docs/predicting.md", folder, languages=("python",))
+    assert names["decision"] == names["policy"].classify(names["row"].get)
+    assert "Stopped: " in capsys.readouterr().out
+
+
 def bill_by_hand(calls, prices):
     groups, bill = set(), 0
     for price in map(prices.get, calls):

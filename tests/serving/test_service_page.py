@@ -58,9 +58,10 @@ def test_it_lists_the_features_and_users_text_stays_text(page):
     for button in find(page, ".models .json-schema-2020-12-expand-deep-button"):
         page.execute_script("arguments[0].click()", button)
     (models,) = find(page, ".models")
-    WebDriverWait(page, 60).until(lambda _: CATEGORIES[0] in models.text)
+    WebDriverWait(page, 60).until(lambda _: CATEGORIES[0] in models.get_property("innerText"))
+    shown = models.get_property("innerText")
     for text in (*NAMES.values(), *CATEGORIES, *CLASSES, UNIT, "Costs 10, or 3 after another"):
-        assert text in models.text
+        assert text in shown
     assert page.title == "cwcf-ray"
     assert not models.find_elements(By.CSS_SELECTOR, "script, img, a, b, i, u, em")
 
