@@ -6,14 +6,18 @@ import psutil
 import pytest
 
 from cwcf_ray import CwcfError, make_deployment
+from cwcf_ray.cluster.ray_internals import never_start_unasked
 from tests.cluster.support import assert_quiet, free_port, is_alive
 from tests.serving import clinic
 from tests.serving.served import Client
 
 
+@pytest.mark.filterwarnings("ignore::pydantic.PydanticDeprecatedSince20")
 def test_replicas_answer_as_the_library_does_on_loopback(ray_cluster, policy, tmp_path):
     from ray import serve
 
+    # Serve's threads may outlive this Ray.
+    never_start_unasked()
     port = free_port()
     deployment = make_deployment(policy, hard_budget=20, max_bytes=1000)
     serve.start(http_options={"host": "127.0.0.1", "port": port})
