@@ -105,7 +105,7 @@ def _moved(before: Belief, after: Belief) -> str:
     old, new = before.probabilities, after.probabilities
     likeliest = sorted(new, key=lambda label: -max(old[label], new[label]))[:_CLASSES_SHOWN]
     return ", ".join(
-        f"{label} {change(f'{old[label]:.1%}', f'{new[label]:.1%}')}"
+        f"P({label}) {change(f'{old[label]:.1%}', f'{new[label]:.1%}')}"
         for label in new
         if label in likeliest
     )

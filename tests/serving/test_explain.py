@@ -27,23 +27,23 @@ def saved(agent):
 def test_each_step_of_the_clinics_policy(policy):
     assert str(policy.explain(clinic.ILL.get)).splitlines() == [
         "Start: age = 30",
-        "  Belief: healthy 90.0%, ill 10.0%",
+        "  Belief: P(healthy) 90.0%, P(ill) 10.0%",
         "Step 1: fever = true (cost 1)",
         "  It had the highest value, and beat answering. Its score was 5.1.",
         "  Runners-up: glucose (score -1.9, cost 10); iron (score -1.9, cost 8); "
         "scan (score -1.9, cost 50)",
-        "  Belief: healthy 90.0% -> 60.0%, ill 10.0% -> 40.0%",
+        "  Belief: P(healthy) 90.0% -> 60.0%, P(ill) 10.0% -> 40.0%",
         "Step 2: glucose = 7.2 (cost 10)",
         "  It had the highest value, and beat answering. Its score was 4.4.",
         "  Runners-up: iron (score 3.4, cost 8); scan (score -1.6, cost 50)",
-        "  Belief: healthy 60.0%, ill 40.0%",
+        "  Belief: P(healthy) 60.0%, P(ill) 40.0%",
         "Step 3: iron = 20 (cost 1)",
         "  It had the highest value, and beat answering. Its score was 3.4.",
         "  Runners-up: scan (score 2.4, cost 50)",
-        "  Belief: healthy 60.0%, ill 40.0%",
+        "  Belief: P(healthy) 60.0%, P(ill) 40.0%",
         "Step 4: size = 3, shade = dark (cost 50)",
         "  It had the highest value, and beat answering. Its score was 2.4.",
-        "  Belief: healthy 60.0% -> 10.0%, ill 40.0% -> 90.0%",
+        "  Belief: P(healthy) 60.0% -> 10.0%, P(ill) 40.0% -> 90.0%",
         "Stopped: Nothing was left to buy.",
     ]
 

@@ -12,6 +12,7 @@ import numpy as np
 import psutil
 import pytest
 import schemathesis
+from fastapi.responses import JSONResponse
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from schemathesis.checks import not_a_server_error
@@ -179,6 +180,19 @@ def test_the_services_own_limits_bind_every_case(policy):
         assert client.send("/decide", b"{}".ljust(3_000_000)) == too_large
     with pytest.raises(CwcfError, match="no feature 'irn'"):
         make_app(policy, unavailable=["irn"])
+
+
+def test_middleware_of_ones_own_guards_every_route(policy):
+    app = make_app(policy)
+
+    @app.middleware("http")
+    async def guard(request, call_next):
+        allowed = request.query_params.get("key") == "open"
+        return await call_next(request) if allowed else JSONResponse({}, 401)
+
+    with serving(app) as client:
+        assert {client.send(path, {})[0] for path in ("/decide", "/batch", "/explain")} == {401}
+        assert client.ask("/decide?key=open")["next"] == ["age"]
 
 
 def test_classes_keep_their_type():
