@@ -57,12 +57,12 @@ def run(*command, folder):
 
 
 def install_and_use(requirement, folder):
-    """Returns the bytes of the environment's files, pip and bytecode included."""
+    """Returns the disk space of the whole environment, pip and bytecode included."""
     run(sys.executable, "-m", "venv", "venv", folder=folder)
     python, pins = folder / "venv/bin/python", CHECKOUT / "constraints.txt"
     run(python, "-m", "pip", "install", "--quiet", "-c", pins, requirement, folder=folder)
     run(python, "-c", USE, POLICY, folder=folder)
-    return sum(path.lstat().st_size for path in (folder / "venv").rglob("*"))
+    return sum(512 * path.lstat().st_blocks for path in (folder / "venv").rglob("*"))
 
 
 def main():
