@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cwcf_ray.core.text import joined, rounded
-from cwcf_ray.report.wording import constant_answer, percent, poor_coverage
+from cwcf_ray.report.wording import constant_answer, percent, percent_range, poor_coverage
 from cwcf_ray.results.records import PointResult, ProblemFacts
 
 # Warn when more than this share of purchases find nothing.
@@ -34,7 +34,15 @@ OF_AN_ESTIMATOR = Terms(
 
 
 def cautions(problem: ProblemFacts, result: PointResult, terms: Terms) -> list[str]:
-    checks = _unordered_values, _read_gaps, _neglected_classes, _no_gain, _missing, _uncovered
+    checks = (
+        _floor_missed,
+        _unordered_values,
+        _read_gaps,
+        _neglected_classes,
+        _no_gain,
+        _missing,
+        _uncovered,
+    )
     return [line for check in checks for line in check(problem, result, terms)]
 
 
@@ -45,6 +53,20 @@ def relies_on_unordered_values(problem: ProblemFacts, result: PointResult) -> bo
         return True
     buys = any(use.feature in problem.chosen_gaps for use in result.habits.features)
     return buys or bool(problem.chosen_gaps and ordering and ordering.is_clearly_worse)
+
+
+def _floor_missed(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterator[str]:
+    floor, scores = problem.floor, result.test
+    if floor is None or scores.recall[floor.label] is None:
+        return
+    found = scores.class_share(floor.label, scores.confusion[floor.label][floor.label])
+    if found.high < floor.recall:
+        yield (
+            f"The {terms.policy} finds only {percent(found.value)} of "
+            f"“{problem.classes[floor.label]}” in the {terms.rows} (95% interval "
+            f"{percent_range(found)}), which is under its floor of {100 * floor.recall:g}%. The "
+            "rows that set its threshold were unlucky, or are unlike these."
+        )
 
 
 def _unordered_values(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterator[str]:

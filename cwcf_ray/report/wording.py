@@ -91,10 +91,14 @@ def poor_coverage(scores: NumberScores | None, coverage: float | None, rows: str
 
 
 def floor_kept(floor: RecallFloor, classes: Sequence[object], scores: Scores) -> str:
+    return f"{against_floor(floor, classes, scores)} The error counts only the other mistakes."
+
+
+def against_floor(floor: RecallFloor, classes: Sequence[object], scores: Scores) -> str:
     return (
         f"It finds {percent(scores.recall[floor.label])} of “{classes[floor.label]}”, against a "
         f"floor of {100 * floor.recall:g}%, which holds on new rows with "
-        f"{100 * floor.confidence:g}% confidence. The error counts only the other mistakes."
+        f"{100 * floor.confidence:g}% confidence."
     )
 
 

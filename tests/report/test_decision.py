@@ -6,11 +6,15 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from cwcf_ray.problem.floor import RecallFloor
+from cwcf_ray.problem.states import RoundLimits
 from cwcf_ray.problem.target import Classification, Referral
 from cwcf_ray.report.error_scale import ErrorScale
 from cwcf_ray.report.sweep import chooser, tables
+from cwcf_ray.report.sweep.page import build_report
 from cwcf_ray.report.sweep.profile import Profile
 from cwcf_ray.report.sweep.simpler import simpler_answer, simpler_table
+from cwcf_ray.report.sweep.warnings import plain_warnings
 from cwcf_ray.results.alternatives import alternatives
 from cwcf_ray.results.findings import read_findings
 from cwcf_ray.results.writer import TrialWriter
@@ -65,6 +69,43 @@ def test_a_referred_case_is_not_a_wrong_answer(folder):
     assert [(line.wrong.value, line.referred) for line in profile.classes()] == [(0.03, 0.2)] * 2
 
 
+@pytest.mark.parametrize(("wrong", "is_missed"), [(4, False), (13, False), (20, True)])
+def test_a_floor_is_stated_with_a_caution_if_test_rows_clearly_miss_it(folder, wrong, is_missed):
+    floor = RecallFloor(label=1, recall=0.9, confidence=0.9, rows=100, misses=5)
+    problem = counting_problem(floor=floor)
+    writer = TrialWriter(folder, "fast", problem, "fast", 0)
+    writer._finishing = lambda point: point
+    writer.add([scripted(problem, 4, 3, test_wrong=wrong, lam=0.01)]).finish()
+    findings = read_findings(folder)
+    assert f"finds {100 - wrong}.0% of “1”, against a floor of 90%" in build_report(findings, b"")
+    assert any("under its floor" in line for line in plain_warnings(findings)) == is_missed
+
+
+def test_rounds_are_among_the_figures_when_they_are_limited(folder):
+    problem = counting_problem(limits=RoundLimits(max_rounds=3))
+    point = scripted(problem, 4, 3, lam=0.01)
+
+    def play(values):
+        rounds = np.where(values[:, 1] < 25, 3, 1)
+        return replace(point.play(values), rounds=rounds, latencies=0.0 * rounds)
+
+    save(folder, problem, "fast", [replace(point, player=play)])
+    assert list(recommended(folder).tiles())[-1] == ("Rounds per case", "1.50", "up to 3 rounds")
+
+
+def test_the_saving_is_against_what_buying_everything_is_really_charged(folder):
+    save_recipe(folder, (0.01, 4, 3))
+    every = scripted(PROBLEM, 4, 10, detail="10 features")
+
+    def with_gaps(values):
+        return replace(every.play(values), costs=np.full(len(values), 6.0))
+
+    save(folder, PROBLEM, "subset", [replace(every, player=with_gaps)])
+    assert "3.00 less than the 6.00 of buying everything" in build_report(
+        read_findings(folder), b""
+    )
+
+
 def test_simpler_policies_are_compared_for_the_same_money(folder):
     save_recipe(folder, (0.01, 4, 3))
     save_subsets(folder)
@@ -88,7 +129,7 @@ def test_it_says_so_when_test_rows_find_a_simpler_policy_as_good(folder):
 def test_it_says_so_when_that_policy_is_cheaper_too(folder):
     save_recipe(folder, (0.01, 4, 3))
     save(folder, PROBLEM, "subset", [scripted(PROBLEM, 12, 1, test_wrong=4, detail="1 feature")])
-    assert simpler(folder)[0].endswith("features also costs less: 1.00 against 3.00.")
+    assert simpler(folder)[0].endswith("does as well. It also costs less: 1.00 against 3.00.")
 
 
 def test_buying_nothing_still_uses_the_free_features(folder):
@@ -106,7 +147,7 @@ def test_discounts_are_named_so_that_the_prices_add_up_to_the_cost(folder):
     for at, group in ((0, "blood"), (1, "blood"), (2, "scan"), (9, "scan")):
         features[at] = features[at].model_copy(update={"group": group, "discounted_cost": 1.5})
     save_recipe(folder, (0.01, 4, 3), problem=counting_problem(features=features))
-    assert recommended(folder).discounts() == ["x0 1.5", "x1 1.5"]
+    assert recommended(folder).discounts() == ["x0 at 1.5", "x1 at 1.5"]
 
 
 @pytest.mark.parametrize(("cheapest", "is_off"), [(1, False), (7, True)])

@@ -14,7 +14,7 @@ from cwcf_ray.report.sweep.profile import Profile
 from cwcf_ray.report.sweep.search_plot import search_plot
 from cwcf_ray.report.sweep.simpler import simpler_answer, simpler_table
 from cwcf_ray.report.sweep.warnings import plain_warnings, sweep_warnings
-from cwcf_ray.results.alternatives import alternatives, buys_everything
+from cwcf_ray.results.alternatives import alternatives, buying_everything, buys_everything
 from cwcf_ray.results.findings import Findings
 from cwcf_ray.results.frontier import NOTHING, PROTOCOL, RIVALS, Point
 
@@ -72,7 +72,7 @@ def build_protocol_page(findings: Findings, protocol: Point) -> str:
 def _option(findings: Findings, point: Point) -> dict[str, Any]:
     return {
         "point": point,
-        "profile": Profile(point),
+        "profile": Profile(point, buying_everything(findings)),
         "kind": point.method if point.method in (NOTHING, PROTOCOL, *RIVALS) else "adaptive",
         "title": _title(point),
         "command": headline.command(findings, point),

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from cwcf_ray.core.text import counted, rounded, shorten
 from cwcf_ray.report.error_scale import ErrorScale
 from cwcf_ray.report.wording import (
+    against_floor,
     constant_answer,
-    floor_kept,
     method_name,
     number_range,
     percent,
@@ -41,6 +41,8 @@ class ClassLine(NamedTuple):
 @dataclass(frozen=True)
 class Profile:
     point: Point
+    # The policy that buys everything, if one was tried. It isn't charged for what is unavailable.
+    everything: Point | None = None
 
     @property
     def problem(self) -> ProblemFacts:
@@ -52,10 +54,17 @@ class Profile:
         return self.point.scores("on_ordering")
 
     @property
+    def refers_all(self) -> bool:
+        referrals = self.scores.referrals
+        return buys_nothing(self.point) and referrals is not None and referrals.share.value == 1
+
+    @property
     def name(self) -> str:
         point, detail = self.point, self.point.result.detail
         if buys_everything(point):
             return "Buying everything"
+        if self.refers_all:
+            return "Referring every case"
         if buys_nothing(point):
             if all(feature.cost for feature in self.problem.features):
                 return "Buying nothing"
@@ -79,10 +88,10 @@ class Profile:
         if point.method == "waterfall":
             uses.sort(key=lambda use: use.mean_position)
         names = [shorten(problem.features[use.feature].name) for use in uses]
+        if self.refers_all:
+            return "Buy nothing, and refer every case."
         if point.method == NOTHING:
-            refers = self.scores.referrals and self.scores.referrals.share.value
-            then = "refer every case" if refers else f"always answer {constant_answer(problem)}"
-            return f"Buy nothing, and {then}."
+            return f"Buy nothing, and always answer {constant_answer(problem)}."
         if point.method == PROTOCOL:
             return f"Follow the one-page protocol of {point.result.detail}."
         if not names:
@@ -95,6 +104,8 @@ class Profile:
 
     def tiles(self) -> Iterator[Tile]:
         scores, full, scale = self.scores, self.problem.full_cost, ErrorScale.of(self.problem)
+        if self.everything:
+            full = self.everything.cost("on_ordering")
         cost = scores.cost
         span = (
             "the same for every case" if cost.low == cost.high else f"likely {number_range(cost)}"
@@ -145,7 +156,7 @@ class Profile:
         bought = [self.problem.features[use.feature] for use in self.point.result.habits.features]
         groups = Counter(feature.group for feature in bought if feature.group is not None)
         return [
-            f"{shorten(feature.name)} {feature.discounted_cost:,.10g}"
+            f"{shorten(feature.name)} at {feature.discounted_cost:,.10g}"
             for feature in bought
             if groups[feature.group or ""] > 1
             and feature.discounted_cost not in (None, feature.cost)
@@ -187,7 +198,7 @@ class Profile:
         """What else must be known to read the figures."""
         problem, scores, told = self.problem, self.scores, self.point.result.test
         if problem.floor:
-            yield floor_kept(problem.floor, problem.classes, scores)
+            yield against_floor(problem.floor, problem.classes, scores)
         if scores.referrals and scores.referrals.by_class:
             yield "A referred case counts as neither right nor wrong."
         elif scores.referrals:

@@ -28,7 +28,7 @@ def simpler_answer(findings: Findings, others: Sequence[Alternative]) -> tuple[s
         names = list(dict.fromkeys(_name(other.point) for other in equal))
         verb = "does" if len(names) == 1 else "do"
         answer = f"As far as {cases} can tell, {in_words(names)} {verb} as well."
-        return "Possibly.", answer + _cheapest(findings, equal)
+        return "Possibly.", answer + _cheapest(findings, equal, names)
     reason = "makes more mistakes or costs more"
     if findings.problem.loss_unit is not None:
         reason = "costs more in all, with its mistakes"
@@ -51,18 +51,19 @@ def simpler_table(findings: Findings, others: Sequence[Alternative]) -> TextTabl
     return TextTable("", headers, rows, words=["Policy", against])
 
 
-def _cheapest(findings: Findings, equal: Sequence[Alternative]) -> str:
+def _cheapest(findings: Findings, equal: Sequence[Alternative], names: Sequence[str]) -> str:
     cheaper = [other.point for other in equal if other.dearer < 0]
     if not cheaper or findings.problem.loss_unit is not None:
         return ""
     point = min(cheaper, key=lambda point: point.cost("on_ordering"))
     own, best = (rounded(p.cost("on_ordering")) for p in (point, findings.recommendation.point))
-    return f" {_name(point).capitalize()} also costs less: {own} against {best}."
+    subject = "It" if len(names) == 1 else _name(point).capitalize()
+    return f" {subject} also costs less: {own} against {best}."
 
 
 def _name(point: Point) -> str:
     if buys_nothing(point):
-        return "buying nothing"
+        return "referring every case" if Profile(point).refers_all else "buying nothing"
     return "buying everything" if buys_everything(point) else _NAMES[point.method]
 
 
@@ -74,12 +75,13 @@ def _verdict(other: Alternative) -> str:
             f"Costs {rounded(abs(total.value), 2)} {'more' if total.value > 0 else 'less'} in all"
         )
     cost = _COSTS.get(other.dearer)
-    if not other.error.excludes_zero:
-        return f"No clear difference in mistakes; {cost}" if cost else "No clear difference"
-    is_worse = other.error.value > 0
-    mistakes = "More mistakes" if is_worse else "Fewer mistakes"
+    noun, more, less = "mistakes", "More", "Fewer"
     if other.point.trial.problem.is_regression:
-        mistakes = "Larger misses" if is_worse else "Smaller misses"
+        noun, more, less = "misses", "Larger", "Smaller"
+    if not other.error.excludes_zero:
+        return f"No clear difference in {noun}; {cost}" if cost else "No clear difference"
+    is_worse = other.error.value > 0
+    mistakes = f"{more if is_worse else less} {noun}"
     return (
         f"{mistakes}, {'and' if is_worse == (other.dearer > 0) else 'but'} {cost}"
         if cost
