@@ -16,7 +16,7 @@ def tables(data):
         return {"data": data / f"{name}.{suffix}", "costs": data / f"{name}-costs.csv", **settings}
 
     thyroid = priced("thyroid", "csv", split_column="split")
-    in_dollars = {"weight_column": "loss", "same_unit": True, "ignore": ("txn_id", "ts")}
+    in_dollars = {"weight_column": "loss", "same_unit": True, "ignore": "txn_id,ts"}
     return {
         "thyroid": thyroid,
         # With no rival to recommend, the protocol is always that of the recipe's policy.

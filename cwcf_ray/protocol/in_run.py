@@ -70,11 +70,15 @@ def add_protocol(
         finished = Finishing(problem)(OperatingPoint(agent)).agent
         assert isinstance(finished, ProtocolAgent)
         first = chart(finished, problem.data.test)
-        writer.add([OperatingPoint(agent, detail=counted(first.questions, "question"))])
+        # A floor's threshold comes from rows of its own, and may lie under every end.
+        if len(first.conclusions) > 1:
+            writer.add([OperatingPoint(agent, detail=counted(first.questions, "question"))])
+        else:
+            first, note = None, "every path through the best one found ends in the same answer"
     writer.finish(
         protocol=Protocol(number=number, source=source, request=request, first=first),
         seconds=time.process_time() - started,
-        notes=() if agent else [f"There is none, as {note}."],
+        notes=() if first else [f"There is none, as {note}."],
     )
 
 

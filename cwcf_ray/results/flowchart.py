@@ -32,6 +32,13 @@ class Step(Frozen):
     def questions(self) -> int:
         return 1 + self.no.questions + self.yes.questions if self.no and self.yes else 0
 
+    @property
+    def conclusions(self) -> set[int | float | None]:
+        """The answers at its ends, with None for a referral."""
+        if self.no and self.yes:
+            return self.no.conclusions | self.yes.conclusions
+        return {None if self.referred else self.answer}
+
 
 class Protocol(Frozen):
     # A run that grows may recommend another policy, and then gets another protocol.

@@ -173,6 +173,16 @@ def test_a_floor_on_recall_sets_the_flowcharts_answers():
     assert [end.answer for end in ends_of(*graded(min_recall={"True": 0.9}))] == [0, 1, 1]
 
 
+def test_there_is_no_protocol_if_the_floor_gives_every_end_the_same_answer(folder):
+    problem, teacher = graded(min_recall={"True": 0.9})
+    save(folder, problem, "fast", [OperatingPoint(teacher, lam=0.001)])
+    set_aside = problem.floor_rows
+    unlucky = replace(problem, floor_rows=replace(set_aside, values=0 * set_aside.values))
+    add_protocol(folder, unlucky, 12)
+    findings = read_findings(folder)
+    assert findings.protocol is None and "the same answer" in findings.trials[-1].notes[0]
+
+
 def test_the_doubtful_end_refers():
     ends = ends_of(*graded(refer_cost=0.3))
     assert [end.referred for end in ends] == [False, True, False]
