@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pyarrow as pa
+import pyarrow.fs
 import pyarrow.parquet
 import pytest
 from hypothesis import given, settings
@@ -19,7 +20,6 @@ from cwcf_ray.data.cells.table import join
 from cwcf_ray.data.io.reading import read_table, split_parquet
 from cwcf_ray.serving import evaluation, streaming
 from cwcf_ray.settings.problem import FileSettings
-from cwcf_ray.storage.folder import RunFolder
 from tests.cluster.support import CWCF, ROOT, run, users_environment
 from tests.serving import clinic
 
@@ -132,9 +132,12 @@ def test_a_folder_that_a_node_cannot_see_is_named_as_the_cause(
 def test_a_private_ray_reads_a_bucket_with_the_keys_in_the_users_home(
     cwcf, policy_file, bucket, tmp_path
 ):
-    files = as_folder(patients(), tmp_path / "rows")
-    for file in files.rglob("*.parquet"):
-        RunFolder(bucket).write(str(file.relative_to(files)), file.read_bytes())
+    filesystem, folder = pa.fs.FileSystem.from_uri(bucket)
+    for part in range(2):
+        # Otherwise this server would give the file to anyone.
+        private = {"ACL": "private"}
+        with filesystem.open_output_stream(f"{folder}/{part}.parquet", metadata=private) as file:
+            patients().to_parquet(file)
     environment = users_environment(tmp_path / "home")
     keys = {name: environment.pop(name) for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")}
     (tmp_path / "home/.aws").mkdir()
