@@ -22,6 +22,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime  # noqa: E402
 
 from cwcf_ray import Policy  # noqa: E402
+from cwcf_ray.data.prepare.new_rows import read_values  # noqa: E402
 from cwcf_ray.export.step import METADATA_KEY, export_step  # noqa: E402
 
 
@@ -36,7 +37,7 @@ class Caller:
         self.size, self.seconds = len(content), []
 
     def decide(self, table, batch):
-        """Each row's last outputs, and its purchases."""
+        """Each row's last outputs, and all that it asked for."""
         about = self.about
         numeric, named = ([c["name"] for c in about[key]] for key in ("numbers", "categories"))
         owner = {c: at for at, feature in enumerate(about["features"]) for c in feature["columns"]}
@@ -73,11 +74,15 @@ class Caller:
                 bought[row].append(features[feature]["name"])
 
 
-def compare(policy, table, ends, bought):
+def compare(policy, table, ends, asked):
     """The rows with other purchases or another decision, and the largest gaps in all the rest."""
     library = policy.classify_batch(
         lambda feature, rows: table[list(policy.columns[feature])].iloc[rows], len(table)
     )
+    # What is asked for and turns out to be unavailable is no purchase.
+    spec, places = policy.agent.spec, {name: at for at, name in enumerate(policy.prices)}
+    absent = spec.unavailable(read_values(table, spec.schema))
+    bought = [[f for f in own if not absent[row, places[f]]] for row, own in enumerate(asked)]
     other = np.array([own != theirs for own, theirs in zip(bought, library.bought, strict=True)])
     gaps = {"cost": ends["cost"] - library.costs}
     if policy.classes:
