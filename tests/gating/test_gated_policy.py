@@ -142,6 +142,32 @@ def test_calibration_allows_for_the_states_that_a_threshold_brings_about(feedbac
     assert play([calibrated.gate], 0)[0].taught.mean() == pytest.approx(0.2, abs=0.03)
 
 
+def test_steering_raises_each_episodes_threshold_by_its_own_surplus():
+    session, _ = start(2, steering=2.0)
+    # A call puts an episode half a call ahead, which raises its threshold by 1.
+    assert session.act(column(0.5, -0.5)).taught.tolist() == [True, False]
+    assert session.act(column(0.9, -0.9)).taught.tolist() == [False, True]
+    session.act(column(0.5, 0.5))
+    session.restart(0)
+    assert session.act(column(0.5, 0.5)).taught.tolist() == [True, False]
+    session.keep(np.array([0]))
+    assert [session.act(column(0.9)).taught[0] for _ in range(3)] == [False, True, False]
+
+
+@pytest.mark.parametrize("budget", [0.1, 0.3, 0.9])
+def test_long_episodes_that_differ_are_each_steered_to_the_budget(budget):
+    random = np.random.default_rng(0)
+    states = Demonstrations(column(*random.normal(size=2000)), np.zeros((2000, 3), np.float32))
+    steps = random.normal([[-0.4], [0.4]], size=(600, 2, 1))
+
+    def misses(episode_steps):
+        (gate,) = first_guesses("api", budget, echo(), states, episode_steps)
+        session, _ = start(2, **gate.model_dump())
+        return abs(np.mean([session.act(each).taught for each in steps], axis=0) - budget)
+
+    assert misses(600).sum() < misses(20).sum() / 2.5
+
+
 def test_no_episode_serves_two_purposes_or_two_seeds(world, teacher):
     network = Network(layouts.dense((6,), 4, 2))
 

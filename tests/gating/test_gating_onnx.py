@@ -59,6 +59,16 @@ def test_an_exported_model_reads_whole_observations(layout):
     assert logits == pytest.approx(expected, abs=1e-4)
 
 
+def test_an_exported_gate_steers_by_the_surplus_that_it_is_given():
+    network = Network(layouts.dense((6,), 4, 2))
+    f = network.infer(torch.zeros(1, 6))[1].item()
+    gate = Gate(method="api", budget=0.3, threshold=f - 1, steering=0.5)
+    model, rows = OnnxModel(gated_model(network, gate, "abc")), np.zeros((3, 6), np.float32)
+    assert model(rows)[2].all()
+    called = model(rows, np.ones((3, 4), bool), np.float32([-1, 1.9, 2.1]))[2]
+    assert called.tolist() == [True, True, False]
+
+
 def test_an_exported_random_gate_draws_afresh_for_each_row_and_call():
     gate = Gate(method="random", budget=0.3, threshold=0.7)
     model = OnnxModel(gated_model(Network(layouts.dense((6,), 4, 2)), gate, "abc"))

@@ -18,6 +18,8 @@ class Gate(Frozen):
     method: Method
     budget: Share
     threshold: float = NEVER
+    # What the threshold gains for each call by which an episode is ahead of its budget.
+    steering: float = 0.0
     # EPI-2's T1. Its T2 is the threshold.
     entropy_limit: float = 0.0
     # Whether calls beyond the budget are refused as they come.

@@ -65,6 +65,19 @@ class Session(TeacherSession):
         self._shape = policy.network.layout.observation
         self.calls = self.steps = 0
 
+    def begin(self, episodes: int) -> None:
+        super().begin(episodes)
+        # Each episode's calls so far, less the budget times its steps.
+        self._surplus = np.zeros(episodes)
+
+    def restart(self, episodes: Ints | Bools | int) -> None:
+        super().restart(episodes)
+        self._surplus[episodes] = 0
+
+    def keep(self, episodes: Ints | Bools) -> None:
+        super().keep(episodes)
+        self._surplus = self._surplus[episodes]
+
     def act(self, observations: Observations, legal: Bools | None = None) -> Step:
         """One action for each episode. The teacher sees only the rows where the gate opens."""
         observations = np.asarray(observations)
@@ -90,7 +103,10 @@ class Session(TeacherSession):
         gate = self._gate
         urgency = gate.urgency(logits, f, self._random)
         self.steps += 1
-        taught = urgency > gate.threshold and not (gate.cap and self._calls_left() < 1)
+        surplus = self._surplus.item()
+        wanted = urgency - gate.steering * surplus > gate.threshold
+        taught = wanted and not (gate.cap and self._calls_left() < 1)
+        self._surplus[0] = surplus + taught - gate.budget
         if taught:
             self.calls += 1
             # A teacher's preprocessing may work in place.
@@ -103,11 +119,13 @@ class Session(TeacherSession):
         return int(self._gate.budget * self.steps) - self.calls
 
     def _admit(self, urgencies: Floats) -> Bools:
+        urgencies = urgencies - self._gate.steering * self._surplus
         taught = urgencies > self._gate.threshold
         self.steps += len(taught)
         if self._gate.cap:
             taught[np.argsort(-urgencies)[self._calls_left() :]] = False
         self.calls += int(taught.sum())
+        self._surplus += taught - self._gate.budget
         return taught
 
 

@@ -38,7 +38,9 @@ def gated_model(network: Network, gate: Gate, teacher: str) -> bytes:
     urgencies = _urgencies(graph, gate, logits, f)
     graph.output("logits", logits, np.float32, (_BATCH, actions))
     graph.output("urgencies", urgencies, np.float32, (_BATCH,))
-    graph.output("call_teacher", graph.add("Greater", urgencies, gate.threshold), bool, (_BATCH,))
+    surplus = graph.input("surplus", np.float32, ("counts",), default=np.zeros(1, np.float32))
+    steered = graph.add("Sub", urgencies, graph.add("Mul", surplus, gate.steering))
+    graph.output("call_teacher", graph.add("Greater", steered, gate.threshold), bool, (_BATCH,))
     facts = {"version": formats.GATE_EXPORT.version, "teacher": teacher, **gate.model_dump()}
     return graph.dump({name: str(value) for name, value in facts.items()})
 

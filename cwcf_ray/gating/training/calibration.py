@@ -2,6 +2,7 @@
 
 A threshold changes which states are visited, and they change its share. So it is moved to the
 budget's quantile of all the urgencies seen so far, batch after batch, until the two agree.
+Long episodes differ too much for one threshold to suit them all, so there the gate also steers.
 """
 
 from collections.abc import Callable, Sequence
@@ -23,6 +24,8 @@ _MISS, _STANDARD_ERROR = 0.02, 0.009
 _MOST_BATCHES = 30
 # EPI-2 tries a T1 that passes these multiples of the budget.
 _EPI2_MULTIPLES = (1.15, 1.6)
+# Episodes of this many steps are steered, so as to make up a surplus over this part of one.
+_LONG_EPISODE, _HORIZON = 200, 0.25
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,11 @@ class Calibrated:
 
 
 def first_guesses(
-    method: Method, budget: float, network: Network, states: Demonstrations
+    method: Method,
+    budget: float,
+    network: Network,
+    states: Demonstrations,
+    episode_steps: float = 0,
 ) -> list[Gate]:
     """Gates that meet the budget on these states. Only EPI-2 has more than one."""
     gate = Gate(method=method, budget=budget)
@@ -49,20 +56,23 @@ def first_guesses(
         limits = np.unique(np.quantile(f, np.minimum(budget * np.array(_EPI2_MULTIPLES), 1)))
         gates = [gate.model_copy(update={"entropy_limit": float(limit)}) for limit in limits]
     random = np.random.default_rng(0)
-    return [_at_quantile(gate, [gate.urgencies(logits, f, random)]) for gate in gates]
+    return [
+        _at_quantile(gate, [gate.urgencies(logits, f, random)], episode_steps) for gate in gates
+    ]
 
 
 def calibrate(
     guesses: Sequence[Gate],
     play: Callable[[Sequence[Gate], int], list[Rollouts]],
     most_steps: float,
+    episode_steps: float = 0,
 ) -> Calibrated:
     """Keep the guess that scores best, and adjust it. `play(gates, n)` plays their nth batch."""
     tried = zip(guesses, play(guesses, 0), strict=True)
     gate, first = max(tried, key=lambda pair: pair[1].totals()["score"].mean())
     batches = [first]
     while gate.method != "random" and 0 < gate.budget < 1:
-        gate = _at_quantile(gate, [batch.urgencies for batch in batches])
+        gate = _at_quantile(gate, [batch.urgencies for batch in batches], episode_steps)
         spent = sum(len(batch.taught) for batch in batches) >= most_steps
         if spent or len(batches) == _MOST_BATCHES or _settled(gate, batches):
             break
@@ -71,12 +81,17 @@ def calibrate(
     return Calibrated(gate, float(scores.mean()), len(scores))
 
 
-def _at_quantile(gate: Gate, samples: Sequence[Floats]) -> Gate:
+def _at_quantile(gate: Gate, samples: Sequence[Floats], episode_steps: float) -> Gate:
     # Later samples count for more, as they were played nearer to the final threshold.
     weights = np.repeat(np.arange(1.0, len(samples) + 1), [len(sample) for sample in samples])
     pooled = np.concatenate(samples)
-    threshold = np.quantile(pooled, 1 - gate.budget, weights=weights, method="inverted_cdf")
-    return gate.model_copy(update={"threshold": float(threshold)})
+    width = min(gate.budget, 1 - gate.budget)
+    levels = 1 - gate.budget + width * np.array([-0.5, 0, 0.5])
+    low, threshold, high = np.quantile(pooled, levels, weights=weights, method="inverted_cdf")
+    # What the threshold must gain to lower the share by one call over the horizon.
+    is_long = episode_steps >= _LONG_EPISODE
+    steering = (high - low) / width / (_HORIZON * episode_steps) if is_long else 0
+    return gate.model_copy(update={"threshold": float(threshold), "steering": float(steering)})
 
 
 def _settled(gate: Gate, batches: Sequence[Rollouts]) -> bool:

@@ -36,6 +36,7 @@ class Trace(Frozen):
     """One reported episode, step by step."""
 
     taught: list[bool]
+    # Less the steering, so that they compare with one threshold.
     urgencies: list[float]
     rewards: list[float]
     threshold: float

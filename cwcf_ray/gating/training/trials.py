@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -107,9 +108,10 @@ class _Run:
             held_out = self._alternate()
         else:
             held_out = self._read(f"shared/{self.trial.cheap().key}/held-out-0.safetensors")
-        guesses = first_guesses(method, budget, self.network, held_out)
-        steps = np.mean(read_result(self.folder, self.trial.teacher().key).episodes["steps"])
-        calibrated = calibrate(guesses, self._validate, self.sizes.calibration_episodes * steps)
+        steps = fmean(read_result(self.folder, self.trial.teacher().key).episodes["steps"])
+        guesses = first_guesses(method, budget, self.network, held_out, steps)
+        most_steps = self.sizes.calibration_episodes * steps
+        calibrated = calibrate(guesses, self._validate, most_steps, steps)
         gate = calibrated.gate.model_copy(update={"cap": training.cap})
         policy = GatedPolicy(self.task.teacher, self.network, gate)
         name = f"policies/{self.trial.key}.safetensors"
@@ -218,9 +220,11 @@ def _trace(played: Rollouts, gate: Gate) -> Trace:
     """The episode of median length, so that it is neither a fluke nor a stump."""
     by_length = np.argsort(np.bincount(played.episodes))
     steps = played.episodes == by_length[len(by_length) // 2]
+    excess = played.taught[steps] - gate.budget
+    steered = played.urgencies[steps] - gate.steering * (excess.cumsum() - excess)
     return Trace(
         taught=played.taught[steps].tolist(),
-        urgencies=played.urgencies[steps].round(4).tolist(),
+        urgencies=steered.round(4).tolist(),
         rewards=played.rewards[steps].tolist(),
         threshold=gate.threshold,
     )
