@@ -4,7 +4,7 @@ import torch
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.gating.policy import layouts
-from cwcf_ray.gating.policy.distributions import masked
+from cwcf_ray.gating.policy.distributions import masked, sample
 from cwcf_ray.gating.policy.gate import NEVER, Gate
 from cwcf_ray.gating.policy.gated import GatedPolicy
 from cwcf_ray.gating.policy.network import Network
@@ -102,6 +102,13 @@ def test_the_rule_for_one_state_is_the_rule_for_a_batch(method):
     random = np.random.default_rng(0)
     alone = [gate.urgency(logits[[row]], f[row], random) for row in range(50)]
     assert alone == pytest.approx(together)
+
+
+def test_one_row_is_sampled_as_it_is_in_a_batch():
+    logits = np.random.default_rng(1).normal(size=(200, 5)).astype(np.float32)
+    logits, random = masked(logits, np.arange(5) != 3), np.random.default_rng(0)
+    alone = [sample(row[None], random).item() for row in logits]
+    assert alone == sample(logits, np.random.default_rng(0)).tolist()
 
 
 def test_one_episode_keeps_its_mask_and_its_teachers_memory():

@@ -1,6 +1,7 @@
 """Policies as rows of logits, in which an illegal action has the logit ILLEGAL."""
 
 import math
+from operator import add
 
 import numpy as np
 
@@ -40,6 +41,10 @@ def entropy_of_one(logits: list[float]) -> float:
 
 
 def sample(logits: Floats, random: np.random.Generator) -> Ints:
+    if len(logits) == 1:
+        # The same draw with fewer calls of numpy, each of which shows in a cheap step's time.
+        sums = list(map(add, logits.tolist()[0], random.gumbel(size=logits.size).tolist()))
+        return np.array([sums.index(max(sums))])
     actions: Ints = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
     return actions
 
