@@ -7,7 +7,7 @@ from typing import Any
 
 from fastapi import FastAPI
 from pydantic_core import to_json
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.serving.case import Case
@@ -41,8 +41,13 @@ def make_app(
         limits = asked.unavailable or (), asked.failed or (), asked.hard_budget
         return catching_up.case(asked.values, asked.known, *limits, in_order=in_order)
 
+    # Every case begins with this request, so its answer is worked out once.
+    opening = Question()
+    first_answer = messages.answer(case(opening))
+
     async def decide(body: bytes) -> messages.Answer:
-        return messages.answer(case(parse(Question, body)))
+        asked = parse(Question, body)
+        return first_answer if vars(asked) == vars(opening) else messages.answer(case(asked))
 
     async def explain(body: bytes) -> messages.Explained:
         return messages.explained(case(parse(Question, body), in_order=True))
@@ -67,11 +72,23 @@ def make_app(
         methods = ["GET", "HEAD"] if route is health else ["POST"]
         endpoint: Any = _Endpoint(route, max_bytes)
         app.add_route(f"/{route.__name__}", endpoint, methods, route.__name__)
+    app.add_middleware(_PastTheRouter, decide=_Endpoint(decide, max_bytes))
     add_openapi(app, policy)
     return app
 
 
 _NO_TELEMETRY: Any = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
+
+
+class _PastTheRouter:
+    """A shorter way to the busiest route. Middleware that is added later still comes first."""
+
+    def __init__(self, app: ASGIApp, decide: ASGIApp) -> None:
+        self._app, self._decide = app, decide
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_decide = scope.get("method") == "POST" and scope["path"] == "/decide"
+        await (self._decide if is_decide else self._app)(scope, receive, send)
 
 
 class _Endpoint:
