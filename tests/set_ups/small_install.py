@@ -56,13 +56,20 @@ def run(*command, folder):
     subprocess.run(command, cwd=folder, env=ENVIRONMENT, check=True)
 
 
+def weigh(folder):
+    """The bytes in its files, and in their disk blocks."""
+    files = [path.lstat() for path in folder.rglob("*")]
+    return sum(file.st_size for file in files), sum(512 * file.st_blocks for file in files)
+
+
 def install_and_use(requirement, folder):
-    """Returns the disk space of the whole environment, pip and bytecode included."""
+    """Returns the weights of the new environment, and of that with the install and its bytecode."""
     run(sys.executable, "-m", "venv", "venv", folder=folder)
+    empty = weigh(folder / "venv")
     python, pins = folder / "venv/bin/python", CHECKOUT / "constraints.txt"
     run(python, "-m", "pip", "install", "--quiet", "-c", pins, requirement, folder=folder)
     run(python, "-c", USE, POLICY, folder=folder)
-    return sum(512 * path.lstat().st_blocks for path in (folder / "venv").rglob("*"))
+    return empty, weigh(folder / "venv")
 
 
 def main():
@@ -74,9 +81,13 @@ def main():
         }
         for name, requirement in sources.items():
             with tempfile.TemporaryDirectory() as folder:
-                size = install_and_use(requirement, Path(folder))
-            print(f"From a {name}: {size / 1e6:.0f} MB", flush=True)
-            if size >= MOST_BYTES:
+                (empty, empty_disk), (size, disk) = install_and_use(requirement, Path(folder))
+            print(
+                f"From a {name}: {(size - empty) / 1e6:.1f} MB, or {size / 1e6:.1f} with the empty "
+                f"environment. On disk, {(disk - empty_disk) / 1e6:.1f} and {disk / 1e6:.1f}.",
+                flush=True,
+            )
+            if max(size, disk - empty_disk) >= MOST_BYTES:
                 sys.exit(f"The small install must be under {MOST_BYTES / 1e6:.0f} MB.")
 
 

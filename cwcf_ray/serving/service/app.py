@@ -47,7 +47,9 @@ def make_app(
 
     async def decide(body: bytes) -> messages.Answer:
         asked = parse(Question, body)
-        return first_answer if vars(asked) == vars(opening) else messages.answer(case(asked))
+        if vars(asked) == vars(opening) and policy.agent.deterministic:
+            return first_answer
+        return messages.answer(case(asked))
 
     async def explain(body: bytes) -> messages.Explained:
         return messages.explained(case(parse(Question, body), in_order=True))
