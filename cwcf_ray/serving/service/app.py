@@ -42,7 +42,7 @@ def make_app(
         return catching_up.case(asked.values, asked.known, *limits, in_order=in_order)
 
     # Every case begins with this request, so its answer is worked out once.
-    opening = Question()
+    opening = parse(Question, b"{}")
     first_answer = messages.answer(case(opening))
 
     async def decide(body: bytes) -> messages.Answer:
