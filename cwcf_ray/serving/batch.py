@@ -60,9 +60,10 @@ class Batch(Guarded, Rollout):
             return Decisions(self.agent.spec, outcomes, self._values, known, self._fetched_free)
 
     def ask(self, rows: Ints) -> Choices:
-        """One row can stand for all that know nothing, as at the start."""
-        unavailable = self.states.unavailable[rows]
-        alike = not self.states.known[rows].any() and (unavailable == unavailable[:1]).all()
+        """One row can stand for all that know nothing and have not waited, as at the start."""
+        states, unavailable = self.states, self.states.unavailable[rows]
+        has_begun = states.known[rows].any() or states.waited[rows].any()
+        alike = not has_begun and (unavailable == unavailable[:1]).all()
         return super().ask(rows[:1] if alike and self.agent.deterministic else rows)
 
     def _mark_unavailable(self, unavailable: Iterable[str] | Mapping[str, ArrayLike]) -> None:

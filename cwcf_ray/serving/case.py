@@ -24,7 +24,8 @@ class Case(Guarded):
         super().__init__()
         self._row, self._states = row, row.states
         self._readers, self._fingerprint = readers, fingerprint
-        self._steps: dict[int, tuple[How, list[float]]] = {}
+        # A feature can come twice: one that failed took its time, whatever is said of it later.
+        self._steps: list[tuple[int, How, list[float]]] = []
         self._round = OpenRound(row)
 
     @property
@@ -83,7 +84,7 @@ class Case(Guarded):
         def take(reader: FeatureReader, answer: Any) -> None:
             # No lock is held across an await, so the answer may have been given meanwhile.
             with self._lock:
-                if reader.index not in self._steps:
+                if self._is_open(reader):
                     self._take(reader, answer)
 
         while readers := self._readers.several(self.next_features):
@@ -93,7 +94,7 @@ class Case(Guarded):
     def explain(self) -> Explanation:
         """Each step so far: what was bought, the runners-up, the belief, and why it stopped."""
         with self._lock:
-            records = [(self._readers.all[at], *step) for at, step in self._steps.items()]
+            records = [(self._readers.all[at], how, values) for at, how, values in self._steps]
         row = start_row(self._row.agent, self._states.hard_budget)
         return explain(Case(row, self._readers, self._fingerprint), records)
 
@@ -108,15 +109,11 @@ class Case(Guarded):
             answers, beliefs, referred = row.agent.conclude(*last)
             return Decision(
                 **answer_of(row.agent.spec, answers.item(), np.asarray(beliefs[0], np.float32)),
-                bought=[
-                    readers[index].name
-                    for index, (how, _) in self._steps.items()
-                    if how == "bought"
-                ],
+                bought=[readers[index].name for index, how, _ in self._steps if how == "bought"],
                 cost=self._states.spent.item(),
                 flags=flags_of(
                     column
-                    for index, (_, values) in self._steps.items()
+                    for index, _, values in self._steps
                     for column, value in zip(readers[index].columns, values, strict=False)
                     if is_odd(column, value)
                 ),
@@ -135,7 +132,7 @@ class Case(Guarded):
                     how=how,
                     values=tuple(map(to_saved, readers[index].columns, values)),
                 )
-                for index, (how, values) in self._steps.items()
+                for index, how, values in self._steps
             )
         budget = self._states.hard_budget
         saved = SavedCase(policy=self._fingerprint, hard_budget=budget, steps=steps)
@@ -163,7 +160,11 @@ class Case(Guarded):
         return self._free_to_ask() or [self._readers.all[at] for at in self._round.wanted()]
 
     def _free_to_ask(self) -> list[FeatureReader]:
-        return [reader for reader in self._readers.free if reader.index not in self._steps]
+        return list(filter(self._is_open, self._readers.free))
+
+    def _is_open(self, reader: FeatureReader) -> bool:
+        states = self._states
+        return not (states.known.item(reader.index) or states.unavailable.item(reader.index))
 
     def _check(self, reader: FeatureReader, *, charged: bool) -> None:
         if self._states.known[0, reader.index]:
@@ -188,10 +189,10 @@ class Case(Guarded):
             # What was asked for has taken its time, even if it never came.
             if asked_for or values is not None:
                 self._round.ordered(at, wanted)
-        if values is None:
-            self._row.rule_out(at)
-            self._steps[at] = ("failed" if asked_for else "unavailable", [])
-        else:
+        if values is not None:
             self._row.learn(at, values, paid=paid)
-            self._steps[at] = ("bought" if charged else "known", values)
+            self._steps.append((at, "bought" if charged else "known", values))
+        elif self._is_open(reader):
+            self._row.rule_out(at)
+            self._steps.append((at, "failed" if asked_for else "unavailable", []))
         self._round.settled(at)

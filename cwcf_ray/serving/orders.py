@@ -49,7 +49,7 @@ def next_orders(policy: Policy, values: Floats, filled: Bools, limits: Limits) -
     with one_blas_thread():
         seen, awaited = _replay(agent, encoded, states, limits) if spec.limits else (states, None)
         choices = agent.choose(encoded, seen)
-    wanted = choices.purchases if awaited is None else within_budget(awaited, states)
+    wanted = choices.purchases if awaited is None else awaited
     free = round_in_order(everything, prices.free & ~(known | unavailable))
     wanted = np.pad(wanted, ((0, 0), (0, len(prices) - wanted.shape[1])), constant_values=STOP)
     wanted = np.where(free[:, :1] != STOP, free, wanted)
@@ -87,4 +87,8 @@ def _replay(agent: Agent, encoded: Floats, now: States, limits: Limits) -> tuple
         awaited[rows[row], lacking.cumsum(axis=1)[row, place] - 1] = wanted[row, place]
 
     episodes.until_done(choose, buy)
-    return states, awaited
+    # Cells that it never asked for may have used up the budget. It must then answer as it stands.
+    affordable = within_budget(awaited, now)
+    is_stuck = affordable[:, :1] != awaited[:, :1]
+    states.unavailable |= is_stuck & ~states.known
+    return states, affordable

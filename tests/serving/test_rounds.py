@@ -159,6 +159,41 @@ def test_a_purchase_of_ones_own_is_held_to_the_limits():
     assert case.next_features == ["glucose"]
 
 
+@pytest.mark.parametrize("later", [UNAVAILABLE, "yes"])
+def test_a_resumed_case_has_still_waited_for_what_failed(later):
+    policy = subset_policy(RoundLimits(1, 0.1))
+    case = policy.start(known={"age": 30})
+    case.skip("fever")
+    case.give("fever", later, free=True)
+    decision = policy.resume(case.to_json()).decision()
+    assert (decision.rounds, decision.latency) == (1, 0.1)
+
+
+def test_rows_that_know_nothing_but_have_waited_differently_each_keep_the_limit():
+    spec, agent = posed(RoundLimits(max_latency=1.2)), trained()
+    stages = (agent.single.predictor,) * 3, np.array([1, 3, 4]), np.array([1, 2, 3])
+    agent = WaterfallAgent(spec, agent.encoding, *stages, 0, np.full(2, 0.5))
+    policy, asked = clinic.as_policy(agent, replace(PROBLEM, spec=spec)), {}
+
+    def fail(name, rows):
+        asked[name] = rows.tolist()
+        return [UNAVAILABLE] * len(rows)
+
+    policy.classify_batch(fail, 2, unavailable={"iron": [True, False], "fever": [False, True]})
+    assert asked == {"age": [0, 1], "fever": [0], "iron": [1], "scan": [0]}
+
+
+def test_a_row_whose_budget_went_on_other_cells_is_decided_by_what_it_has():
+    spec = posed(RoundLimits(max_latency=9), 55)
+    agent = replace(subset_policy(spec.limits).agent, spec=spec, order=np.array([1, 2]))
+    policy = clinic.as_policy(agent, replace(PROBLEM, spec=spec))
+    values = np.float32([[30, 1, np.nan, np.nan, 3, 0]])
+    orders = next_orders(policy, values, ~np.isnan(values), Limits.of(policy))
+    without = policy.classify({"age": 30, "fever": "yes"}.get, unavailable=["glucose"])
+    assert orders.features.tolist() == [STOP]
+    assert orders.decisions[0].probabilities == pytest.approx(without.probabilities)
+
+
 def test_the_commands_offer_the_whole_round(cwcf, tmp_path, monkeypatch):
     policy, out = tmp_path / "policy.safetensors", tmp_path / "orders.csv"
     subset_policy(RoundLimits(max_latency=0.3)).save(policy)
