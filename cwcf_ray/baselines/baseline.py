@@ -120,6 +120,14 @@ class Job:
     def __post_init__(self) -> None:
         self.cap = TimeCap(self.settings.seconds)
 
+    def note_unheeded_limits(self) -> None:
+        """For a model that buys everything, in one round."""
+        spec = self.problem.spec
+        latency = spec.limits and spec.limits.max_latency
+        limits = {"the hard budget": spec.hard_budget, "the limit on latency": latency}
+        if named := " or ".join(name for name, limit in limits.items() if limit is not None):
+            self.notes.append(f"It buys everything, whatever {named}, so it is only a reference.")
+
     def rows(self) -> tuple[Rows, Rows]:
         """The rows to learn from, and those to stop early on."""
         data, most, seed = self.problem.data, self.settings.rows, self.training.seed

@@ -15,8 +15,7 @@ from cwcf_ray.problem.regression import MEAN
 def operating_points(job: Job) -> Iterator[OperatingPoint]:
     spec, model = job.problem.spec, job.training.model
     assert model is not None
-    if spec.hard_budget is not None:
-        job.notes.append("It buys everything, whatever the hard budget, so it is only a reference.")
+    job.note_unheeded_limits()
 
     def outputs(values: Floats) -> Floats:
         if not spec.is_regression:

@@ -33,8 +33,7 @@ _Tensors = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 def operating_points(job: Job) -> Iterator[OperatingPoint]:
     torch.set_num_threads(1)
     problem, spec = job.problem, job.problem.spec
-    if spec.hard_budget is not None:
-        job.notes.append("It buys everything, whatever the hard budget, so it is only a reference.")
+    job.note_unheeded_limits()
     train, watched = job.rows()
     encoding = fit_encoding(replace(problem, data=replace(problem.data, train=train)), "standard")
     # Halfway between no class weights, which neglect a rare class, and full ones, which overfit it.

@@ -56,7 +56,10 @@ def load_policy(source: str, given: dict[str, Any]) -> tuple["Policy", list[str]
     policy = Policy.load(source, **choice)
     note(f"Policy: {policy}")
     withheld = split_names(given.get("withhold", ()), list(policy.prices))
-    return policy, withheld, given.get("hard_budget")
+    budget = given.get("hard_budget")
+    if policy.agent.spec.floor and (withheld or policy.budget(budget) != policy.budget()):
+        note("warning: With --withhold or a lower --hard-budget, the floor on recall may not hold.")
+    return policy, withheld, budget
 
 
 def split_pairs(given: list[str], flag: str, known: list[str]) -> dict[str, str]:

@@ -111,7 +111,7 @@ def _check_budget(prices: PriceList, budget: float | None, notes: list[str]) -> 
         raise CwcfError("Every feature has a price of zero, so there is nothing to decide.")
     if budget is None:
         return
-    cheapest, most = float(prices.costs[~prices.free].min()), most_within(budget)
+    cheapest, most = float(prices.costs[~prices.free & ~prices.gone].min()), most_within(budget)
     if most < cheapest:
         raise CwcfError(
             f"A hard budget of {budget:.13g} buys nothing: "
@@ -123,7 +123,7 @@ def _check_budget(prices: PriceList, budget: float | None, notes: list[str]) -> 
         mates = [m for m, f in enumerate(prices.features) if own.group and f.group == own.group]
         return min([own.cost, *(prices.total([mate, at]) for mate in mates if mate != at)])
 
-    dear = np.flatnonzero(prices.costs > most)
+    dear = np.flatnonzero((prices.costs > most) & ~prices.gone)
     if beyond := [prices.names[at] for at in dear if least_total(int(at)) > most]:
         notes.append(f"The hard budget of {budget:.13g} can never buy {listed(beyond)}.")
 
@@ -132,23 +132,27 @@ def _round_limits(
     prices: PriceList, settings: ProblemSettings, notes: list[str]
 ) -> RoundLimits | None:
     limits = RoundLimits(settings.max_rounds, settings.max_latency)
+    sold = {f.name: f.latency for f in prices.features if f.cost and not f.gone}
+    blank = [name for name, latency in sold.items() if latency is None]
     if (most := limits.max_latency) is not None:
-        if blank := [f.name for f in prices.features if f.cost and f.latency is None]:
+        if blank:
             raise CwcfError(
                 "--max-latency needs the price file's column 'latency', and there is none for "
                 f"{listed(blank)}."
             )
-        slow = [f.name for f in prices.features if f.cost and (f.latency or 0) > most_within(most)]
-        if len(slow) == np.count_nonzero(prices.costs):
-            quickest = prices.latencies[~prices.free].min()
+        slow = [name for name, latency in sold.items() if (latency or 0) > most_within(most)]
+        if len(slow) == len(sold):
+            quickest = min(filter(None, sold.values()))
             raise CwcfError(f"A latency of {most:g} buys nothing: the quickest takes {quickest:g}.")
         if slow:
             notes.append(f"A latency of {most:g} is too short ever to buy {listed(slow)}.")
-        if free := [f.name for f in prices.features if f.latency and not f.cost]:
-            notes.append(
-                f"The latency of {listed(free)} is not counted, as what is free is known from the "
-                "start. Give a small price to what has to be waited for."
-            )
+    if blank and prices.has_latencies:
+        notes.append(f"There is no latency for {listed(blank)}, so results count it as 0.")
+    if free := [f.name for f in prices.features if f.latency and not f.cost]:
+        notes.append(
+            f"The latency of {listed(free)} is not counted, as what is free is known from the "
+            "start. Give a small price to what has to be waited for."
+        )
     return None if limits == RoundLimits() else limits
 
 

@@ -32,6 +32,7 @@ _MEANT = {
     "bundle": "A bundle is one row, which lists what it reveals under 'columns'.",
 }
 _THE_REST = "*"
+_LATENCY = re.compile(r"latency(_in)?(_(ms|s|secs?|seconds|mins?|minutes|h|hrs?|hours|days))?")
 
 
 class UnpricedSubgroups(Exception):
@@ -66,7 +67,8 @@ def read_prices(
         ]
     features = _features(entries, data, earlier.features if earlier else ())
     if gone := [feature.name for feature in features if feature.gone]:
-        notes.append(f"There is no new price for {listed(gone)}, so it is never bought.")
+        which = "it is" if len(gone) == 1 else "they are"
+        notes.append(f"There is no new price for {listed(gone)}, so {which} never bought.")
     members = Counter(feature.group for feature in features)
     discounted = {f.group for f in features if f.discounted_cost not in (None, f.cost)}
     if idle := sorted(g for g in members if g and (members[g] == 1 or g not in discounted)):
@@ -83,13 +85,12 @@ def _from_file(
     # A feature called "total" must not be taken for a row of totals.
     totals = [c.name for c in data.schema.columns if TOTAL.fullmatch(fold(c.name))]
     table = read_side_file(path, ["feature", "cost", "price", *totals], settings)
-    found = _find_fields(table)
-    latency = found.pop("latency", None)
+    found, timed = _find_fields(table)
     columns = {
         field: amounts(table, name, settings) if field.endswith("cost") else texts(table, name)
         for field, name in found.items()
     }
-    if latency is not None and (numbers := _latencies(table, latency, settings)):
+    if timed and (numbers := _latencies(table, timed, settings)):
         columns["latency"] = numbers
     notes += table.origin.notes
     entries, named = [], {*(column.name for column in data.schema.columns), *data.left_out}
@@ -107,37 +108,40 @@ def _from_file(
     return entries
 
 
-def _latencies(table: Table, name: str, settings: ProblemSettings) -> list[float | None]:
+def _latencies(table: Table, names: list[str], settings: ProblemSettings) -> list[float | None]:
     """A column that can't be read matters only under a limit."""
     try:
-        numbers = amounts(table, name, settings)
+        if len(names) > 1:
+            raise CwcfError(f"Only one column of {table.origin.name} may hold the latency.")
+        numbers = amounts(table, names[0], settings)
         return [n and amount(n, f"A latency in {table.origin.name}") for n in numbers]
     except CwcfError as error:
         if settings.max_latency is not None:
             raise
-        table.origin.note(f"The price file's column {name!r} is not used. {error}")
+        table.origin.note(f"The price file's column {listed(names)} is not used. {error}")
         return []
 
 
-def _find_fields(table: Table) -> dict[str, str]:
-    """The table's column for each field that it has."""
+def _find_fields(table: Table) -> tuple[dict[str, str], list[str]]:
+    """The table's column for each other field that it has, and those that may be the latency."""
     filled = [name for name in table.names if table.is_filled(name)]
     if not table.origin.has_header and len(filled) in (2, 4):
-        return dict(zip(_FIELDS, filled, strict=False))
+        return dict(zip(_FIELDS, filled, strict=False)), []
     keys = {n: re.sub(r"[\s-]+", "_", re.sub(r"\s*[(\[].*", "", fold(n))) for n in table.names}
+    timed = [name for name, key in keys.items() if _LATENCY.fullmatch(key)]
     found: dict[str, str] = {}
     for name, key in keys.items():
         field = key if _SYNONYMS.get(key) in keys.values() else _SYNONYMS.get(key, key)
         if field in found:
             raise CwcfError(f"{table.origin.name} has both {found[field]!r} and {name!r}.")
-        if field in _FIELDS:
+        if field in _FIELDS and name not in timed:
             found[field] = name
     if "feature" not in found or "cost" not in found:
         raise CwcfError(
             f"The price file {table.origin.name} needs the columns 'feature' and 'cost', "
             f"but has {listed(table.names, 8)}."
         )
-    unused = [name for name in filled if name not in found.values()]
+    unused = [name for name in filled if name not in (*found.values(), *timed)]
     for name in unused:
         if advice := next(
             (text for start, text in _MEANT.items() if keys[name].startswith(start)), None
@@ -147,7 +151,7 @@ def _find_fields(table: Table) -> dict[str, str]:
             )
     if unused:
         table.origin.note(f"The price file's column {listed(unused)} is not used.")
-    return found
+    return found, timed
 
 
 def _entry(name: str, fields: Mapping[str, Any]) -> _Entry:

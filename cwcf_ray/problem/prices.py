@@ -46,7 +46,7 @@ class PriceList:
             [[feature.group == group for group in groups] for feature in features], np.float32
         )
         self.grouped = np.array([feature.group is not None for feature in features])
-        self.has_latencies = any(feature.latency is not None for feature in features)
+        self.has_latencies = any(f.latency is not None and not f.gone for f in features)
         self.latencies = np.array([feature.latency or 0.0 for feature in features])
 
     @classmethod

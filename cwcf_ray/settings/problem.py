@@ -21,7 +21,7 @@ from cwcf_ray.settings.base import Frozen
 PATH_FIELDS = ("data", "source", "validation_data", "test_data", "costs", "mistakes")
 
 _FOR_CLASSES = ("class_weights", "mistakes", "min_recall", "positive", "refer_cost", "merge_labels")
-_USUAL_COVERAGE = 0.9
+_USUAL_COVERAGE = _USUAL_CONFIDENCE = 0.9
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -52,7 +52,7 @@ def _path_or_mapping(value: Any) -> Any:
 
 def _floors(value: Any) -> Any:
     """From "CLASS=0.95", which may be a list of them, or from a mapping."""
-    if not isinstance(value, str | list | tuple):
+    if not isinstance(value, str | float | list | tuple):
         return {} if value is None else _text_keys(value)
     pairs = [str(text).rpartition("=") for text in _several(value)]
     if not all(name for name, _, _ in pairs):
@@ -167,7 +167,7 @@ class ProblemSettings(TableSettings):
     max_latency: NonNegativeFloat | None = None
     # One class, and the recall that it must have on new rows with `recall_confidence`.
     min_recall: Annotated[dict[str, Chance], BeforeValidator(_floors)] = {}
-    recall_confidence: Chance = 0.9
+    recall_confidence: Chance = _USUAL_CONFIDENCE
     # The class that PR-AUC and the report speak of.
     positive: Text | None = None
     # What it costs to hand a case to a person, in the unit of mistakes.
@@ -198,4 +198,6 @@ class ProblemSettings(TableSettings):
             raise ValueError("min_recall can name only one class")
         if self.min_recall and self.refer_cost is not None:
             raise ValueError("--min-recall and --refer-cost can't be combined")
+        if self.recall_confidence != _USUAL_CONFIDENCE and not self.min_recall:
+            raise ValueError("--recall-confidence goes with --min-recall")
         return self

@@ -75,6 +75,15 @@ def test_under_a_floor_the_error_is_the_other_mistakes_and_buying_nothing_raises
     assert (facts.positive, facts.nothing.test.recall) == (0, [1, 0])
 
 
+@pytest.mark.parametrize("option", [(), ("--withhold", "x"), ("--hard-budget", 0.5)])
+def test_a_command_warns_when_its_options_void_the_floor(option, tmp_path, cwcf):
+    problem, path = posed(patients(), min_recall="sick=0.9"), tmp_path / "policy.safetensors"
+    clinic.as_policy(bayes(problem).agent, problem).save(path)
+    (tmp_path / "new.csv").write_text("id,x\n1,0\n2,1.1\n")
+    *_, said = cwcf("predict", path, tmp_path / "new.csv", "--out", tmp_path / "out.csv", *option)
+    assert ("the floor on recall may not hold" in said) == bool(option)
+
+
 def test_a_group_counts_once_towards_the_bound():
     table = patients().assign(patient=np.arange(1000) // 4)
     assert posed(table, min_recall="sick=0.9", group_column="patient").spec.floor.rows == 50
@@ -86,6 +95,8 @@ def test_a_group_counts_once_towards_the_bound():
         ({"min_recall": "sick=0.99"}, "at least 230 validation rows of 'sick', and there are 100"),
         ({"min_recall": "ill=0.9"}, "--min-recall names 'ill', but the classes are"),
         ({"min_recall": "0.9"}, "must name the class"),
+        ({"min_recall": 0.9}, "must name the class"),
+        ({"recall_confidence": 0.95}, "--recall-confidence goes with --min-recall"),
         ({"min_recall": "sick=95"}, "less than 1"),
         ({"min_recall": ["sick=0.9", "well=0.5"]}, "only one class"),
         ({"min_recall": "sick=0.9", "refer_cost": 0.1}, "--min-recall and --refer-cost can't"),
