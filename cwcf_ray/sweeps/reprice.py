@@ -148,14 +148,20 @@ class _Repricing:
 
     def _rivals(self, trial: TrialResult, notes: list[str]) -> Iterator[OperatingPoint]:
         notes.append("Its features were chosen at the old prices. A new sweep may do better.")
-        spec, seen = self.problem.spec, set()
+        spec, seen, lost = self.problem.spec, set(), False
         for point in (point for point in trial.points if point.policy):
             agent = self._agent(point.policy or "")
             assert isinstance(agent, SubsetAgent | WaterfallAgent)
             behaviour = point.detail, point.validation.cost.value, point.validation.error.value
-            if behaviour not in seen and not spec.prices.gone[agent.order].any():
+            if spec.prices.gone[agent.order].any():
+                lost = True
+            elif behaviour not in seen:
                 seen.add(behaviour)
                 yield OperatingPoint(replace(agent, spec=spec), detail=point.detail)
+        if lost:
+            notes.append(
+                "Its policies that buy what is gone were left out, so it may be a weak rival here."
+            )
 
     def _agent(self, name: str) -> Agent:
         return parse_policy(self.source.read(name), self.source.location(name))[0]

@@ -43,6 +43,7 @@ def test_a_feature_that_is_gone_is_never_bought_or_read(run, tmp_path, cwcf):
         "reprice", run.folder, "--costs", tmp_path / "prices.csv", "--out", tmp_path / "new"
     )
     assert status == 0 and "no new price for 'first'" in shown
+    assert "buy what is gone were left out" in " ".join(shown.split())
     policy = Policy.load(tmp_path / "new")
     assert policy.classify(lambda name: 1).bought == ["age", "second"]
     with pytest.raises(CwcfError, match="can't be had"):
