@@ -1,5 +1,6 @@
 """Figures and methods as a reader sees them."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from cwcf_ray.baselines.baseline import BASELINES
@@ -8,7 +9,7 @@ from cwcf_ray.problem.floor import RecallFloor
 from cwcf_ray.results.frontier import NOTHING, PROTOCOL, Point
 from cwcf_ray.results.intervals import Estimate
 from cwcf_ray.results.records import ProblemFacts
-from cwcf_ray.results.scores import NumberScores, Scores
+from cwcf_ray.results.scores import NumberScores, Scores, Waiting
 
 _RIVAL_NAMES = {
     "subset": "the fixed subset",
@@ -107,11 +108,20 @@ def referral_and_waiting(scores: Scores) -> Iterator[str]:
         rest = referrals.error_on_rest
         ending = f", and its error on the rest is {rounded(rest.value)}" if rest else ""
         yield f"It refers {percent(referrals.share.value)} of the cases to a person{ending}."
-    if waiting := scores.waiting:
-        mean, largest = waiting.mean_latency, waiting.largest_latency
-        latency = ""
-        if mean is not None and largest is not None:
-            latency = f" It waits {rounded(mean)} on average, and {largest:,g} at most."
-        rounds = counted(waiting.largest_rounds, "round")
-        usual = rounded(waiting.mean_rounds)
-        yield f"A case takes up to {rounds}, and {usual} on average.{latency}"
+    if scores.waiting:
+        yield waiting_sentences(scores.waiting)
+
+
+def waiting_sentences(waiting: Waiting) -> str:
+    if not waiting.largest_rounds:
+        return "No case waits for a purchase."
+    mean, largest, latency = waiting.mean_latency, waiting.largest_latency, ""
+    if mean is not None and largest is not None:
+        usual = "" if math.isclose(mean, largest) else f"{rounded(mean)} on average, and "
+        latency = f" It waits {usual}{largest:,g}{' at most' if usual else ''}."
+    rounds = counted(waiting.largest_rounds, "round")
+    if waiting.mean_rounds == waiting.largest_rounds:
+        return f"Every case takes {rounds}.{latency}"
+    if waiting.largest_rounds == 1:
+        return f"A case takes at most 1 round, and {percent(waiting.mean_rounds)} need it.{latency}"
+    return f"A case takes up to {rounds}, and {rounded(waiting.mean_rounds)} on average.{latency}"

@@ -12,11 +12,13 @@ from cwcf_ray.problem.target import Classification, Referral
 from cwcf_ray.report.error_scale import ErrorScale
 from cwcf_ray.report.sweep import chooser, tables
 from cwcf_ray.report.sweep.page import build_report
-from cwcf_ray.report.sweep.profile import Profile
+from cwcf_ray.report.sweep.profile import Profile, waiting_tile
 from cwcf_ray.report.sweep.simpler import simpler_answer, simpler_table
 from cwcf_ray.report.sweep.warnings import plain_warnings
+from cwcf_ray.report.wording import waiting_sentences
 from cwcf_ray.results.alternatives import alternatives
 from cwcf_ray.results.findings import read_findings
+from cwcf_ray.results.scores import Waiting
 from cwcf_ray.results.writer import TrialWriter
 from tests.report.test_summary import PROBLEM, printed, save_recipe, save_subsets
 from tests.results.support import counting_problem, priced, save, scripted
@@ -91,6 +93,31 @@ def test_rounds_are_among_the_figures_when_they_are_limited(folder):
 
     save(folder, problem, "fast", [replace(point, player=play)])
     assert list(recommended(folder).tiles())[-1] == ("Rounds per case", "1.50", "up to 3 rounds")
+
+
+@pytest.mark.parametrize(
+    ("figures", "tile", "said"),
+    [
+        ((0, 0, None, None), "0: no case waits for a purchase", "No case waits for a purchase."),
+        ((0, 0, 0, 0), "0: no case waits for a purchase", "No case waits for a purchase."),
+        ((1, 1, None, None), "1: the same for every case", "Every case takes 1 round."),
+        ((1, 1, 40, 40), "40.0: at most 40, in 1 round", "Every case takes 1 round. It waits 40."),
+        (
+            (0.9996, 1, None, None),
+            "1.000: up to 1 round",
+            "A case takes at most 1 round, and 99.96% need it.",
+        ),
+        (
+            (1.5, 2, 30, 40),
+            "30.0: at most 40, in up to 2 rounds",
+            "A case takes up to 2 rounds, and 1.50 on average. "
+            "It waits 30.0 on average, and 40 at most.",
+        ),
+    ],
+)
+def test_no_range_of_rounds_is_stated_where_there_is_none(figures, tile, said):
+    waiting = Waiting(**dict(zip(Waiting.model_fields, figures, strict=True)))
+    assert (": ".join(waiting_tile(waiting)[1:]), waiting_sentences(waiting)) == (tile, said)
 
 
 def test_the_saving_is_against_what_buying_everything_is_really_charged(folder):

@@ -19,7 +19,7 @@ from cwcf_ray.results.alternatives import buys_everything, buys_nothing
 from cwcf_ray.results.frontier import NOTHING, PROTOCOL, Point
 from cwcf_ray.results.intervals import Estimate, wilson
 from cwcf_ray.results.records import ProblemFacts
-from cwcf_ray.results.scores import Scores
+from cwcf_ray.results.scores import Scores, Waiting
 
 _MOST_CLASSES, _MOST_NAMED = 6, 5
 
@@ -129,13 +129,8 @@ class Profile:
             kinds = "mistakes and referrals" if referrals else "mistakes"
             detail = f"with {rounded(mistakes)} for {kinds}"
             yield Tile("Total per case", rounded(mistakes + cost.value), detail)
-        if waiting := scores.waiting:
-            rounds = f"up to {counted(waiting.largest_rounds, 'round')}"
-            if waiting.mean_latency is None:
-                yield Tile("Rounds per case", rounded(waiting.mean_rounds), rounds)
-            else:
-                detail = f"at most {waiting.largest_latency:,g}, in {rounds}"
-                yield Tile("Wait per case", rounded(waiting.mean_latency), detail)
+        if scores.waiting:
+            yield waiting_tile(scores.waiting)
 
     def _wrong(self) -> Estimate:
         scores, right = self.scores, self.scores.accuracy
@@ -209,6 +204,20 @@ class Profile:
                 f"Told beforehand, its {'variance explained' if told.number else 'accuracy'} is "
                 f"{percent(told.accuracy.value)} at a cost of {rounded(told.cost.value)}."
             )
+
+
+def waiting_tile(waiting: Waiting) -> Tile:
+    most, mean = waiting.largest_rounds, waiting.mean_latency
+    name = "Rounds per case" if mean is None else "Wait per case"
+    if not most:
+        return Tile(name, "0", "no case waits for a purchase")
+    is_fixed = waiting.mean_rounds == most
+    rounds = f"{'' if is_fixed else 'up to '}{counted(most, 'round')}"
+    if mean is not None:
+        return Tile(name, rounded(mean), f"at most {waiting.largest_latency:,g}, in {rounds}")
+    if is_fixed:
+        return Tile(name, f"{most:,}", "the same for every case")
+    return Tile(name, rounded(waiting.mean_rounds), rounds)
 
 
 def _some(names: Sequence[str]) -> str:
