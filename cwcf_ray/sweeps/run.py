@@ -33,6 +33,9 @@ if TYPE_CHECKING:
 
 DATA_HASH = "the hash of the data and prices"
 IN_MEMORY = "(a table in memory)"
+_LISTS_OF_CODES = ("missing", "not_missing")
+# All that these do is in the data's hash.
+_LISTS_OF_COLUMNS = ("ignore", "numeric", "categorical", "unavailable")
 
 
 def run_sweep(
@@ -58,6 +61,7 @@ def run_sweep(
     name = f"{problem.data.name}-{settings.recipe}"
     folder = RunFolder(settings.out or default_folder(name, identity | unsettled))
     outputs = SETTINGS, RESOLVED, CHECKPOINTS, *OUTPUTS
+    identity = _spelt_as_before(folder, identity)
     _check_reading(folder, identity, problem)
     with open_run(folder, "sweep", identity, outputs) as manifest:
         run = Run(folder, manifest, partial(is_saved, folder), settings.cluster, console)
@@ -120,6 +124,16 @@ def _load(settings: SweepSettings, data: Any, labels: Any) -> tuple[SweepSetting
         # Otherwise settings.json would name the default data set.
         settings = settings.model_copy(update={"data": IN_MEMORY})
     return settings, problem
+
+
+def _spelt_as_before(folder: RunFolder, identity: dict[str, Any]) -> dict[str, Any]:
+    """A list that means what the run's own does takes its spelling, as ("b", "a") does "a,b"."""
+    found = Manifest.load(folder).identity if folder.exists(MANIFEST) else {}
+    same = [n for n in _LISTS_OF_CODES if set(found.get(n, ())) == set(identity.get(n, ()))]
+    if found.get(DATA_HASH) == identity[DATA_HASH]:
+        same += _LISTS_OF_COLUMNS
+    rest = {name: value for name, value in identity.items() if name not in same}
+    return rest | {name: found[name] for name in same if name in found}
 
 
 def _check_reading(folder: RunFolder, identity: dict[str, Any], problem: Problem) -> None:
