@@ -1,7 +1,9 @@
 """What the price file and the mistakes file share: small tables of amounts."""
 
 import math
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -16,12 +18,27 @@ from cwcf_ray.data.io.reading import read_pieces
 from cwcf_ray.data.schema import Column
 from cwcf_ray.settings.problem import FileSettings
 
+_HEADER_FIRST = "Put the columns' names in the first row, with the entries right below."
+# Reading advises the data's flags. Most don't reach these files, and `cwcf reprice` has none.
+_IN_PLACE_OF = {
+    "decimal": "Leave no doubt: write 1250 or 1.25, not 1.250 or 1,250.",
+    "encoding": "Save it as CSV in UTF-8.",
+    "delimiter": "Give every row the same cells, with one kind of separator between them.",
+    "sheet": "To choose the sheet, save it as a file of its own.",
+    **dict.fromkeys(("skip-rows", "header", "no-units-row"), _HEADER_FIRST),
+}
+# What comes before the sentence that names one of those flags, and the flag.
+_ADVICE = re.compile(rf"^(.*?\. )(?:(?!\. ).)*?--({'|'.join(_IN_PLACE_OF)})\b.*$", re.DOTALL)
+
 
 def read_side_file(
     path: str, expected: Collection[str], settings: FileSettings, header: bool | None = None
 ) -> Table:
     """The layout is always detected. Text that isn't Unicode follows any --encoding."""
-    return join(read_pieces(path, FileSettings(header=header), expected, settings.encoding))
+    with _advice_for_a_side_file():
+        table = join(read_pieces(path, FileSettings(header=header), expected, settings.encoding))
+    table.origin.notes[:] = map(_without_flags, table.origin.notes)
+    return table
 
 
 def amounts(table: Table, name: str, settings: FileSettings) -> list[float | None]:
@@ -31,8 +48,23 @@ def amounts(table: Table, name: str, settings: FileSettings) -> list[float | Non
             decimal_mark(table, name)
         except CwcfError:
             table = replace(table, origin=replace(table.origin, decimal=settings.decimal))
-    numbers = read_numeric(table, Column(name=name), advice="")[1]
+    with _advice_for_a_side_file():
+        numbers = read_numeric(table, Column(name=name), advice="")[1]
+    table.origin.notes[:] = map(_without_flags, table.origin.notes)
     return [None if np.isnan(number) else float(number) for number in numbers]
+
+
+@contextmanager
+def _advice_for_a_side_file() -> Iterator[None]:
+    try:
+        yield
+    except CwcfError as error:
+        error.args = (_without_flags(str(error)),)
+        raise
+
+
+def _without_flags(message: str) -> str:
+    return _ADVICE.sub(lambda found: found[1] + _IN_PLACE_OF[found[2]], message)
 
 
 def texts(table: Table, name: str) -> list[str]:

@@ -77,7 +77,7 @@ def test_features_named_like_totals_keep_their_price(tmp_path):
         ("feature,cost\n*,1\nlabel,1\n", "the label column"),
         ("feature,cost\n*,0\n", "nothing to decide"),
         ("feature,cost\n", "no price for 'age'"),
-        ("feature;cost\n*;1.250\n", "--decimal"),
+        ("feature;cost\n*;1.250\n", "either decimals or a thousands separator"),
         ("item,fee\nage,1\n", "'feature' and 'cost'"),
         ("feature,cost,group,discount_cost\n*,2,a,1\n", "Did you mean 'discounted_cost'"),
         ("feature,cost,group,discounted_cost\n*,2,a,3\n", "above"),
@@ -93,6 +93,29 @@ def test_bad_price_files_name_the_cause(tmp_path, text, cause):
 @pytest.mark.parametrize("price", [-1, float("nan"), float("inf"), "a lot", True, {"cots": 1}])
 def test_bad_prices_in_a_mapping(price):
     assert "'age'" in refusal(TABLE, costs={"*": 1, "age": price})
+
+
+@pytest.mark.parametrize(
+    ("content", "ending"),
+    [
+        (
+            "feature;cost\n*;1.250\n",
+            "row 2. Leave no doubt: write 1250 or 1.25, not 1.250 or 1,250.",
+        ),
+        ("feature,cost\n*,1\nage,1,5\ndose,1\n", "with one kind of separator between them."),
+        ("feature,cost,cost\n*,1,1\n", "with the entries right below."),
+    ],
+)
+def test_a_refusal_advises_a_change_to_the_file_as_reprice_has_no_flags(tmp_path, content, ending):
+    message = refusal(TABLE, costs=save(tmp_path, content))
+    assert message.endswith(ending) and " --" not in message
+
+
+def test_nor_does_a_warning_advise_a_flag(tmp_path):
+    text = "Prices for 2024\n\nfeature;cost;group;discounted_cost\n*;1.250;é;1,5\n"
+    problem = load(TABLE, costs=save(tmp_path, text.encode("cp1252")))
+    assert all(warned(problem, advice) for advice in ("Leave no doubt", "UTF-8.", "first row"))
+    assert not any(" --" in warning for warning in problem.data.warnings)
 
 
 def test_the_decimal_option_settles_a_price_file_but_does_not_bind_it(tmp_path):
