@@ -9,7 +9,9 @@ from sklearn.utils.validation import column_or_1d
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.api.base_estimator import CostlyFeatureEstimator
 from cwcf_ray.core.arrays import Floats
+from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.prepare.labels import label_array
+from cwcf_ray.settings.problem import USUAL_COVERAGE
 
 
 class CostlyFeatureRegressor(RegressorMixin, CostlyFeatureEstimator):  # type: ignore[misc]
@@ -58,7 +60,7 @@ class CostlyFeatureRegressor(RegressorMixin, CostlyFeatureEstimator):  # type: i
         lam: float | None = None,
         mean_budget: float | None = None,
         hard_budget: float | None = None,
-        coverage: float = 0.9,
+        coverage: float = USUAL_COVERAGE,
         max_rounds: int | None = None,
         max_latency: float | None = None,
         model: Any = None,
@@ -95,4 +97,12 @@ class CostlyFeatureRegressor(RegressorMixin, CostlyFeatureEstimator):  # type: i
         return column_or_1d(label_array(y), warn=True)
 
     def _own_settings(self) -> dict[str, Any]:
-        return {"task": "regression", "coverage": self.coverage}
+        others = self.settings or {}
+        if others.get("task") not in (None, "regression"):
+            raise CwcfError("To predict a class, use CostlyFeatureClassifier.")
+        coverage = others.get("coverage", self.coverage)
+        if self.coverage not in (coverage, USUAL_COVERAGE):
+            raise CwcfError(
+                f"The coverage is given twice: {self.coverage!r}, and {coverage!r} in settings."
+            )
+        return {"task": "regression", "coverage": coverage}

@@ -21,7 +21,7 @@ from cwcf_ray.settings.base import Frozen
 PATH_FIELDS = ("data", "source", "validation_data", "test_data", "costs", "mistakes")
 
 _FOR_CLASSES = ("class_weights", "mistakes", "min_recall", "positive", "refer_cost", "merge_labels")
-_USUAL_COVERAGE = _USUAL_CONFIDENCE = 0.9
+USUAL_COVERAGE = _USUAL_CONFIDENCE = 0.9
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -174,14 +174,14 @@ class ProblemSettings(TableSettings):
     refer_cost: PositiveFloat | None = None
 
     # In regression: the share of new rows whose label their interval should hold.
-    coverage: Chance = _USUAL_COVERAGE
+    coverage: Chance = USUAL_COVERAGE
 
     @model_validator(mode="after")
     def _task_agrees(self) -> Self:
         flags = [f"--{name.replace('_', '-')}" for name in _FOR_CLASSES if getattr(self, name)]
         if self.is_regression and flags:
             raise ValueError(f"--task regression can't be combined with {' or '.join(flags)}")
-        if self.coverage != _USUAL_COVERAGE and not self.is_regression:
+        if self.coverage != USUAL_COVERAGE and not self.is_regression:
             raise ValueError("--coverage goes with --task regression")
         return self
 

@@ -108,6 +108,16 @@ def test_a_model_that_knows_the_form_teaches_it():
     assert score(make_pipeline(PolynomialFeatures(), Ridge(0.1))) > score(None) + 0.03
 
 
+def test_the_coverage_may_be_among_the_settings():
+    X, y = houses(200)
+    model = CostlyFeatureRegressor(settings={"fast": TINY, "coverage": 0.5})
+    assert model.fit(X, y).policy_.agent.spec.regression.coverage == 0.5
+    with pytest.raises(CwcfError, match="given twice: 0.8, and 0.5 in settings"):
+        model.set_params(coverage=0.8).fit(X, y)
+    with pytest.raises(CwcfError, match="use CostlyFeatureClassifier"):
+        CostlyFeatureRegressor(settings={"task": "classification"}).fit(X, y)
+
+
 def test_refusals():
     X, y = houses(50)
     with pytest.raises(CwcfError, match="must be a regressor, not a RandomForestClassifier"):
