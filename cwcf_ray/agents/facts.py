@@ -42,6 +42,8 @@ class Facts(Frozen):
     seed: int | None = None
     validation: Validation | None = None
     profiles: tuple[ColumnProfile, ...] = ()
+    # The training rows' mean weight, which the policy's losses count as 1.
+    weight_unit: float | None = None
 
 
 def measure_facts(
@@ -68,6 +70,7 @@ def measure_facts(
         seed=seed,
         validation=validation,
         profiles=tuple(map(_profile, problem.spec.schema.columns, rows.values.T)),
+        weight_unit=problem.data.weight_unit,
     )
 
 

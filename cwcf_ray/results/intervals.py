@@ -47,7 +47,11 @@ def share_interval(values: Floats, groups: Ints | None = None) -> Estimate:
     Groups and weights lower the effective number of rows. Cheap mistakes don't raise it, as a
     small sample may by luck hold none of the dear ones.
     """
-    return wilson(float(np.mean(values, dtype=np.float64)), effective_rows(values, groups))
+    if (mean := float(np.mean(values, dtype=np.float64))) > 1:
+        # Row weights can lift an error past 1, where it is no share.
+        estimate = mean_interval(values, groups)
+        return estimate.model_copy(update={"low": max(0.0, estimate.low)})
+    return wilson(mean, effective_rows(values, groups))
 
 
 def effective_rows(values: Floats, groups: Ints | None = None) -> float:

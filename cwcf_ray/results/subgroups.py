@@ -106,8 +106,7 @@ def _compare(series: _Series, inside: Any, groups: Ints | None) -> tuple[Estimat
     values = series.values
     sides = [(values[at], None if groups is None else groups[at]) for at in (inside, ~inside)]
     (own, _), (rest, _) = sides
-    # Row weights can lift a small subgroup's error past 1, where it is no share.
-    interval = share_interval if series.is_share and own.mean() <= 1 else mean_interval
+    interval = share_interval if series.is_share else mean_interval
     estimate = interval(*sides[0])
     estimate = estimate.model_copy(update={"low": max(0.0, estimate.low)})
     if not len(rest):

@@ -1,9 +1,11 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from cwcf_ray.problem.target import Classification, Referral
 from tests.serving import clinic
 
 # Right, wrong, right, right and unlabelled.
@@ -45,6 +47,20 @@ def test_scores_worked_by_hand(evaluate):
     assert evaluate(WORKED, "--weight-column", "weight")["error"] == pytest.approx(5 / 8)
     assert evaluate(WORKED, "--where", "site=north")["accuracy"] == 0.5
     assert evaluate(WORKED.replace("north", "true"), "--where", "site=True")["accuracy"] == 0.5
+
+
+@pytest.mark.parametrize("scale", [0.01, 1, 30])
+def test_mistakes_and_referrals_count_in_one_unit(evaluate, policy, policy_file, scale):
+    # Training's mean weight was 10, so a referral costs 2. Only the last labelled row is referred.
+    problem = clinic.make_problem(rows=20)
+    spec = replace(problem.spec, target=Classification(1 - np.eye(2), None, Referral(0.2, (1, 1))))
+    problem = replace(problem, spec=spec, data=replace(problem.data, weight_unit=10))
+    clinic.as_policy(replace(policy.agent, spec=spec), problem).save(policy_file)
+    text = WORKED.replace(",1,", f",{scale},").replace("ill,5,", f"ill,{5 * scale},")
+    result = evaluate(text, "--weight-column", "weight")
+    assert result["error"] == pytest.approx((5 * scale + 2) / (8 * scale))
+    assert result["intervals"]["error"][1] > result["error"]
+    assert evaluate(text)["error"] == pytest.approx((1 + 0.2) / 4)
 
 
 def test_every_where_holds_and_splits_after_its_columns_name(evaluate):
