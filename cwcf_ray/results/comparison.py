@@ -111,7 +111,7 @@ def best_of_baseline(points: Sequence[Point], method: str, goal: Goal) -> Point 
 def least_total(points: Sequence[Point]) -> Point | None:
     """Of the points that can be put to work, the one of least validation total."""
     total = total_goal(points[0].trial.problem)
-    usable = [point for point in points if point.result.policy or point.method == NOTHING]
+    usable = [point for point in points if point.is_on_offer]
     return None if total is None else total.best(usable)
 
 

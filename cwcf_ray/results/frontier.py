@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from cwcf_ray.problem.objective import objective
 from cwcf_ray.results.choice import ROUNDING, Goal
-from cwcf_ray.results.records import PointResult, ProblemFacts, Split, TrialResult
+from cwcf_ray.results.records import PointResult, ProblemFacts, Split, TrialResult, latest_protocol
 from cwcf_ray.results.scores import Scores
 from cwcf_ray.settings.baselines import BASELINE_NAMES, OWN_MODEL
 
@@ -29,6 +29,8 @@ class Point:
     trial: TrialResult
     # Its place among the trial's points. None is buying nothing.
     index: int | None
+    # A protocol that a later one replaced. It is kept, but only the latest has a flowchart.
+    is_replaced: bool = False
 
     @property
     def result(self) -> PointResult:
@@ -59,6 +61,11 @@ class Point:
         if latency is not None and waiting and (waiting.largest_latency or 0) > latency * ROUNDING:
             return False
         return budget is None or self.result.validation.largest_cost <= budget * ROUNDING
+
+    @property
+    def is_on_offer(self) -> bool:
+        """Whether a report may advise putting it to work."""
+        return (self.result.policy is not None or self.index is None) and not self.is_replaced
 
     @property
     def is_adaptive(self) -> bool:
@@ -104,8 +111,10 @@ def named_values(values: Mapping[str, object]) -> str:
 def collect_points(trials: Sequence[TrialResult]) -> list[Point]:
     """Every point, by method and then from the largest λ, with buying nothing last."""
     trials = _versions_apart(trials)
+    current = None, latest_protocol(trials)
+    every = (Point(t, i, t.protocol not in current) for t in trials for i in range(len(t.points)))
     distinct: dict[tuple[object, ...], Point] = {}
-    for point in (Point(trial, index) for trial in trials for index in range(len(trial.points))):
+    for point in every:
         # A trial that extends a run can make a point again, and a time cap can make it differ.
         identity = _identity(point)
         rival = distinct.get(identity)

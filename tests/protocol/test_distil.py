@@ -14,6 +14,8 @@ from cwcf_ray.problem.prices import Feature
 from cwcf_ray.problem.states import RoundLimits
 from cwcf_ray.protocol.distil import Aim, distil
 from cwcf_ray.protocol.in_run import add_protocol
+from cwcf_ray.report.sweep.chooser import choices
+from cwcf_ray.report.sweep.tables import references_table
 from cwcf_ray.results.findings import read_findings
 from cwcf_ray.results.finishing import Finishing
 from cwcf_ray.results.flowchart import chart
@@ -214,3 +216,16 @@ def test_a_run_keeps_its_protocol_until_it_is_damaged_or_another_is_wanted(folde
     add_protocol(folder, problem, 2)
     assert folder.read(row["policy"]) == content
     assert read_findings(folder).protocol.result.policy.startswith("policies/protocol-2/")
+
+
+def test_a_report_advises_no_protocol_but_the_one_that_it_draws(folder):
+    problem = clinic(loss_unit=1000.0)
+    save(folder, problem, "fast", [OperatingPoint(protocol(together=True), lam=0.01)])
+    add_protocol(folder, problem, 12)
+    assert read_findings(folder).recommendation.point.method == "protocol"
+    add_protocol(folder, problem, 2)
+    findings = read_findings(folder)
+    assert findings.recommendation.point.method == "fast"
+    assert [p for p in choices(findings, []) if p.method == "protocol"] == [findings.protocol]
+    assert references_table(findings).rows[-1][0].endswith(f"({findings.protocol.result.detail})")
+    assert sum(row["method"] == "protocol" for row in open_sweep(folder.uri).rows) == 2

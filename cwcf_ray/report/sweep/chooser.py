@@ -42,14 +42,10 @@ def choices(findings: Findings, named: Iterable[Point]) -> list[Point]:
 
     Of points that do the same on every count, the recommended or else the simplest stands for all.
     """
-
-    def is_usable(point: Point) -> bool:
-        return point.result.policy is not None or point.method == NOTHING
-
-    front = pareto(filter(is_usable, findings.points))
+    front = pareto(point for point in findings.points if point.is_on_offer)
     front = front[:: 1 + len(front) // _MOST_ON_FRONTIER]
     picks = (comparison.adaptive for comparison in findings.comparisons)
-    others = filter(is_usable, [*named, *front, *filter(None, picks)])
+    others = (p for p in (*named, *front, *filter(None, picks)) if p.is_on_offer)
     distinct: dict[object, Point] = {}
     ranked = sorted(others, key=lambda point: (simplicity(point), point.method != NOTHING))
     for point in (findings.recommendation.point, *ranked):

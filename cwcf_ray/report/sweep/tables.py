@@ -220,7 +220,7 @@ def references_table(findings: Findings) -> TextTable:
     """Buying nothing, and each baseline at its least validation error."""
     rows = []
     for method in (NOTHING, *BASELINES, PROTOCOL):
-        if point := Goal().best(of_method(findings.points, method)):
+        if point := Goal().best(p for p in of_method(findings.points, method) if not p.is_replaced):
             test = point.result.test
             detail = f" ({point.result.detail})" if point.result.detail else ""
             error = [] if findings.problem.plain_loss else [rounded(test.error.value)]
