@@ -84,7 +84,7 @@ class Explanation:
 
 def _listed(values: Values) -> str:
     def shown(value: float | str | None) -> str:
-        return f"{value:.12g}" if isinstance(value, float) else value or "missing"
+        return f"{value:.15g}" if isinstance(value, float) else value or "missing"
 
     return ", ".join(f"{name} = {shown(value)}" for name, value in values.items())
 

@@ -145,6 +145,7 @@ def test_values_are_shown_as_they_were_given_and_stay_text():
     known = {"a\x1b[2J": 1_700_000_040, "pain": "dull", "on": "2024-02-29"}
     why = saved(protocol(columns=columns)).start(known=known).explain()
     assert why.given == known and "\x1b" not in str(why)
+    assert "= 1700000000134" in str(replace(why, given={"serial": 1.7e12 + 134}))
 
 
 @pytest.mark.filterwarnings("ignore:The policy ")
