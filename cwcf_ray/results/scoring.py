@@ -52,6 +52,11 @@ class Scorer:
         )
         return result, validation
 
+    def repeat(self, name: str, twin: str) -> None:
+        """Keep the rows of a point that was scored under another name too."""
+        own = {key: rows for key, rows in self.arrays.items() if f".{name}." in key}
+        self.arrays |= {key.replace(f".{name}.", f".{twin}."): rows for key, rows in own.items()}
+
     def describe_problem(self) -> ProblemFacts:
         data, spec = self._problem.data, self._problem.spec
         prices = spec.prices

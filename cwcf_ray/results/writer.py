@@ -1,6 +1,7 @@
 """Score a trial's policies, and write them and their results to the run's folder."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Self
 
 from cwcf_ray.agents.facts import Facts, measure_facts
@@ -12,6 +13,8 @@ from cwcf_ray.results.finishing import Finishing
 from cwcf_ray.results.records import PointResult, TrialResult
 from cwcf_ray.results.scoring import Scorer
 from cwcf_ray.storage.folder import RunFolder
+
+_GOAL = ("lam", "mean_budget", "detail")
 
 
 class TrialWriter:
@@ -26,13 +29,22 @@ class TrialWriter:
         self._scorer, self._finishing = Scorer(problem), Finishing(problem)
 
     def add(self, points: Iterable[OperatingPoint]) -> Self:
+        previous = None
         for trained in points:
             if trained.held_out and not self._points:
                 # Repricing calibrates with it. All of a trial's points share its networks.
                 held_out = dump_policy(trained.held_out, Facts(method=self._method))
                 self._folder.write(held_out_name(self._key), held_out)
-            point = self._finishing(trained)
-            result, validation = self._scorer.score(point, str(len(self._points)))
+            at = len(self._points)
+            # Neighbouring λ often have the same agent, which is scored only once.
+            if previous is None or not _plays_alike(previous, trained):
+                point = self._finishing(trained)
+                result, validation = self._scorer.score(point, str(at))
+            else:
+                goal: dict[str, Any] = {name: getattr(trained, name) for name in _GOAL}
+                point, result = replace(point, **goal), result.model_copy(update=goal)
+                self._scorer.repeat(str(at - 1), str(at))
+            previous = trained
             path = self._save_policy(point, validation)
             self._points.append(result.model_copy(update={"policy": path}))
         return self
@@ -64,6 +76,11 @@ class TrialWriter:
 
 def held_out_name(key: str) -> str:
     return f"{records.RESULTS}/{key}.held-out{SUFFIX}"
+
+
+def _plays_alike(one: OperatingPoint, other: OperatingPoint) -> bool:
+    parts = ("agent", "player", "held_out")
+    return all(getattr(one, part) is getattr(other, part) for part in parts)
 
 
 def _file_name(point: OperatingPoint) -> str:

@@ -43,17 +43,20 @@ class Networks(NamedTuple):
         also = [validation, validation._replace(agent=whole)] if saw_validation else []
         settings += calibration.for_mean_budgets(budgets, also)
         goals = [(lam, None) for lam in lambdas] + [(None, budget) for budget in budgets]
-        fitted = calibration.probabilities(settings)
+        distinct = sorted(set(settings))
+        fitted = dict(zip(distinct, calibration.probabilities(distinct), strict=True))
 
         def finished(agent: FastAgent, at: int) -> Agent:
-            stop_lambda, (temperature, bias) = calibration.stop_lambdas[settings[at]], fitted[at]
+            stop_lambda, (temperature, bias) = calibration.stop_lambdas[at], fitted[at]
             agent = widen(
                 replace(agent, stop_lambda=float(stop_lambda), temperature=temperature, bias=bias)
             )
             return RoundAgent(agent.spec, agent.encoding, agent, rounds) if rounds else agent
 
-        points = []
-        for at, (lam, budget) in enumerate(goals):
-            held_out = finished(validation.agent, at) if saw_validation else None
-            points.append(OperatingPoint(finished(whole, at), lam, budget, held_out=held_out))
-        return points
+        # Points with one setting share their agent, which is then scored only once.
+        agents = {at: finished(whole, at) for at in distinct}
+        held_out = {at: finished(validation.agent, at) for at in distinct if saw_validation}
+        return [
+            OperatingPoint(agents[at], lam, budget, held_out=held_out.get(at))
+            for at, (lam, budget) in zip(settings, goals, strict=True)
+        ]
