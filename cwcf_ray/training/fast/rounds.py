@@ -26,9 +26,13 @@ from cwcf_ray.training.torch_learner import by_update
 # An iteration plays until it has so many states, tries so many offers in each, and then updates.
 _STATES, _TRIED, _UPDATES = 512, 10, 8
 _BATCH = 256
+# It starts from nothing, so a low effort may not cut it shorter than this.
+_LEAST_UPDATES = 240
 # Older iterations' targets are forgotten.
 _KEPT_ITERATIONS = 8
-_EPSILON = 0.25
+# The chance of exploring, by the share of training done. A first round looks good only once the
+# rounds after it are learned, so all are played at first.
+_EPSILONS = (0.3, 0.6), (1.0, 0.15)
 # The weight of the error that all of a state's offers share.
 _SHARED = 0.1
 _LEARNING_RATE, _WEIGHT_DECAY, _TARGET_RATE = 0.002, 0.2, 0.05
@@ -66,12 +70,12 @@ def train_round_planner(
     target, optimiser = frozen_copy(online), Soap(online.parameters(), _WEIGHT_DECAY, rotate=True)
     follow, kept = TargetUpdate(target, online), deque[_Lessons](maxlen=_KEPT_ITERATIONS)
 
+    plan = replace(plan, updates=max(plan.updates, _LEAST_UPDATES))
     for update in range(0, plan.updates, _UPDATES):
-        planner, judge = (
-            RoundPlanner(menu, target.layers()),
-            judges[update // _UPDATES % len(judges)],
-        )
-        kept.append(_Player(judge, planner, pool, plan.label_rewards, random).lessons())
+        planner = RoundPlanner(menu, target.layers())
+        judge = judges[update // _UPDATES % len(judges)]
+        epsilon = float(np.interp(update / plan.updates, *_EPSILONS))
+        kept.append(_Player(judge, planner, pool, plan.label_rewards, epsilon, random).lessons())
         rates = [_LEARNING_RATE * plan.rate_factor(update + later) for later in range(_UPDATES)]
         for later, (rate,) in enumerate(by_update(optimiser.rates(rates, update)), update + 1):
             loss = _loss(online, _draw(kept, random))
@@ -108,6 +112,7 @@ class _Player(NamedTuple):
     planner: RoundPlanner
     pool: Pool
     label_rewards: float
+    epsilon: float
     random: np.random.Generator
 
     def lessons(self) -> _Lessons:
@@ -135,7 +140,7 @@ class _Player(NamedTuple):
             tried = np.argsort(-favoured, axis=1)[:, :_TRIED]
             parts.append(self._try(rows, states, offers, tried, possible[each[:, None], tried]))
 
-            exploring, own = random.random(len(each)) < _EPSILON, (each, own_lambda[running])
+            exploring, own = random.random(len(each)) < self.epsilon, (each, own_lambda[running])
             taken = np.where(exploring, draws.argmax(axis=1), best[own])
             going = (exploring | (margins[own] > 0)) & possible.any(axis=1)
             wanted = round_of(agent, offers.sets[each, taken] & going[:, None])
@@ -149,28 +154,48 @@ class _Player(NamedTuple):
     def _try(
         self, rows: Ints, states: States, offers: Offers, tried: Ints, possible: Bools
     ) -> _Lessons:
-        """An offer's target is its fall in loss, plus the margin of the best round after it."""
-        agent, (state, place) = self.judge.agent, np.nonzero(possible)
-        after, own, rows = states.take(state), rows, rows[state]
-        Episodes(after).step(round_of(agent, offers.sets[state, tried[state, place]]))
-        gains = np.zeros((len(state), len(agent.trained_lambdas)), np.float32)
-        logits = np.zeros((len(state), agent.spec.target.outputs), np.float32)
-        goes_on = np.asarray((after.legal() & agent.readable).any(axis=1))
-        if goes_on.any():
-            following = self._offers(rows[goes_on], after.take(goes_on))
-            logits[goes_on] = following.single.logits
-            gains[goes_on] = np.maximum(self._best(following)[1], 0)
-        if (ends := ~goes_on).any():
-            masked = agent.encoding.masked(self.pool.encoded[rows[ends]], after.known[ends])
-            logits[ends] = agent.predictor.outputs(masked, after.known[ends])
-        gains += self._fall_in_loss(rows, offers.single.logits[state], logits)[:, None]
-
+        state, place = np.nonzero(possible)
+        gains = self._gains(rows, states, offers, state, tried[state, place], ahead=1)
         targets = np.zeros((len(tried), gains.shape[1], tried.shape[1]), np.float32)
         targets[state, :, place] = gains / offers.scale[state]
         # A target's variance grows with its scale, as in the planner of single purchases.
         weights = possible * offers.scale**2 / (offers.scale + 0.003)
-        weights = weights / oversampling(self.pool)[own, None]
+        weights = weights / oversampling(self.pool)[rows, None]
         return _Lessons(offers.inputs, tried, weights.astype(np.float32), targets)
+
+    def _gains(
+        self, rows: Ints, states: States, offers: Offers, state: Ints, taken: Ints, ahead: int
+    ) -> Floats:
+        """Pairs of `state` and `taken` x λ: the fall in loss, plus the next round's margin."""
+        agent, after, rows = self.judge.agent, states.take(state), rows[state]
+        Episodes(after).step(round_of(agent, offers.sets[state, taken]))
+        gains = np.zeros((len(state), len(agent.trained_lambdas)), np.float32)
+        logits = np.zeros((len(state), agent.spec.target.outputs), np.float32)
+        goes_on = np.asarray((after.legal() & agent.readable).any(axis=1))
+        if goes_on.any():
+            following = self._offers(rows[goes_on], going := after.take(goes_on))
+            logits[goes_on] = following.single.logits
+            gains[goes_on] = self._margins(rows[goes_on], going, following, ahead)
+        if (ends := ~goes_on).any():
+            masked = agent.encoding.masked(self.pool.encoded[rows[ends]], after.known[ends])
+            logits[ends] = agent.predictor.outputs(masked, after.known[ends])
+        return gains + self._fall_in_loss(rows, offers.single.logits[state], logits)[:, None]
+
+    def _margins(self, rows: Ints, states: States, offers: Offers, ahead: int) -> Floats:
+        """Rows x λ: what going on as the planner would is worth.
+
+        The largest of many estimates is too hopeful, so `ahead` rounds are played, not believed.
+        """
+        best, margins = self._best(offers)
+        state, lam = np.nonzero(margins > 0)
+        margins = np.maximum(margins, 0)
+        if ahead and len(state):
+            taken, size = best[state, lam], self.planner.menu.size
+            distinct, at = np.unique(state * size + taken, return_inverse=True)
+            gains = self._gains(rows, states, offers, *np.divmod(distinct, size), ahead - 1)
+            prices = self.judge.agent.trained_lambdas[lam] * offers.charges[state, taken]
+            margins[state, lam] = gains[at, lam] - prices
+        return margins
 
     def _fall_in_loss(self, rows: Ints, before: Floats, after: Floats) -> Floats:
         target, taught = self.judge.agent.spec.target, self.pool.targets[rows]
