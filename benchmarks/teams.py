@@ -24,16 +24,22 @@ def floor(data, out):
     rows = load_problem(ProblemSettings(**table)).data
     died = int(np.bincount(rows.train.labels).argmin())
     name, other = (rows.schema.classes[at] for at in (died, 1 - died))
-    result = sweep(**table, min_recall={name: 0.9}, out=str(out / "floor"), quiet=True)
-    for row in (row for row in result.rows if row["chosen"]):
+    table["min_recall"] = {name: 0.9}
+    problem = load_problem(ProblemSettings(**table))
+    deaths = np.vstack([problem.floor_rows.values, rows.test.values[rows.test.labels == died]])
+    for seed in range(3):
+        settings = {"first_seed": seed, "baselines": "none", "out": str(out / f"floor-{seed}")}
+        result = sweep(**table, **settings, quiet=True)
+        (row,) = (row for row in result.rows if row["recommended"])
+        scores = play(result.policy().agent, deaths).probabilities[:, died]
+        recalls = redealt_recalls(problem.spec.floor, scores)
         print(
-            f"{'*' if row['recommended'] else ' '} {row['method']}, λ = {row['lambda']}: recall "
-            f"{row[f'test_recall_{name}']:.3f} and specificity {row[f'test_recall_{other}']:.3f} "
-            f"@ {row['test_cost']:.1f}"
+            f"Seed {seed}: recall {row[f'test_recall_{name}']:.3f} and specificity "
+            f"{row[f'test_recall_{other}']:.3f} @ {row['test_cost']:.1f}. With the deaths dealt "
+            f"anew, {recalls.mean():.3f} on average, and under .88 in {np.mean(recalls < 0.88):.1%}"
         )
 
     # LightGBM learns from all the training rows, and the same validation rows set its threshold.
-    problem = load_problem(ProblemSettings(**table, min_recall={name: 0.9}))
     tried = []
     for leaves, least, share in itertools.product((4, 8, 31), (20, 100), (0.3, 1.0)):
         settings = {"objective": "binary", "learning_rate": 0.03, "num_threads": 1, "verbose": -1}
@@ -48,6 +54,13 @@ def floor(data, out):
     alarms, dead = trees.predict(rows.test.values) >= threshold, rows.test.labels == died
     print(f"LightGBM on all {len(problem.spec.prices)} features:", end=" ")
     print(f"recall {alarms[dead].mean():.3f} and specificity {1 - alarms[~dead].mean():.3f}")
+
+
+def redealt_recalls(floor, scores, deals=4000):
+    """Test recalls, if other rows of the class had been the ones set aside for the threshold."""
+    random = np.random.default_rng(0)
+    dealt = (np.split(random.permutation(scores), [floor.rows]) for _ in range(deals))
+    return np.array([np.mean(test >= floor.threshold(aside)) for aside, test in dealt])
 
 
 def guarantee(_, __, tables=200):
