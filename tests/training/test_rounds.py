@@ -17,7 +17,12 @@ TWO_ROUNDS = RoundLimits(max_rounds=2)
 
 
 def optimal_points(problem, *lambdas, **settings):
-    small = {"updates": 1000 if problem.spec.limits else 450, "width": 32, "batch": 256, "members": 1}
+    small = {
+        "updates": 1000 if problem.spec.limits else 450,
+        "width": 32,
+        "batch": 256,
+        "members": 1,
+    }
     points = train(problem, make_training(lambdas, fast=small | settings)).points
     for point in points:
         best = optimal_objective(problem, point.lam)

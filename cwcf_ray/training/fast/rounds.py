@@ -35,7 +35,9 @@ _KEPT_ITERATIONS = 8
 _EPSILONS = (0.3, 0.6), (1.0, 0.15)
 # The weight of the error that all of a state's offers share.
 _SHARED = 0.1
-_LEARNING_RATE, _WEIGHT_DECAY, _TARGET_RATE = 0.002, 0.2, 0.05
+# The rate is this over the number of inputs, within these limits: more inputs can fit more noise.
+_RATE, _RATE_LIMITS = 0.16, (0.001, 0.006)
+_WEIGHT_DECAY, _TARGET_RATE = 0.2, 0.05
 
 
 class Judge(NamedTuple):
@@ -71,12 +73,13 @@ def train_round_planner(
     follow, kept = TargetUpdate(target, online), deque[_Lessons](maxlen=_KEPT_ITERATIONS)
 
     plan = replace(plan, updates=max(plan.updates, _LEAST_UPDATES))
+    full_rate = float(np.clip(_RATE / inputs, *_RATE_LIMITS))
     for update in range(0, plan.updates, _UPDATES):
         planner = RoundPlanner(menu, target.layers())
         judge = judges[update // _UPDATES % len(judges)]
         epsilon = float(np.interp(update / plan.updates, *_EPSILONS))
         kept.append(_Player(judge, planner, pool, plan.label_rewards, epsilon, random).lessons())
-        rates = [_LEARNING_RATE * plan.rate_factor(update + later) for later in range(_UPDATES)]
+        rates = [full_rate * plan.rate_factor(update + later) for later in range(_UPDATES)]
         for later, (rate,) in enumerate(by_update(optimiser.rates(rates, update)), update + 1):
             loss = _loss(online, _draw(kept, random))
             optimiser.step(torch.autograd.grad(loss, optimiser.parameters), rate)
