@@ -190,13 +190,15 @@ class State:
         if self.hard_budget is None:
             return wanted
         prices, flags = self.prices, wanted.cast(np.float64)
-        now = self.prices_now
-        charges: Tensor | Floats = now.take(order)
-        if prices.grouped.any():
-            members = prices.membership[order]
-            follows_its_group = flags @ np.triu(members @ members.T, 1) > 0
-            charges = where(follows_its_group, prices.discounted[order], charges)
-        return wanted & self.can_pay((flags * charges).cumsum())
+        totals, fees = (flags * prices.discounted[order]).cumsum(), prices.costs - prices.discounted
+        for group, members in enumerate(prices.membership[order].T > 0):
+            unpaid = flags * (self.first_turns.take([group]) >= np.inf).cast(np.float64)
+            # The dearest fee so far, as a sum of the steps between the group's fees.
+            levels = np.unique(fees[order][members])
+            for level, step in zip(levels, np.diff(levels, prepend=0), strict=True):
+                reached = (unpaid * (members & (fees[order] >= level))).cumsum()
+                totals += reached.at_most(1) * step
+        return wanted & self.can_pay(totals)
 
 
 def round_in_order(order: Ints, wanted: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from cwcf_ray.core.arrays import Bools, Ints
-from cwcf_ray.problem.states import States
+from cwcf_ray.problem.states import States, most_within
 
 STOP = -1
 # Where values have to be fetched: gets a round for each row, and charges for the values that come.
@@ -69,15 +69,21 @@ def round_in_order(order: Ints, wanted: Bools) -> Ints:
 
 
 def within_budget(wanted: Ints, states: States) -> Ints:
-    """Each round up to its first purchase that the earlier ones put beyond the hard budget."""
+    """Each round up to its first purchase that could put it beyond the hard budget.
+
+    Any of a round may fail or come late, so a discount can't count on which is first.
+    """
     if states.hard_budget is None:
         return wanted
     rows, kept = np.arange(len(states)), np.full_like(wanted, STOP)
-    after = states.take(rows)
+    affordable, so_far = states.affordable(), np.zeros_like(states.known)
+    among, most = np.ones(len(states.prices), bool), most_within(states.hard_budget)
     for place, features in enumerate(wanted.T):
-        rows = rows[(features[rows] != STOP) & after.affordable()[rows, features[rows]]]
+        rows = rows[(features[rows] != STOP) & affordable[rows, features[rows]]]
         if not len(rows):
             break
+        so_far[rows, features[rows]] = True
+        costs = states.prices.most_for(so_far[rows, None], among, states.bought[rows])[:, 0]
+        rows = rows[states.spent[rows] + costs <= most]
         kept[rows, place] = features[rows]
-        after.buy(rows, features[rows])
     return kept

@@ -50,7 +50,18 @@ class Purchases:
 
     def keeps_limits(self) -> bool:
         budget = self.spec.hard_budget
-        return self.is_in_time() and (budget is None or self.spent <= most_within(budget))
+        return self.is_in_time() and (budget is None or self._most_spent() <= most_within(budget))
+
+    def _most_spent(self) -> float:
+        """With each round at its dearest, as the agent checks it before it orders."""
+        prices, most = self.spec.prices, 0.0
+        everything = np.arange(len(prices))
+        for count, features in enumerate(self.rounds):
+            before = type(self)(self.spec, self.rounds[:count])
+            wanted, bought = np.isin(everything, features), np.isin(everything, before.bought)
+            cost = prices.most_for(wanted[None, None], everything >= 0, bought[None]).item()
+            most = max(most, before.spent + cost)
+        return most
 
     def further_costs(self, share: float) -> Floats:
         """What each feature would add to the mean cost, if this share of rows need it."""

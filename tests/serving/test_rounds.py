@@ -15,6 +15,7 @@ from cwcf_ray.agents.waterfall_agent import WaterfallAgent
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.states import RoundLimits
+from cwcf_ray.protocol.purchases import Purchases
 from cwcf_ray.serving.orders import next_orders
 from cwcf_ray.serving.tables import Limits, play_table
 from cwcf_ray.training.loop import train
@@ -157,6 +158,27 @@ def test_a_purchase_of_ones_own_is_held_to_the_limits():
         case.give("iron", 20)
     case.give("iron", 20, free=True)
     assert case.next_features == ["glucose"]
+
+
+@pytest.mark.parametrize("limits", [None, RoundLimits(1)])
+@pytest.mark.parametrize(("iron", "cost"), [(20, 3), (UNAVAILABLE, 1)])
+def test_a_failure_that_loses_a_discount_never_passes_the_hard_budget(limits, iron, cost):
+    # Glucose costs 10, but only 3 after iron. Fever, iron and glucose then cost 6 in all.
+    cheap = [f.model_copy(update={"cost": 2}) if f.name == "iron" else f for f in TIMED]
+    spec = replace(posed(limits, 10), prices=PriceList(cheap))
+    agent = replace(subset_policy(limits).agent, spec=spec, order=np.array([1, 3, 2]))
+    policy = clinic.as_policy(agent, replace(PROBLEM, spec=spec))
+    answers = clinic.ILL | {"iron": iron}
+    has_time_for_glucose = limits is None and iron is not UNAVAILABLE
+    for decision in (
+        policy.classify(answers.get),
+        policy.classify(lambda names: answers, by_round=True),
+        policy.classify_batch(clinic.BatchFetch([answers]), 1)[0],
+    ):
+        assert ("glucose" in decision.bought) == has_time_for_glucose
+        assert decision.cost == cost + 3 * has_time_for_glucose
+    assert not Purchases(spec).with_round([1, 2, 3], 1).keeps_limits()
+    assert Purchases(spec).with_round([1, 3], 1).with_round([2], 1).keeps_limits() == (not limits)
 
 
 @pytest.mark.parametrize("later", [UNAVAILABLE, "yes"])
