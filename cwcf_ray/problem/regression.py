@@ -84,8 +84,8 @@ class Regression(Target):
     def decide(self, beliefs: Floats) -> Labels:
         return self.scale.numbers(beliefs[..., MEAN])
 
-    def fall_in_loss(self, before: Floats, after: Floats, taught: Floats, share: float) -> Floats:
-        truth = (1 - share) * after[..., MEAN] + share * taught[..., MEAN]
+    def fall_in_loss(self, before: Floats, after: Floats, taught: Floats) -> Floats:
+        truth = taught[..., MEAN]
         return (truth - before[..., MEAN]) ** 2 - (truth - after[..., MEAN]) ** 2
 
     def accuracy(self, rows: Rows, answers: Labels) -> float:

@@ -58,8 +58,8 @@ class Target(ABC):
         """For a predictor that learned from rows drawn by `sampling_weights`."""
 
     @abstractmethod
-    def fall_in_loss(self, before: Floats, after: Floats, taught: Floats, share: float) -> Floats:
-        """From one set of outputs to the next, by the later belief and a `share` of `taught`."""
+    def fall_in_loss(self, before: Floats, after: Floats, taught: Floats) -> Floats:
+        """From one set of outputs to the next, if `taught` is the truth."""
 
     def belief(self, outputs: Floats) -> Floats:
         return softmax(outputs)
@@ -129,8 +129,8 @@ class Classification(Target):
         risks, price_weight = belief.dot(self.balanced_loss), belief.dot(self.inverse_weights)
         return Assessment(belief, risks, entropy, price_weight)
 
-    def fall_in_loss(self, before: Floats, after: Floats, taught: Floats, share: float) -> Floats:
-        old, new = (self.assess(outputs).risks for outputs in (before, after))
-        losses, each = new + share * (taught @ self.balanced_loss - new), np.arange(len(new))
-        fall: Floats = losses[each, old.argmin(axis=1)] - losses[each, new.argmin(axis=1)]
+    def fall_in_loss(self, before: Floats, after: Floats, taught: Floats) -> Floats:
+        old, new = (self.assess(outputs).risks.argmin(axis=1) for outputs in (before, after))
+        losses, each = taught @ self.balanced_loss, np.arange(len(new))
+        fall: Floats = losses[each, old] - losses[each, new]
         return fall

@@ -39,11 +39,11 @@ def test_an_interval_is_negative_only_if_some_label_was(labels, low):
     assert target.intervals(np.array([0.0, 1.0])) == pytest.approx([low, high], abs=1e-3)
 
 
-def test_a_purchase_is_worth_the_square_of_how_far_it_moves_the_mean():
+def test_a_purchase_is_worth_its_fall_in_squared_error():
     target = Regression(Scale.of(rows_of([-1, 1])), 0.9)
     before, after, taught = np.array([[[1.0, 0]], [[3.0, 0]], [[0.0, 0]]])
-    assert target.fall_in_loss(before, after, taught, 0) == 4
-    assert target.fall_in_loss(before, after, taught, 1) == 1 - 9
+    assert target.fall_in_loss(before, after, taught) == 1 - 9
+    assert target.fall_in_loss(before, after, after) == 4
 
 
 def test_calibrated_intervals_cover_a_skewed_label_and_miss_each_end_alike():

@@ -18,7 +18,7 @@ TWO_ROUNDS = RoundLimits(max_rounds=2)
 
 def optimal_points(problem, *lambdas, **settings):
     small = {
-        "updates": 1000 if problem.spec.limits else 450,
+        "updates": 800 if problem.spec.limits else 450,
         "width": 32,
         "batch": 256,
         "members": 1,

@@ -78,7 +78,7 @@ def train_round_planner(
         planner = RoundPlanner(menu, target.layers())
         judge = judges[update // _UPDATES % len(judges)]
         epsilon = float(np.interp(update / plan.updates, *_EPSILONS))
-        kept.append(_Player(judge, planner, pool, plan.label_rewards, epsilon, random).lessons())
+        kept.append(_Player(judge, planner, pool, epsilon, random).lessons())
         rates = [full_rate * plan.rate_factor(update + later) for later in range(_UPDATES)]
         for later, (rate,) in enumerate(by_update(optimiser.rates(rates, update)), update + 1):
             loss = _loss(online, _draw(kept, random))
@@ -114,7 +114,6 @@ class _Player(NamedTuple):
     judge: Judge
     planner: RoundPlanner
     pool: Pool
-    label_rewards: float
     epsilon: float
     random: np.random.Generator
 
@@ -201,8 +200,9 @@ class _Player(NamedTuple):
         return margins
 
     def _fall_in_loss(self, rows: Ints, before: Floats, after: Floats) -> Floats:
+        """Not by the classifier's belief: the planner would find the sets where that flatters."""
         target, taught = self.judge.agent.spec.target, self.pool.targets[rows]
-        fall = target.fall_in_loss(before, after, taught, self.label_rewards)
+        fall = target.fall_in_loss(before, after, taught)
         weights = self.pool.rows.weights
         return fall if weights is None else fall * weights[rows]
 
