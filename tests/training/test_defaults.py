@@ -100,3 +100,12 @@ def test_the_survey_tells_kinds_of_table_apart(label, clean, detailed):
     data = Dataset(schema, rows.take(slice(11_000)), rows.take(slice(11_000, None)), rows)
     traits = survey(plain_problem(data), make_training([0.01])).traits
     assert (traits.clean > 0.5, traits.detailed > 0.5) == (clean, detailed)
+
+
+def test_a_number_has_defaults_of_its_own_until_the_table_is_large():
+    small, large = (
+        [defaults_for(traits_of(rows, 20, 2, is_number=is_number)) for is_number in (False, True)]
+        for rows in (800, 30_000)
+    )
+    assert [each["noise"] for each in small] == [0.15, 0.04]
+    assert large[0] == large[1]

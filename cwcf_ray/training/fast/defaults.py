@@ -25,6 +25,8 @@ class Traits(NamedTuple):
     wide: float = 0.0
     # The user's model knows more than the built-in teachers.
     taught: float = 0.0
+    # Its label is a number, and it is not large.
+    numeric: float = 0.0
 
 
 _: Any = None
@@ -80,6 +82,17 @@ DEFAULTS: dict[str, tuple[Any, ...]] = {
 }
 # fmt: on
 
+# Other starts for a numeric table. A number tells more than a class does, so it needs less
+# steadying, and blurred inputs blur the answer. Ranks keep a far value from giving a far answer.
+FOR_A_NUMBER = {
+    "scaling": "quantile",
+    "noise": 0.04,
+    "cuts": 128,
+    "cut_size": 0.2,
+    "soft_labels": 0.1,
+    "label_rewards": 0.0,
+    "weight_decay": 0.3,
+}
 # What counts is then all that the budget buys, not the next step's bargain.
 UNDER_A_HARD_BUDGET = {"price_power": 0.0, "discount": 0.9}
 # To prepare for a feature's failure is to learn the table a second time, without it.
@@ -94,6 +107,7 @@ def traits_of(
     detail: float = 0,
     lead: float = 0,
     majority: float = 0,
+    is_number: bool = False,
 ) -> Traits:
     """`rows` is their effective number, and `majority` the commonest class's share of them.
 
@@ -103,11 +117,12 @@ def traits_of(
     def by_rows(few: int, many: int) -> float:
         return _ramp(math.log(rows), math.log(few), math.log(many))
 
+    large = by_rows(1000, 30_000)
     clean = by_rows(1500, 6000) * (1 - _ramp(doubt, 0.08, 0.25))
     # Where labels are clean, fully grown trees gain a little even on a smooth boundary.
     detailed = by_rows(2500, 7000) * _ramp(detail - 0.12 * clean, 0.025, 0.055)
     return Traits(
-        large=by_rows(1000, 30_000),
+        large=large,
         varied=_ramp(classes, 2, 6),
         ample=by_rows(10_000, 25_000) * _ramp(rows * (1 - majority), 1000, 3000),
         clean=clean,
@@ -115,13 +130,14 @@ def traits_of(
         vast=detailed * by_rows(40_000, 140_000),
         wide=by_rows(5000, 20_000) * _ramp(features, 50, 100),
         taught=_ramp(lead, 0.02, 0.3),
+        numeric=is_number * (1 - large),
     )
 
 
 def defaults_for(traits: Traits) -> dict[str, Any]:
     chosen = {}
     for name, (start, *others) in DEFAULTS.items():
-        value = start
+        value = _between(start, FOR_A_NUMBER.get(name, start), traits.numeric)
         for other, share in zip(others, traits, strict=False):
             value = value if other is None else _between(value, other, share)
         chosen[name] = round(value) if type(start) is int else value

@@ -72,7 +72,7 @@ def survey(whole: Problem, training: Training) -> Survey:
         few = encoded[: len(train), np.isin(encoding.feature_of_channel, best)]
         detail = _detail(Rows(few, labels, mass), folds[: len(train)] == 1, seed)
     majority = np.bincount(labels, mass).max() / mass.sum()
-    traits = traits_of(*size, lessons.doubt, detail, lessons.lead, majority)
+    traits = traits_of(*size, lessons.doubt, detail, lessons.lead, majority, spec.is_regression)
 
     made = lessons.make_rows() if traits.taught else None
     if made:
