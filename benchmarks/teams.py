@@ -65,16 +65,22 @@ def redealt_recalls(floor, scores, deals=4000):
 
 def guarantee(_, __, tables=200):
     """Each table has its own strengths. 20,000 new rows of the class give the policy's recall."""
-    recalls = []
+    recalls, costs = [], []
     for seed in range(tables):
         random = np.random.default_rng(seed)
         strengths, sick = random.uniform(0, 1.5, 5), random.random(2000) < 0.25
-        model = CostlyFeatureClassifier(min_recall={True: 0.9}, effort=0.05, random_state=seed)
+        # A policy that buys nothing keeps any floor, so λ is small.
+        model = CostlyFeatureClassifier(
+            lam=0.001, min_recall={True: 0.9}, effort=0.05, random_state=seed
+        )
         with warnings.catch_warnings(action="ignore"):
             model.fit(random.normal(sick[:, None] * strengths), sick)
-        recalls.append(model.predict(random.normal(strengths, size=(20_000, 5))).mean())
+        new = random.normal(strengths, size=(20_000, 5))
+        recalls.append(model.predict(new).mean())
+        costs.append(model.decide(new[:500]).costs.mean())
     failures = np.count_nonzero(np.array(recalls) < 0.9)
     print(f"The floor of 0.9 fails on {failures} of {tables}. Mean recall: {np.mean(recalls):.3f}")
+    print(f"{np.count_nonzero(costs)} policies buy something. Mean cost: {np.mean(costs):.1f}")
 
 
 def deadline(data, out):
