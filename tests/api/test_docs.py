@@ -8,7 +8,6 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ import pytest
 
 import cwcf_ray
 from cwcf_ray import Policy
+from cwcf_ray.agents.rollout import play
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.training import loop
@@ -169,10 +169,14 @@ def test_the_clinics_policies_keep_the_floor_and_refer(tmp_path):
     names = run_page("docs/clinic.md", tmp_path)
     assert names["decision"].label == "malignant"
     assert 0 < len(names["for_a_person"]) < len(names["patients"])
-    rows = read_csv(tmp_path / "floor-run/frontier.csv")
-    # The floor is a chance, and there are only 42 such test rows, so one policy may fall short.
-    buying = [row for row in rows if float(row["test_cost"])]
-    assert fmean(float(row["test_recall_malignant"]) for row in buying) > 0.93
+    # The 42 such test rows are too few to judge a floor. It may miss none of the 53 set aside.
+    floor = {"min_recall": {"malignant": 0.95}, "validation_share": 0.25}
+    sick = load_problem(ProblemSettings(data="breast-cancer", **floor)).floor_rows
+    paths = list(tmp_path.glob("floor-run/policies/*/*"))
+    assert len(sick) == 53 and len(paths) > 10
+    for path in paths:
+        answers = play(cwcf_ray.Policy.load(path).agent, sick.values).predictions
+        assert (answers == sick.labels).all()
 
 
 @pytest.mark.ray
