@@ -14,6 +14,8 @@ LEAF = -1
 CATEGORICAL, MISSING_GOES_LEFT = 1, 2
 # Rows times trees walked at once.
 _BLOCK = 1 << 16
+# For many rows, and few nodes to a tree and few outputs, testing every node beats walking.
+_MANY_ROWS, _FEW_NODES, _FEW_OUTPUTS = 64, 64, 32
 _CATEGORY_SCORES = "category_scores."
 
 
@@ -39,15 +41,42 @@ class Trees:
         # Children lie after their parents, so that every walk ends.
         if (lefts <= splits).any() or (lefts + 1 >= len(self.columns)).any():
             raise ValueError("The trees' nodes are out of order.")
+        if (np.bincount(np.concatenate([self.roots, lefts, lefts + 1])) > 1).any():
+            raise ValueError("The trees share nodes.")
 
     def scores(self, values: Floats, outputs: int) -> Floats:
         """The sum of the leaves that each row reaches, for each output."""
+        is_small = 0 < len(self.columns) <= _FEW_NODES * len(self.roots) and outputs <= _FEW_OUTPUTS
+        if is_small and len(values) >= _MANY_ROWS and not len(self.set_words):
+            return self._by_level(values, outputs)
         scores = np.zeros((len(values), outputs))
         step = max(1, _BLOCK // max(1, len(self.roots)))
         for start in range(0, len(values), step):
             block = values[start : start + step]
             leaves = self.numbers[self._leaves(block)].reshape(len(block), -1, outputs)
             scores[start : start + step] = leaves.sum(axis=1, dtype=np.float64)
+        return scores
+
+    def _by_level(self, values: Floats, outputs: int) -> Floats:
+        """`scores` without scattered reads: each node is tested on a whole column at once."""
+        reads = self.columns + values.shape[1] * (self.flags == MISSING_GOES_LEFT)
+        scores = np.zeros((len(values), outputs))
+        step = max(_MANY_ROWS, 2 * _BLOCK // len(self.roots))
+        for start in range(0, len(values), step):
+            block = values[start : start + step].T
+            # A gap fails every comparison and goes right. In the second copy it goes left.
+            columns = np.vstack([block, np.where(np.isnan(block), -np.inf, block)]).copy("C")
+            nodes, output = self.roots, np.arange(len(self.roots)) % outputs
+            reached = np.ones((len(nodes), block.shape[1]), bool)
+            while len(nodes):
+                ends = self.columns[nodes] == LEAF
+                leaves = self.numbers[nodes[ends]] * np.eye(outputs)[:, output[ends]]
+                scores[start : start + step] += (leaves @ reached[ends].astype(float)).T
+                nodes, reached = nodes[~ends], reached[~ends]
+                left = columns[reads[nodes]] <= self.numbers[nodes, None]
+                reached = np.concatenate([reached & left, reached & ~left])
+                nodes = np.concatenate([self.lefts[nodes], self.lefts[nodes] + 1])
+                output = np.tile(output[~ends], 2)
         return scores
 
     def _leaves(self, values: Floats) -> Ints:

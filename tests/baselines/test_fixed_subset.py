@@ -32,15 +32,16 @@ def subsets(problem):
     return list(fixed_subset.operating_points(Job(problem, BaselineSettings(), TRAINING)))
 
 
+@pytest.mark.parametrize("categorical", [[2], []])
 @pytest.mark.parametrize("classes", [2, 3])
-def test_exported_trees_score_as_lightgbm_does(classes):
+def test_exported_trees_score_as_lightgbm_does(classes, categorical):
     values, labels = messy_table(classes)
     objective = {"objective": "multiclass", "num_class": 3} if classes == 3 else {}
     settings = {"objective": "binary", "verbosity": -1, "num_threads": 1, "min_data_per_group": 5}
-    rows = lightgbm.Dataset(values, labels, categorical_feature=[2])
+    rows = lightgbm.Dataset(values, labels, categorical_feature=categorical)
     booster = lightgbm.train(settings | objective, rows, 15)
     trees = export_trees(booster.model_to_string(), np.arange(4))
-    assert (trees.flags == CATEGORICAL).any()
+    assert (trees.flags == CATEGORICAL).any() == bool(categorical)
 
     # Gaps where training had none, new categories, and values on both sides of each threshold.
     odd = values.copy()
@@ -48,7 +49,8 @@ def test_exported_trees_score_as_lightgbm_does(classes):
     thresholds = trees.numbers[trees.columns == 1]
     edges = np.repeat(values[:1], 2 * len(thresholds), axis=0)
     edges[:, 1] = np.append(thresholds, np.nextafter(thresholds, np.float32(np.inf)))
-    for table in (values, odd, edges):
+    # Few rows take another route than many, and many go block by block.
+    for table in (values, odd, edges, odd[:20], np.tile(odd, (6, 1))):
         expected = booster.predict(table, raw_score=True).reshape(len(table), -1)
         np.testing.assert_allclose(trees.scores(table, expected.shape[1]), expected, atol=1e-5)
 
@@ -92,6 +94,8 @@ def test_a_withheld_feature_is_neither_read_nor_charged():
 
 def test_trees_that_would_walk_for_ever_are_refused():
     trees = subsets(make_problem(*switch_table()))[-1].agent.predictor.trees
+    with pytest.raises(ValueError, match="share nodes"):
+        replace(trees, roots=np.tile(trees.roots, 2))
     with pytest.raises(ValueError, match="out of order"):
         replace(trees, lefts=np.zeros_like(trees.lefts))
 
