@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from cwcf_ray.agents.subset_agent import SubsetAgent
 from cwcf_ray.agents.waterfall_agent import WaterfallAgent
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed
+from cwcf_ray.core.threads import one_blas_thread
 from cwcf_ray.problem.loading import fingerprint, load_problem
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem
@@ -37,6 +39,8 @@ from cwcf_ray.training.registry import RECIPES
 # In the manifest's identity. It keeps `cwcf sweep` from adding to the folder.
 _SOURCE = "repriced from"
 _RECIPES = {recipe.name: recipe for recipe in RECIPES if "reprice" in recipe.options}
+# Trials go side by side. Each thread holds a trial's rows in memory, so they are few.
+_THREADS = 2
 
 
 def reprice(
@@ -81,8 +85,8 @@ def reprice(
         out.write_json(SETTINGS, with_lasting_paths(stored | own))
         may_fail = features_that_may_fail(problem.spec, tuple(stored.get("may_fail", ())))
         repricing = _Repricing(source, out, problem, lambdas, budgets, may_fail)
-        for trial in _one_for_each_training(old.trials):
-            repricing.run(trial)
+        with one_blas_thread(), ThreadPoolExecutor(_THREADS) as pool:
+            list(pool.map(repricing.run, _one_for_each_training(old.trials)))
         add_protocol(out, problem, stored.get("protocol_questions", USUAL_QUESTIONS), budgets)
         write_members(out, Members(problem.data.test.labels, problem.data.subgroups))
         return summarise(out)
