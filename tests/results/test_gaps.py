@@ -103,5 +103,5 @@ def test_figures_that_rest_on_a_log_are_not_to_be_trusted(folder, marked, order,
     found = [line for line in result.warnings if "can't be trusted" in line]
     assert len(found) == warned == ("may not hold for live cases" in result.headline)
     for line in found:
-        assert "“x1”, “x2” follows from" in line and "log every feature for a random" in line
+        assert "whether it has “x1”, “x2”." in line and "log every feature for a random" in line
         assert ("more that the table lacks" in line) == marked
