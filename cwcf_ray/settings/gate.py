@@ -34,6 +34,8 @@ class GateTraining(Frozen):
     learning_rate: PositiveFloat = 2e-3
     # Divides the teacher's outputs before the softmax that the cheap policy imitates.
     temperature: PositiveFloat | None = None
+    # False has the cheap policy sample whenever its teacher does.
+    prefer_greedy: bool = True
     episodes: Annotated[int, Field(ge=2)] | None = None
     calibration_episodes: Annotated[int, Field(ge=2)] | None = None
     max_steps: PositiveInt = 3000

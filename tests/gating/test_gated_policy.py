@@ -9,7 +9,7 @@ from cwcf_ray.gating.policy.gate import NEVER, Gate
 from cwcf_ray.gating.policy.gated import GatedPolicy
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.teacher import TorchTeacher
-from cwcf_ray.gating.training.calibration import calibrate, first_guesses
+from cwcf_ray.gating.training.calibration import calibrate, can_be_greedy, first_guesses
 from cwcf_ray.gating.training.demonstrations import Demonstrations
 from cwcf_ray.gating.training.episodes import Player, Request, Rollouts
 from cwcf_ray.settings.gate import METHODS
@@ -116,6 +116,38 @@ def test_one_episode_keeps_its_mask_and_its_teachers_memory():
     steps = [session.act(column(f), mask) for f in (1, -1) for mask in (None, legal)]
     assert [(s.actions[0], s.taught[0]) for s in steps] == [(1, 1), (2, 1), (0, 0), (2, 0)]
     assert seen == [(1, 0), (1, 1)] and (session.calls, session.steps) == (2, 4)
+
+
+@pytest.mark.parametrize("episodes", [1, 5])
+@pytest.mark.parametrize(("greedy", "cheap_actions"), [(True, {2}), (False, {1, 2})])
+def test_a_greedy_gate_stops_only_the_cheap_policy_from_sampling(episodes, greedy, cheap_actions):
+    teacher = TorchTeacher(Counter(), memory=torch.zeros(1))
+    gate = Gate(method="api", budget=0.5, threshold=0.0, greedy=greedy)
+    session = GatedPolicy(teacher, echo(), gate).start(episodes, seed=0)
+    legal = np.tile([False, True, True], (episodes, 1))
+    observations = np.random.default_rng(0).normal(size=(100, episodes, 1))
+    steps = [session.act(each, legal) for each in observations]
+    actions, taught = np.array([s.actions for s in steps]), np.array([s.taught for s in steps])
+    assert set(actions[~taught]) == cheap_actions and set(actions[taught]) == {1, 2}
+
+
+@pytest.mark.parametrize(
+    ("leads", "expected"),
+    [
+        ([[0, 0], [0, 0]], True),
+        ([[-3, -1], [-2, -2]], True),
+        # The mean is 1, and its standard error 2.3 or 0.58.
+        ([[5, -3], [5, -3]], True),
+        ([[0, 0], [2, 2]], False),
+    ],
+)
+def test_sampling_is_kept_where_it_leads_by_more_than_its_standard_error(leads, expected):
+    def play(gates, index):
+        scores = [np.array([10, 90]) + (not gate.greedy) * np.array(leads[index]) for gate in gates]
+        zeros = np.zeros(2)
+        return [Rollouts(np.arange(2), each, zeros, zeros, {}, None, None) for each in scores]
+
+    assert can_be_greedy(Gate(method="api", budget=0.2), play, batches=2) == expected
 
 
 def test_observations_of_another_shape_are_refused():

@@ -82,7 +82,9 @@ def test_the_command_writes_a_valid_model_that_needs_no_teacher(finished, teache
     onnx.checker.check_model(out, full_check=True)
     facts = {entry.key: entry.value for entry in onnx.load(out).metadata_props}
     assert (facts["teacher"], facts["budget"]) == (teacher.fingerprint(), "0.3")
-    step = load_gated(finished[0] / API, teacher).start(200).act(ROWS)
+    policy = load_gated(finished[0] / API, teacher)
+    assert facts["greedy"] == str(policy.gate.greedy)
+    step = policy.start(200).act(ROWS)
     logits, urgencies, _ = OnnxModel(out.read_bytes())(ROWS)
     assert urgencies == pytest.approx(step.urgencies, abs=2e-4)
     assert logits[~step.taught] == pytest.approx(step.logits[~step.taught], abs=1e-5)

@@ -1,7 +1,9 @@
 import csv
 import json
 import shutil
+from functools import partial
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
@@ -11,6 +13,7 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.gating.loading import load_gated
 from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.network import Network
+from cwcf_ray.gating.policy.teacher import TorchTeacher
 from cwcf_ray.gating.report.headline import headlines
 from cwcf_ray.gating.report.rows import chosen_rows, row_of
 from cwcf_ray.gating.report.summary import summarise_gating
@@ -19,6 +22,7 @@ from cwcf_ray.gating.training.episodes import Player, Request, totals_of
 from cwcf_ray.gating.training.results import GateResult, GateTrial
 from cwcf_ray.gating.training.timing import Timing
 from cwcf_ray.gating.training.trials import saved_layout
+from cwcf_ray.gating.worlds.world import GymWorld
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import Manifest
 
@@ -89,6 +93,44 @@ def test_a_weak_policy_plays_only_the_baselines(run_trials, world, teacher, tmp_
     results = run_trials(world, teacher, tmp_path, weak, **values)
     assert results["naive-p0.0-r1e-05-s0"].cheap_cost == 6 + 1 + 5
     assert results["epi1-p0.0-r1e-05-s0"].cheap_cost == 12 + 4 + 10
+
+
+class Levers(gymnasium.Env):
+    """Nothing can be seen. What pays is either the first lever, or a change of lever."""
+
+    observation_space = gymnasium.spaces.Box(0, 1, (1,))
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def __init__(self, pays):
+        self.pays = pays
+
+    def reset(self, *, seed=None, options=None):
+        self.last = 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        reward, self.last = action != (self.last if self.pays == "change" else 1), action
+        return np.zeros(1, np.float32), float(reward), False, False, {}
+
+
+@pytest.mark.parametrize(
+    ("pays", "prefer_greedy", "greedy", "score"),
+    [("first", True, True, 20), ("change", True, False, 8.4), ("first", False, False, 14)],
+)
+def test_the_cheap_policy_samples_only_where_that_pays_or_is_asked_for(
+    run_trials, tmp_path, pays, prefer_greedy, greedy, score
+):
+    module = torch.nn.Linear(1, 2)
+    module.bias.data = torch.tensor([0.7, 0.3]).log()
+    teacher, world = TorchTeacher(module), GymWorld("levers", partial(Levers, pays), 20)
+    training = TINY | {"updates": 150, "learning_rate": 0.05, "episodes": 20}
+    values = {"methods": "random,api", "budgets": [0.3]}
+    results = run_trials(
+        world, teacher, tmp_path, training=training | {"prefer_greedy": prefer_greedy}, **values
+    )
+    assert np.mean(results["cheap-r1e-05-s0"].episodes["score"]) == pytest.approx(score, abs=1.5)
+    for method in ("random", "api"):
+        assert load_gated(tmp_path / API.replace("api", method), teacher).gate.greedy == greedy
 
 
 def test_a_diverged_network_is_a_clear_failure(run_trials, world, teacher, tmp_path):

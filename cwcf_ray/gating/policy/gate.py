@@ -24,6 +24,8 @@ class Gate(Frozen):
     entropy_limit: float = 0.0
     # Whether calls beyond the budget are refused as they come.
     cap: bool = False
+    # Whether the cheap policy takes its likeliest action, even beside a teacher that samples.
+    greedy: bool = False
 
     def urgencies(self, logits: Floats, f: Floats, random: np.random.Generator) -> Floats:
         noise = random.random(len(f))

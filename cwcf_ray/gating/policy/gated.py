@@ -94,7 +94,10 @@ class Session(TeacherSession):
             advice, memory = self._teacher.evaluate(observations[taught], self._memory[taught])
             self._memory[taught] = memory
             logits[taught] = masked(advice, None if legal is None else legal[taught])
-        return Step(self._teacher.pick(logits, self._random), taught, urgencies, logits)
+        actions = self._teacher.pick(logits, self._random)
+        if self._gate.greedy:
+            actions = np.where(taught, actions, logits.argmax(axis=1))
+        return Step(actions, taught, urgencies, logits)
 
     def _act_alone(
         self, observations: Observations, legal: Bools | None, logits: Floats, f: float
@@ -112,7 +115,10 @@ class Session(TeacherSession):
             # A teacher's preprocessing may work in place.
             advice, self._memory = self._teacher.evaluate(observations.copy(), self._memory)
             logits = masked(advice, legal)
-        actions = self._teacher.pick(logits, self._random)
+        if gate.greedy and not taught:
+            actions = logits.argmax(axis=1)
+        else:
+            actions = self._teacher.pick(logits, self._random)
         return Step(actions, np.array([taught]), np.array([urgency]), logits)
 
     def _calls_left(self) -> int:

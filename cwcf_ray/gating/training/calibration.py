@@ -7,6 +7,7 @@ Long episodes differ too much for one threshold to suit them all, so there the g
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -17,7 +18,11 @@ from cwcf_ray.gating.policy.gate import NEVER, Gate
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.training.demonstrations import Demonstrations
 from cwcf_ray.gating.training.episodes import Rollouts, totals_of
+from cwcf_ray.results.intervals import standard_error
 from cwcf_ray.settings.gate import Method
+
+# `play(gates, n)` plays each gate's nth batch of calibration episodes.
+Play: TypeAlias = Callable[[Sequence[Gate], int], list[Rollouts]]
 
 # Calibration ends once the last batch's share and its standard error are this close.
 _MISS, _STANDARD_ERROR = 0.02, 0.009
@@ -61,13 +66,22 @@ def first_guesses(
     ]
 
 
+def can_be_greedy(gate: Gate, play: Play, batches: int) -> bool:
+    """Whether the cheap policy may take its likeliest action: yes, unless sampling scores better.
+
+    An imitator spreads its bets where it is unsure, so sampling adds its doubt to the teacher's.
+    But some tasks need chance, if only to get out of a loop.
+    """
+    pair = [gate.model_copy(update={"greedy": greedy}) for greedy in (True, False)]
+    played = zip(*(play(pair, index) for index in range(batches)), strict=True)
+    greedy, sampled = (totals_of(each)["score"] for each in played)
+    return bool(np.mean(sampled - greedy) <= standard_error(sampled - greedy)[0])
+
+
 def calibrate(
-    guesses: Sequence[Gate],
-    play: Callable[[Sequence[Gate], int], list[Rollouts]],
-    most_steps: float,
-    episode_steps: float = 0,
+    guesses: Sequence[Gate], play: Play, most_steps: float, episode_steps: float = 0
 ) -> Calibrated:
-    """Keep the guess that scores best, and adjust it. `play(gates, n)` plays their nth batch."""
+    """Keep the guess that scores best, and adjust it."""
     tried = zip(guesses, play(guesses, 0), strict=True)
     gate, first = max(tried, key=lambda pair: pair[1].totals()["score"].mean())
     batches = [first]

@@ -17,7 +17,7 @@ from cwcf_ray.gating.policy.gate import Gate
 from cwcf_ray.gating.policy.gated import GatedPolicy
 from cwcf_ray.gating.policy.layouts import Layout
 from cwcf_ray.gating.policy.network import Network
-from cwcf_ray.gating.training.calibration import calibrate, first_guesses
+from cwcf_ray.gating.training.calibration import calibrate, can_be_greedy, first_guesses
 from cwcf_ray.gating.training.demonstrations import (
     Collection,
     Demonstrations,
@@ -95,7 +95,8 @@ class _Run:
         self._save([states.held_out()], "held-out")
         names = self._save(states.parts[given:])
         self.network = self.task.weak or self.network
-        return self._result(self._evaluate(Gate(method="random", budget=0)), demonstrations=names)
+        (alone,) = self._greedy_if_safe([Gate(method="random", budget=0)])
+        return self._result(self._evaluate(alone), demonstrations=names)
 
     def gate(self) -> GateResult:
         method, budget, training = self.trial.method, self.trial.budget, self.task.training
@@ -109,7 +110,7 @@ class _Run:
         else:
             held_out = self._read(f"shared/{self.trial.cheap().key}/held-out-0.safetensors")
         steps = fmean(read_result(self.folder, self.trial.teacher().key).episodes["steps"])
-        guesses = first_guesses(method, budget, self.network, held_out, steps)
+        guesses = self._greedy_if_safe(first_guesses(method, budget, self.network, held_out, steps))
         most_steps = self.sizes.calibration_episodes * steps
         calibrated = calibrate(guesses, self._validate, most_steps, steps)
         gate = calibrated.gate.model_copy(update={"cap": training.cap})
@@ -127,6 +128,13 @@ class _Run:
             timings=tuple(time_steps(policy, snapshots, batch) for batch in batches),
             trace=_trace(played[0], gate),
         )
+
+    def _greedy_if_safe(self, gates: list[Gate]) -> list[Gate]:
+        if self.task.teacher.greedy or not self.task.training.prefer_greedy:
+            return gates
+        batches = math.ceil(self.sizes.calibration_episodes / self.sizes.episode_batch)
+        greedy = can_be_greedy(gates[0], self._validate, batches)
+        return [gate.model_copy(update={"greedy": greedy}) for gate in gates]
 
     def _alternate(self) -> Demonstrations:
         """API: both heads learn on, for this budget. Returns held-out states."""
