@@ -19,6 +19,7 @@ from cwcf_ray.gating.worlds.sources import find_environment
 from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.settings.gate import GateTraining, TeacherSettings
 from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.manifest import Manifest
 
 pytestmark = pytest.mark.ray
 # The teacher's module is in a neighbouring file, which the workers can't import.
@@ -73,6 +74,21 @@ def test_a_run_resumes_extends_and_refuses_a_change(ray_cluster, tmp_path):
     assert len(shared) == 3 and all(path.stat().st_mtime_ns == at for path, at in shared.items())
     with pytest.raises(CwcfError, match="updates was 20 and is now 30"):
         run(updates=30)
+
+
+def test_a_run_that_version_1_began_goes_on_sampling(ray_cluster, teacher, tmp_path):
+    def is_greedy(budget):
+        training = {"demonstration_steps": 500, "updates": 100, "rounds": 0, "learning_rate": 0.02}
+        settings = {"methods": "random", "training": training, "cluster": {"cpus": 1}}
+        gate(teacher, budgets=[budget], out=tmp_path, quiet=True, **settings)
+        (path,) = tmp_path.glob(f"policies/random-p{budget}-*")
+        return load_gated(path, teacher).gate.greedy
+
+    assert is_greedy(0.1)
+    manifest = Manifest.load(folder := RunFolder(tmp_path))
+    del manifest.kept["may_be_greedy"]
+    manifest.save(folder)
+    assert not is_greedy(0.2)
 
 
 def test_actors_play_the_episodes_that_one_process_would(ray_cluster, world, teacher):

@@ -55,6 +55,9 @@ def run_gating(settings: GateSettings, console: Console, given: Teacher | None) 
         manifest.kept["name"] = task.name
         # The shape was chosen by the clock, and must not change within a run.
         task = replace(task, layout=saved_layout(folder) or task.layout)
+        # Version 1 always sampled. Greedy trials added to its run would flatter their methods.
+        if not manifest.kept.setdefault("may_be_greedy", not manifest.trials):
+            task = replace(task, training=task.training.model_copy(update={"prefer_greedy": False}))
         _introduce(console, task)
         run = Run(folder, manifest, partial(has_result, folder), settings.cluster, console)
         run.forget_damaged(check_trial, result_name)
