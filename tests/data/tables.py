@@ -4,6 +4,7 @@ import csv
 import io
 
 import numpy as np
+import openpyxl
 import pytest
 
 from cwcf_ray.core.errors import CwcfError
@@ -71,3 +72,13 @@ def with_column(cells, **settings):
 
 def assert_values(actual, expected):
     np.testing.assert_array_equal(actual, np.array(expected, np.float32))
+
+
+def workbook(folder, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(folder / "book.xlsx")
+    return folder / "book.xlsx"

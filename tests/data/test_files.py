@@ -5,7 +5,6 @@ import csv
 import gzip
 import io
 import unicodedata
-import zipfile
 
 import numpy as np
 import openpyxl
@@ -16,12 +15,22 @@ import pyarrow.feather
 import pyarrow.parquet
 import pytest
 
-from cwcf_ray.data.io import charsets, delimited, location
+from cwcf_ray.data.io import charsets, delimited
 from cwcf_ray.data.io.reading import read_table
 from cwcf_ray.data.prepare.new_rows import read_values
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.loading import fingerprint
-from tests.data.tables import HEADER, ROWS, as_csv, assert_values, load, refusal, save, warned
+from tests.data.tables import (
+    HEADER,
+    ROWS,
+    as_csv,
+    assert_values,
+    load,
+    refusal,
+    save,
+    warned,
+    workbook,
+)
 
 COLUMNS = dict(zip(HEADER, map(list, zip(*ROWS, strict=True)), strict=True))
 CLEAN = as_csv()
@@ -153,16 +162,6 @@ def test_folder_with_differing_columns_is_refused(tmp_path):
     assert "'dose'" in refusal(tmp_path)
 
 
-def workbook(folder, **sheets):
-    book = openpyxl.Workbook()
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(folder / "book.xlsx")
-    return folder / "book.xlsx"
-
-
 def test_workbook_with_a_title_a_margin_and_notes(tmp_path, reference):
     rows = [["Clinic"], [], *([None, *row] for row in (HEADER, *ROWS))]
     path = workbook(tmp_path, notes=[["Exported on Monday"]], visits=rows)
@@ -267,43 +266,6 @@ def test_late_surprises_in_a_long_file(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "settings", "cause"),
-    [
-        ("", {}, "empty"),
-        (LINES[0], {}, "no rows"),
-        (LINES[0].strip(), {}, "no rows"),
-        (CLEAN, {"skip_rows": 99}, "empty"),
-        (CLEAN, {"label": "lable"}, "Did you mean 'label'"),
-        (CLEAN, {"label": 0}, "from 1 to 5"),
-        (CLEAN.replace("label", "y"), {}, "--label"),
-        (as_csv(ROWS), {"label": "outcome"}, "no header"),
-        (CLEAN.replace("dose", "age"), {}, "named 'age'"),
-        (CLEAN + "1,2,3\n", {}, "Row 32"),
-        (CLEAN + "1,2,3,4,5,6\n", {}, "Row 32"),
-        (CLEAN.replace("age,", ""), {}, "4 names"),
-        ('a,b,label\n1,2,x\n3,4,"y\n5,6,x\n7,8,y\n', {}, "not closed"),
-        ('a,b,label\n1,2,x\n3,4,"y\n5,6,x\n7,8,"y\n9,9,x\n', {}, "in row 3"),
-        (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "--encoding"),
-        (CLEAN.replace(",", ":"), {"label": "label"}, "--delimiter"),
-        (gzip.compress(CLEAN.encode())[:-30], {}, "Can't read"),
-        (b"PAR1\x15\x04 cut short", {}, "Can't read"),
-        (b"PK\x03\x04 cut short", {}, "workbook"),
-        (np.random.default_rng(0).bytes(3000), {}, "not a CSV"),
-        ("% A note, first\n@RELATION r\n@data\n1,a\n", {}, "ARFF"),
-        (bytes(12) + b"\xc2\xea\x81\x60" + bytes(99), {}, "SAS"),
-        ("30,F,0.5,t,clear|1\n" * 20, {"label": 2}, "--delimiter"),
-        ("30,F,clear|1\n" * 20, {"label": 2}, "--delimiter"),
-        ("a," * 60_000 + "label\n", {}, "60,001 cells"),
-        ('[{"a": 1, "label": 2}]', {}, "JSON"),
-        ("label\na\nb\na\nb\na\nb\n", {}, "no feature"),
-    ],
-    ids=lambda value: "" if not isinstance(value, str) or len(value) > 25 else None,
-)
-def test_bad_files_name_the_cause(tmp_path, content, settings, cause):
-    assert cause in refusal(save(tmp_path, content), **settings)
-
-
-@pytest.mark.parametrize(
     ("first", "options", "rows"),
     [
         ("ND,ND,a", {"missing": "ND"}, 31),
@@ -321,29 +283,6 @@ def test_a_first_case_is_not_taken_for_units(tmp_path, first, options, rows):
     path = save(tmp_path, f"lead,zinc,label\n{first}\n" + "1.5,2,a\n2.5,3,b\n" * 15)
     data = load(path, **options).data
     assert len(data.train) + len(data.validation) + len(data.test) == rows
-
-
-@pytest.mark.parametrize("packing", ["gzip", "bz2", "zstd"])
-def test_a_small_file_may_not_unpack_without_end(tmp_path, monkeypatch, packing):
-    def packed(text):
-        with pa.CompressedOutputStream(str(tmp_path / "t"), packing) as file:
-            file.write(text.encode())
-        return tmp_path / "t"
-
-    monkeypatch.setattr(location, "_LONGEST_LINE", 1 << 17)
-    for start in ("", CLEAN):
-        assert "line longer" in refusal(packed(start + "é" * (1 << 20)), encoding="utf-8")
-    monkeypatch.setattr(location, "_UNCHECKED", 1 << 20)
-    assert "times its size" in refusal(packed("x,label\n" + "\n" * (1 << 22)))
-
-
-def test_a_small_parquet_file_or_workbook_may_not_either(tmp_path, monkeypatch):
-    monkeypatch.setattr(location, "_UNCHECKED", 1 << 20)
-    pyarrow.parquet.write_table(pa.table({"label": np.zeros(10**6)}), tmp_path / "t")
-    assert "times its size" in refusal(tmp_path / "t")
-    with zipfile.ZipFile(path := workbook(tmp_path, a=[HEADER]), "a", zipfile.ZIP_DEFLATED) as book:
-        book.writestr("xl/padding.xml", bytes(1 << 23))
-    assert "times its size" in refusal(path)
 
 
 def test_a_stray_cell_far_from_a_workbooks_table(tmp_path, reference):
@@ -366,10 +305,3 @@ def test_a_workbooks_percent_cells(tmp_path, form, percent):
     book.save(path)
     for column, expected in ((Column(name="x", unit="%"), percent), (Column(name="x"), 0.7)):
         assert_values(read_values(path, Schema(columns=(column,), classes=(0, 1))), [[expected]])
-
-
-def test_missing_files(tmp_path):
-    save(tmp_path, CLEAN)
-    assert "Did you mean 'table.csv'" in refusal(tmp_path / "tabel.csv")
-    assert "digits" in refusal("digit")
-    assert "no .parquet" in refusal(tmp_path)
