@@ -48,7 +48,7 @@ class Teacher(ABC):
         return self
 
     def pick(self, logits: Floats, random: np.random.Generator) -> Ints:
-        """Turn logits into actions. So does the cheap policy, unless its gate is greedy."""
+        """How logits become actions, and the cheap policy's too unless its gate is greedy."""
         return logits.argmax(axis=1) if self.greedy else sample(logits, random)
 
     def fresh_memory(self, episodes: int) -> Floats:
