@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Two processes of one thread. A file's tests stay together, as they share a trained policy or a Ray.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
+# Two processes of one thread. A file's tests stay together, as they share a trained policy.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder -rfEs
 
 NODE := tests/export/node
 
@@ -10,7 +10,8 @@ NODE := tests/export/node
 run: install
 	$(BIN)/cwcf sweep $(ARGS)
 
-test: install $(NODE)/node_modules
+# Without npm, the tests that need Node are skipped.
+test: install $(if $(shell command -v npm),$(NODE)/node_modules)
 	$(PYTEST) $(ARGS)
 
 quick: install
