@@ -15,7 +15,7 @@ from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.onnx_teacher import OnnxTeacher
 from cwcf_ray.gating.policy.teacher import TorchTeacher
-from cwcf_ray.gating.training.demonstrations import Collection, Demonstrations
+from cwcf_ray.gating.training.demonstrations import DemonstrationPool, Demonstrations
 from cwcf_ray.gating.training.fitting import Fitter
 from cwcf_ray.gating.training.objectives import api_loss, epi_loss
 
@@ -38,7 +38,7 @@ def milliseconds(work, count):
 
 def update(layout, loss, device):
     views = RANDOM.integers(256, size=(2000, *layout.input_shape), dtype=np.uint8)
-    states = Collection([Demonstrations(views, RANDOM.random((2000, ACTIONS), np.float32))])
+    states = DemonstrationPool([Demonstrations(views, RANDOM.random((2000, ACTIONS), np.float32))])
     network = Network(layout)
     network.standardise(views[:200])
     fitter = Fitter(states, 1, 64, 1e-3, 1e-5, RANDOM, device)

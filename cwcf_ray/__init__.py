@@ -22,10 +22,10 @@ if TYPE_CHECKING:
     from cwcf_ray.cluster.local_ray import ray_session as ray_session
     from cwcf_ray.cluster.serve import make_deployment as make_deployment
     from cwcf_ray.core.errors import CwcfError as CwcfError
+    from cwcf_ray.gating.environments.atari import Atari as Atari
     from cwcf_ray.gating.loading import load_gated as load_gated
     from cwcf_ray.gating.policy.teacher import TorchTeacher as TorchTeacher
     from cwcf_ray.gating.runs.sources import load_teacher as load_teacher
-    from cwcf_ray.gating.worlds.atari import Atari as Atari
     from cwcf_ray.serving.answers import UNAVAILABLE as UNAVAILABLE
     from cwcf_ray.serving.answers import FetchError as FetchError
     from cwcf_ray.serving.case import Case as Case
@@ -60,7 +60,7 @@ _MODULES = {
     "load_teacher": "gating.runs.sources",
     "TorchTeacher": "gating.policy.teacher",
     "load_gated": "gating.loading",
-    "Atari": "gating.worlds.atari",
+    "Atari": "gating.environments.atari",
 }
 __all__ = list(_MODULES)
 

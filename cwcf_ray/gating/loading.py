@@ -10,12 +10,12 @@ import numpy as np
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.core.arrays import Floats, softmax
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.gating.environments.table import TableTeacher, observe
 from cwcf_ray.gating.policy.files import parse_gate, parse_gated
 from cwcf_ray.gating.policy.gated import GatedPolicy
 from cwcf_ray.gating.policy.graphs import gated_model
 from cwcf_ray.gating.policy.onnx_teacher import OnnxTeacher
 from cwcf_ray.gating.policy.teacher import Teacher, TorchTeacher
-from cwcf_ray.gating.worlds.table import TableTeacher, observe
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.states import States
 from cwcf_ray.serving.policy import Policy

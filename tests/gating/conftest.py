@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import torch
 
+from cwcf_ray.gating.environments.environment import GymEnvironment
+from cwcf_ray.gating.environments.example import _RIGHT_TURNS, Junctions
 from cwcf_ray.gating.policy.teacher import TorchTeacher
 from cwcf_ray.gating.training.episodes import Player
+from cwcf_ray.gating.training.job import make_job
 from cwcf_ray.gating.training.results import stages_of
-from cwcf_ray.gating.training.task import make_task
 from cwcf_ray.gating.training.trials import run_trial
-from cwcf_ray.gating.worlds.example import _RIGHT_TURNS, Junctions
-from cwcf_ray.gating.worlds.world import GymWorld
 from cwcf_ray.settings.gate import GateSettings
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import Manifest
@@ -24,14 +24,14 @@ def guide():
     return TorchTeacher(torch.nn.Sequential(match, torch.nn.ReLU(), turn), environment=Junctions)
 
 
-def run_in_process(world, teacher, path, weak=None, device="cpu", **values):
+def run_in_process(env, teacher, path, weak=None, device="cpu", **values):
     """Every trial of a run, without Ray. Returns the results by key."""
     settings, folder = GateSettings.parse(values), RunFolder(path)
-    task = make_task("test", world, teacher, settings.training, weak)
+    job = make_job("test", env, teacher, settings.training, weak)
     trials = [trial for stage in stages_of(settings) for trial in stage]
-    Manifest("gate", task.identity(), trials={trial.key: {} for trial in trials}).save(folder)
-    player = Player(world, task.teacher, device)
-    return {trial.key: run_trial(task, trial, folder, player) for trial in trials}
+    Manifest("gate", job.identity(), trials={trial.key: {} for trial in trials}).save(folder)
+    player = Player(env, job.teacher, device)
+    return {trial.key: run_trial(job, trial, folder, player) for trial in trials}
 
 
 @pytest.fixture
@@ -40,8 +40,8 @@ def teacher():
 
 
 @pytest.fixture
-def world():
-    return GymWorld("junctions", Junctions, 3000)
+def env():
+    return GymEnvironment("junctions", Junctions, 3000)
 
 
 @pytest.fixture(scope="session")
@@ -62,5 +62,5 @@ def finished(tmp_path_factory):
         "episodes": 40,
         "timing_batch": 8,
     }
-    world = GymWorld("junctions", Junctions, 3000)
-    return path, run_in_process(world, guide(), path, budgets=[0.3], training=training)
+    env = GymEnvironment("junctions", Junctions, 3000)
+    return path, run_in_process(env, guide(), path, budgets=[0.3], training=training)

@@ -6,6 +6,7 @@ import tree
 
 from cwcf_ray.api.gate import gate
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.gating.environments.sources import find_environment
 from cwcf_ray.gating.loading import load_gated
 from cwcf_ray.gating.policy.files import parse_network
 from cwcf_ray.gating.policy.gate import Gate
@@ -14,8 +15,7 @@ from cwcf_ray.gating.rllib.training import TeacherJob, train_policy
 from cwcf_ray.gating.runs.actors import SharedPlayer
 from cwcf_ray.gating.runs.sources import load_teacher
 from cwcf_ray.gating.training.episodes import Player, Request
-from cwcf_ray.gating.training.task import make_task
-from cwcf_ray.gating.worlds.sources import find_environment
+from cwcf_ray.gating.training.job import make_job
 from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.settings.gate import GateTraining, TeacherSettings
 from cwcf_ray.storage.folder import RunFolder
@@ -91,17 +91,17 @@ def test_a_run_that_version_1_began_goes_on_sampling(ray_cluster, teacher, tmp_p
     assert not is_greedy(0.2)
 
 
-def test_actors_play_the_episodes_that_one_process_would(ray_cluster, world, teacher):
-    task = make_task("test", world, teacher, GateTraining())
-    network, half = Network(task.layout), Gate(method="random", budget=0.5, threshold=0.5)
+def test_actors_play_the_episodes_that_one_process_would(ray_cluster, env, teacher):
+    job = make_job("test", env, teacher, GateTraining())
+    network, half = Network(job.layout), Gate(method="random", budget=0.5, threshold=0.5)
     requests = [Request("train", 0, range(first, first + 3), network, half) for first in (0, 3, 6)]
-    player = SharedPlayer(task, cpus=2, start_up_seconds=0)
+    player = SharedPlayer(job, cpus=2, start_up_seconds=0)
     try:
         shared = player.play(requests)
         assert len(player._actors) == 2
     finally:
         player.close()
-    for there, here in zip(shared, Player(world, teacher).play(requests), strict=True):
+    for there, here in zip(shared, Player(env, teacher).play(requests), strict=True):
         assert (there.rewards == here.rewards).all() and (there.taught == here.taught).all()
         assert (there.demonstrations.outputs == here.demonstrations.outputs).all()
 
@@ -122,8 +122,8 @@ def test_a_stopped_teacher_resumes_and_gives_a_weak_policy(ray_cluster, tmp_path
 
 
 def saved_module(config, path):
-    environment = gymnasium.make("CartPole-v1")
-    module = config.get_rl_module_spec(env=environment).build()
+    env = gymnasium.make("CartPole-v1")
+    module = config.get_rl_module_spec(env=env).build()
     module.save_to_path(path)
     return module, load_teacher(path)
 
@@ -159,7 +159,7 @@ def test_a_checkpoint_that_filters_observations_is_refused(tmp_path):
     from ray.rllib.env.single_agent_env_runner import SingleAgentEnvRunner
 
     config = PPOConfig().env_runners(env_to_module_connector=lambda *_, **__: MeanStdFilter())
-    runner = SingleAgentEnvRunner(config=config.environment("CartPole-v1"))
+    runner = SingleAgentEnvRunner(config=config.env("CartPole-v1"))
     runner.save_to_path(tmp_path / "env_runner", state=runner.get_state())
     (tmp_path / "class_and_ctor_args.pkl").touch()
     with pytest.raises(CwcfError, match="the connector MeanStdFilter"):

@@ -3,7 +3,7 @@
 import pytest
 
 from cwcf_ray.cli.main import main
-from cwcf_ray.gating.worlds import atari
+from cwcf_ray.gating.environments import atari
 
 TEACHERS = """
 import threading

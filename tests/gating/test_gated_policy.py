@@ -9,7 +9,7 @@ from cwcf_ray.gating.policy.gate import NEVER, Gate
 from cwcf_ray.gating.policy.gated import GatedPolicy
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.teacher import TorchTeacher
-from cwcf_ray.gating.training.calibration import calibrate, can_be_greedy, first_guesses
+from cwcf_ray.gating.training.calibration import calibrate, can_be_greedy, initial_gates
 from cwcf_ray.gating.training.demonstrations import Demonstrations
 from cwcf_ray.gating.training.episodes import Player, Request, Rollouts
 from cwcf_ray.settings.gate import METHODS
@@ -158,7 +158,7 @@ def test_observations_of_another_shape_are_refused():
 @pytest.mark.parametrize("budget", [0, 0.3, 1])
 def test_a_threshold_divides_the_visits_to_one_state(budget):
     states = Demonstrations(np.ones((4000, 1), np.float32), np.zeros((4000, 3), np.float32))
-    (gate,) = first_guesses("api", budget, echo(), states)
+    (gate,) = initial_gates("api", budget, echo(), states)
     session, _ = start(4000, **gate.model_dump())
     assert session.act(states.views).taught.mean() == pytest.approx(
         budget, abs=0.025 * (budget % 1)
@@ -177,7 +177,7 @@ def test_calibration_allows_for_the_states_that_a_threshold_brings_about(feedbac
     # This guess is right for the standard normal, which is what a threshold of zero would bring.
     guess = Gate(method="api", budget=0.2, threshold=0.84)
     assert abs(play([guess], 0)[0].taught.mean() - 0.2) > 0.08
-    calibrated = calibrate([guess], play, most_steps=60_000)
+    calibrated = calibrate([guess], play, max_steps=60_000)
     assert play([calibrated.gate], 0)[0].taught.mean() == pytest.approx(0.2, abs=0.03)
 
 
@@ -200,27 +200,27 @@ def test_long_episodes_that_differ_are_each_steered_to_the_budget(budget):
     steps = random.normal([[-0.4], [0.4]], size=(600, 2, 1))
 
     def misses(episode_steps):
-        (gate,) = first_guesses("api", budget, echo(), states, episode_steps)
+        (gate,) = initial_gates("api", budget, echo(), states, episode_steps)
         session, _ = start(2, **gate.model_dump())
         return abs(np.mean([session.act(each).taught for each in steps], axis=0) - budget)
 
     assert misses(600).sum() < misses(20).sum() / 2.5
 
 
-def test_no_episode_serves_two_purposes_or_two_seeds(world, teacher):
+def test_no_episode_serves_two_purposes_or_two_seeds(env, teacher):
     network = Network(layouts.dense((6,), 4, 2))
 
     def rewards(purpose, seed):
         request = Request(purpose, seed, range(2), network, None)
-        return tuple(Player(world, teacher).play([request])[0].rewards)
+        return tuple(Player(env, teacher).play([request])[0].rewards)
 
     cases = [("train", 0), ("validation", 0), ("test", 0), ("test", 1)]
     assert len({rewards(*case) for case in cases}) == 4
     assert rewards("test", 0) == rewards("test", 0)
 
 
-def test_preprocessing_in_place_leaves_the_demonstrations_alone(world, teacher):
+def test_preprocessing_in_place_leaves_the_demonstrations_alone(env, teacher):
     teacher = TorchTeacher(teacher.module, preprocess=lambda inputs: inputs.mul_(7))
     request = Request("train", 0, range(1), Network(layouts.dense((6,), 4, 2)), None, snapshots=50)
-    (played,) = Player(world, teacher).play([request])
+    (played,) = Player(env, teacher).play([request])
     assert played.demonstrations.views.max() == played.snapshots.observations.max() == 1

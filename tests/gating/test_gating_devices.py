@@ -11,7 +11,7 @@ from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.onnx_teacher import OnnxTeacher
 from cwcf_ray.gating.policy.teacher import TorchTeacher
 from cwcf_ray.gating.report.rows import chosen_rows
-from cwcf_ray.gating.training.demonstrations import Collection, Demonstrations
+from cwcf_ray.gating.training.demonstrations import DemonstrationPool, Demonstrations
 from cwcf_ray.gating.training.episodes import Player
 from cwcf_ray.gating.training.fitting import Fitter
 from cwcf_ray.gating.training.objectives import api_loss, epi_loss
@@ -43,9 +43,9 @@ def recurrent_teacher():
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
-def test_a_missing_gpu_is_not_replaced_by_the_cpu(world, teacher):
+def test_a_missing_gpu_is_not_replaced_by_the_cpu(env, teacher):
     with pytest.raises(CwcfError, match="GPU was asked for"):
-        Player(world, teacher, "cuda")
+        Player(env, teacher, "cuda")
 
 
 def test_a_copy_of_the_teacher_moves_and_its_inputs_follow():
@@ -57,9 +57,9 @@ def test_a_copy_of_the_teacher_moves_and_its_inputs_follow():
 
 
 @needs_gpu
-def test_a_teacher_answers_on_a_gpu_as_on_the_cpu(world):
+def test_a_teacher_answers_on_a_gpu_as_on_the_cpu(env):
     teacher = recurrent_teacher()
-    moved = Player(world, OnnxTeacher(teacher), "cuda").teacher
+    moved = Player(env, OnnxTeacher(teacher), "cuda").teacher
     inputs = [np.random.default_rng(0).normal(size=(5, n)).astype(np.float32) for n in (6, 4)]
     for found, expected in zip(moved.evaluate(*inputs), teacher.evaluate(*inputs), strict=True):
         assert found == pytest.approx(expected, abs=1e-4)
@@ -71,7 +71,7 @@ def test_a_teacher_answers_on_a_gpu_as_on_the_cpu(world):
 def test_a_gpu_fits_images_as_the_cpu_does(loss):
     random = np.random.default_rng(0)
     views = random.integers(256, size=(500, 2, 40, 40), dtype=np.uint8)
-    states = Collection([Demonstrations(views, views[:, 1, 0, :3] / np.float32(50))])
+    states = DemonstrationPool([Demonstrations(views, views[:, 1, 0, :3] / np.float32(50))])
 
     def fit(device):
         torch.manual_seed(0)
@@ -93,11 +93,11 @@ def test_a_gpu_fits_images_as_the_cpu_does(loss):
 
 
 @needs_gpu
-def test_a_run_on_a_gpu_gives_gates_that_a_cpu_plays(run_trials, world, teacher, tmp_path):
+def test_a_run_on_a_gpu_gives_gates_that_a_cpu_plays(run_trials, env, teacher, tmp_path):
     training = {"cheap_width": 4, "demonstration_steps": 1500, "updates": 200, "rounds": 1}
     values = {"methods": "random,api", "budgets": [0.3]}
     values["training"] = training | {"learning_rate": 0.02, "episodes": 40}
-    results = run_trials(world, teacher, tmp_path, device="cuda", **values)
+    results = run_trials(env, teacher, tmp_path, device="cuda", **values)
     alone, _, random, api = chosen_rows(results.values())
     assert api.score.value > 0.95 * alone.score.value > random.score.high
     assert api.results[0].timings[-1].runtime == "onnxruntime"

@@ -20,8 +20,8 @@ from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.onnx_teacher import OnnxTeacher
 from cwcf_ray.gating.policy.teacher import TorchTeacher
 from cwcf_ray.gating.training import timing
-from cwcf_ray.gating.training.shaping import first_fast_enough
-from cwcf_ray.gating.training.task import make_task
+from cwcf_ray.gating.training.job import make_job
+from cwcf_ray.gating.training.layout_choice import first_fast_enough
 from cwcf_ray.settings.gate import GateTraining
 
 API = "policies/api-p0.3-r1e-05-s0.safetensors"
@@ -175,17 +175,17 @@ def test_a_traced_teacher_keeps_its_memory():
         lambda rows: torch.special.bessel_j0(rows),
     ],
 )
-def test_a_teacher_that_a_trace_would_change_stays_in_torch(world, preprocess):
+def test_a_teacher_that_a_trace_would_change_stays_in_torch(env, preprocess):
     teacher = TorchTeacher(torch.nn.Linear(6, 4), preprocess=preprocess)
-    task = make_task("test", world, teacher, GateTraining())
-    assert task.teacher is teacher and "can't run in onnxruntime" in task.why_torch
+    job = make_job("test", env, teacher, GateTraining())
+    assert job.teacher is teacher and "can't run in onnxruntime" in job.why_torch
     with pytest.raises(CwcfError, match="can't run in onnxruntime"):
         OnnxTeacher(teacher).evaluate(ROWS, teacher.fresh_memory(200))
 
 
 @pytest.mark.parametrize(("allowed", "runtime"), [(True, "onnxruntime"), (False, "torch")])
 def test_the_teacher_and_the_cheap_network_are_timed_in_one_runtime(
-    run_trials, world, teacher, tmp_path, monkeypatch, allowed, runtime
+    run_trials, env, teacher, tmp_path, monkeypatch, allowed, runtime
 ):
     used, time = set(), timing._time
 
@@ -197,7 +197,7 @@ def test_the_teacher_and_the_cheap_network_are_timed_in_one_runtime(
     monkeypatch.setattr(timing, "_time", noting)
     training = {"demonstration_steps": 200, "updates": 2, "rounds": 0, "episodes": 2}
     teacher = TorchTeacher(teacher.module, onnx=allowed)
-    results = run_trials(world, teacher, tmp_path, methods="api", budgets=[0.3], training=training)
+    results = run_trials(env, teacher, tmp_path, methods="api", budgets=[0.3], training=training)
     assert {each.runtime for each in results["api-p0.3-r1e-05-s0"].timings} == {runtime}
     assert used == {runtime, "_InOnnx" if allowed else "_InTorch"}
 

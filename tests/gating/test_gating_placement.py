@@ -10,12 +10,12 @@ from cwcf_ray.api.gate import gate
 from cwcf_ray.cluster.autoscaling import Nodes
 from cwcf_ray.cluster.local_ray import private_ray
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.gating.environments.environment import Sizes
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.runs import gate_run, placement
 from cwcf_ray.gating.runs.actors import SharedPlayer
 from cwcf_ray.gating.training.episodes import Request
-from cwcf_ray.gating.training.task import make_task
-from cwcf_ray.gating.worlds.world import Sizes
+from cwcf_ray.gating.training.job import make_job
 from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.settings.gate import GateTraining
 
@@ -69,16 +69,16 @@ def test_a_trial_asks_torch_for_the_card_that_it_holds(two_cards, teacher, tmp_p
 
 
 @pytest.mark.ray
-def test_a_trials_actors_see_only_its_card(two_cards, world, teacher):
+def test_a_trials_actors_see_only_its_card(two_cards, env, teacher):
 
     def cards(_=None):
         return os.environ.get("CUDA_VISIBLE_DEVICES")
 
-    def trial(task):
-        player = SharedPlayer(task, cpus=2, start_up_seconds=0)
-        player.play([Request("test", 0, range(1), Network(task.layout), None)] * 2)
+    def trial(job):
+        player = SharedPlayer(job, cpus=2, start_up_seconds=0)
+        player.play([Request("test", 0, range(1), Network(job.layout), None)] * 2)
         return cards(), *ray.get([actor.__ray_call__.remote(cards) for actor in player._actors])
 
-    task = make_task("test", world, teacher, GateTraining())
-    own, *theirs = ray.get(ray.remote(num_gpus=0.5)(trial).remote(task))
+    job = make_job("test", env, teacher, GateTraining())
+    own, *theirs = ray.get(ray.remote(num_gpus=0.5)(trial).remote(job))
     assert own in ("0", "1") and theirs == [own, own]

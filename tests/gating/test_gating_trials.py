@@ -10,6 +10,7 @@ import torch
 from markupsafe import escape
 
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.gating.environments.environment import GymEnvironment
 from cwcf_ray.gating.loading import load_gated
 from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.network import Network
@@ -22,7 +23,6 @@ from cwcf_ray.gating.training.episodes import Player, Request, totals_of
 from cwcf_ray.gating.training.results import GateResult, GateTrial
 from cwcf_ray.gating.training.timing import Timing
 from cwcf_ray.gating.training.trials import saved_layout
-from cwcf_ray.gating.worlds.world import GymWorld
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import Manifest
 
@@ -47,11 +47,11 @@ def test_the_baselines_and_epi_share_one_cheap_network(finished, teacher):
     assert weights("random") == weights("naive") == weights("epi1") != weights("api")
 
 
-def test_a_loaded_policy_plays_the_episodes_that_were_reported(finished, world, teacher):
+def test_a_loaded_policy_plays_the_episodes_that_were_reported(finished, env, teacher):
     path, results = finished
     policy = load_gated(path / API, teacher)
     request = Request("test", 0, range(10), policy.network, policy.gate)
-    totals = totals_of(Player(world, teacher).play([request]))
+    totals = totals_of(Player(env, teacher).play([request]))
     for name in ("score", "calls"):
         assert totals[name].tolist() == results["api-p0.3-r1e-05-s0"].episodes[name][:10]
     assert load_gated(path / API, teacher, cap=True).gate.cap and not policy.gate.cap
@@ -87,10 +87,10 @@ def test_a_further_round_labels_the_gated_policys_states_with_the_teacher(finish
     assert len(states) >= 500 and states.outputs == pytest.approx(expected)
 
 
-def test_a_weak_policy_plays_only_the_baselines(run_trials, world, teacher, tmp_path):
+def test_a_weak_policy_plays_only_the_baselines(run_trials, env, teacher, tmp_path):
     weak = Network(layouts.dense((6,), 4, 1))
     values = {"methods": "naive,epi1", "budgets": [0], "training": {**TINY, "cheap_width": 2}}
-    results = run_trials(world, teacher, tmp_path, weak, **values)
+    results = run_trials(env, teacher, tmp_path, weak, **values)
     assert results["naive-p0.0-r1e-05-s0"].cheap_cost == 6 + 1 + 5
     assert results["epi1-p0.0-r1e-05-s0"].cheap_cost == 12 + 4 + 10
 
@@ -122,21 +122,25 @@ def test_the_cheap_policy_samples_only_where_that_pays_or_is_asked_for(
 ):
     module = torch.nn.Linear(1, 2)
     module.bias.data = torch.tensor([0.7, 0.3]).log()
-    teacher, world = TorchTeacher(module), GymWorld("levers", partial(Levers, pays), 20)
+    teacher, env = TorchTeacher(module), GymEnvironment("levers", partial(Levers, pays), 20)
     training = TINY | {"updates": 150, "learning_rate": 0.05, "episodes": 20}
     values = {"methods": "random,api", "budgets": [0.3]}
     results = run_trials(
-        world, teacher, tmp_path, training=training | {"prefer_greedy": prefer_greedy}, **values
+        env,
+        teacher,
+        tmp_path,
+        training=training | {"prefer_greedy": prefer_greedy},
+        **values,
     )
     assert np.mean(results["cheap-r1e-05-s0"].episodes["score"]) == pytest.approx(score, abs=1.5)
     for method in ("random", "api"):
         assert load_gated(tmp_path / API.replace("api", method), teacher).gate.greedy == greedy
 
 
-def test_a_diverged_network_is_a_clear_failure(run_trials, world, teacher, tmp_path):
+def test_a_diverged_network_is_a_clear_failure(run_trials, env, teacher, tmp_path):
     torch.manual_seed(0)
     with pytest.raises(CwcfError, match="diverged"):
-        run_trials(world, teacher, tmp_path, training={**TINY, "updates": 9, "learning_rate": 1e30})
+        run_trials(env, teacher, tmp_path, training={**TINY, "updates": 9, "learning_rate": 1e30})
     assert RunFolder(tmp_path).list("trials") == ["teacher-s0.json"]
 
 

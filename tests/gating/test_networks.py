@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 import torch
 
+from cwcf_ray.gating.environments.atari import Atari
+from cwcf_ray.gating.environments.environment import GymEnvironment
 from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.runtimes import in_runtime
 from cwcf_ray.gating.policy.teacher import TorchTeacher, count_multiplications
-from cwcf_ray.gating.worlds.atari import Atari
-from cwcf_ray.gating.worlds.world import GymWorld
 
 PAPER_GAMES = [
     "assault",
@@ -74,8 +74,8 @@ def test_a_q_teacher_is_greedy_after_its_own_preprocessing():
 
 
 def test_a_discrete_observation_is_one_hot_and_an_action_mask_is_read():
-    world = GymWorld("taxi", lambda: gymnasium.make("Taxi-v3"), max_steps=2)
-    episodes = world.start("train", 0, range(3))
+    environment = GymEnvironment("taxi", lambda: gymnasium.make("Taxi-v3"), max_steps=2)
+    episodes = environment.start("train", 0, range(3))
     observations, legal = episodes.observe()
     assert observations.shape == (3, 500) and observations.sum() == 3
     assert legal.shape == (3, 6) and not legal.all()

@@ -6,6 +6,7 @@ from cwcf_ray.agents.policy_file import dump_policy
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.sets.synthetic import cube_with_context
+from cwcf_ray.gating.environments.table import TableEnvironment, TableTeacher
 from cwcf_ray.gating.loading import load_gated
 from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.distributions import legal_in, log_softmax
@@ -13,7 +14,6 @@ from cwcf_ray.gating.policy.gate import Gate
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.runs.sources import teaching_policy
 from cwcf_ray.gating.training.episodes import Player, Request
-from cwcf_ray.gating.worlds.table import TableTeacher, TableWorld
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.problem.target import Classification
@@ -52,10 +52,10 @@ def agent(request, problem):
 
 
 def played(problem, agent, purpose, gate):
-    world = TableWorld(problem, agent, LAMBDA)
-    network = Network(layouts.dense(world.observation, world.actions, 4, world.reads))
+    env = TableEnvironment(problem, agent, LAMBDA)
+    network = Network(layouts.dense(env.observation, env.actions, 4, env.reads))
     request = Request(purpose, 0, range(200), network, gate)
-    return Player(world, TableTeacher(agent)).play([request])[0]
+    return Player(env, TableTeacher(agent)).play([request])[0]
 
 
 def test_a_better_waterfall_does_not_take_the_teachers_place(folder):
@@ -94,9 +94,9 @@ def test_an_untrained_cheap_policy_and_its_labels_stay_legal(problem, agent):
 
 def test_a_saved_gate_classifies_as_a_policy(problem, agent, run_trials, tmp_path):
     training = {"demonstration_steps": 1500, "updates": 100, "rounds": 1, "timing_batch": 1}
-    world, values = TableWorld(problem, agent, LAMBDA), problem.data.test.values
+    env, values = TableEnvironment(problem, agent, LAMBDA), problem.data.test.values
     settings = {"methods": "api", "budgets": 0.4, "training": training}
-    *_, result = run_trials(world, TableTeacher(agent), tmp_path, **settings).values()
+    *_, result = run_trials(env, TableTeacher(agent), tmp_path, **settings).values()
     teacher = Policy(dump_policy(agent, Facts(method=agent.kind)))
     gated = load_gated(tmp_path / result.policy, teacher)
     outcomes = play(gated.agent, values)
@@ -111,4 +111,4 @@ def test_a_saved_gate_classifies_as_a_policy(problem, agent, run_trials, tmp_pat
 
 def test_another_table_is_refused(agent):
     with pytest.raises(CwcfError, match="doesn't fit the table: it has 20 columns, not 51"):
-        TableWorld(cube_problem((9, 9, 9), cube_with_context), agent, LAMBDA)
+        TableEnvironment(cube_problem((9, 9, 9), cube_with_context), agent, LAMBDA)

@@ -9,7 +9,7 @@ import pytest
 
 import cwcf_ray
 from cwcf_ray import CwcfError
-from cwcf_ray.gating.worlds.table import TableTeacher
+from cwcf_ray.gating.environments.table import TableTeacher
 from tests.api.test_docs import run_page
 from tests.regression.houses import COSTS, QUICK, houses
 

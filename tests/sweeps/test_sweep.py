@@ -12,7 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from cwcf_ray.api.sweep import open_sweep, sweep
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.gating.runs.sources import find_task
+from cwcf_ray.gating.runs.sources import find_job as find_task
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.gate import GateSettings
 from tests.cluster.support import QUICK_PAPER, ROOT, write_table

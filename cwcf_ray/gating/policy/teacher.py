@@ -17,7 +17,7 @@ from cwcf_ray.core.formats import digest_arrays
 from cwcf_ray.gating.policy.distributions import sample
 
 Observations: TypeAlias = NDArray[Any]
-Environment: TypeAlias = gymnasium.Env[Any, Any]
+GymEnv: TypeAlias = gymnasium.Env[Any, Any]
 Runtime: TypeAlias = Literal["onnxruntime", "torch", "numpy"]
 
 
@@ -29,7 +29,7 @@ class Teacher(ABC):
     # The recurrent state at the start of one episode. It is empty if there is none.
     first_memory: Floats = np.zeros(0, np.float32)
     # Makes the environment that the teacher was trained in, if it knows one.
-    environment: Callable[[], Environment] | None = None
+    environment: Callable[[], GymEnv] | None = None
 
     @abstractmethod
     def evaluate(self, observations: Observations, memory: Floats) -> tuple[Floats, Floats]:
@@ -77,7 +77,7 @@ class TorchTeacher(Teacher):
         preprocess: Callable[[torch.Tensor], Any] = torch.Tensor.float,
         memory: torch.Tensor | None = None,
         greedy: bool | None = None,
-        environment: Callable[[], Environment] | None = None,
+        environment: Callable[[], GymEnv] | None = None,
         multiplications: int | None = None,
         onnx: bool = True,
     ) -> None:

@@ -21,12 +21,12 @@ from cwcf_ray.cluster.progress import say
 from cwcf_ray.cluster.run import Run
 from cwcf_ray.cluster.trial import Reports, Trial
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.gating.environments.environment import checked, shapes_of
+from cwcf_ray.gating.environments.sources import find_environment, open_environment
 from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.files import dump_network
 from cwcf_ray.gating.policy.layouts import Layout
-from cwcf_ray.gating.policy.teacher import Environment
-from cwcf_ray.gating.worlds.sources import find_environment, open_world
-from cwcf_ray.gating.worlds.world import checked, shapes_of
+from cwcf_ray.gating.policy.teacher import GymEnv
 from cwcf_ray.settings.gate import TeacherSettings
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.home import restore_home
@@ -38,14 +38,14 @@ _STEPS_AN_ITERATION = 2048
 @dataclass(frozen=True)
 class TeacherJob:
     settings: TeacherSettings
-    make: Callable[[], Environment]
+    make: Callable[[], GymEnv]
     folder: RunFolder
 
 
 def run_teacher(settings: TeacherSettings, console: Console) -> RunFolder:
     restore_home()
     make, cluster = find_environment(settings.env), settings.cluster
-    open_world(settings.env, make, settings.max_steps)
+    open_environment(settings.env, make, settings.max_steps)
     identity = settings.model_dump(exclude={"sizes", "cluster", "out"}, exclude_defaults=True)
     identity["env"] = settings.env
     folder = RunFolder(settings.out or default_folder(f"{settings.env}-teacher", identity))
@@ -114,9 +114,9 @@ def _configure(size: str, job: TeacherJob) -> Any:
     logging.getLogger("ray.rllib").setLevel(logging.ERROR)
     name = f"cwcf-{size}"
     register_env(name, lambda _: checked(make(), settings.max_steps))
-    with checked(make(), settings.max_steps) as environment:
-        layout = _layout(size, *shapes_of(environment), settings.weak_width)
-        is_pixels = environment.observation_space.dtype == np.uint8
+    with checked(make(), settings.max_steps) as env:
+        layout = _layout(size, *shapes_of(env), settings.weak_width)
+        is_pixels = env.observation_space.dtype == np.uint8
     model = {"layout": layout.model_dump(), "scale": 1 / 255 if is_pixels else 1.0}
     images = bool(layout.convolutions)
     config: Any = PPOConfig()

@@ -11,25 +11,25 @@ from ray.util import ActorPool
 
 from cwcf_ray.core.errors import CwcfError, described
 from cwcf_ray.gating.training.episodes import Player, Request, Rollouts
-from cwcf_ray.gating.training.task import Task
+from cwcf_ray.gating.training.job import GateJob
 from cwcf_ray.storage.home import restore_home
 
 _CARDS = "CUDA_VISIBLE_DEVICES"
 
 
-def check_sendable(task: Task) -> None:
+def check_sendable(job: GateJob) -> None:
     try:
-        ray.cloudpickle.dumps(task.teacher)
+        ray.cloudpickle.dumps(job.teacher)
     except Exception as error:
         raise CwcfError(f"The teacher can't be sent to workers: {described(error)}") from error
 
 
 class _EpisodeActor(Player):
-    def __init__(self, task: Task, device: str, cards: str | None) -> None:
+    def __init__(self, job: GateJob, device: str, cards: str | None) -> None:
         # It reserves no GPU of its own, so Ray doesn't point it at its trial's.
         if cards is not None:
             os.environ[_CARDS] = cards
-        super().__init__(task.world, task.teacher, device)
+        super().__init__(job.env, job.teacher, device)
         restore_home()
         torch.set_num_threads(1)
 
@@ -38,10 +38,10 @@ class SharedPlayer(Player):
     """A batch is played alike wherever it runs, so results don't depend on the number of actors."""
 
     def __init__(
-        self, task: Task, cpus: int, device: str = "cpu", start_up_seconds: float = 5
+        self, job: GateJob, cpus: int, device: str = "cpu", start_up_seconds: float = 5
     ) -> None:
-        super().__init__(task.world, task.teacher, device)
-        self._task, self._cpus, self._start_up_seconds = task, cpus, start_up_seconds
+        super().__init__(job.env, job.teacher, device)
+        self._job, self._cpus, self._start_up_seconds = job, cpus, start_up_seconds
         self._batch_seconds = 0.0
         self._actors: list[Any] = []
 
@@ -56,9 +56,9 @@ class SharedPlayer(Player):
             return played
         if len(self._actors) < wanted:
             # The trial's bundle has reserved their CPUs.
-            actor, task = ray.remote(num_cpus=0)(_EpisodeActor), ray.put(self._task)
+            actor, job = ray.remote(num_cpus=0)(_EpisodeActor), ray.put(self._job)
             place = self.device, os.environ.get(_CARDS)
-            self._actors += [actor.remote(task, *place) for _ in range(wanted - len(self._actors))]
+            self._actors += [actor.remote(job, *place) for _ in range(wanted - len(self._actors))]
         pool = ActorPool(self._actors)
         answers = pool.map(lambda actor, request: actor.play.remote([request]), list(requests))
         return [batch for (batch,) in answers]

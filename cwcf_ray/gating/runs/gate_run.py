@@ -1,4 +1,4 @@
-"""A gating run: its task, its three stages of trials, and its summary."""
+"""A gating run: its job, its three stages of trials, and its summary."""
 
 from contextlib import closing
 from dataclasses import replace
@@ -19,7 +19,8 @@ from cwcf_ray.gating.report.summary import PLOT, REPORT, TABLE, GateSummary, sum
 from cwcf_ray.gating.rllib.training import run_teacher
 from cwcf_ray.gating.runs.actors import SharedPlayer, check_sendable
 from cwcf_ray.gating.runs.placement import check_gpus, plan_trials
-from cwcf_ray.gating.runs.sources import find_task
+from cwcf_ray.gating.runs.sources import find_job
+from cwcf_ray.gating.training.job import GateJob
 from cwcf_ray.gating.training.results import (
     GateTrial,
     check_trial,
@@ -27,7 +28,6 @@ from cwcf_ray.gating.training.results import (
     result_name,
     stages_of,
 )
-from cwcf_ray.gating.training.task import Task
 from cwcf_ray.gating.training.trials import run_trial, saved_layout
 from cwcf_ray.settings.gate import EXAMPLE, GateSettings, TeacherSettings
 from cwcf_ray.storage.folder import RunFolder
@@ -46,40 +46,40 @@ def run_gating(settings: GateSettings, console: Console, given: Teacher | None) 
         with ray_session(settings.cluster.address):
             check_gpus(settings.cluster)
             return run_gating(_with_example(settings, console), console, None)
-    task, stages = find_task(settings, given), stages_of(settings)
-    check_sendable(task)
-    identity = task.identity()
-    folder = RunFolder(settings.out or default_folder(f"{task.name}-gate", identity))
+    job, stages = find_job(settings, given), stages_of(settings)
+    check_sendable(job)
+    identity = job.identity()
+    folder = RunFolder(settings.out or default_folder(f"{job.name}-gate", identity))
     outputs = ("trials", "shared", "policies", TABLE, PLOT, REPORT)
     with open_run(folder, "gate", identity, outputs) as manifest:
-        manifest.kept["name"] = task.name
+        manifest.kept["name"] = job.name
         # The shape was chosen by the clock, and must not change within a run.
-        task = replace(task, layout=saved_layout(folder) or task.layout)
+        job = replace(job, layout=saved_layout(folder) or job.layout)
         # Version 1 always sampled. Greedy trials added to its run would flatter their methods.
         if not manifest.kept.setdefault("may_be_greedy", not manifest.trials):
-            task = replace(task, training=task.training.model_copy(update={"prefer_greedy": False}))
-        _introduce(console, task)
+            job = replace(job, training=job.training.model_copy(update={"prefer_greedy": False}))
+        _introduce(console, job)
         run = Run(folder, manifest, partial(has_result, folder), settings.cluster, console)
         run.forget_damaged(check_trial, result_name)
         if run.ask_for({trial.key: trial.model_dump() for stage in stages for trial in stage}):
             with ray_session(settings.cluster.address):
                 check_gpus(settings.cluster)
                 for stage in stages:
-                    run.train(_ready(stage, task, run), task)
+                    run.train(_ready(stage, job, run), job)
         return run.finish(summarise_gating)
 
 
-def _introduce(console: Console, task: Task) -> None:
-    teacher, cheap = task.teacher_multiplications, task.layout.multiplications()
+def _introduce(console: Console, job: GateJob) -> None:
+    teacher, cheap = job.teacher_multiplications, job.layout.multiplications()
     counts = f"{teacher:,} multiplications a call, {cheap:,} in the cheap network"
-    say(console, f"{task.name}: {counts}.")
-    if task.why_torch:
-        say(console, f"{task.why_torch.rstrip('.')}. It stays in torch.")
+    say(console, f"{job.name}: {counts}.")
+    if job.why_torch:
+        say(console, f"{job.why_torch.rstrip('.')}. It stays in torch.")
     if cheap >= teacher:
         say(console, "warning: the cheap network costs more than the teacher, so nothing is saved.")
 
 
-def _ready(stage: list[GateTrial], task: Task, run: Run) -> list[Trial]:
+def _ready(stage: list[GateTrial], job: GateJob, run: Run) -> list[Trial]:
     """The stage's unfinished trials, but for those that build on one that failed."""
     waiting = [
         trial
@@ -87,16 +87,16 @@ def _ready(stage: list[GateTrial], task: Task, run: Run) -> list[Trial]:
         if not run.is_finished(trial.key)
         and not {trial.teacher().key, trial.cheap().key} & run.failures.keys()
     ]
-    plan = plan_trials(run.cluster, cluster_nodes(), len(waiting) or 1, task.sizes)
+    plan = plan_trials(run.cluster, cluster_nodes(), len(waiting) or 1, job.sizes)
     return [
         Trial(t.key, partial(_work, t, run.folder, plan), t.model_dump(), [plan.bundle], t.method)
         for t in waiting
     ]
 
 
-def _work(trial: GateTrial, folder: RunFolder, plan: ResourcePlan, task: Task) -> dict[str, Any]:
-    with closing(SharedPlayer(task, plan.cpus, plan.device)) as player:
-        episodes = run_trial(task, trial, folder, player).episodes
+def _work(trial: GateTrial, folder: RunFolder, plan: ResourcePlan, job: GateJob) -> dict[str, Any]:
+    with closing(SharedPlayer(job, plan.cpus, plan.device)) as player:
+        episodes = run_trial(job, trial, folder, player).episodes
     return {
         "score": sum(episodes["score"]) / len(episodes["score"]),
         "share": sum(episodes["calls"]) / sum(episodes["steps"]),

@@ -7,7 +7,7 @@ from cwcf_ray.cluster.autoscaling import Nodes
 from cwcf_ray.cluster.nodes import check_fit, cluster_nodes, gpu_fault
 from cwcf_ray.cluster.resources import ResourcePlan
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.gating.worlds.world import Sizes
+from cwcf_ray.gating.environments.environment import Sizes
 from cwcf_ray.settings.cluster import ClusterSettings
 
 

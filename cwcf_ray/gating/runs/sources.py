@@ -1,4 +1,4 @@
-"""From a gating run's settings to its task: find the teacher, and the world that it plays in."""
+"""From a gating run's settings to its job: find the teacher and its environment."""
 
 import os
 from pathlib import PurePosixPath
@@ -6,13 +6,13 @@ from typing import Any
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.user_code import call, find_function
+from cwcf_ray.gating.environments.sources import find_environment, is_code, open_environment
+from cwcf_ray.gating.environments.table import TableEnvironment, TableTeacher
 from cwcf_ray.gating.policy.files import parse_network
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.teacher import Teacher
 from cwcf_ray.gating.rllib.checkpoint import is_checkpoint, load_checkpoint
-from cwcf_ray.gating.training.task import Task, make_task
-from cwcf_ray.gating.worlds.sources import find_environment, is_code, open_world
-from cwcf_ray.gating.worlds.table import TableTeacher, TableWorld
+from cwcf_ray.gating.training.job import GateJob, make_job
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.results.choice import choose_policy, read_index
 from cwcf_ray.serving.policy import Policy
@@ -23,13 +23,13 @@ from cwcf_ray.storage.manifest import MANIFEST, Manifest
 from cwcf_ray.sweeps.stored import SETTINGS
 
 
-def find_task(settings: GateSettings, given: Teacher | None = None) -> Task:
+def find_job(settings: GateSettings, given: Teacher | None = None) -> GateJob:
     """`given` takes the place of `settings.teacher`."""
     source = settings.teacher or "teacher"
     if settings.teacher_args and not is_code(source):
         raise CwcfError("--teacher-arg is for a teacher given as FILE.py:FUNCTION.")
     if given is None and not is_code(source) and _rllib_folder(RunFolder(source)) is None:
-        return _table_task(settings, source)
+        return _table_job(settings, source)
     if settings.table or settings.lam is not None or settings.mean_budget is not None:
         raise CwcfError("A table, a λ and a mean budget are for a teacher from a sweep.")
     teacher = given or load_teacher(source, *settings.teacher_args)
@@ -37,9 +37,9 @@ def find_task(settings: GateSettings, given: Teacher | None = None) -> Task:
     make = find_environment(env) if env else teacher.environment
     if make is None:
         raise CwcfError("Name the teacher's environment with --env, as in --env CartPole-v1.")
-    world = open_world(env or "of the teacher", make, settings.training.max_steps)
+    environment = open_environment(env or "of the teacher", make, settings.training.max_steps)
     name = PurePosixPath(env or source).name.rpartition(":")[2]
-    return make_task(name, world, teacher, settings.training, _weak(settings.weak))
+    return make_job(name, environment, teacher, settings.training, _weak(settings.weak))
 
 
 def load_teacher(source: str | os.PathLike[str], *arguments: str) -> Teacher:
@@ -83,7 +83,7 @@ def _weak(source: str | None) -> Network | None:
     return parse_network(file.read(""), str(file))[0]
 
 
-def _table_task(settings: GateSettings, source: str) -> Task:
+def _table_job(settings: GateSettings, source: str) -> GateJob:
     if settings.env or settings.weak:
         raise CwcfError(
             "A teacher from a sweep plays on its table, so it takes no --env or --weak."
@@ -94,8 +94,8 @@ def _table_task(settings: GateSettings, source: str) -> Task:
     if "data" not in table:
         raise CwcfError("Give the teacher's table with --data, or its sweep's folder as --teacher.")
     problem = load_problem(ProblemSettings.parse(table))
-    world = TableWorld(problem, policy.agent, policy.facts.lam or 0.0)
-    return make_task(problem.data.name, world, teacher, settings.training)
+    environment = TableEnvironment(problem, policy.agent, policy.facts.lam or 0.0)
+    return make_job(problem.data.name, environment, teacher, settings.training)
 
 
 def teaching_policy(source: str, lam: float | None, mean_budget: float | None) -> Policy:

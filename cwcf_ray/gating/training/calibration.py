@@ -26,7 +26,7 @@ Play: TypeAlias = Callable[[Sequence[Gate], int], list[Rollouts]]
 
 # Calibration ends once the last batch's share and its standard error are this close.
 _MISS, _STANDARD_ERROR = 0.02, 0.009
-_MOST_BATCHES = 30
+_MAX_BATCHES = 30
 # EPI-2 tries a T1 that passes these multiples of the budget.
 _EPI2_MULTIPLES = (1.15, 1.6)
 # Episodes of this many steps are steered, so as to make up a surplus over this part of one.
@@ -41,7 +41,7 @@ class Calibrated:
     episodes: int
 
 
-def first_guesses(
+def initial_gates(
     method: Method,
     budget: float,
     network: Network,
@@ -79,7 +79,7 @@ def can_be_greedy(gate: Gate, play: Play, batches: int) -> bool:
 
 
 def calibrate(
-    guesses: Sequence[Gate], play: Play, most_steps: float, episode_steps: float = 0
+    guesses: Sequence[Gate], play: Play, max_steps: float, episode_steps: float = 0
 ) -> Calibrated:
     """Keep the guess that scores best, and adjust it."""
     tried = zip(guesses, play(guesses, 0), strict=True)
@@ -87,8 +87,8 @@ def calibrate(
     batches = [first]
     while gate.method != "random" and 0 < gate.budget < 1:
         gate = _at_quantile(gate, [batch.urgencies for batch in batches], episode_steps)
-        spent = sum(len(batch.taught) for batch in batches) >= most_steps
-        if spent or len(batches) == _MOST_BATCHES or _settled(gate, batches):
+        spent = sum(len(batch.taught) for batch in batches) >= max_steps
+        if spent or len(batches) == _MAX_BATCHES or _settled(gate, batches):
             break
         batches += play([gate], len(batches))
     scores = totals_of(batches)["score"]

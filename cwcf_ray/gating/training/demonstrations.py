@@ -1,4 +1,4 @@
-"""States, each with the teacher's opinion of it."""
+"""States, each with the teacher's outputs for it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from cwcf_ray.core import formats
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.gating.policy.teacher import Observations
 
-_MOST_HELD_OUT = 2048
+_MAX_HELD_OUT = 2048
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Demonstrations:
         )
 
 
-class Collection:
+class DemonstrationPool:
     """Demonstrations as they came, batch by batch. Joining them would double the memory."""
 
     def __init__(self, parts: Sequence[Demonstrations] = ()) -> None:
@@ -47,7 +47,7 @@ class Collection:
     def extend(self, parts: Sequence[Demonstrations]) -> None:
         for part in parts:
             rows = np.random.default_rng(len(self.parts)).permutation(len(part))
-            held_out = min(len(part) // 10, _MOST_HELD_OUT)
+            held_out = min(len(part) // 10, _MAX_HELD_OUT)
             self.parts.append(part)
             self._held_out.append(rows[:held_out])
             self._training.append(rows[held_out:])
@@ -59,7 +59,7 @@ class Collection:
     def held_out(self) -> Demonstrations:
         """States that are never trained on."""
         pools = self._held_out if any(map(len, self._held_out)) else self._training
-        return self._draw(pools, _MOST_HELD_OUT, np.random.default_rng(0))
+        return self._draw(pools, _MAX_HELD_OUT, np.random.default_rng(0))
 
     def _draw(self, pools: list[Ints], count: int, random: np.random.Generator) -> Demonstrations:
         sizes = np.array([len(pool) for pool in pools])

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.gating.environments.environment import Environment, Purpose, episode_seed
 from cwcf_ray.gating.policy.distributions import masked
 from cwcf_ray.gating.policy.gate import Gate
 from cwcf_ray.gating.policy.gated import GatedPolicy, TeacherSession
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.teacher import Observations, Teacher
 from cwcf_ray.gating.training.demonstrations import Demonstrations
-from cwcf_ray.gating.worlds.world import Purpose, World, episode_seed
 from cwcf_ray.training.gpu import check_gpu
 
 
@@ -59,7 +59,7 @@ class Rollouts:
 class Player:
     """Plays in this process. A subclass shares the requests out among actors."""
 
-    world: World
+    env: Environment
     teacher: Teacher
     # Where the teacher computes, and where the trial fits its networks.
     device: str = "cpu"
@@ -70,7 +70,7 @@ class Player:
         self.teacher = self.teacher.on(self.device)
 
     def play(self, requests: Sequence[Request]) -> list[Rollouts]:
-        return [_play(self.world, self.teacher, request) for request in requests]
+        return [_play(self.env, self.teacher, request) for request in requests]
 
     def cpu_seconds(self) -> float:
         return time.process_time()
@@ -81,14 +81,14 @@ def totals_of(batches: Sequence[Rollouts]) -> dict[str, Floats]:
     return {name: np.concatenate([each[name] for each in totals]) for name in totals[0]}
 
 
-def _play(world: World, teacher: Teacher, request: Request) -> Rollouts:
+def _play(env: Environment, teacher: Teacher, request: Request) -> Rollouts:
     count, network = len(request.numbers), request.network
     # Not an episode's own seed, or the policy's draws would repeat the environment's.
     seed = episode_seed(request.purpose, request.seed, request.numbers.start) + 1
     session = TeacherSession(teacher, count, seed)
     if request.gate is not None:
         session = GatedPolicy(teacher, network, request.gate).start(count, seed)
-    episodes = world.start(request.purpose, request.seed, request.numbers)
+    episodes = env.start(request.purpose, request.seed, request.numbers)
     reservoir = _Reservoir(request.snapshots)
     live, memory = np.arange(count), teacher.fresh_memory(count)
     log, labelled = [], []

@@ -12,7 +12,7 @@ from torch import Tensor
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.gating.policy.distributions import legal_in, masked
 from cwcf_ray.gating.policy.network import Network
-from cwcf_ray.gating.training.demonstrations import Collection
+from cwcf_ray.gating.training.demonstrations import DemonstrationPool
 
 # Of the teacher's logits, the cheap logits and f.
 Loss: TypeAlias = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -22,7 +22,7 @@ _WARM_UP = 50
 
 @dataclass(frozen=True)
 class Fitter:
-    states: Collection
+    states: DemonstrationPool
     temperature: float
     batch: int
     learning_rate: float

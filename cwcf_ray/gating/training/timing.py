@@ -16,7 +16,7 @@ _PASSES = 3
 # Calls in one turn. Each policy then has the processor's cache as it would have it in play.
 _TURN = 64
 # A pass ends early once the teacher alone has taken this long.
-_MOST_SECONDS = 1.0
+_MAX_SECONDS = 1.0
 
 
 class Timing(Frozen):
@@ -41,7 +41,7 @@ def time_steps(policy: GatedPolicy, snapshots: Snapshots, batch: int) -> Timing:
         for each_pass in seconds:
             for number, turn in enumerate(turns, 1):
                 each_pass += [_time(session, snapshots, turn) for session in (alone, gated)]
-                if each_pass[0] > _MOST_SECONDS:
+                if each_pass[0] > _MAX_SECONDS:
                     turns = turns[:number]
                     break
             each_pass /= sum(turn.size for turn in turns)

@@ -11,26 +11,26 @@ from typing import Any
 import numpy as np
 import torch
 
+from cwcf_ray.gating.environments.environment import Purpose
 from cwcf_ray.gating.policy import files
 from cwcf_ray.gating.policy.distributions import typical_gap
 from cwcf_ray.gating.policy.gate import Gate
 from cwcf_ray.gating.policy.gated import GatedPolicy
 from cwcf_ray.gating.policy.layouts import Layout
 from cwcf_ray.gating.policy.network import Network
-from cwcf_ray.gating.training.calibration import calibrate, can_be_greedy, first_guesses
+from cwcf_ray.gating.training.calibration import calibrate, can_be_greedy, initial_gates
 from cwcf_ray.gating.training.demonstrations import (
-    Collection,
+    DemonstrationPool,
     Demonstrations,
     dump_demonstrations,
     parse_demonstrations,
 )
 from cwcf_ray.gating.training.episodes import Player, Request, Rollouts, totals_of
 from cwcf_ray.gating.training.fitting import Fitter
+from cwcf_ray.gating.training.job import GateJob
 from cwcf_ray.gating.training.objectives import api_loss, epi_loss
 from cwcf_ray.gating.training.results import GateResult, GateTrial, Trace, read_result, result_name
-from cwcf_ray.gating.training.task import Task
 from cwcf_ray.gating.training.timing import SNAPSHOTS, time_steps
-from cwcf_ray.gating.worlds.world import Purpose
 from cwcf_ray.settings.gate import BASELINE_GATES
 from cwcf_ray.storage.folder import RunFolder
 
@@ -54,10 +54,10 @@ def _network_name(key: str) -> str:
     return f"shared/{key}/network.safetensors"
 
 
-def run_trial(task: Task, trial: GateTrial, folder: RunFolder, player: Player) -> GateResult:
+def run_trial(job: GateJob, trial: GateTrial, folder: RunFolder, player: Player) -> GateResult:
     """The result is written last, so a trial that has one is whole."""
     cpu, wall = player.cpu_seconds(), time.monotonic()
-    run = _Run(task, trial, folder, player)
+    run = _Run(job, trial, folder, player)
     stage = {"teacher": run.demonstrate, "cheap": run.distil}.get(trial.method, run.gate)
     result = stage()
     spent = {"cpu_seconds": player.cpu_seconds() - cpu, "wall_seconds": time.monotonic() - wall}
@@ -67,13 +67,13 @@ def run_trial(task: Task, trial: GateTrial, folder: RunFolder, player: Player) -
 
 
 class _Run:
-    def __init__(self, task: Task, trial: GateTrial, folder: RunFolder, player: Player) -> None:
-        self.task, self.trial, self.folder, self.player = task, trial, folder, player
-        self.sizes = task.sizes
+    def __init__(self, job: GateJob, trial: GateTrial, folder: RunFolder, player: Player) -> None:
+        self.job, self.trial, self.folder, self.player = job, trial, folder, player
+        self.sizes = job.sizes
         self.round_updates = math.ceil(self.sizes.updates * _ROUND_SIZE)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(trial.seed)
-            self.network = Network(task.layout)
+            self.network = Network(job.layout)
 
     def demonstrate(self) -> GateResult:
         names = self._save(self._collect(None, self.sizes.demonstration_steps, 0))
@@ -81,40 +81,40 @@ class _Run:
 
     def distil(self) -> GateResult:
         """EPI's network, which the baselines use too and from which API starts."""
-        states = Collection(self._load(self.trial.teacher()))
+        states = DemonstrationPool(self._load(self.trial.teacher()))
         given = len(states.parts)
         fitter = self._fitter(states)
         self.network.standardise(states.held_out().views)
         fitter.fit(self.network, epi_loss, self.sizes.updates)
-        for index in range(self.task.training.rounds):
+        for index in range(self.job.training.rounds):
             budget = _ROUND_BUDGETS[index % len(_ROUND_BUDGETS)]
-            gate = first_guesses("epi1", budget, self.network, states.held_out())[0]
+            gate = initial_gates("epi1", budget, self.network, states.held_out())[0]
             states.extend(self._visit(gate, index + 1))
             fitter.fit(self.network, epi_loss, self.round_updates)
         self.folder.write(self._cheap_name(), files.dump_network(self.network))
         self._save([states.held_out()], "held-out")
         names = self._save(states.parts[given:])
-        self.network = self.task.weak or self.network
+        self.network = self.job.weak or self.network
         (alone,) = self._greedy_if_safe([Gate(method="random", budget=0)])
         return self._result(self._evaluate(alone), demonstrations=names)
 
     def gate(self) -> GateResult:
-        method, budget, training = self.trial.method, self.trial.budget, self.task.training
+        method, budget, training = self.trial.method, self.trial.budget, self.job.training
         assert method != "teacher" and method != "cheap"
         name = self._cheap_name()
         self.network, _ = files.parse_network(self.folder.read(name), self.folder.location(name))
-        if method in BASELINE_GATES and self.task.weak is not None:
-            self.network = self.task.weak
+        if method in BASELINE_GATES and self.job.weak is not None:
+            self.network = self.job.weak
         if method == "api" and 0 < budget < 1:
             held_out = self._alternate()
         else:
             held_out = self._read(f"shared/{self.trial.cheap().key}/held-out-0.safetensors")
         steps = fmean(read_result(self.folder, self.trial.teacher().key).episodes["steps"])
-        guesses = self._greedy_if_safe(first_guesses(method, budget, self.network, held_out, steps))
-        most_steps = self.sizes.calibration_episodes * steps
-        calibrated = calibrate(guesses, self._validate, most_steps, steps)
+        guesses = self._greedy_if_safe(initial_gates(method, budget, self.network, held_out, steps))
+        max_steps = self.sizes.calibration_episodes * steps
+        calibrated = calibrate(guesses, self._validate, max_steps, steps)
         gate = calibrated.gate.model_copy(update={"cap": training.cap})
-        policy = GatedPolicy(self.task.teacher, self.network, gate)
+        policy = GatedPolicy(self.job.teacher, self.network, gate)
         name = f"policies/{self.trial.key}.safetensors"
         self.folder.write(name, files.dump_gated(policy))
         played = self._evaluate(gate, SNAPSHOTS)
@@ -130,7 +130,7 @@ class _Run:
         )
 
     def _greedy_if_safe(self, gates: list[Gate]) -> list[Gate]:
-        if self.task.teacher.greedy or not self.task.training.prefer_greedy:
+        if self.job.teacher.greedy or not self.job.training.prefer_greedy:
             return gates
         batches = math.ceil(self.sizes.calibration_episodes / self.sizes.episode_batch)
         greedy = can_be_greedy(gates[0], self._validate, batches)
@@ -138,21 +138,23 @@ class _Run:
 
     def _alternate(self) -> Demonstrations:
         """API: both heads learn on, for this budget. Returns held-out states."""
-        states = Collection(self._load(self.trial.teacher()) + self._load(self.trial.cheap()))
+        states = DemonstrationPool(
+            self._load(self.trial.teacher()) + self._load(self.trial.cheap())
+        )
         fitter, loss = self._fitter(states), partial(api_loss, budget=self.trial.budget)
         # So far f was an entropy. The gate starts undecided.
         for parameter in self.network.number[-1].parameters():
             torch.nn.init.zeros_(parameter)
         fitter.fit(self.network, loss, self.round_updates)
-        if rounds := self.task.training.rounds:
-            gate = first_guesses("api", self.trial.budget, self.network, states.held_out())[0]
+        if rounds := self.job.training.rounds:
+            gate = initial_gates("api", self.trial.budget, self.network, states.held_out())[0]
             states.extend(self._visit(gate, rounds + 1))
             fitter.fit(self.network, loss, self.round_updates)
         return states.held_out()
 
-    def _fitter(self, states: Collection) -> Fitter:
-        training, temperature = self.task.training, 1.0
-        if self.task.teacher.gives_q_values:
+    def _fitter(self, states: DemonstrationPool) -> Fitter:
+        training, temperature = self.job.training, 1.0
+        if self.job.teacher.gives_q_values:
             # The typical best action then has about seven times the second's probability.
             temperature = typical_gap(states.parts[0].outputs) / 2
         return Fitter(
@@ -204,7 +206,7 @@ class _Run:
         return GateResult(
             trial=self.trial,
             episodes={name: values.tolist() for name, values in totals_of(played).items()},
-            teacher_cost=self.task.teacher_multiplications,
+            teacher_cost=self.job.teacher_multiplications,
             **{"cheap_cost": self.network.layout.multiplications(), **fields},
         )
 

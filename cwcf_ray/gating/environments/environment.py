@@ -12,7 +12,7 @@ from gymnasium import spaces
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.gating.policy.layouts import is_image
-from cwcf_ray.gating.policy.teacher import Environment, Observations
+from cwcf_ray.gating.policy.teacher import GymEnv, Observations
 
 # No episode serves two purposes.
 Purpose: TypeAlias = Literal["train", "validation", "test"]
@@ -20,7 +20,7 @@ PURPOSES: tuple[Purpose, ...] = ("train", "validation", "test")
 
 
 class Sizes(NamedTuple):
-    """How much work suits a world, unless the user says."""
+    """How much work suits an environment, unless the user says."""
 
     demonstration_steps: int
     updates: int
@@ -45,7 +45,7 @@ class EpisodeBatch(Protocol):
         """Whatever else is reported of each episode, once all have ended."""
 
 
-class World(ABC):
+class Environment(ABC):
     observation: tuple[int, ...]
     actions: int
     # How many of a flat observation's first entries the cheap network reads.
@@ -59,60 +59,58 @@ class World(ABC):
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:
-        """What tells this world from another."""
+        """What tells this environment from another."""
 
     def available(self, purpose: Purpose) -> float:
         """How many distinct episodes there are."""
         return math.inf
 
 
-def checked(environment: Environment, max_steps: int) -> Environment:
+def checked(env: GymEnv, max_steps: int) -> GymEnv:
     """The environment with array observations and a limit on its length."""
-    if not isinstance(environment.action_space, spaces.Discrete):
+    if not isinstance(env.action_space, spaces.Discrete):
         raise CwcfError(
-            f"Gating needs a discrete action space, but this one is {environment.action_space}."
+            f"Gating needs a discrete action space, but this one is {env.action_space}."
         )
-    if first := int(environment.action_space.start):
-        from_zero: spaces.Space[Any] = spaces.Discrete(int(environment.action_space.n))
-        environment = gymnasium.wrappers.TransformAction(
-            environment, lambda action: action + first, from_zero
-        )
-    space = environment.observation_space
+    if first := int(env.action_space.start):
+        from_zero: spaces.Space[Any] = spaces.Discrete(int(env.action_space.n))
+        env = gymnasium.wrappers.TransformAction(env, lambda action: action + first, from_zero)
+    space = env.observation_space
     if not isinstance(space, spaces.Box):
         if not space.is_np_flattenable:
             raise CwcfError(f"Observations of {space} have no fixed size, which a network needs.")
-        environment = gymnasium.wrappers.FlattenObservation(environment)
-        environment = gymnasium.wrappers.DtypeObservation(environment, np.float32)
-    return gymnasium.wrappers.TimeLimit(environment, max_steps)
+        env = gymnasium.wrappers.FlattenObservation(env)
+        env = gymnasium.wrappers.DtypeObservation(env, np.float32)
+    return gymnasium.wrappers.TimeLimit(env, max_steps)
 
 
-def shapes_of(environment: Environment) -> tuple[tuple[int, ...], int]:
+def shapes_of(env: GymEnv) -> tuple[tuple[int, ...], int]:
     """The shape of a checked environment's observation, and its number of actions."""
-    assert isinstance(environment.action_space, spaces.Discrete)
-    return tuple(environment.observation_space.shape or ()), int(environment.action_space.n)
+    assert isinstance(env.action_space, spaces.Discrete)
+    return tuple(env.observation_space.shape or ()), int(env.action_space.n)
 
 
-class GymWorld(World):
-    def __init__(self, name: str, make: Callable[[], Environment], max_steps: int) -> None:
+class GymEnvironment(Environment):
+    def __init__(self, name: str, make: Callable[[], GymEnv], max_steps: int) -> None:
         self._name, self._make, self._max_steps = name, make, max_steps
         # Kept between batches, as an emulator is slow to load.
-        self._environments = [checked(make(), max_steps)]
-        self.observation, self.actions = shapes_of(self._environments[0])
+        self._envs = [checked(make(), max_steps)]
+        self.observation, self.actions = shapes_of(self._envs[0])
         self.reads = math.prod(self.observation)
         self.has_images = is_image(self.observation)
         self.sizes = _IMAGE_SIZES if self.has_images else _VECTOR_SIZES
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_environments": []}
+        return {**self.__dict__, "_envs": []}
 
     def identity(self) -> dict[str, Any]:
         return {"env": self._name, "observation": self.observation, "actions": self.actions}
 
     def start(self, purpose: Purpose, seed: int, numbers: range) -> EpisodeBatch:
-        while len(self._environments) < len(numbers):
-            self._environments.append(checked(self._make(), self._max_steps))
+        while len(self._envs) < len(numbers):
+            self._envs.append(checked(self._make(), self._max_steps))
         seeds = [episode_seed(purpose, seed, number) for number in numbers]
-        return _GymEpisodes(self._environments[: len(numbers)], seeds)
+        return _GymEpisodes(self._envs[: len(numbers)], seeds)
 
 
 def episode_seed(purpose: Purpose, seed: int, number: int) -> int:
@@ -120,9 +118,9 @@ def episode_seed(purpose: Purpose, seed: int, number: int) -> int:
 
 
 class _GymEpisodes:
-    def __init__(self, environments: list[Environment], seeds: list[int]) -> None:
-        self._environments = environments
-        self._seen = [env.reset(seed=seed) for env, seed in zip(environments, seeds, strict=True)]
+    def __init__(self, envs: list[GymEnv], seeds: list[int]) -> None:
+        self._envs = envs
+        self._seen = [env.reset(seed=seed) for env, seed in zip(envs, seeds, strict=True)]
 
     def observe(self) -> tuple[Observations, Bools | None]:
         observations, infos = zip(*self._seen, strict=True)
@@ -131,9 +129,9 @@ class _GymEpisodes:
         return np.stack(observations), np.array([info["action_mask"] for info in infos], bool)
 
     def step(self, actions: Ints) -> tuple[Floats, Bools]:
-        results = [env.step(int(a)) for env, a in zip(self._environments, actions, strict=True)]
+        results = [env.step(int(a)) for env, a in zip(self._envs, actions, strict=True)]
         going = np.array([not (ended or cut) for _, _, ended, cut, _ in results])
-        self._environments = [self._environments[index] for index in np.flatnonzero(going)]
+        self._envs = [self._envs[index] for index in np.flatnonzero(going)]
         self._seen = [(results[index][0], results[index][4]) for index in np.flatnonzero(going)]
         return np.array([float(result[1]) for result in results]), going
 

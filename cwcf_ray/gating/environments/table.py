@@ -12,9 +12,9 @@ from cwcf_ray.core.arrays import Bools, Floats, Ints, softmax
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.formats import digest_arrays
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.gating.environments.environment import Environment, EpisodeBatch, Purpose, Sizes
 from cwcf_ray.gating.policy.distributions import ILLEGAL, log_softmax, masked
 from cwcf_ray.gating.policy.teacher import Observations, Teacher
-from cwcf_ray.gating.worlds.world import EpisodeBatch, Purpose, Sizes, World
 from cwcf_ray.problem.episodes import STOP, Episodes
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.problem.states import States
@@ -74,7 +74,7 @@ class TableTeacher(Teacher):
         states = States(spec.prices, known > 0, bought > 0, blocked > 0, spent, spec.hard_budget)
         if isinstance(self.agent, QAgent):
             return np.maximum(self.agent.values(seen, states), ILLEGAL), memory
-        return _share_out(self.agent, seen, states), memory
+        return _fast_logits(self.agent, seen, states), memory
 
     def pick(self, logits: Floats, random: np.random.Generator) -> Ints:
         if not self.gives_q_values:
@@ -92,7 +92,7 @@ class TableTeacher(Teacher):
         return sum(array.size for name, array in arrays if name.endswith(".weights"))
 
 
-def _share_out(agent: FastAgent, seen: Floats, states: States) -> Floats:
+def _fast_logits(agent: FastAgent, seen: Floats, states: States) -> Floats:
     """The fast recipe has no single Q. Going on is shared over purchases, stopping over classes."""
     values, legal = agent.action_values(seen, states), states.legal() & agent.readable
     margins = agent.margins(values, np.array([agent.stop_lambda]))[:, 0]
@@ -110,7 +110,7 @@ def _share_out(agent: FastAgent, seen: Floats, states: States) -> Floats:
     return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
-class TableWorld(World):
+class TableEnvironment(Environment):
     """The score of a row is 1 - J: one, less its loss and λ times its scaled cost."""
 
     def __init__(self, problem: Problem, agent: Agent, lam: float) -> None:

@@ -8,14 +8,14 @@ import numpy as np
 
 from cwcf_ray.core.errors import CwcfError, described
 from cwcf_ray.core.formats import digest_arrays
+from cwcf_ray.gating.environments.environment import Environment, Sizes
 from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.distributions import masked
 from cwcf_ray.gating.policy.layouts import Layout
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.onnx_teacher import OnnxTeacher
 from cwcf_ray.gating.policy.teacher import Observations, Teacher, TorchTeacher
-from cwcf_ray.gating.training.shaping import choose_layout
-from cwcf_ray.gating.worlds.world import Sizes, World
+from cwcf_ray.gating.training.layout_choice import choose_layout
 from cwcf_ray.settings.gate import GateTraining
 
 # Of two episodes, on which a traced teacher must agree with its original.
@@ -25,9 +25,9 @@ _NARROWEST = 32
 
 
 @dataclass(frozen=True)
-class Task:
+class GateJob:
     name: str
-    world: World
+    env: Environment
     teacher: Teacher
     training: GateTraining
     sizes: Sizes
@@ -43,7 +43,7 @@ class Task:
         weights = self.weak.state_dict() if self.weak else {}
         return {
             "teacher": self.teacher.fingerprint()[:16],
-            "world": self.world.identity(),
+            "world": self.env.identity(),
             "weak": digest_arrays({k: v.numpy() for k, v in weights.items()})[:16]
             if weights
             else None,
@@ -51,30 +51,34 @@ class Task:
         }
 
 
-def make_task(
-    name: str, world: World, teacher: Teacher, training: GateTraining, weak: Network | None = None
-) -> Task:
-    observations, _ = world.start("train", 0, range(2)).observe()
-    _check_fit(teacher, world, observations)
-    shapes = (world.observation, world.actions)
+def make_job(
+    name: str,
+    env: Environment,
+    teacher: Teacher,
+    training: GateTraining,
+    weak: Network | None = None,
+) -> GateJob:
+    observations, _ = env.start("train", 0, range(2)).observe()
+    _check_fit(teacher, env, observations)
+    shapes = (env.observation, env.actions)
     if weak is not None and (found := (weak.layout.observation, weak.layout.actions)) != shapes:
         raise CwcfError(f"The weak policy's observation and actions are {found}, not {shapes}.")
     cost = teacher.multiplications(observations[0])
-    teacher, why_torch = _in_onnx(teacher, world)
+    teacher, why_torch = _in_onnx(teacher, env)
     dtype = "uint8" if observations.dtype == np.uint8 else "float32"
-    layout = choose_layout(_layouts(world, training, cost), teacher, observations[0])
+    layout = choose_layout(_layouts(env, training, cost), teacher, observations[0])
     layout = layout.model_copy(update={"dtype": dtype})
     given = training.model_dump(include=set(Sizes._fields), exclude_none=True)
-    sizes = world.sizes._replace(**given)
-    sizes = sizes._replace(episodes=int(min(sizes.episodes, world.available("test"))))
-    return Task(name, world, teacher, training, sizes, layout, cost, weak, why_torch)
+    sizes = env.sizes._replace(**given)
+    sizes = sizes._replace(episodes=int(min(sizes.episodes, env.available("test"))))
+    return GateJob(name, env, teacher, training, sizes, layout, cost, weak, why_torch)
 
 
-def _in_onnx(teacher: Teacher, world: World) -> tuple[Teacher, str | None]:
+def _in_onnx(teacher: Teacher, env: Environment) -> tuple[Teacher, str | None]:
     """The teacher in onnxruntime if it can be. Otherwise, as it is and with the reason."""
     if not (isinstance(teacher, TorchTeacher) and teacher.onnx):
         return teacher, None
-    episodes, seen = world.start("train", 0, range(2)), []
+    episodes, seen = env.start("train", 0, range(2)), []
     for _ in range(_CHECKED_STEPS):
         observations, legal = episodes.observe()
         seen.append(observations)
@@ -89,33 +93,35 @@ def _in_onnx(teacher: Teacher, world: World) -> tuple[Teacher, str | None]:
     return traced, None
 
 
-def _layouts(world: World, training: GateTraining, teacher_multiplications: int) -> list[Layout]:
+def _layouts(
+    env: Environment, training: GateTraining, teacher_multiplications: int
+) -> list[Layout]:
     """Those that the cheap network may have, from the largest to the smallest."""
-    shapes, width = (world.observation, world.actions), training.cheap_width
+    shapes, width = (env.observation, env.actions), training.cheap_width
     if training.cheap == "paper":
         return [layouts.paper_cheap(*shapes)]
-    if world.has_images:
+    if env.has_images:
         lean = layouts.lean_images(*shapes, width)
         return lean[-1:] if width else lean
-    widest = layouts.width_for(teacher_multiplications, world.reads, world.actions)
+    widest = layouts.width_for(teacher_multiplications, env.reads, env.actions)
     narrower = [each for each in (widest // 2, widest // 4) if each >= _NARROWEST]
     widths = [width] if width else [widest, *narrower]
-    return [layouts.dense(*shapes, each, world.reads) for each in widths]
+    return [layouts.dense(*shapes, each, env.reads) for each in widths]
 
 
-def _check_fit(teacher: Teacher, world: World, observations: Observations) -> None:
+def _check_fit(teacher: Teacher, env: Environment, observations: Observations) -> None:
     misfit = "The teacher doesn't fit the environment:"
     memory = teacher.fresh_memory(len(observations))
     try:
         outputs, remembered = teacher.evaluate(observations, memory)
     except Exception as error:
         raise CwcfError(
-            f"{misfit} on observations of shape {world.observation} it raised {described(error)}"
+            f"{misfit} on observations of shape {env.observation} it raised {described(error)}"
         ) from error
     if outputs.ndim != 2 or len(outputs) != len(observations):
         raise CwcfError(f"{misfit} for 2 observations its output has the shape {outputs.shape}.")
-    if outputs.shape[1] != world.actions:
-        raise CwcfError(f"{misfit} it scores {outputs.shape[1]} actions of {world.actions}.")
+    if outputs.shape[1] != env.actions:
+        raise CwcfError(f"{misfit} it scores {outputs.shape[1]} actions of {env.actions}.")
     if remembered.shape != memory.shape:
         raise CwcfError(f"{misfit} it turns a memory of {memory.shape} into {remembered.shape}.")
     if not all(map(math.isfinite, np.max(outputs, axis=1))):

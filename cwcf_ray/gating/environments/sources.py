@@ -7,10 +7,10 @@ import gymnasium
 import numpy as np
 
 from cwcf_ray.core.user_code import call, find_function
-from cwcf_ray.gating.policy.teacher import Environment
-from cwcf_ray.gating.worlds.atari import Atari, require_atari
-from cwcf_ray.gating.worlds.example import Junctions
-from cwcf_ray.gating.worlds.world import GymWorld
+from cwcf_ray.gating.environments.atari import Atari, require_atari
+from cwcf_ray.gating.environments.environment import GymEnvironment
+from cwcf_ray.gating.environments.example import Junctions
+from cwcf_ray.gating.policy.teacher import GymEnv
 from cwcf_ray.settings.gate import EXAMPLE
 
 
@@ -18,7 +18,7 @@ def is_code(source: str) -> bool:
     return source.endswith(".py") or source.rpartition(":")[0].endswith(".py")
 
 
-def find_environment(source: str) -> Callable[[], Environment]:
+def find_environment(source: str) -> Callable[[], GymEnv]:
     """`source` is a Gymnasium id, atari:GAME, FILE.py:FUNCTION or the built-in example."""
     if source == EXAMPLE:
         return Junctions
@@ -32,15 +32,15 @@ def find_environment(source: str) -> Callable[[], Environment]:
     return partial(gymnasium.make, source, disable_env_checker=True)
 
 
-def open_world(name: str, make: Callable[[], Environment], max_steps: int) -> GymWorld:
+def open_environment(name: str, make: Callable[[], GymEnv], max_steps: int) -> GymEnvironment:
     """Makes the environment and takes one step in it, so that a fault shows before any work."""
 
-    def try_out() -> GymWorld:
-        world = GymWorld(name, make, max_steps)
-        episodes = world.start("train", 0, range(1))
+    def try_out() -> GymEnvironment:
+        environment = GymEnvironment(name, make, max_steps)
+        episodes = environment.start("train", 0, range(1))
         _, legal = episodes.observe()
         episodes.step(np.zeros(1, int) if legal is None else legal.argmax(axis=1))
-        return world
+        return environment
 
-    world: GymWorld = call(try_out, f"The environment {name}")
-    return world
+    environment: GymEnvironment = call(try_out, f"The environment {name}")
+    return environment
