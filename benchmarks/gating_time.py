@@ -10,7 +10,7 @@ import sys
 
 import atari_teachers
 
-from cwcf_ray.gating.environments.environment import GymEnvironment
+from cwcf_ray.gating.environments.gym_env import GymEnvironment
 from cwcf_ray.gating.loading import load_gated
 from cwcf_ray.gating.training.episodes import Player, Request
 from cwcf_ray.gating.training.timing import SNAPSHOTS, time_steps
@@ -20,9 +20,8 @@ if __name__ == "__main__":
     teacher = getattr(atari_teachers, game)(weights)
     policy = load_gated(path, teacher, onnx=True)
     request = Request("test", 0, range(2), policy.network, policy.gate, SNAPSHOTS)
-    (played,) = Player(GymEnvironment(game, teacher.environment, 3000), policy.teacher).play(
-        [request]
-    )
+    env = GymEnvironment(game, teacher.environment, 3000)
+    (played,) = Player(env, policy.teacher).play([request])
     for batch in (1, 16, 64):
         timing = time_steps(policy, played.snapshots, batch)
         alone, gated = timing.teacher_seconds * 1e6, timing.gated_seconds * 1e6

@@ -2,7 +2,6 @@
 
 import os
 import threading
-from dataclasses import replace
 from typing import NoReturn, overload
 
 import numpy as np
@@ -11,9 +10,9 @@ from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.core.arrays import Floats, softmax
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.gating.environments.table import TableTeacher, observe
-from cwcf_ray.gating.policy.files import parse_gate, parse_gated
+from cwcf_ray.gating.policy.export import gated_model
+from cwcf_ray.gating.policy.files import read_gate, read_gated
 from cwcf_ray.gating.policy.gated import GatedPolicy
-from cwcf_ray.gating.policy.graphs import gated_model
 from cwcf_ray.gating.policy.onnx_teacher import OnnxTeacher
 from cwcf_ray.gating.policy.teacher import Teacher, TorchTeacher
 from cwcf_ray.problem.episodes import STOP
@@ -46,22 +45,21 @@ def load_gated(
     `Policy`, so is the result.
     """
     file = RunFolder(path)
-    if onnx and not isinstance(teacher, TorchTeacher):
-        raise CwcfError(f"onnx=True is for a TorchTeacher, not a {type(teacher).__name__}.")
+    if onnx:
+        if not isinstance(teacher, TorchTeacher):
+            raise CwcfError(f"onnx=True is for a TorchTeacher, not a {type(teacher).__name__}.")
+        teacher = OnnxTeacher(teacher)
     if isinstance(teacher, Teacher):
-        policy = parse_gated(file.read(""), str(file), teacher, cap)
-        if onnx and isinstance(teacher, TorchTeacher):
-            return replace(policy, teacher=OnnxTeacher(teacher))
-        return policy
+        return read_gated(file, teacher, cap)
     if not isinstance(teacher, Policy):
         kind = type(teacher).__name__
         raise CwcfError(f"The teacher must be a TorchTeacher or a Policy, not a {kind}.")
-    gated = parse_gated(file.read(""), str(file), TableTeacher(teacher.agent), cap)
+    gated = read_gated(file, TableTeacher(teacher.agent), cap)
     return _GatedTablePolicy(teacher, gated, str(file))
 
 
 def export_gated(file: RunFolder) -> bytes:
-    return gated_model(*parse_gate(file.read(""), str(file)))
+    return gated_model(*read_gate(file))
 
 
 class _GatedTablePolicy(Policy):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from cwcf_ray.gating.environments.environment import GymEnvironment
 from cwcf_ray.gating.environments.example import _RIGHT_TURNS, Junctions
+from cwcf_ray.gating.environments.gym_env import GymEnvironment
 from cwcf_ray.gating.policy.teacher import TorchTeacher
 from cwcf_ray.gating.training.episodes import Player
 from cwcf_ray.gating.training.job import make_job

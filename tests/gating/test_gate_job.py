@@ -6,9 +6,9 @@ import tree
 
 from cwcf_ray.api.gate import gate
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.gating.environments.sources import find_environment
+from cwcf_ray.gating.environments.gym_env import GymEnvironment, find_environment
 from cwcf_ray.gating.loading import load_gated
-from cwcf_ray.gating.policy.files import parse_network
+from cwcf_ray.gating.policy.files import read_network
 from cwcf_ray.gating.policy.gate import Gate
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.rllib.training import TeacherJob, train_policy
@@ -109,16 +109,17 @@ def test_actors_play_the_episodes_that_one_process_would(ray_cluster, env, teach
 def test_a_stopped_teacher_resumes_and_gives_a_weak_policy(ray_cluster, tmp_path):
     cluster = ClusterSettings(checkpoint_seconds=1e-9)
     settings = TeacherSettings(env="FrozenLake-v1", steps=2 * 2048, weak_width=3, cluster=cluster)
-    job = TeacherJob(settings, find_environment(settings.env), RunFolder(tmp_path))
+    env = GymEnvironment(settings.env, find_environment(settings.env), settings.max_steps)
+    job = TeacherJob(settings, env, RunFolder(tmp_path))
     stopped = train_policy("weak", job)
     assert next(stopped)["progress"] == 0.5
     stopped.close()
     # Its one remaining iteration is the last, which returns rather than reports.
     assert list(train_policy("weak", job)) == []
-    network, _ = parse_network((tmp_path / "weak.safetensors").read_bytes(), "weak")
+    network, _ = read_network(job.folder, "weak.safetensors")
     teacher, states = load_teacher(tmp_path / "weak"), np.eye(16, dtype=np.float32)
     logits, _ = teacher.evaluate(states, teacher.fresh_memory(16))
-    assert logits == pytest.approx(network.infer(torch.from_numpy(states))[0])
+    assert logits == pytest.approx(network.infer(states)[0])
 
 
 def saved_module(config, path):
@@ -159,7 +160,7 @@ def test_a_checkpoint_that_filters_observations_is_refused(tmp_path):
     from ray.rllib.env.single_agent_env_runner import SingleAgentEnvRunner
 
     config = PPOConfig().env_runners(env_to_module_connector=lambda *_, **__: MeanStdFilter())
-    runner = SingleAgentEnvRunner(config=config.env("CartPole-v1"))
+    runner = SingleAgentEnvRunner(config=config.environment("CartPole-v1"))
     runner.save_to_path(tmp_path / "env_runner", state=runner.get_state())
     (tmp_path / "class_and_ctor_args.pkl").touch()
     with pytest.raises(CwcfError, match="the connector MeanStdFilter"):

@@ -4,7 +4,7 @@ import torch
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.gating.policy import layouts
-from cwcf_ray.gating.policy.distributions import masked, sample
+from cwcf_ray.gating.policy.distributions import entropy, entropy_of_one, masked, sample
 from cwcf_ray.gating.policy.gate import NEVER, Gate
 from cwcf_ray.gating.policy.gated import GatedPolicy
 from cwcf_ray.gating.policy.network import Network
@@ -90,7 +90,7 @@ def test_each_methods_rule(method, threshold, expected):
     unsure, sure = [0.0, 0], [9.0, 0]
     gate = Gate(method=method, budget=0.5, entropy_limit=0.4)
     logits, f = np.array([unsure, sure, unsure, sure]), np.array([0.1, 0.1, 0.7, 0.7])
-    assert (gate.urgencies(logits, f, np.random.default_rng(0)) > threshold).tolist() == expected
+    assert (gate.urgencies(logits, f, 0, entropy) > threshold).tolist() == expected
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -98,9 +98,10 @@ def test_the_rule_for_one_state_is_the_rule_for_a_batch(method):
     gate, random = Gate(method=method, budget=0.5, entropy_limit=0.4), np.random.default_rng(1)
     f, legal = random.normal(size=50), (random.random((50, 4)) < 0.6) | (np.arange(4) == 2)
     logits = masked(5 * random.normal(size=(50, 4)), legal)
-    together = gate.urgencies(logits, f, np.random.default_rng(0))
-    random = np.random.default_rng(0)
-    alone = [gate.urgency(logits[[row]], f[row], random) for row in range(50)]
+    noise = random.random(50)
+    together = gate.urgencies(logits, f, noise, entropy)
+    rows = zip(logits[:, None], f.tolist(), noise.tolist(), strict=True)
+    alone = [gate.urgencies(*row, entropy_of_one) for row in rows]
     assert alone == pytest.approx(together)
 
 
@@ -177,8 +178,8 @@ def test_calibration_allows_for_the_states_that_a_threshold_brings_about(feedbac
     # This guess is right for the standard normal, which is what a threshold of zero would bring.
     guess = Gate(method="api", budget=0.2, threshold=0.84)
     assert abs(play([guess], 0)[0].taught.mean() - 0.2) > 0.08
-    calibrated = calibrate([guess], play, max_steps=60_000)
-    assert play([calibrated.gate], 0)[0].taught.mean() == pytest.approx(0.2, abs=0.03)
+    calibrated, _ = calibrate([guess], play, max_steps=60_000)
+    assert play([calibrated], 0)[0].taught.mean() == pytest.approx(0.2, abs=0.03)
 
 
 def test_steering_raises_each_episodes_threshold_by_its_own_surplus():
@@ -223,4 +224,4 @@ def test_preprocessing_in_place_leaves_the_demonstrations_alone(env, teacher):
     teacher = TorchTeacher(teacher.module, preprocess=lambda inputs: inputs.mul_(7))
     request = Request("train", 0, range(1), Network(layouts.dense((6,), 4, 2)), None, snapshots=50)
     (played,) = Player(env, teacher).play([request])
-    assert played.demonstrations.views.max() == played.snapshots.observations.max() == 1
+    assert played.demonstrations.views.max() == played.snapshots[0].max() == 1

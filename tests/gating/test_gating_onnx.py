@@ -12,14 +12,14 @@ import torch
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.onnx_model import OnnxModel
 from cwcf_ray.gating.loading import load_gated
-from cwcf_ray.gating.policy import layouts
-from cwcf_ray.gating.policy.distributions import masked
+from cwcf_ray.gating.policy import gated, layouts
+from cwcf_ray.gating.policy.distributions import entropy, masked
+from cwcf_ray.gating.policy.export import gated_model
 from cwcf_ray.gating.policy.gate import Gate
-from cwcf_ray.gating.policy.graphs import gated_model
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.onnx_teacher import OnnxTeacher
+from cwcf_ray.gating.policy.runtimes import in_runtime
 from cwcf_ray.gating.policy.teacher import TorchTeacher
-from cwcf_ray.gating.training import timing
 from cwcf_ray.gating.training.job import make_job
 from cwcf_ray.gating.training.layout_choice import first_fast_enough
 from cwcf_ray.settings.gate import GateTraining
@@ -34,9 +34,9 @@ def test_an_exported_rule_is_the_gates_own(method, has_mask):
     torch.manual_seed(0)
     network, random = Network(layouts.dense((6,), 4, 8)), np.random.default_rng(0)
     legal = (random.random((200, 4)) < 0.6) | (np.arange(4) == 0) if has_mask else None
-    logits, f = network.infer(torch.from_numpy(10 * ROWS))
+    logits, f = network.infer(10 * ROWS)
     gate = Gate(method=method, budget=0.5, entropy_limit=float(np.quantile(f, 0.7)))
-    expected = gate.urgencies(masked(logits, legal), f, random)
+    expected = gate.urgencies(masked(logits, legal), f, 0, entropy)
     gate = gate.model_copy(update={"threshold": float(np.median(expected))})
     inputs = [10 * ROWS, legal] if has_mask else [10 * ROWS]
     found, urgencies, called = OnnxModel(gated_model(network, gate, "abc"))(*inputs)
@@ -55,13 +55,13 @@ def test_an_exported_model_reads_whole_observations(layout):
     frames = np.random.default_rng(0).integers(256, size=(3, *layout.observation), dtype=np.uint8)
     network.standardise(network.view(frames))
     logits, *_ = OnnxModel(gated_model(network, Gate(method="api", budget=0), "abc"))(frames)
-    expected, _ = network.infer(network.view(torch.from_numpy(frames)))
+    expected, _ = network.infer(network.view(frames))
     assert logits == pytest.approx(expected, abs=1e-4)
 
 
 def test_an_exported_gate_steers_by_the_surplus_that_it_is_given():
     network = Network(layouts.dense((6,), 4, 2))
-    f = network.infer(torch.zeros(1, 6))[1].item()
+    f = network.infer(np.zeros((1, 6)))[1].item()
     gate = Gate(method="api", budget=0.3, threshold=f - 1, steering=0.5)
     model, rows = OnnxModel(gated_model(network, gate, "abc")), np.zeros((3, 6), np.float32)
     assert model(rows)[2].all()
@@ -150,7 +150,7 @@ def test_the_networks_of_cwcf_teacher_can_be_traced(layout):
     network.requires_grad_(False)
     rows = np.random.default_rng(0).random((3, *layout.observation), np.float32)
     found, _ = OnnxTeacher(teacher).evaluate(rows, teacher.fresh_memory(3))
-    assert found == pytest.approx(network.infer(network.view(torch.from_numpy(rows)))[0], abs=1e-5)
+    assert found == pytest.approx(network.infer(network.view(rows))[0], abs=1e-5)
 
 
 class Remembering(torch.nn.GRUCell):
@@ -187,19 +187,19 @@ def test_a_teacher_that_a_trace_would_change_stays_in_torch(env, preprocess):
 def test_the_teacher_and_the_cheap_network_are_timed_in_one_runtime(
     run_trials, env, teacher, tmp_path, monkeypatch, allowed, runtime
 ):
-    used, time = set(), timing._time
+    used = []
 
-    def noting(session, *others):
-        used.add(session._teacher.runtime)
-        used.update(type(each).__name__ for each in [getattr(session, "_infer", None)] if each)
-        return time(session, *others)
+    def noting(network, runtime):
+        used.append(runtime)
+        return in_runtime(network, runtime)
 
-    monkeypatch.setattr(timing, "_time", noting)
+    monkeypatch.setattr(gated, "in_runtime", noting)
     training = {"demonstration_steps": 200, "updates": 2, "rounds": 0, "episodes": 2}
     teacher = TorchTeacher(teacher.module, onnx=allowed)
     results = run_trials(env, teacher, tmp_path, methods="api", budgets=[0.3], training=training)
     assert {each.runtime for each in results["api-p0.3-r1e-05-s0"].timings} == {runtime}
-    assert used == {runtime, "_InOnnx" if allowed else "_InTorch"}
+    # The last sessions are those of the two timings.
+    assert used[-2:] == [runtime, runtime]
 
 
 @pytest.mark.parametrize(

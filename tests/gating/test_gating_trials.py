@@ -10,7 +10,7 @@ import torch
 from markupsafe import escape
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.gating.environments.environment import GymEnvironment
+from cwcf_ray.gating.environments.gym_env import GymEnvironment
 from cwcf_ray.gating.loading import load_gated
 from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.network import Network

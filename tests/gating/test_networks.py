@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from cwcf_ray.gating.environments.atari import Atari
-from cwcf_ray.gating.environments.environment import GymEnvironment
+from cwcf_ray.gating.environments.gym_env import GymEnvironment
 from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.runtimes import in_runtime
@@ -23,8 +23,9 @@ STACK = (12, 84, 84)
 
 
 def test_the_presets_cost_what_the_paper_says():
-    assert layouts.paper_teacher(STACK, 6).multiplications() == pytest.approx(132e6, rel=0.02)
-    assert 15e6 < layouts.paper_cheap(STACK, 6).multiplications() < 20e6
+    teacher, cheap = (Network(n(STACK, 6)) for n in (layouts.paper_teacher, layouts.paper_cheap))
+    assert teacher.multiplications() == pytest.approx(132e6, rel=0.02)
+    assert 15e6 < cheap.multiplications() < 20e6
 
 
 @pytest.mark.parametrize(
@@ -38,10 +39,8 @@ def test_the_presets_cost_what_the_paper_says():
         layouts.dense((3, 5), 4, 7, reads=9),
     ],
 )
-def test_a_layouts_count_and_its_onnx_form_agree_with_its_network(layout):
+def test_every_runtime_gives_the_networks_outputs(layout):
     network = Network(layout)
-    views = network.view(torch.zeros(1, *layout.observation))
-    assert count_multiplications(lambda: network(views)) == layout.multiplications()
     observations = np.random.default_rng(0).integers(256, size=(3, *layout.observation))
     views = network.view(torch.from_numpy(observations))
     network.standardise(views.numpy())
@@ -53,6 +52,14 @@ def test_a_layouts_count_and_its_onnx_form_agree_with_its_network(layout):
         for dtype in (np.uint8, np.float32, np.float64, np.int64):
             found = np.column_stack(infer(observations.astype(dtype)))
             assert found == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_network_plays_with_the_weights_that_it_has_now():
+    network, observations = Network(layouts.dense((6,), 4, 8)), np.ones((2, 6), np.float32)
+    before, _ = in_runtime(network, "onnxruntime")(observations)
+    network.policy[-1].bias.data += 1
+    after, _ = in_runtime(network, "onnxruntime")(observations)
+    assert after == pytest.approx(before + 1, abs=1e-5)
 
 
 @pytest.mark.parametrize(("cell", "gates"), [(torch.nn.GRU, 3), (torch.nn.LSTM, 4)])

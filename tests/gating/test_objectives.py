@@ -6,8 +6,14 @@ import torch
 from scipy.optimize import minimize
 from scipy.special import expit, rel_entr
 
-from cwcf_ray.gating.policy.distributions import ILLEGAL, entropy, sample, typical_gap
-from cwcf_ray.gating.training.objectives import api_loss, assign, compare, epi_loss
+from cwcf_ray.gating.policy.distributions import (
+    ILLEGAL,
+    entropy,
+    sample,
+    torch_entropy,
+    typical_gap,
+)
+from cwcf_ray.gating.training.objectives import api_loss, assign, divergence, epi_loss
 
 F, D = np.array([-1, 0, 0.5, 2]), np.array([0.1, 0.8, 0, 1.5])
 
@@ -47,7 +53,7 @@ def test_the_q_step_keeps_its_budget_when_the_gate_is_saturated(budget):
 def test_illegal_actions_count_in_neither_policy():
     teacher = torch.tensor([[math.log(0.75), math.log(0.25), ILLEGAL]])
     cheap = torch.tensor([[0.0, 0.0, 50.0]], requires_grad=True)
-    entropies, divergences = compare(teacher, cheap)
+    entropies, divergences = torch_entropy(teacher), divergence(teacher, cheap)
     expected = -0.75 * math.log(0.75) - 0.25 * math.log(0.25)
     assert entropies.item() == pytest.approx(expected) == entropy(teacher.numpy())[0]
     assert divergences.item() == pytest.approx(math.log(2) - expected, abs=1e-6)
@@ -57,8 +63,8 @@ def test_illegal_actions_count_in_neither_policy():
 
 def test_epi_regresses_f_on_the_teachers_entropy_not_the_cheap_policys():
     teacher, cheap = torch.zeros(1, 2), torch.tensor([[0.8, 0.2]]).log()
-    divergence = 0.5 * math.log(0.5 / 0.8) + 0.5 * math.log(0.5 / 0.2)
-    expected = (1 - math.log(2)) ** 2 + divergence
+    kl = 0.5 * math.log(0.5 / 0.8) + 0.5 * math.log(0.5 / 0.2)
+    expected = (1 - math.log(2)) ** 2 + kl
     assert epi_loss(teacher, cheap, torch.ones(1)).item() == pytest.approx(expected)
 
 

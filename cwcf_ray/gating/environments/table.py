@@ -118,6 +118,7 @@ class TableEnvironment(Environment):
         data, features = problem.data, len(agent.spec.prices)
         self._agent, self._lam = agent, lam
         self._rows = {"train": data.train, "validation": data.validation, "test": data.test}
+        self.test_episodes = len(data.test)
         self.observation = (_observation(agent).width,)
         self.actions = features + agent.spec.target.outputs
         self.reads = q_inputs(agent.encoding, agent.spec).width
@@ -140,9 +141,6 @@ class TableEnvironment(Environment):
             if array is not None
         }
         return {"data": digest_arrays(arrays)[:16]}
-
-    def available(self, purpose: Purpose) -> float:
-        return len(self._rows[purpose])
 
 
 def _check_same_table(problem: Problem, agent: Agent) -> None:

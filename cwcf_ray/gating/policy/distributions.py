@@ -4,6 +4,7 @@ import math
 from operator import add
 
 import numpy as np
+from torch import Tensor
 
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 
@@ -31,9 +32,16 @@ def entropy(logits: Floats) -> Floats:
     return entropies
 
 
-def entropy_of_one(logits: list[float]) -> float:
-    largest, total, weighted = max(logits), 0.0, 0.0
-    for logit in logits:
+def torch_entropy(logits: Tensor) -> Tensor:
+    logarithms = logits.log_softmax(dim=1)
+    return -(logarithms.exp() * logarithms).sum(dim=1)
+
+
+def entropy_of_one(logits: Floats) -> float:
+    """For a batch of one, on which numpy would take several times as long."""
+    row, total, weighted = logits[0].tolist(), 0.0, 0.0
+    largest = max(row)
+    for logit in row:
         weight = math.exp(logit - largest)
         total += weight
         weighted += weight * (logit - largest)

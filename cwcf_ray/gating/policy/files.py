@@ -11,16 +11,16 @@ from cwcf_ray.gating.policy.gated import GatedPolicy
 from cwcf_ray.gating.policy.layouts import Layout
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.teacher import Teacher
+from cwcf_ray.storage.folder import RunFolder
 
 
 def dump_network(network: Network, **facts: Any) -> bytes:
-    arrays = {name: value.numpy() for name, value in network.state_dict().items()}
     body = {"layout": network.layout.model_dump(mode="json"), **facts}
-    return formats.GATED_POLICY.seal(body, arrays)
+    return formats.GATED_POLICY.seal(body, network.arrays())
 
 
-def parse_network(content: bytes, name: str) -> tuple[Network, dict[str, Any]]:
-    with formats.GATED_POLICY.opened(content, name) as (body, arrays):
+def read_network(folder: RunFolder, name: str = "") -> tuple[Network, dict[str, Any]]:
+    with formats.GATED_POLICY.opened(folder.read(name), folder.location(name)) as (body, arrays):
         network = Network(Layout.model_validate(body["layout"]))
         network.load_state_dict({key: torch.tensor(array) for key, array in arrays.items()})
         return network, body
@@ -31,16 +31,16 @@ def dump_gated(policy: GatedPolicy) -> bytes:
     return dump_network(policy.network, gate=policy.gate.model_dump(), teacher=fingerprint)
 
 
-def parse_gate(content: bytes, file: str) -> tuple[Network, Gate, str]:
+def read_gate(file: RunFolder) -> tuple[Network, Gate, str]:
     """The last is the teacher's fingerprint."""
-    network, body = parse_network(content, file)
+    network, body = read_network(file)
     if "gate" not in body:
         raise CwcfError(f"{file} is a cheap network without a gate. Use a file from policies/.")
     return network, Gate.parse(body["gate"]), body["teacher"]
 
 
-def parse_gated(content: bytes, file: str, teacher: Teacher, cap: bool | None) -> GatedPolicy:
-    network, gate, expected = parse_gate(content, file)
+def read_gated(file: RunFolder, teacher: Teacher, cap: bool | None) -> GatedPolicy:
+    network, gate, expected = read_gate(file)
     if expected != (fingerprint := teacher.fingerprint()):
         raise CwcfError(
             f"{file} was trained beside the teacher {expected[:12]}, "

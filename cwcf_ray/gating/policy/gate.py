@@ -1,15 +1,14 @@
 """The rule that says when to call the teacher."""
 
-import numpy as np
+from collections.abc import Callable
+from typing import Any
 
-from cwcf_ray.core.arrays import Floats
-from cwcf_ray.gating.policy.distributions import entropy, entropy_of_one
 from cwcf_ray.settings.base import Frozen, Share
 from cwcf_ray.settings.gate import Method
 
 NEVER = 1e30
 # Breaks ties, so that a threshold can divide the visits to one frequent state.
-JITTER = 1e-4
+_JITTER = 1e-4
 
 
 class Gate(Frozen):
@@ -27,8 +26,8 @@ class Gate(Frozen):
     # Whether the cheap policy takes its likeliest action, even beside a teacher that samples.
     greedy: bool = False
 
-    def urgencies(self, logits: Floats, f: Floats, random: np.random.Generator) -> Floats:
-        noise = random.random(len(f))
+    def urgencies(self, logits: Any, f: Any, noise: Any, entropy: Callable[[Any], Any]) -> Any:
+        """Plain arithmetic, so as to serve arrays, tensors and one state's floats alike."""
         match self.method:
             case "random":
                 return noise
@@ -38,24 +37,10 @@ class Gate(Frozen):
                 urgencies = -f
             case "epi2":
                 # Negative beyond T1, so those states come last if too few are within it.
-                room = self.entropy_limit - f
-                urgencies = np.where(room > 0, entropy(logits), room)
+                urgencies = self.entropy_limit - f
+                # One state's entropy is not worked out unless it counts.
+                if (within := urgencies > 0) is not False:
+                    urgencies = within * entropy(logits) + (urgencies <= 0) * urgencies
             case "api":
                 urgencies = f
-        return urgencies + JITTER * noise
-
-    def urgency(self, logits: Floats, f: float, random: np.random.Generator) -> float:
-        """`urgencies` for a batch of one, on which numpy would take several times as long."""
-        noise = random.random()
-        match self.method:
-            case "random":
-                return noise
-            case "epi1":
-                urgency = -f
-            case "epi2" if f >= self.entropy_limit:
-                urgency = self.entropy_limit - f
-            case "naive" | "epi2":
-                urgency = entropy_of_one(logits[0].tolist())
-            case "api":
-                urgency = f
-        return urgency + JITTER * noise
+        return urgencies + _JITTER * noise

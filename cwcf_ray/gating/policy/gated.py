@@ -7,7 +7,7 @@ import numpy as np
 
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.gating.policy.distributions import masked
+from cwcf_ray.gating.policy.distributions import entropy, entropy_of_one, masked
 from cwcf_ray.gating.policy.gate import Gate
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.runtimes import in_runtime
@@ -88,7 +88,7 @@ class Session(TeacherSession):
         logits = masked(logits, legal)
         if len(f) == 1:
             return self._act_alone(observations, legal, logits, f.item())
-        urgencies = self._gate.urgencies(logits, f, self._random)
+        urgencies = self._gate.urgencies(logits, f, self._random.random(len(f)), entropy)
         taught = self._admit(urgencies)
         if taught.any():
             advice, memory = self._teacher.evaluate(observations[taught], self._memory[taught])
@@ -104,7 +104,7 @@ class Session(TeacherSession):
     ) -> Step:
         """The rest of `act` for one episode, where each call of numpy is a part of the step."""
         gate = self._gate
-        urgency = gate.urgency(logits, f, self._random)
+        urgency = gate.urgencies(logits, f, self._random.random(), entropy_of_one)
         self.steps += 1
         surplus = self._surplus.item()
         wanted = urgency - gate.steering * surplus > gate.threshold

@@ -7,7 +7,7 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.settings.base import Frozen
 
 # The paper's cheap network costs about a sixth of its teacher.
-_CHEAP_FRACTION = 1 / 6
+CHEAP_FRACTION = 1 / 6
 _SMALLEST_IMAGE = 20
 
 
@@ -38,25 +38,6 @@ class Layout(Frozen):
     @property
     def input_shape(self) -> tuple[int, ...]:
         return (self.reads, *_image(self.observation)[1:]) if self.convolutions else (self.reads,)
-
-    def sizes(self) -> list[tuple[int, ...]]:
-        """The shape that enters each convolution, and the shape that leaves the last."""
-        shapes = [self.input_shape]
-        for layer in self.convolutions:
-            sides = (_side(side, layer) // (1 + layer.pooled) for side in shapes[-1][1:])
-            shapes.append((layer.filters, *sides))
-        return shapes
-
-    def multiplications(self) -> int:
-        *entering, last = self.sizes()
-        total = 0
-        for (channels, *sides), layer in zip(entering, self.convolutions, strict=True):
-            positions = math.prod(_side(side, layer) for side in sides)
-            total += positions * layer.filters * channels * layer.size**2
-        trunk = (math.prod(last), *self.shared)
-        for widths in (trunk, *((trunk[-1], *self.heads, n) for n in (self.actions, 1))):
-            total += sum(map(math.prod, zip(widths, widths[1:], strict=False)))
-        return total
 
 
 def is_image(shape: tuple[int, ...]) -> bool:
@@ -100,7 +81,7 @@ def dense(shape: tuple[int, ...], actions: int, width: int, reads: int | None = 
 def width_for(teacher_multiplications: int, reads: int, actions: int) -> int:
     """The widest `dense` layout, within reason, that is as cheap as the paper's cheap network."""
     others = reads + actions + 1
-    allowed = teacher_multiplications * _CHEAP_FRACTION
+    allowed = teacher_multiplications * CHEAP_FRACTION
     return max(4, min(256, int((math.sqrt(others**2 + 4 * allowed) - others) / 2)))
 
 
@@ -143,7 +124,3 @@ def _image(shape: tuple[int, ...]) -> tuple[int, ...]:
     if len(shape) == 2:
         return (1, *shape)
     return (shape[2], *shape[:2]) if channels_last(shape) else shape
-
-
-def _side(side: int, layer: Convolution) -> int:
-    return side if layer.padded else (side - layer.size) // layer.stride + 1

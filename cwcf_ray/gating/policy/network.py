@@ -5,11 +5,12 @@ from typing import TypeVar
 
 import torch
 from torch import nn
-from torch.nn.functional import conv2d
+from torch.nn.functional import conv2d, linear
 
-from cwcf_ray.core.arrays import Floats
+from cwcf_ray.core.arrays import Arrays, Floats
+from cwcf_ray.core.formats import digest_arrays
 from cwcf_ray.gating.policy.layouts import Layout, channels_last
-from cwcf_ray.gating.policy.teacher import Observations, as_tensor
+from cwcf_ray.gating.policy.teacher import Observations, as_tensor, count_multiplications
 
 _Batch = TypeVar("_Batch", torch.Tensor, Observations)
 
@@ -23,14 +24,14 @@ class Network(nn.Module):
         self.layout = layout
         self.register_buffer("centre", torch.zeros(layout.input_shape))
         self.register_buffer("scale", torch.ones(layout.reads, *[1] * (self.centre.ndim - 1)))
-        *entering, last = layout.sizes()
         layers: list[nn.Module] = []
-        for (channels, *_), layer in zip(entering, layout.convolutions, strict=True):
+        entering = (layout.reads, *(layer.filters for layer in layout.convolutions))
+        for channels, layer in zip(entering, layout.convolutions, strict=False):
             if layer.padded:
                 layers.append(nn.ZeroPad2d(((layer.size - 1) // 2, layer.size // 2) * 2))
             layers.append(nn.Conv2d(channels, layer.filters, layer.size, layer.stride))
             layers += [nn.MaxPool2d(2)] * layer.pooled + [nn.ReLU(inplace=True)]
-        widths = (math.prod(last), *layout.shared)
+        widths = (nn.Sequential(*layers)(self.centre[None]).numel(), *layout.shared)
         self.trunk = nn.Sequential(*layers, nn.Flatten(), *_hidden(widths))
         widths = (widths[-1], *layout.heads)
         self.policy = nn.Sequential(*_hidden(widths), nn.Linear(widths[-1], layout.actions))
@@ -40,17 +41,17 @@ class Network(nn.Module):
         """The part of each observation that this network reads."""
         layout = self.layout
         if not layout.convolutions:
-            return observations.reshape(observations.shape[0], -1)[:, : layout.reads]
+            return observations.reshape(-1, math.prod(layout.observation))[:, : layout.reads]
         if len(layout.observation) == 2:
             return observations[:, None]
         if channels_last(layout.observation):
-            observations = observations.swapaxes(1, 3).swapaxes(2, 3)
+            return observations[..., -layout.reads :].swapaxes(1, 3).swapaxes(2, 3)
         return observations[:, -layout.reads :]
 
     def embed(self, views: torch.Tensor) -> torch.Tensor:
         first, *rest = self.trunk
         if isinstance(first, nn.Conv2d):
-            weights, background = self.folded()
+            weights, background = self._folded()
             inputs = views.to(torch.float32, copy=True).sub_(background)
             hidden = conv2d(inputs, weights, first.bias, first.stride)
         else:
@@ -63,10 +64,27 @@ class Network(nn.Module):
         hidden = self.embed(views)
         return self.policy(hidden), self.number(hidden)[:, 0]
 
-    def infer(self, views: torch.Tensor) -> tuple[Floats, Floats]:
+    def joined(self, views: torch.Tensor) -> torch.Tensor:
+        """The logits and then the number, in as few operators as can be: each costs about 1 µs."""
+        hidden, heads = self.embed(views), (self.policy, self.number)
+        if self.layout.heads:
+            return torch.cat([head(hidden) for head in heads], dim=1)
+        weights, bias = map(torch.cat, zip(*(head.parameters() for head in heads), strict=True))
+        return linear(hidden, weights, bias)
+
+    def infer(self, views: Observations) -> tuple[Floats, Floats]:
         with torch.no_grad():
-            logits, numbers = self(views)
+            logits, numbers = self(as_tensor(views))
         return logits.numpy(), numbers.numpy()
+
+    def multiplications(self) -> int:
+        return count_multiplications(lambda: self(self.centre[None]))
+
+    def arrays(self) -> Arrays:
+        return {name: tensor.numpy() for name, tensor in self.state_dict().items()}
+
+    def fingerprint(self) -> str:
+        return digest_arrays(self.arrays())
 
     def standardise(self, views: Observations) -> None:
         """Centre and scale the inputs as these views suggest. An image loses its background."""
@@ -82,7 +100,7 @@ class Network(nn.Module):
             spread = torch.maximum(raw.std(dim=0), (raw.amax(0) - raw.amin(0)) / 4)
         self.scale = 1 / torch.where(spread > torch.finfo().eps, spread, 1)
 
-    def folded(self) -> tuple[torch.Tensor, torch.Tensor]:
+    def _folded(self) -> tuple[torch.Tensor, torch.Tensor]:
         """The first convolution's weights for views that have lost only the second, their mean.
 
         Scaling and motion are linear, so folding them in saves two passes over the pixels.

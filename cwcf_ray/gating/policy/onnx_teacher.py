@@ -1,19 +1,15 @@
 """A torch teacher, traced into onnxruntime."""
 
-import io
-import warnings
 from typing import Any
 
 import numpy as np
-import torch
 
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.core.errors import CwcfError, described
-from cwcf_ray.core.onnx_graph import OPSET
 from cwcf_ray.core.onnx_model import OnnxModel
-from cwcf_ray.gating.policy.teacher import Observations, Teacher, TorchTeacher, as_tensor
+from cwcf_ray.core.onnx_tracing import trace
+from cwcf_ray.gating.policy.teacher import Observations, Teacher, TorchTeacher
 
-_INPUTS, _OUTPUTS = ("observations", "memory"), ("outputs", "remembered")
 # Of the largest output.
 _TOLERANCE = 1e-3
 
@@ -53,8 +49,12 @@ def _run(model: OnnxModel, observations: Observations, memory: Floats) -> tuple[
 
 
 def _checked_trace(teacher: TorchTeacher, observations: Observations) -> OnnxModel:
+    inputs, outputs = {"observations": observations[[0, 0]]}, ["outputs"]
+    if teacher.first_memory.size:
+        inputs["memory"] = teacher.fresh_memory(2)
+        outputs.append("remembered")
     try:
-        model = OnnxModel(_trace(teacher, observations[[0, 0]]))
+        model = OnnxModel(trace(teacher.forward, teacher.module, inputs, outputs))
         # Other sizes of batch than the one that was traced.
         batches = observations[-1:], np.concatenate([observations] * 3)
         if all(_agree(teacher, model, batch) for batch in batches):
@@ -80,33 +80,3 @@ def _close(found: Floats, expected: Floats) -> bool:
     # A teacher may bar an action with a huge negative number.
     largest = np.abs(expected).max(initial=0, where=np.abs(expected) < 1e6)
     return found.shape == expected.shape and np.allclose(found, expected, atol=_TOLERANCE * largest)
-
-
-class _Whole(torch.nn.Module):
-    def __init__(self, teacher: TorchTeacher) -> None:
-        super().__init__()
-        self.module, self._teacher = teacher.module, teacher
-
-    def forward(self, *inputs: torch.Tensor) -> list[torch.Tensor]:
-        return self._teacher.forward(*inputs)
-
-
-def _trace(teacher: TorchTeacher, observations: Observations) -> bytes:
-    parts = 2 if teacher.first_memory.size else 1
-    inputs = (observations.copy(), teacher.fresh_memory(len(observations)))[:parts]
-    file: Any = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        # It warns where Python reads a tensor's value, which the trace would freeze.
-        warnings.simplefilter("error", torch.jit.TracerWarning)  # type: ignore[attr-defined]
-        # The newer exporter takes several seconds, and needs another package.
-        torch.onnx.export(
-            _Whole(teacher).eval(),
-            tuple(map(as_tensor, inputs)),
-            file,
-            dynamo=False,
-            opset_version=OPSET,
-            dynamic_axes={name: {0: "episodes"} for name in _INPUTS[:parts] + _OUTPUTS[:parts]},
-            input_names=_INPUTS[:parts],
-            output_names=_OUTPUTS[:parts],
-        )
-    return bytes(file.getvalue())

@@ -4,6 +4,7 @@ It plays in onnxruntime. The other two forms are for timing it beside a teacher 
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,18 +12,18 @@ from torch import nn
 
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.core.onnx_model import OnnxModel
-from cwcf_ray.gating.policy.graphs import network_model
+from cwcf_ray.core.onnx_tracing import trace
 from cwcf_ray.gating.policy.network import Network
-from cwcf_ray.gating.policy.teacher import Observations, Runtime, as_tensor
+from cwcf_ray.gating.policy.teacher import Observations, Runtime
 
 # Gives the logits and f.
 Inference: TypeAlias = Callable[[Observations], tuple[Floats, Floats]]
 
 
 def in_runtime(network: Network, runtime: Runtime) -> Inference:
-    if runtime == "onnxruntime":
-        return _InOnnx(network)
-    return _InTorch(network) if runtime == "torch" else _InNumpy(network)
+    if runtime == "torch":
+        return lambda observations: network.infer(network.view(observations))
+    return _InOnnx(network) if runtime == "onnxruntime" else _in_numpy(network)
 
 
 class _InOnnx:
@@ -33,34 +34,33 @@ class _InOnnx:
 
     def __call__(self, observations: Observations) -> tuple[Floats, Floats]:
         if (model := self._models.get(dtype := observations.dtype)) is None:
-            model = self._models[dtype] = OnnxModel(network_model(self._network, dtype))
+            content = _traced(self._network, self._network.fingerprint(), dtype)
+            model = self._models[dtype] = OnnxModel(content)
         (outputs,) = model(self._network.view(observations))
         return outputs[:, :-1], outputs[:, -1]
 
 
-class _InTorch:
-    def __init__(self, network: Network) -> None:
-        self._network = network
+@lru_cache(maxsize=8)
+def _traced(network: Network, fingerprint: str, dtype: np.dtype[Any]) -> bytes:
+    """A trace takes tens of milliseconds, so sessions share one until the weights change."""
+    views = np.zeros((2, *network.layout.input_shape), dtype)
+    return trace(network.joined, network, {"views": views}, ["outputs"])
 
-    def __call__(self, observations: Observations) -> tuple[Floats, Floats]:
-        return self._network.infer(self._network.view(as_tensor(observations)))
 
-
-class _InNumpy:
+def _in_numpy(network: Network) -> Inference:
     """Only for the `dense` layout, which is what a table's teacher gets."""
+    centre, scale = network.centre.numpy(), network.scale.numpy()
+    *shared, policy, number = (
+        (layer.weight.detach().numpy().T.copy(), layer.bias.detach().numpy())
+        for layer in network.modules()
+        if isinstance(layer, nn.Linear)
+    )
 
-    def __init__(self, network: Network) -> None:
-        self._centre, self._scale = network.centre.numpy(), network.scale.numpy()
-        *self._shared, self._policy, self._number = (
-            (layer.weight.detach().numpy().T.copy(), layer.bias.detach().numpy())
-            for layer in network.modules()
-            if isinstance(layer, nn.Linear)
-        )
-
-    def __call__(self, observations: Observations) -> tuple[Floats, Floats]:
-        views = observations.reshape(len(observations), -1)[:, : len(self._centre)]
-        hidden = (views - self._centre) * self._scale
-        for weights, bias in self._shared:
+    def infer(observations: Observations) -> tuple[Floats, Floats]:
+        hidden = (network.view(observations) - centre) * scale
+        for weights, bias in shared:
             hidden = np.maximum(hidden @ weights + bias, 0)
-        logits, f = (hidden @ weights + bias for weights, bias in (self._policy, self._number))
+        logits, f = (hidden @ weights + bias for weights, bias in (policy, number))
         return logits, f[:, 0]
+
+    return infer

@@ -1,4 +1,4 @@
-"""Our networks as an RLlib module. Checkpoints name this class; see `core.legacy`."""
+"""Our networks as an RLlib module. Stored checkpoints name this class by its path."""
 
 from typing import Any
 

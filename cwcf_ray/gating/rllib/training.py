@@ -7,7 +7,6 @@ import shutil
 import tempfile
 import time
 import zipfile
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -21,12 +20,10 @@ from cwcf_ray.cluster.progress import say
 from cwcf_ray.cluster.run import Run
 from cwcf_ray.cluster.trial import Reports, Trial
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.gating.environments.environment import checked, shapes_of
-from cwcf_ray.gating.environments.sources import find_environment, open_environment
+from cwcf_ray.gating.environments.gym_env import GymEnvironment, find_environment
 from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.files import dump_network
 from cwcf_ray.gating.policy.layouts import Layout
-from cwcf_ray.gating.policy.teacher import GymEnv
 from cwcf_ray.settings.gate import TeacherSettings
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.home import restore_home
@@ -38,14 +35,14 @@ _STEPS_AN_ITERATION = 2048
 @dataclass(frozen=True)
 class TeacherJob:
     settings: TeacherSettings
-    make: Callable[[], GymEnv]
+    env: GymEnvironment
     folder: RunFolder
 
 
 def run_teacher(settings: TeacherSettings, console: Console) -> RunFolder:
     restore_home()
-    make, cluster = find_environment(settings.env), settings.cluster
-    open_environment(settings.env, make, settings.max_steps)
+    env = GymEnvironment(settings.env, find_environment(settings.env), settings.max_steps)
+    cluster = settings.cluster
     identity = settings.model_dump(exclude={"sizes", "cluster", "out"}, exclude_defaults=True)
     identity["env"] = settings.env
     folder = RunFolder(settings.out or default_folder(f"{settings.env}-teacher", identity))
@@ -58,7 +55,7 @@ def run_teacher(settings: TeacherSettings, console: Console) -> RunFolder:
             bundles = (own, *[{"CPU": 1.0}] * ((cluster.cpus or 1) - 1))
             trials = [Trial(s, partial(train_policy, s), {"size": s}, bundles, s) for s in sizes]
             with ray_session(cluster.address):
-                run.train(trials, TeacherJob(settings, make, folder))
+                run.train(trials, TeacherJob(settings, env, folder))
         return run.finish(RunFolder)
 
 
@@ -108,17 +105,14 @@ def _configure(size: str, job: TeacherJob) -> Any:
     from cwcf_ray.gating.rllib.module import LayoutModule
     from cwcf_ray.training.gpu import check_gpu
 
-    settings, cluster, make = job.settings, job.settings.cluster, job.make
+    settings, cluster, env = job.settings, job.settings.cluster, job.env
     if cluster.gpus:
         check_gpu()
     logging.getLogger("ray.rllib").setLevel(logging.ERROR)
     name = f"cwcf-{size}"
-    register_env(name, lambda _: checked(make(), settings.max_steps))
-    with checked(make(), settings.max_steps) as env:
-        layout = _layout(size, *shapes_of(env), settings.weak_width)
-        is_pixels = env.observation_space.dtype == np.uint8
-    model = {"layout": layout.model_dump(), "scale": 1 / 255 if is_pixels else 1.0}
-    images = bool(layout.convolutions)
+    register_env(name, lambda _: env.make())
+    layout, images = _layout(size, env, settings.weak_width), env.has_images
+    model = {"layout": layout.model_dump(), "scale": 1 / 255 if env.dtype == np.uint8 else 1.0}
     config: Any = PPOConfig()
     return (
         config.environment(name, clip_rewards=images or None, disable_env_checking=True)
@@ -142,12 +136,13 @@ def _configure(size: str, job: TeacherJob) -> Any:
     )
 
 
-def _layout(size: str, shape: tuple[int, ...], actions: int, weak_width: int) -> Layout:
-    if layouts.is_image(shape):
+def _layout(size: str, env: GymEnvironment, weak_width: int) -> Layout:
+    shape, actions = env.observation, env.actions
+    if env.has_images:
         return (layouts.paper_teacher if size == "strong" else layouts.paper_cheap)(shape, actions)
     # Unshared, so that large values don't swamp the policy's gradient.
     heads = (128, 128) if size == "strong" else (weak_width,)
-    return Layout(observation=shape, actions=actions, reads=math.prod(shape), heads=heads)
+    return Layout(observation=shape, actions=actions, reads=env.reads, heads=heads)
 
 
 def _zipped(algorithm: Any) -> bytes:

@@ -14,7 +14,9 @@ from cwcf_ray.cluster.resources import ResourcePlan
 from cwcf_ray.cluster.run import Run
 from cwcf_ray.cluster.trial import Trial
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.teacher import Teacher
+from cwcf_ray.gating.report.rows import row_of
 from cwcf_ray.gating.report.summary import PLOT, REPORT, TABLE, GateSummary, summarise_gating
 from cwcf_ray.gating.rllib.training import run_teacher
 from cwcf_ray.gating.runs.actors import SharedPlayer, check_sendable
@@ -70,7 +72,7 @@ def run_gating(settings: GateSettings, console: Console, given: Teacher | None) 
 
 
 def _introduce(console: Console, job: GateJob) -> None:
-    teacher, cheap = job.teacher_multiplications, job.layout.multiplications()
+    teacher, cheap = job.teacher_multiplications, Network(job.layout).multiplications()
     counts = f"{teacher:,} multiplications a call, {cheap:,} in the cheap network"
     say(console, f"{job.name}: {counts}.")
     if job.why_torch:
@@ -96,11 +98,8 @@ def _ready(stage: list[GateTrial], job: GateJob, run: Run) -> list[Trial]:
 
 def _work(trial: GateTrial, folder: RunFolder, plan: ResourcePlan, job: GateJob) -> dict[str, Any]:
     with closing(SharedPlayer(job, plan.cpus, plan.device)) as player:
-        episodes = run_trial(job, trial, folder, player).episodes
-    return {
-        "score": sum(episodes["score"]) / len(episodes["score"]),
-        "share": sum(episodes["calls"]) / sum(episodes["steps"]),
-    }
+        row = row_of([run_trial(job, trial, folder, player)])
+    return {"score": row.score.value, "share": row.share}
 
 
 def _check_example(settings: GateSettings) -> None:

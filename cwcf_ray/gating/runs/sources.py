@@ -6,9 +6,9 @@ from typing import Any
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.user_code import call, find_function
-from cwcf_ray.gating.environments.sources import find_environment, is_code, open_environment
+from cwcf_ray.gating.environments.gym_env import GymEnvironment, find_environment, is_code
 from cwcf_ray.gating.environments.table import TableEnvironment, TableTeacher
-from cwcf_ray.gating.policy.files import parse_network
+from cwcf_ray.gating.policy.files import read_network
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.teacher import Teacher
 from cwcf_ray.gating.rllib.checkpoint import is_checkpoint, load_checkpoint
@@ -37,7 +37,7 @@ def find_job(settings: GateSettings, given: Teacher | None = None) -> GateJob:
     make = find_environment(env) if env else teacher.environment
     if make is None:
         raise CwcfError("Name the teacher's environment with --env, as in --env CartPole-v1.")
-    environment = open_environment(env or "of the teacher", make, settings.training.max_steps)
+    environment = GymEnvironment(env or "of the teacher", make, settings.training.max_steps)
     name = PurePosixPath(env or source).name.rpartition(":")[2]
     return make_job(name, environment, teacher, settings.training, _weak(settings.weak))
 
@@ -80,7 +80,7 @@ def _weak(source: str | None) -> Network | None:
     file = RunFolder(source)
     if file.exists(MANIFEST):
         file = file.subfolder("weak.safetensors")
-    return parse_network(file.read(""), str(file))[0]
+    return read_network(file)[0]
 
 
 def _table_job(settings: GateSettings, source: str) -> GateJob:

@@ -6,14 +6,12 @@ Long episodes differ too much for one threshold to suit them all, so there the g
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-import torch
 
 from cwcf_ray.core.arrays import Floats
-from cwcf_ray.gating.policy.distributions import legal_in, masked
+from cwcf_ray.gating.policy.distributions import entropy, legal_in, masked
 from cwcf_ray.gating.policy.gate import NEVER, Gate
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.training.demonstrations import Demonstrations
@@ -33,14 +31,6 @@ _EPI2_MULTIPLES = (1.15, 1.6)
 _LONG_EPISODE, _HORIZON = 200, 0.25
 
 
-@dataclass(frozen=True)
-class Calibrated:
-    gate: Gate
-    # Over the episodes that were played to calibrate it.
-    score: float
-    episodes: int
-
-
 def initial_gates(
     method: Method,
     budget: float,
@@ -54,16 +44,15 @@ def initial_gates(
         return [gate.model_copy(update={"threshold": -NEVER if budget else NEVER})]
     if method == "random":
         return [gate.model_copy(update={"threshold": 1 - budget})]
-    logits, f = network.infer(torch.from_numpy(states.views))
+    logits, f = network.infer(states.views)
     logits = masked(logits, legal_in(states.outputs))
     gates = [gate]
     if method == "epi2":
         limits = np.unique(np.quantile(f, np.minimum(budget * np.array(_EPI2_MULTIPLES), 1)))
         gates = [gate.model_copy(update={"entropy_limit": float(limit)}) for limit in limits]
     random = np.random.default_rng(0)
-    return [
-        _at_quantile(gate, [gate.urgencies(logits, f, random)], episode_steps) for gate in gates
-    ]
+    samples = [gate.urgencies(logits, f, random.random(len(f)), entropy) for gate in gates]
+    return [_at_quantile(g, [each], episode_steps) for g, each in zip(gates, samples, strict=True)]
 
 
 def can_be_greedy(gate: Gate, play: Play, batches: int) -> bool:
@@ -80,8 +69,8 @@ def can_be_greedy(gate: Gate, play: Play, batches: int) -> bool:
 
 def calibrate(
     guesses: Sequence[Gate], play: Play, max_steps: float, episode_steps: float = 0
-) -> Calibrated:
-    """Keep the guess that scores best, and adjust it."""
+) -> tuple[Gate, Floats]:
+    """The guess that scores best, adjusted; and the scores of the episodes that this took."""
     tried = zip(guesses, play(guesses, 0), strict=True)
     gate, first = max(tried, key=lambda pair: pair[1].totals()["score"].mean())
     batches = [first]
@@ -91,8 +80,7 @@ def calibrate(
         if spent or len(batches) == _MAX_BATCHES or _settled(gate, batches):
             break
         batches += play([gate], len(batches))
-    scores = totals_of(batches)["score"]
-    return Calibrated(gate, float(scores.mean()), len(scores))
+    return gate, totals_of(batches)["score"]
 
 
 def _at_quantile(gate: Gate, samples: Sequence[Floats], episode_steps: float) -> Gate:

@@ -3,17 +3,23 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from operator import itemgetter
 
 import numpy as np
 
 from cwcf_ray.core.arrays import Bools, Floats, Ints
-from cwcf_ray.gating.environments.environment import Environment, Purpose, episode_seed
+from cwcf_ray.gating.environments.environment import (
+    Environment,
+    Observed,
+    Purpose,
+    episode_seed,
+    stacked,
+)
 from cwcf_ray.gating.policy.distributions import masked
 from cwcf_ray.gating.policy.gate import Gate
 from cwcf_ray.gating.policy.gated import GatedPolicy, TeacherSession
 from cwcf_ray.gating.policy.network import Network
-from cwcf_ray.gating.policy.teacher import Observations, Teacher
+from cwcf_ray.gating.policy.teacher import Teacher
 from cwcf_ray.gating.training.demonstrations import Demonstrations
 from cwcf_ray.training.gpu import check_gpu
 
@@ -30,11 +36,6 @@ class Request:
     snapshots: int = 0
 
 
-class Snapshots(NamedTuple):
-    observations: Observations
-    legal: Bools | None
-
-
 @dataclass(frozen=True)
 class Rollouts:
     # One entry for each step, in the order of time.
@@ -46,7 +47,7 @@ class Rollouts:
     measures: dict[str, Floats]
     # Training episodes are labelled by the teacher, whoever acted.
     demonstrations: Demonstrations | None
-    snapshots: Snapshots | None
+    snapshots: Observed | None
 
     def totals(self) -> dict[str, Floats]:
         """Each episode's score, steps, teacher calls and other measures."""
@@ -89,13 +90,18 @@ def _play(env: Environment, teacher: Teacher, request: Request) -> Rollouts:
     if request.gate is not None:
         session = GatedPolicy(teacher, network, request.gate).start(count, seed)
     episodes = env.start(request.purpose, request.seed, request.numbers)
-    reservoir = _Reservoir(request.snapshots)
+    # Reservoir sampling: each state gets a random key, and the lowest keys are kept.
+    keys, reservoir = np.random.default_rng(0), []
     live, memory = np.arange(count), teacher.fresh_memory(count)
     log, labelled = [], []
     while len(live):
         observations, legal = episodes.observe()
         # Copied first, as a teacher's preprocessing may work in place.
-        reservoir.offer(observations, legal)
+        if request.snapshots:
+            for row, observation in enumerate(observations):
+                mask = None if legal is None else legal[row].copy()
+                reservoir.append((keys.random(), (observation.copy(), mask)))
+            reservoir = sorted(reservoir, key=itemgetter(0))[: request.snapshots]
         is_labelled = request.purpose == "train"
         views = network.view(observations).copy() if is_labelled else None
         step = session.act(observations, legal)
@@ -110,31 +116,6 @@ def _play(env: Environment, teacher: Teacher, request: Request) -> Rollouts:
         session.keep(going)
     numbers, rewards, taught, urgencies = map(np.concatenate, zip(*log, strict=True))
     demonstrations = Demonstrations.join(labelled) if labelled else None
-    measures, snapshots = episodes.measures(), reservoir.snapshots()
+    snapshots = stacked(state for _, state in reservoir) if reservoir else None
+    measures = episodes.measures()
     return Rollouts(numbers, rewards, taught, urgencies, measures, demonstrations, snapshots)
-
-
-class _Reservoir:
-    """A uniform sample of a stream of unknown length (Vitter's algorithm R)."""
-
-    def __init__(self, size: int) -> None:
-        self._size, self._seen = size, 0
-        self._kept: dict[int, tuple[Observations, Bools | None]] = {}
-        self._random = np.random.default_rng(0)
-
-    def offer(self, observations: Observations, legal: Bools | None) -> None:
-        if not self._size:
-            return
-        positions = self._seen + np.arange(len(observations))
-        self._seen += len(observations)
-        slots = np.where(positions < self._size, positions, self._random.integers(positions + 1))
-        for row in np.flatnonzero(slots < self._size):
-            mask = None if legal is None else legal[row].copy()
-            self._kept[slots[row]] = (observations[row].copy(), mask)
-
-    def snapshots(self) -> Snapshots | None:
-        if not self._kept:
-            return None
-        observations, masks = zip(*self._kept.values(), strict=True)
-        unmasked = any(mask is None for mask in masks)
-        return Snapshots(np.stack(observations), None if unmasked else np.stack(masks))

@@ -1,27 +1,22 @@
 """All that a run's trials share, checked before any of them starts."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from cwcf_ray.core.errors import CwcfError, described
-from cwcf_ray.core.formats import digest_arrays
 from cwcf_ray.gating.environments.environment import Environment, Sizes
-from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.distributions import masked
 from cwcf_ray.gating.policy.layouts import Layout
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.onnx_teacher import OnnxTeacher
 from cwcf_ray.gating.policy.teacher import Observations, Teacher, TorchTeacher
-from cwcf_ray.gating.training.layout_choice import choose_layout
+from cwcf_ray.gating.training.layout_choice import candidates, choose_layout
 from cwcf_ray.settings.gate import GateTraining
 
 # Of two episodes, on which a traced teacher must agree with its original.
 _CHECKED_STEPS = 8
-# A dense network any narrower would be no faster.
-_NARROWEST = 32
 
 
 @dataclass(frozen=True)
@@ -40,23 +35,17 @@ class GateJob:
 
     def identity(self) -> dict[str, Any]:
         """What must stay the same for a folder's results to belong together."""
-        weights = self.weak.state_dict() if self.weak else {}
         return {
             "teacher": self.teacher.fingerprint()[:16],
+            # The environment, under the name that stored manifests give it.
             "world": self.env.identity(),
-            "weak": digest_arrays({k: v.numpy() for k, v in weights.items()})[:16]
-            if weights
-            else None,
+            "weak": self.weak.fingerprint()[:16] if self.weak else None,
             **self.training.model_dump(mode="json", exclude_defaults=True),
         }
 
 
 def make_job(
-    name: str,
-    env: Environment,
-    teacher: Teacher,
-    training: GateTraining,
-    weak: Network | None = None,
+    name: str, env: Environment, teacher: Teacher, wanted: GateTraining, weak: Network | None = None
 ) -> GateJob:
     observations, _ = env.start("train", 0, range(2)).observe()
     _check_fit(teacher, env, observations)
@@ -66,12 +55,12 @@ def make_job(
     cost = teacher.multiplications(observations[0])
     teacher, why_torch = _in_onnx(teacher, env)
     dtype = "uint8" if observations.dtype == np.uint8 else "float32"
-    layout = choose_layout(_layouts(env, training, cost), teacher, observations[0])
+    layout = choose_layout(candidates(env, wanted, cost), teacher, observations[0])
     layout = layout.model_copy(update={"dtype": dtype})
-    given = training.model_dump(include=set(Sizes._fields), exclude_none=True)
+    given = wanted.model_dump(include=set(Sizes._fields), exclude_none=True)
     sizes = env.sizes._replace(**given)
-    sizes = sizes._replace(episodes=int(min(sizes.episodes, env.available("test"))))
-    return GateJob(name, env, teacher, training, sizes, layout, cost, weak, why_torch)
+    sizes = sizes._replace(episodes=int(min(sizes.episodes, env.test_episodes)))
+    return GateJob(name, env, teacher, wanted, sizes, layout, cost, weak, why_torch)
 
 
 def _in_onnx(teacher: Teacher, env: Environment) -> tuple[Teacher, str | None]:
@@ -93,22 +82,6 @@ def _in_onnx(teacher: Teacher, env: Environment) -> tuple[Teacher, str | None]:
     return traced, None
 
 
-def _layouts(
-    env: Environment, training: GateTraining, teacher_multiplications: int
-) -> list[Layout]:
-    """Those that the cheap network may have, from the largest to the smallest."""
-    shapes, width = (env.observation, env.actions), training.cheap_width
-    if training.cheap == "paper":
-        return [layouts.paper_cheap(*shapes)]
-    if env.has_images:
-        lean = layouts.lean_images(*shapes, width)
-        return lean[-1:] if width else lean
-    widest = layouts.width_for(teacher_multiplications, env.reads, env.actions)
-    narrower = [each for each in (widest // 2, widest // 4) if each >= _NARROWEST]
-    widths = [width] if width else [widest, *narrower]
-    return [layouts.dense(*shapes, each, env.reads) for each in widths]
-
-
 def _check_fit(teacher: Teacher, env: Environment, observations: Observations) -> None:
     misfit = "The teacher doesn't fit the environment:"
     memory = teacher.fresh_memory(len(observations))
@@ -124,5 +97,5 @@ def _check_fit(teacher: Teacher, env: Environment, observations: Observations) -
         raise CwcfError(f"{misfit} it scores {outputs.shape[1]} actions of {env.actions}.")
     if remembered.shape != memory.shape:
         raise CwcfError(f"{misfit} it turns a memory of {memory.shape} into {remembered.shape}.")
-    if not all(map(math.isfinite, np.max(outputs, axis=1))):
+    if not np.isfinite(outputs.max(axis=1)).all():
         raise CwcfError(f"{misfit} its outputs are not finite.")

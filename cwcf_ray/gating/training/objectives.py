@@ -8,22 +8,21 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from cwcf_ray.core.arrays import Floats
-from cwcf_ray.gating.policy.distributions import ILLEGAL
+from cwcf_ray.gating.policy.distributions import ILLEGAL, torch_entropy
 
 
-def compare(teacher_logits: Tensor, cheap_logits: Tensor) -> tuple[Tensor, Tensor]:
-    """Each state's H(π0) and KL(π0 ‖ π1), over the actions that are legal for the teacher."""
+def divergence(teacher_logits: Tensor, cheap_logits: Tensor) -> Tensor:
+    """Each state's KL(π0 ‖ π1), over the actions that are legal for the teacher."""
     illegal = teacher_logits < ILLEGAL / 2
     teacher = teacher_logits.log_softmax(dim=1)
     cheap = cheap_logits.masked_fill(illegal, ILLEGAL).log_softmax(dim=1)
-    probabilities = teacher.exp()
-    return -(probabilities * teacher).sum(dim=1), (probabilities * (teacher - cheap)).sum(dim=1)
+    return (teacher.exp() * (teacher - cheap)).sum(dim=1)
 
 
 def epi_loss(teacher_logits: Tensor, cheap_logits: Tensor, f: Tensor) -> Tensor:
     """Equations 2 and 3: f predicts the teacher's entropy, and π1 imitates the teacher."""
-    entropies, divergences = compare(teacher_logits, cheap_logits)
-    return ((f - entropies).square() + divergences).mean()
+    errors = f - torch_entropy(teacher_logits)
+    return (errors.square() + divergence(teacher_logits, cheap_logits)).mean()
 
 
 def assign(f: Floats, divergences: Floats, budget: float) -> tuple[Floats, float]:
@@ -41,7 +40,7 @@ def assign(f: Floats, divergences: Floats, budget: float) -> tuple[Floats, float
 
 def api_loss(teacher_logits: Tensor, cheap_logits: Tensor, f: Tensor, budget: float) -> Tensor:
     """One alternation: solve for q, then equation 5 with q held constant."""
-    _, divergences = compare(teacher_logits, cheap_logits)
+    divergences = divergence(teacher_logits, cheap_logits)
     assigned, _ = assign(f.numpy(force=True), divergences.numpy(force=True), budget)
     q = torch.from_numpy(assigned).to(f)
     return ((1 - q) * divergences).mean() + binary_cross_entropy_with_logits(f, q)

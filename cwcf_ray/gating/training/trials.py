@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from statistics import fmean
 from typing import Any
@@ -46,7 +45,7 @@ def saved_layout(folder: RunFolder) -> Layout | None:
     """That of the networks which the run has fitted, if any."""
     for key in folder.list("shared"):
         if folder.exists(name := _network_name(key)):
-            return files.parse_network(folder.read(name), folder.location(name))[0].layout
+            return files.read_network(folder, name)[0].layout
     return None
 
 
@@ -57,8 +56,8 @@ def _network_name(key: str) -> str:
 def run_trial(job: GateJob, trial: GateTrial, folder: RunFolder, player: Player) -> GateResult:
     """The result is written last, so a trial that has one is whole."""
     cpu, wall = player.cpu_seconds(), time.monotonic()
-    run = _Run(job, trial, folder, player)
-    stage = {"teacher": run.demonstrate, "cheap": run.distil}.get(trial.method, run.gate)
+    work = _Trial(job, trial, folder, player)
+    stage = {"teacher": work.demonstrate, "cheap": work.distil}.get(trial.method, work.gate)
     result = stage()
     spent = {"cpu_seconds": player.cpu_seconds() - cpu, "wall_seconds": time.monotonic() - wall}
     result = result.model_copy(update=spent)
@@ -66,7 +65,7 @@ def run_trial(job: GateJob, trial: GateTrial, folder: RunFolder, player: Player)
     return result
 
 
-class _Run:
+class _Trial:
     def __init__(self, job: GateJob, trial: GateTrial, folder: RunFolder, player: Player) -> None:
         self.job, self.trial, self.folder, self.player = job, trial, folder, player
         self.sizes = job.sizes
@@ -77,7 +76,7 @@ class _Run:
 
     def demonstrate(self) -> GateResult:
         names = self._save(self._collect(None, self.sizes.demonstration_steps, 0))
-        return self._result(self._evaluate(None), demonstrations=names, cheap_cost=0)
+        return self._result(self._evaluate(None), demonstrations=names)
 
     def distil(self) -> GateResult:
         """EPI's network, which the baselines use too and from which API starts."""
@@ -91,7 +90,7 @@ class _Run:
             gate = initial_gates("epi1", budget, self.network, states.held_out())[0]
             states.extend(self._visit(gate, index + 1))
             fitter.fit(self.network, epi_loss, self.round_updates)
-        self.folder.write(self._cheap_name(), files.dump_network(self.network))
+        self.folder.write(_network_name(self.trial.key), files.dump_network(self.network))
         self._save([states.held_out()], "held-out")
         names = self._save(states.parts[given:])
         self.network = self.job.weak or self.network
@@ -101,8 +100,7 @@ class _Run:
     def gate(self) -> GateResult:
         method, budget, training = self.trial.method, self.trial.budget, self.job.training
         assert method != "teacher" and method != "cheap"
-        name = self._cheap_name()
-        self.network, _ = files.parse_network(self.folder.read(name), self.folder.location(name))
+        self.network, _ = files.read_network(self.folder, _network_name(self.trial.cheap().key))
         if method in BASELINE_GATES and self.job.weak is not None:
             self.network = self.job.weak
         if method == "api" and 0 < budget < 1:
@@ -112,8 +110,8 @@ class _Run:
         steps = fmean(read_result(self.folder, self.trial.teacher().key).episodes["steps"])
         guesses = self._greedy_if_safe(initial_gates(method, budget, self.network, held_out, steps))
         max_steps = self.sizes.calibration_episodes * steps
-        calibrated = calibrate(guesses, self._validate, max_steps, steps)
-        gate = calibrated.gate.model_copy(update={"cap": training.cap})
+        gate, scores = calibrate(guesses, self._validate, max_steps, steps)
+        gate = gate.model_copy(update={"cap": training.cap})
         policy = GatedPolicy(self.job.teacher, self.network, gate)
         name = f"policies/{self.trial.key}.safetensors"
         self.folder.write(name, files.dump_gated(policy))
@@ -123,8 +121,8 @@ class _Run:
         return self._result(
             played,
             policy=name,
-            validation_score=calibrated.score,
-            calibration_episodes=calibrated.episodes,
+            validation_score=float(scores.mean()),
+            calibration_episodes=len(scores),
             timings=tuple(time_steps(policy, snapshots, batch) for batch in batches),
             trace=_trace(played[0], gate),
         )
@@ -172,46 +170,42 @@ class _Run:
 
     def _collect(self, gate: Gate | None, steps: float, round_number: int) -> list[Demonstrations]:
         """About `steps` labelled states. The first batch shows how many episodes that takes."""
-        first = round_number * _ROUND_SPACING
-        played = self.player.play([self._request("train", self._batch(first), gate)])
-        size = self.sizes.episode_batch
+        first, size = round_number * _ROUND_SPACING, self.sizes.episode_batch
+        played = self._play("train", gate, first, size)
         more = math.ceil(size * (steps / len(played[0].taught) - 1))
         # A small remainder is not worth a batch of its own.
-        batches = self._batches(first + size, more if more > size // 4 else 0)
-        played += self.player.play([self._request("train", numbers, gate) for numbers in batches])
+        played += self._play("train", gate, first + size, more if more > size // 4 else 0)
         parts = [each.demonstrations for each in played if each.demonstrations is not None]
         # Many small parts would slow every draw.
         return [Demonstrations.join(parts)] if len(parts) > 8 else parts
 
     def _validate(self, gates: Sequence[Gate], index: int) -> list[Rollouts]:
-        numbers = self._batch(index * self.sizes.episode_batch)
-        return self.player.play([self._request("validation", numbers, gate) for gate in gates])
+        size, seed = self.sizes.episode_batch, self.trial.seed
+        batch = partial(Request, "validation", seed, range(index * size, (index + 1) * size))
+        return self.player.play([batch(self.network, gate) for gate in gates])
 
     def _evaluate(self, gate: Gate | None, snapshots: int = 0) -> list[Rollouts]:
-        batches = self._batches(0, self.sizes.episodes)
-        first, *others = [self._request("test", numbers, gate) for numbers in batches]
-        return self.player.play([replace(first, snapshots=snapshots), *others])
+        return self._play("test", gate, 0, self.sizes.episodes, snapshots)
 
-    def _request(self, purpose: Purpose, numbers: range, gate: Gate | None) -> Request:
-        return Request(purpose, self.trial.seed, numbers, self.network, gate)
-
-    def _batch(self, first: int) -> range:
-        return range(first, first + self.sizes.episode_batch)
-
-    def _batches(self, first: int, count: int) -> list[range]:
+    def _play(
+        self, purpose: Purpose, gate: Gate | None, first: int, count: int, snapshots: int = 0
+    ) -> list[Rollouts]:
+        """`count` episodes, in batches. Only the first batch gives snapshots."""
         numbers, size = range(first, first + count), self.sizes.episode_batch
-        return [numbers[start : start + size] for start in range(0, count, size)]
+        batch = partial(Request, purpose, self.trial.seed, network=self.network, gate=gate)
+        starts = range(0, count, size)
+        return self.player.play(
+            [batch(numbers[at : at + size], snapshots=0 if at else snapshots) for at in starts]
+        )
 
     def _result(self, played: Sequence[Rollouts], **fields: Any) -> GateResult:
         return GateResult(
             trial=self.trial,
             episodes={name: values.tolist() for name, values in totals_of(played).items()},
             teacher_cost=self.job.teacher_multiplications,
-            **{"cheap_cost": self.network.layout.multiplications(), **fields},
+            cheap_cost=0 if self.trial.method == "teacher" else self.network.multiplications(),
+            **fields,
         )
-
-    def _cheap_name(self) -> str:
-        return _network_name(self.trial.cheap().key)
 
     def _save(self, parts: Sequence[Demonstrations], stem: str = "states") -> tuple[str, ...]:
         names = [f"shared/{self.trial.key}/{stem}-{i}.safetensors" for i in range(len(parts))]
