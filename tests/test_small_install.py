@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LARGE = (
-    "charset_normalizer filelock gymnasium jinja2 lightgbm matplotlib onnx onnxruntime pandas "
+    "chardet filelock gymnasium jinja2 lightgbm matplotlib onnx onnxruntime openpyxl pandas "
     "psutil pyarrow ray scipy sklearn torch yaml"
 )
 WITHOUT_LARGE = f"""

@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import unicodedata
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -15,7 +16,9 @@ import pyarrow.feather
 import pyarrow.parquet
 import pytest
 
-from cwcf_ray.data.io import charsets, delimited
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.cells.values import convert
+from cwcf_ray.data.io import delimited, encoding
 from cwcf_ray.data.io.reading import read_table
 from cwcf_ray.data.prepare.new_rows import read_values
 from cwcf_ray.data.schema import Column, Schema
@@ -182,6 +185,34 @@ def test_workbook_cells_without_a_value_are_named(tmp_path):
     assert "B32" in refusal(workbook(tmp_path, a=[HEADER, *ROWS, [1, "=A2*2", "", True, "ill"]]))
 
 
+def edited(path, part, old, new):
+    """A workbook with a change that openpyxl would not write."""
+    with zipfile.ZipFile(path) as book:
+        parts = {name: book.read(name) for name in book.namelist()}
+    assert old in parts[part]
+    with zipfile.ZipFile(path, "w") as book:
+        for name, content in (parts | {part: parts[part].replace(old, new)}).items():
+            book.writestr(name, content)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [(b'<c r="B2"><f>A2*2</f><v>6</v>', "6"), (b'<c r="B2" t="str"><f>A2*2</f><v></v>', "")],
+)
+def test_a_calculated_formula_is_read_as_its_result(tmp_path, cell, text):
+    path = workbook(tmp_path, a=[["x", "y"], [3, "=A2*2"], [4, 8]])
+    edited(path, "xl/worksheets/sheet2.xml", b'<c r="B2"><f>A2*2</f><v />', cell)
+    table = read_table(path)
+    assert (table.cells["y"].to_pylist(), table.origin.notes) == ([text, "8"], [])
+
+
+def test_a_workbook_with_odd_styles_is_read_with_a_warning(tmp_path, reference):
+    path = edited(workbook(tmp_path, a=[HEADER, *ROWS]), "xl/styles.xml", b"gray125", b"odd")
+    assert fingerprint(load(path)) == reference
+    assert warned(load(path), "Only the values")
+
+
 @pytest.mark.parametrize("label", [5, -1, "column_5"])
 @pytest.mark.parametrize("title", ["", "Clinic export\n\n"])
 def test_no_header(tmp_path, label, title):
@@ -203,44 +234,72 @@ def test_headers_of_numbers_and_tables_of_words(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "words"),
+    ("page", "words"),
     [
         ("cp1251", ["Москва", "Новосибирск", "Екатеринбург"]),
         ("cp932", ["とうきょう都", "おおさか府", "さっぽろ市"]),
         ("cp1252", ["São Paulo", "Málaga €", "Œuvre"]),
-        ("cp1252", ["£ 5 note", "µg/L", "don’t"]),
+        ("cp1250", ["Plzeň", "Třebíč", "Děčín"]),
+        ("cp1254", ["İstanbul", "Muğla", "Şırnak"]),
         ("cp1253", ["Αθήνα", "Θεσσαλονίκη", "Πάτρα"]),
-        ("gbk", ["北京", "上海", "广州市"]),
+        ("mac-roman", ["Genève", "Orléans", "Besançon"]),
+        ("gb18030", ["北京", "上海", "广州市"]),
     ],
 )
-def test_code_pages(tmp_path, encoding, words):
+def test_code_pages(tmp_path, page, words):
     rows = [["city", "label"], *([words[row % 3], row % 2] for row in range(30))]
-    problem = load(save(tmp_path, as_csv(rows).encode(encoding)))
+    problem = load(save(tmp_path, as_csv(rows).encode(page)))
     assert problem.data.schema.columns[0].categories == tuple(sorted(words))
-    assert warned(problem, encoding, "--encoding")
+    assert warned(problem, page, "--encoding")
+
+
+@pytest.mark.parametrize("words", [["£ 5 note", "µg/L", "don’t"], ["m²", "m³", "m"]])
+def test_a_guess_from_a_few_symbols_shows_a_cell_as_it_was_read(tmp_path, words):
+    rows = [["unit", "label"], *([words[row % 3], row % 2] for row in range(30))]
+    path = save(tmp_path, as_csv(rows).encode("cp1252"))
+    assert warned(load(path), repr(read_table(path).cells["unit"][0].as_py()), "--encoding")
+    assert load(path, encoding="cp1252").data.schema.columns[0].categories == tuple(sorted(words))
+
+
+@pytest.mark.parametrize("cell", ["+AOk-t+AOk-", "~{ab~}", "a\x0bb", "a\x1b[2J"])
+@pytest.mark.parametrize("rows", [2, 200])
+def test_ascii_is_taken_for_no_other_encoding(tmp_path, monkeypatch, cell, rows):
+    start = "x,y\n" + f"{cell},1\n" * rows
+    monkeypatch.setattr(encoding, "_SAMPLE", len(start))
+    table = read_table(save(tmp_path, start + "Köln,2\n"))
+    assert (table.cells["x"].to_pylist(), table.origin.notes) == ([cell] * rows + ["Köln"], [])
 
 
 @pytest.mark.parametrize("words", [["é", "è"], ["ÃÂÊÎÔ", "aБc"], ["😀", "±§¶"], ["東", "京"]])
-@pytest.mark.parametrize("block", [64, 68, 1 << 20])
+@pytest.mark.parametrize("sample", [8, 64, 65, 68, 1 << 20])
 def test_utf_8_is_read_as_utf_8_however_odd_and_wherever_it_is_sampled(
-    tmp_path, monkeypatch, words, block
+    tmp_path, monkeypatch, words, sample
 ):
-    monkeypatch.setattr(charsets, "_BLOCK", block)
+    monkeypatch.setattr(encoding, "_SAMPLE", sample)
     rows = [["city", "label"], *([words[row % 2], row // 2 % 2] for row in range(30))]
     problem = load(save(tmp_path, as_csv(rows)))
     assert problem.data.schema.columns[0].categories == tuple(sorted(words))
     assert not warned(problem, "--encoding")
 
 
-def test_a_file_in_two_encodings_shows_what_it_was_taken_for(tmp_path):
-    mixed = CLEAN.encode() + "1,2,Köln,True,ill\n".encode("cp1252")
-    assert warned(load(save(tmp_path, mixed)), "'KÃ¶ln' looks wrong")
+def test_a_file_in_two_encodings_is_never_read_silently(tmp_path, monkeypatch):
+    path = save(tmp_path, CLEAN.encode() + "1,2,Köln,True,ill\n".encode("cp1252"))
+    assert warned(load(path), "'K", "ln' looks wrong")
+    monkeypatch.setattr(encoding, "_SAMPLE", len(CLEAN))
+    assert "--encoding" in refusal(path)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1250"])
-def test_a_price_file_is_unicode_or_in_the_encoding_of_the_data(tmp_path, encoding):
+def test_bytes_that_are_not_utf_8_are_refused():
+    assert "binary" in refusal({**COLUMNS, "city": [b"K\xf6ln"] * 30})
+    assert "not UTF-8" in refusal({**COLUMNS, "city": [1.5, b"K\xf6ln", "Bern"] * 10})
+    with pytest.raises(CwcfError, match="not UTF-8"):
+        convert(Column(name="city", kind="categorical", categories=("Köln",)), b"K\xf6ln")
+
+
+@pytest.mark.parametrize("page", ["utf-8", "utf-16", "cp1250"])
+def test_a_price_file_is_unicode_or_in_the_encoding_of_the_data(tmp_path, page):
     data = save(tmp_path, "wiek_łódź,x,label\n".encode("cp1250") + b"1,2,a\n2,1,b\n" * 20)
-    costs = save(tmp_path, "feature,cost\nwiek_łódź,7\nx,1\n".encode(encoding), "costs.csv")
+    costs = save(tmp_path, "feature,cost\nwiek_łódź,7\nx,1\n".encode(page), "costs.csv")
     assert load(data, costs=costs, encoding="cp1250").spec.prices.costs.tolist() == [7, 1]
 
 

@@ -2,11 +2,13 @@
 
 import math
 import re
+import reprlib
 import unicodedata
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from typing import Any
 
+from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.schema import Mark
 
 # In lower case.
@@ -55,7 +57,25 @@ def written(value: Any) -> str:
         value = float(str(value))
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return clean(value.decode(errors="replace") if isinstance(value, bytes) else str(value))
+    return clean(_text(value))
+
+
+def cell_text(cell: Any, mark: Mark = ".") -> str:
+    """A typed cell as a CSV file with this decimal mark would hold it."""
+    if not isinstance(cell, float):
+        return _text(cell)
+    if cell.is_integer():
+        return str(int(cell))
+    text = repr(float(cell))
+    # A fourth decimal keeps a true number from being taken for one with a thousands separator.
+    return (text + "0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text).replace(".", mark)
+
+
+def _text(value: Any) -> str:
+    try:
+        return value.decode() if isinstance(value, bytes) else str(value)
+    except UnicodeDecodeError:
+        raise CwcfError(f"The bytes {reprlib.repr(value)} are not UTF-8. Pass text.") from None
 
 
 def as_text(value: Any) -> str:

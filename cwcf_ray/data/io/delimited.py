@@ -17,7 +17,7 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted, shorten
 from cwcf_ray.data.cells.decimals import holds
 from cwcf_ray.data.cells.table import Origin, Table
-from cwcf_ray.data.io.charsets import detect_encoding
+from cwcf_ray.data.io.encoding import find_encoding
 from cwcf_ray.data.io.header import HEAD_ROWS, find_header, is_filler, text_table, tidy
 from cwcf_ray.data.io.location import Location
 from cwcf_ray.settings.problem import FileSettings
@@ -34,12 +34,13 @@ _END = "\x1e"
 def read_delimited(
     location: Location, settings: FileSettings, expected: Collection[str], origin: Origin
 ) -> Iterator[Table]:
-    encoding = settings.encoding or detect_encoding(location, origin)
+    encoding = settings.encoding or find_encoding(location, origin)
     try:
         yield from tidy(_pieces(location, encoding, settings, expected, origin), expected)
     except UnicodeError:
         raise CwcfError(
-            f"{origin.name} is not all {encoding}. Name its encoding with --encoding."
+            f"{origin.name} is not a CSV, Parquet, Arrow or Excel file, or not all of it is "
+            f"{encoding}. If it is text, name its encoding with --encoding."
         ) from None
     except csv.Error:
         raise CwcfError(

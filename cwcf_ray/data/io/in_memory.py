@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.cells.spellings import cell_text
 from cwcf_ray.data.cells.table import Origin, Table, name_columns
-from cwcf_ray.data.io.workbook import cell_text
 
 
 def from_memory(data: Any, origin: Origin) -> Table:

@@ -79,7 +79,7 @@ def _failing_to_read(origin: Origin) -> Iterator[None]:
 def _read_file(
     path: str, settings: FileSettings, expected: Collection[str], origin: Origin
 ) -> Iterator[Table]:
-    from cwcf_ray.data.io import columnar, delimited, workbook
+    from cwcf_ray.data.io import columnar, delimited
 
     location = locate(path)
     if location.is_folder:
@@ -91,7 +91,9 @@ def _read_file(
     if start.startswith((b"ARROW1\0", b"\xff\xff\xff\xff")):
         return columnar.read_arrow(location, origin, is_stream=start[0] == 0xFF)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return workbook.read_workbook(location, settings, expected, origin)
+        from cwcf_ray.data.io.workbook import read_workbook
+
+        return read_workbook(location, settings, expected, origin)
     for kind, pattern in _NOT_READ.items():
         if re.match(pattern, start) and not settings.skip_rows:
             raise CwcfError(f"{origin.name} is {kind}, which can't be read. Save it as CSV.")
