@@ -124,6 +124,17 @@ def test_a_loaded_teacher_is_traced_only_if_asked(finished, teacher):
     assert plain.act(ROWS).taught.any() and calls
 
 
+def test_a_pickled_teacher_is_traced_unless_it_said_not(env, teacher):
+    def runtime(stored):
+        opened = pickle.loads(pickle.dumps(stored))
+        return make_job("test", env, opened, GateTraining()).teacher.runtime
+
+    assert runtime(TorchTeacher(teacher.module, onnx=False)) == "torch"
+    # As the first release pickled it.
+    del teacher.onnx
+    assert runtime(teacher) == "onnxruntime"
+
+
 def test_a_session_in_play_can_be_pickled(finished, teacher):
     session = load_gated(finished[0] / API, teacher, onnx=True).start(200, seed=0)
     session.act(ROWS)

@@ -15,6 +15,7 @@ from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.formats import digest_arrays
 from cwcf_ray.gating.policy.distributions import sample
+from cwcf_ray.migrations.gating_teachers import upgrade_teacher
 
 Observations: TypeAlias = NDArray[Any]
 GymEnv: TypeAlias = gymnasium.Env[Any, Any]
@@ -66,8 +67,7 @@ class TorchTeacher(Teacher):
     """
 
     runtime = "torch"
-    # Here too for the teachers that were pickled without them.
-    onnx, _device = True, "cpu"
+    _device = "cpu"
 
     def __init__(
         self,
@@ -94,6 +94,9 @@ class TorchTeacher(Teacher):
         self._multiplications = multiplications
         if memory is not None:
             self.first_memory = memory.detach().cpu().numpy()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(upgrade_teacher(state))
 
     def evaluate(self, observations: Observations, memory: Floats) -> tuple[Floats, Floats]:
         with torch.no_grad():

@@ -31,6 +31,7 @@ from cwcf_ray.gating.training.results import (
     stages_of,
 )
 from cwcf_ray.gating.training.trials import run_trial, saved_layout
+from cwcf_ray.migrations.gating_runs import may_be_greedy
 from cwcf_ray.settings.gate import EXAMPLE, GateSettings, TeacherSettings
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.home import restore_home
@@ -57,8 +58,7 @@ def run_gating(settings: GateSettings, console: Console, given: Teacher | None) 
         manifest.kept["name"] = job.name
         # The shape was chosen by the clock, and must not change within a run.
         job = replace(job, layout=saved_layout(folder) or job.layout)
-        # Version 1 always sampled. Greedy trials added to its run would flatter their methods.
-        if not manifest.kept.setdefault("may_be_greedy", not manifest.trials):
+        if not may_be_greedy(manifest.kept, manifest.trials):
             job = replace(job, training=job.training.model_copy(update={"prefer_greedy": False}))
         _introduce(console, job)
         run = Run(folder, manifest, partial(has_result, folder), settings.cluster, console)
