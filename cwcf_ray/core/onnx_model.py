@@ -26,7 +26,7 @@ class OnnxModel:
         inputs = *self._session.get_inputs(), *self._session.get_overridable_initializers()
         self._inputs = [each.name for each in inputs]
         self._outputs = [each.name for each in self._session.get_outputs()]
-        self._one_row: _Bound | None = None
+        self._one_row: _BoundSession | None = None
 
     def __call__(self, *inputs: NDArray[Any]) -> list[Any]:
         """Every call gives the same inputs, in the model's order. Only their lengths may vary."""
@@ -36,14 +36,14 @@ class OnnxModel:
         outputs: list[Any] = self._session.run(self._outputs, named)
         if len(inputs[0]) == 1:
             results = dict(zip(self._outputs, outputs, strict=True))
-            self._one_row = _Bound(self._session, named, results)
+            self._one_row = _BoundSession(self._session, named, results)
         return outputs
 
     def __reduce__(self) -> tuple[type["OnnxModel"], tuple[bytes]]:
         return OnnxModel, (self._content,)
 
 
-class _Bound:
+class _BoundSession:
     """A session tied to arrays like these, which saves a fifth of a small model's time."""
 
     def __init__(self, session: Any, inputs: Arrays, outputs: Arrays) -> None:

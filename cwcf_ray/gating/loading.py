@@ -76,7 +76,7 @@ class _GatedTablePolicy(Policy):
 
 
 class _GatedAgent(Agent):
-    # A gate may draw lots.
+    # A gate breaks ties at random.
     deterministic = False
 
     def __init__(self, teacher: Agent, gated: GatedPolicy) -> None:

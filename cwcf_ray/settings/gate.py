@@ -29,7 +29,7 @@ class GateTraining(Frozen):
     cheap_width: PositiveInt | None = None
     demonstration_steps: Annotated[int, Field(ge=100)] | None = None
     updates: PositiveInt | None = None
-    # Further rounds of training, on states that the gated policy visits.
+    # DAgger iterations: further fits, on states that the gated policy visits.
     rounds: NonNegativeInt = 2
     learning_rate: PositiveFloat = 2e-3
     # Divides the teacher's outputs before the softmax that the cheap policy imitates.

@@ -189,7 +189,7 @@ def test_a_traced_teacher_keeps_its_memory():
 def test_a_teacher_that_a_trace_would_change_stays_in_torch(env, preprocess):
     teacher = TorchTeacher(torch.nn.Linear(6, 4), preprocess=preprocess)
     job = make_job("test", env, teacher, GateTraining())
-    assert job.teacher is teacher and "can't run in onnxruntime" in job.why_torch
+    assert job.teacher is teacher and "can't run in onnxruntime" in job.tracing_error
     with pytest.raises(CwcfError, match="can't run in onnxruntime"):
         OnnxTeacher(teacher).evaluate(ROWS, teacher.fresh_memory(200))
 

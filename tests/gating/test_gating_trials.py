@@ -79,7 +79,7 @@ def test_a_spoilt_file_is_refused(finished, teacher, tmp_path, spoil, message):
         load_gated(tmp_path / "gate", teacher)
 
 
-def test_a_further_round_labels_the_gated_policys_states_with_the_teacher(finished, teacher):
+def test_dagger_labels_the_gated_policys_states_with_the_teacher(finished, teacher):
     path, results = finished
     (name,) = results["cheap-r1e-05-s0"].demonstrations
     states = parse_demonstrations((path / name).read_bytes(), name)

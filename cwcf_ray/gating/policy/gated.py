@@ -91,9 +91,11 @@ class Session(TeacherSession):
         urgencies = self._gate.urgencies(logits, f, self._random.random(len(f)), entropy)
         taught = self._admit(urgencies)
         if taught.any():
-            advice, memory = self._teacher.evaluate(observations[taught], self._memory[taught])
+            teacher_logits, memory = self._teacher.evaluate(
+                observations[taught], self._memory[taught]
+            )
             self._memory[taught] = memory
-            logits[taught] = masked(advice, None if legal is None else legal[taught])
+            logits[taught] = masked(teacher_logits, None if legal is None else legal[taught])
         actions = self._teacher.pick(logits, self._random)
         if self._gate.greedy:
             actions = np.where(taught, actions, logits.argmax(axis=1))
@@ -113,8 +115,8 @@ class Session(TeacherSession):
         if taught:
             self.calls += 1
             # A teacher's preprocessing may work in place.
-            advice, self._memory = self._teacher.evaluate(observations.copy(), self._memory)
-            logits = masked(advice, legal)
+            teacher_logits, self._memory = self._teacher.evaluate(observations.copy(), self._memory)
+            logits = masked(teacher_logits, legal)
         if gate.greedy and not taught:
             actions = logits.argmax(axis=1)
         else:

@@ -75,7 +75,7 @@ def _page(summary: GateSummary, manifest: Manifest, quality: bytes) -> str:
     timings = [result.timings for row in points for result in row.results]
     if points:
         images["savings"] = render(partial(plots.savings_figure, rows))
-    traced = _worth_tracing(points)
+    traced = _gate_to_show(points)
     if traced and (trace := traced.results[0].trace):
         images["trace"] = render(partial(plots.trace_figure, trace))
     return render_page(
@@ -92,7 +92,7 @@ def _page(summary: GateSummary, manifest: Manifest, quality: bytes) -> str:
     )
 
 
-def _worth_tracing(points: list[GateRow]) -> GateRow | None:
+def _gate_to_show(points: list[GateRow]) -> GateRow | None:
     """The gate that did best in calibration, at the budget nearest to 0.3."""
     gates = (row for row in best_gates(points) if 0 < row.budget < 1)
     return min(gates, key=lambda row: abs(row.budget - 0.3), default=None)

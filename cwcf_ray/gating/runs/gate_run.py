@@ -75,8 +75,8 @@ def _introduce(console: Console, job: GateJob) -> None:
     teacher, cheap = job.teacher_multiplications, Network(job.layout).multiplications()
     counts = f"{teacher:,} multiplications a call, {cheap:,} in the cheap network"
     say(console, f"{job.name}: {counts}.")
-    if job.why_torch:
-        say(console, f"{job.why_torch.rstrip('.')}. It stays in torch.")
+    if job.tracing_error:
+        say(console, f"{job.tracing_error.rstrip('.')}. It stays in torch.")
     if cheap >= teacher:
         say(console, "warning: the cheap network costs more than the teacher, so nothing is saved.")
 

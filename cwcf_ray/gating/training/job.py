@@ -31,7 +31,7 @@ class GateJob:
     # The baselines' cheap network, if it is not to be the distilled one.
     weak: Network | None = None
     # Why a torch teacher could not be traced into onnxruntime.
-    why_torch: str | None = None
+    tracing_error: str | None = None
 
     def identity(self) -> dict[str, Any]:
         """What must stay the same for a folder's results to belong together."""
@@ -53,14 +53,14 @@ def make_job(
     if weak is not None and (found := (weak.layout.observation, weak.layout.actions)) != shapes:
         raise CwcfError(f"The weak policy's observation and actions are {found}, not {shapes}.")
     cost = teacher.multiplications(observations[0])
-    teacher, why_torch = _in_onnx(teacher, env)
+    teacher, tracing_error = _in_onnx(teacher, env)
     dtype = "uint8" if observations.dtype == np.uint8 else "float32"
     layout = choose_layout(candidates(env, wanted, cost), teacher, observations[0])
     layout = layout.model_copy(update={"dtype": dtype})
     given = wanted.model_dump(include=set(Sizes._fields), exclude_none=True)
     sizes = env.sizes._replace(**given)
     sizes = sizes._replace(episodes=int(min(sizes.episodes, env.test_episodes)))
-    return GateJob(name, env, teacher, wanted, sizes, layout, cost, weak, why_torch)
+    return GateJob(name, env, teacher, wanted, sizes, layout, cost, weak, tracing_error)
 
 
 def _in_onnx(teacher: Teacher, env: Environment) -> tuple[Teacher, str | None]:

@@ -19,7 +19,7 @@ from cwcf_ray.settings.gate import GateTraining
 # A dense network any narrower would be no faster.
 _NARROWEST = 32
 # A smaller network must be this many times as fast to be worth what it can't learn.
-_WORTHWHILE = 1.25
+_MIN_SPEED_UP = 1.25
 _TURNS, _CALLS = 12, 4
 
 
@@ -53,5 +53,5 @@ def choose_layout(choices: Sequence[Layout], teacher: Teacher, observation: Obse
 
 
 def first_fast_enough(seconds: Sequence[float], teacher_seconds: float) -> int:
-    allowed = max(teacher_seconds * CHEAP_FRACTION, min(seconds) * _WORTHWHILE)
+    allowed = max(teacher_seconds * CHEAP_FRACTION, min(seconds) * _MIN_SPEED_UP)
     return next(index for index, each in enumerate(seconds) if each <= allowed)

@@ -33,12 +33,14 @@ from cwcf_ray.gating.training.timing import SNAPSHOTS, time_steps
 from cwcf_ray.settings.gate import BASELINE_GATES
 from cwcf_ray.storage.folder import RunFolder
 
-# The shared rounds don't depend on the budgets asked for, so that more can be added later.
-_ROUND_BUDGETS = (0.25, 0.15, 0.5)
-# A further round's steps and updates, as a part of the first's.
-_ROUND_SIZE = 0.4
-# Keeps the numbers of each round's episodes apart.
-_ROUND_SPACING = 1_000_003
+# After the first fit come DAgger iterations (Ross et al., 2011), which the settings call `rounds`:
+# the gated policy plays, the teacher labels the states that it visits, and fitting goes on.
+# The shared ones don't depend on the budgets asked for, so that more can be added later.
+_DAGGER_BUDGETS = (0.25, 0.15, 0.5)
+# An iteration's steps and updates, as a part of the first fit's.
+_DAGGER_SIZE = 0.4
+# Keeps the numbers of each iteration's episodes apart.
+_DAGGER_SPACING = 1_000_003
 
 
 def saved_layout(folder: RunFolder) -> Layout | None:
@@ -69,7 +71,7 @@ class _Trial:
     def __init__(self, job: GateJob, trial: GateTrial, folder: RunFolder, player: Player) -> None:
         self.job, self.trial, self.folder, self.player = job, trial, folder, player
         self.sizes = job.sizes
-        self.round_updates = math.ceil(self.sizes.updates * _ROUND_SIZE)
+        self.refit_updates = math.ceil(self.sizes.updates * _DAGGER_SIZE)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(trial.seed)
             self.network = Network(job.layout)
@@ -86,10 +88,10 @@ class _Trial:
         self.network.standardise(states.held_out().views)
         fitter.fit(self.network, epi_loss, self.sizes.updates)
         for index in range(self.job.training.rounds):
-            budget = _ROUND_BUDGETS[index % len(_ROUND_BUDGETS)]
+            budget = _DAGGER_BUDGETS[index % len(_DAGGER_BUDGETS)]
             gate = initial_gates("epi1", budget, self.network, states.held_out())[0]
-            states.extend(self._visit(gate, index + 1))
-            fitter.fit(self.network, epi_loss, self.round_updates)
+            states.extend(self._dagger_states(gate, index + 1))
+            fitter.fit(self.network, epi_loss, self.refit_updates)
         self.folder.write(_network_name(self.trial.key), files.dump_network(self.network))
         self._save([states.held_out()], "held-out")
         names = self._save(states.parts[given:])
@@ -124,7 +126,7 @@ class _Trial:
             validation_score=float(scores.mean()),
             calibration_episodes=len(scores),
             timings=tuple(time_steps(policy, snapshots, batch) for batch in batches),
-            trace=_trace(played[0], gate),
+            trace=_median_episode(played[0], gate),
         )
 
     def _greedy_if_safe(self, gates: list[Gate]) -> list[Gate]:
@@ -143,11 +145,11 @@ class _Trial:
         # So far f was an entropy. The gate starts undecided.
         for parameter in self.network.number[-1].parameters():
             torch.nn.init.zeros_(parameter)
-        fitter.fit(self.network, loss, self.round_updates)
-        if rounds := self.job.training.rounds:
+        fitter.fit(self.network, loss, self.refit_updates)
+        if iterations := self.job.training.rounds:
             gate = initial_gates("api", self.trial.budget, self.network, states.held_out())[0]
-            states.extend(self._visit(gate, rounds + 1))
-            fitter.fit(self.network, loss, self.round_updates)
+            states.extend(self._dagger_states(gate, iterations + 1))
+            fitter.fit(self.network, loss, self.refit_updates)
         return states.held_out()
 
     def _fitter(self, states: DemonstrationPool) -> Fitter:
@@ -165,12 +167,12 @@ class _Trial:
             self.player.device,
         )
 
-    def _visit(self, gate: Gate, round_number: int) -> list[Demonstrations]:
-        return self._collect(gate, self.sizes.demonstration_steps * _ROUND_SIZE, round_number)
+    def _dagger_states(self, gate: Gate, iteration: int) -> list[Demonstrations]:
+        return self._collect(gate, self.sizes.demonstration_steps * _DAGGER_SIZE, iteration)
 
-    def _collect(self, gate: Gate | None, steps: float, round_number: int) -> list[Demonstrations]:
+    def _collect(self, gate: Gate | None, steps: float, iteration: int) -> list[Demonstrations]:
         """About `steps` labelled states. The first batch shows how many episodes that takes."""
-        first, size = round_number * _ROUND_SPACING, self.sizes.episode_batch
+        first, size = iteration * _DAGGER_SPACING, self.sizes.episode_batch
         played = self._play("train", gate, first, size)
         more = math.ceil(size * (steps / len(played[0].taught) - 1))
         # A small remainder is not worth a batch of its own.
@@ -220,8 +222,8 @@ class _Trial:
         return parse_demonstrations(self.folder.read(name), self.folder.location(name))
 
 
-def _trace(played: Rollouts, gate: Gate) -> Trace:
-    """The episode of median length, so that it is neither a fluke nor a stump."""
+def _median_episode(played: Rollouts, gate: Gate) -> Trace:
+    """By length, so that it is neither a fluke nor a stump."""
     by_length = np.argsort(np.bincount(played.episodes))
     steps = played.episodes == by_length[len(by_length) // 2]
     excess = played.taught[steps] - gate.budget
