@@ -31,7 +31,7 @@ WITHOUT = {
 def objective(problem, point):
     rows = problem.data.validation
     outcomes = point.validate(rows.values)
-    error = problem.spec.target.losses(rows, outcomes.predictions).mean()
+    error = problem.spec.task.losses(rows, outcomes.predictions).mean()
     return problem.spec.objective(error, outcomes.costs.mean(), point.lam)
 
 

@@ -18,7 +18,7 @@ from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
-from cwcf_ray.problem.target import Classification
+from cwcf_ray.tasks.task import Classification
 from cwcf_ray.training.capture import tf32_products
 from cwcf_ray.training.checkpoint import start_learner
 from cwcf_ray.training.loop import limited_threads

@@ -26,13 +26,13 @@ def floor(data, out):
     name, other = (rows.schema.classes[at] for at in (died, 1 - died))
     table["min_recall"] = {name: 0.9}
     problem = load_problem(ProblemSettings(**table))
-    deaths = np.vstack([problem.floor_rows.values, rows.test.values[rows.test.labels == died]])
+    deaths = np.vstack([problem.data.floor_rows.values, rows.test.values[rows.test.labels == died]])
     for seed in range(3):
         settings = {"first_seed": seed, "baselines": "none", "out": str(out / f"floor-{seed}")}
         result = sweep(**table, **settings, quiet=True)
         (row,) = (row for row in result.rows if row["recommended"])
         scores = play(result.policy().agent, deaths).probabilities[:, died]
-        recalls = redealt_recalls(problem.spec.floor, scores)
+        recalls = redealt_recalls(problem.spec.rule.floor, scores)
         print(
             f"Seed {seed}: recall {row[f'test_recall_{name}']:.3f} and specificity "
             f"{row[f'test_recall_{other}']:.3f} @ {row['test_cost']:.1f}. With the deaths dealt "
@@ -50,7 +50,7 @@ def floor(data, out):
         tried.append((curve[-1], len(curve), settings, train))
     _, rounds, settings, train = min(tried, key=lambda each: each[0])
     trees = lightgbm.train(settings, train, rounds)
-    threshold = problem.spec.floor.threshold(trees.predict(problem.floor_rows.values))
+    threshold = problem.spec.rule.floor.threshold(trees.predict(problem.data.floor_rows.values))
     alarms, dead = trees.predict(rows.test.values) >= threshold, rows.test.labels == died
     print(f"LightGBM on all {len(problem.spec.prices)} features:", end=" ")
     print(f"recall {alarms[dead].mean():.3f} and specificity {1 - alarms[~dead].mean():.3f}")

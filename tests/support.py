@@ -8,8 +8,8 @@ from cwcf_ray.data.sets.synthetic import cube
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
-from cwcf_ray.problem.target import Classification
 from cwcf_ray.settings.problem import ProblemSettings
+from cwcf_ray.tasks.task import Classification
 from cwcf_ray.training.registry import MethodSettings
 from cwcf_ray.training.shard import Shard
 

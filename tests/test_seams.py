@@ -8,10 +8,11 @@ import pytest
 from pydantic import TypeAdapter
 
 from cwcf_ray.agents.facts import Facts
+from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.policy_file import dump_policy
 from cwcf_ray.agents.predictor import Predictor
 from cwcf_ray.agents.q_agent import QAgent
-from cwcf_ray.agents.rollout import OperatingPoint, play
+from cwcf_ray.agents.rollout import play
 from cwcf_ray.agents.subset_agent import SubsetAgent
 from cwcf_ray.api.estimator import CostlyFeatureClassifier
 from cwcf_ray.api.sweep import open_sweep, sweep
@@ -19,9 +20,9 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.problem.episodes import STOP, Episodes, round_in_order
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.states import States
-from cwcf_ray.problem.target import Classification
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.settings.base import Frozen
+from cwcf_ray.tasks.task import Classification
 from cwcf_ray.training.environments import TrainingTable
 from cwcf_ray.training.fast.plan import FastPlan
 from cwcf_ray.training.fast.recipe import FastRecipe

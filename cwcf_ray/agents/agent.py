@@ -2,11 +2,12 @@
 
 import copy
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import ClassVar, NamedTuple, Self
 
 from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.agents.unweighting import Unweighting, visible
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, Labels
+from cwcf_ray.decision.rule import Conclusions, DecisionRule
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
 
@@ -19,15 +20,6 @@ class Choices(NamedTuple):
     probabilities: Floats
 
 
-class Conclusions(NamedTuple):
-    """What the user is told of rows that have ended."""
-
-    predictions: Labels
-    probabilities: Floats
-    # None if the problem has no referral.
-    referred: Bools | None
-
-
 class Agent(ABC):
     """A numpy function of the state, so one agent can serve many threads."""
 
@@ -38,13 +30,11 @@ class Agent(ABC):
     deterministic: ClassVar[bool] = True
     # Whether a round never holds more than one feature.
     buys_singly: ClassVar[bool] = False
+    # Whether its beliefs are the classes' own probabilities, even if it learned from weighted rows.
+    states_true_odds: ClassVar[bool] = False
 
     spec: ProblemSpec
     encoding: Encoding
-    # For one that learned from weighted rows, and for one that keeps a floor on recall. They are
-    # set last, as `dataclasses.replace` drops them.
-    unweighting: Unweighting | None = None
-    floor_threshold: float | None = None
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
@@ -58,27 +48,13 @@ class Agent(ABC):
         self, predictions: Labels, beliefs: Floats, encoded: Floats, known: Bools
     ) -> Conclusions:
         """From the answers and beliefs that `choose` last gave these rows."""
-        spec, probabilities, weights = self.spec, beliefs, None
-        if self.unweighting is not None:
-            inputs = visible(encoded, known[:, self.encoding.feature_of_channel])
-            probabilities = self.unweighting.probabilities(beliefs, inputs)
-            weights = self.unweighting.weights(inputs) if spec.target.referral else None
-        answers = spec.answers(predictions, probabilities, self.floor_threshold)
-        if spec.target.referral is None:
-            return Conclusions(answers, probabilities, None)
-        referred = spec.classification.refers(answers, probabilities, weights)
-        return Conclusions(answers, probabilities, referred)
+        known_channels = known.take(self.encoding.feature_of_channel, axis=1)
+        return self.spec.rule.conclude(predictions, beliefs, encoded, known_channels)
 
-    def unweighted(self, unweighting: Unweighting | None) -> Self:
-        return self._with("unweighting", unweighting)
-
-    def with_threshold(self, floor_threshold: float | None) -> Self:
-        return self._with("floor_threshold", floor_threshold)
-
-    def _with(self, name: str, value: object) -> Self:
+    def with_rule(self, rule: DecisionRule) -> Self:
         agent = copy.copy(self)
-        # Most agents are frozen.
-        object.__setattr__(agent, name, value)
+        # Most agents are frozen, but not all are dataclasses.
+        object.__setattr__(agent, "spec", replace(self.spec, rule=rule))
         return agent
 
     def arrays(self) -> Arrays:

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
@@ -48,6 +48,11 @@ class Encoding:
         )
         self._curves = [(np.array(column.knots), np.array(column.levels)) for column in columns]
         self._scores = [np.array(column.scores, np.float32) for column in columns]
+
+    @classmethod
+    def raw(cls, prices: PriceList) -> Self:
+        """Each column is one channel, as it is."""
+        return cls([ColumnCode()] * len(prices.feature_of_column), prices)
 
     def score_channels(self, column: int) -> slice:
         code, channels = self.columns[column], self.channels[column]

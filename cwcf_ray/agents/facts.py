@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import ConfigDict
 
-from cwcf_ray.agents.rollout import OperatingPoint, Outcomes
+from cwcf_ray.agents.operating_point import OperatingPoint
+from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.problem import Problem
@@ -54,11 +55,11 @@ def measure_facts(
     outcomes: Outcomes | None = None,
 ) -> Facts:
     """Pass the point's `outcomes` on the validation rows if they are at hand."""
-    rows, target = problem.data.validation, problem.spec.target
+    rows, task = problem.data.validation, problem.spec.task
     outcomes = outcomes or point.validate(rows.values)
     validation = Validation(
         rows=len(rows),
-        accuracy=target.accuracy(rows, outcomes.predictions),
+        accuracy=task.accuracy(rows, outcomes.predictions),
         error=float(outcomes.losses(problem.spec, rows).mean()),
         cost=float(outcomes.costs.mean()),
         cost_deviation=float(outcomes.costs.std()),

@@ -11,10 +11,9 @@ from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.inputs import VectorLayout, planner_inputs, planner_outputs
 from cwcf_ray.agents.perceptron import Layers, find_layers, forward, name_layers
 from cwcf_ray.agents.predictor import Predictor
-from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, Labels, softmax
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, Labels
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec
-from cwcf_ray.problem.regression import Regression
 from cwcf_ray.problem.states import States
 
 # These scale the planner's inputs and outputs. Stored policies depend on them.
@@ -82,7 +81,7 @@ class FastAgent(Agent):
         known, legal, prices = states.known, states.affordable() & self.readable, self.spec.prices
         masked = self.encoding.masked(encoded, known)
         logits = self.predictor.outputs(masked, known)
-        belief, risks, entropy, price_weight = assessment = self.spec.target.assess(logits)
+        belief, risks, entropy, price_weight = assessment = self.spec.task.assess(logits)
         risk = risks.min(axis=1, keepdims=True)
         blocks = self.inputs.arrange(
             values=masked,
@@ -103,7 +102,7 @@ class FastAgent(Agent):
         charge = prices.of(best, states.bought) / prices.largest * price_weight
         charge[~legal.any(axis=1)] = np.inf
         continuations = CONTINUATION_SCALE * (risk + self.risk_floor) * continuations
-        predictions = self.spec.target.answers(assessment)
+        predictions = self.spec.task.answers(assessment)
         return ActionValues(logits, predictions, scores, best, continuations, charge, risk[:, 0])
 
     def margins(self, values: ActionValues, lambdas: Floats) -> Floats:
@@ -116,13 +115,11 @@ class FastAgent(Agent):
         return np.array([np.interp(np.log(lambdas), trained, unit) for unit in units])
 
     def probabilities(self, logits: Floats) -> Floats:
-        if isinstance(target := self.spec.target, Regression):
-            return target.stretched(target.belief(logits), self.temperature, self.bias)
-        return softmax(logits / self.temperature + self.offsets)
+        return self.spec.task.calibrated(logits, self.temperature, self.bias)
 
     @cached_property
     def inputs(self) -> VectorLayout:
-        return planner_inputs(self.encoding, self.spec.target)
+        return planner_inputs(self.encoding, self.spec.task)
 
     @cached_property
     def outputs(self) -> VectorLayout:
@@ -150,12 +147,6 @@ class FastAgent(Agent):
         inputs = np.zeros(self.inputs.width, np.float32)
         inputs[self.inputs.at["blocked"]] = self.first_ranking == np.inf
         return inputs
-
-    @cached_property
-    def offsets(self) -> Floats:
-        """Added to the logits, these give the classes' true odds back."""
-        offsets: Floats = np.log(self.spec.classification.inverse_weights) + self.bias
-        return offsets.astype(np.float32)
 
     def arrays(self) -> Arrays:
         own = {key: np.array(getattr(self, n), np.float64, ndmin=1) for n, key in _KEYS.items()}

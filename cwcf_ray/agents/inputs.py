@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.problem.problem import ProblemSpec
-from cwcf_ray.problem.target import Target
+from cwcf_ray.tasks.task import Task
 
 Block = TypeVar("Block")
 
@@ -31,9 +31,9 @@ def predictor_inputs(encoding: Encoding, frequencies: int, cuts: int) -> VectorL
     return VectorLayout(values=encoding.width, known=encoding.features, **extra)
 
 
-def planner_inputs(encoding: Encoding, target: Target) -> VectorLayout:
+def planner_inputs(encoding: Encoding, task: Task) -> VectorLayout:
     """The state, and then the predictor's assessment of it."""
-    return VectorLayout(**_state(encoding), belief=target.outputs, risk=1, entropy=1)
+    return VectorLayout(**_state(encoding), belief=task.outputs, risk=1, entropy=1)
 
 
 def planner_outputs(encoding: Encoding, lambdas: int) -> VectorLayout:

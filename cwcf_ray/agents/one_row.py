@@ -16,6 +16,7 @@ from cwcf_ray.agents.predictor import NetworkPredictor
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.states import States
+from cwcf_ray.tasks.classification.task import Classification
 
 # numpy converts a Python number anew on every call, but not these.
 _ONE, _CAP, _OFFSET = (np.array(n, np.float32) for n in (1, 60, fast_agent.PURCHASE_OFFSET))
@@ -69,9 +70,15 @@ class FastRow(OneRow):
     # Whether what is legal, or any price, may have changed since the ranking was made.
     _is_stale = True
 
-    def __init__(self, agent: FastAgent, network: NetworkPredictor, budget: float | None) -> None:
+    def __init__(
+        self,
+        agent: FastAgent,
+        network: NetworkPredictor,
+        task: Classification,
+        budget: float | None,
+    ) -> None:
         super().__init__(agent, budget)
-        self._network = network
+        self._network, self._task = network, task
         self._seen = np.zeros(network.inputs.width, np.float32)
         self._state, self._ranking = agent.first_inputs.copy(), agent.first_ranking.copy()
         self._is_stale = budget is not None or agent.spec.limits is not None
@@ -107,7 +114,7 @@ class FastRow(OneRow):
         odds = np.exp(logits)
         total = sum(odds.tolist())
         belief = np.divide(odds, total, out=state[at["belief"]])
-        self._risks = belief.dot(agent.spec.classification.balanced_loss).tolist()
+        self._risks = belief.dot(self._task.balanced_loss).tolist()
         risk = min(self._risks)
         state[at["risk"].start] = fast_agent.RISK_SCALE * risk
         state[at["entropy"].start] = math.log(total) - float(belief.dot(logits))
@@ -117,14 +124,14 @@ class FastRow(OneRow):
         best = int(((against + _ONE) * self._ranking).argmin())
         continuation = float(outputs[at["continuations"]].dot(agent.own_blend))
         continuation *= fast_agent.CONTINUATION_SCALE * (risk + agent.risk_floor)
-        weight = float(belief.dot(agent.spec.classification.inverse_weights))
+        weight = float(belief.dot(self._task.inverse_weights))
         charge = self.price(best) / self.states.prices.largest * weight
         is_legal = self._ranking.item(best) < math.inf
         return [best] if is_legal and continuation > agent.stop_lambda * charge else []
 
     def answer(self) -> tuple[int, Floats]:
         risks, odds = self._risks[: len(self._logits)], self._logits / self.agent.temperature
-        odds += self.agent.offsets
+        odds += self._task.offsets + self.agent.bias
         odds = np.exp(odds - odds[odds.argmax()])
         odds /= np.add.reduce(odds)
         return risks.index(min(risks)), odds
@@ -147,7 +154,9 @@ class FastRow(OneRow):
 
 
 def start_row(agent: Agent, hard_budget: float | None) -> OneRow:
-    has_classes = not agent.spec.is_regression
-    if has_classes and isinstance(agent, FastAgent) and type(agent.predictor) is NetworkPredictor:
-        return FastRow(agent, agent.predictor, hard_budget)
+    task = agent.spec.task
+    if isinstance(agent, FastAgent) and isinstance(task, Classification):
+        network = agent.predictor
+        if type(network) is NetworkPredictor:
+            return FastRow(agent, network, task, hard_budget)
     return OneRow(agent, hard_budget)

@@ -50,7 +50,7 @@ class OwnNetworkAgent(QAgent):
     def network(self) -> Any:
         import torch
 
-        sizes = self.inputs.width, len(self.spec.prices), self.spec.target.outputs
+        sizes = self.inputs.width, len(self.spec.prices), self.spec.task.outputs
         network = self.recipe.network(*sizes, SimpleNamespace(**self.settings))
         network.load_state_dict({name: torch.tensor(array) for name, array in self.weights.items()})
         return network.eval().requires_grad_(False)

@@ -47,6 +47,7 @@ class Nodes(NamedTuple):
 @dataclass(frozen=True)
 class ProtocolAgent(Agent):
     kind: ClassVar[str] = "protocol"
+    states_true_odds: ClassVar[bool] = True
 
     spec: ProblemSpec
     encoding: Encoding

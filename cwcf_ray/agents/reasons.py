@@ -122,5 +122,5 @@ def _protocol(agent: ProtocolAgent, encoded: Floats, states: States) -> Reasons:
 
 def _in_prices(agent: FastAgent, gain: float | Floats, logits: Floats) -> float:
     """The price at which a gain just pays."""
-    weight = agent.spec.target.assess(logits).price_weight.item()
+    weight = agent.spec.task.assess(logits).price_weight.item()
     return max(0.0, float(gain)) * agent.spec.prices.largest / (agent.stop_lambda * weight)

@@ -1,6 +1,6 @@
 """Play an agent on rows whose values are all at hand."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +20,7 @@ _CHUNK = 2048
 @dataclass(frozen=True)
 class Outcomes:
     predictions: Labels
-    # In regression: the beliefs that the intervals come from.
+    # The beliefs, which for classes are their probabilities.
     probabilities: Floats
     costs: Floats
     # Each row's purchases in order, padded with STOP.
@@ -43,7 +43,7 @@ class Outcomes:
         return cls(predictions, probabilities, *bought, referred)
 
     def losses(self, spec: ProblemSpec, rows: Rows) -> Floats:
-        return spec.losses(rows, self.predictions, self.referred)
+        return spec.rule.losses(rows, self.predictions, self.referred)
 
     @classmethod
     def join(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
@@ -59,42 +59,14 @@ class Outcomes:
         return cls(**whole)
 
 
-@dataclass(frozen=True)
-class OperatingPoint:
-    """A finished policy, or a baseline's like of one, ready to be scored."""
-
-    # None if it can't be saved as a policy.
-    agent: Agent | None
-    # What it was made for, or else what tells it from a baseline's other points.
-    lam: float | None = None
-    mean_budget: float | None = None
-    detail: str = ""
-    # Plays raw values in the agent's place.
-    player: Callable[[Floats], Outcomes] | None = None
-    # If the agent learned from the validation rows: the part of it that did not.
-    held_out: Agent | None = None
-
-    def play(self, values: Floats) -> Outcomes:
-        if self.player:
-            return self.player(values)
-        assert self.agent is not None
-        return play(self.agent, values)
-
-    def validate(self, values: Floats) -> Outcomes:
-        """`play` for the validation rows, by something that never learned from them."""
-        return play(self.held_out, values) if self.held_out else self.play(values)
-
-
 class Rollout(Episodes):
     """Episodes in which an agent chooses. It keeps each row's latest answer."""
 
     def __init__(self, agent: Agent, encoded: Floats, states: States) -> None:
         super().__init__(states)
         self.agent, self.encoded = agent, encoded
-        self._predictions = np.zeros(
-            len(states), np.result_type(agent.spec.target.answer_type, int)
-        )
-        self._probabilities = np.zeros((len(states), agent.spec.target.outputs), np.float32)
+        self._predictions = np.zeros(len(states), np.result_type(agent.spec.task.answer_type, int))
+        self._probabilities = np.zeros((len(states), agent.spec.task.outputs), np.float32)
 
     def finish(self, buy: Buy | None = None) -> Outcomes:
         def choose(rows: Ints) -> Ints:

@@ -53,7 +53,7 @@ class Menu(NamedTuple):
         possible = _first_of_their_kind(sets)
         if states.hard_budget is not None:
             possible &= states.spent[:, None] + costs <= most_within(states.hard_budget)
-        belief, _, entropy, price_weight = agent.spec.target.assess(single.logits)
+        belief, _, entropy, price_weight = agent.spec.task.assess(single.logits)
         charges = np.where(possible, costs / prices.largest * price_weight[:, None], np.inf)
 
         scale = CONTINUATION_SCALE * (single.risk[:, None] + agent.risk_floor)

@@ -32,8 +32,8 @@ class SubsetAgent(Agent):
         if (done := purchases[:, 0] == STOP).any():
             known = states.known[done]
             masked = self.encoding.masked(encoded[done], known)
-            beliefs[done] = self.spec.target.belief(self.predictor.outputs(masked, known))
-        return Choices(purchases, self.spec.target.decide(beliefs), beliefs)
+            beliefs[done] = self.spec.task.belief(self.predictor.outputs(masked, known))
+        return Choices(purchases, self.spec.task.decide(beliefs), beliefs)
 
     def arrays(self) -> Arrays:
         return {**self.predictor.arrays(), "order": self.order, "base_rates": self.base_rates}

@@ -142,8 +142,8 @@ class TreePredictor(Predictor):
 
 
 @dataclass(frozen=True)
-class NumberTrees(Predictor):
-    """For regression: one set of trees gives the mean, and another the log-variance."""
+class MeanAndSpread(Predictor):
+    """One set of trees gives the mean, and another the log-variance."""
 
     key = "mean.roots"
 
@@ -158,7 +158,7 @@ class NumberTrees(Predictor):
         return {f"{part}.{name}": a for part, trees in parts for name, a in trees.arrays().items()}
 
     @classmethod
-    def from_arrays(cls, encoding: Encoding, arrays: Arrays) -> "NumberTrees":
+    def from_arrays(cls, encoding: Encoding, arrays: Arrays) -> "MeanAndSpread":
         parts = (with_prefix(f"{field.name}.", arrays) for field in fields(cls))
         return cls(*(TreePredictor.from_arrays(encoding, part) for part in parts))
 

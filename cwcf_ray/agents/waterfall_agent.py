@@ -41,7 +41,7 @@ class WaterfallAgent(Agent):
             beliefs[rows] = self.beliefs(stage, encoded[rows], states.known[rows])
         sure = self.risks(stages, beliefs) < self.threshold
         purchases = self.next_round(wanted & ~sure[:, None], states)
-        return Choices(purchases, self.spec.target.decide(beliefs), beliefs)
+        return Choices(purchases, self.spec.task.decide(beliefs), beliefs)
 
     def progress(self, states: States) -> tuple[Ints, Bools]:
         """The stage that answers for each row, and the features that its next stage lacks."""
@@ -57,11 +57,11 @@ class WaterfallAgent(Agent):
 
     def beliefs(self, stage: int, encoded: Floats, known: Bools) -> Floats:
         outputs = self.predictors[stage].outputs(self.encoding.masked(encoded, known), known)
-        return self.spec.target.belief(outputs)
+        return self.spec.task.belief(outputs)
 
     def risks(self, stages: Ints, beliefs: Floats) -> Floats:
         """No threshold stops a row before its first stage."""
-        return np.where(stages == NO_STAGE, np.inf, self.spec.target.risks(beliefs).min(axis=1))
+        return np.where(stages == NO_STAGE, np.inf, self.spec.task.risks(beliefs).min(axis=1))
 
     def next_round(self, wanted: Bools, states: States) -> Ints:
         return within_budget(round_in_order(self.order, wanted), states)

@@ -13,8 +13,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cwcf_ray.agents.facts import measure_facts
+from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.policy_file import dump_policy
-from cwcf_ray.agents.rollout import OperatingPoint
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.dataset import join_rows
@@ -22,7 +22,6 @@ from cwcf_ray.data.prepare.new_rows import read_values
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.report.cautions import OF_AN_ESTIMATOR, cautions
-from cwcf_ray.results.finishing import Finishing
 from cwcf_ray.results.scoring import Scorer
 from cwcf_ray.serving.answers import names_in
 from cwcf_ray.serving.decision import Decisions
@@ -79,7 +78,7 @@ class CostlyFeatureEstimator(BaseEstimator):  # type: ignore[misc]
         options = checked_options(problem, [training.recipe], self.model, may_fail.may_fail)
         points = train(problem, options.added_to(training), str(self.device)).points
         point = next(p for p in points if p.mean_budget == self.mean_budget)
-        point = Finishing(problem)(point)
+        point = point.with_fitted_rule(problem)
         assert point.agent is not None
         facts = measure_facts(point, problem, method.recipe, seed)
         self.policy_ = Policy(dump_policy(point.agent, facts), recipe=self.recipe)

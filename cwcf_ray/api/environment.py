@@ -29,7 +29,7 @@ def make_environment(
         settings["data"], data = data, None
     problem = load_problem(ProblemSettings.parse(settings), data=data)
     spec = problem.spec
-    if spec.limits or spec.floor or spec.target.referral:
+    if spec.limits or not spec.rule.is_plain:
         raise CwcfError(
             "An environment can't use max_rounds, max_latency, min_recall or refer_cost."
         )

@@ -13,7 +13,8 @@ from cwcf_ray.agents.rollout import play
 from cwcf_ray.api.base_estimator import CostlyFeatureEstimator
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.prepare.labels import TRY_REGRESSION, label_array
+from cwcf_ray.data.prepare.labels import label_array
+from cwcf_ray.tasks.classification.labels import TRY_REGRESSION
 
 
 class CostlyFeatureClassifier(ClassifierMixin, CostlyFeatureEstimator):  # type: ignore[misc]

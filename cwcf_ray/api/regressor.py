@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import column_or_1d
 
@@ -91,7 +92,7 @@ class CostlyFeatureRegressor(RegressorMixin, CostlyFeatureEstimator):  # type: i
     def predict_interval(self, X: Any) -> Floats:
         """Rows x 2: each row's low end and high end."""
         values, agent = self._values(X), self.policy_.agent
-        return agent.spec.regression.intervals(play(agent, values).probabilities)
+        return np.asarray(agent.spec.task.intervals(play(agent, values).probabilities))
 
     def _labels(self, y: Any) -> Any:
         return column_or_1d(label_array(y), warn=True)

@@ -7,7 +7,8 @@ from itertools import product
 
 import numpy as np
 
-from cwcf_ray.agents.rollout import OperatingPoint, Outcomes
+from cwcf_ray.agents.operating_point import OperatingPoint
+from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.baselines.baseline import Job
 from cwcf_ray.baselines.forest import Forest
 from cwcf_ray.baselines.gated_boosting import CHEAP, GATE, ROUNDS, GatedBoosting
@@ -122,7 +123,7 @@ class _Search:
         cuts = sorted({min(cut, rounds) for cut in _CUTS})
         played = GatedTrees(self._spec, model, self._forest).play_each(cuts, rows.values)
         for cut, outcomes in zip(cuts, played, strict=True):
-            error = float(self._spec.target.losses(rows, outcomes.predictions).mean())
+            error = float(self._spec.task.losses(rows, outcomes.predictions).mean())
             detail = f"tradeoff {tradeoff:.2g}, share {share:g}, {cut} x {leaves} leaves"
             self._keep(_Candidate(float(outcomes.costs.mean()), error, model, cut, detail))
         return scores

@@ -12,6 +12,7 @@ from cwcf_ray.results.records import TrialResult
 from cwcf_ray.results.writer import TrialWriter
 from cwcf_ray.settings.baselines import OWN_MODEL, BaselineSettings
 from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.tasks.registry import TASKS
 from cwcf_ray.training.recipe import Training
 
 # Early stopping reads at most this many validation rows after each round.
@@ -38,20 +39,20 @@ class Baseline:
     # What it can't do. On such a problem it is left out, with a note.
     breaks_hard_budget: bool = False
     two_classes_only: bool = False
-    does_regression: bool = True
+    tasks: tuple[str, ...] = tuple(TASKS)
     buys_one_at_a_time: bool = False
     never_refers: bool = False
 
     def refusal(self, spec: ProblemSpec) -> str | None:
-        if spec.is_regression and not self.does_regression:
-            return "It can't do regression, so it was left out."
+        if spec.task.name not in self.tasks:
+            return f"It can't do {spec.task.name}, so it was left out."
         if self.two_classes_only and (classes := len(spec.schema.classes)) != 2:
             return f"It is for two classes, not {classes:,}, so it was left out."
         if self.breaks_hard_budget and spec.hard_budget is not None:
             return "It can't keep a hard budget, so it was left out."
         if self.buys_one_at_a_time and spec.limits:
             return "It can't keep a limit on rounds or latency, so it was left out."
-        if self.never_refers and spec.target.referral:
+        if self.never_refers and spec.rule.referral:
             return "It can't refer a case, so it was left out."
         return None
 
@@ -71,7 +72,7 @@ BASELINES: dict[str, Baseline] = {
         "linear",
         "Linear Q",
         "Linear J",
-        does_regression=False,
+        tasks=("classification",),
         one_lambda=True,
         capped=False,
         buys_one_at_a_time=True,
@@ -82,7 +83,7 @@ BASELINES: dict[str, Baseline] = {
         "adapt_gbrt",
         "Adapt-Gbrt",
         "Adapt-Gbrt J",
-        does_regression=False,
+        tasks=("classification",),
         breaks_hard_budget=True,
         buys_one_at_a_time=True,
         two_classes_only=True,
@@ -91,7 +92,7 @@ BASELINES: dict[str, Baseline] = {
         "budget_prune",
         "BudgetPrune",
         "BudgetPrune J",
-        does_regression=False,
+        tasks=("classification",),
         breaks_hard_budget=True,
         buys_one_at_a_time=True,
     ),

@@ -1,5 +1,6 @@
 """LightGBM as the baselines use it: stopped early on validation rows, and within a time cap."""
 
+import copy
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,16 +10,14 @@ import numpy as np
 
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.predictor import Predictor
+from cwcf_ray.agents.trees import MeanAndSpread
 from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.rows import (
-    mean_mistake_costs,
-    row_weights,
-    thin_positions,
-)
+from cwcf_ray.baselines.rows import thin_positions
 from cwcf_ray.baselines.tree_model import Inputs, Model
 from cwcf_ray.core.arrays import Floats, Ints
-from cwcf_ray.core.lightgbm import lightgbm, objective_settings
+from cwcf_ray.core.lightgbm import lightgbm
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.tasks.models import Spread, row_weights
 
 _FASTEST_RATE = 0.3
 _TUNING_FEATURES = 8
@@ -39,12 +38,20 @@ class Shape:
     patience: int = 20
 
 
+_SPREAD_SHAPE = Shape(leaves=4, weighting=0, rounds=60, patience=5)
+
+
 class Boosting:
+    """Its rows' labels are encoded as the task's models take them."""
+
     def __init__(self, job: Job) -> None:
         self.problem, self.cap, self._seed = job.problem, job.cap, job.training.seed
-        data = job.problem.data
-        self.train, self._watched = job.rows()
-        self._class_weights, self._mean_weights = self._weigh_classes()
+        data, self._models = job.problem.data, job.problem.spec.task.models
+        self.train, self._watched = (
+            replace(rows, labels=self._models.encode(rows.labels)) for rows in job.rows()
+        )
+        self._class_weights = self._models.mistake_costs
+        self._mean_weights = self._in_classes(self.train).mean_weights(len(self._class_weights))
         self.shape = Shape(int(np.clip(len(self.train) // 64, 8, 127)), weighting=0.5)
         # Scoring a row takes about half as long as learning from one.
         self._scoring_ratio = 0.5 * (len(data.validation) + len(data.test)) / len(self.train)
@@ -97,19 +104,31 @@ class Boosting:
         return model
 
     def predictor(self, columns: Ints, seconds: float, raw: Encoding) -> Predictor:
-        return self.fit(columns, seconds).predictor(raw)
+        if (spread := self._models.spread) is None:
+            return self.fit(columns, seconds).predictor(raw)
+        mean = self.fit(columns, 0.8 * seconds)
+        doubt = self._fit_spread(spread, mean, columns, 0.2 * seconds)
+        return MeanAndSpread(mean.predictor(raw), doubt.predictor(raw))
+
+    def _fit_spread(self, spread: Spread, mean: Model, columns: Ints, seconds: float) -> Model:
+        inputs = mean.inputs.of_training(self.train.values, slice(None))
+        fitted = np.reshape(mean.booster.predict(inputs, num_threads=1), (len(inputs), -1))
+        own, means = copy.copy(self), mean.scores(self._watched.values)
+        own.train, own._watched = spread.rows(self.train, fitted), spread.rows(self._watched, means)
+        model = own._train(columns, _SPREAD_SHAPE, seconds, **spread.objective)[0]
+        outputs = np.hstack([means, model.scores(self._watched.values)])
+        return replace(model, offsets=np.array([spread.offset(outputs, self._watched.labels)]))
 
     def rough_loss(self, columns: Ints) -> float:
         """The validation loss of a rough model, which is enough to compare sets of columns."""
         if not len(columns):
-            return self._blind_loss()
+            blind = self._models.blind_scores(self.problem.prior())
+            return self._models.loss(np.tile(blind, (len(self._watched), 1)), self._watched)
         rough = replace(self.shape, random_splits=False, rate=0.4, rounds=12, patience=3)
         return self._watched_loss(self._train(columns, rough, np.inf, _ROUGH_ROWS)[0])
 
     def label_entropy(self) -> float:
-        weights = self._weights(self.train, self.shape)
-        shares = np.bincount(self.train.labels, weights) / weights.sum()
-        return float(-shares[shares > 0] @ np.log(shares[shares > 0]))
+        return self._models.label_entropy(self.train.labels, self._weights(self.train, self.shape))
 
     def _train(
         self,
@@ -144,7 +163,7 @@ class Boosting:
     def _parameters(self, shape: Shape) -> dict[str, Any]:
         leaf_rows = int(np.clip(len(self.train) // 100, 3, 20))
         return {
-            **objective_settings(len(self.problem.spec.schema.classes)),
+            **self._models.objective,
             "num_leaves": shape.leaves,
             "extra_trees": shape.random_splits,
             "learning_rate": shape.rate,
@@ -181,12 +200,11 @@ class Boosting:
             params=parameters,
         )
 
-    def _weigh_classes(self) -> tuple[Floats, Floats]:
-        """The mean cost of each one's mistakes, and the mean weight of its rows."""
-        costs = mean_mistake_costs(self.problem)
-        return costs, self.train.mean_weights(len(costs))
+    def _in_classes(self, rows: Rows) -> Rows:
+        return replace(rows, labels=self._models.class_of(rows.labels))
 
     def _weights(self, rows: Rows, shape: Shape) -> Floats:
+        rows = self._in_classes(rows)
         if rows.weights is not None:
             means = self._mean_weights[rows.labels]
             rows = replace(rows, weights=means * (rows.weights / means) ** shape.row_weighting)
@@ -196,15 +214,6 @@ class Boosting:
         """What training multiplies each class's row weights by."""
         return (self._class_weights * self._mean_weights) ** shape.weighting / self._mean_weights
 
-    def _blind_loss(self) -> float:
-        return self._log_loss(np.tile(self.problem.prior(), (len(self._watched), 1)))
-
     def _watched_loss(self, model: Model) -> float:
-        return self._log_loss(model.probabilities(self._watched.values))
-
-    def _log_loss(self, probabilities: Floats) -> float:
-        """On the watched rows, with the full weights, whatever weights a model learned with."""
-        rows = self._watched
-        weighted = probabilities * self._class_weights
-        of_truth = weighted[np.arange(len(rows)), rows.labels] / weighted.sum(axis=1)
-        return float(-row_weights(rows, self._class_weights) @ np.log(of_truth + 1e-12))
+        """With the full weights, whatever weights the model learned with."""
+        return self._models.loss(model.outputs(self._watched.values), self._watched)

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from cwcf_ray.agents.rollout import OperatingPoint
+from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.baselines.baseline import Job
 from cwcf_ray.baselines.forest import Forest
 from cwcf_ray.baselines.pruning import Pruner

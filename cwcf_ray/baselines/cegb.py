@@ -1,15 +1,13 @@
 """LightGBM's cost-efficient gradient boosting. A row pays for the features on its own paths."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
-from cwcf_ray.agents.rollout import OperatingPoint
+from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.baselines.baseline import Job
+from cwcf_ray.baselines.boosting import Boosting
 from cwcf_ray.baselines.lazy_trees import LazyTrees
-from cwcf_ray.baselines.number_boosting import boosting_for
-from cwcf_ray.baselines.rows import one_log_variance
 
 # The penalty for a typical price, as a share of the label's entropy, from first fit to last.
 _STRONGEST, _WEAKEST = 0.8, 0.0008
@@ -23,7 +21,7 @@ def operating_points(job: Job) -> Iterator[OperatingPoint]:
         job.notes.append(
             "It can't learn with bundles or group discounts, but its costs here include them."
         )
-    boosting = boosting_for(job)
+    boosting = Boosting(job)
     boosting.prepare()
     paid = prices.costs[~prices.free] / prices.largest
     strongest = _STRONGEST / (np.median(paid) if len(paid) else 1)
@@ -42,8 +40,7 @@ def operating_points(job: Job) -> Iterator[OperatingPoint]:
         )
         # Too strong a penalty leaves no split, which is buying nothing over again.
         if model.booster.feature_importance().any() or tradeoff == tradeoffs[-1] or not cap.left:
-            if job.problem.spec.is_regression:
-                means = model.scores(job.problem.data.validation.values)
-                model = replace(model, offsets=np.array([0, one_log_variance(job.problem, means)]))
-            player = LazyTrees(job.problem.spec, model).play
+            spec = job.problem.spec
+            outputs = spec.task.models.fit_outputs(model.outputs, job.problem.data.validation)
+            player = LazyTrees(spec, model, outputs).play
             yield OperatingPoint(None, detail=f"tradeoff {tradeoff:.2g}", player=player)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cwcf_ray.agents.rollout import OperatingPoint
+from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.subset_agent import SubsetAgent
 from cwcf_ray.baselines.baseline import Job
 from cwcf_ray.baselines.orders import distinct

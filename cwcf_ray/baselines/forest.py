@@ -9,10 +9,11 @@ from cwcf_ray.agents.rollout import Outcomes, chunks
 from cwcf_ray.agents.trees import LEAF
 from cwcf_ray.baselines.baseline import Job
 from cwcf_ray.baselines.pruning import ROOT, Nodes
-from cwcf_ray.baselines.rows import buy_and_answer, mean_mistake_costs, row_weights
+from cwcf_ray.baselines.rows import buy_and_answer
 from cwcf_ray.baselines.tree_model import Inputs
 from cwcf_ray.core.arrays import Bools, Floats, Ints, softmax
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.tasks.models import row_weights
 
 _TREES = 40
 # Beyond this many rows times classes, leaves hold several rows, so that the nodes fit in memory.
@@ -34,7 +35,7 @@ class Forest:
         self._spread = np.repeat(np.arange(len(sizes)), np.maximum(sizes, 1))
         self._codes = np.concatenate([np.arange(size) if size else [np.nan] for size in sizes])
         # Halfway between no class weights, which neglect a rare class, and full ones.
-        self._by_class: Floats = np.sqrt(mean_mistake_costs(job.problem))
+        self._by_class: Floats = np.sqrt(job.problem.spec.task.models.mistake_costs)
         self._trees: list[DecisionTreeClassifier] = []
         self._seen: list[tuple[Floats, Ints]] = []
 
@@ -83,7 +84,7 @@ class Forest:
         tested = np.concatenate([tree.tree_.feature for tree in self._trees])
         feature_of_input = self._spec.prices.feature_of_column[self._inputs.sources[self._spread]]
         features = np.where(tested < 0, LEAF, feature_of_input[tested.clip(0)])
-        errors = self._spec.target.risks(counts).min(axis=1) / counts[self._roots].sum()
+        errors = self._spec.task.risks(counts).min(axis=1) / counts[self._roots].sum()
         return Nodes(parents, features, errors)
 
     def _choose_size(self, watched: Rows) -> Bools:

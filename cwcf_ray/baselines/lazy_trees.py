@@ -1,6 +1,6 @@
 """Boosted trees that buy a feature only for the rows whose paths read it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 import numpy as np
@@ -20,8 +20,10 @@ _BLOCK = 1 << 22
 class LazyTrees:
     """Evaluates a model, and charges each row for what its paths read."""
 
-    def __init__(self, spec: ProblemSpec, model: Model) -> None:
-        self._spec, self._model = spec, model
+    def __init__(
+        self, spec: ProblemSpec, model: Model, to_outputs: Callable[[Floats], Floats] = np.asarray
+    ) -> None:
+        self._spec, self._model, self._to_outputs = spec, model, to_outputs
         leaves = read_field(model.text, "num_leaves")
         self._first_leaves = leaves.cumsum() - leaves
         self._leaf_values = read_field(model.text, "leaf_value", np.float64)
@@ -38,10 +40,7 @@ class LazyTrees:
     def play(self, values: Floats) -> Outcomes:
         blocks = [(self.scores(leaves), self.read(leaves)) for leaves in self.walk(values)]
         scores, needed = (np.concatenate(part) for part in zip(*blocks, strict=True))
-        if self._spec.is_regression:
-            # The variance is all in its offset.
-            scores = np.pad(scores, ((0, 0), (0, 1)))
-        logits = as_logits(scores, self._model.offsets)
+        logits = self._to_outputs(as_logits(scores, self._model.offsets))
         return buy_and_answer(self._spec, values, self.order, logits, needed)
 
     def walk(self, values: Floats) -> Iterator[Ints]:

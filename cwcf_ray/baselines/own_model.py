@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from cwcf_ray.agents.rollout import OperatingPoint, Outcomes
+from cwcf_ray.agents.operating_point import OperatingPoint
+from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.rows import buy_and_answer, one_log_variance
+from cwcf_ray.baselines.rows import buy_and_answer
 from cwcf_ray.core.arrays import Floats
-from cwcf_ray.problem.regression import MEAN
 
 
 def operating_points(job: Job) -> Iterator[OperatingPoint]:
@@ -17,18 +17,13 @@ def operating_points(job: Job) -> Iterator[OperatingPoint]:
     assert model is not None
     job.note_unheeded_limits()
 
-    def outputs(values: Floats) -> Floats:
-        if not spec.is_regression:
-            return np.asarray(np.log(predict(values) + 1e-12))
-        means = spec.regression.scale.standard(predict(values))
-        return np.column_stack([means, np.full(len(values), log_variance)])
+    def scores(values: Floats) -> Floats:
+        return model.ensemble.scores(predict(values), least=1e-12)
 
     def play(values: Floats) -> Outcomes:
-        return buy_and_answer(spec, values, np.arange(len(spec.prices)), outputs(values))
+        return buy_and_answer(spec, values, np.arange(len(spec.prices)), outputs(scores(values)))
 
     with threadpool_limits(1):
-        predict, log_variance = model.fit(job.problem.data.train, job.training.seed), 0.0
-        if spec.is_regression:
-            means = outputs(job.problem.data.validation.values)[:, MEAN]
-            log_variance = one_log_variance(job.problem, means)
+        predict = model.fit(job.problem.data.train, job.training.seed)
+        outputs = spec.task.models.fit_outputs(scores, job.problem.data.validation)
         yield OperatingPoint(None, detail=type(model.estimator).__name__, player=play)

@@ -9,18 +9,14 @@ import torch
 from torch import nn
 
 from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.agents.rollout import OperatingPoint, Outcomes, chunks
+from cwcf_ray.agents.operating_point import OperatingPoint
+from cwcf_ray.agents.rollout import Outcomes, chunks
 from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.rows import (
-    buy_and_answer,
-    mean_mistake_costs,
-    one_log_variance,
-    row_weights,
-)
+from cwcf_ray.baselines.rows import buy_and_answer
 from cwcf_ray.baselines.time_cap import TimeCap
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import Rows
-from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.tasks.models import Models, row_weights
 from cwcf_ray.training.scaling import fit_encoding
 
 _EPOCHS = 300
@@ -32,44 +28,39 @@ _Tensors = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 
 def operating_points(job: Job) -> Iterator[OperatingPoint]:
     torch.set_num_threads(1)
-    problem, spec = job.problem, job.problem.spec
+    problem, spec, models = job.problem, job.problem.spec, job.problem.spec.task.models
     job.note_unheeded_limits()
     train, watched = job.rows()
     encoding = fit_encoding(replace(problem, data=replace(problem.data, train=train)), "standard")
     # Halfway between no class weights, which neglect a rare class, and full ones, which overfit it.
-    by_class = np.ones(1) if spec.is_regression else np.sqrt(mean_mistake_costs(problem))
+    by_class = np.sqrt(models.mistake_costs)
     width = job.settings.network_width or (256 if len(train) >= 20_000 else 128)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(job.training.seed)
         sizes = (encoding.width, width, width)
         hidden = [layer for size in sizes for layer in (nn.Linear(size, width), nn.ReLU())]
         network = nn.Sequential(*hidden, nn.Linear(width, len(by_class)))
-        learned, held = (_tensors(spec, rows, encoding, by_class) for rows in (train, watched))
+        learned, held = (_tensors(models, rows, encoding, by_class) for rows in (train, watched))
         _fit(network, learned, held, job.cap)
 
     def scores(values: Floats) -> Floats:
         blocks = (encoding.encode(values[at]) for at in chunks(len(values)))
         with torch.no_grad():
-            return torch.cat([network(torch.from_numpy(block)) for block in blocks]).numpy()
+            weighted = torch.cat([network(torch.from_numpy(block)) for block in blocks])
+        return np.asarray(weighted.numpy() - np.log(by_class))
 
-    offsets = -np.log(by_class)
-    if spec.is_regression:
-        offsets = np.array([0, one_log_variance(problem, scores(problem.data.validation.values))])
+    outputs = models.fit_outputs(scores, problem.data.validation)
 
     def play(values: Floats) -> Outcomes:
-        # A number's variance is all in its offset.
-        outputs = np.pad(scores(values), ((0, 0), (0, len(offsets) - len(by_class)))) + offsets
-        return buy_and_answer(spec, values, np.arange(len(spec.prices)), outputs)
+        return buy_and_answer(spec, values, np.arange(len(spec.prices)), outputs(scores(values)))
 
     yield OperatingPoint(None, detail=f"3 x {width}", player=play)
 
 
-def _tensors(spec: ProblemSpec, rows: Rows, encoding: Encoding, by_class: Floats) -> _Tensors:
-    if spec.is_regression:
-        labels = torch.tensor(spec.regression.scale.standard(rows.labels), dtype=torch.float32)
-        weights = rows.weighted(np.ones(len(rows)))
-    else:
-        labels, weights = torch.tensor(rows.labels, dtype=torch.int64), row_weights(rows, by_class)
+def _tensors(models: Models, rows: Rows, encoding: Encoding, by_class: Floats) -> _Tensors:
+    labels = torch.tensor(models.encode(rows.labels))
+    labels = labels.float() if labels.is_floating_point() else labels.long()
+    weights = row_weights(replace(rows, labels=models.class_of(rows.labels)), by_class)
     inputs = torch.from_numpy(encoding.encode(rows.values))
     return inputs, labels, torch.tensor(weights, dtype=torch.float32)
 

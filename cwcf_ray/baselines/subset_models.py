@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from cwcf_ray.agents.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.predictor import Predictor
 from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.number_boosting import boosting_for
+from cwcf_ray.baselines.boosting import Boosting
 from cwcf_ray.baselines.orders import Subset, by_gain, distinct, forward_selection
 from cwcf_ray.problem.problem import ProblemSpec
 
@@ -17,8 +17,8 @@ _SELECTION_SHARE = 0.2
 class SubsetModels:
     def __init__(self, job: Job) -> None:
         self._spec = spec = job.problem.spec
-        self._boosting = boosting = boosting_for(job)
-        self.encoding = Encoding([ColumnCode()] * len(spec.schema.columns), spec.prices)
+        self._boosting = boosting = Boosting(job)
+        self.encoding = Encoding.raw(spec.prices)
         self._importances = boosting.prepare()
         deadline = job.cap.used + _SELECTION_SHARE * job.cap.seconds
         self._selected = forward_selection(

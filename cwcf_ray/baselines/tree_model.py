@@ -10,7 +10,7 @@ import numpy as np
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.trees import TreePredictor, as_logits, tree_inputs
 from cwcf_ray.baselines.tree_export import export_trees
-from cwcf_ray.core.arrays import Floats, Ints, softmax
+from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.lightgbm import lightgbm
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.schema import Schema
@@ -84,8 +84,8 @@ class Model:
         scores = self.booster.predict(self.inputs.of(values), raw_score=True, num_threads=1)
         return np.reshape(scores, (len(values), -1))
 
-    def probabilities(self, values: Floats) -> Floats:
-        return softmax(as_logits(self.scores(values), self.offsets))
+    def outputs(self, values: Floats) -> Floats:
+        return as_logits(self.scores(values), self.offsets)
 
     def predictor(self, raw: Encoding) -> TreePredictor:
         inputs = self.inputs

@@ -7,7 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from cwcf_ray.agents.rollout import OperatingPoint, Outcomes
+from cwcf_ray.agents.operating_point import OperatingPoint
+from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.agents.waterfall_agent import WaterfallAgent
 from cwcf_ray.baselines.baseline import Job
 from cwcf_ray.baselines.subset_models import SubsetModels, beginnings
@@ -113,29 +114,19 @@ class Waterfall:
     def rules(self, rows: Rows) -> Iterator[Rule]:
         """Every last stage with many thresholds, scored on these `rows`."""
         spec, descent, each = self._agent.spec, self._descent(rows.values), np.arange(len(rows))
-        options = spec.target.risks(descent.beliefs)
-        if floor := spec.floor:
-            options[..., floor.label] = np.inf
-        answers = options.argmin(axis=-1)
-        if spec.is_regression:
-            answers = spec.target.decide(descent.beliefs)
+        verdicts = np.array([spec.rule.verdicts(spec.task.decide(b), b) for b in descent.beliefs])
         risks = descent.risks[np.isfinite(descent.risks)]
         # Many rows can share one risk. A threshold just above it leaves nothing to rounding.
         levels = 1.001 * np.quantile(risks if len(risks) else [0], np.linspace(0, 1, _THRESHOLDS))
         for threshold in np.unique([0.0, *levels]).tolist():
             stops = descent.stops(threshold)
-            for stages in range(len(answers)):
+            for stages in range(len(verdicts)):
                 at = np.minimum(stops, stages), each
-                given = answers[at]
-                if floor:
-                    leanings = descent.beliefs[*at, floor.label]
-                    least = floor.threshold(leanings[rows.labels == floor.label])
-                    given[leanings >= least] = floor.label
-                error, cost = (
-                    float(spec.losses(rows, given).mean()),
-                    float(descent.costs[at].mean()),
+                given = spec.rule.settle(verdicts[at], rows.labels)
+                error, cost = spec.rule.losses_of(rows, given).mean(), descent.costs[at].mean()
+                yield Rule(
+                    self, stages, threshold, (float(error), float(cost), spec.prices.largest)
                 )
-                yield Rule(self, stages, threshold, (error, cost, spec.prices.largest))
 
     def play(self, stages: int, threshold: float, values: Floats) -> Outcomes:
         """What `cut(stages, threshold)` does with these rows."""
@@ -144,7 +135,7 @@ class Waterfall:
         beliefs, counts = descent.beliefs[at], descent.counts[at]
         made = np.arange(counts.max()) < counts[:, None]
         purchases = np.where(made, descent.purchases[:, : counts.max()], STOP)
-        answers = self._agent.spec.target.decide(beliefs)
+        answers = self._agent.spec.task.decide(beliefs)
         waiting = descent.rounds[at], descent.latencies[at]
         return Outcomes(answers, beliefs, descent.costs[at], purchases, *waiting)
 

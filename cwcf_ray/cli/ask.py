@@ -135,7 +135,7 @@ def _show(policy: "Policy", decision: "Decision") -> None:
     if decision.interval:
         low, high = decision.interval
         places = decimals_for(decision.interval)
-        coverage = 100 * policy.agent.spec.regression.coverage
+        coverage = 100 * (policy.agent.spec.task.coverage or 0)
         options.say(f"Decision: {decision.label:,.{places}f}")
         options.say(f"  {coverage:g}% interval: {low:,.{places}f} to {high:,.{places}f}")
     elif decision.referred:

@@ -70,8 +70,7 @@ def command(
     rows = LabelledFile(file, settings, label, weight_column, selection, columns)
     with options.spread_over(address) as spread:
         result = evaluate(policy, rows, limits, spread)
-    if policy.agent.spec.is_regression:
-        coverage = policy.agent.spec.regression.coverage
+    if coverage := policy.agent.spec.task.coverage:
         result.warnings.extend(poor_coverage(result.scores.number, coverage, "rows"))
     if as_json:
         print(json.dumps(_as_json(policy, result), indent=1))
@@ -119,7 +118,7 @@ def _breakdown(policy: "Policy", result: "Evaluation") -> "Breakdown":
 def _floor(policy: "Policy", result: "Evaluation") -> list[str]:
     from cwcf_ray.report.wording import floor_kept
 
-    floor = policy.agent.spec.floor
+    floor = policy.agent.spec.rule.floor
     return [floor_kept(floor, policy.classes, result.scores)] if floor else []
 
 
@@ -146,7 +145,7 @@ def _show(policy: "Policy", result: "Evaluation") -> None:
     print_table(Console(), TextTable(counted(result.rows, "row"), headers, rows, words=["score"]))
 
     if scores.number:
-        options.say(misses(scores.number, policy.agent.spec.regression.coverage))
+        options.say(misses(scores.number, policy.agent.spec.task.coverage))
     else:
         _show_classes(policy, result)
     most = sorted(result.bought.items(), key=lambda entry: -entry[1])[:_MOST_FEATURES_SHOWN]

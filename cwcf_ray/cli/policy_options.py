@@ -57,7 +57,7 @@ def load_policy(source: str, given: dict[str, Any]) -> tuple["Policy", list[str]
     note(f"Policy: {policy}")
     withheld = split_names(given.get("withhold", ()), list(policy.prices))
     budget = given.get("hard_budget")
-    if policy.agent.spec.floor and (withheld or policy.budget(budget) != policy.budget()):
+    if policy.agent.spec.rule.floor and (withheld or policy.budget(budget) != policy.budget()):
         note("warning: With --withhold or a lower --hard-budget, the floor on recall may not hold.")
     return policy, withheld, budget
 

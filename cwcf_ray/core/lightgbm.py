@@ -14,8 +14,17 @@ except OSError as error:
     ) from None
 
 
-def objective_settings(classes: int | None) -> dict[str, Any]:
-    """There are no classes in regression."""
-    if classes and classes > 2:
-        return {"objective": "multiclass", "num_class": classes}
-    return {"objective": "binary" if classes else "regression", "num_class": 1}
+def quick_parameters(objective: dict[str, Any], rows: int, seed: int) -> dict[str, Any]:
+    """For trees that only help to train something else."""
+    return {
+        **objective,
+        "learning_rate": 0.15,
+        "min_data_in_leaf": min(max(rows // 50, 1), 20),
+        "lambda_l2": 1,
+        "max_bin": 255,
+        "feature_pre_filter": False,
+        "num_threads": 1,
+        "force_col_wise": True,
+        "seed": seed,
+        "verbosity": -1,
+    }

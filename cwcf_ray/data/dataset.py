@@ -87,3 +87,7 @@ class Dataset:
     left_out: dict[str, str] = field(default_factory=dict)
     # Of the test rows. They are only reported on.
     subgroups: tuple[Subgroups, ...] = ()
+    # With a time column: the training rows' times, for whatever splits them further.
+    train_times: Floats | None = None
+    # Those that set a floor's threshold. They are in none of the three parts.
+    floor_rows: Rows | None = None

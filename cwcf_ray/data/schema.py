@@ -55,7 +55,7 @@ class Column(Frozen):
 
 class Schema(Frozen):
     columns: tuple[Column, ...]
-    classes: tuple[Label, ...]
+    classes: tuple[Label, ...] = ()
     label: str = "label"
     # In regression there are no classes, and the label is read as this column.
     number: Column | None = None

@@ -20,7 +20,8 @@ from cwcf_ray.export.state import OPEN, UNAVAILABLE, State, round_in_order
 from cwcf_ray.export.targets import Choice
 from cwcf_ray.export.tensor import Tensor, join, where
 from cwcf_ray.problem.episodes import STOP
-from cwcf_ray.problem.regression import MEAN, VARIANCE
+from cwcf_ray.tasks.classification.task import Classification
+from cwcf_ray.tasks.regression.belief import MEAN, VARIANCE
 
 # Beyond these, the agent's odds against purchases tie: by float32's rounding, and by its cap.
 _SATURATED = (2.0**-24, 60)
@@ -37,7 +38,7 @@ class _Assessed:
         self.state, self.agent, spec = state, agent, agent.spec
         self.logits = outputs_of(state, agent.predictor).cast(np.float32)
         self.belief = belief = targets.belief_of(spec, self.logits)
-        if spec.is_regression:
+        if not isinstance(spec.task, Classification):
             self.scale = belief.take([VARIANCE]) + agent.risk_floor
             self.predictions = targets.decide(spec, belief)
             # The entropy is these terms times a matrix.
@@ -46,10 +47,10 @@ class _Assessed:
                 np.full((1, 1), 0.5),
             )
         else:
-            risks = dense(belief, spec.classification.balanced_loss, np.array([agent.risk_floor]))
+            risks = dense(belief, spec.task.balanced_loss, np.array([agent.risk_floor]))
             self.scale, self.predictions = risks.min(), targets.best_answer(spec, risks)
             self.entropy_terms = belief * self.logits.apply("LogSoftmax")
-            self.to_entropy = np.full((spec.target.outputs, 1), -1.0)
+            self.to_entropy = np.full((spec.task.outputs, 1), -1.0)
 
     @cached_property
     def _planned(self) -> tuple[Tensor, Floats, Floats]:
@@ -97,20 +98,20 @@ class _Assessed:
     def weighed(self, charges: Tensor) -> Tensor:
         """Times `Assessment.price_weight`."""
         spec = self.agent.spec
-        if spec.is_regression or (spec.classification.inverse_weights == 1).all():
+        if not isinstance(spec.task, Classification) or (spec.task.inverse_weights == 1).all():
             return charges
-        weights: Floats = spec.classification.inverse_weights[:, None]
+        weights: Floats = spec.task.inverse_weights[:, None]
         return charges * (self.belief @ weights)
 
     def choice(self, purchases: Tensor, width: int) -> Choice:
         agent = self.agent
-        if agent.spec.is_regression:
+        if not isinstance(task := agent.spec.task, Classification):
             variance = self.belief.take([VARIANCE])
             mean = self.belief.take([MEAN]) + variance.apply("Sqrt") * agent.bias
             beliefs = join([mean, variance * agent.temperature**2])
         else:
-            cooling = np.eye(len(agent.offsets)) / agent.temperature
-            beliefs = dense(self.logits, cooling, agent.offsets).apply("Softmax")
+            cooling = np.eye(task.outputs) / agent.temperature
+            beliefs = dense(self.logits, cooling, task.offsets + agent.bias).apply("Softmax")
         return Choice(purchases, width, self.predictions, beliefs)
 
 

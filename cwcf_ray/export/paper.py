@@ -18,7 +18,7 @@ def choose_by_value(state: State, agent: QAgent) -> Choice:
         blocked=(~(state.legal | state.known)).cast(np.float32),
         budget=state.budget_left,
     )
-    values, loss = forward(agent.layers, blocks), agent.spec.classification.loss
+    values, loss = forward(agent.layers, blocks), agent.spec.task.loss
     buying = where(state.legal, values.take(np.arange(state.count)), -np.inf)
     predicting = values.take(state.count + np.arange(len(loss)))
     best = join([buying, predicting]).argmax()

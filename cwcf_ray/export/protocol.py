@@ -25,6 +25,6 @@ def follow_protocol(state: State, agent: ProtocolAgent) -> Choice:
     at = following.take(0)
 
     wanted = state.within_budget(everything, at.look_up(nodes.rounds, bool) & state.legal)
-    answers = at.look_up(nodes.answers, np.float64 if agent.spec.is_regression else np.int64)
+    answers = at.look_up(nodes.answers, np.result_type(agent.spec.task.answer_type, int).type)
     beliefs = at.look_up(nodes.beliefs, np.float32)
     return Choice(round_in_order(everything, wanted), state.count, answers, beliefs)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Labels
 from cwcf_ray.data.dataset import PART_NAMES
 from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.problem import Problem
@@ -42,29 +41,14 @@ def describe(problem: Problem) -> dict[str, Any]:
         "splits": dict(zip(PART_NAMES, map(len, parts), strict=True)),
         "split_by": data.split_by,
         "label": data.schema.label,
-        **_label(problem, np.concatenate([rows.labels for rows in parts])),
+        "task": spec.task.name,
+        **{"classes": {}, "number": None, "loss": None},
+        **spec.task.describe(data.train.labels, np.concatenate([rows.labels for rows in parts])),
         "features": features,
         "left_out": data.left_out,
-        "loss_unit": spec.target.unit,
+        "loss_unit": spec.task.unit,
         "hard_budget": spec.hard_budget,
         "warnings": list(data.warnings),
-    }
-
-
-def _label(problem: Problem, labels: Labels) -> dict[str, Any]:
-    spec = problem.spec
-    if spec.is_regression:
-        train, scale = problem.data.train.labels, spec.regression.scale
-        number = {"low": train.min(), "mean": scale.mean, "high": train.max()}
-        number = {name: float(value) for name, value in number.items()}
-        number["deviation"] = scale.deviation
-        return {"task": "regression", "classes": {}, "number": number, "loss": None}
-    counts = np.bincount(labels, minlength=len(spec.schema.classes)).tolist()
-    return {
-        "task": "classification",
-        "classes": dict(zip(map(str, spec.schema.classes), counts, strict=True)),
-        "number": None,
-        "loss": spec.classification.loss.tolist(),
     }
 
 

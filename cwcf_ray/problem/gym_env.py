@@ -35,7 +35,7 @@ class AcquisitionEnv(gymnasium.Env[Observation, np.int64]):
         feature_of_channel: Ints,
         lam: float,
     ) -> None:
-        if problem.spec.is_regression:
+        if not problem.spec.task.classes:
             raise CwcfError("An environment's actions are classes, so it can't do regression.")
         spec, encoded = problem.spec, encode(rows.values)
         self.problem, self.lam = problem, lam
@@ -83,7 +83,7 @@ class AcquisitionEnv(gymnasium.Env[Observation, np.int64]):
             reward = -spec.objective(0, cost - before, self.lam)
             return self._observe(), reward, False, False, {"cost": cost}
         label, prediction = self._rows.labels[self._row], action - len(self.features)
-        losses = spec.classification.loss
+        losses = spec.task.loss
         loss = losses[label, prediction] if legal else losses.max()
         weight = 1 if self._rows.weights is None else self._rows.weights[self._row]
         info = {"cost": float(states.spent[0]), "correct": bool(prediction == label)}

@@ -13,14 +13,14 @@ from cwcf_ray.data.cells.spellings import match_name, split_names
 from cwcf_ray.data.dataset import Dataset
 from cwcf_ray.data.prepare.building import Given, load_dataset
 from cwcf_ray.data.schema import Schema
-from cwcf_ray.problem.floor_rows import set_aside
-from cwcf_ray.problem.mistakes_file import class_position
+from cwcf_ray.decision.loading import make_rule
 from cwcf_ray.problem.price_file import UnpricedSubgroups, read_prices
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.problem.states import RoundLimits, most_within
-from cwcf_ray.problem.target_loading import make_target
 from cwcf_ray.settings.problem import ProblemSettings
+from cwcf_ray.tasks.classification.mistakes_file import class_position
+from cwcf_ray.tasks.registry import task_type
 
 ONLY_SUBGROUPS = "a subgroup column with no price"
 
@@ -40,12 +40,13 @@ def load_problem(
     With a `test_share` of 0, the test split is empty. `guess_label` is for a first look at a table:
     if no label is named, it takes the last column that could be one. `earlier` is for repricing.
     """
-    dataset = load_dataset(settings, Given(data, labels, weights, groups), guess_label)
+    given, reader = Given(data, labels, weights, groups), task_type(settings).label_reader()
+    dataset = load_dataset(settings, given, reader, guess_label)
     try:
         return _pose(dataset, settings, earlier)
     except UnpricedSubgroups as unpriced:
         settings = settings.model_copy(update={"ignore": (*settings.ignore, *unpriced.args)})
-        dataset = load_dataset(settings, Given(data, labels, weights, groups), guess_label)
+        dataset = load_dataset(settings, given, reader, guess_label)
         left_out = dataset.left_out | dict.fromkeys(unpriced.args, ONLY_SUBGROUPS)
         return _pose(replace(dataset, left_out=left_out), settings, earlier)
 
@@ -59,32 +60,26 @@ def _pose(data: Dataset, settings: ProblemSettings, earlier: PriceList | None) -
         prices = read_prices(settings.costs, data, settings, notes, earlier)
     _check_budget(prices, settings.hard_budget, notes)
     limits = _round_limits(prices, settings, notes)
-    floor, floor_rows, classes = None, None, data.schema.classes
-    for name, recall in settings.min_recall.items():
-        label = class_position(name, classes, "--min-recall names")
-        confidence, seed = settings.recall_confidence, settings.split_seed
-        data, floor, floor_rows = set_aside(data, label, recall, confidence, seed)
-    positive = floor.label if floor else None
+    data, rule = make_rule(data, settings, notes)
+    notes += rule.task.warnings(data, settings)
+    positive = rule.floor.label if rule.floor else None
     if settings.positive is not None:
-        positive = class_position(settings.positive, classes, "--positive names")
+        positive = class_position(settings.positive, data.schema.classes, "--positive names")
     schema = _mark_unavailable(data.schema, prices, settings.unavailable)
-    target = make_target(data, settings, floor, notes)
     return Problem(
         replace(data, schema=schema, warnings=(*data.warnings, *notes)),
-        ProblemSpec(schema, prices, target, settings.hard_budget, limits, floor, positive),
-        floor_rows,
+        ProblemSpec(schema, prices, rule, settings.hard_budget, limits, positive),
     )
 
 
 def fingerprint(problem: Problem) -> str:
     """A hash of the rows, prices and losses. How the files were written doesn't change it."""
-    spec = problem.spec
-    loss = spec.regression.coverage if spec.is_regression else spec.classification.loss.tolist()
+    spec, data = problem.spec, problem.data
     meaning = [
         [[c.name, c.kind, c.categories, c.missing_is_unavailable] for c in spec.schema.columns],
         spec.schema.classes,
         [[f.name, f.columns, f.cost, f.group, f.discounted_cost] for f in spec.prices.features],
-        [loss, spec.hard_budget, spec.target.unit],
+        [spec.task.identity(), spec.hard_budget, spec.task.unit],
     ]
     digest = hashlib.sha256(json.dumps(meaning).encode())
     for at, column in enumerate(spec.schema.columns):
@@ -93,8 +88,9 @@ def fingerprint(problem: Problem) -> str:
     # Runs that knew nothing of latencies were trained from price files that had them.
     if spec.limits and spec.limits.max_latency is not None:
         digest.update(repr(spec.prices.latencies.tolist()).encode())
-    parts = [problem.data.train, problem.data.validation, problem.data.test]
-    for rows in [*parts, problem.floor_rows] if problem.floor_rows else parts:
+    for rows in (data.train, data.validation, data.test, data.floor_rows):
+        if rows is None:
+            continue
         digest.update(repr((len(rows), rows.weights is None, rows.groups is None)).encode())
         for start in range(0, len(rows), 8192):
             block = rows.take(slice(start, start + 8192))

@@ -13,9 +13,9 @@ from cwcf_ray.data.cells.spellings import as_text, fold, is_missing, match_name
 from cwcf_ray.data.cells.table import Table
 from cwcf_ray.data.dataset import Dataset
 from cwcf_ray.data.io.header import TOTAL
+from cwcf_ray.data.io.side_files import amount, amounts, read_side_file, texts
 from cwcf_ray.data.prepare.features import DATE, IGNORED
 from cwcf_ray.problem.prices import Feature, PriceList
-from cwcf_ray.problem.side_files import amount, amounts, read_side_file, texts
 from cwcf_ray.settings.problem import ProblemSettings
 
 _FIELDS = ("feature", "cost", "group", "discounted_cost", "columns", "latency")

@@ -1,19 +1,18 @@
-"""The whole decision problem: a table, its prices, its target and any hard budget."""
+"""The whole decision problem: a table, its prices and limits, and how a case is decided."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Bools, Floats, Labels
-from cwcf_ray.data.dataset import Dataset, Rows
+from cwcf_ray.core.arrays import Bools, Floats
+from cwcf_ray.data.dataset import Dataset
 from cwcf_ray.data.schema import Schema
-from cwcf_ray.problem.floor import RecallFloor
+from cwcf_ray.decision.rule import DecisionRule
 from cwcf_ray.problem.objective import Amount, objective
 from cwcf_ray.problem.prices import PriceList
-from cwcf_ray.problem.regression import Regression
 from cwcf_ray.problem.states import RoundLimits, States
-from cwcf_ray.problem.target import Classification, Target
+from cwcf_ray.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -22,28 +21,15 @@ class ProblemSpec:
 
     schema: Schema
     prices: PriceList
-    target: Target
+    rule: DecisionRule
     hard_budget: float | None = None
     limits: RoundLimits | None = None
-    floor: RecallFloor | None = None
     # The class that PR-AUC and the report speak of, if one was named.
     positive: int | None = None
 
     @property
-    def classification(self) -> Classification:
-        """The target, for code that can work only with classes."""
-        assert isinstance(self.target, Classification)
-        return self.target
-
-    @property
-    def regression(self) -> Regression:
-        """The target, for code that can work only with a number."""
-        assert isinstance(self.target, Regression)
-        return self.target
-
-    @property
-    def is_regression(self) -> bool:
-        return isinstance(self.target, Regression)
+    def task(self) -> Task:
+        return self.rule.task
 
     @property
     def counts_rounds(self) -> bool:
@@ -63,23 +49,6 @@ class ProblemSpec:
         unavailable = self.unavailable(values)
         return States.start(self.prices, unavailable, self.hard_budget, limits=self.limits)
 
-    def answers(
-        self, predictions: Labels, probabilities: Floats, threshold: float | None
-    ) -> Labels:
-        """Under a floor, its class is the answer just where its probability reaches `threshold`."""
-        if self.floor is None or threshold is None:
-            return predictions
-        label, risks = self.floor.label, self.target.risks(probabilities)
-        risks[:, label] = np.where(probabilities[:, label] >= threshold, -np.inf, np.inf)
-        return self.target.best(risks)
-
-    def losses(self, rows: Rows, answers: Labels, referred: Bools | None = None) -> Floats:
-        """What results count. Training prices the misses that a floor limits, and this doesn't."""
-        if referred is not None:
-            answers = np.where(referred, self.target.outputs, answers)
-        losses = self.target.losses(rows, answers)
-        return losses if self.floor is None else losses * (rows.labels != self.floor.label)
-
     def objective(self, error: Amount, cost: Amount, lam: float) -> Amount:
         return objective(error, cost, lam, self.prices.largest)
 
@@ -88,15 +57,13 @@ class ProblemSpec:
 class Problem:
     data: Dataset
     spec: ProblemSpec
-    # Those of a floor's class that set its threshold. They are in no part of `data`.
-    floor_rows: Rows | None = None
 
     def prior(self) -> Floats:
-        return self.spec.target.prior(self.data.train)
+        return self.spec.task.prior(self.data.train)
 
     def blind_error(self) -> float:
         """The error of the best constant answer, which is all that purchases can remove."""
-        return float(self.spec.target.risks(self.prior()).min()) or 1.0
+        return float(self.spec.task.risks(self.prior()).min()) or 1.0
 
     def default_lambdas(self, *, fine: bool) -> tuple[float, ...]:
         """Round values, from where hardly a purchase pays to where cost hardly counts."""

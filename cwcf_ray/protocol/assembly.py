@@ -1,10 +1,11 @@
 """From a tree of questions to an agent: what each node buys, believes and answers."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from cwcf_ray.agents.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.protocol_agent import Nodes, ProtocolAgent
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.core.arrays import Floats
@@ -44,7 +45,7 @@ def schedule(tree: Tree, before: Purchases) -> Schedule | None:
 
 
 def assemble(tree: Tree, plan: Schedule, validation: Rows) -> ProtocolAgent:
-    """`validation` calibrates a number's intervals."""
+    """`validation` calibrates any intervals."""
     lessons, trees = tree.region.lessons, list(tree.walk())
     spec, count = lessons.spec, len(trees)
     place = {each.region: at for at, each in enumerate(trees)}
@@ -71,25 +72,19 @@ def assemble(tree: Tree, plan: Schedule, validation: Rows) -> ProtocolAgent:
         rounds[at, list(plan.rounds[region])] = True
     rules = columns, thresholds, categories, missing_is_yes, children, rounds
     nodes = Nodes(*rules, np.array(answers), np.array(beliefs, np.float32))
-    encoding = Encoding([ColumnCode()] * len(spec.schema.columns), spec.prices)
-    if spec.is_regression:
-        ends = play(ProtocolAgent(spec, encoding, nodes), validation.values)
-        stretch, shift = spec.regression.fit_stretch(ends.probabilities, validation.labels), 0.0
-        nodes = nodes._replace(beliefs=spec.regression.stretched(nodes.beliefs, stretch, shift))
-    return ProtocolAgent(spec, encoding, nodes)
+    agent = ProtocolAgent(spec, Encoding.raw(spec.prices), nodes)
+    calibrated = spec.task.models.conformal(
+        nodes.beliefs, lambda values: play(agent, values).probabilities, validation
+    )
+    return replace(agent, nodes=nodes._replace(beliefs=calibrated))
 
 
 def _conclude(region: Region, parent: Floats | None) -> tuple[float, Floats]:
     """A node's answer and belief."""
     lessons, rows = region.lessons, region.rows
-    spec, labels, shares = lessons.spec, lessons.rows.labels[rows], lessons.shares[rows]
-    weighted = belief = np.average(lessons.targets[rows], axis=0, weights=lessons.weights[rows])
+    task, mean = lessons.spec.task, np.average(lessons.targets[rows], 0, lessons.weights[rows])
     kept = 1.0 if parent is None else len(rows) / (len(rows) + _PRIOR_ROWS)
-    prior = np.zeros(spec.target.outputs) if parent is None else (1 - kept) * parent
-    if spec.is_regression:
-        misses = spec.regression.scale.standard(labels) - weighted[0]
-        variance = kept * np.average(misses**2, weights=shares) + prior[1]
-        weighted = belief = np.array([weighted[0], max(variance, 1e-9)])
-    elif lessons.rows.weights is not None:
-        belief = kept * np.bincount(labels, shares, len(belief)) / region.share + prior
-    return spec.target.decide(weighted).item(), belief
+    inherited = np.zeros(task.outputs) if parent is None else (1 - kept) * parent
+    own = lessons.rows.take(rows), lessons.shares[rows]
+    weighted, stated = task.models.leaf_beliefs(mean, *own, kept, inherited)
+    return task.decide(weighted).item(), stated

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent
+from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.protocol_agent import ProtocolAgent
-from cwcf_ray.agents.rollout import OperatingPoint
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.problem.states import most_within
 from cwcf_ray.protocol.assembly import Schedule, assemble, schedule
@@ -16,7 +16,6 @@ from cwcf_ray.protocol.growing import Manner, Region, Tree, grow, prune
 from cwcf_ray.protocol.lessons import Lessons
 from cwcf_ray.protocol.purchases import Purchases
 from cwcf_ray.protocol.questions import Questions
-from cwcf_ray.results.finishing import Finishing
 
 # Prices of cost against error to try, as shares of what the policy's spending gains on average.
 _PRICES = (0.0, 0.01, 0.03, 0.1, 0.3, 1.0)
@@ -38,10 +37,10 @@ class Aim(NamedTuple):
 def distil(problem: Problem, policy: Agent, aim: Aim) -> ProtocolAgent | None:
     """None if no question is worth asking."""
     spec, rows = problem.spec, problem.data.validation.take(slice(_MOST_JUDGED))
-    finishing, judged = Finishing(problem), []
+    judged = []
     for tree, plan in _shortlist(Lessons.of(problem, policy), aim):
         agent = assemble(tree, plan, rows)
-        ends = finishing(OperatingPoint(agent)).validate(rows.values)
+        ends = OperatingPoint(agent).with_fitted_rule(problem).validate(rows.values)
         error, cost = float(ends.losses(spec, rows).mean()), float(ends.costs.mean())
         if cost <= most_within(aim.most_cost):
             judged.append((tree.size, spec.objective(error, cost, aim.lam), agent))

@@ -7,16 +7,15 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.policy_file import parse_policy
 from cwcf_ray.agents.protocol_agent import ProtocolAgent
-from cwcf_ray.agents.rollout import OperatingPoint
 from cwcf_ray.core.errors import DamagedFile
 from cwcf_ray.core.text import counted
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.protocol.distil import Aim, distil
 from cwcf_ray.results.comparison import Recommendation, compare_all, recommend
 from cwcf_ray.results.damage import check_trial
-from cwcf_ray.results.finishing import Finishing
 from cwcf_ray.results.flowchart import Protocol, chart
 from cwcf_ray.results.frontier import PROTOCOL, collect_points
 from cwcf_ray.results.records import (
@@ -67,7 +66,7 @@ def add_protocol(
         recipe = (recipes or {}).get(best.point.method)
         agent = distil(problem, parse_policy(content, folder.location(source), recipe)[0], aim)
     if agent is not None:
-        finished = Finishing(problem)(OperatingPoint(agent)).agent
+        finished = OperatingPoint(agent).with_fitted_rule(problem).agent
         assert isinstance(finished, ProtocolAgent)
         first = chart(finished, problem.data.test)
         # A floor's threshold comes from rows of its own, and may lie under every end.

@@ -12,7 +12,6 @@ from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import Problem, ProblemSpec
-from cwcf_ray.problem.regression import MEAN
 
 _MOST_ROWS = 10_000
 # The policy's belief smooths a label's noise, and the label corrects the policy's mistakes.
@@ -26,7 +25,7 @@ class Lessons:
     # The share of all training rows that each stands for, and that times its weight.
     shares: Floats
     weights: Floats
-    # Rows x classes or, for a number, one column of standard scores.
+    # What a leaf averages.
     targets: Floats
     # Rows x features, and the policy's mean cost.
     bought: Bools
@@ -38,31 +37,18 @@ class Lessons:
         positions, thinned = thin_positions(Rows(train.values, train.labels), _MOST_ROWS, seed=0)
         rows, shares = train.take(positions), thinned.weighted(np.ones(len(thinned))) / len(thinned)
         # Its beliefs as it learned them, of weighted rows.
-        ends = play(policy.unweighted(None), rows.values)
-        if spec.is_regression:
-            truth = spec.regression.scale.standard(rows.labels)[:, None]
-            beliefs = ends.probabilities[:, [MEAN]]
-        else:
-            truth, beliefs = np.eye(spec.target.outputs)[rows.labels], ends.probabilities
+        ends = play(policy.with_rule(spec.rule), rows.values)
         bought = np.zeros((len(rows), len(spec.prices)), bool)
         buyers, steps = np.nonzero(ends.purchases != STOP)
         bought[buyers, ends.purchases[buyers, steps]] = True
-        targets = truth + _POLICY_SHARE * (beliefs - truth)
+        targets = spec.task.models.targets(rows.labels, ends.probabilities, _POLICY_SHARE)
         cost = float(shares @ ends.costs)
         return cls(spec, rows, shares, rows.weighted(shares), targets, bought, cost)
 
     def error(self, at: Ints) -> float:
         """What these rows add to the error if they all get one answer."""
-        weights, targets = self.weights[at], self.targets[at]
-        totals = weights @ targets
-        if self.spec.is_regression:
-            return float(weights @ targets[:, 0] ** 2 - totals[0] ** 2 / (weights.sum() or 1))
-        return float(self.spec.target.risks(totals).min())
+        return self.spec.task.models.leaf_error(self.weights[at], self.targets[at])
 
     def stakes(self) -> tuple[Floats, Floats]:
         """Each row's weight and its weighted targets, with each class as dear as its mistakes."""
-        weighted = self.weights[:, None] * self.targets
-        if self.spec.is_regression:
-            return self.weights, weighted
-        weighted = weighted * self.spec.classification.class_weights
-        return weighted.sum(axis=1), weighted
+        return self.spec.task.models.stakes(self.weights, self.targets)

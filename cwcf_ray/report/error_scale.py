@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 from cwcf_ray.core.text import rounded
+from cwcf_ray.intervals import Estimate
 from cwcf_ray.report.wording import percent, percent_range
-from cwcf_ray.results.intervals import Estimate
 from cwcf_ray.results.records import ProblemFacts
 from cwcf_ray.results.scores import Scores
 

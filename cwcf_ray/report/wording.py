@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from cwcf_ray.baselines.baseline import BASELINES
 from cwcf_ray.core.text import counted, rounded
-from cwcf_ray.problem.floor import RecallFloor
+from cwcf_ray.decision.floor import RecallFloor
+from cwcf_ray.intervals import Estimate
 from cwcf_ray.results.frontier import NOTHING, PROTOCOL, Point
-from cwcf_ray.results.intervals import Estimate
 from cwcf_ray.results.records import ProblemFacts
 from cwcf_ray.results.scores import NumberScores, Scores, Waiting
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from cwcf_ray.intervals import Estimate, mean_interval
 from cwcf_ray.results.choice import Goal
 from cwcf_ray.results.findings import Findings
 from cwcf_ray.results.frontier import NOTHING, PROTOCOL, REFERENCES, RIVALS, Point, of_method
-from cwcf_ray.results.intervals import Estimate, mean_interval
 from cwcf_ray.results.records import read_rows
 
 # The simplest first. Any other method is less simple than these.

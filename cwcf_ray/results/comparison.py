@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.intervals import Estimate, mean_interval, standard_error
 from cwcf_ray.problem.objective import objective
 from cwcf_ray.results.choice import Goal
 from cwcf_ray.results.frontier import (
@@ -18,7 +19,6 @@ from cwcf_ray.results.frontier import (
     pareto,
     total_goal,
 )
-from cwcf_ray.results.intervals import Estimate, mean_interval, standard_error
 from cwcf_ray.results.records import RowResults, Split, read_rows
 from cwcf_ray.storage.folder import RunFolder
 

@@ -61,11 +61,9 @@ def chart(agent: ProtocolAgent, rows: Rows) -> Step:
     answers, beliefs, referred = agent.conclude(nodes.answers, nodes.beliefs, *nothing)
 
     def end(node: int, at: Ints) -> Step:
-        labels, answer, interval = rows.labels[at], answers.item(node), None
-        right = labels == answer
-        if spec.is_regression:
-            interval = spec.regression.intervals(beliefs[node]).tolist()
-            right = (interval[0] <= labels) & (labels <= interval[1])
+        answer, ends = answers.item(node), spec.task.intervals(beliefs[node])
+        interval = None if ends is None else ends.tolist()
+        right = spec.task.is_right(rows.labels[at], answers[[node]], beliefs[[node]])
         refers = referred is not None and referred.item(node)
         return Step(
             rows=len(at), answer=answer, interval=interval, referred=refers, right=int(right.sum())

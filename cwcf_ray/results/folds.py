@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cwcf_ray.intervals import Estimate, fold_interval
 from cwcf_ray.results.choice import Goal
 from cwcf_ray.results.frontier import is_recipe
-from cwcf_ray.results.intervals import Estimate, fold_interval
 from cwcf_ray.settings.base import Frozen
 
 

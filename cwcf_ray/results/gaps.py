@@ -8,11 +8,11 @@ from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.rollout import Outcomes, Rollout, chunks
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.intervals import mean_interval
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.problem.states import States
 from cwcf_ray.results.habits import all_missing
-from cwcf_ray.results.intervals import mean_interval
 
 _SAMPLE = 4000
 # A feature with at most this share of gaps counts as one that every row has.

@@ -12,7 +12,7 @@ from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core import formats
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints
 from cwcf_ray.data.dataset import Rows
-from cwcf_ray.problem.floor import RecallFloor
+from cwcf_ray.decision.floor import RecallFloor
 from cwcf_ray.problem.objective import validation_report
 from cwcf_ray.problem.prices import Feature
 from cwcf_ray.problem.problem import ProblemSpec
@@ -140,10 +140,7 @@ class RowResults(NamedTuple):
 
     @classmethod
     def of(cls, spec: ProblemSpec, rows: Rows, outcomes: Outcomes) -> "RowResults":
-        right = outcomes.predictions == rows.labels
-        if spec.is_regression:
-            low, high = spec.regression.intervals(outcomes.probabilities).T
-            right = (low <= rows.labels) & (rows.labels <= high)
+        right = spec.task.is_right(rows.labels, outcomes.predictions, outcomes.probabilities)
         losses = outcomes.losses(spec, rows)
         return cls(losses, outcomes.costs, rows.groups, right, outcomes.referred)
 

@@ -1,23 +1,16 @@
 """How well a policy did on some rows."""
 
-from typing import Any
-
 import numpy as np
 
 from cwcf_ray.agents.rollout import Outcomes
-from cwcf_ray.core.arrays import Bools, Floats
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.decision.rule import Conclusions
+from cwcf_ray.decision.scores import Referrals, score_referrals
+from cwcf_ray.intervals import Estimate, amount_interval, wilson
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec
-from cwcf_ray.problem.regression import Regression
-from cwcf_ray.results.intervals import (
-    Estimate,
-    effective_rows,
-    mean_interval,
-    share_interval,
-    wilson,
-)
 from cwcf_ray.settings.base import Frozen
+from cwcf_ray.tasks.regression.scores import NumberScores
 
 
 class Waiting(Frozen):
@@ -26,24 +19,6 @@ class Waiting(Frozen):
     # None if the prices have no latencies.
     mean_latency: float | None
     largest_latency: float | None
-
-
-class Referrals(Frozen):
-    share: Estimate
-    # The mean loss of the rows that were not referred. None if there are none.
-    error_on_rest: Estimate | None
-    # For each class: its rows that were referred, and the others that got a wrong answer.
-    by_class: tuple[tuple[int, int], ...] = ()
-
-
-class NumberScores(Frozen):
-    """Of a regression, in the label's unit. The two errors follow the row weights."""
-
-    root_mean_squared_error: float
-    mean_absolute_error: float
-    # The share of rows whose interval holds their label, and the intervals' mean width.
-    coverage: Estimate
-    interval_width: float
 
 
 class Scores(Frozen):
@@ -105,62 +80,17 @@ def score_rows(
     spec: ProblemSpec, rows: Rows, outcomes: Outcomes, positive: int | None = None
 ) -> Scores:
     """Score `outcomes`. PR-AUC is for the `positive` class: by default, see `positive_class`."""
-    losses, cost = outcomes.losses(spec, rows), mean_interval(outcomes.costs, rows.groups)
-    if spec.is_regression:
-        own = _of_a_number(spec.regression, rows, outcomes, losses)
-    else:
-        own = _of_classes(spec, rows, outcomes, losses, positive)
+    told = Conclusions(outcomes.predictions, outcomes.probabilities, outcomes.referred)
+    losses = outcomes.losses(spec, rows)
+    positive = positive_class(spec, rows) if positive is None else positive
     return Scores(
-        cost=_not_negative(cost),
+        cost=amount_interval(outcomes.costs, rows.groups),
         largest_cost=float(outcomes.costs.max()),
         purchases=float((outcomes.purchases != STOP).sum() / len(rows)),
         waiting=_waiting(spec, outcomes),
-        referrals=_referrals(spec, rows, outcomes, losses),
-        **own,
+        referrals=score_referrals(rows, told, losses),
+        **spec.task.scores(rows, told.predictions, told.probabilities, losses, positive),
     )
-
-
-def _of_classes(
-    spec: ProblemSpec, rows: Rows, outcomes: Outcomes, losses: Floats, positive: int | None
-) -> dict[str, Any]:
-    classes, pr_auc = spec.target.outputs, None
-    codes = rows.labels.astype(np.int64) * classes + outcomes.predictions
-    codes, counts = np.unique(codes, return_counts=True)
-    if (positive := positive_class(spec, rows) if positive is None else positive) is not None:
-        pr_auc = _average_precision(rows.labels == positive, outcomes.probabilities[:, positive])
-    return {
-        "accuracy": share_interval((outcomes.predictions == rows.labels) * 1.0, rows.groups),
-        "error": share_interval(losses, rows.groups),
-        "classes": classes,
-        "cells": tuple(map(tuple, np.column_stack([*divmod(codes, classes), counts]).tolist())),
-        "pr_auc": pr_auc,
-        "effective_rows": () if rows.groups is None else _effective(rows, outcomes, classes),
-    }
-
-
-def _effective(rows: Rows, outcomes: Outcomes, classes: int) -> list[float]:
-    parts = (np.flatnonzero(rows.labels == label) for label in range(classes))
-    right, groups = (outcomes.predictions == rows.labels) * 1.0, np.asarray(rows.groups)
-    return [effective_rows(right[at], groups[at]) if len(at) else 0.0 for at in parts]
-
-
-def _of_a_number(
-    target: Regression, rows: Rows, outcomes: Outcomes, losses: Floats
-) -> dict[str, Any]:
-    error = _not_negative(mean_interval(losses, rows.groups))
-    low, high = target.intervals(outcomes.probabilities).T
-    number = NumberScores(
-        root_mean_squared_error=target.scale.deviation * error.value**0.5,
-        mean_absolute_error=rows.weighted(np.abs(outcomes.predictions - rows.labels)).mean(),
-        coverage=share_interval(((low <= rows.labels) & (rows.labels <= high)) * 1.0, rows.groups),
-        interval_width=(high - low).mean(),
-    )
-    explained = Estimate(value=1 - error.value, low=1 - error.high, high=1 - error.low)
-    return {"accuracy": explained, "error": error, "number": number}
-
-
-def _not_negative(estimate: Estimate) -> Estimate:
-    return estimate.model_copy(update={"low": max(0.0, estimate.low)})
 
 
 def positive_class(spec: ProblemSpec, rows: Rows) -> int | None:
@@ -180,28 +110,3 @@ def _waiting(spec: ProblemSpec, outcomes: Outcomes) -> Waiting | None:
         mean_latency=latencies.mean() if is_timed else None,
         largest_latency=latencies.max() if is_timed else None,
     )
-
-
-def _referrals(
-    spec: ProblemSpec, rows: Rows, outcomes: Outcomes, losses: Floats
-) -> Referrals | None:
-    if (referred := outcomes.referred) is None:
-        return None
-    marks = referred, ~referred & (outcomes.predictions != rows.labels)
-    counts = [np.bincount(rows.labels[at], minlength=spec.target.outputs) for at in marks]
-    rest = np.flatnonzero(~referred)
-    groups = None if rows.groups is None else rows.groups[rest]
-    return Referrals(
-        share=share_interval(referred * 1.0, rows.groups),
-        error_on_rest=share_interval(losses[rest], groups) if len(rest) else None,
-        by_class=np.column_stack(counts).tolist(),
-    )
-
-
-def _average_precision(positive: Bools, probabilities: Floats) -> float | None:
-    if not positive.any():
-        return None
-    # scikit-learn takes over a second to import, and only two-class tables need it.
-    from sklearn.metrics import average_precision_score
-
-    return float(average_precision_score(positive, probabilities))

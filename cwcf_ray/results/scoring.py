@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cwcf_ray.agents.rollout import OperatingPoint, Outcomes
+from cwcf_ray.agents.operating_point import OperatingPoint
+from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.problem.episodes import Episodes
 from cwcf_ray.problem.problem import Problem, ProblemSpec
@@ -44,7 +45,7 @@ class Scorer:
             lam=point.lam,
             mean_budget=point.mean_budget,
             detail=point.detail,
-            train_accuracy=spec.target.accuracy(self._sample, on_sample),
+            train_accuracy=spec.task.accuracy(self._sample, on_sample),
             validation=self._scores("validation", name, validation),
             test=self._scores("test", name, test),
             on_ordering=self._on_ordering(point, name, test),
@@ -60,9 +61,9 @@ class Scorer:
     def describe_problem(self) -> ProblemFacts:
         data, spec = self._problem.data, self._problem.spec
         prices = spec.prices
-        prior, floor = self._problem.prior(), spec.floor
-        answer = floor.label if floor else spec.target.decide(prior).item()
-        nothing = OperatingPoint(None, player=partial(_buy_nothing, spec, answer, prior))
+        prior = self._problem.prior()
+        answer = spec.rule.conclude_blind(prior)[0]
+        nothing = OperatingPoint(None, player=partial(_buy_nothing, spec, prior))
         unweighted = all(rows.weights is None for rows in (data.train, *self._splits.values()))
         return ProblemFacts(
             name=data.name,
@@ -72,15 +73,15 @@ class Scorer:
             rows=(len(data.train), len(data.validation), len(data.test)),
             largest_price=prices.largest,
             full_cost=prices.total(np.flatnonzero(~prices.gone).tolist()),
-            plain_loss=unweighted and _mistakes_are_equal(spec),
-            loss_unit=spec.target.unit,
+            plain_loss=unweighted and spec.rule.is_plain and spec.task.mistakes_are_equal,
+            loss_unit=spec.task.unit,
             hard_budget=spec.hard_budget,
             limits=spec.limits,
-            floor=floor,
+            floor=spec.rule.floor,
             positive=self._positive,
             warnings=data.warnings,
             chosen_gaps=chosen_gaps(self._problem),
-            coverage=spec.regression.coverage if spec.is_regression else None,
+            coverage=spec.task.coverage,
             constant_answer=answer,
             nothing=self.score(nothing, "nothing")[0],
         )
@@ -107,15 +108,8 @@ class Scorer:
         )
 
 
-def _mistakes_are_equal(spec: ProblemSpec) -> bool:
-    if spec.is_regression or spec.floor or spec.target.referral:
-        return False
-    return np.array_equal(spec.classification.loss, 1 - np.eye(spec.target.outputs))
-
-
-def _buy_nothing(spec: ProblemSpec, answer: float, prior: Floats, values: Floats) -> Outcomes:
-    count, referred = len(values), None
-    if spec.target.referral:
-        referred = np.full(count, spec.target.risks(prior).argmin() == len(prior))
+def _buy_nothing(spec: ProblemSpec, prior: Floats, values: Floats) -> Outcomes:
+    count, (answer, refers) = len(values), spec.rule.conclude_blind(prior)
+    referred = None if refers is None else np.full(count, refers)
     answers, beliefs = np.full(count, answer), np.tile(prior, (count, 1))
     return Outcomes.of(Episodes(spec.start(values)), answers, beliefs, referred)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from cwcf_ray.intervals import standard_error
 from cwcf_ray.results.choice import Goal
 from cwcf_ray.results.comparison import paired_rows
 from cwcf_ray.results.findings import Findings
 from cwcf_ray.results.frontier import NOTHING, Point, of_method, of_recipes
-from cwcf_ray.results.intervals import standard_error
 
 # A lead must pass all three. Many pairs are compared, so it takes many standard errors.
 _STANDARD_ERRORS = 4

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any, Self
 
 from cwcf_ray.agents.facts import Facts, measure_facts
+from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.policy_file import SUFFIX, dump_policy
-from cwcf_ray.agents.rollout import OperatingPoint, Outcomes
+from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.results import records
-from cwcf_ray.results.finishing import Finishing
 from cwcf_ray.results.records import PointResult, TrialResult
 from cwcf_ray.results.scoring import Scorer
 from cwcf_ray.storage.folder import RunFolder
@@ -26,7 +26,7 @@ class TrialWriter:
         self._folder, self._key, self._problem = folder, key, problem
         self._method, self._seed = method, seed
         self._points: list[PointResult] = []
-        self._scorer, self._finishing = Scorer(problem), Finishing(problem)
+        self._scorer = Scorer(problem)
 
     def add(self, points: Iterable[OperatingPoint]) -> Self:
         previous = None
@@ -38,7 +38,7 @@ class TrialWriter:
             at = len(self._points)
             # Neighbouring λ often have the same agent, which is scored only once.
             if previous is None or not _plays_alike(previous, trained):
-                point = self._finishing(trained)
+                point = trained.with_fitted_rule(self._problem)
                 result, validation = self._scorer.score(point, str(at))
             else:
                 goal: dict[str, Any] = {name: getattr(trained, name) for name in _GOAL}

@@ -9,7 +9,7 @@ import numpy as np
 from cwcf_ray.agents.one_row import OneRow, start_row
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.serving.answers import UNAVAILABLE, FeatureReader, FetchError, Readers
-from cwcf_ray.serving.decision import Decision, answer_of, flags_of, is_odd
+from cwcf_ray.serving.decision import Decision, flags_of, is_odd
 from cwcf_ray.serving.explaining import explain
 from cwcf_ray.serving.explanation import Explanation
 from cwcf_ray.serving.guarded import Guarded
@@ -108,7 +108,7 @@ class Case(Guarded):
             last = np.array([prediction]), belief[None], row.encoded, row.states.known
             answers, beliefs, referred = row.agent.conclude(*last)
             return Decision(
-                **answer_of(row.agent.spec, answers.item(), np.asarray(beliefs[0], np.float32)),
+                **row.agent.spec.task.told(answers.item(), np.asarray(beliefs[0], np.float32)),
                 bought=[readers[index].name for index, how, _ in self._steps if how == "bought"],
                 cost=self._states.spent.item(),
                 flags=flags_of(

@@ -35,16 +35,6 @@ class Decision:
     interval: tuple[float, float] | None = None
 
 
-def answer_of(spec: ProblemSpec, prediction: Any, belief: Floats) -> dict[str, Any]:
-    """The fields of a `Decision` that say what the label is."""
-    if spec.is_regression:
-        interval = tuple(spec.regression.intervals(belief).tolist())
-        return {"label": float(prediction), "probabilities": {}, "interval": interval}
-    classes = spec.schema.classes
-    probabilities = dict(zip(classes, belief.tolist(), strict=True))
-    return {"label": classes[prediction], "probabilities": probabilities}
-
-
 def is_odd(column: Column, values: Any) -> Any:
     """Whether converted values are unlike any that training saw."""
     return values == UNSEEN if column.kind == "categorical" else far_out(column, values)
@@ -82,10 +72,7 @@ class Decisions(Sequence[Decision]):
     @property
     def intervals(self) -> Floats | None:
         """In regression: each row's low end and high end."""
-        spec = self.spec
-        return (
-            spec.regression.intervals(self.outcomes.probabilities) if spec.is_regression else None
-        )
+        return self.spec.task.intervals(self.outcomes.probabilities)
 
     @property
     def referred(self) -> Bools:
@@ -126,9 +113,7 @@ class Decisions(Sequence[Decision]):
             return [self[row] for row in range(len(self))[index]]
         row = range(len(self))[index]
         return Decision(
-            **answer_of(
-                self.spec, self.outcomes.predictions[row], self.outcomes.probabilities[row]
-            ),
+            **self.spec.task.told(self.outcomes.predictions[row], self.outcomes.probabilities[row]),
             bought=self._bought(slice(row, row + 1))[0],
             cost=float(self.costs[row]),
             flags=self._flags(row),

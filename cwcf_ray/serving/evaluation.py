@@ -1,7 +1,7 @@
 """Score a saved policy on a file of new labelled rows, and notice drift."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
@@ -17,8 +17,6 @@ from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.prepare.labels import is_labelled
 from cwcf_ray.data.prepare.new_rows import NewRows
 from cwcf_ray.data.prepare.subgroups import read_subgroups
-from cwcf_ray.problem.problem import ProblemSpec
-from cwcf_ray.problem.target import Classification
 from cwcf_ray.results.gaps import can_read_gaps, is_clearly_worse, play_on_ordering
 from cwcf_ray.results.records import RowResults
 from cwcf_ray.results.scores import Scores, score_rows
@@ -80,7 +78,7 @@ def evaluate(
     spec = policy.agent.spec
     reading = {
         "keep": [*file.where, *file.subgroups],
-        "label": file.label,
+        "label": (file.label, policy.agent.spec.task.label_reader()),
         "weight": file.weight,
         "optional": limits.withheld_columns(policy),
     }
@@ -104,7 +102,8 @@ def evaluate(
     labels = np.concatenate([part.labels for part in parts])
     rows = Rows(np.zeros((count, 0)), labels, weight / weight.mean())
     if file.weight is not None and policy.facts.weight_unit:
-        spec = _with_referral_scaled(spec, policy.facts.weight_unit / float(weight.mean()))
+        mean_weight = float(weight.mean()) / policy.facts.weight_unit
+        spec = replace(spec, rule=spec.rule.with_weights_divided(mean_weight))
     scores = score_rows(spec, rows, outcomes)
     bought = {name: float(n / count) for name, n in zip(policy.prices, seen, strict=True) if n}
     warnings += _cost_warnings(policy, limits, outcomes.costs)
@@ -128,14 +127,6 @@ def evaluate(
             "finds gaps only on ordering."
         )
     return Evaluation(count, scores, bought, warnings, score_rows(spec, rows, found), subgroups)
-
-
-def _with_referral_scaled(spec: ProblemSpec, scale: float) -> ProblemSpec:
-    """Mistakes count in this file's mean weight, so a referral must too."""
-    if (referral := spec.target.referral) is None:
-        return spec
-    scaled = referral._replace(loss=referral.loss * scale)
-    return replace(spec, target=Classification(spec.classification.loss, referral=scaled))
 
 
 def _play(policy: Policy, file: LabelledFile, limits: Limits, batch: NewRows) -> _Played:

@@ -13,7 +13,6 @@ from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.states import States
 from cwcf_ray.serving.answers import FeatureReader
-from cwcf_ray.serving.decision import Decision
 from cwcf_ray.serving.explanation import Belief, Explanation, Option, Step, Stop, Values
 from cwcf_ray.serving.saved_case import PAID, How, to_saved
 
@@ -40,7 +39,8 @@ def explain(case: "Case", records: list[Record]) -> Explanation:
     row = case._row
     own = reasons(row.agent, row.encoded, row.states)
     stop, cause = _why_stop(row, own)
-    reason = " ".join(filter(None, (cause, own.found, _why_this_answer(row, decision))))
+    answer = row.agent.spec.rule.reason(decision.label, decision.probabilities, decision.referred)
+    reason = " ".join(filter(None, (cause, own.found, answer)))
     options = _best(own.scores or {}, row.states)
     return Explanation(_values(first), start, steps, stop, reason, options, decision)
 
@@ -96,22 +96,6 @@ def _why_stop(row: OneRow, own: Reasons) -> tuple[Stop, str]:
         if barred := [names[at] for at in wanted if at != STOP and not now.legal()[0, at]]:
             return stop, f"The policy wanted {barred[0]}, which {obstacle}."
     return "rule" if own.scores is None else "not_worth_it", own.to_stop
-
-
-def _why_this_answer(row: OneRow, decision: Decision) -> str:
-    """A further sentence, where the answer may not be the likeliest class."""
-    spec, threshold, chances = row.agent.spec, row.agent.floor_threshold, decision.probabilities
-    if decision.referred:
-        return "It is referred, as the best guess risks more than a referral costs."
-    if spec.floor and threshold is not None:
-        label = spec.schema.classes[spec.floor.label]
-        return (
-            f"To keep its floor on recall, the policy answers {label} from a probability of "
-            f"{threshold:.3g}, and this case has {chances[label]:.3g}."
-        )
-    if chances and chances[decision.label] < max(chances.values()):
-        return f"The answer, {decision.label}, is not the likeliest, but the least expected loss."
-    return ""
 
 
 def _best(scores: Scores, states: States) -> list[Option]:

@@ -16,13 +16,14 @@ from cwcf_ray.agents.one_row import start_row
 from cwcf_ray.agents.perceptron import name_layers
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core.arrays import Ints
+from cwcf_ray.decision.rule import DecisionRule
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import ProblemSpec
-from cwcf_ray.problem.target import Classification
 from cwcf_ray.serving import batch, case, decision
 from cwcf_ray.serving.answers import Readers
 from cwcf_ray.serving.decision import Decision as Decision
+from cwcf_ray.tasks.classification.task import Classification
 
 _KINDS = {"FastAgent": "fast", "QAgent": "q", "TreeAgent": "tree"}
 
@@ -93,8 +94,8 @@ def _become(old: object, new: object) -> None:
 
 def _spec(terms: Any) -> ProblemSpec:
     prices = PriceList([Feature(**vars(feature)) for feature in terms.prices.features])
-    target = Classification(terms.loss, terms.loss_unit)
-    return ProblemSpec(terms.schema, prices, target, terms.hard_budget)
+    rule = DecisionRule(Classification(terms.schema.classes, terms.loss, terms.loss_unit))
+    return ProblemSpec(terms.schema, prices, rule, terms.hard_budget)
 
 
 def _agent(old: Any) -> Agent:

@@ -34,7 +34,7 @@ def decision_columns(decisions: Decisions, undecided: Any = None) -> dict[str, A
     ends = {} if intervals is None else {"low": intervals[:, 0], "high": intervals[:, 1]}
     # These come last, and only for the problems that have them.
     later = {}
-    if decisions.spec.target.referral:
+    if decisions.spec.rule.referral:
         later["referred"] = pa.array(decisions.referred, mask=undecided)
     if decisions.spec.counts_rounds and decisions.rounds is not None:
         later["rounds"] = decisions.rounds

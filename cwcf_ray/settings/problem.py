@@ -139,10 +139,6 @@ class TableSettings(FileSettings):
     # For `datetime.strptime`.
     date_format: str | None = None
 
-    @property
-    def is_regression(self) -> bool:
-        return self.task == "regression"
-
     @model_validator(mode="after")
     def _splits_agree(self) -> Self:
         if self.validation_share + self.test_share >= 1:
@@ -179,9 +175,9 @@ class ProblemSettings(TableSettings):
     @model_validator(mode="after")
     def _task_agrees(self) -> Self:
         flags = [f"--{name.replace('_', '-')}" for name in _FOR_CLASSES if getattr(self, name)]
-        if self.is_regression and flags:
+        if self.task == "regression" and flags:
             raise ValueError(f"--task regression can't be combined with {' or '.join(flags)}")
-        if self.coverage != USUAL_COVERAGE and not self.is_regression:
+        if self.coverage != USUAL_COVERAGE and self.task != "regression":
             raise ValueError("--coverage goes with --task regression")
         return self
 
@@ -196,8 +192,6 @@ class ProblemSettings(TableSettings):
             raise ValueError("same_unit needs the cost of mistakes: mistakes or weight_column")
         if len(self.min_recall) > 1:
             raise ValueError("min_recall can name only one class")
-        if self.min_recall and self.refer_cost is not None:
-            raise ValueError("--min-recall and --refer-cost can't be combined")
         if self.recall_confidence != _USUAL_CONFIDENCE and not self.min_recall:
             raise ValueError("--recall-confidence goes with --min-recall")
         return self

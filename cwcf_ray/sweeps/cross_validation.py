@@ -82,7 +82,7 @@ def run_fold(
         folds=settings.folds,
         index=index,
         recipe_version=version,
-        is_regression=problem.spec.is_regression,
+        is_regression=not problem.spec.task.classes,
         scores=scores,
     )
     write_record(folder, key, result)

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from cwcf_ray.agents.rollout import OperatingPoint, Outcomes
+from cwcf_ray.agents.operating_point import OperatingPoint
+from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.user_code import call

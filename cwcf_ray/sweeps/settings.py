@@ -9,6 +9,7 @@ from cwcf_ray.baselines.baseline import BASELINES
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.settings.baselines import BASELINE_NAMES
 from cwcf_ray.settings.sweep import GridSettings, leaves
+from cwcf_ray.tasks.registry import task_type
 from cwcf_ray.training.recipe import Recipe
 from cwcf_ray.training.registry import MethodSettings
 
@@ -55,11 +56,11 @@ class SweepSettings(MethodSettings, GridSettings):
 
     def check_baselines(self) -> None:
         """Asking for all of them asks for those that can."""
-        names = self.baselines.methods
-        unable = [name for name in names if not BASELINES[name].does_regression]
-        if self.is_regression and unable and names != BASELINE_NAMES:
+        names, task = self.baselines.methods, task_type(self).name
+        unable = [name for name in names if task not in BASELINES[name].tasks]
+        if unable and names != BASELINE_NAMES:
             raise CwcfError(
-                f"--task regression can't be combined with the baseline {' or '.join(unable)}."
+                f"--task {task} can't be combined with the baseline {' or '.join(unable)}."
             )
 
     def check_search(self) -> None:

@@ -19,7 +19,7 @@ class DeviceTable:
         self.device = torch.device(device)
         self.features = len(spec.prices)
         self.encoded = torch.from_numpy(encoded).to(device)
-        kind = torch.float32 if spec.is_regression else torch.int64
+        kind = torch.float32 if rows.labels.dtype.kind == "f" else torch.int64
         self.labels = torch.tensor(rows.labels, dtype=kind, device=device)
         self.weights = self.floats(np.ones(len(rows)) if rows.weights is None else rows.weights)
         prices = spec.prices

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from threadpoolctl import threadpool_limits
 
-from cwcf_ray.agents.rollout import OperatingPoint
+from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.storage.checkpoints import CheckpointFile
 from cwcf_ray.training.checkpoint import dump_learner, start_learner

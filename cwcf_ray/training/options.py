@@ -45,14 +45,14 @@ def checked_options(
             raise CwcfError(f"The {recipes[0].name} recipe can't use --{flag}. The fast one can.")
     # These are part of the problem, so every recipe must heed them.
     limits = problem.spec.limits or RoundLimits()
-    posed = limits._asdict() | {"refer_cost": problem.spec.target.referral}
+    posed = limits._asdict() | {"refer_cost": problem.spec.rule.referral}
     for recipe in recipes:
         unheeded = [
             n for n, value in posed.items() if value is not None and n not in recipe.options
         ]
         named = [f"--{name.replace('_', '-')}" for name in unheeded]
-        if problem.spec.is_regression and "regression" not in recipe.options:
-            named.insert(0, "--task regression")
+        if problem.spec.task.name not in recipe.tasks:
+            named.insert(0, f"--task {problem.spec.task.name}")
         if flags := " or ".join(named):
             raise CwcfError(f"The {recipe.name} recipe can't use {flags}. The fast one can.")
     features = features_that_may_fail(problem.spec, may_fail)
@@ -64,7 +64,7 @@ def checked_options(
     if isinstance(model, str) and model == MODEL_IN_MEMORY:
         raise CwcfError("That run's model was given from Python. Give it again, with model=.")
     estimator = call(find_function(model), model) if isinstance(model, str) else model
-    return Options(rehearsed(estimator, problem.spec.schema, problem.data.train), features)
+    return Options(rehearsed(estimator, problem.spec, problem.data.train), features)
 
 
 def features_that_may_fail(spec: ProblemSpec, wanted: tuple[str, ...]) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from cwcf_ray.agents.rollout import OperatingPoint
+from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.core.arrays import Bools, Floats, Ints, Records
 from cwcf_ray.problem.states import States
 from cwcf_ray.training.environments import TrainingTable

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from cwcf_ray.agents.agent import Agent
-from cwcf_ray.agents.rollout import OperatingPoint
+from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.base import Frozen
 from cwcf_ray.training.parts import Learner
@@ -25,6 +25,8 @@ class Recipe(ABC):
     Plan: ClassVar[type[Any]]
     # Goes up when the same settings would train otherwise. Runs keep versions apart.
     version: ClassVar[int] = 1
+    # The tasks that it can learn, by name.
+    tasks: ClassVar[tuple[str, ...]] = ("classification",)
     # Which of the options in `training/options.py` it heeds. The others are refused.
     options: ClassVar[tuple[str, ...]] = ()
     # Whether one training gives a policy for every λ and mean budget, or only for one λ.

@@ -4,13 +4,13 @@ import itertools
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
-from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from cwcf_ray.core.arrays import Floats, Ints
@@ -18,9 +18,9 @@ from cwcf_ray.core.errors import CwcfError, described
 from cwcf_ray.core.user_code import call
 from cwcf_ray.data.dataset import Rows, strata
 from cwcf_ray.data.schema import Schema
-
-# From values to each class's probability or, in regression, to the number.
-Predict: TypeAlias = Callable[[Floats], Floats]
+from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.tasks.ensemble import Ensemble
+from cwcf_ray.tasks.models import Predict
 
 _ANSWERS = ("predict_proba", "decision_function", "predict")
 _REHEARSAL_ROWS = 300
@@ -32,35 +32,24 @@ _MOST_CATEGORIES = 100
 class UserModel:
     estimator: Any
     schema: Schema
+    ensemble: Ensemble
     # Whether it gets a data frame as the user knows it, or an array of numbers with no gaps.
     takes_frames: bool = True
     # Whether it gets the classes themselves, or their positions.
     takes_labels: bool = True
 
     def fit(self, rows: Rows, seed: int) -> Predict:
-        """Fits a copy. Whatever goes wrong in it becomes one line."""
+        """Fits a copy, which predicts as an `Ensemble`'s models do. Any failure is one line."""
         predict = call(lambda: self._fit(rows, seed), "The model")
         return lambda values: np.asarray(call(lambda: predict(values), "The model"))
 
     def _fit(self, rows: Rows, seed: int) -> Predict:
-        model, count = _seeded(clone(self.estimator, safe=False), seed), len(self.schema.classes)
+        model = _seeded(clone(self.estimator, safe=False), seed)
         shown = self._frame if self.takes_frames else _plain_numbers(self.schema, rows.values)
-        if not count:
-            model.fit(shown(rows.values), rows.labels, **_weighing(model, rows))
-            return lambda values: _numbers(model, shown(values))
-        classes = list(self.schema.classes if self.takes_labels else range(count))
-        model.fit(shown(rows.values), np.array(classes)[rows.labels], **_weighing(model, rows))
-        # It knows only the classes that its rows had.
-        seen = getattr(model, "classes_", np.unique(np.array(classes)[rows.labels]))
-        places = np.eye(count)[[classes.index(label) for label in seen]]
-
-        def predict(values: Floats) -> Floats:
-            beliefs: Floats = _beliefs(model, shown(values), np.asarray(seen)) @ places
-            if not (np.isfinite(beliefs) & (beliefs >= 0)).all():
-                raise ValueError("it gave a probability that is negative or no number")
-            return beliefs
-
-        return predict
+        predict = self.ensemble.fit_estimator(
+            model, shown(rows.values), rows.labels, self.takes_labels, **_weighing(model, rows)
+        )
+        return lambda values: predict(shown(values))
 
     def _frame(self, values: Floats) -> Any:
         def cells(at: int) -> Any:
@@ -73,7 +62,7 @@ class UserModel:
         return pd.DataFrame({c.name: cells(at) for at, c in enumerate(self.schema.columns)})
 
 
-def rehearsed(estimator: Any, schema: Schema, rows: Rows) -> UserModel:
+def rehearsed(estimator: Any, spec: ProblemSpec, rows: Rows) -> UserModel:
     """Try it on a few rows in each form, so that a model which can't work fails before training."""
     if isinstance(estimator, type):
         raise CwcfError(f"The model must be an instance, as in {estimator.__name__}().")
@@ -82,14 +71,13 @@ def rehearsed(estimator: Any, schema: Schema, rows: Rows) -> UserModel:
             f"The model must have the methods fit and predict, and this "
             f"{type(estimator).__name__} does not."
         )
-    kind, is_other = (
-        ("classifier", is_regressor) if schema.classes else ("regressor", is_classifier)
-    )
-    if isinstance(estimator, BaseEstimator) and is_other(estimator):
+    ensemble = spec.task.ensemble()
+    kind, others = ensemble.estimator_type, {"classifier", "regressor"} - {ensemble.estimator_type}
+    if isinstance(estimator, BaseEstimator) and get_tags(estimator).estimator_type in others:
         raise CwcfError(f"The model must be a {kind}, not a {type(estimator).__name__}.")
     few, failures = rows.take(_rehearsal_rows(rows)), []
     for form in itertools.product((True, False), repeat=2):
-        model = UserModel(estimator, schema, *form)
+        model = UserModel(estimator, spec.schema, ensemble, *form)
         try:
             with warnings.catch_warnings(action="ignore"):
                 model._fit(few, 0)(few.values)
@@ -150,22 +138,3 @@ def _weighing(model: Any, rows: Rows) -> dict[str, Floats]:
     if rows.weights is None or not has_fit_parameter(model, "sample_weight"):
         return {}
     return {f"{prefix}sample_weight": rows.weights}
-
-
-def _numbers(model: Any, shown: Any) -> Floats:
-    numbers = np.asarray(model.predict(shown), np.float64).reshape(len(shown))
-    if not np.isfinite(numbers).all():
-        raise ValueError("it predicted something that is not a finite number")
-    return numbers
-
-
-def _beliefs(model: Any, shown: Any, classes: Any) -> Floats:
-    if hasattr(model, "predict_proba"):
-        return np.asarray(model.predict_proba(shown), np.float64)
-    if hasattr(model, "decision_function"):
-        scores = np.asarray(model.decision_function(shown), np.float64)
-        return np.asarray(softmax(np.c_[-scores, scores] if scores.ndim == 1 else scores, axis=1))
-    chosen = np.asarray(model.predict(shown)).reshape(-1, 1) == classes
-    if not chosen.any(axis=1).all():
-        raise ValueError("it predicted something that is not one of the classes")
-    return np.asarray(chosen, np.float64)

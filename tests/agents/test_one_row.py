@@ -10,7 +10,7 @@ from cwcf_ray.agents.predictor import NetworkPredictor
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.states import States
-from cwcf_ray.problem.target import Classification
+from cwcf_ray.tasks.task import Classification
 from cwcf_ray.training.loop import train
 from tests.serving import clinic
 from tests.support import make_training

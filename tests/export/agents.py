@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from cwcf_ray.baselines.number_boosting import boosting_for
 
 from cwcf_ray.agents.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.predictor import NetworkPredictor
@@ -11,7 +12,6 @@ from cwcf_ray.agents.rollout import play
 from cwcf_ray.agents.subset_agent import SubsetAgent
 from cwcf_ray.agents.waterfall_agent import WaterfallAgent
 from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.number_boosting import boosting_for
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.settings.problem import ProblemSettings

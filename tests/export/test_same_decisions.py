@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cwcf_ray.agents.rollout import OperatingPoint
+from cwcf_ray.agents.operating_point import OperatingPoint
+from cwcf_ray.decision.fitting import Finishing
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.states import RoundLimits
-from cwcf_ray.results.finishing import Finishing
 from tests.export import agents, support
 from tests.export.support import PRICES, make_problem
 

@@ -16,10 +16,10 @@ from cwcf_ray.gating.runs.sources import teaching_policy
 from cwcf_ray.gating.training.episodes import Player, Request
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
-from cwcf_ray.problem.target import Classification
 from cwcf_ray.results.choice import write_index
 from cwcf_ray.results.findings import read_findings
 from cwcf_ray.serving.policy import Policy
+from cwcf_ray.tasks.task import Classification
 from cwcf_ray.training.loop import train
 from tests.results.support import counting_problem, save, scripted
 from tests.support import cube_problem, make_training
@@ -71,7 +71,7 @@ def test_a_better_waterfall_does_not_take_the_teachers_place(folder):
 def test_the_teacher_alone_does_what_its_agent_does(problem, agent):
     rows = problem.data.test
     outcomes, totals = play(agent, rows.values), played(problem, agent, "test", None).totals()
-    error = problem.spec.target.losses(rows, outcomes.predictions).mean()
+    error = problem.spec.task.losses(rows, outcomes.predictions).mean()
     assert outcomes.costs.mean() > 0.1
     assert sorted(totals["cost"]) == pytest.approx(sorted(outcomes.costs))
     # Observations are float32, so two purchases that tie to rounding may swap on a row.

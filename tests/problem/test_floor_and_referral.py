@@ -7,11 +7,11 @@ from scipy.stats import norm
 
 from cwcf_ray import CostlyFeatureClassifier, CwcfError, Policy
 from cwcf_ray.agents.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.predictor import NetworkPredictor
-from cwcf_ray.agents.rollout import OperatingPoint
 from cwcf_ray.agents.subset_agent import SubsetAgent
+from cwcf_ray.decision.fitting import Finishing
 from cwcf_ray.problem.loading import fingerprint, load_problem
-from cwcf_ray.results.finishing import Finishing
 from cwcf_ray.results.scoring import Scorer
 from cwcf_ray.settings.problem import ProblemSettings
 from tests.serving import clinic

@@ -21,7 +21,7 @@ TABLE = {"x": np.sin(np.arange(100)), "label": [0] * 80 + [1] * 20}
 def test_matrix_files(tmp_path, content):
     spec = load(TABLE, mistakes=save(tmp_path, content), same_unit=True).spec
     assert spec.classification.loss.tolist() == [[0, 0.005], [1, 0]]
-    assert spec.target.unit == 500
+    assert spec.task.unit == 500
 
 
 def test_text_and_truth_labels(tmp_path):
@@ -39,7 +39,7 @@ def test_the_currency_changes_only_the_unit():
     )
     assert dollars.target.loss.tolist() == cents.target.loss.tolist() == [[0, 0.005], [1, 0]]
     assert (dollars.target.unit, cents.target.unit) == (200, 20_000)
-    assert load(TABLE, mistakes={0: {1: 1}, 1: {0: 200}}).spec.target.unit is None
+    assert load(TABLE, mistakes={0: {1: 1}, 1: {0: 200}}).spec.task.unit is None
 
 
 def test_class_weights():
@@ -65,8 +65,8 @@ def test_row_weights_keep_the_users_unit():
     )
     test = problem.data.test
     assert problem.data.train.weights.mean() == pytest.approx(1)
-    always_wrong = problem.spec.target.losses(test, 1 - test.labels)
-    assert always_wrong * problem.spec.target.unit == pytest.approx(test.values[:, 0])
+    always_wrong = problem.spec.task.losses(test, 1 - test.labels)
+    assert always_wrong * problem.spec.task.unit == pytest.approx(test.values[:, 0])
     assert len(problem.data.schema.columns) == 1
 
 

@@ -7,7 +7,7 @@ from cwcf_ray.agents.protocol_agent import Nodes, ProtocolAgent
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import ProblemSpec
-from cwcf_ray.problem.target import Classification
+from cwcf_ray.tasks.task import Classification
 
 NAN = np.nan
 COLUMNS = (

@@ -6,8 +6,10 @@ import pytest
 from cwcf_ray import Policy, open_sweep
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.protocol_words import question
-from cwcf_ray.agents.rollout import OperatingPoint, play
+from cwcf_ray.agents.rollout import play
+from cwcf_ray.decision.fitting import Finishing
 from cwcf_ray.problem.episodes import round_in_order
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.prices import Feature
@@ -17,7 +19,6 @@ from cwcf_ray.protocol.in_run import add_protocol
 from cwcf_ray.report.sweep.chooser import choices
 from cwcf_ray.report.sweep.tables import references_table
 from cwcf_ray.results.findings import read_findings
-from cwcf_ray.results.finishing import Finishing
 from cwcf_ray.results.flowchart import chart
 from cwcf_ray.settings.problem import ProblemSettings
 from tests.protocol.by_hand import COLUMNS, protocol
@@ -40,7 +41,7 @@ class Blind(Agent):
     def choose(self, encoded, states):
         beliefs = np.tile(self.prior, (len(states), 1))
         wanted = round_in_order(np.arange(len(states.prices)), states.legal())
-        return Choices(wanted, self.spec.target.decide(beliefs), beliefs)
+        return Choices(wanted, self.spec.task.decide(beliefs), beliefs)
 
 
 def questions(agent):

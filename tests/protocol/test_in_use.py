@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from cwcf_ray import UNAVAILABLE, make_app
-from cwcf_ray.agents.rollout import OperatingPoint
+from cwcf_ray.agents.operating_point import OperatingPoint
+from cwcf_ray.decision.fitting import Finishing
 from cwcf_ray.problem.states import RoundLimits
 from cwcf_ray.protocol.distil import Aim, distil
-from cwcf_ray.results.finishing import Finishing
 from tests.export import agents, support
 from tests.serving.served import serving
 

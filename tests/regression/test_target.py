@@ -10,9 +10,9 @@ from cwcf_ray import CwcfError, make_environment
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.loading import fingerprint, load_problem
-from cwcf_ray.problem.regression import Regression, Scale
 from cwcf_ray.results.scores import score_rows
 from cwcf_ray.settings.problem import ProblemSettings
+from cwcf_ray.tasks.regression.task import Regression, Scale
 from tests.regression.houses import covered, houses
 
 

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from cwcf_ray.problem.floor import RecallFloor
+from cwcf_ray.decision.floor import RecallFloor
 from cwcf_ray.problem.states import RoundLimits
-from cwcf_ray.problem.target import Classification, Referral
 from cwcf_ray.report.error_scale import ErrorScale
 from cwcf_ray.report.sweep import chooser, tables
 from cwcf_ray.report.sweep.page import build_report
@@ -20,6 +19,7 @@ from cwcf_ray.results.alternatives import alternatives
 from cwcf_ray.results.findings import read_findings
 from cwcf_ray.results.scores import Waiting
 from cwcf_ray.results.writer import TrialWriter
+from cwcf_ray.tasks.task import Classification, Referral
 from tests.report.test_summary import PROBLEM, printed, save_recipe, save_subsets
 from tests.results.support import counting_problem, priced, save, scripted
 

@@ -5,7 +5,8 @@ import pyarrow as pa
 import pytest
 
 from cwcf_ray import CwcfError, make_environment, open_sweep
-from cwcf_ray.agents.rollout import OperatingPoint, Outcomes
+from cwcf_ray.agents.operating_point import OperatingPoint
+from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.problem.loading import fingerprint
 from cwcf_ray.report.sweep import tables
 from cwcf_ray.report.sweep.summary import summarise

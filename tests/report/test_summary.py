@@ -9,12 +9,12 @@ from rich.console import Console
 
 from cwcf_ray.api.sweep import open_sweep
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.intervals import Estimate
 from cwcf_ray.report.sweep import headline
 from cwcf_ray.report.sweep.summary import print_summary
 from cwcf_ray.report.table import to_csv
 from cwcf_ray.report.wording import percent_range
 from cwcf_ray.results.findings import read_findings
-from cwcf_ray.results.intervals import Estimate
 from cwcf_ray.storage.manifest import Manifest
 from tests.results.support import counting_problem, save, scripted
 

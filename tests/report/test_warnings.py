@@ -7,7 +7,8 @@ import pytest
 
 from benchmarks.false_alarms import warnings_of
 from cwcf_ray import CostlyFeatureClassifier
-from cwcf_ray.agents.rollout import OperatingPoint, Outcomes
+from cwcf_ray.agents.operating_point import OperatingPoint
+from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.api.sweep import open_sweep
 from cwcf_ray.results.folds import FoldResult, FoldScore
 from cwcf_ray.results.records import write_record

@@ -3,15 +3,16 @@
 import numpy as np
 
 from cwcf_ray.agents.encoding import ColumnCode, Encoding
-from cwcf_ray.agents.rollout import OperatingPoint, Outcomes
+from cwcf_ray.agents.operating_point import OperatingPoint
+from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.agents.subset_agent import SubsetAgent
 from cwcf_ray.agents.trees import LEAF, TreePredictor, Trees
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
-from cwcf_ray.problem.target import Classification
 from cwcf_ray.results.writer import TrialWriter
+from cwcf_ray.tasks.task import Classification
 from tests.support import make_training
 
 TRAINING = make_training(lambdas=(0.03,))

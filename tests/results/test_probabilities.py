@@ -9,7 +9,7 @@ from scipy.special import expit
 from cwcf_ray import CostlyFeatureClassifier, Policy
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.baselines.baseline import Job, run_baseline
-from cwcf_ray.results.probabilities import OwnProbabilities
+from cwcf_ray.decision.unweighting_fit import OwnProbabilities
 from cwcf_ray.settings.baselines import BaselineSettings
 from tests.results.support import TRAINING, counting_problem, make_problem, priced, scripted
 

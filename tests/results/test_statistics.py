@@ -4,9 +4,9 @@ from scipy import stats
 
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.intervals import fold_interval, mean_interval, share_interval
 from cwcf_ray.problem.prices import Feature
 from cwcf_ray.results.habits import observe_habits
-from cwcf_ray.results.intervals import fold_interval, mean_interval, share_interval
 from cwcf_ray.results.scores import score_rows
 from tests.results.support import make_problem
 

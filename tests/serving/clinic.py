@@ -8,15 +8,15 @@ import numpy as np
 
 from cwcf_ray.agents.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.facts import measure_facts
+from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.policy_file import dump_policy
 from cwcf_ray.agents.q_agent import QAgent
-from cwcf_ray.agents.rollout import OperatingPoint
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import BOOLEAN, Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
-from cwcf_ray.problem.target import Classification
 from cwcf_ray.serving.policy import Policy
+from cwcf_ray.tasks.task import Classification
 
 SHADES = ("dark", "light")
 PRICES = PriceList(

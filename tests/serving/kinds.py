@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from cwcf_ray.problem.floor import RecallFloor
+from cwcf_ray.decision.floor import RecallFloor
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.states import RoundLimits
-from cwcf_ray.problem.target import Classification, Referral
+from cwcf_ray.tasks.task import Classification, Referral
 from tests.serving import clinic
 from tests.serving.test_rounds import PROBLEM, TIMED, any_policy, posed, trained
 

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cwcf_ray.problem.target import Classification, Referral
+from cwcf_ray.tasks.task import Classification, Referral
 from tests.serving import clinic
 
 # Right, wrong, right, right and unlabelled.

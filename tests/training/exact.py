@@ -10,7 +10,7 @@ from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
-from cwcf_ray.problem.target import Classification, Referral
+from cwcf_ray.tasks.task import Classification, Referral
 
 
 def make_problem(counts, names, costs=None, loss=None, hard_budget=None, refer=None, limits=None):
@@ -75,7 +75,7 @@ def optimal_values(problem, lam):
 
 def _endings(spec, labels):
     """The expected loss of each answer, and of any referral."""
-    referral = spec.target.referral
+    referral = spec.task.referral
     return np.append(
         spec.classification.loss[labels].mean(axis=0), referral[:1] if referral else []
     )

@@ -9,7 +9,7 @@ import torch
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import ProblemSpec
-from cwcf_ray.problem.target import Classification
+from cwcf_ray.tasks.task import Classification
 from cwcf_ray.training.checkpoint import start_learner
 from cwcf_ray.training.double_dqn import best_legal
 from cwcf_ray.training.paper.transitions import Transitions

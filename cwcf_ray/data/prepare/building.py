@@ -17,22 +17,17 @@ from cwcf_ray.data.dataset import PART_NAMES, Dataset, Rows, SplitBy, Subgroups
 from cwcf_ray.data.io.reading import read_table
 from cwcf_ray.data.prepare import checks, partition
 from cwcf_ray.data.prepare.features import find_all, missing_codes, read_features
-from cwcf_ray.data.prepare.labels import (
-    given_labels,
-    is_labelled,
-    label_array,
-    likely_label,
-    read_labels,
-    read_numbers,
-)
+from cwcf_ray.data.prepare.labels import LabelReader, Meaning, is_labelled, label_array
 from cwcf_ray.data.prepare.new_rows import conform, original_text, read_weights, with_names
 from cwcf_ray.data.prepare.partition import TEST, TRAIN, VALIDATION
 from cwcf_ray.data.prepare.subgroups import read_subgroups
-from cwcf_ray.data.schema import Column, Label, Schema
+from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.data.sets.named import NAMES, is_named, read_named
 from cwcf_ray.settings.problem import TableSettings
 
 _ROLES = ("split", "group", "time", "weight")
+# What a split divides, if not rows.
+_UNITS = {"group": "groups", "time": "distinct times"}
 
 
 @dataclass(frozen=True)
@@ -45,17 +40,19 @@ class Given:
     groups: Any = None
 
 
-def load_dataset(settings: TableSettings, given: Given, guess_label: bool) -> Dataset:
-    data = _load(settings, given, guess_label)
+def load_dataset(
+    settings: TableSettings, given: Given, reader: LabelReader, guess_label: bool
+) -> Dataset:
+    data = _load(settings, given, reader, guess_label)
     # Arrow would otherwise keep the memory that held the file's cells, all through training.
     pa.default_memory_pool().release_unused()
     return data
 
 
-def _load(settings: TableSettings, given: Given, guess_label: bool) -> Dataset:
+def _load(settings: TableSettings, given: Given, reader: LabelReader, guess_label: bool) -> Dataset:
     if given.data is None and is_named(settings.data):
         table, settings = read_named(settings)
-        return replace(_build(table, settings, given, advise=False), name=settings.data)
+        return replace(_build(table, settings, given, reader, advise=False), name=settings.data)
     if settings.source:
         raise CwcfError("--source is for a named set. With a file of your own, use --data alone.")
     source = settings.data if given.data is None else given.data
@@ -65,11 +62,10 @@ def _load(settings: TableSettings, given: Given, guess_label: bool) -> Dataset:
         if str(error).startswith("There is no file") and not PurePath(source).suffix:
             raise CwcfError(f"{error} The named sets are {', '.join(NAMES)}.") from None
         raise
-    guess_label &= settings.label is None and not settings.is_regression
-    if guess_label and not match_name("label", table.names):
-        settings = settings.model_copy(update={"label": likely_label(table)})
+    if guess_label and settings.label is None and not match_name("label", table.names):
+        settings = settings.model_copy(update={"label": reader.guess(table)})
     name = PurePath(source).name.split(".")[0] if isinstance(source, str | PurePath) else ""
-    return replace(_build(table, settings, given, advise=True), name=name or "table")
+    return replace(_build(table, settings, given, reader, advise=True), name=name or "table")
 
 
 def _expected(settings: TableSettings) -> list[str]:
@@ -77,11 +73,13 @@ def _expected(settings: TableSettings) -> list[str]:
     return [name for name in names if name and not is_position(name)]
 
 
-def _build(main: Table, settings: TableSettings, given: Given, advise: bool) -> Dataset:
+def _build(
+    main: Table, settings: TableSettings, given: Given, reader: LabelReader, advise: bool
+) -> Dataset:
     notes: list[str] = []
     tables = _tables(main, settings, given)
     roles = _find_roles(main, settings, needs_label=given.labels is None)
-    meaning, labels = _labels(list(tables.values()), roles.get("label"), settings, given, notes)
+    meaning, labels = _labels([*tables.values()], roles, settings, given, reader, notes)
     if not (labelled := is_labelled(labels)).all():
         ends = np.cumsum([len(table) for table in tables.values()])[:-1]
         kept = dict(zip(tables, np.split(labelled, ends), strict=True))
@@ -103,7 +101,7 @@ def _build(main: Table, settings: TableSettings, given: Given, advise: bool) -> 
         times[: len(main)] = partition.read_times(main, roles["time"], settings.date_format)
     split_by = _split_by(parts, groups, times)
     parts = partition.complete(parts, labels, groups, times, settings, notes)
-    index = _split_index(parts, labels, settings, split_by)
+    index = _split_index(parts, labels, settings, _UNITS.get(split_by, reader.needed_rows))
     weights = _weights(every, roles.get("weight"), given, labelled)
     unit = 1.0 if weights is None else _mean_weight(weights, index)
 
@@ -111,10 +109,9 @@ def _build(main: Table, settings: TableSettings, given: Given, advise: bool) -> 
     columns, by_column = read_features(main, index[TRAIN], settings, left_out)
     schema = Schema(
         columns=tuple(columns),
-        classes=() if isinstance(meaning, Column) else meaning,
-        number=meaning if isinstance(meaning, Column) else None,
         label=roles.get("label", settings.label or "label"),
         positions=() if main.origin.has_header else tuple(main.names),
+        **meaning,
     )
     if len(every) > 1:
         by_column = np.hstack([by_column, *(conform(table, schema).T for table in every[1:])])
@@ -128,11 +125,19 @@ def _build(main: Table, settings: TableSettings, given: Given, advise: bool) -> 
         for at in index
     )
     data = Dataset(
-        schema, train, validation, test, split_by=split_by, weight_unit=unit, left_out=left_out
+        schema,
+        train,
+        validation,
+        test,
+        split_by=split_by,
+        weight_unit=unit,
+        left_out=left_out,
+        subgroups=_subgroups(every, settings, index[TEST], schema),
+        train_times=None if times is None else times[index[TRAIN]],
     )
-    data = replace(data, subgroups=_subgroups(every, settings, index[TEST], schema))
     notes = [*(note for table in every for note in table.origin.notes), *notes]
-    return replace(data, warnings=(*notes, *(checks.warnings(data) if advise else ())))
+    advice = [*reader.warnings(data), *checks.warnings(data)] if advise else []
+    return replace(data, warnings=(*notes, *advice))
 
 
 def _subgroups(
@@ -184,22 +189,18 @@ def _find_roles(table: Table, settings: TableSettings, needs_label: bool) -> dic
 
 
 def _labels(
-    tables: list[Table], name: str | None, settings: TableSettings, given: Given, notes: list[str]
-) -> tuple[tuple[Label, ...] | Column, Labels]:
-    """The classes, or in regression the label's column, and each row's label."""
-    every = np.ones(len(tables[0]), bool)
-    if name is None and settings.is_regression:
-        cells = pa.table({"y": _beside(label_array(given.labels), every, "labels")})
-        return read_numbers([read_table(cells)], Column(name="y"), notes)
-    if name is None:
-        classes, labels = given_labels(given.labels)
-        return classes, _beside(labels, every, "labels")
+    tables: list[Table],
+    roles: dict[str, str],
+    settings: TableSettings,
+    given: Given,
+    reader: LabelReader,
+    notes: list[str],
+) -> tuple[Meaning, Labels]:
+    if (name := roles.get("label")) is None:
+        every = np.ones(len(tables[0]), bool)
+        return reader.read_array(_beside(label_array(given.labels), every, "labels"), notes)
     codes = missing_codes(tables[0], settings)[1].get(name, ())
-    column = Column(name=name, missing_codes=tuple(codes))
-    if settings.is_regression:
-        return read_numbers(tables, column, notes)
-    cells = [table.column(table.find(name, "label column")) for table in tables]
-    return read_labels(cells, column, settings, notes)
+    return reader.read(tables, Column(name=name, missing_codes=tuple(codes)), settings, notes)
 
 
 def _beside(values: Any, kept: Any, what: str) -> Any:
@@ -220,14 +221,12 @@ def _split_by(parts: Ints, groups: Ints | None, times: Floats | None) -> SplitBy
     return "random" if groups is None else "group"
 
 
-def _split_index(parts: Ints, labels: Ints, settings: TableSettings, split_by: str) -> list[Ints]:
+def _split_index(parts: Ints, labels: Ints, settings: TableSettings, unit: str) -> list[Ints]:
     index: list[Ints] = [np.flatnonzero(parts == part) for part in (TRAIN, VALIDATION, TEST)]
     if not settings.test_share and not len(index[VALIDATION]):
         # An estimator must fit whatever it is given, even one row of each class.
         index[VALIDATION] = index[TRAIN]
     if not len(index[VALIDATION]) or (settings.test_share and not len(index[TEST])):
-        usual = "rows" if settings.is_regression else "rows of each class"
-        unit = {"group": "groups", "time": "distinct times"}.get(split_by, usual)
         raise CwcfError(f"There are too few {unit} to split into training, validation and test.")
     if len(np.unique(labels[index[TRAIN]])) < 2:
         raise CwcfError("The split leaves only one class or label value in the training rows.")

@@ -11,7 +11,7 @@ from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.text import listed
 from cwcf_ray.data.dataset import Dataset, Rows, strata
 from cwcf_ray.data.prepare.features import DATE
-from cwcf_ray.data.prepare.labels import near_duplicates, with_counts
+from cwcf_ray.data.prepare.labels import near_duplicates
 from cwcf_ray.data.schema import Column
 
 _SAMPLE = 4_000
@@ -25,7 +25,6 @@ _DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datetime|timestamp)($|[\W_]))|[a-z]
 def warnings(data: Dataset) -> list[str]:
     sample = _balanced_sample(replace(data.train, labels=strata(data.train.labels)))
     return [
-        *(_small_classes(data) if data.schema.classes else ()),
         *_dates(data),
         *_useless_columns(data, sample),
         *_sentinels(data),
@@ -44,20 +43,6 @@ def _balanced_sample(rows: Rows) -> Rows:
     kept = np.concatenate([np.flatnonzero(labels == label)[:most] for label in classes])
     # In their first order, a rare class's rows would come last, and so lie together in any tie.
     return rows.take(random.permutation(order[kept]))
-
-
-def _small_classes(data: Dataset) -> Iterator[str]:
-    classes = data.schema.classes
-    parts = [rows for rows in (data.train, data.validation, data.test) if len(rows)]
-    counts = np.array([np.bincount(rows.labels, minlength=len(classes)) for rows in parts])
-    untrained = counts[0] == 0
-    for flagged, problem in (
-        (untrained, "have no training rows, so they are never predicted"),
-        (~untrained & (counts == 0).any(axis=0), "are too small or clustered to be in every split"),
-    ):
-        if flagged.any():
-            totals = {classes[at]: int(counts[:, at].sum()) for at in np.flatnonzero(flagged)}
-            yield f"These classes {problem}: {with_counts(totals)}."
 
 
 def _dates(data: Dataset) -> Iterator[str]:

@@ -12,13 +12,12 @@ import pyarrow as pa
 from cwcf_ray.core.arrays import Floats, Labels
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted, listed
-from cwcf_ray.data.cells.conversion import convert_column, distinct_texts
+from cwcf_ray.data.cells.conversion import convert_column
 from cwcf_ray.data.cells.kinds import read_numeric
-from cwcf_ray.data.cells.spellings import is_missing, match_name
+from cwcf_ray.data.cells.spellings import match_name
 from cwcf_ray.data.cells.table import Table, join
-from cwcf_ray.data.cells.values import find_label
 from cwcf_ray.data.io.reading import read_pieces, read_table
-from cwcf_ray.data.prepare.labels import BLANK, loose_label
+from cwcf_ray.data.prepare.labels import LabelReader
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.settings.problem import FileSettings
 
@@ -42,7 +41,7 @@ def read_batches(
     *,
     settings: FileSettings | None = None,
     keep: Sequence[str] = (),
-    label: str | None = None,
+    label: tuple[str, LabelReader] | None = None,
     weight: str | None = None,
     optional: Collection[str] = (),
     batch_rows: int = 65_536,
@@ -55,7 +54,7 @@ def read_batches(
         table = _named(table, schema)
         values = conform(table, schema, optional)
         kept = {name: original_text(table, table.find(name, by_position=True)) for name in keep}
-        labels = None if label is None else _labels(table, label, schema)
+        labels = None if label is None else _labels(table, *label, schema)
         weights = None if weight is None else read_weights(table, weight)
         _note_empty_rows(table)
         notes = table.origin.notes
@@ -181,21 +180,5 @@ def original_text(table: Table, name: str) -> pa.Array:
         return pa.array([None if c is None else str(c) for c in cells.to_pylist()], pa.string())
 
 
-def _labels(table: Table, wanted: str, schema: Schema) -> Labels:
-    name = table.find(wanted, "label column", by_position=True)
-    if schema.number:
-        return convert_column(table, name, schema.number)
-    codes, texts = distinct_texts(table.column(name), apart=True)
-    loose = [loose_label(str(label)) for label in schema.classes]
-    positions = []
-    for code, text in enumerate(texts):
-        position = find_label(schema.classes, text)
-        if position is None and loose.count(loose_label(text)) == 1:
-            position = loose.index(loose_label(text))
-        if position is None and not is_missing(text):
-            raise CwcfError(
-                f"The label {table.quote(name, np.flatnonzero(codes == code)[:1])} of "
-                f"{table.origin.name} is none of the policy's: {listed(schema.classes, 10)}."
-            )
-        positions.append(BLANK if position is None else position)
-    return np.array(positions, np.int64)[codes]
+def _labels(table: Table, wanted: str, reader: LabelReader, schema: Schema) -> Labels:
+    return reader.read_new(table, table.find(wanted, "label column", by_position=True), schema)

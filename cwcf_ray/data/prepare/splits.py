@@ -36,9 +36,12 @@ def in_time_order(times: Floats, groups: Ints | None, shares: Sequence[float]) -
     return _cut(sizes, shares)[moments]
 
 
-def hold_out(rows: Rows, share: float, seed: int) -> tuple[Ints, Ints]:
-    """The positions of the rows kept, and of about `share` of them held out."""
-    parts = at_random(rows.labels, rows.groups, [share], seed)
+def hold_out(rows: Rows, share: float, seed: int, times: Floats | None = None) -> tuple[Ints, Ints]:
+    """The positions of the rows kept, and of about `share` held out: with `times`, the latest."""
+    if times is None:
+        parts = at_random(rows.labels, rows.groups, [share], seed)
+    else:
+        parts = in_time_order(times, rows.groups, [share])
     return np.flatnonzero(parts == 0), np.flatnonzero(parts == 1)
 
 

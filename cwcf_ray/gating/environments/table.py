@@ -40,7 +40,7 @@ def observe(agent: Agent, encoded: Floats, states: States) -> tuple[Observations
         bought=states.bought,
     )
     legal = states.legal() & (agent.readable if isinstance(agent, FastAgent) else True)
-    predicting = np.ones((len(states), agent.spec.target.outputs), bool)
+    predicting = np.ones((len(states), agent.spec.task.outputs), bool)
     return np.concatenate(blocks, axis=1, dtype=np.float32), np.hstack([legal, predicting])
 
 
@@ -51,11 +51,11 @@ class TableTeacher(Teacher):
     greedy = True
 
     def __init__(self, agent: Agent) -> None:
-        if agent.spec.limits or agent.spec.floor or agent.spec.target.referral:
+        if agent.spec.limits or not agent.spec.rule.is_plain:
             raise CwcfError(
                 "A policy with a floor on recall, referral or a limit on rounds can't be a teacher."
             )
-        if agent.spec.is_regression:
+        if not agent.spec.task.classes:
             raise CwcfError("A gate's actions are classes, so a regression policy can't teach one.")
         if not isinstance(agent, QAgent | FastAgent):
             raise CwcfError(
@@ -120,7 +120,7 @@ class TableEnvironment(Environment):
         self._rows = {"train": data.train, "validation": data.validation, "test": data.test}
         self.test_episodes = len(data.test)
         self.observation = (_observation(agent).width,)
-        self.actions = features + agent.spec.target.outputs
+        self.actions = features + agent.spec.task.outputs
         self.reads = q_inputs(agent.encoding, agent.spec).width
         steps = min(400_000, 10**8 // self.reads, max(20 * len(data.train), 10_000))
         batch = min(2048, len(data.validation), max(64, 2**24 // self.reads // features))
@@ -180,7 +180,7 @@ class _TableEpisodes:
         going = actions < len(spec.prices)
         ended, predictions = episodes.running[~going], actions[~going] - len(spec.prices)
         rows, costs = self._rows.take(ended), episodes.states.spent[ended]
-        losses = spec.target.losses(rows, predictions)
+        losses = spec.task.losses(rows, predictions)
         rewards[~going] = 1 - spec.objective(losses, costs, self._lam)
         self._correct[ended] = predictions == rows.labels
         episodes.step(np.where(going, actions, STOP)[:, None])

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from cwcf_ray.gating.report.rows import NAMES, GateRow
 from cwcf_ray.gating.training.results import Trace
+from cwcf_ray.intervals import Estimate
 from cwcf_ray.report.plots import COLOURS, panels
-from cwcf_ray.results.intervals import Estimate
 from cwcf_ray.settings.gate import BASELINE_GATES, METHODS
 
 # Markers, so that no reader depends on telling colours apart.

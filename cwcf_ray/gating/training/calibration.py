@@ -16,7 +16,7 @@ from cwcf_ray.gating.policy.gate import NEVER, Gate
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.training.demonstrations import Demonstrations
 from cwcf_ray.gating.training.episodes import Rollouts, totals_of
-from cwcf_ray.results.intervals import standard_error
+from cwcf_ray.intervals import standard_error
 from cwcf_ray.settings.gate import Method
 
 # `play(gates, n)` plays each gate's nth batch of calibration episodes.

@@ -1,10 +1,10 @@
 """The rows of frontier.csv and cross_validation.csv. docs/results.md defines their columns."""
 
+from cwcf_ray.intervals import Estimate
 from cwcf_ray.report.table import Row
 from cwcf_ray.results.comparison import least_total
 from cwcf_ray.results.findings import Findings
 from cwcf_ray.results.frontier import NOTHING, Point, named_values, of_method, pareto
-from cwcf_ray.results.intervals import Estimate
 from cwcf_ray.results.records import Split
 from cwcf_ray.results.scores import Waiting
 

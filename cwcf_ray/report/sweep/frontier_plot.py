@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cwcf_ray.core.text import for_terminal
+from cwcf_ray.intervals import Estimate
 from cwcf_ray.report.plots import COLOURS, label_percent, panels
 from cwcf_ray.report.wording import method_name
 from cwcf_ray.results.findings import Findings
@@ -19,7 +20,6 @@ from cwcf_ray.results.frontier import (
     of_recipes,
     pareto,
 )
-from cwcf_ray.results.intervals import Estimate
 from cwcf_ray.results.records import ProblemFacts
 from cwcf_ray.settings.baselines import OWN_MODEL
 

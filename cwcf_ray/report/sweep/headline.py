@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from cwcf_ray.core.text import counted, joined, rounded
+from cwcf_ray.intervals import Estimate
 from cwcf_ray.report.cautions import relies_on_unordered_values
 from cwcf_ray.report.wording import (
     constant_answer,
@@ -22,7 +23,6 @@ from cwcf_ray.results.comparison import Comparison, judge
 from cwcf_ray.results.findings import Findings
 from cwcf_ray.results.folds import CrossValidated
 from cwcf_ray.results.frontier import NOTHING, ON_ORDERING, PROTOCOL, RECOMMENDED, Point, of_method
-from cwcf_ray.results.intervals import Estimate
 from cwcf_ray.results.records import ProblemFacts
 from cwcf_ray.results.scores import Scores
 from cwcf_ray.settings.baselines import OWN_MODEL

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cwcf_ray.core.text import counted, rounded, shorten
+from cwcf_ray.intervals import Estimate, wilson
 from cwcf_ray.report.error_scale import ErrorScale
 from cwcf_ray.report.wording import (
     against_floor,
@@ -17,7 +18,6 @@ from cwcf_ray.report.wording import (
 )
 from cwcf_ray.results.alternatives import buys_everything, buys_nothing
 from cwcf_ray.results.frontier import NOTHING, PROTOCOL, Point
-from cwcf_ray.results.intervals import Estimate, wilson
 from cwcf_ray.results.records import ProblemFacts
 from cwcf_ray.results.scores import Scores, Waiting
 

@@ -6,12 +6,8 @@ import numpy as np
 
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import join_rows
-from cwcf_ray.problem.regression import Regression
-from cwcf_ray.problem.thin_classes import few_and_heavy
 from cwcf_ray.training.fast.curve import HeldOut, trace
-from cwcf_ray.training.validation import fit_probabilities, fit_temperature
 
-_PROBABILITY_ROWS = 6000
 # So dear that nothing is bought.
 _NEVER = 1e30
 
@@ -29,11 +25,8 @@ class Calibration:
         self._curve = trace(parts, self.stop_lambdas)
         settings = range(len(self.stop_lambdas))
         self._errors = np.array([self._objectives(at, 0).mean() for at in settings])
-        spec = self._agent.spec
         # Where the luck of a few rows would decide, each point keeps its own λ or its whole budget.
-        self._can_judge = (
-            spec.is_regression or not few_and_heavy(spec.classification, self._rows).any()
-        )
+        self._can_judge = not self._agent.spec.task.few_and_heavy(self._rows).any()
 
     def for_lambdas(self, lambdas: Sequence[float]) -> list[int]:
         """Each stops by another λ than its own only if J falls by over one standard error."""
@@ -71,23 +64,18 @@ class Calibration:
 
     def probabilities(self, settings: Sequence[int]) -> list[tuple[float, Floats | float]]:
         """The temperature and the bias for each."""
-        if isinstance(target := self._agent.spec.target, Regression):
-            ends = trace(self._parts, self.stop_lambdas[list(settings)], logits=True).logits
-            return [target.fit_stretch_and_shift(target.belief(e), self._rows.labels) for e in ends]
-        sizes, random = np.bincount(self._rows.labels), np.random.default_rng(0)
+        task, random = self._agent.spec.task, np.random.default_rng(0)
+        sizes, parts = np.bincount(task.class_of(self._rows.labels)), []
         # This sample keeps a rare class whole.
-        chances = _PROBABILITY_ROWS / len(sizes) / np.maximum(sizes, 1)
-        parts = [
-            part.take(np.flatnonzero(random.random(len(part.rows)) < chances[part.rows.labels]))
-            for part in self._parts
-        ]
+        chances = task.calibration_rows / len(sizes) / np.maximum(sizes, 1)
+        for part in self._parts:
+            drawn = random.random(len(part.rows)) < chances[task.class_of(part.rows.labels)]
+            parts.append(part.take(np.flatnonzero(drawn)))
         labels = np.concatenate([part.rows.labels for part in parts])
-        counts, offsets = sizes[labels] / np.bincount(labels)[labels], self._agent.offsets
+        classes = task.class_of(labels)
+        counts = sizes[classes] / np.bincount(classes)[classes]
         ends = trace(parts, self.stop_lambdas[list(settings)], logits=True).logits
-        if offsets.any():
-            return [fit_probabilities(logits, labels, offsets, counts) for logits in ends]
-        # With equal weights the answer must stay the likeliest class, which a bias could upset.
-        return [(fit_temperature(logits, labels, counts=counts), 0.0) for logits in ends]
+        return [task.fit_calibration(logits, labels, counts) for logits in ends]
 
     def _middle_of_its_like(self, setting: int, lowest: int) -> int:
         """Of the settings that buy the same, the last is at an edge that the policy may be past."""
@@ -100,7 +88,7 @@ class Calibration:
     def _objectives(self, setting: int, lam: float) -> Floats:
         """Each row's J. One setting at a time, as all at once would take more room than a table."""
         spec, curve = self._agent.spec, self._curve
-        losses = spec.losses(self._rows, curve.predictions[setting])
+        losses = spec.rule.losses_of(self._rows, curve.verdicts[setting])
         return spec.objective(losses, curve.costs[setting], lam)
 
     def _best_beyond_doubt(

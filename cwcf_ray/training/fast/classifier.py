@@ -10,8 +10,8 @@ from cwcf_ray.agents.inputs import predictor_inputs
 from cwcf_ray.agents.perceptron import Layers
 from cwcf_ray.agents.predictor import NetworkPredictor, Predictor
 from cwcf_ray.core.arrays import Floats
+from cwcf_ray.tasks.losses import Supervision
 from cwcf_ray.training.device_table import DeviceTable
-from cwcf_ray.training.fast.beliefs import beliefs_for
 from cwcf_ray.training.fast.columns import best_cuts
 from cwcf_ray.training.fast.plan import FastPlan
 from cwcf_ray.training.fast.pool import Pool
@@ -55,12 +55,14 @@ class Classifier:
         self._noise = table.floats(plan.noise * grades[owners])
         self._frequencies = table.floats(plan.frequencies)[:, None]
 
-        self.beliefs = beliefs_for(plan, table, table.floats(pool.targets))
+        truth = table.labels, table.weights, table.floats(pool.targets)
+        supervision = Supervision(*truth, plan.label_rewards, plan.all_targets)
+        self.losses = table.spec.task.training_losses(supervision)
         self._chances = torch.tensor(np.cumsum(pool.chances), device=device)
         self._learns_from = table.floats(pool.folds[:, None] != np.arange(plan.members))
         self._training_rows = pool.played.stop
 
-        sizes = [self.layout.width, *[plan.width] * plan.layers, table.spec.target.outputs]
+        sizes = [self.layout.width, *[plan.width] * plan.layers, table.spec.task.outputs]
         self.online = Ensemble(sizes, seed, device, plan.members)
         # A running average of the online network, which the planner and the policy use.
         self.target = frozen_copy(self.online)
@@ -112,13 +114,13 @@ class Classifier:
         updates = range(first, first + len(rows))
         return ClassifierBatch(
             self.inputs(rows, table.unpack(known), random),
-            self.beliefs.wanted(rows, weights.mT),
+            self.losses.wanted(rows, weights.mT),
             sent([max(plan.target_rate, 3 / (update + 3)) for update in updates], table.device),
         )
 
     def learn(self, batch: ClassifierBatch, rates: Rates) -> Tensor:
         logits = self.online(batch.inputs.expand(self._plan.members, -1, -1))
-        loss = self.beliefs.loss(logits, batch.wanted)
+        loss = self.losses.loss(logits, batch.wanted)
         self.optimiser.step(torch.autograd.grad(loss, self.optimiser.parameters), rates)
         self._follow(batch.target_rate)
         return loss.detach()

@@ -8,7 +8,7 @@ import numpy as np
 from cwcf_ray.agents.fast_agent import ActionValues, FastAgent
 from cwcf_ray.agents.rollout import chunks
 from cwcf_ray.agents.round_agent import RoundPlanner, best_offers, round_of
-from cwcf_ray.core.arrays import Floats, Ints, Labels
+from cwcf_ray.core.arrays import Floats, Ints, Records
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.episodes import STOP, Episodes
 from cwcf_ray.problem.states import States
@@ -32,28 +32,24 @@ class HeldOut(NamedTuple):
 class Curve(NamedTuple):
     """Stopping λ x rows."""
 
-    # The answer after the last class is a referral.
-    predictions: Labels
+    # As `DecisionRule.settle` leaves them.
+    verdicts: Records
     costs: Floats
     purchases: Ints
     # Stopping λ x rows x classes, or x 0 unless they were asked for.
     logits: Floats
-    # Stopping λ x rows x 1 under a floor, for the probability of its class. Otherwise x 0.
-    leanings: Floats
 
 
 def trace(parts: Sequence[HeldOut], stop_lambdas: Floats, *, logits: bool = False) -> Curve:
-    """Under a floor, each stopping λ gets the threshold that keeps it on these rows."""
     curves = []
     for part in parts:
         for at in chunks(len(part.rows)):
             ends = _Ends(part.take(at), stop_lambdas, logits)
             curves.append(ends.by_rounds(part.rounds) if part.rounds else ends.one_at_a_time())
     curve = Curve(*(np.concatenate(field, axis=1) for field in zip(*curves, strict=True)))
-    if floor := parts[0].agent.spec.floor:
-        own = np.concatenate([part.rows.labels for part in parts]) == floor.label
-        for predictions, leanings in zip(curve.predictions, curve.leanings[..., 0], strict=True):
-            predictions[leanings >= floor.threshold(leanings[own])] = floor.label
+    labels = np.concatenate([part.rows.labels for part in parts])
+    for verdicts in curve.verdicts:
+        parts[0].agent.spec.rule.settle(verdicts, labels)
     return curve
 
 
@@ -68,11 +64,10 @@ class _Ends:
         self._start = States.start(spec.prices, unavailable, spec.hard_budget, limits=limits)
         shape = len(stop_lambdas), count
         self._curve = Curve(
-            predictions=np.zeros(shape, spec.target.answer_type),
+            verdicts=np.zeros(shape, spec.rule.verdict_type),
             costs=np.zeros(shape, np.float32),
             purchases=np.zeros(shape, np.int16),
-            logits=np.zeros((*shape, spec.target.outputs * logits), np.float32),
-            leanings=np.zeros((*shape, int(spec.floor is not None)), np.float32),
+            logits=np.zeros((*shape, spec.task.outputs * logits), np.float32),
         )
 
     def one_at_a_time(self) -> Curve:
@@ -120,14 +115,8 @@ class _Ends:
         self, state: Ints, setting: Ints, rows: Ints, states: States, found: ActionValues
     ) -> None:
         """Each `setting` ends in its `state`, which is a position in the other three."""
-        curve, spec, at = self._curve, self._agent.spec, (setting, rows[state])
-        risks = spec.target.assess(found.logits).risks
-        if spec.floor:
-            risks[:, spec.floor.label] = np.inf
-            curve.leanings[at] = self._agent.probabilities(found.logits)[
-                state, spec.floor.label, None
-            ]
-        answers = found.predictions if spec.is_regression else risks.argmin(axis=1)
-        curve.predictions[at], curve.costs[at] = answers[state], states.spent[state]
+        curve, agent, at = self._curve, self._agent, (setting, rows[state])
+        verdicts = agent.spec.rule.verdicts(found.predictions, agent.probabilities(found.logits))
+        curve.verdicts[at], curve.costs[at] = verdicts[state], states.spent[state]
         curve.purchases[at] = states.bought.sum(axis=1)[state]
         curve.logits[at] = found.logits[state, : curve.logits.shape[2]]

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from cwcf_ray.agents.fast_agent import FastAgent
+from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.perceptron import Layers
-from cwcf_ray.agents.rollout import OperatingPoint
 from cwcf_ray.agents.round_agent import RoundPlanner
 from cwcf_ray.training.device_table import DeviceTable
 from cwcf_ray.training.environments import TrainingTable, draw_rows
@@ -143,9 +143,9 @@ class FastLearner(TorchLearner):
         metrics: Metrics = {}
         total = 0.0
         for at, lam in enumerate(lambdas):
-            ends = curve.predictions[at], curve.costs[at], curve.purchases[at]
+            ends = curve.verdicts[at], curve.costs[at], curve.purchases[at]
             metrics |= validation_metrics(spec, rows, lam, *ends)
-            total += spec.objective(spec.losses(rows, ends[0]), ends[1], lam).mean()
+            total += spec.objective(spec.rule.losses_of(rows, ends[0]), ends[1], lam).mean()
         self._skip_if_stalled(float(total))
         # Only the best purchase has a value in the paper's sense; it is given for the smallest λ.
         start = agent.action_values(encoded[:1], spec.start(rows.values[:1]))

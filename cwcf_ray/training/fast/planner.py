@@ -18,7 +18,7 @@ from cwcf_ray.training.optimisers import Rates
 class Planner:
     def __init__(self, plan: FastPlan, table: DeviceTable, lambdas: int, seed: int) -> None:
         self._plan = plan
-        inputs = planner_inputs(table.encoding, table.spec.target)
+        inputs = planner_inputs(table.encoding, table.spec.task)
         outputs = planner_outputs(table.encoding, lambdas)
         self._widths = [at.stop - at.start for at in outputs.at.values()]
         sizes = [inputs.width, plan.planner_width, plan.planner_width, outputs.width]

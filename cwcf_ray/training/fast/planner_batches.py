@@ -55,7 +55,7 @@ class PlannerBatches:
     ) -> None:
         self._plan, self._table, self._classifier = plan, table, classifier
         self._lambdas = table.floats(lambdas)
-        self.layout = planner_inputs(table.encoding, table.spec.target)
+        self.layout = planner_inputs(table.encoding, table.spec.task)
 
     def __call__(self, steps: Steps) -> PlannerBatch:
         """The twin of the first half of `FastAgent.action_values`, and the rewards.
@@ -65,7 +65,7 @@ class PlannerBatches:
         plan, table = self._plan, self._table
         known, legal = table.unpack(steps.known), table.unpack(steps.legal)
         values, outputs, slopes = self._judge(steps.row, known)
-        judged = self._classifier.beliefs.judge(outputs, steps.row[:, :-1])
+        judged = self._classifier.losses.judge(outputs, steps.row[:, :-1])
         blocks = self.layout.arrange(
             values=values,
             known=known,
@@ -113,5 +113,5 @@ class PlannerBatches:
         logits = logits.unflatten(1, by_member.shape[1:4]).movedim(0, 2).flatten(2, 3)
         slopes = known[..., :0]
         if self._plan.all_targets:
-            (slopes,) = torch.autograd.grad(classifier.beliefs.fit(logits, rows).sum(), known)
+            (slopes,) = torch.autograd.grad(classifier.losses.fit(logits, rows).sum(), known)
         return seen[..., classifier.layout.at["values"]].detach(), logits.detach(), slopes

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.fast_agent import FastAgent
-from cwcf_ray.agents.rollout import OperatingPoint
+from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.round_agent import RoundAgent
 from cwcf_ray.training.fast.calibration import Calibration
 from cwcf_ray.training.fast.curve import HeldOut

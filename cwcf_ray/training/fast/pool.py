@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.core.arrays import Floats, Ints, Labels
+from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.dataset import Rows, join_rows
-from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.training.fast.columns import encode_columns, encode_training_rows
 from cwcf_ray.training.fast.plan import FastPlan
 from cwcf_ray.training.fast.shortlist import columns_of
@@ -23,8 +22,7 @@ class Pool:
     encoded: Floats
     # Member m never learns from fold m. The validation rows are fold 0.
     folds: Ints
-    # How often each row is drawn, and the belief that it should get when it is. For a number, that
-    # is the mean to give, and then the label that the variance is learned from.
+    # How often each row is drawn, and what it is to be answered then. See `Ensemble.soft_labels`.
     chances: Floats
     targets: Floats
 
@@ -39,31 +37,20 @@ def make_pool(survey: Survey, plan: FastPlan) -> Pool:
     spec, data = short.problem.spec, short.problem.data
     parts, count = [data.train, data.validation], len(data.train)
     labels = np.append(data.train.labels, data.validation.labels)
-    taught = _taught(spec, labels, survey.beliefs, plan.soft_labels)
+    ensemble = spec.task.ensemble()
+    taught = ensemble.soft_labels(labels, survey.beliefs, plan.soft_labels)
     says = np.ones(len(labels))
     if made:
         values = made.rows.values[:, columns_of(survey.whole, short.features)]
         parts.insert(1, replace(made.rows, values=values))
         say = plan.made_rows / (1 - plan.made_rows) * count / len(made.rows)
         says = np.insert(says, count, np.full(len(made.rows), say))
-        taught = np.insert(taught, count, _taught(spec, made.rows.labels, made.beliefs, 1), axis=0)
+        own = ensemble.soft_labels(made.rows.labels, made.beliefs, 1)
+        taught = np.insert(taught, count, own, axis=0)
         folds = np.insert(folds, count, made.folds)
     rows = join_rows([replace(part, groups=None) for part in parts])
     encoding = encode_columns(short.problem, plan.scaling, short.scores, short.thresholds)
     encoded = encode_training_rows(encoding, rows.values, short.scores)
-    if spec.is_regression:
-        return Pool(rows, encoding, encoded, folds, says, taught)
     # A class is drawn in proportion to its weight, and so is each row's share of it.
-    mass = says[:, None] * taught * spec.classification.class_weights
-    chances = mass.sum(axis=1)
+    chances, mass = spec.task.models.stakes(says, taught)
     return Pool(rows, encoding, encoded, folds, chances, mass / chances[:, None])
-
-
-def _taught(spec: ProblemSpec, labels: Labels, beliefs: Floats, share: float) -> Floats:
-    """The labels, with a `share` of the teachers' beliefs."""
-    if spec.is_regression:
-        scores = spec.regression.scale.standard(labels)
-        return np.column_stack([scores + share * (beliefs - scores), scores])
-    taught = share * beliefs
-    taught[np.arange(len(labels)), labels] += 1 - share
-    return taught

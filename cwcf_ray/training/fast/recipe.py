@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.base import left_open
+from cwcf_ray.tasks.registry import TASKS
 from cwcf_ray.training.fast.plan import FastPlan, settled_plan
 from cwcf_ray.training.parts import Learner
 from cwcf_ray.training.recipe import Finished, Recipe, Repriced, Training
@@ -26,15 +27,8 @@ class FastRecipe(Recipe):
     Plan = FastPlan
     version = 2
     serves_all_lambdas = True
-    options = (
-        "model",
-        "may_fail",
-        "max_rounds",
-        "max_latency",
-        "refer_cost",
-        "reprice",
-        "regression",
-    )
+    tasks = tuple(TASKS)
+    options = ("model", "may_fail", "max_rounds", "max_latency", "refer_cost", "reprice")
 
     @classmethod
     def prepare(cls, problem: Problem, training: Training) -> "Survey":

@@ -172,7 +172,7 @@ class _Player(NamedTuple):
         agent, after, rows = self.judge.agent, states.take(state), rows[state]
         Episodes(after).step(round_of(agent, offers.sets[state, taken]))
         gains = np.zeros((len(state), len(agent.trained_lambdas)), np.float32)
-        logits = np.zeros((len(state), agent.spec.target.outputs), np.float32)
+        logits = np.zeros((len(state), agent.spec.task.outputs), np.float32)
         goes_on = np.asarray((after.legal() & agent.readable).any(axis=1))
         if goes_on.any():
             following = self._offers(rows[goes_on], going := after.take(goes_on))
@@ -201,7 +201,7 @@ class _Player(NamedTuple):
 
     def _fall_in_loss(self, rows: Ints, before: Floats, after: Floats) -> Floats:
         """Not by the classifier's belief: the planner would find the sets where that flatters."""
-        target, taught = self.judge.agent.spec.target, self.pool.targets[rows]
+        target, taught = self.judge.agent.spec.task, self.pool.targets[rows]
         fall = target.fall_in_loss(before, after, taught)
         weights = self.pool.rows.weights
         return fall if weights is None else fall * weights[rows]

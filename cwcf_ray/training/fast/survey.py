@@ -9,13 +9,13 @@ from cwcf_ray.core.arrays import Bools, Floats, Ints, category_rows
 from cwcf_ray.data.dataset import Rows, join_rows, strata
 from cwcf_ray.data.prepare.splits import fold_numbers
 from cwcf_ray.problem.problem import Problem, ProblemSpec
+from cwcf_ray.tasks.classification.ensemble import fit_blend, for_all_classes
 from cwcf_ray.training.fast.columns import encode_columns, encode_training_rows
 from cwcf_ray.training.fast.defaults import Traits, defaults_for, traits_of
-from cwcf_ray.training.fast.lessons import Lessons, MadeRows
-from cwcf_ray.training.fast.number_lessons import NumberLessons
 from cwcf_ray.training.fast.plan import FOLDS
 from cwcf_ray.training.fast.shortlist import choose_shortlist, columns_of, narrow
-from cwcf_ray.training.fast.teachers import fit_blend, for_all_classes
+from cwcf_ray.training.fast.soft_labels import SoftLabels
+from cwcf_ray.training.fast.synthetic_rows import SyntheticRows
 from cwcf_ray.training.fast.trees import Thresholds, grow_trees, kish, thresholds_of
 from cwcf_ray.training.recipe import Training
 from cwcf_ray.training.target_encoding import CategoryScores, encode_categories
@@ -46,13 +46,13 @@ class Survey:
     folds: Ints
     beliefs: Floats
     # With all features.
-    made: MadeRows | None
+    made: SyntheticRows | None
 
 
 def survey(whole: Problem, training: Training) -> Survey:
     spec, seed, train = whole.spec, training.seed, whole.data.train
-    mass = train.weighted(spec.target.sampling_weights(train))
-    size = kish(mass), len(spec.prices), spec.target.outputs
+    mass = train.weighted(spec.task.sampling_weights(train))
+    size = kish(mass), len(spec.prices), spec.task.outputs
     most = training.settings.shortlist or defaults_for(traits_of(*size))["shortlist"]
     scores = encode_categories(spec.schema, train, seed)
     short = _shortlisted(whole, train, scores, most, training)
@@ -62,9 +62,9 @@ def survey(whole: Problem, training: Training) -> Survey:
     encoding = encode_columns(short.problem, "blended", short.scores, short.thresholds)
     values = np.concatenate([data.train.values, data.validation.values])
     encoded = encode_training_rows(encoding, values, short.scores)
-    lessons = (NumberLessons if spec.is_regression else Lessons)(whole, encoded, folds, seed)
+    soft = SoftLabels(whole, encoded, folds, seed)
     if training.model is not None:
-        lessons.hear(training.model)
+        soft.add_user_model(training.model)
 
     detail, labels = 0.0, strata(train.labels)
     if traits_of(*size, detail=1).detailed:
@@ -72,27 +72,28 @@ def survey(whole: Problem, training: Training) -> Survey:
         few = encoded[: len(train), np.isin(encoding.feature_of_channel, best)]
         detail = _detail(Rows(few, labels, mass), folds[: len(train)] == 1, seed)
     majority = np.bincount(labels, mass).max() / mass.sum()
-    traits = traits_of(*size, lessons.doubt, detail, lessons.lead, majority, spec.is_regression)
+    found = soft.relative_loss, detail, soft.lead, majority
+    traits = traits_of(*size, *found, spec.task.is_fine_grained)
 
-    made = lessons.make_rows() if traits.taught else None
+    made = soft.synthetic_rows() if traits.taught else None
     if made:
         # What only the model knows may lie in features that the trees had passed over.
         short = _shortlisted(whole, join_rows([train, made.rows]), scores, most, training)
-    return Survey(spec, short, traits, folds, lessons.beliefs, made)
+    return Survey(spec, short, traits, folds, soft.beliefs, made)
 
 
 def _detail(rows: Rows, held: Bools, seed: int) -> float:
     """The share of coarse trees' held-out log-loss that is saved by adding fully grown ones."""
     kept = np.random.default_rng(seed).permutation(np.flatnonzero(~held))[:_DETAIL_ROWS]
     learned, judged = rows.take(kept), rows.take(np.flatnonzero(held)[:_DETAIL_ROWS])
-    opinions = []
+    scores = []
     for least in (40, 2):
         forest = ExtraTreesClassifier(32, min_samples_split=least, random_state=seed % 2**32)
         forest.fit(learned.values, learned.labels, learned.weights)
         beliefs = for_all_classes(forest, rows.labels.max() + 1)(judged.values)
-        opinions.append(np.log(beliefs + 0.01))
+        scores.append(np.log(beliefs + 0.01))
     mass = judged.weighted(np.ones(len(judged)))
-    coarse, both = (fit_blend(some, judged.labels, mass).loss for some in (opinions[:1], opinions))
+    coarse, both = (fit_blend(some, judged.labels, mass).loss for some in (scores[:1], scores))
     return 1 - both / coarse
 
 

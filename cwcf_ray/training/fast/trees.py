@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cwcf_ray.core.arrays import Floats
-from cwcf_ray.core.lightgbm import lightgbm, objective_settings
+from cwcf_ray.core.lightgbm import lightgbm, quick_parameters
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.problem import ProblemSpec
 
@@ -19,29 +19,13 @@ Thresholds = dict[int, dict[float, float]]
 _MOST_WORK = 20_000_000
 
 
-def boosting_settings(classes: int | None, rows: int, seed: int) -> dict[str, Any]:
-    return {
-        **objective_settings(classes),
-        "learning_rate": 0.15,
-        "min_data_in_leaf": int(np.clip(rows // 50, 1, 20)),
-        "lambda_l2": 1,
-        "max_bin": 255,
-        "feature_pre_filter": False,
-        "num_threads": 1,
-        "force_col_wise": True,
-        "seed": seed,
-        "verbosity": -1,
-    }
-
-
 def grow_trees(
     spec: ProblemSpec, rows: Rows, categorical: list[int], seed: int
 ) -> lightgbm.Booster:
-    classes = spec.target.outputs
-    weights = rows.weighted(spec.target.sampling_weights(rows))
-    settings = boosting_settings(len(spec.schema.classes), len(rows), seed)
-    if spec.is_regression:
-        rows = replace(rows, labels=spec.regression.scale.standard(rows.labels))
+    classes = spec.task.outputs
+    weights = rows.weighted(spec.task.sampling_weights(rows))
+    settings = quick_parameters(spec.task.models.objective, len(rows), seed)
+    rows = replace(rows, labels=spec.task.models.encode(rows.labels))
     settings |= {"num_leaves": int(np.clip(kish(weights) // 200, 8, 127))}
     most = max(2000, _MOST_WORK // (rows.values.shape[1] * classes))
     if len(rows) > most:

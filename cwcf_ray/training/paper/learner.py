@@ -11,14 +11,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.own_network import OwnNetworkAgent
 from cwcf_ray.agents.q_agent import QAgent
-from cwcf_ray.agents.rollout import OperatingPoint, play
+from cwcf_ray.agents.rollout import play
 from cwcf_ray.core import legacy
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.objective import metric_name
 from cwcf_ray.problem.problem import Problem
+from cwcf_ray.tasks.classification.calibration import fit_temperature
 from cwcf_ray.training.device_table import DeviceTable
 from cwcf_ray.training.environments import TrainingTable
 from cwcf_ray.training.mirror import Mirror
@@ -32,7 +34,6 @@ from cwcf_ray.training.recipe import Training
 from cwcf_ray.training.scaling import fit_encoding
 from cwcf_ray.training.torch_learner import TorchLearner, by_update
 from cwcf_ray.training.validation import (
-    fit_temperature,
     initial_value_metrics,
     validation_metrics,
     validation_sample,
@@ -74,7 +75,7 @@ class PaperLearner(TorchLearner):
 
     def _new_network(self) -> nn.Module:
         inputs, features = self._transitions.layout.width, len(self._spec.prices)
-        classes = self._spec.target.outputs
+        classes = self._spec.task.outputs
         with self._seeded():
             network: nn.Module = self._recipe.network(inputs, features, classes, self._settings)
         found = tuple(frozen_copy(network)(torch.zeros(2, inputs)).shape)
@@ -129,11 +130,9 @@ class PaperLearner(TorchLearner):
         # The target network is an average of recent online ones, and steadier than any of them.
         agent, rows = self._agent(self._target_network), self._validation
         outcomes = play(agent, rows.values)
-        counts, answers = (outcomes.purchases != STOP).sum(axis=1), outcomes.predictions
-        if floor := self._spec.floor:
-            own = outcomes.probabilities[rows.labels == floor.label, floor.label]
-            answers = self._spec.answers(answers, outcomes.probabilities, floor.threshold(own))
-        metrics = validation_metrics(self._spec, rows, self._lam, answers, outcomes.costs, counts)
+        counts, rule = (outcomes.purchases != STOP).sum(axis=1), self._spec.rule
+        ends = rule.settle(rule.verdicts(outcomes.predictions, outcomes.probabilities), rows.labels)
+        metrics = validation_metrics(self._spec, rows, self._lam, ends, outcomes.costs, counts)
         objective = metrics[metric_name(self._lam, "objective")]
         if objective <= self._best_objective:
             self._best_objective = objective

@@ -35,8 +35,8 @@ class TransitionTable:
         self, table: DeviceTable, weights: Floats | None, lam: float, discount: float
     ) -> None:
         self._table, self._lam, self._discount = table, lam, discount
-        self._loss = table.floats(table.spec.classification.loss)
-        worst = table.spec.classification.loss.max()
+        self._loss = table.floats(table.spec.task.loss)
+        worst = table.spec.task.loss.max()
         self._lowest = -float((1 if weights is None else weights.max()) * worst)
         self.layout = q_inputs(table.encoding, table.spec)
 

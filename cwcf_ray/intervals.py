@@ -23,6 +23,9 @@ class Estimate(Frozen):
     def excludes_zero(self) -> bool:
         return self.low > 0 or self.high < 0
 
+    def complement(self) -> "Estimate":
+        return Estimate(value=1 - self.value, low=1 - self.high, high=1 - self.low)
+
 
 def standard_error(values: Floats, groups: Ints | None = None) -> tuple[float, int]:
     """The standard error of the mean, and the number of independent draws behind it."""
@@ -41,6 +44,12 @@ def mean_interval(values: Floats, groups: Ints | None = None) -> Estimate:
     return _student(float(np.mean(values, dtype=np.float64)), error, draws)
 
 
+def amount_interval(values: Floats, groups: Ints | None = None) -> Estimate:
+    """For a mean that can't be negative."""
+    estimate = mean_interval(values, groups)
+    return estimate.model_copy(update={"low": max(0.0, estimate.low)})
+
+
 def share_interval(values: Floats, groups: Ints | None = None) -> Estimate:
     """Wilson's interval for a mean between 0 and 1, which stays honest near both ends.
 
@@ -49,8 +58,7 @@ def share_interval(values: Floats, groups: Ints | None = None) -> Estimate:
     """
     if (mean := float(np.mean(values, dtype=np.float64))) > 1:
         # Row weights can lift an error past 1, where it is no share.
-        estimate = mean_interval(values, groups)
-        return estimate.model_copy(update={"low": max(0.0, estimate.low)})
+        return amount_interval(values, groups)
     return wilson(mean, effective_rows(values, groups))
 
 

@@ -7,15 +7,18 @@ import numpy as np
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted
-from cwcf_ray.data.dataset import Dataset, Rows
+from cwcf_ray.data.dataset import Dataset
 from cwcf_ray.data.prepare.splits import hold_out
-from cwcf_ray.problem.floor import RecallFloor
+from cwcf_ray.decision.floor import RecallFloor
 
 
 def set_aside(
     data: Dataset, label: int, recall: float, confidence: float, seed: int
-) -> tuple[Dataset, RecallFloor, Rows]:
-    """The validation rows set the threshold and nothing else. Training rows take their place."""
+) -> tuple[Dataset, RecallFloor]:
+    """The validation rows set the threshold and nothing else. Training rows take their place.
+
+    With times, those are the latest, so each part is later than the one before.
+    """
     # scipy is slow to import.
     from scipy.special import bdtr
 
@@ -37,10 +40,11 @@ def set_aside(
             "--recall-confidence."
         )
     share = len(data.validation) / (len(data.train) + len(data.validation))
-    train, validation = map(data.train.take, hold_out(data.train, share, seed))
+    train, validation = map(data.train.take, hold_out(data.train, share, seed, data.train_times))
     if not len(validation):
         raise CwcfError("There are too few training rows to keep a floor on recall.")
     floor = RecallFloor(
         label=label, recall=recall, confidence=confidence, rows=len(rows), misses=misses
     )
-    return replace(data, train=train, validation=validation), floor, rows
+    data = replace(data, train=train, validation=validation, train_times=None, floor_rows=rows)
+    return data, floor

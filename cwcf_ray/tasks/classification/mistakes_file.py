@@ -13,8 +13,8 @@ from cwcf_ray.data.cells.spellings import fold
 from cwcf_ray.data.cells.table import Table
 from cwcf_ray.data.cells.values import find_label
 from cwcf_ray.data.dataset import Dataset
+from cwcf_ray.data.io.side_files import amount, amounts, read_side_file, texts
 from cwcf_ray.data.schema import Label
-from cwcf_ray.problem.side_files import amount, amounts, read_side_file, texts
 from cwcf_ray.settings.problem import ProblemSettings
 
 # A true label, a predicted label and a cost.

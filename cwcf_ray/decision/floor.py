@@ -6,6 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from cwcf_ray.core.arrays import Floats
+from cwcf_ray.decision.referral import Referral
 from cwcf_ray.settings.base import Frozen
 
 # Many rows can share one probability. A threshold just under it leaves nothing to rounding.
@@ -31,14 +32,20 @@ class RecallFloor(Frozen):
         ranked = np.sort(probabilities)
         return float(ranked[min(max(rank, 1), len(ranked)) - 1]) * _UNDER if len(ranked) else 0.0
 
-    def weigh(self, loss: Floats, prior: Floats) -> Floats:
+    def weigh(self, loss: Floats, prior: Floats, referral: Referral | None = None) -> Floats:
         """`loss` with a price on a miss, so that training buys as the floor needs.
 
         At a recall of Φ(z), the likelihood ratio of two normal classes is at least exp(-z²/2),
         and is close to that unless they are very easy or very hard to tell apart.
         """
         z, own = NormalDist().inv_cdf(self.expected_recall), self.label
-        balanced = prior @ loss[:, own] / max(prior[own], 1e-9)
+        false_alarms = prior @ loss[:, own]
+        price = false_alarms / max(prior[own], 1e-9) * math.exp(z * abs(z) / 2)
+        if referral:
+            # At the threshold, a miss is as dear as the cheaper of a false alarm and a referral.
+            false_alarm = false_alarms / (1 - prior[own])
+            threshold = false_alarm / (false_alarm + price)
+            price = min(price, prior @ referral.by_class / threshold)
         weighed = loss.copy()
-        weighed[own] = balanced * math.exp(z * abs(z) / 2) * (np.arange(len(loss)) != own)
+        weighed[own] = price * (np.arange(len(loss)) != own)
         return weighed

@@ -1,0 +1,1 @@
+"""The decision rule: from a belief to what the user is told."""

@@ -1,0 +1,168 @@
+"""From a belief to what the user is told. Every kind of policy ends with this one rule."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cwcf_ray.core.arrays import Bools, Floats, Ints, Labels, Records
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.data.schema import Label
+from cwcf_ray.decision.floor import RecallFloor
+from cwcf_ray.decision.referral import Referral
+from cwcf_ray.decision.unweighting import Unweighting, visible
+from cwcf_ray.tasks.classification.task import Classification
+from cwcf_ray.tasks.task import Task
+
+
+class Conclusions(NamedTuple):
+    """What the user is told of rows that have ended."""
+
+    # A referred row's is only the best guess.
+    predictions: Labels
+    probabilities: Floats
+    # None if no row may be referred.
+    referred: Bools | None
+
+
+@dataclass(frozen=True)
+class DecisionRule:
+    """The answer of least expected loss, unless a floor or a referral says otherwise.
+
+    A floor's class is the answer just where its probability reaches the threshold. Then an answer
+    that risks more than a referral is referred. The floor alone limits its class's misses, so they
+    are no part of that risk, nor of the error.
+    """
+
+    # It has the cost of mistakes, as training counts them.
+    task: Task
+    floor: RecallFloor | None = None
+    referral: Referral | None = None
+    # These are fitted to one policy's beliefs. See `decision/fitting.py`.
+    threshold: float | None = None
+    unweighting: Unweighting | None = None
+
+    @classmethod
+    def of(cls, task: Task, floor: RecallFloor | None, referral: Referral | None) -> Self:
+        """Policies plan for a referral as for one more answer."""
+        if referral:
+            task = Classification(task.classes, task.loss, task.unit, referral.by_class)
+        return cls(task, floor, referral)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether every row simply gets the answer of least expected loss."""
+        return self.floor is None and self.referral is None
+
+    def conclude(
+        self, predictions: Labels, beliefs: Floats, encoded: Floats, known_channels: Bools
+    ) -> Conclusions:
+        """From the answers and beliefs that an agent last gave these rows, and what it knew."""
+        weights = None
+        if self.unweighting is not None:
+            inputs = visible(encoded, known_channels)
+            beliefs = self.unweighting.probabilities(beliefs, inputs)
+            weights = self.unweighting.weights(inputs) if self.referral else None
+        if self.floor and self.threshold is not None:
+            reached = beliefs[:, self.floor.label] >= self.threshold
+            predictions = np.where(reached, self.floor.label, self._best_other(beliefs))
+        if self.referral is None:
+            return Conclusions(predictions, beliefs, None)
+        stakes = beliefs * (self.referral.mean_weights if weights is None else weights)
+        referred = self._risks_of(predictions, stakes) > self.referral.loss
+        return Conclusions(predictions, beliefs, referred)
+
+    def conclude_blind(self, prior: Floats) -> tuple[float, bool | None]:
+        """The best answer to give every row, and whether to refer them all."""
+        answer = self.floor.label if self.floor else self.task.decide(prior).item()
+        return answer, self.referral and self._refers(np.array([answer]), prior[None]).item()
+
+    def losses(self, rows: Rows, answers: Labels, referred: Bools | None = None) -> Floats:
+        """What results count."""
+        losses = self.task.losses(rows, answers)
+        if self.floor:
+            losses = losses * (rows.labels != self.floor.label)
+        if self.referral and referred is not None:
+            losses = np.where(referred, self.referral.loss, losses)
+        return losses
+
+    def with_weights_divided(self, mean_weight: float) -> Self:
+        """For scoring rows whose weights were divided by this. A referral must count alike."""
+        if self.referral is None:
+            return self
+        return replace(self, referral=self.referral._replace(loss=self.referral.loss / mean_weight))
+
+    def reason(self, label: Label, probabilities: dict[Label, float], referred: bool) -> str:
+        """A sentence for a case whose answer may not be the likeliest class."""
+        if referred:
+            return "It is referred, as the best guess risks more than a referral costs."
+        if self.floor and self.threshold is not None:
+            own = self.task.classes[self.floor.label]
+            return (
+                f"To keep its floor on recall, the policy answers {own} from a probability of "
+                f"{self.threshold:.3g}, and this case has {probabilities[own]:.3g}."
+            )
+        if probabilities and probabilities[label] < max(probabilities.values()):
+            return f"The answer, {label}, is not the likeliest, but the least expected loss."
+        return ""
+
+    # Training compares many ways to stop, on rows that must each time set the threshold anew.
+
+    @cached_property
+    def verdict_type(self) -> np.dtype[np.void]:
+        fields = [("answer", self.task.answer_type), ("referred", bool)]
+        if self.floor:
+            fields += [("probability", np.float32), ("referred_if_reached", bool)]
+        return np.dtype(fields)
+
+    def verdicts(self, predictions: Labels, beliefs: Floats) -> Records:
+        """Each row's answer and whether it is referred, as if it were under any threshold."""
+        verdicts = np.zeros(len(beliefs), self.verdict_type)
+        verdicts["answer"] = self._best_other(beliefs) if self.floor else predictions
+        if self.floor:
+            verdicts["probability"] = beliefs[:, self.floor.label]
+        if self.referral:
+            verdicts["referred"] = self._refers(verdicts["answer"], beliefs)
+        if self.floor and self.referral:
+            own = np.full(len(beliefs), self.floor.label)
+            verdicts["referred_if_reached"] = self._refers(own, beliefs)
+        return verdicts
+
+    def settle(self, verdicts: Records, labels: Labels) -> Records:
+        """Changes them to those under the threshold that keeps the floor on these very rows."""
+        if self.floor:
+            probabilities = verdicts["probability"]
+            own = probabilities[labels == self.floor.label]
+            reached = probabilities >= self.floor.threshold(own)
+            verdicts["answer"][reached] = self.floor.label
+            verdicts["referred"][reached] = verdicts["referred_if_reached"][reached]
+        return verdicts
+
+    def losses_of(self, rows: Rows, verdicts: Records) -> Floats:
+        return self.losses(rows, verdicts["answer"], verdicts["referred"])
+
+    def _best_other(self, beliefs: Floats) -> Ints:
+        """The best answer but for the floor's class."""
+        assert self.floor is not None
+        risks = beliefs @ self.task.loss
+        risks[:, self.floor.label] = np.inf
+        answers: Ints = risks.argmin(axis=1)
+        return answers
+
+    def _risks_of(self, answers: Ints, stakes: Floats) -> Floats:
+        risks: Floats = (stakes * self.counted_loss.T[answers]).sum(axis=1)
+        return risks
+
+    def _refers(self, answers: Ints, beliefs: Floats) -> Bools:
+        """By the beliefs that training gave, which are of weighted rows."""
+        assert self.referral is not None
+        return self._risks_of(answers, beliefs) > beliefs @ self.referral.by_class
+
+    @cached_property
+    def counted_loss(self) -> Floats:
+        """The loss [true class, answer], without the misses that a floor limits."""
+        loss = self.task.loss.copy()
+        if self.floor:
+            loss[self.floor.label] = 0
+        return loss

@@ -1,0 +1,32 @@
+"""How many cases were referred, and how the rest did."""
+
+import numpy as np
+
+from cwcf_ray.core.arrays import Floats
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.decision.rule import Conclusions
+from cwcf_ray.intervals import Estimate, share_interval
+from cwcf_ray.settings.base import Frozen
+
+
+class Referrals(Frozen):
+    share: Estimate
+    # The mean loss of the rows that were not referred. None if there are none.
+    error_on_rest: Estimate | None
+    # For each class: its rows that were referred, and the others that got a wrong answer.
+    by_class: tuple[tuple[int, int], ...] = ()
+
+
+def score_referrals(rows: Rows, conclusions: Conclusions, losses: Floats) -> Referrals | None:
+    answers, probabilities, referred = conclusions
+    if referred is None:
+        return None
+    marks = referred, ~referred & (answers != rows.labels)
+    counts = [np.bincount(rows.labels[at], minlength=probabilities.shape[1]) for at in marks]
+    rest = np.flatnonzero(~referred)
+    groups = None if rows.groups is None else rows.groups[rest]
+    return Referrals(
+        share=share_interval(referred * 1.0, rows.groups),
+        error_on_rest=share_interval(losses[rest], groups) if len(rest) else None,
+        by_class=np.column_stack(counts).tolist(),
+    )

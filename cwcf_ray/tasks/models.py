@@ -1,0 +1,87 @@
+"""What ordinary models need to know of a task: boosted trees, a plain network, a tree's leaf."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Protocol, TypeAlias
+
+from cwcf_ray.core.arrays import Floats, Ints, Labels
+from cwcf_ray.data.dataset import Rows
+
+# From rows' values to a model's scores: a logit for each class, or one standard score.
+Predict: TypeAlias = Callable[[Floats], Floats]
+
+
+class Spread(Protocol):
+    """A second model, for a task whose scores don't say how sure they are."""
+
+    # LightGBM's parameters for it.
+    objective: dict[str, Any]
+
+    def rows(self, rows: Rows, scores: Floats) -> Rows:
+        """What it learns from, given the first model's scores. The labels were encoded."""
+
+    def offset(self, outputs: Floats, labels: Labels) -> float:
+        """What to add to its scores, given both models' for held-out rows with encoded labels."""
+
+
+class Models(ABC):
+    # LightGBM's parameters.
+    objective: dict[str, Any]
+    # What a mistake on each class costs on average, with 1 for the dearest.
+    mistake_costs: Floats
+    spread: Spread | None = None
+
+    @abstractmethod
+    def class_of(self, labels: Labels) -> Ints: ...
+
+    @abstractmethod
+    def encode(self, labels: Labels) -> Labels:
+        """The labels that a model is fitted to."""
+
+    @abstractmethod
+    def loss(self, scores: Floats, rows: Rows) -> float:
+        """On held-out rows with encoded labels. It counts their full weights."""
+
+    @abstractmethod
+    def blind_scores(self, prior: Floats) -> Floats:
+        """Those of a model that reads nothing."""
+
+    @abstractmethod
+    def label_entropy(self, labels: Labels, weights: Floats) -> float:
+        """The loss of knowing nothing, in the unit of LightGBM's gains."""
+
+    @abstractmethod
+    def fit_outputs(self, predict: Predict, held_out: Rows) -> Callable[[Floats], Floats]:
+        """What turns the scores of a model with no `spread` into a predictor's outputs."""
+
+    @abstractmethod
+    def targets(self, labels: Labels, beliefs: Floats, share: float) -> Floats:
+        """What a leaf averages: the labels, moved by `share` toward some beliefs."""
+
+    @abstractmethod
+    def stakes(self, weights: Floats, targets: Floats) -> tuple[Floats, Floats]:
+        """Each row's weight and its weighted targets, with each class as dear as its mistakes."""
+
+    @abstractmethod
+    def leaf_error(self, weights: Floats, targets: Floats) -> float:
+        """What rows add to the error if they all get one answer."""
+
+    @abstractmethod
+    def leaf_beliefs(
+        self, mean: Floats, rows: Rows, shares: Floats, kept: float, inherited: Floats
+    ) -> tuple[Floats, Floats]:
+        """The belief that a leaf answers by, and the one that it states.
+
+        `mean` is of its rows' targets. A stated belief is `kept` of its own, plus `inherited`.
+        """
+
+    @abstractmethod
+    def conformal(self, beliefs: Floats, predict: Predict, held_out: Rows) -> Floats:
+        """The leaves' beliefs, with any intervals made to hold. `predict` gives rows' beliefs."""
+
+
+def row_weights(rows: Rows, by_class: Floats) -> Floats:
+    """Each row's own weight times its class's, with a mean of 1."""
+    weights = rows.weighted(by_class[rows.labels])
+    scaled: Floats = weights / weights.mean()
+    return scaled

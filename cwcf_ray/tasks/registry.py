@@ -1,0 +1,31 @@
+"""The list of tasks, by the name that settings give and by what a policy file stores."""
+
+import numpy as np
+
+from cwcf_ray.data.schema import Label
+from cwcf_ray.settings.base import Frozen
+from cwcf_ray.settings.problem import TableSettings
+from cwcf_ray.tasks.classification.task import Classification
+from cwcf_ray.tasks.regression.belief import Scale
+from cwcf_ray.tasks.regression.task import Regression
+from cwcf_ray.tasks.task import Task
+
+TASKS: dict[str, type[Task]] = {"classification": Classification, "regression": Regression}
+
+
+def task_type(settings: TableSettings) -> type[Task]:
+    return TASKS[settings.task or Classification.name]
+
+
+class StoredTask(Frozen):
+    loss_unit: float | None
+    # Of classes.
+    loss: tuple[tuple[float, ...], ...] = ()
+    # Of a number.
+    scale: Scale | None = None
+    coverage: float | None = None
+
+    def task(self, classes: tuple[Label, ...]) -> Task:
+        if self.scale and self.coverage:
+            return Regression(self.scale, self.coverage, self.loss_unit)
+        return Classification(classes, np.array(self.loss), self.loss_unit)

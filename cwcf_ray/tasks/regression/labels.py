@@ -1,0 +1,37 @@
+"""Reading the label as a number. A blank one is NaN."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from cwcf_ray.core.arrays import Labels
+from cwcf_ray.core.text import counted
+from cwcf_ray.data.cells.conversion import convert_column
+from cwcf_ray.data.cells.kinds import read_numeric
+from cwcf_ray.data.cells.table import Table
+from cwcf_ray.data.io.reading import read_table
+from cwcf_ray.data.prepare.labels import LabelReader, Meaning
+from cwcf_ray.data.schema import Column, Schema
+from cwcf_ray.settings.problem import TableSettings
+
+
+class NumberReader(LabelReader):
+    def read(
+        self, tables: Sequence[Table], column: Column, settings: TableSettings, notes: list[str]
+    ) -> tuple[Meaning, Labels]:
+        column, first = read_numeric(tables[0], column, " Regression needs a numeric label.")
+        rest = (convert_column(t, t.find(column.name, "label column"), column) for t in tables[1:])
+        if blanks := int(np.isnan(numbers := np.concatenate([first, *rest])).sum()):
+            notes.append(f"Left out {counted(blanks, 'row')} with a blank label.")
+        least = float(np.nan_to_num(numbers).min())
+        return {"number": column.model_copy(update={"low": least})}, numbers
+
+    def read_array(self, array: Any, notes: list[str]) -> tuple[Meaning, Labels]:
+        table = read_table(pa.table({"y": array}))
+        return self.read([table], Column(name="y"), TableSettings(), notes)
+
+    def read_new(self, table: Table, name: str, schema: Schema) -> Labels:
+        assert schema.number is not None
+        return convert_column(table, name, schema.number)

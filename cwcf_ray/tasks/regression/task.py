@@ -1,0 +1,151 @@
+"""A number as the label, with squared error as the loss."""
+
+import math
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from cwcf_ray.core.arrays import Bools, Floats, Labels
+from cwcf_ray.core.text import counted
+from cwcf_ray.data.dataset import Dataset, Rows
+from cwcf_ray.settings.problem import ProblemSettings
+from cwcf_ray.tasks.regression.belief import (
+    MEAN,
+    VARIANCE,
+    Scale,
+    fit_stretch_and_shift,
+    from_outputs,
+    reach,
+    stretched,
+)
+from cwcf_ray.tasks.regression.models import NumberModels
+from cwcf_ray.tasks.task import Assessment, Calibration, Task
+
+if TYPE_CHECKING:
+    from cwcf_ray.data.prepare.labels import LabelReader
+    from cwcf_ray.tasks.ensemble import Ensemble
+    from cwcf_ray.tasks.losses import Losses, Supervision
+
+
+class Regression(Task):
+    """Labels and answers are in the label's own unit. Beliefs and losses are in standard scores.
+
+    So the error is the mean squared error over the training rows' variance.
+    """
+
+    name = "regression"
+    answer_type = np.float64
+    calibration_rows = math.inf
+    is_fine_grained = True
+    outputs = 2
+    coverage: float
+
+    def __init__(self, scale: Scale, coverage: float, unit: float | None = None) -> None:
+        self.scale, self.coverage, self.unit = scale, coverage, unit
+        self.models, self._reach = NumberModels(scale, coverage), reach(coverage)
+
+    @staticmethod
+    def label_reader() -> "LabelReader":
+        from cwcf_ray.tasks.regression.labels import NumberReader
+
+        return NumberReader()
+
+    @classmethod
+    def pose(cls, data: Dataset, settings: ProblemSettings, notes: list[str]) -> Self:
+        scale = Scale.of(data.train)
+        unit = scale.deviation**2 * data.weight_unit
+        return cls(scale, settings.coverage, unit if settings.same_unit else None)
+
+    def warnings(self, data: Dataset, settings: ProblemSettings) -> list[str]:
+        if len(data.validation) >= (needed := math.ceil(2 / (1 - self.coverage) - 1 - 1e-9)):
+            return []
+        return [
+            f"With only {counted(len(data.validation), 'validation row')}, intervals may cover "
+            f"less than {100 * self.coverage:g}% of new rows. That takes {needed:,} of them."
+        ]
+
+    def stored(self) -> dict[str, Any]:
+        return {"scale": self.scale, "coverage": self.coverage, "loss_unit": self.unit}
+
+    def identity(self) -> float:
+        return self.coverage
+
+    def describe(self, train: Labels, every: Labels) -> dict[str, Any]:
+        number = {"low": float(train.min()), "mean": self.scale.mean, "high": float(train.max())}
+        return {"number": number | {"deviation": self.scale.deviation}}
+
+    def prior(self, rows: Rows) -> Floats:
+        own = Scale.of(rows)
+        variance = (own.deviation / self.scale.deviation) ** 2
+        return np.array([(own.mean - self.scale.mean) / self.scale.deviation, variance])
+
+    def belief(self, outputs: Floats) -> Floats:
+        return from_outputs(outputs)
+
+    def risks(self, beliefs: Floats) -> Floats:
+        """Only one answer is worth giving: the mean."""
+        return beliefs[..., VARIANCE, None]
+
+    def assess(self, outputs: Floats) -> Assessment:
+        belief = self.belief(outputs)
+        entropy = np.log(belief[..., VARIANCE]) / 2
+        return Assessment(belief, self.risks(belief), entropy, np.ones_like(entropy))
+
+    def calibrated(self, outputs: Floats, temperature: float, bias: Floats | float) -> Floats:
+        return stretched(self.belief(outputs), temperature, bias)
+
+    def fit_calibration(self, outputs: Floats, labels: Labels, counts: Floats) -> Calibration:
+        scores = self.scale.standard(labels)
+        return fit_stretch_and_shift(self.belief(outputs), scores, self.coverage)
+
+    def fall_in_loss(self, before: Floats, after: Floats, truth: Floats) -> Floats:
+        mean = truth[..., MEAN]
+        return (mean - before[..., MEAN]) ** 2 - (mean - after[..., MEAN]) ** 2
+
+    def decide(self, beliefs: Floats) -> Labels:
+        return self.scale.numbers(beliefs[..., MEAN])
+
+    def answers(self, assessment: Assessment) -> Labels:
+        return self.decide(assessment.belief)
+
+    def labels(self, answers: Labels) -> Labels:
+        return answers
+
+    def told(self, answer: Any, belief: Floats) -> dict[str, Any]:
+        interval = tuple(self.intervals(belief).tolist())
+        return {"label": float(answer), "probabilities": {}, "interval": interval}
+
+    def intervals(self, beliefs: Floats) -> Floats:
+        half = self._reach * np.sqrt(beliefs[..., VARIANCE, None].astype(np.float64))
+        return self.scale.numbers(beliefs[..., MEAN, None] + half * np.array([-1, 1]))
+
+    def losses(self, rows: Rows, answers: Labels) -> Floats:
+        return rows.weighted(((answers - rows.labels) / self.scale.deviation) ** 2)
+
+    def accuracy(self, rows: Rows, answers: Labels) -> float:
+        """The share of the variance that is explained."""
+        return 1 - float(self.losses(rows, answers).mean())
+
+    def is_right(self, labels: Labels, answers: Labels, beliefs: Floats) -> Bools:
+        """Whether the interval holds the label."""
+        low, high = self.intervals(beliefs).T
+        held: Bools = (low <= labels) & (labels <= high)
+        return held
+
+    def scores(
+        self, rows: Rows, answers: Labels, beliefs: Floats, losses: Floats, positive: int | None
+    ) -> dict[str, Any]:
+        from cwcf_ray.tasks.regression.scores import score_numbers
+
+        held, intervals = self.is_right(rows.labels, answers, beliefs), self.intervals(beliefs)
+        return score_numbers(self.scale, rows, answers, losses, held, intervals)
+
+    def ensemble(self) -> "Ensemble":
+        from cwcf_ray.tasks.regression.ensemble import NumberEnsemble
+
+        return NumberEnsemble(self.scale, self.models.objective)
+
+    def training_losses(self, supervision: "Supervision") -> "Losses":
+        from cwcf_ray.tasks.regression.losses import NumberLosses
+
+        return NumberLosses(supervision)

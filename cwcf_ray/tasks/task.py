@@ -1,0 +1,186 @@
+"""What every task says of its label: the belief about it, an answer's loss, and the best answer.
+
+Other code asks the task, and never which task it is. The parts that only training needs are
+imported when they are asked for, so that a policy in use needs numpy alone.
+"""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from cwcf_ray.core.arrays import Bools, Floats, Ints, Labels
+from cwcf_ray.data.dataset import Dataset, Rows
+from cwcf_ray.data.schema import Label
+from cwcf_ray.settings.problem import ProblemSettings
+from cwcf_ray.tasks.models import Models
+
+if TYPE_CHECKING:
+    from cwcf_ray.data.prepare.labels import LabelReader
+    from cwcf_ray.tasks.ensemble import Ensemble
+    from cwcf_ray.tasks.losses import Losses, Supervision
+
+# The temperature and the bias that `Task.calibrated` takes.
+Calibration: TypeAlias = tuple[float, Floats | float]
+
+_FEW_ROWS = 5
+# How many average rows' mistakes one row's must outweigh to sway a choice.
+_HEAVY = 3
+
+
+class Assessment(NamedTuple):
+    """What a predictor's outputs say of each row."""
+
+    belief: Floats
+    # The expected loss of each answer, and then of any abstention.
+    risks: Floats
+    entropy: Floats
+    # What a price counts for against these risks.
+    price_weight: Floats
+
+
+class Task(ABC):
+    # What `--task` calls it.
+    name: ClassVar[str]
+    # The smallest type that holds an answer.
+    answer_type: ClassVar[type]
+    # How many rows are enough to calibrate beliefs on.
+    calibration_rows: ClassVar[float]
+    # Whether a label has finer detail than a class, which lets training learn more from a row.
+    is_fine_grained: ClassVar[bool]
+
+    # How many numbers a predictor gives for a row.
+    outputs: int
+    # What a loss of 1 costs in the prices' unit, if mistakes and prices share one.
+    unit: float | None
+    models: Models
+    # The names of the answers, if there is a list of them, and the loss [true class, answer].
+    classes: tuple[Label, ...] = ()
+    loss: Floats = np.zeros((0, 0))
+    # How often training draws each class, as `class_of` numbers them.
+    class_weights: Floats = np.ones(1)
+    # The share of new rows whose label their interval should hold, if answers have intervals.
+    coverage: float | None = None
+    # Whether the error of unweighted rows is simply 1 - accuracy.
+    mistakes_are_equal: bool = False
+
+    # Posing and storing it.
+
+    @staticmethod
+    @abstractmethod
+    def label_reader() -> "LabelReader": ...
+
+    @classmethod
+    @abstractmethod
+    def pose(cls, data: Dataset, settings: ProblemSettings, notes: list[str]) -> Self:
+        """The task that the settings ask for. What the user should hear is added to `notes`."""
+
+    @abstractmethod
+    def warnings(self, data: Dataset, settings: ProblemSettings) -> list[str]:
+        """Why these rows may not serve it."""
+
+    @abstractmethod
+    def stored(self) -> dict[str, Any]:
+        """Its fields of `StoredTask`."""
+
+    @abstractmethod
+    def identity(self) -> Any:
+        """What, besides the rows, must stay the same for a run to resume."""
+
+    @abstractmethod
+    def describe(self, train: Labels, every: Labels) -> dict[str, Any]:
+        """What `cwcf inspect` says of the training rows' labels, and of all."""
+
+    # Beliefs.
+
+    @abstractmethod
+    def prior(self, rows: Rows) -> Floats:
+        """The belief of someone who has seen these rows' labels, and bought nothing."""
+
+    @abstractmethod
+    def belief(self, outputs: Floats) -> Floats: ...
+
+    @abstractmethod
+    def risks(self, beliefs: Floats) -> Floats:
+        """The expected loss of each answer, and then of any abstention."""
+
+    @abstractmethod
+    def assess(self, outputs: Floats) -> Assessment:
+        """For a predictor that learned from rows drawn by `sampling_weights`."""
+
+    @abstractmethod
+    def calibrated(self, outputs: Floats, temperature: float, bias: Floats | float) -> Floats:
+        """The belief to state, for such a predictor."""
+
+    @abstractmethod
+    def fit_calibration(self, outputs: Floats, labels: Labels, counts: Floats) -> Calibration:
+        """On held-out rows, each of which stands for `counts` rows."""
+
+    @abstractmethod
+    def fall_in_loss(self, before: Floats, after: Floats, truth: Floats) -> Floats:
+        """From one set of outputs to the next, for labels that are the soft labels `truth`."""
+
+    # Answers.
+
+    @abstractmethod
+    def decide(self, beliefs: Floats) -> Labels:
+        """The answer of least risk. A row that had better abstain has one too."""
+
+    @abstractmethod
+    def answers(self, assessment: Assessment) -> Labels:
+        """`decide` for an assessment."""
+
+    @abstractmethod
+    def labels(self, answers: Labels) -> Labels:
+        """As the user knows them."""
+
+    @abstractmethod
+    def told(self, answer: Any, belief: Floats) -> dict[str, Any]:
+        """The fields of a `Decision` that say what one case's label is."""
+
+    def intervals(self, beliefs: Floats) -> Floats | None:
+        """Each belief's low end and high end, in the label's unit."""
+        return None
+
+    # Scores.
+
+    @abstractmethod
+    def losses(self, rows: Rows, answers: Labels) -> Floats:
+        """Each row's weighted loss. Their mean is the error."""
+
+    @abstractmethod
+    def accuracy(self, rows: Rows, answers: Labels) -> float: ...
+
+    @abstractmethod
+    def is_right(self, labels: Labels, answers: Labels, beliefs: Floats) -> Bools: ...
+
+    @abstractmethod
+    def scores(
+        self, rows: Rows, answers: Labels, beliefs: Floats, losses: Floats, positive: int | None
+    ) -> dict[str, Any]:
+        """Its fields of `Scores`."""
+
+    # Training.
+
+    @abstractmethod
+    def ensemble(self) -> "Ensemble": ...
+
+    @abstractmethod
+    def training_losses(self, supervision: "Supervision") -> "Losses": ...
+
+    def class_of(self, labels: Labels) -> Ints:
+        """Rows are drawn and weighed by class. Without classes, all are as one."""
+        return self.models.class_of(labels)
+
+    def sampling_weights(self, rows: Rows) -> Floats:
+        """How often training should draw each row."""
+        return self.class_weights[self.class_of(rows.labels)]
+
+    def few_and_heavy(self, rows: Rows) -> Bools:
+        """For each class: whether a few of these rows carry a large part of all the error."""
+        stakes, classes = rows.weighted(self.sampling_weights(rows)), self.class_of(rows.labels)
+        counts, totals = (
+            np.bincount(classes, by, len(self.class_weights)) for by in (None, stakes)
+        )
+        flagged: Bools = (counts < _FEW_ROWS) & (totals > _HEAVY * stakes.mean() * counts)
+        return flagged
