@@ -16,9 +16,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema
+from cwcf_ray.decision.rule import DecisionRule
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
-from cwcf_ray.tasks.task import Classification
+from cwcf_ray.tasks.classification.task import Classification
 from cwcf_ray.training.capture import tf32_products
 from cwcf_ray.training.checkpoint import start_learner
 from cwcf_ray.training.loop import limited_threads
@@ -39,7 +40,9 @@ def generated(rows, features, classes=2):
     held = table.take(slice(rows, None))
     schema = Schema(columns=columns, classes=range(classes))
     prices = PriceList.uniform([column.name for column in columns])
-    spec = ProblemSpec(schema, prices, Classification(1 - np.eye(classes)))
+    spec = ProblemSpec(
+        schema, prices, DecisionRule(Classification(schema.classes, 1 - np.eye(classes)))
+    )
     return Problem(Dataset(schema, table.take(slice(rows)), held, held), spec)
 
 

@@ -9,9 +9,9 @@ from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.settings.problem import ProblemSettings
-from cwcf_ray.tasks.task import Classification
 from cwcf_ray.training.registry import MethodSettings
 from cwcf_ray.training.shard import Shard
+from tests.rules import class_rule
 
 
 def make_training(lambdas, mean_budgets=(), seed=0, **method):
@@ -21,8 +21,7 @@ def make_training(lambdas, mean_budgets=(), seed=0, **method):
 def plain_problem(data):
     """Every column costs 1, and so does every mistake."""
     prices = PriceList.uniform([column.name for column in data.schema.columns])
-    target = Classification(1 - np.eye(len(data.schema.classes)))
-    return Problem(data, ProblemSpec(data.schema, prices, target))
+    return Problem(data, ProblemSpec(data.schema, prices, class_rule(data.schema)))
 
 
 def cube_problem(sizes, make=cube):

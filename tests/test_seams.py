@@ -13,7 +13,6 @@ from cwcf_ray.agents.policy_file import dump_policy
 from cwcf_ray.agents.predictor import Predictor
 from cwcf_ray.agents.q_agent import QAgent
 from cwcf_ray.agents.rollout import play
-from cwcf_ray.agents.subset_agent import SubsetAgent
 from cwcf_ray.api.estimator import CostlyFeatureClassifier
 from cwcf_ray.api.sweep import open_sweep, sweep
 from cwcf_ray.core.errors import CwcfError
@@ -22,7 +21,6 @@ from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.states import States
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.settings.base import Frozen
-from cwcf_ray.tasks.task import Classification
 from cwcf_ray.training.environments import TrainingTable
 from cwcf_ray.training.fast.plan import FastPlan
 from cwcf_ray.training.fast.recipe import FastRecipe
@@ -165,18 +163,6 @@ def test_a_new_predictor_is_saved_and_served(trained):
 def test_a_predictor_from_a_later_version_asks_for_an_upgrade(trained):
     with pytest.raises(CwcfError, match="unknown kind. Upgrade"):
         Predictor.from_arrays(trained[1].encoding, {"attention": np.zeros(1)})
-
-
-def test_a_target_with_one_more_answer_is_played_and_charged(trained):
-    problem, agent = trained
-    # The third answer hands the row to a person, at a tenth of a mistake.
-    referral = Classification(np.array([[0, 1, 0.1], [1, 0, 0.1]]))
-    spec, rows = replace(problem.spec, target=referral), problem.data.test
-    subset = SubsetAgent(spec, agent.encoding, agent.predictor, np.arange(3), np.full(2, 0.5))
-    outcomes = play(subset, rows.values)
-    doubtful = outcomes.probabilities.min(axis=1) > 0.1
-    assert doubtful.any() and np.array_equal(outcomes.predictions == 2, doubtful)
-    assert referral.losses(rows, outcomes.predictions)[doubtful] == pytest.approx(0.1)
 
 
 def test_rounds_of_several_purchases_are_charged_in_order():

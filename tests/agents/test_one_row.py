@@ -10,8 +10,8 @@ from cwcf_ray.agents.predictor import NetworkPredictor
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.states import States
-from cwcf_ray.tasks.task import Classification
 from cwcf_ray.training.loop import train
+from tests.rules import class_rule
 from tests.serving import clinic
 from tests.support import make_training
 
@@ -34,7 +34,9 @@ def shaken(layers, random):
 def test_a_fast_row_chooses_as_its_agent_does(prices, budget, frequencies, shortlist, members):
     random = np.random.default_rng(0)
     problem = clinic.make_problem(rows=200, hard_budget=budget)
-    spec = replace(problem.spec, prices=prices, target=Classification(np.array([[0, 0.4], [1, 0]])))
+    spec = replace(
+        problem.spec, prices=prices, rule=class_rule(problem.spec.schema, [[0, 0.4], [1, 0]])
+    )
     fast = {"updates": 4, "width": 16, "frequencies": frequencies, "shortlist": shortlist}
     training = make_training([0.1, 0.01], fast=fast | {"members": members})
     agent = train(replace(problem, spec=spec), training).points[0].agent

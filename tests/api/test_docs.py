@@ -171,7 +171,7 @@ def test_the_clinics_policies_keep_the_floor_and_refer(tmp_path):
     assert 0 < len(names["for_a_person"]) < len(names["patients"])
     # The 42 such test rows are too few to judge a floor. It may miss none of the 53 set aside.
     floor = {"min_recall": {"malignant": 0.95}, "validation_share": 0.25}
-    sick = load_problem(ProblemSettings(data="breast-cancer", **floor)).floor_rows
+    sick = load_problem(ProblemSettings(data="breast-cancer", **floor)).data.floor_rows
     paths = list(tmp_path.glob("floor-run/policies/*/*"))
     assert len(sick) == 53 and len(paths) > 10
     for path in paths:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from cwcf_ray.baselines.number_boosting import boosting_for
 
 from cwcf_ray.agents.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.predictor import NetworkPredictor
@@ -12,6 +11,7 @@ from cwcf_ray.agents.rollout import play
 from cwcf_ray.agents.subset_agent import SubsetAgent
 from cwcf_ray.agents.waterfall_agent import WaterfallAgent
 from cwcf_ray.baselines.baseline import Job
+from cwcf_ray.baselines.boosting import Boosting
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.settings.problem import ProblemSettings
@@ -64,7 +64,7 @@ def paper(problem, **settings):
 
 
 def trees(problem, size):
-    boosting = boosting_for(Job(problem, BaselineSettings(), make_training([0.03])))
+    boosting = Boosting(Job(problem, BaselineSettings(), make_training([0.03])))
     boosting.shape = replace(boosting.shape, rounds=15, rate=0.3)
     return boosting.predictor(boosting.columns_of(ORDER[:size].tolist()), 600, RAW)
 
@@ -76,7 +76,7 @@ def subset(problem):
 def on_all_of(table, labels, **settings):
     """A policy that buys every column of any table."""
     problem = load_problem(ProblemSettings.parse(settings), data=table.assign(label=labels))
-    boosting = boosting_for(Job(problem, BaselineSettings(), make_training([0.03])))
+    boosting = Boosting(Job(problem, BaselineSettings(), make_training([0.03])))
     order, raw = np.arange(table.shape[1]), [ColumnCode()] * table.shape[1]
     encoding = Encoding(raw, problem.spec.prices)
     predictor = boosting.predictor(order, 600, encoding)
@@ -102,7 +102,7 @@ def protocol(problem, questions=31):
     rounds[own[:, 0], PRICES.feature_of_column[columns]] = True
     beliefs = random.dirichlet(np.ones(3), count).astype(np.float32)
     answers = beliefs.argmax(axis=1)
-    if spec.is_regression:
+    if not spec.task.classes:
         beliefs, answers = beliefs[:, :2], 10 * random.random(count)
     nodes = Nodes(
         columns,

@@ -12,7 +12,6 @@ import pandas as pd
 import pytest
 
 from cwcf_ray.agents.operating_point import OperatingPoint
-from cwcf_ray.decision.fitting import Finishing
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.states import RoundLimits
 from tests.export import agents, support
@@ -35,6 +34,7 @@ CASES = {
     "regression": (agents.fast, {"classes": 0}, {"members": 1}),
     "rounds": (agents.fast, {"limits": RoundLimits(2), "class_weights": "balanced"}, WAVES),
     "latency": (agents.fast, {"classes": 0, "limits": RoundLimits(3, 0.3), "hard_budget": 1.6}, {}),
+    "floor with referral": (agents.fast, WEIGHTED | {"min_recall": "mid=0.7"}, {"members": 1}),
     "paper": (agents.paper, {"hard_budget": 1.6}, {}),
     "linear": (agents.paper, {}, {"layers": 0}),
     "subset": (agents.subset, FLOOR | {"weight_column": "weight"}, {}),
@@ -54,7 +54,7 @@ CASES = {
 def trained(request):
     make, posed, settings = CASES[request.param]
     problem = make_problem(**posed)
-    return support.saved(Finishing(problem)(OperatingPoint(make(problem, **settings))).agent)
+    return support.saved(OperatingPoint(make(problem, **settings)).with_fitted_rule(problem).agent)
 
 
 def check(policy, status, fails, *limits):

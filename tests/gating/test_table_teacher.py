@@ -19,9 +19,9 @@ from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.results.choice import write_index
 from cwcf_ray.results.findings import read_findings
 from cwcf_ray.serving.policy import Policy
-from cwcf_ray.tasks.task import Classification
 from cwcf_ray.training.loop import train
 from tests.results.support import counting_problem, save, scripted
+from tests.rules import class_rule
 from tests.support import cube_problem, make_training
 
 LAMBDA, HARD_BUDGET = 0.003, 0.7
@@ -40,7 +40,10 @@ def problem():
     return Problem(
         data,
         ProblemSpec(
-            data.schema, PriceList(features), Classification(loss / loss.max()), HARD_BUDGET
+            data.schema,
+            PriceList(features),
+            class_rule(data.schema, loss / loss.max()),
+            HARD_BUDGET,
         ),
     )
 

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,8 @@ from cwcf_ray import CostlyFeatureClassifier, CwcfError, Policy
 from cwcf_ray.agents.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.predictor import NetworkPredictor
+from cwcf_ray.agents.rollout import play
 from cwcf_ray.agents.subset_agent import SubsetAgent
-from cwcf_ray.decision.fitting import Finishing
 from cwcf_ray.problem.loading import fingerprint, load_problem
 from cwcf_ray.results.scoring import Scorer
 from cwcf_ray.settings.problem import ProblemSettings
@@ -35,24 +36,26 @@ def bayes(problem):
     layer = np.float32([[2, 0], [0, 0]]), np.float32([-2, 0])
     predictor = NetworkPredictor(encoding, (layer,), np.zeros(0))
     agent = SubsetAgent(spec, encoding, predictor, np.array([0]), problem.prior())
-    return Finishing(problem)(OperatingPoint(agent))
+    return OperatingPoint(agent).with_fitted_rule(problem)
 
 
 def test_the_bound_allows_the_misses_of_the_binomial_table():
     # Of 100 at 10%, at most 5 happens 5.8% of the time, and at most 6, 11.7%.
     problem = posed(patients(), min_recall="sick=0.9")
-    assert (problem.spec.floor.rows, problem.spec.floor.misses) == (100, 5)
-    assert np.count_nonzero(bayes(problem).play(problem.floor_rows.values).predictions) == 5
+    assert (problem.spec.rule.floor.rows, problem.spec.rule.floor.misses) == (100, 5)
+    assert np.count_nonzero(bayes(problem).play(problem.data.floor_rows.values).predictions) == 5
     surer = posed(patients(), min_recall={"sick": 0.9}, recall_confidence=0.99)
-    assert surer.spec.floor.misses == 3
+    assert surer.spec.rule.floor.misses == 3
 
 
 def test_the_floors_rows_are_in_no_split_and_change_no_validation_figure():
     problem = posed(patients(), min_recall="sick=0.9")
-    data, aside = problem.data, problem.floor_rows
+    data, aside = problem.data, problem.data.floor_rows
     used = np.concatenate([rows.values for rows in (data.train, data.validation, data.test)])
     assert not np.isin(aside.values, used).any()
-    luckier = replace(problem, floor_rows=replace(aside, values=aside.values + 1))
+    luckier = replace(
+        problem, data=replace(data, floor_rows=replace(aside, values=aside.values + 1))
+    )
     usual, lucky = (Scorer(each).score(bayes(each), "0")[0] for each in (problem, luckier))
     assert usual.validation == lucky.validation and usual.test.recall[0] > lucky.test.recall[0]
     assert fingerprint(problem) != fingerprint(luckier)
@@ -61,7 +64,8 @@ def test_the_floors_rows_are_in_no_split_and_change_no_validation_figure():
 def test_over_200_tables_the_floor_fails_about_as_seldom_as_promised():
     recalls = []
     for seed in range(200):
-        threshold = bayes(posed(patients(600, seed), min_recall="sick=0.9")).agent.floor_threshold
+        problem = posed(patients(600, seed), min_recall="sick=0.9")
+        threshold = bayes(problem).agent.spec.rule.threshold
         recalls.append(norm.sf(1 + np.log(threshold / (1 - threshold)) / 2, loc=2))
     assert 3 <= np.count_nonzero(np.array(recalls) < 0.9) <= 28
 
@@ -84,9 +88,23 @@ def test_a_command_warns_when_its_options_void_the_floor(option, tmp_path, cwcf)
     assert ("the floor on recall may not hold" in said) == bool(option)
 
 
+def test_with_times_the_floors_rows_come_after_all_that_training_saw():
+    table = patients().assign(day=np.random.default_rng(0).permutation(1000))
+    data = posed(table.assign(x=table.day), min_recall="sick=0.9", time_column="day").data
+    parts = data.train, data.validation, data.floor_rows, data.test
+    for earlier, later in pairwise(parts):
+        assert earlier.values.max() < later.values.min()
+
+
+def test_a_changed_copy_of_an_agent_keeps_its_threshold():
+    agent = bayes(posed(patients(), min_recall="sick=0.99", recall_confidence=0.5)).agent
+    # Its log-odds of being sick are -0.4, so only the floor makes this an alarm.
+    assert play(replace(agent), np.float32([[0.8]])).predictions.tolist() == [0]
+
+
 def test_a_group_counts_once_towards_the_bound():
     table = patients().assign(patient=np.arange(1000) // 4)
-    assert posed(table, min_recall="sick=0.9", group_column="patient").spec.floor.rows == 50
+    assert posed(table, min_recall="sick=0.9", group_column="patient").spec.rule.floor.rows == 50
 
 
 @pytest.mark.parametrize(
@@ -99,7 +117,6 @@ def test_a_group_counts_once_towards_the_bound():
         ({"recall_confidence": 0.95}, "--recall-confidence goes with --min-recall"),
         ({"min_recall": "sick=95"}, "less than 1"),
         ({"min_recall": ["sick=0.9", "well=0.5"]}, "only one class"),
-        ({"min_recall": "sick=0.9", "refer_cost": 0.1}, "--min-recall and --refer-cost can't"),
         ({"positive": "ill"}, "--positive names 'ill'"),
         ({"max_latency": 5}, "needs the price file's column 'latency'"),
         ({"max_latency": 5, "costs": {"x": {"cost": 1, "latency": 6}}}, "the quickest takes 6"),
@@ -156,6 +173,35 @@ def test_a_case_is_referred_when_a_guess_risks_more(settings, tmp_path, cwcf):
     assert (written.label.tolist(), written.referred.tolist()) == (["well", "sick"], [False, True])
 
 
+def test_a_floor_combines_with_referral(tmp_path):
+    floor_alone = posed(patients(), min_recall="sick=0.9")
+    problem = posed(patients(), min_recall="sick=0.9", refer_cost=0.2)
+    point, rows = bayes(problem), problem.data.test
+    played, x = point.play(rows.values), rows.values[:, 0]
+    assert (played.predictions == bayes(floor_alone).play(rows.values).predictions).all()
+    # An alarm is referred if it is over a fifth likely to be false. Misses are the floor's affair.
+    alarm, well = played.predictions == 0, rows.labels == 1
+    doubtful = alarm & (2 * x - 2 < np.log(4))
+    assert 0 < doubtful.sum() < alarm.sum() and (played.referred == doubtful).all()
+    test = Scorer(problem).score(point, "0")[0].test
+    assert test.error.value == pytest.approx(np.where(doubtful, 0.2, alarm & well).mean())
+    assert test.recall[0] == alarm[~well].mean()
+
+    clinic.as_policy(point.agent, problem).save(path := tmp_path / "policy.safetensors")
+    decisions = [Policy.load(path).classify({"x": x}.get) for x in (-1, 1.1, 2)]
+    told = [(decision.label, decision.referred) for decision in decisions]
+    assert told == [("well", False), ("sick", True), ("sick", False)]
+
+
+def test_a_policy_is_trained_for_a_floor_and_referral_together():
+    table, new = patients(4000), patients(4000, seed=1)
+    model = CostlyFeatureClassifier(min_recall={"sick": 0.9}, refer_cost=0.2, lam=0.01, effort=0.2)
+    decisions = model.fit(table[["x"]], table["label"]).decide(new[["x"]])
+    alarm, sick = decisions.labels == "sick", new["label"] == "sick"
+    assert alarm[sick].mean() > 0.88
+    assert sick[alarm & ~decisions.referred].mean() > 0.88 > sick[alarm].mean()
+
+
 def test_a_referral_that_can_never_pay_gets_a_warning():
     assert "No case will be referred" in posed(patients(), refer_cost=5).data.warnings[-1]
 
@@ -181,4 +227,4 @@ def test_a_floor_shapes_what_is_bought_and_is_saved(recipe, effort):
     assert model.fit(tests, sick).predict(tests)[sick].mean() < 0.6
     model.set_params(min_recall={True: 0.9}).fit(tests, sick)
     assert (model.predict(tests) == sick).all()
-    assert model.policy_.agent.spec.floor.recall == 0.9
+    assert model.policy_.agent.spec.rule.floor.recall == 0.9

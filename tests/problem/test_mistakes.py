@@ -20,7 +20,7 @@ TABLE = {"x": np.sin(np.arange(100)), "label": [0] * 80 + [1] * 20}
 )
 def test_matrix_files(tmp_path, content):
     spec = load(TABLE, mistakes=save(tmp_path, content), same_unit=True).spec
-    assert spec.classification.loss.tolist() == [[0, 0.005], [1, 0]]
+    assert spec.task.loss.tolist() == [[0, 0.005], [1, 0]]
     assert spec.task.unit == 500
 
 
@@ -29,7 +29,7 @@ def test_text_and_truth_labels(tmp_path):
         first, second = map(str, labels)
         text = f"actual,{second.upper()},{first}\n{first},4,0\n{second},0,1\n"
         spec = load({**TABLE, "label": labels * 50}, mistakes=save(tmp_path, text)).spec
-        assert spec.classification.loss.tolist() == [[0, 1], [0.25, 0]]
+        assert spec.task.loss.tolist() == [[0, 1], [0.25, 0]]
 
 
 def test_the_currency_changes_only_the_unit():
@@ -43,17 +43,17 @@ def test_the_currency_changes_only_the_unit():
 
 
 def test_class_weights():
-    assert load(TABLE, class_weights="balanced").spec.classification.loss.tolist() == [
+    assert load(TABLE, class_weights="balanced").spec.task.loss.tolist() == [
         [0, 0.25],
         [1, 0],
     ]
-    assert load(TABLE, class_weights={1: 10}).spec.classification.loss.tolist() == [
+    assert load(TABLE, class_weights={1: 10}).spec.task.loss.tolist() == [
         [0, 0.1],
         [1, 0],
     ]
     weighted = {**TABLE, "w": [1] * 80 + [4] * 20}
     assert np.allclose(
-        load(weighted, class_weights="balanced", weight_column="w").spec.classification.loss,
+        load(weighted, class_weights="balanced", weight_column="w").spec.task.loss,
         1 - np.eye(2),
     )
 

@@ -7,7 +7,7 @@ from cwcf_ray.agents.protocol_agent import Nodes, ProtocolAgent
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import ProblemSpec
-from cwcf_ray.tasks.task import Classification
+from tests.rules import class_rule
 
 NAN = np.nan
 COLUMNS = (
@@ -42,5 +42,5 @@ def protocol(together=False, columns=COLUMNS, **spec):
         answers=(sick > 0.5).astype(np.int64),
         beliefs=np.column_stack([1 - sick, sick]),
     )
-    whole = ProblemSpec(schema, prices, Classification(1 - np.eye(2)), **spec)
+    whole = ProblemSpec(schema, prices, class_rule(schema), **spec)
     return ProtocolAgent(whole, Encoding([ColumnCode()] * 3, prices), nodes)

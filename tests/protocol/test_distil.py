@@ -9,7 +9,6 @@ from cwcf_ray.agents.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.protocol_words import question
 from cwcf_ray.agents.rollout import play
-from cwcf_ray.decision.fitting import Finishing
 from cwcf_ray.problem.episodes import round_in_order
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.prices import Feature
@@ -149,7 +148,7 @@ def test_heavy_rows_decide_the_answer_and_the_probabilities_stay_the_classes_own
     problem = make_problem(
         flag[:, None], labels, weights=np.where(labels, 5, 0.5), features=priced(1)
     )
-    point = Finishing(problem)(OperatingPoint(distil(problem, Blind(problem), AIM)))
+    point = OperatingPoint(distil(problem, Blind(problem), AIM)).with_fitted_rule(problem)
     ends = point.play(np.array([[0], [1]], np.float32))
     assert ends.predictions.tolist() == [0, 1] and questions(point.agent) == ["Is x0 1?"]
     assert ends.probabilities[:, 1] == pytest.approx([0.01, 0.2], abs=0.025)
@@ -168,7 +167,7 @@ def graded(**settings):
 
 
 def ends_of(problem, agent):
-    first = chart(Finishing(problem)(OperatingPoint(agent)).agent, problem.data.test)
+    first = chart(OperatingPoint(agent).with_fitted_rule(problem).agent, problem.data.test)
     return [follow(first, np.array([grade], float), ["x0"])[0] for grade in range(3)]
 
 
@@ -179,8 +178,11 @@ def test_a_floor_on_recall_sets_the_flowcharts_answers():
 def test_there_is_no_protocol_if_the_floor_gives_every_end_the_same_answer(folder):
     problem, teacher = graded(min_recall={"True": 0.9})
     save(folder, problem, "fast", [OperatingPoint(teacher, lam=0.001)])
-    set_aside = problem.floor_rows
-    unlucky = replace(problem, floor_rows=replace(set_aside, values=0 * set_aside.values))
+    set_aside = problem.data.floor_rows
+    unlucky = replace(
+        problem,
+        data=replace(problem.data, floor_rows=replace(set_aside, values=0 * set_aside.values)),
+    )
     add_protocol(folder, unlucky, 12)
     findings = read_findings(folder)
     assert findings.protocol is None and "the same answer" in findings.trials[-1].notes[0]

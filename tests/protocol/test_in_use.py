@@ -5,7 +5,6 @@ import pytest
 
 from cwcf_ray import UNAVAILABLE, make_app
 from cwcf_ray.agents.operating_point import OperatingPoint
-from cwcf_ray.decision.fitting import Finishing
 from cwcf_ray.problem.states import RoundLimits
 from cwcf_ray.protocol.distil import Aim, distil
 from tests.export import agents, support
@@ -24,7 +23,7 @@ TABLE = support.new_rows(20)
 def test_every_route_gives_the_librarys_decision(posed):
     problem = support.make_problem(**PROBLEMS[posed])
     agent = distil(problem, agents.subset(problem), Aim(0.001, np.inf, most_questions=6))
-    check(support.saved(Finishing(problem)(OperatingPoint(agent)).agent))
+    check(support.saved(OperatingPoint(agent).with_fitted_rule(problem).agent))
 
 
 def check(policy):

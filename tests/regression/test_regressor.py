@@ -111,7 +111,7 @@ def test_a_model_that_knows_the_form_teaches_it():
 def test_the_coverage_may_be_among_the_settings():
     X, y = houses(200)
     model = CostlyFeatureRegressor(settings={"fast": TINY, "coverage": 0.5})
-    assert model.fit(X, y).policy_.agent.spec.regression.coverage == 0.5
+    assert model.fit(X, y).policy_.agent.spec.task.coverage == 0.5
     with pytest.raises(CwcfError, match="given twice: 0.8, and 0.5 in settings"):
         model.set_params(coverage=0.8).fit(X, y)
     with pytest.raises(CwcfError, match="use CostlyFeatureClassifier"):

@@ -37,7 +37,7 @@ def test_each_rival_learns_the_number_and_covers_it(problem, folder, name):
     if best.policy:
         policy, rows = Policy(folder.read(best.policy)), problem.data.test
         saved = play_table(policy, rows.values, Limits.of(policy))
-        error = problem.spec.losses(rows, saved.labels).mean()
+        error = problem.spec.rule.losses(rows, saved.labels).mean()
         assert error == pytest.approx(best.test.error.value, rel=1e-4)
         assert covered(saved.intervals, rows.labels) == best.test.number.coverage.value
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.decision.floor import RecallFloor
 from cwcf_ray.problem.states import RoundLimits
 from cwcf_ray.report.error_scale import ErrorScale
@@ -19,9 +20,9 @@ from cwcf_ray.results.alternatives import alternatives
 from cwcf_ray.results.findings import read_findings
 from cwcf_ray.results.scores import Waiting
 from cwcf_ray.results.writer import TrialWriter
-from cwcf_ray.tasks.task import Classification, Referral
 from tests.report.test_summary import PROBLEM, printed, save_recipe, save_subsets
 from tests.results.support import counting_problem, priced, save, scripted
+from tests.rules import class_rule
 
 
 def recommended(folder):
@@ -54,9 +55,15 @@ def test_a_classs_interval_counts_a_patient_once(folder):
     assert (wrong.low, wrong.high) == pytest.approx(binomtest(1, 25).proportion_ci(method="wilson"))
 
 
+@pytest.fixture
+def as_scripted(monkeypatch):
+    monkeypatch.setattr(OperatingPoint, "with_fitted_rule", lambda point, problem: point)
+
+
+@pytest.mark.usefixtures("as_scripted")
 def test_a_referred_case_is_not_a_wrong_answer(folder):
-    target = Classification(1 - np.eye(2), referral=Referral(0.1, (1.0, 1.0)))
-    problem = replace(PROBLEM, spec=replace(PROBLEM.spec, target=target))
+    rule = class_rule(PROBLEM.spec.schema, refer=0.1)
+    problem = replace(PROBLEM, spec=replace(PROBLEM.spec, rule=rule))
     guesses = scripted(problem, 10, 2)
 
     def play(values):
@@ -64,19 +71,18 @@ def test_a_referred_case_is_not_a_wrong_answer(folder):
 
     point = replace(guesses, agent=None, player=play, lam=0.01)
     writer = TrialWriter(folder, "fast", problem, "fast", 0)
-    writer._finishing = lambda point: point
     writer.add([point]).finish()
     profile = recommended(folder)
     assert [tile.value for tile in profile.tiles()][2:] == ["3.0%", "20.0%"]
     assert [(line.wrong.value, line.referred) for line in profile.classes()] == [(0.03, 0.2)] * 2
 
 
+@pytest.mark.usefixtures("as_scripted")
 @pytest.mark.parametrize(("wrong", "is_missed"), [(4, False), (13, False), (20, True)])
 def test_a_floor_is_stated_with_a_caution_if_test_rows_clearly_miss_it(folder, wrong, is_missed):
     floor = RecallFloor(label=1, recall=0.9, confidence=0.9, rows=100, misses=5)
     problem = counting_problem(floor=floor)
     writer = TrialWriter(folder, "fast", problem, "fast", 0)
-    writer._finishing = lambda point: point
     writer.add([scripted(problem, 4, 3, test_wrong=wrong, lam=0.01)]).finish()
     findings = read_findings(folder)
     assert f"finds {100 - wrong}.0% of “1”, against a floor of 90%" in build_report(findings, b"")

@@ -12,7 +12,7 @@ from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.results.writer import TrialWriter
-from cwcf_ray.tasks.task import Classification
+from tests.rules import class_rule
 from tests.support import make_training
 
 TRAINING = make_training(lambdas=(0.03,))
@@ -30,9 +30,8 @@ def make_problem(
     cuts = (slice(2 * quarter), slice(2 * quarter, 3 * quarter), slice(3 * quarter, None))
     data = Dataset(schema, *(rows.take(cut) for cut in cuts), name=spec.pop("name", "table"))
     prices = PriceList(features) if features else PriceList.uniform([c.name for c in columns])
-    loss = np.array(spec.pop("loss", 1 - np.eye(len(schema.classes))))
-    target = Classification(loss, spec.pop("loss_unit", None))
-    return Problem(data, ProblemSpec(schema, prices, target, **spec))
+    rule = class_rule(schema, *(spec.pop(name, None) for name in ("loss", "loss_unit", "floor")))
+    return Problem(data, ProblemSpec(schema, prices, rule, **spec))
 
 
 def priced(*costs):

@@ -9,7 +9,7 @@ from scipy.special import expit
 from cwcf_ray import CostlyFeatureClassifier, Policy
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.baselines.baseline import Job, run_baseline
-from cwcf_ray.decision.unweighting_fit import OwnProbabilities
+from cwcf_ray.decision.rule import DecisionRule
 from cwcf_ray.settings.baselines import BaselineSettings
 from tests.results.support import TRAINING, counting_problem, make_problem, priced, scripted
 
@@ -42,7 +42,7 @@ def weighted(request, tmp_path_factory):
 def test_probabilities_are_true_for_small_and_large_weights_alike(weighted):
     values, _, _, truth = payments(6000, 1)
     stated = play(weighted.agent, values)
-    beliefs = play(weighted.agent.unweighted(None), values)
+    beliefs = play(weighted.agent.with_rule(DecisionRule(weighted.agent.spec.task)), values)
     assert (stated.predictions == beliefs.predictions).all()
     assert beliefs.probabilities[:, 1].mean() > 2 * truth.mean()
     for rows in (values[:, 0] < -0.5, values[:, 0] > 0.5):
@@ -63,4 +63,4 @@ def test_every_way_of_predicting_states_the_same(weighted):
 def test_without_unequal_weights_a_policy_is_left_alone(weights):
     problem = counting_problem(weights=weights)
     point = scripted(problem, 10, 1)
-    assert OwnProbabilities(problem)(point) is point
+    assert point.with_fitted_rule(problem) is point

@@ -16,7 +16,7 @@ from cwcf_ray.data.schema import BOOLEAN, Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.serving.policy import Policy
-from cwcf_ray.tasks.task import Classification
+from tests.rules import class_rule
 
 SHADES = ("dark", "light")
 PRICES = PriceList(
@@ -46,7 +46,7 @@ def make_problem(classes=("healthy", "ill"), rows=1200, seed=0, hard_budget=None
     parts = [make_rows(rows, seed + part) for part in range(3)]
     return Problem(
         Dataset(schema, *parts),
-        ProblemSpec(schema, PRICES, Classification(1 - np.eye(2)), hard_budget),
+        ProblemSpec(schema, PRICES, class_rule(schema), hard_budget),
     )
 
 

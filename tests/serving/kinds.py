@@ -8,7 +8,7 @@ import numpy as np
 from cwcf_ray.decision.floor import RecallFloor
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.states import RoundLimits
-from cwcf_ray.tasks.task import Classification, Referral
+from tests.rules import class_rule
 from tests.serving import clinic
 from tests.serving.test_rounds import PROBLEM, TIMED, any_policy, posed, trained
 
@@ -23,6 +23,7 @@ def with_spec(agent, **changes):
 @functools.cache
 def policy_of(kind, seed=0):
     paper, random = clinic.make_policy(rows=100), np.random.default_rng(seed)
+    schema = PROBLEM.spec.schema
     if kind == "fast":
         # Its planner is random, and always sees a gain in going on.
         single = trained().single
@@ -36,13 +37,11 @@ def policy_of(kind, seed=0):
         fees = [f.model_copy(update={"cost": 5}) if f.name == "iron" else f for f in TIMED]
         return clinic.as_policy(*with_spec(paper.agent, prices=PriceList(fees)))
     if kind == "referral":
-        target = Classification(1 - np.eye(2), referral=Referral(0.2, (1, 1)))
-        return clinic.as_policy(*with_spec(paper.agent, target=target))
+        return clinic.as_policy(*with_spec(paper.agent, rule=class_rule(schema, refer=0.2)))
     if kind == "floor":
-        agent, problem = with_spec(
-            paper.agent, floor=RecallFloor(label=1, recall=0.9, confidence=0.9, rows=100, misses=5)
-        )
-        return clinic.as_policy(agent.with_threshold(0.3), problem)
+        floor = RecallFloor(label=1, recall=0.9, confidence=0.9, rows=100, misses=5)
+        rule = replace(class_rule(schema, floor=floor), threshold=0.3)
+        return clinic.as_policy(*with_spec(paper.agent, rule=rule))
     if kind == "paper":
         return paper
     policy = any_policy(kind, posed(RoundLimits(2 + seed % 2, 1.3)), random)

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cwcf_ray.tasks.task import Classification, Referral
+from tests.rules import class_rule
 from tests.serving import clinic
 
 # Right, wrong, right, right and unlabelled.
@@ -53,7 +53,7 @@ def test_scores_worked_by_hand(evaluate):
 def test_mistakes_and_referrals_count_in_one_unit(evaluate, policy, policy_file, scale):
     # Training's mean weight was 10, so a referral costs 2. Only the last labelled row is referred.
     problem = clinic.make_problem(rows=20)
-    spec = replace(problem.spec, target=Classification(1 - np.eye(2), None, Referral(0.2, (1, 1))))
+    spec = replace(problem.spec, rule=class_rule(problem.spec.schema, refer=0.2))
     problem = replace(problem, spec=spec, data=replace(problem.data, weight_unit=10))
     clinic.as_policy(replace(policy.agent, spec=spec), problem).save(policy_file)
     text = WORKED.replace(",1,", f",{scale},").replace("ill,5,", f"ill,{5 * scale},")

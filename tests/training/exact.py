@@ -10,7 +10,7 @@ from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
-from cwcf_ray.tasks.task import Classification, Referral
+from tests.rules import class_rule
 
 
 def make_problem(counts, names, costs=None, loss=None, hard_budget=None, refer=None, limits=None):
@@ -23,10 +23,9 @@ def make_problem(counts, names, costs=None, loss=None, hard_budget=None, refer=N
     priced = enumerate(zip(names, costs or [1] * len(names), strict=True))
     prices = PriceList([Feature(name=name, columns=(i,), cost=cost) for i, (name, cost) in priced])
     loss = 1 - np.eye(len(classes)) if loss is None else np.array(loss) / np.max(loss)
-    referral = refer and Referral(refer, (1.0,) * len(classes))
     return Problem(
         Dataset(schema, rows, rows, rows),
-        ProblemSpec(schema, prices, Classification(loss, None, referral), hard_budget, limits),
+        ProblemSpec(schema, prices, class_rule(schema, loss, refer=refer), hard_budget, limits),
     )
 
 
@@ -75,10 +74,8 @@ def optimal_values(problem, lam):
 
 def _endings(spec, labels):
     """The expected loss of each answer, and of any referral."""
-    referral = spec.task.referral
-    return np.append(
-        spec.classification.loss[labels].mean(axis=0), referral[:1] if referral else []
-    )
+    referral = spec.rule.referral
+    return np.append(spec.task.loss[labels].mean(axis=0), referral[:1] if referral else [])
 
 
 def optimal_objective(problem, lam):

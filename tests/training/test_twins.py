@@ -9,11 +9,11 @@ import torch
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import ProblemSpec
-from cwcf_ray.tasks.task import Classification
 from cwcf_ray.training.checkpoint import start_learner
 from cwcf_ray.training.double_dqn import best_legal
 from cwcf_ray.training.paper.transitions import Transitions
 from cwcf_ray.training.torch_learner import by_update
+from tests.rules import class_rule
 from tests.support import cube_problem, make_training, played_mirror
 
 FEATURES = [
@@ -30,8 +30,8 @@ def priced_cube(hard_budget):
     problem.data.train.values[::3, [4, 14]] = np.nan
     columns = [Column(name=f"x{at}", missing_is_unavailable=True) for at in range(20)]
     schema = Schema(columns=columns, classes=range(8))
-    target = Classification((1 - np.eye(8)) * np.linspace(0.1, 1, 8)[:, None])
-    return replace(problem, spec=ProblemSpec(schema, PriceList(FEATURES), target, hard_budget))
+    rule = class_rule(schema, (1 - np.eye(8)) * np.linspace(0.1, 1, 8)[:, None])
+    return replace(problem, spec=ProblemSpec(schema, PriceList(FEATURES), rule, hard_budget))
 
 
 def trained_with_states(problem, shape, **method):

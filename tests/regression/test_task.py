@@ -12,7 +12,8 @@ from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.loading import fingerprint, load_problem
 from cwcf_ray.results.scores import score_rows
 from cwcf_ray.settings.problem import ProblemSettings
-from cwcf_ray.tasks.regression.task import Regression, Scale
+from cwcf_ray.tasks.regression.belief import Scale, fit_stretch, fit_stretch_and_shift, stretched
+from cwcf_ray.tasks.regression.task import Regression
 from tests.regression.houses import covered, houses
 
 
@@ -26,43 +27,41 @@ def load(data=None, labels=None, **settings):
 
 def test_error_is_the_squared_miss_over_the_training_variance():
     train = rows_of([0, 4, 4, 8], np.array([2, 0, 0, 2.0]))
-    target = Regression(Scale.of(train), 0.9)
-    assert (target.scale.mean, target.scale.deviation) == (4, 4)
-    assert target.losses(rows_of([2, 12]), np.array([4.0, 4.0])).tolist() == [0.25, 4]
-    assert target.losses(train, np.full(4, target.decide(target.prior(train)))).mean() == 1
+    task = Regression(Scale.of(train), 0.9)
+    assert (task.scale.mean, task.scale.deviation) == (4, 4)
+    assert task.losses(rows_of([2, 12]), np.array([4.0, 4.0])).tolist() == [0.25, 4]
+    assert task.losses(train, np.full(4, task.decide(task.prior(train)))).mean() == 1
 
 
 @pytest.mark.parametrize(("labels", "low"), [([0, 8], 0), ([-1, 7], 3 - 4 * 1.6449)])
 def test_an_interval_is_negative_only_if_some_label_was(labels, low):
-    target = Regression(Scale.of(rows_of(labels)), 0.9)
+    task = Regression(Scale.of(rows_of(labels)), 0.9)
     high = np.mean(labels) + 4 * 1.6449
-    assert target.intervals(np.array([0.0, 1.0])) == pytest.approx([low, high], abs=1e-3)
+    assert task.intervals(np.array([0.0, 1.0])) == pytest.approx([low, high], abs=1e-3)
 
 
 def test_a_purchase_is_worth_its_fall_in_squared_error():
-    target = Regression(Scale.of(rows_of([-1, 1])), 0.9)
+    task = Regression(Scale.of(rows_of([-1, 1])), 0.9)
     before, after, taught = np.array([[[1.0, 0]], [[3.0, 0]], [[0.0, 0]]])
-    assert target.fall_in_loss(before, after, taught) == 1 - 9
-    assert target.fall_in_loss(before, after, after) == 4
+    assert task.fall_in_loss(before, after, taught) == 1 - 9
+    assert task.fall_in_loss(before, after, after) == 4
 
 
 def test_calibrated_intervals_cover_a_skewed_label_and_miss_each_end_alike():
-    target, random = Regression(Scale.of(rows_of([-1, 1])), 0.8), np.random.default_rng(0)
+    task, random = Regression(Scale.of(rows_of([-1, 1])), 0.8), np.random.default_rng(0)
     beliefs, shares = np.tile([0.0, 25.0], (500, 1)), []
     for _ in range(300):
         held, new = random.exponential(size=29) - 1, random.exponential(size=500) - 1
-        fitted = target.fit_stretch_and_shift(beliefs[:29], held)
-        low, high = target.intervals(target.stretched(beliefs, *fitted)).T
-        even = target.stretched(beliefs, target.fit_stretch(beliefs[:29], held), 0)
-        shares.append(
-            [(new < low).mean(), (new > high).mean(), covered(target.intervals(even), new)]
-        )
+        fitted = fit_stretch_and_shift(beliefs[:29], held, 0.8)
+        low, high = task.intervals(stretched(beliefs, *fitted)).T
+        even = stretched(beliefs, fit_stretch(beliefs[:29], held, 0.8), 0)
+        shares.append([(new < low).mean(), (new > high).mean(), covered(task.intervals(even), new)])
     assert np.mean(shares, axis=0) == pytest.approx([0.1, 0.1, 0.8], abs=0.015)
 
 
 def test_scores_by_hand():
     spec = load(*houses(100), task="regression").spec
-    scale = spec.regression.scale
+    scale = spec.task.scale
     answers, rows = np.full(4, scale.mean), rows_of(scale.mean + np.array([0, -1, 1, 10.0]))
     beliefs = np.tile([0, (1 / scale.deviation) ** 2], (4, 1))
     scores = score_rows(spec, rows, Outcomes(answers, beliefs, np.ones(4), np.zeros((4, 1), int)))
