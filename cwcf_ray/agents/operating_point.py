@@ -47,9 +47,9 @@ class OperatingPoint:
         if not needs_fitting(spec.rule, problem.data):
             return self
         encoding = agent.encoding if agent else Encoding.raw(spec.prices)
-        plays = (partial(_ends, spec, encoding, each) for each in (self.play, self.validate))
+        ends, held_ends = (partial(_ends, spec, encoding, p) for p in (self.play, self.validate))
         unweight = agent is None or not agent.states_true_odds
-        rule, validation_rule = fit_rule(spec.rule, problem.data, *plays, unweight)
+        rule, validation_rule = fit_rule(spec.rule, problem.data, ends, held_ends, unweight)
         # A point that can't be saved is never recommended, so it needs only one threshold.
         held_out = self.held_out or (None if validation_rule is rule else agent)
         fitted = replace(spec, rule=rule)

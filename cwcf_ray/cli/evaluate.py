@@ -144,8 +144,8 @@ def _show(policy: "Policy", result: "Evaluation") -> None:
     headers = ["score", "value", "95% interval", "validation"]
     print_table(Console(), TextTable(counted(result.rows, "row"), headers, rows, words=["score"]))
 
-    if scores.number:
-        options.say(misses(scores.number, policy.agent.spec.task.coverage))
+    if scores.number and (coverage := policy.agent.spec.task.coverage):
+        options.say(misses(scores.number, coverage))
     else:
         _show_classes(policy, result)
     most = sorted(result.bought.items(), key=lambda entry: -entry[1])[:_MOST_FEATURES_SHOWN]

@@ -41,8 +41,9 @@ def fit_rule(
     if unweight and _is_weighted(rule, data):
         train, held = (Sample.of(rows, rule.task.outputs) for rows in (data.train, data.validation))
         learned, judged = play(train.rows.values), validate(held.rows.values)
-        inputs = (visible(ends.encoded, ends.known_channels) for ends in (learned, judged))
-        rule = replace(rule, unweighting=fit_unweighting(train, held, *inputs, judged.beliefs))
+        seen, held_seen = (visible(ends.encoded, ends.known_channels) for ends in (learned, judged))
+        unweighting = fit_unweighting(train, held, seen, held_seen, judged.beliefs)
+        rule = replace(rule, unweighting=unweighting)
     if data.floor_rows is None:
         return rule, rule
     saved = _with_threshold(rule, play, data.floor_rows)

@@ -17,4 +17,5 @@ class Referral(NamedTuple):
     @property
     def by_class(self) -> Floats:
         """Beliefs are of weighted rows, so against those its loss is divided by the weights."""
-        return self.loss / np.array(self.mean_weights)
+        losses: Floats = self.loss / np.array(self.mean_weights)
+        return losses

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cwcf_ray.agents.predictor import NetworkPredictor, Predictor
-from cwcf_ray.agents.trees import NumberTrees, TreePredictor
+from cwcf_ray.agents.trees import MeanAndSpread, TreePredictor
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.export.networks import Block, dense, first_weights, forward
 from cwcf_ray.export.state import State
@@ -18,7 +18,7 @@ def outputs_of(state: State, predictor: Predictor) -> Tensor:
         return _network_outputs(state, predictor)
     if type(predictor) is TreePredictor:
         return tree_outputs(state, predictor)
-    if type(predictor) is NumberTrees:
+    if type(predictor) is MeanAndSpread:
         return join([outputs_of(state, part) for part in (predictor.mean, predictor.spread)])
     raise CwcfError(f"A policy whose predictor is a {type(predictor).__name__} can't be exported.")
 

@@ -1,7 +1,7 @@
 """Score a saved policy on a file of new labelled rows, and notice drift."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 

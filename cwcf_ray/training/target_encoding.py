@@ -10,7 +10,7 @@ from cwcf_ray.core.arrays import Floats, Ints, category_rows
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.prepare.splits import fold_numbers
 from cwcf_ray.data.schema import UNSEEN, Schema
-from cwcf_ray.tasks.regression.task import Scale
+from cwcf_ray.tasks.regression.belief import Scale
 
 # With more categories than this, most have too few rows for a model to learn them one by one.
 MANY_CATEGORIES = 20

@@ -65,7 +65,8 @@ class ClassEnsemble(Ensemble):
         return predict
 
     def scores(self, predictions: Floats, least: float) -> Floats:
-        return np.log(predictions + least)
+        logits: Floats = np.log(predictions + least)
+        return logits
 
     def blend(self, scores: Sequence[Floats], rows: Rows) -> Blend:
         """It is fitted with each class as dear as its mistakes, and states the true odds."""

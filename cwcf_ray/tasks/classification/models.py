@@ -32,7 +32,8 @@ class ClassModels(Models):
         return float(-row_weights(rows, self.mistake_costs) @ np.log(of_truth + 1e-12))
 
     def blind_scores(self, prior: Floats) -> Floats:
-        return np.log(prior + 1e-300)
+        logits: Floats = np.log(prior + 1e-300)
+        return logits
 
     def label_entropy(self, labels: Ints, weights: Floats) -> float:
         shares = np.bincount(labels, weights) / weights.sum()

@@ -74,7 +74,8 @@ class NumberModels(Models):
 
     def targets(self, labels: Labels, beliefs: Floats, share: float) -> Floats:
         truth = self.encode(labels)[:, None]
-        return truth + share * (beliefs[:, [MEAN]] - truth)
+        moved: Floats = truth + share * (beliefs[:, [MEAN]] - truth)
+        return moved
 
     def stakes(self, weights: Floats, targets: Floats) -> tuple[Floats, Floats]:
         return weights, weights[:, None] * targets
