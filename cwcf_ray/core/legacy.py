@@ -14,7 +14,7 @@ _MOVED = {
     "cwcf_ray.policy.answers": "cwcf_ray.serving.answers",
     "cwcf_ray.acquisition": "cwcf_ray.problem",
     "cwcf_ray.analysis": "cwcf_ray.results",
-    "cwcf_ray.analysis.intervals": "cwcf_ray.results.intervals",
+    "cwcf_ray.analysis.intervals": "cwcf_ray.intervals",
     "cwcf_ray.analysis.gate_report": "cwcf_ray.gating.report.summary",
     "cwcf_ray.analysis.gate_table": "cwcf_ray.gating.report.rows",
     "cwcf_ray.runs": "cwcf_ray.storage",

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 from cwcf_ray.agents.policy_file import parse_policy
 from cwcf_ray.agents.rollout import play
@@ -71,7 +72,7 @@ def test_cegb_charges_each_row_for_the_features_on_its_own_paths():
     rows = problem.data.test.values[:20]
     outcomes = LazyTrees(problem.spec, model).play(rows)
     assert len(np.unique(outcomes.purchases)) > 65
-    np.testing.assert_allclose(outcomes.probabilities, model.probabilities(rows))
+    np.testing.assert_allclose(outcomes.probabilities, softmax(model.outputs(rows), axis=1))
 
     trees = model.booster.dump_model()["tree_info"]
     for row, cost in zip(rows, outcomes.costs, strict=True):

@@ -37,8 +37,8 @@ def test_the_currency_changes_only_the_unit():
         load(TABLE, mistakes={0: {1: scale}, 1: {0: 200 * scale}}, same_unit=True).spec
         for scale in (1, 100)
     )
-    assert dollars.target.loss.tolist() == cents.target.loss.tolist() == [[0, 0.005], [1, 0]]
-    assert (dollars.target.unit, cents.target.unit) == (200, 20_000)
+    assert dollars.task.loss.tolist() == cents.task.loss.tolist() == [[0, 0.005], [1, 0]]
+    assert (dollars.task.unit, cents.task.unit) == (200, 20_000)
     assert load(TABLE, mistakes={0: {1: 1}, 1: {0: 200}}).spec.task.unit is None
 
 
