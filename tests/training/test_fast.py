@@ -114,7 +114,7 @@ def test_one_trace_gives_what_each_stopping_lambda_would_play(on_cube):
     curve = trace([HeldOut(agent, rows, agent.encoding.encode(values))], stop_lambdas)
     for at, point in enumerate(points):
         outcomes = play(point.agent, values)
-        assert np.array_equal(curve.predictions[at], outcomes.predictions)
+        assert np.array_equal(curve.verdicts[at]["answer"], outcomes.predictions)
         assert np.array_equal(curve.costs[at], outcomes.costs)
 
 
