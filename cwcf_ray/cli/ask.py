@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cwcf_ray.cli import policy_options as options
-from cwcf_ray.cli.table_options import with_options
+from cwcf_ray.cli.options import with_options
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted, for_terminal
 from cwcf_ray.storage.folder import RunFolder

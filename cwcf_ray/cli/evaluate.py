@@ -8,7 +8,8 @@ import typer
 from rich.console import Console
 
 from cwcf_ray.cli import policy_options as options
-from cwcf_ray.cli.table_options import FILE_OPTIONS, with_options
+from cwcf_ray.cli.options import with_options
+from cwcf_ray.cli.table_options import FILE_OPTIONS
 from cwcf_ray.core.text import counted
 from cwcf_ray.report.table import TextTable, print_table
 

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import typer
 from rich.console import Console
 
+from cwcf_ray.cli.options import with_options
 from cwcf_ray.cli.policy_options import say
-from cwcf_ray.cli.table_options import PROBLEM_OPTIONS, with_options
+from cwcf_ray.cli.table_options import PROBLEM_OPTIONS
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import joined
 from cwcf_ray.report.table import TextTable, print_table

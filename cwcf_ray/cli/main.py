@@ -71,11 +71,3 @@ def _quiet_interruptions() -> Iterator[None]:
         if listens:
             signal.signal(signal.SIGINT, signal.default_int_handler)
             sys.unraisablehook = usual_hook
-
-
-def __getattr__(name: str) -> Any:
-    if name != "app":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from cwcf_ray.cli.app import app
-
-    return app

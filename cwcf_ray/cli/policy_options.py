@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cwcf_ray.cli.table_options import option
+from cwcf_ray.cli.options import Option, under
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import for_terminal
 
@@ -18,17 +18,16 @@ PolicySource = Annotated[
     str,
     typer.Argument(metavar="POLICY", help="A policy file or a sweep's folder; a path or a URI."),
 ]
-
-
-POLICY_OPTIONS = {
-    "lam": option("--lambda", "X", "In a folder, the best for this λ.", float),
-    "mean_budget": option("--mean-budget", "COST", "In a folder, the best within it.", float),
-    "hard_budget": option("--hard-budget", "COST", "The most that any one case may cost.", float),
-    "withhold": option(
+_CHOICE = {
+    "lam": Option("--lambda", "X", "In a folder, the best for this λ.", float),
+    "mean_budget": Option("--mean-budget", "COST", "In a folder, the best within it.", float),
+    "hard_budget": Option("--hard-budget", "COST", "The most that any one case may cost.", float),
+    "withhold": Option(
         "--withhold", "A,B", "Features that can't be had. May be repeated.", list[str]
     ),
-    "recipe": option("--recipe", "FILE.py:NAME", "Your code, for a policy with your own network."),
+    "recipe": Option("--recipe", "FILE.py:NAME", "Your code, for a policy with your own network."),
 }
+POLICY_OPTIONS = under("The policy", _CHOICE)
 Address = Annotated[
     str | None,
     typer.Option(

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from cwcf_ray.cli import policy_options as options
-from cwcf_ray.cli.table_options import FILE_OPTIONS, with_options
+from cwcf_ray.cli.options import with_options
+from cwcf_ray.cli.table_options import FILE_OPTIONS
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted
 

@@ -3,9 +3,9 @@
 from typing import Annotated
 
 import typer
-from rich.console import Console
 
 from cwcf_ray.cli.policy_options import say
+from cwcf_ray.cli.run_options import show_results
 
 
 def command(
@@ -31,11 +31,8 @@ def command(
       cwcf reprice runs/fraud --costs prices-2.csv --out runs/fraud-2
     """
     from cwcf_ray.api.sweep import repriced
-    from cwcf_ray.report.sweep.summary import REPORT, print_summary
 
     findings = repriced(run, costs, out, data, None, lambdas, mean_budgets)
     for warning in findings.problem.warnings:
         say(f"warning: {warning}")
-    print_summary(findings, Console())
-    say(f"Results: {findings.folder}")
-    say(f"Report: {findings.folder.location(REPORT)}")
+    show_results(findings)

@@ -4,29 +4,43 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
+from rich.console import Console
 
-from cwcf_ray.cli.table_options import option
+from cwcf_ray.cli.options import Option
+from cwcf_ray.cli.policy_options import say
 
-# In a key of these options, a double underscore is a dot in the setting's name.
+if TYPE_CHECKING:
+    from cwcf_ray.results.findings import Findings
+
 RUN_OPTIONS = {
-    "out": option("--out", "DIR|URI", "Where results go (a folder under ~/ray_results)."),
-    "config": option("--config", "FILE.toml", "Settings from a file. Flags override it."),
-    "assign": option("--set", "NAME=VALUE", "Any setting, by its dotted name.", list[str]),
-    "cluster__address": option("--address", "HOST:PORT|auto|local", "The Ray cluster to use."),
-    "cluster__cpus": option("--cpus", "N", "The CPUs that a trial reserves."),
+    "out": Option("--out", "DIR|URI", "Where results go (a folder under ~/ray_results)."),
+    "config": Option("--config", "FILE.toml", "Settings from a file. Flags override it."),
+    "assign": Option("--set", "NAME=VALUE", "Any setting, by its dotted name.", list[str]),
 }
-ENVIRONMENT = option("--env", "ENV", "A Gymnasium id, atari:GAME or FILE.py:FUNCTION.")
+CLUSTER_OPTIONS = {
+    "cluster.address": Option("--address", "HOST:PORT|auto|local", "The Ray cluster to use."),
+    "cluster.cpus": Option("--cpus", "N", "The CPUs that a trial reserves."),
+}
+ENVIRONMENT = Option("--env", "ENV", "A Gymnasium id, atari:GAME or FILE.py:FUNCTION.")
 
 
 def settings_of(given: dict[str, Any]) -> dict[str, Any]:
     from cwcf_ray.settings.overrides import combine
 
-    flags = {name.replace("__", "."): value for name, value in given.items()}
+    flags = dict(given)
     config, assignments = flags.pop("config", None), flags.pop("assign", ())
     return combine(config, flags, assignments)
+
+
+def show_results(findings: "Findings") -> None:
+    from cwcf_ray.report.sweep.summary import REPORT, print_summary
+
+    print_summary(findings, Console())
+    say(f"Results: {findings.folder}")
+    say(f"Report: {findings.folder.location(REPORT)}")
 
 
 @contextmanager

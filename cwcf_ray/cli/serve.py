@@ -7,19 +7,21 @@ from typing import Annotated, Any
 import typer
 
 from cwcf_ray.cli import policy_options as options
-from cwcf_ray.cli.table_options import with_options
+from cwcf_ray.cli.options import with_options
 
 
 @with_options("choice", options.POLICY_OPTIONS)
 def command(
     source: options.PolicySource,
     choice: dict[str, Any],
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="0 takes a free one.")
+    ] = 8000,
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help="0.0.0.0 lets other machines in.")
     ] = "127.0.0.1",
     max_bytes: Annotated[
-        int | None, typer.Option(min=1, help="The largest request. By default, a million.")
+        int | None, typer.Option(min=1, metavar="N", help="The largest request (a million).")
     ] = None,
 ) -> None:
     """Answer over HTTP what to buy next for a case, and what the decision is.

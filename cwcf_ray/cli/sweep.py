@@ -4,42 +4,60 @@ from typing import Any
 
 from rich.console import Console
 
-from cwcf_ray.cli.policy_options import say
-from cwcf_ray.cli.run_options import RUN_OPTIONS, interruptible, settings_of
-from cwcf_ray.cli.table_options import PROBLEM_OPTIONS, option, with_options
+from cwcf_ray.cli import run_options
+from cwcf_ray.cli.options import Option, under, with_options
+from cwcf_ray.cli.table_options import PROBLEM_OPTIONS, USUAL_TABLE_OPTIONS
 
-_OPTIONS = {
-    "recipe": option("--recipe", "fast|paper|FILE.py:NAME", "How policies are trained (fast)."),
-    "lambdas": option("--lambdas", "X,Y", "Prices of cost against error (a grid for the data)."),
-    "mean_budgets": option("--mean-budgets", "X,Y", "Also make policies for these mean costs."),
-    "seeds": option("--seeds", "N", "How many times to train (1)."),
-    "effort": option("--effort", "X", "Multiplies the length of training (1)."),
-    "model": option("--model", "FILE.py:FUNCTION", "Returns your own model, to learn from."),
-    "may_fail": option("--may-fail", "A,B", "Features that live cases may well lack.", list[str]),
-    "paper__preset": option("--preset", "NAME", "For paper: cpu, miniboone, forest or cifar."),
-    "baselines__methods": option(
+_USUAL = {
+    "lambdas": Option("--lambdas", "X,Y", "Prices of cost against error (a grid for the data)."),
+    "mean_budgets": Option("--mean-budgets", "X,Y", "Also make policies for these mean costs."),
+    "seeds": Option("--seeds", "N", "How many times to train (1)."),
+    "effort": Option("--effort", "X", "Multiplies the length of training (1)."),
+}
+_TRAINING = {
+    "recipe": Option("--recipe", "fast|paper|FILE.py:NAME", "How policies are trained (fast)."),
+    "model": Option("--model", "FILE.py:FUNCTION", "Returns your own model, to learn from."),
+    "may_fail": Option("--may-fail", "A,B", "Features that live cases may well lack.", list[str]),
+    "paper.preset": Option("--preset", "NAME", "For paper: cpu, miniboone, forest or cifar."),
+}
+_RESULTS = {
+    "baselines.methods": Option(
         "--baselines",
         "A,B",
         "subset and waterfall by default; also cegb, network, linear, adapt-gbrt, budget-prune, "
         "all or none.",
     ),
-    "baselines__seconds": option("--baseline-seconds", "S", "The cap on each baseline (600)."),
-    "protocol_questions": option(
+    "baselines.seconds": Option("--baseline-seconds", "S", "The cap on each baseline (600)."),
+    "protocol_questions": Option(
         "--protocol-questions", "N", "The most on the one-page protocol (12), or 0 for none."
     ),
-    "cross_validation__folds": option("--folds", "N", "Also cross-validate, in N folds."),
-    "cross_validation__repeats": option("--repeats", "N", "Repeats of cross-validation (1)."),
-    "vary": option("--vary", "NAME=X,Y", "Train with each value of a setting.", list[str]),
-    "search": option("--search", "NAME=LOW:HIGH", "Draw a setting for each sample.", list[str]),
-    "samples": option("--samples", "N", "How many samples a search trains (8)."),
-    **RUN_OPTIONS,
-    "cluster__gpus": option("--gpus", "X", "A trial's share of a GPU, from 0 to 1."),
-    "cluster__shards": option("--shards", "N", "The shard actors in a trial."),
-    "cluster__checkpoint_seconds": option("--checkpoint-seconds", "S", "The interval (60)."),
+    "cross_validation.folds": Option("--folds", "N", "Also cross-validate, in N folds."),
+    "cross_validation.repeats": Option("--repeats", "N", "Repeats of cross-validation (1)."),
+}
+_SEARCH = {
+    "vary": Option("--vary", "NAME=X,Y", "Train with each value of a setting.", list[str]),
+    "search": Option("--search", "NAME=LOW:HIGH", "Draw a setting for each sample.", list[str]),
+    "samples": Option("--samples", "N", "How many samples a search trains (8)."),
+}
+_CLUSTER = {
+    **run_options.CLUSTER_OPTIONS,
+    "cluster.gpus": Option("--gpus", "X", "A trial's share of a GPU, from 0 to 1."),
+    "cluster.shards": Option("--shards", "N", "The shard actors in a trial."),
+    "cluster.checkpoint_seconds": Option("--checkpoint-seconds", "S", "The interval (60)."),
+}
+_OPTIONS = {
+    **USUAL_TABLE_OPTIONS,
+    **_USUAL,
+    **run_options.RUN_OPTIONS,
+    **PROBLEM_OPTIONS,
+    **under("Results", _RESULTS),
+    **under("Training", _TRAINING),
+    **under("Searching for settings", _SEARCH),
+    **under("Cluster", _CLUSTER),
 }
 
 
-@with_options("given", {**_OPTIONS, **PROBLEM_OPTIONS})
+@with_options("given", _OPTIONS)
 def command(given: dict[str, Any]) -> None:
     """Train policies over a range of λ, and report accuracy against cost.
 
@@ -52,15 +70,12 @@ def command(given: dict[str, Any]) -> None:
       cwcf sweep --data cube --recipe paper --lambdas 0.03,0.01 --vary paper.width=64,128
       cwcf sweep --search fast.learning_rate=1e-4:3e-2 --samples 8 --set scheduler=asha
     """
-    with interruptible():
-        from cwcf_ray.report.sweep.summary import REPORT, print_summary
+    with run_options.interruptible():
         from cwcf_ray.settings.overrides import split_assignment
         from cwcf_ray.sweeps.run import run_sweep
         from cwcf_ray.sweeps.settings import SweepSettings
 
         for name in ("vary", "search"):
             given[name] = dict(map(split_assignment, given.get(name, ()))) or None
-        findings = run_sweep(SweepSettings.parse(settings_of(given)), Console())
-        print_summary(findings, Console())
-        say(f"Results: {findings.folder}")
-        say(f"Report: {findings.folder.location(REPORT)}")
+        findings = run_sweep(SweepSettings.parse(run_options.settings_of(given)), Console())
+        run_options.show_results(findings)

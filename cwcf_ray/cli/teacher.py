@@ -5,17 +5,18 @@ from typing import Any
 
 from rich.console import Console
 
+from cwcf_ray.cli import run_options
+from cwcf_ray.cli.options import Option, under, with_options
 from cwcf_ray.cli.policy_options import say
-from cwcf_ray.cli.run_options import ENVIRONMENT, RUN_OPTIONS, interruptible, settings_of
-from cwcf_ray.cli.table_options import option, with_options
 
+_GPUS = Option("--gpus", "X", "A policy's share of a GPU, from 0 to 1 (0).")
 _OPTIONS = {
-    "env": ENVIRONMENT,
-    "steps": option("--steps", "N", "Environment steps for each policy (100000)."),
-    "sizes": option("--sizes", "strong,weak", "Which policies to train (both)."),
-    "seed": option("--seed", "N", "Seeds the training (0)."),
-    "cluster__gpus": option("--gpus", "X", "A policy's share of a GPU, from 0 to 1 (0)."),
-    **RUN_OPTIONS,
+    "env": run_options.ENVIRONMENT,
+    "steps": Option("--steps", "N", "Environment steps for each policy (100000)."),
+    "sizes": Option("--sizes", "strong,weak", "Which policies to train (both)."),
+    "seed": Option("--seed", "N", "Seeds the training (0)."),
+    **run_options.RUN_OPTIONS,
+    **under("Cluster", {**run_options.CLUSTER_OPTIONS, "cluster.gpus": _GPUS}),
 }
 
 
@@ -30,10 +31,10 @@ def command(given: dict[str, Any]) -> None:
       cwcf teacher --env CartPole-v1 --out runs/cartpole
       cwcf teacher --env atari:pong --steps 10000000 --cpus 8 --gpus 0.5
     """
-    with interruptible():
+    with run_options.interruptible():
         from cwcf_ray.settings.gate import TeacherSettings
 
-        settings = TeacherSettings.parse(settings_of(given))
+        settings = TeacherSettings.parse(run_options.settings_of(given))
         from cwcf_ray.gating.rllib.training import run_teacher
 
         folder = run_teacher(settings, Console())

@@ -7,7 +7,7 @@ from pathlib import Path
 import typer
 
 import cwcf_ray
-from cwcf_ray.cli.main import app
+from cwcf_ray.cli.app import app
 
 API_PAGE = Path(cwcf_ray.__file__).parents[1] / "docs" / "api.md"
 

@@ -2,25 +2,15 @@ import json
 
 import pytest
 
-from cwcf_ray.cli.main import main
 from cwcf_ray.cli.table_options import FILE_OPTIONS, PROBLEM_OPTIONS
 from cwcf_ray.settings.problem import FileSettings, ProblemSettings
 from tests.data.tables import as_csv, save
 
 
-@pytest.fixture
-def inspect(capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main(["inspect", *map(str, arguments)])
-        return stop.value.code, *capsys.readouterr()
-
-    return run
-
-
-def test_json(tmp_path, inspect):
+def test_json(tmp_path, cwcf):
     costs = save(tmp_path, "feature,cost\ndose,2.5\n*,1\n", "costs.csv")
-    _, out, _ = inspect(save(tmp_path, as_csv()), "--costs", costs, "--missing", "age=20", "--json")
+    table = save(tmp_path, as_csv())
+    _, out, _ = cwcf("inspect", table, "--costs", costs, "--missing", "age=20", "--json")
     facts = json.loads(out)
     assert (facts["rows"], facts["classes"]) == (30, {"ill": 12, "well": 18})
     assert [(f["name"], f["kind"], f["missing"], f["cost"]) for f in facts["features"]] == [
@@ -31,9 +21,9 @@ def test_json(tmp_path, inspect):
     ]
 
 
-def test_a_first_look_needs_no_label_and_shows_text_as_text(tmp_path, inspect):
+def test_a_first_look_needs_no_label_and_shows_text_as_text(tmp_path, cwcf):
     text = as_csv().replace("label", "outcome").replace("Köln", "[b]\x1b[2J")
-    code, out, _ = inspect(save(tmp_path, text), "--ignore", "age,dose")
+    code, out, _ = cwcf("inspect", save(tmp_path, text), "--ignore", "age,dose")
     assert code == 0
     assert "'outcome' stands in" in out and "[b]\\x1b[2J" in out and "\x1b" not in out
 
@@ -42,8 +32,8 @@ def test_a_first_look_needs_no_label_and_shows_text_as_text(tmp_path, inspect):
     "options",
     [["--label", "nothing"], ["--hard-budget", "-1"], ["--decimal", ";"], ["--encoding", "hex"]],
 )
-def test_bad_input_gets_one_line(tmp_path, inspect, options):
-    code, out, error = inspect(save(tmp_path, as_csv()), *options)
+def test_bad_input_gets_one_line(tmp_path, cwcf, options):
+    code, out, error = cwcf("inspect", save(tmp_path, as_csv()), *options)
     assert (code, out, error.count("\n")) == (1, "", 1)
     assert options[1] in error
 
