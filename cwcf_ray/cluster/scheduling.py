@@ -60,7 +60,7 @@ def check_reported(name: str, needed: Any, report: Report) -> None:
         if metric is not None and metric not in report:
             raise CwcfError(
                 f"{name} needs {metric!r}, which a trial doesn't report. "
-                f"Each reports {OBJECTIVE}, and the others that docs/metrics.md lists."
+                f"Each reports {OBJECTIVE}, and the others that docs/sweeps.md lists."
             )
 
 

@@ -23,7 +23,7 @@ def explain_other_reading(folder: RunFolder, schema: Schema) -> None:
         f"{folder} holds a run that differs in the hash of the data and prices"
         f"{f', and in how it read {listed(changed)}' if changed else ''}. If your files are "
         "unchanged, an earlier release began it, and this one corrects how the table is read "
-        "(see docs/tables.md). Its report and policies still open. To train, choose another --out."
+        "(see CHANGELOG.md). Its report and policies still open. To train, choose another --out."
     )
 
 

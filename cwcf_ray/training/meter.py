@@ -1,4 +1,4 @@
-"""A trial's running totals, and the rates that follow from them. See docs/metrics.md."""
+"""A trial's running totals, and the rates that follow from them. See docs/sweeps.md."""
 
 import time
 from collections import defaultdict

@@ -77,7 +77,7 @@ class Learner(ABC):
 
     @abstractmethod
     def evaluate(self) -> Metrics:
-        """Score on validation rows, as docs/metrics.md lists, and remember what should be kept."""
+        """Score on validation rows, as docs/sweeps.md lists, and remember what should be kept."""
 
     @abstractmethod
     def finish(self) -> list[OperatingPoint]:

@@ -2,11 +2,9 @@
 
 import csv
 import functools
-import os
 import re
+import shlex
 import subprocess
-import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,42 +12,58 @@ import pandas as pd
 import pytest
 
 import cwcf_ray
-from cwcf_ray import Policy
-from cwcf_ray.agents.rollout import play
+from cwcf_ray import CostlyFeatureClassifier, CostlyFeatureRegressor, Policy
+from cwcf_ray.cli.main import main
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.problem import ProblemSettings
-from cwcf_ray.training import loop
 
 ROOT = Path(__file__).parents[2]
-# The only changes to the pages' code: less training, and one baseline in place of three.
+# The only changes to the pages' code: less training, and one baseline in place of two.
 EFFORT = 0.05
+LESS = {
+    "iterations = 20": "iterations = 2",
+    "samples=8": "samples=4",
+    "cwcf sweep": f"cwcf sweep --effort {EFFORT} --baselines subset",
+}
 
 
-def run_page(page, folder, languages=("python", "bash")):
-    """Run a page's blocks in order, in `folder`, and give the names that its Python defined."""
-    names, train = {}, loop.train
-    text = (ROOT / page).read_text(encoding="utf-8")
+def read(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def run_page(page, folder, languages=("python", "bash"), sections=None):
+    """Run a page's blocks in order, in `folder`, and give the names that its Python defined.
+
+    Blocks marked `sh` name files that a reader would bring, and are not run.
+    """
+    names, text = {}, read(page)
+    if sections:
+        parts = {part.partition("\n")[0]: part for part in re.split(r"^##? ", text, flags=re.M)}
+        text = "".join(parts[heading] for heading in sections)
+    for full, less in LESS.items():
+        text = text.replace(full, less)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
         patch.setattr(cwcf_ray, "sweep", functools.partial(cwcf_ray.sweep, effort=EFFORT))
-        patch.setattr(
-            loop,
-            "train",
-            lambda problem, training, device: train(
-                problem, replace(training, effort=EFFORT), device
-            ),
-        )
+        for estimator in (CostlyFeatureClassifier, CostlyFeatureRegressor):
+            patch.setattr(cwcf_ray, estimator.__name__, functools.partial(estimator, effort=EFFORT))
         for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
             if language == "python":
-                code = code.replace("iterations = 20", "iterations = 2")
                 exec(compile(code, page, "exec"), names)
             elif language in languages:
-                code = code.replace(
-                    "cwcf sweep", f"cwcf sweep --effort {EFFORT} --baselines subset"
-                )
-                subprocess.run(["bash", "-euc", code], check=True)
+                run_shell(code)
     return names
+
+
+def run_shell(code):
+    """Each `cwcf` command runs in this process, so that all share its imports and its Ray."""
+    for part in re.split(r"^(cwcf .*)$", code.replace("\\\n", ""), flags=re.MULTILINE):
+        if part.startswith("cwcf "):
+            with pytest.raises(SystemExit) as ended:
+                main(shlex.split(part, comments=True)[1:])
+            assert ended.value.code == 0, part
+        else:
+            subprocess.run(["bash", "-euc", part], check=True)
 
 
 def read_csv(path):
@@ -57,21 +71,27 @@ def read_csv(path):
         return list(csv.DictReader(file))
 
 
+def test_the_readmes_policy_fetches_what_it_buys_and_is_right(tmp_path):
+    names = run_page("README.md", tmp_path)
+    decision = names["decision"]
+    assert decision.label == names["y"].iloc[0]
+    assert 0 < decision.cost == len(decision.bought) < names["X"].shape[1]
+
+
 @pytest.fixture(scope="module")
-def tutorial(tmp_path_factory):
+def tutorial(ray_cluster, tmp_path_factory):
     folder = tmp_path_factory.mktemp("tutorial")
     return folder, run_page("docs/tutorial.md", folder)
 
 
-@pytest.mark.ray
 def test_the_tutorial_ends_with_a_working_policy(tutorial):
     folder, names = tutorial
     labels = [row["label"] for row in read_csv(folder / "decisions.csv")]
     assert (names["wines"]["cultivar"] == labels).mean() > 0.8
     assert names["case"].decision().label == labels[100]
+    assert names["decision"].cost <= 40
 
 
-@pytest.mark.ray
 def test_replaying_test_rows_one_by_one_gives_the_frontiers_figures(tutorial):
     folder, _ = tutorial
     settings = {"data": folder / "wines.csv", "label": "cultivar", "ignore": "sample"}
@@ -95,14 +115,6 @@ def test_replaying_test_rows_one_by_one_gives_the_frontiers_figures(tutorial):
         assert bill / len(rows) == pytest.approx(float(point["test_cost"]), rel=1e-6)
 
 
-@pytest.mark.ray
-def test_the_page_on_predicting_runs(tutorial, capsys):
-    folder, _ = tutorial
-    names = run_page("docs/predicting.md", folder, languages=("python",))
-    assert names["decision"] == names["policy"].classify(names["row"].get)
-    assert "Stopped: " in capsys.readouterr().out
-
-
 def bill_by_hand(calls, prices):
     groups, bill = set(), 0
     for price in map(prices.get, calls):
@@ -111,10 +123,107 @@ def bill_by_hand(calls, prices):
     return bill
 
 
+def test_the_page_on_predicting_runs(tutorial, capsys):
+    names = run_page("docs/predicting.md", tutorial[0])
+    assert names["decision"] == names["policy"].classify(names["row"].get)
+    assert "Stopped: Going on was worth" in capsys.readouterr().out
+
+
+def test_the_page_on_formats_opens_a_policy_and_gives_its_version(tutorial):
+    version = run_page("docs/formats.md", tutorial[0])["header"]["version"]
+    assert f"| A `.safetensors` file | {version} | `POLICY` |" in read("docs/formats.md")
+
+
+@pytest.mark.parametrize(
+    ("page", "section", "shown"),
+    [
+        ("docs/tables.md", "Tables", "0.9 to 7.1"),
+        ("docs/prices.md", "Prices", "12 (2 later in phenols)"),
+    ],
+)
+def test_inspect_prints_what_the_page_shows(page, section, shown, tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
+    run_page(page, tmp_path, sections=[section])
+    assert shown in capsys.readouterr().out and shown in read(page)
+
+
+def test_the_clinics_policies_keep_the_floor_and_refer(ray_cluster, tmp_path):
+    names = run_page("docs/prices.md", tmp_path, sections=["Floors and referral"])
+    assert names["decision"].label == "malignant"
+    assert 0 < len(names["for_a_person"]) < len(names["patients"])
+    # The 42 such test rows are too few to judge a floor. It may miss none of the 53 set aside.
+    floor = {"min_recall": {"malignant": 0.95}, "validation_share": 0.25}
+    values = load_problem(ProblemSettings(data="breast-cancer", **floor)).data.floor_rows.values
+    sick = pd.DataFrame(values, columns=names["patients"].columns)
+    paths = list(tmp_path.glob("floor-run/policies/*/*"))
+    assert len(sick) == 53 and len(paths) > 10
+    for path in paths:
+        decisions = Policy.load(path).classify_batch(lambda name, rows: sick[name].iloc[rows], 53)
+        assert set(decisions.labels) == {"malignant"}
+
+
+def test_the_fraud_teams_policies_keep_the_deadline_at_both_prices(ray_cluster, tmp_path):
+    names = run_page("docs/prices.md", tmp_path, sections=["Rounds and latency", "Repricing"])
+    assert 0 < names["decision"].latency <= 1300
+    for run in ("fraud-run", "fraud-run-2"):
+        rows = read_csv(tmp_path / run / "frontier.csv")
+        assert max(int(row["test_largest_rounds"]) for row in rows) == 2
+        assert max(float(row["test_largest_latency"]) for row in rows) <= 1300
+
+
+def test_the_first_sweep_has_the_metrics_and_results_that_the_pages_read(ray_cluster, tmp_path):
+    result = run_page("docs/sweeps.md", tmp_path, sections=["Sweeps", "Metrics"])["result"]
+    points = run_page("docs/results.md", tmp_path)["points"]
+    assert result["history"][0]["update"] < result["history"][-1]["update"]
+    assert {"fast", "subset"} <= set(points["method"]) and points["recommended"].sum() == 1
+
+
+def test_asha_stops_some_samples_on_digits_and_the_analysis_finds_the_sweeps_frontier(
+    ray_cluster, tmp_path
+):
+    names = run_page("docs/sweeps.md", tmp_path, sections=["Searching settings"])
+    rows, best = [row for row in names["result"].rows if row["sample"] is not None], names["best"]
+    assert len(rows) == 4 * 2 and 0 < sum(row["stopped_at"] is not None for row in rows) < 8
+    means = pd.DataFrame(rows).groupby("sample")["validation_objective"].mean()
+    assert best.metrics["validation_objective"] == pytest.approx(means.min())
+    chosen = tmp_path / "digits-search/policies" / best.config["key"] / "lambda-0.01.safetensors"
+    assert Path(names["policy"].source).read_bytes() == chosen.read_bytes()
+
+    names = run_page("docs/sweeps.md", tmp_path, sections=["Analysing a search"])
+    marked = {
+        (r["validation_cost"], r["validation_error"]) for r in rows if r["on_method_frontier"]
+    }
+    reported = {
+        tuple(trial.metrics[f"lambda_{lam}/validation_{name}"] for name in ("cost", "error"))
+        for trial in names["grid"]
+        for lam in (0.01, 0.003)
+    }
+    beaten = {a for a in reported for b in reported - {a} if b[0] <= a[0] and b[1] <= a[1]}
+    assert reported - beaten == marked
+
+
+def test_the_users_model_helps_to_train_a_policy_that_is_right(tmp_path):
+    names = run_page("docs/extending.md", tmp_path, sections=["Your own model"])
+    assert names["decision"].label == names["y"].iloc[0]
+
+
+def test_rllibs_ppo_trains_and_lands_on_the_frontier(ray_cluster, tmp_path):
+    names = run_page("docs/extending.md", tmp_path, sections=["An agent trained elsewhere"])
+    (ppo,) = (row for row in names["result"].rows if row["method"] == "ppo")
+    env, endings = cwcf_ray.make_environment("wine", lam=0.03, split="test"), []
+    for row in range(env.row_count):
+        observation, ended = env.reset(options={"row": row})[0], False
+        while not ended:
+            observation, _, ended, _, info = env.step(int(names["act"](observation)))
+        endings.append((info["correct"], info["cost"]))
+    assert ppo["lambda"] == 0.03 and ppo["test_cost"] > 0
+    assert [ppo["test_accuracy"], ppo["test_cost"]] == pytest.approx(np.mean(endings, axis=0))
+
+
 def test_the_api_page_runs_and_lists_the_public_names(ray_cluster, tmp_path):
     names = run_page("docs/api.md", tmp_path)
     assert names["result"].table.num_rows >= 2
-    text = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    text = read("docs/api.md")
     sections = dict(re.findall(r"^### `(\w+)`\n(.*?)(?=^##|\Z)", text, re.DOTALL | re.MULTILINE))
     assert sorted(sections) == sorted(cwcf_ray.__all__)
     examples = {type(value): value for value in names.values()}
@@ -126,64 +235,3 @@ def test_the_api_page_runs_and_lists_the_public_names(ray_cluster, tmp_path):
             *getattr(exported, "__annotations__", ()),
         }
         assert set(re.findall(r"^\| `(\w+)", table, re.MULTILINE)) <= declared, name
-
-
-def test_asha_stops_some_samples_on_digits_and_the_analysis_finds_the_sweeps_frontier(
-    ray_cluster, tmp_path
-):
-    names = run_page("docs/search.md", tmp_path)
-    rows, best = [row for row in names["result"].rows if row["sample"] is not None], names["best"]
-    assert len(rows) == 8 * 2 and 0 < sum(row["stopped_at"] is not None for row in rows) < 16
-    means = pd.DataFrame(rows).groupby("sample")["validation_objective"].mean()
-    assert best.metrics["validation_objective"] == pytest.approx(means.min())
-    chosen = tmp_path / "digits-search/policies" / best.config["key"] / "lambda-0.01.safetensors"
-    assert Path(names["policy"].source).read_bytes() == chosen.read_bytes()
-
-    frontier = run_page("docs/analysis.md", tmp_path)["frontier"]
-    marked = {
-        (r["validation_cost"], r["validation_error"]) for r in rows if r["on_method_frontier"]
-    }
-    assert set(zip(frontier.cost, frontier.error, strict=True)) == marked
-
-
-def test_rllibs_ppo_trains_and_lands_on_the_frontier(ray_cluster, tmp_path):
-    names = run_page("docs/own-agent.md", tmp_path)
-    (ppo,) = (row for row in names["result"].rows if row["method"] == "ppo")
-    assert ppo["lambda"] == 0.03 and ppo["test_cost"] > 0
-
-
-def test_the_page_on_a_users_model_runs(tmp_path):
-    names = run_page("docs/own-model.md", tmp_path, languages=("python",))
-    assert names["policy"].classify(names["X"].iloc[0].get).label == names["y"].iloc[0]
-
-
-def test_the_readmes_policy_fetches_what_it_buys_and_is_right(tmp_path):
-    names = run_page("README.md", tmp_path, languages=("python",))
-    decision = names["decision"]
-    assert decision.label == names["y"].iloc[0]
-    assert 0 < decision.cost == len(decision.bought) < names["X"].shape[1]
-
-
-@pytest.mark.ray
-def test_the_clinics_policies_keep_the_floor_and_refer(tmp_path):
-    names = run_page("docs/clinic.md", tmp_path)
-    assert names["decision"].label == "malignant"
-    assert 0 < len(names["for_a_person"]) < len(names["patients"])
-    # The 42 such test rows are too few to judge a floor. It may miss none of the 53 set aside.
-    floor = {"min_recall": {"malignant": 0.95}, "validation_share": 0.25}
-    sick = load_problem(ProblemSettings(data="breast-cancer", **floor)).data.floor_rows
-    paths = list(tmp_path.glob("floor-run/policies/*/*"))
-    assert len(sick) == 53 and len(paths) > 10
-    for path in paths:
-        answers = play(cwcf_ray.Policy.load(path).agent, sick.values).predictions
-        assert (answers == sick.labels).all()
-
-
-@pytest.mark.ray
-def test_the_fraud_teams_policies_keep_the_deadline_at_both_prices(tmp_path):
-    names = run_page("docs/fraud.md", tmp_path)
-    assert 0 < names["decision"].latency <= 1300
-    for run in ("fraud-run", "fraud-run-2"):
-        rows = read_csv(tmp_path / run / "frontier.csv")
-        assert max(int(row["test_largest_rounds"]) for row in rows) == 2
-        assert max(float(row["test_largest_latency"]) for row in rows) <= 1300

@@ -131,7 +131,7 @@ def test_node_runs_a_file_with_only_numbers_or_only_categories(cells, tmp_path):
 
 
 def check_from_node(policy, table, fails, tmp_path):
-    node, page = Path(__file__).with_name("node"), Path(__file__).parents[2] / "docs/export.md"
+    node, page = Path(__file__).with_name("node"), Path(__file__).parents[2] / "docs/serving.md"
     loop = re.findall(r"```js\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)[0]
     (tmp_path / "decide.js").write_text(loop)
     for name in ("package.json", "play.js"):

@@ -114,7 +114,7 @@ def test_the_replay_ratio_and_the_lag_are_exact_and_every_metric_is_documented(f
     assert (last["samples"] - first["samples"]) / steps == last["replay_ratio"] == 2
     # One round of 16 updates.
     assert last["policy_lag"] == 16
-    page = (ROOT / "docs" / "metrics.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "sweeps.md").read_text(encoding="utf-8")
     assert [name for name in last if f"`{name.replace('0.05', '<λ>')}`" not in page] == []
 
 

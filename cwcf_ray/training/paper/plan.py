@@ -33,7 +33,7 @@ class PaperPlan:
     decay: Literal["stepped", "cosine"] = "stepped"
     decay_updates: PositiveInt = 5000
     decay_factor: Share = 0.1
-    # On a GPU alone. See docs/gpus.md.
+    # On a GPU alone. See docs/clusters.md.
     tf32: bool = False
     cuda_graph: bool = False
 
