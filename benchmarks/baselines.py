@@ -9,8 +9,8 @@ import tempfile
 
 from cwcf_ray.baselines.baseline import Job, run_baseline
 from cwcf_ray.problem.loading import load_problem
-from cwcf_ray.results.choice import Goal
-from cwcf_ray.results.frontier import collect_points, of_method
+from cwcf_ray.results.selection.choice import Goal
+from cwcf_ray.results.selection.frontier import collect_points, of_method
 from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.storage.folder import RunFolder

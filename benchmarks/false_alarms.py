@@ -11,8 +11,8 @@ from cwcf_ray.baselines.baseline import Job, run_baseline
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.report.sweep.warnings import sweep_warnings
-from cwcf_ray.results.findings import read_findings
-from cwcf_ray.results.writer import TrialWriter
+from cwcf_ray.results.analysis.run import analyse_run
+from cwcf_ray.results.trials.writer import TrialWriter
 from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.storage.folder import RunFolder
@@ -30,7 +30,7 @@ def warnings_of(problem: Problem, effort: float, seed: int) -> list[str]:
         TrialWriter(folder, "fast", problem, "fast", seed).add(points).finish()
         for name in settings.methods:
             run_baseline(folder, name, name, job)
-        return sweep_warnings(read_findings(folder))
+        return sweep_warnings(analyse_run(folder))
 
 
 def main() -> None:

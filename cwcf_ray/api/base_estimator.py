@@ -22,7 +22,7 @@ from cwcf_ray.data.prepare.new_rows import read_values
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.report.cautions import OF_AN_ESTIMATOR, cautions
-from cwcf_ray.results.scoring import Scorer
+from cwcf_ray.results.trials.scorer import Scorer
 from cwcf_ray.serving.answers import names_in
 from cwcf_ray.serving.decision import Decisions
 from cwcf_ray.serving.policy import Policy

@@ -12,7 +12,7 @@ from cwcf_ray.report.subgroups import Breakdown
 from cwcf_ray.report.sweep import headline
 from cwcf_ray.report.sweep.csv_rows import frontier_rows
 from cwcf_ray.report.sweep.warnings import sweep_warnings
-from cwcf_ray.results.findings import Findings, read_findings
+from cwcf_ray.results.analysis.run import Analysis, analyse_run
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.settings.base import check_amount
 from cwcf_ray.settings.overrides import combine
@@ -25,12 +25,12 @@ from cwcf_ray.sweeps.settings import SweepSettings
 class SweepResult:
     """A sweep's operating points, and the way to its policies."""
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: Analysis) -> None:
         self._folder = findings.folder
         self.folder: str = findings.folder.uri
         self._show(findings)
 
-    def _show(self, findings: Findings) -> None:
+    def _show(self, findings: Analysis) -> None:
         self._rows = frontier_rows(findings)
         self.headline: str = " ".join(headline.headline(findings))
         self.warnings: list[str] = sweep_warnings(findings)
@@ -107,7 +107,7 @@ def sweep(
 
 def open_sweep(folder: str | os.PathLike[str]) -> SweepResult:
     """The finished trials of the sweep in a folder or a bucket. Nothing is written."""
-    return SweepResult(read_findings(RunFolder(folder)))
+    return SweepResult(analyse_run(RunFolder(folder)))
 
 
 def reprice(
@@ -130,7 +130,7 @@ def reprice(
 
 def repriced(
     run: Any, costs: Any, out: Any, data: Any, labels: Any, lambdas: Any, mean_budgets: Any
-) -> Findings:
+) -> Analysis:
     from cwcf_ray.sweeps import reprice
 
     is_named = isinstance(data, str | os.PathLike)

@@ -8,8 +8,8 @@ from cwcf_ray.baselines.rows import thin
 from cwcf_ray.baselines.time_cap import TimeCap
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.problem import Problem, ProblemSpec
-from cwcf_ray.results.records import TrialResult
-from cwcf_ray.results.writer import TrialWriter
+from cwcf_ray.results.trials.records import TrialResult
+from cwcf_ray.results.trials.writer import TrialWriter
 from cwcf_ray.settings.baselines import OWN_MODEL, BaselineSettings
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.tasks.registry import TASKS

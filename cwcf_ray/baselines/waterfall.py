@@ -17,7 +17,7 @@ from cwcf_ray.core.text import counted
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.episodes import STOP, Episodes
 from cwcf_ray.problem.states import RoundLimits
-from cwcf_ray.results.choice import Goal
+from cwcf_ray.results.selection.choice import Goal
 
 _THRESHOLDS = 60
 _FEW_ROUNDS = [2, 3]

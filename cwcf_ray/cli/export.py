@@ -43,7 +43,7 @@ def command(
 
 def _is_gated(file: "RunFolder") -> bool:
     from cwcf_ray.core.formats import GATED_POLICY
-    from cwcf_ray.results.choice import read_index
+    from cwcf_ray.results.selection.choice import read_index
     from cwcf_ray.storage.manifest import MANIFEST, Manifest
 
     if file.exists(MANIFEST) and not read_index(file) and Manifest.load(file).kind != "sweep":

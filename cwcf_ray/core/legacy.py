@@ -1,8 +1,6 @@
 """All that serves only the files and scripts of earlier releases."""
 
-import csv
 import importlib
-import io
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -57,21 +55,6 @@ class MovedModules:
     def exec_module(self, module: ModuleType) -> None:
         successor = importlib.import_module(_MOVED[module.__name__])
         vars(module).update({k: v for k, v in vars(successor).items() if k not in vars(module)})
-
-
-def index_from_frontier_csv(content: bytes) -> list[dict[str, Any]]:
-    """A sweep that was reported before policies.json existed lists its policies only here."""
-    figures = ("validation_error", "validation_cost", "largest_price")
-    return [
-        {
-            "policy": row["policy"],
-            "lam": row["lambda"] or None,
-            "recommended": row["recommended"].lower() == "true",
-            **{name: row[name] for name in figures},
-        }
-        for row in csv.DictReader(io.StringIO(content.decode("utf-8-sig")), restval="")
-        if row["policy"]
-    ]
 
 
 def optimiser_state(saved: dict[str, Any]) -> dict[str, Any]:

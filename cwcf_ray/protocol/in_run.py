@@ -14,18 +14,18 @@ from cwcf_ray.core.errors import DamagedFile
 from cwcf_ray.core.text import counted
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.protocol.distil import Aim, distil
-from cwcf_ray.results.comparison import Recommendation, compare_all, recommend
-from cwcf_ray.results.damage import check_trial
-from cwcf_ray.results.flowchart import Protocol, chart
-from cwcf_ray.results.frontier import PROTOCOL, collect_points
-from cwcf_ray.results.records import (
+from cwcf_ray.results.metrics.flowchart import Protocol, chart
+from cwcf_ray.results.selection.comparison import Recommendation, compare_all, recommend
+from cwcf_ray.results.selection.frontier import PROTOCOL, collect_points
+from cwcf_ray.results.trials.integrity import check_trial
+from cwcf_ray.results.trials.records import (
     RESULTS,
     TrialResult,
     latest_protocol,
     read_records,
     record_name,
 )
-from cwcf_ray.results.writer import TrialWriter
+from cwcf_ray.results.trials.writer import TrialWriter
 from cwcf_ray.storage.folder import RunFolder
 
 # With no budget or total to go by, a protocol may cost this many times as much as its policy.

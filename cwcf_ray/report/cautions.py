@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cwcf_ray.core.text import joined, rounded
 from cwcf_ray.report.wording import constant_answer, percent, percent_range, poor_coverage
-from cwcf_ray.results.records import PointResult, ProblemFacts
+from cwcf_ray.results.trials.records import PointResult, ProblemFacts
 
 # Warn when more than this share of purchases find nothing.
 _MISSING_SHARE = 0.05
@@ -51,7 +51,7 @@ def relies_on_unordered_values(problem: ProblemFacts, result: PointResult) -> bo
     ordering = result.on_ordering
     if ordering and ordering.unfilled_cost > ordering.test.cost.value:
         return True
-    buys = any(use.feature in problem.chosen_gaps for use in result.habits.features)
+    buys = any(use.feature in problem.chosen_gaps for use in result.usage.features)
     return buys or bool(problem.chosen_gaps and ordering and ordering.is_clearly_worse)
 
 
@@ -122,11 +122,11 @@ def _no_gain(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterat
 
 
 def _missing(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterator[str]:
-    habits = result.habits
-    if habits.missing_share > _MISSING_SHARE:
-        worst = max(habits.features, key=lambda use: use.share * use.missing_share)
+    usage = result.usage
+    if usage.missing_share > _MISSING_SHARE:
+        worst = max(usage.features, key=lambda use: use.share * use.missing_share)
         yield (
-            f"{percent(habits.missing_share)} of the {terms.policy}'s purchases came back "
+            f"{percent(usage.missing_share)} of the {terms.policy}'s purchases came back "
             f"missing, most often “{problem.features[worst.feature].name}”. If a blank means "
             f"that nobody ordered it, live data will differ: see {terms.unavailable}."
         )

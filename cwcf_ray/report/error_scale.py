@@ -7,8 +7,8 @@ from typing import Literal, Self
 from cwcf_ray.core.text import rounded
 from cwcf_ray.intervals import Estimate
 from cwcf_ray.report.wording import percent, percent_range
-from cwcf_ray.results.records import ProblemFacts
-from cwcf_ray.results.scores import Scores
+from cwcf_ray.results.metrics.scores import Scores
+from cwcf_ray.results.trials.records import ProblemFacts
 
 _NAMES = {
     "share": "Wrong answers",

@@ -10,9 +10,9 @@ from cwcf_ray.core.text import rounded
 from cwcf_ray.report.error_scale import ErrorScale
 from cwcf_ray.report.table import Row, TextTable, plain, print_table
 from cwcf_ray.report.wording import number_range, percent, percent_range
-from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import Point
-from cwcf_ray.results.subgroups import Figure, Measure, Subgroup
+from cwcf_ray.results.analysis.run import Analysis
+from cwcf_ray.results.analysis.subgroups import Figure, Measure, Subgroup
+from cwcf_ray.results.selection.frontier import Point
 
 NONE_DIFFER = (
     "No subgroup differs from the rest by more than chance. "
@@ -32,10 +32,10 @@ class Breakdown:
     positive: int | None = None
 
     @classmethod
-    def of(cls, findings: Findings, point: Point) -> Self:
-        problem = findings.problem
+    def of(cls, analysis: Analysis, point: Point) -> Self:
+        problem = analysis.problem
         return cls(
-            findings.subgroups(point), problem.classes, ErrorScale.of(problem), problem.positive
+            analysis.subgroups(point), problem.classes, ErrorScale.of(problem), problem.positive
         )
 
     def tables(self) -> list[TextTable]:

@@ -7,9 +7,9 @@ from cwcf_ray.baselines.baseline import BASELINES
 from cwcf_ray.core.text import counted, rounded
 from cwcf_ray.decision.floor import RecallFloor
 from cwcf_ray.intervals import Estimate
-from cwcf_ray.results.frontier import NOTHING, PROTOCOL, Point
-from cwcf_ray.results.records import ProblemFacts
-from cwcf_ray.results.scores import Scores, Waiting
+from cwcf_ray.results.metrics.scores import Scores, Waiting
+from cwcf_ray.results.selection.frontier import NOTHING, PROTOCOL, Point
+from cwcf_ray.results.trials.records import ProblemFacts
 from cwcf_ray.tasks.regression.scores import NumberScores
 
 _RIVAL_NAMES = {

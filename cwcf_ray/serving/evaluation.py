@@ -17,10 +17,14 @@ from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.prepare.labels import is_labelled
 from cwcf_ray.data.prepare.new_rows import NewRows
 from cwcf_ray.data.prepare.subgroups import read_subgroups
-from cwcf_ray.results.gaps import can_read_gaps, is_clearly_worse, play_on_ordering
-from cwcf_ray.results.records import RowResults
-from cwcf_ray.results.scores import Scores, score_rows
-from cwcf_ray.results.subgroups import Members, Subgroup, break_down
+from cwcf_ray.results.analysis.subgroups import Members, Subgroup, break_down
+from cwcf_ray.results.metrics.missing_values import (
+    can_read_gaps,
+    is_clearly_worse,
+    play_on_ordering,
+)
+from cwcf_ray.results.metrics.scores import Scores, score_rows
+from cwcf_ray.results.trials.records import RowResults
 from cwcf_ray.serving.batched_file import BatchedFile, Spread
 from cwcf_ray.serving.drift import DriftWatch, Shift, cost_drifted
 from cwcf_ray.serving.policy import Policy

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from cwcf_ray.agents.one_row import start_row
 from cwcf_ray.agents.policy_file import parse_policy
 from cwcf_ray.core.errors import CwcfError, DamagedFile
-from cwcf_ray.results.choice import FRONTIER, choose_policy, read_index
+from cwcf_ray.results.selection.choice import FRONTIER, choose_policy, read_index
 from cwcf_ray.serving.answers import UNAVAILABLE, Readers
 from cwcf_ray.serving.batch import Batch
 from cwcf_ray.serving.case import Case

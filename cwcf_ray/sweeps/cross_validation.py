@@ -9,10 +9,10 @@ from cwcf_ray.data.dataset import Rows, join_rows
 from cwcf_ray.data.prepare.splits import folds, hold_out
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.protocol.in_run import add_protocol
-from cwcf_ray.results.choice import Goal
-from cwcf_ray.results.comparison import best_of_baseline, compare_all, recommend
-from cwcf_ray.results.folds import FoldResult, FoldScore
-from cwcf_ray.results.frontier import (
+from cwcf_ray.results.analysis.cross_validation import FoldResult, FoldScore
+from cwcf_ray.results.selection.choice import Goal
+from cwcf_ray.results.selection.comparison import best_of_baseline, compare_all, recommend
+from cwcf_ray.results.selection.frontier import (
     NOTHING,
     ON_ORDERING,
     PROTOCOL,
@@ -22,8 +22,8 @@ from cwcf_ray.results.frontier import (
     collect_points,
     of_method,
 )
-from cwcf_ray.results.records import Split, TrialResult, read_records, write_record
-from cwcf_ray.results.writer import TrialWriter
+from cwcf_ray.results.trials.records import Split, TrialResult, read_records, write_record
+from cwcf_ray.results.trials.writer import TrialWriter
 from cwcf_ray.settings.baselines import OWN_MODEL, CrossValidationSettings
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.scratch import scratch_folder

@@ -17,9 +17,9 @@ from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.gym_env import AcquisitionEnv, Observation
 from cwcf_ray.problem.loading import fingerprint
 from cwcf_ray.report.sweep.summary import summarise
-from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import is_recipe
-from cwcf_ray.results.writer import TrialWriter
+from cwcf_ray.results.analysis.run import Analysis
+from cwcf_ray.results.selection.frontier import is_recipe
+from cwcf_ray.results.trials.writer import TrialWriter
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.lock import sole_writer
 from cwcf_ray.storage.manifest import Manifest
@@ -29,7 +29,7 @@ from cwcf_ray.training.registry import RECIPES
 Act: TypeAlias = Callable[[Observation], Any]
 
 
-def add_agent(folder: RunFolder, name: str, act: Act, environment: Any, seed: int) -> Findings:
+def add_agent(folder: RunFolder, name: str, act: Act, environment: Any, seed: int) -> Analysis:
     """`environment` gives the problem and λ. It must have split the rows as the sweep did."""
     env = getattr(environment, "unwrapped", None)
     if not isinstance(env, AcquisitionEnv):

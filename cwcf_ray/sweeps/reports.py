@@ -7,7 +7,7 @@ from typing import Any
 
 from cwcf_ray.cluster.trial import Report
 from cwcf_ray.problem.objective import OBJECTIVE, mean_objective
-from cwcf_ray.results.records import TrialResult, is_saved, read_result
+from cwcf_ray.results.trials.records import TrialResult, is_saved, read_result
 from cwcf_ray.storage.checkpoints import CheckpointFile
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.sweeps.trials import TrialSpec

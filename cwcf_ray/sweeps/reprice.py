@@ -21,11 +21,11 @@ from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.protocol.in_run import add_protocol
 from cwcf_ray.report.sweep.summary import OUTPUTS, summarise
-from cwcf_ray.results.findings import Findings, read_findings
-from cwcf_ray.results.frontier import RIVALS
-from cwcf_ray.results.records import TrialResult
-from cwcf_ray.results.subgroups import Members, write_members
-from cwcf_ray.results.writer import TrialWriter, held_out_name
+from cwcf_ray.results.analysis.run import Analysis, analyse_run
+from cwcf_ray.results.analysis.subgroups import Members, write_members
+from cwcf_ray.results.selection.frontier import RIVALS
+from cwcf_ray.results.trials.records import TrialResult
+from cwcf_ray.results.trials.writer import TrialWriter, held_out_name
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.settings.sweep import USUAL_QUESTIONS
 from cwcf_ray.storage.folder import RunFolder
@@ -45,11 +45,11 @@ _THREADS = 2
 
 def reprice(
     source: RunFolder, out: RunFolder, changes: Mapping[str, Any], data: Any, labels: Any
-) -> Findings:
+) -> Analysis:
     """`changes` has `costs`, and may have `data`, `lambdas` and `mean_budgets`."""
     if source.uri == out.uri:
         raise CwcfError("Give another --out: the run at its old prices is kept as it is.")
-    old, manifest = read_findings(source), Manifest.load(source)
+    old, manifest = analyse_run(source), Manifest.load(source)
     if not any(trial.method in _RECIPES for trial in old.trials):
         raise CwcfError(f"Only the fast recipe can be repriced, and {source} has no trial of it.")
     stored = source.read_json(SETTINGS) | changes

@@ -12,10 +12,10 @@ from cwcf_ray.core.text import counted
 from cwcf_ray.problem.loading import ONLY_SUBGROUPS, fingerprint, load_problem
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.report.sweep.summary import OUTPUTS, summarise
-from cwcf_ray.results.damage import check_trial
-from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.records import is_saved, record_name
-from cwcf_ray.results.subgroups import Members, write_members
+from cwcf_ray.results.analysis.run import Analysis
+from cwcf_ray.results.analysis.subgroups import Members, write_members
+from cwcf_ray.results.trials.integrity import check_trial
+from cwcf_ray.results.trials.records import is_saved, record_name
 from cwcf_ray.settings.problem import PATH_FIELDS, ProblemSettings
 from cwcf_ray.storage.checkpoints import CHECKPOINTS, CheckpointFile
 from cwcf_ray.storage.folder import RunFolder
@@ -40,7 +40,7 @@ _LISTS_OF_COLUMNS = ("ignore", "numeric", "categorical", "unavailable")
 
 def run_sweep(
     settings: SweepSettings, console: Console, data: Any = None, labels: Any = None
-) -> Findings:
+) -> Analysis:
     """`data` and `labels` are a table in memory, in place of the one that the settings name."""
     settings, problem = _load(settings, data, labels)
     options = checked_options(problem, settings.recipes_used(), settings.model, settings.may_fail)

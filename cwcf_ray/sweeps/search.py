@@ -13,7 +13,7 @@ from cwcf_ray.cluster.searching import SearcherCopy, check_copies
 from cwcf_ray.cluster.space import draw
 from cwcf_ray.cluster.trial import Report, Trial
 from cwcf_ray.problem.objective import OBJECTIVE, metric_name
-from cwcf_ray.results.records import read_result
+from cwcf_ray.results.trials.records import read_result
 from cwcf_ray.sweeps.reports import last_report
 from cwcf_ray.sweeps.settings import SweepSettings
 from cwcf_ray.sweeps.space import SearchPlan

@@ -11,9 +11,9 @@ from cwcf_ray.baselines.baseline import BASELINES, Job, run_baseline
 from cwcf_ray.cluster.resources import ResourcePlan
 from cwcf_ray.cluster.trial import Report, Reports, Trial
 from cwcf_ray.problem.problem import Problem
-from cwcf_ray.results.export import export_policies
-from cwcf_ray.results.records import is_saved, read_result
-from cwcf_ray.results.writer import TrialWriter
+from cwcf_ray.results.selection.export import export_policies
+from cwcf_ray.results.trials.records import is_saved, read_result
+from cwcf_ray.results.trials.writer import TrialWriter
 from cwcf_ray.settings.sweep import GridSettings
 from cwcf_ray.storage.checkpoints import CheckpointFile
 from cwcf_ray.storage.folder import RunFolder

@@ -6,7 +6,7 @@ from typing import Any
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.user_code import find_function
-from cwcf_ray.results.frontier import is_recipe
+from cwcf_ray.results.selection.frontier import is_recipe
 from cwcf_ray.settings.base import Frozen
 from cwcf_ray.training.recipe import Recipe
 

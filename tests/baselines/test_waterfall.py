@@ -16,7 +16,7 @@ from cwcf_ray.baselines.baseline import Job, run_baseline
 from cwcf_ray.baselines.boosting import Boosting
 from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.prices import Feature
-from cwcf_ray.results.choice import Goal
+from cwcf_ray.results.selection.choice import Goal
 from cwcf_ray.settings.baselines import BaselineSettings
 from tests.results.support import make_problem, priced
 from tests.support import make_training

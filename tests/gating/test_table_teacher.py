@@ -16,8 +16,8 @@ from cwcf_ray.gating.runs.sources import teaching_policy
 from cwcf_ray.gating.training.episodes import Player, Request
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
-from cwcf_ray.results.choice import write_index
-from cwcf_ray.results.findings import read_findings
+from cwcf_ray.results.analysis.run import analyse_run
+from cwcf_ray.results.selection.choice import write_index
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.training.loop import train
 from tests.results.support import counting_problem, save, scripted
@@ -65,7 +65,7 @@ def test_a_better_waterfall_does_not_take_the_teachers_place(folder):
     problem = counting_problem()
     for method, wrong in (("fast", 9), ("waterfall", 1)):
         save(folder, problem, method, [scripted(problem, wrong, 2, lam=0.01)])
-    write_index(folder, read_findings(folder).index())
+    write_index(folder, analyse_run(folder).index())
     assert Policy.load(folder.uri, lam=0.01).facts.method == "waterfall"
     assert teaching_policy(folder.uri, 0.01, None).facts.method == "fast"
     assert teaching_policy(folder.uri, None, 5).facts.method == "fast"

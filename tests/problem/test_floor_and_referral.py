@@ -13,7 +13,7 @@ from cwcf_ray.agents.predictor import NetworkPredictor
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.agents.subset_agent import SubsetAgent
 from cwcf_ray.problem.loading import fingerprint, load_problem
-from cwcf_ray.results.scoring import Scorer
+from cwcf_ray.results.trials.scorer import Scorer
 from cwcf_ray.settings.problem import ProblemSettings
 from tests.serving import clinic
 

@@ -17,8 +17,8 @@ from cwcf_ray.protocol.distil import Aim, distil
 from cwcf_ray.protocol.in_run import add_protocol
 from cwcf_ray.report.sweep.chooser import choices
 from cwcf_ray.report.sweep.tables import references_table
-from cwcf_ray.results.findings import read_findings
-from cwcf_ray.results.flowchart import chart
+from cwcf_ray.results.analysis.run import analyse_run
+from cwcf_ray.results.metrics.flowchart import chart
 from cwcf_ray.settings.problem import ProblemSettings
 from tests.protocol.by_hand import COLUMNS, protocol
 from tests.results.support import make_problem, priced, save, switch_table
@@ -184,7 +184,7 @@ def test_there_is_no_protocol_if_the_floor_gives_every_end_the_same_answer(folde
         data=replace(problem.data, floor_rows=replace(set_aside, values=0 * set_aside.values)),
     )
     add_protocol(folder, unlucky, 12)
-    findings = read_findings(folder)
+    findings = analyse_run(folder)
     assert findings.protocol is None and "the same answer" in findings.trials[-1].notes[0]
 
 
@@ -218,16 +218,16 @@ def test_a_run_keeps_its_protocol_until_it_is_damaged_or_another_is_wanted(folde
     add_protocol(folder, problem, 12)
     add_protocol(folder, problem, 2)
     assert folder.read(row["policy"]) == content
-    assert read_findings(folder).protocol.result.policy.startswith("policies/protocol-2/")
+    assert analyse_run(folder).protocol.result.policy.startswith("policies/protocol-2/")
 
 
 def test_a_report_advises_no_protocol_but_the_one_that_it_draws(folder):
     problem = clinic(loss_unit=1000.0)
     save(folder, problem, "fast", [OperatingPoint(protocol(together=True), lam=0.01)])
     add_protocol(folder, problem, 12)
-    assert read_findings(folder).recommendation.point.method == "protocol"
+    assert analyse_run(folder).recommendation.point.method == "protocol"
     add_protocol(folder, problem, 2)
-    findings = read_findings(folder)
+    findings = analyse_run(folder)
     assert findings.recommendation.point.method == "fast"
     assert [p for p in choices(findings, []) if p.method == "protocol"] == [findings.protocol]
     assert references_table(findings).rows[-1][0].endswith(f"({findings.protocol.result.detail})")

@@ -10,7 +10,7 @@ from cwcf_ray import CwcfError, make_environment
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.loading import fingerprint, load_problem
-from cwcf_ray.results.scores import score_rows
+from cwcf_ray.results.metrics.scores import score_rows
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.tasks.regression.belief import Scale, fit_stretch, fit_stretch_and_shift, stretched
 from cwcf_ray.tasks.regression.task import Regression

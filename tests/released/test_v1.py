@@ -18,7 +18,7 @@ from cwcf_ray.cli.main import main
 from cwcf_ray.core.errors import DamagedFile
 from cwcf_ray.gating.report.summary import summarise_gating
 from cwcf_ray.gating.training.results import check_trial
-from cwcf_ray.results.findings import read_findings
+from cwcf_ray.results.analysis.run import analyse_run
 from cwcf_ray.settings.gate import GateSettings, TeacherSettings
 from cwcf_ray.storage.folder import RunFolder
 from tests.released import interface
@@ -224,7 +224,7 @@ def test_a_new_version_of_the_recipe_is_no_further_seed_of_the_old(ray_cluster, 
     rows = sweep(config="sweep/settings.json", out="sweep", quiet=True, **more).rows
     fast = {(r["seed"], r["recipe_version"], r["variant"]) for r in rows if r["method"] == "fast"}
     assert fast == {(0, 1, "version=1"), (1, 2, "version=2")}
-    findings = read_findings(RunFolder("sweep"))
+    findings = analyse_run(RunFolder("sweep"))
     seeds = [c.seeds for c in findings.comparisons if c.adaptive.method == "fast"]
     assert seeds and all(len(same) == 1 for same in seeds)
     assert {(e.recipe_version, e.count) for e in findings.cross_validation} == {(1, 2), (2, 2)}

@@ -16,23 +16,23 @@ from cwcf_ray.report.sweep.profile import Profile, waiting_tile
 from cwcf_ray.report.sweep.simpler import simpler_answer, simpler_table
 from cwcf_ray.report.sweep.warnings import plain_warnings
 from cwcf_ray.report.wording import waiting_sentences
-from cwcf_ray.results.alternatives import alternatives
-from cwcf_ray.results.findings import read_findings
-from cwcf_ray.results.scores import Waiting
-from cwcf_ray.results.writer import TrialWriter
+from cwcf_ray.results.analysis.alternatives import alternatives
+from cwcf_ray.results.analysis.run import analyse_run
+from cwcf_ray.results.metrics.scores import Waiting
+from cwcf_ray.results.trials.writer import TrialWriter
 from tests.report.test_summary import PROBLEM, printed, save_recipe, save_subsets
 from tests.results.support import counting_problem, priced, save, scripted
 from tests.rules import class_rule
 
 
 def recommended(folder):
-    return Profile(read_findings(folder).recommendation.point)
+    return Profile(analyse_run(folder).recommendation.point)
 
 
 def simpler(folder):
-    findings = read_findings(folder)
-    others = alternatives(findings)
-    return " ".join(simpler_answer(findings, others)), simpler_table(findings, others).rows
+    analysis = analyse_run(folder)
+    others = alternatives(analysis)
+    return " ".join(simpler_answer(analysis, others)), simpler_table(analysis, others).rows
 
 
 def test_it_names_what_is_bought_what_is_saved_and_each_classs_mistakes(folder):
@@ -84,9 +84,9 @@ def test_a_floor_is_stated_with_a_caution_if_test_rows_clearly_miss_it(folder, w
     problem = counting_problem(floor=floor)
     writer = TrialWriter(folder, "fast", problem, "fast", 0)
     writer.add([scripted(problem, 4, 3, test_wrong=wrong, lam=0.01)]).finish()
-    findings = read_findings(folder)
-    assert f"finds {100 - wrong}.0% of “1”, against a floor of 90%" in build_report(findings, b"")
-    assert any("under its floor" in line for line in plain_warnings(findings)) == is_missed
+    analysis = analyse_run(folder)
+    assert f"finds {100 - wrong}.0% of “1”, against a floor of 90%" in build_report(analysis, b"")
+    assert any("under its floor" in line for line in plain_warnings(analysis)) == is_missed
 
 
 def test_rounds_are_among_the_figures_when_they_are_limited(folder):
@@ -134,9 +134,7 @@ def test_the_saving_is_against_what_buying_everything_is_really_charged(folder):
         return replace(every.play(values), costs=np.full(len(values), 6.0))
 
     save(folder, PROBLEM, "subset", [replace(every, player=with_gaps)])
-    assert "3.00 less than the 6.00 of buying everything" in build_report(
-        read_findings(folder), b""
-    )
+    assert "3.00 less than the 6.00 of buying everything" in build_report(analyse_run(folder), b"")
 
 
 def test_simpler_policies_are_compared_for_the_same_money(folder):
@@ -186,8 +184,8 @@ def test_discounts_are_named_so_that_the_prices_add_up_to_the_cost(folder):
 @pytest.mark.parametrize(("cheapest", "is_off"), [(1, False), (7, True)])
 def test_buying_nothing_is_left_off_a_chart_that_it_would_crowd(folder, cheapest, is_off):
     save_recipe(folder, (0.02, 9, cheapest), (0.01, 6, 8), (0.001, 2, 9))
-    findings = read_findings(folder)
-    chart = chooser.chart(chooser.choices(findings, []), 3, ErrorScale.of(findings.problem))
+    analysis = analyse_run(folder)
+    chart = chooser.chart(chooser.choices(analysis, []), 3, ErrorScale.of(analysis.problem))
     nothing, *others = chart.places
     assert (nothing is None) == is_off
     assert 0 < others[0].x < 12 and 80 < others[-1].x < 100
@@ -197,16 +195,16 @@ def test_buying_nothing_is_left_off_a_chart_that_it_would_crowd(folder, cheapest
 def test_identical_points_are_shown_once(folder):
     save_recipe(folder, (0.05, 12, 1), (0.03, 12, 1), (0.02, 12, 1), (0.01, 4, 3), (0.001, 4, 3))
     save(folder, PROBLEM, "subset", [scripted(PROBLEM, 20, 1, detail="1 feature")])
-    findings = read_findings(folder)
-    assert [row[0] for row in tables.adaptive_table(findings).rows] == ["0.05–0.02", "* 0.01–0.001"]
+    analysis = analyse_run(folder)
+    assert [row[0] for row in tables.adaptive_table(analysis).rows] == ["0.05–0.02", "* 0.01–0.001"]
     assert printed(folder).count("0.01–0.001") == 2
-    assert [point.cost("test") for point in chooser.choices(findings, [])] == [0, 1, 3]
-    assert len(findings.points) == 7
+    assert [point.cost("test") for point in chooser.choices(analysis, [])] == [0, 1, 3]
+    assert len(analysis.points) == 7
 
 
 def test_of_two_methods_that_do_the_same_the_simpler_is_shown(folder):
     save_recipe(folder, (0.05, 12, 1), (0.01, 4, 3))
     save(folder, PROBLEM, "subset", [scripted(PROBLEM, 13, 1, test_wrong=12, detail="1 feature")])
-    findings = read_findings(folder)
-    shown = chooser.choices(findings, findings.points)
+    analysis = analyse_run(folder)
+    shown = chooser.choices(analysis, analysis.points)
     assert [point.method for point in shown] == ["nothing", "subset", "fast"]

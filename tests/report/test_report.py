@@ -17,7 +17,7 @@ from cwcf_ray.cli.main import main
 from cwcf_ray.data.dataset import Subgroups
 from cwcf_ray.data.schema import Column
 from cwcf_ray.protocol.in_run import add_protocol
-from cwcf_ray.results.subgroups import Members, write_members
+from cwcf_ray.results.analysis.subgroups import Members, write_members
 from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import Manifest

@@ -10,7 +10,7 @@ from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.problem.loading import fingerprint
 from cwcf_ray.report.sweep import tables
 from cwcf_ray.report.sweep.summary import summarise
-from cwcf_ray.results.findings import read_findings
+from cwcf_ray.results.analysis.run import analyse_run
 from cwcf_ray.storage.manifest import Manifest
 from cwcf_ray.sweeps.run import DATA_HASH
 from tests.results.support import counting_problem, save, scripted
@@ -44,7 +44,7 @@ def test_only_one_samples_seeds_that_trained_as_far_are_seeds(folder):
     save_sample(folder, 0, 40, seed=2, stopped_at=20)
     # The same values, drawn again.
     save_sample(folder, 1, 11)
-    (comparison,) = read_findings(folder).comparisons
+    (comparison,) = analyse_run(folder).comparisons
     assert [point.trial.key for point in comparison.seeds] == ["0-0", "0-1"]
 
 
@@ -52,11 +52,11 @@ def test_the_report_shows_the_best_few_of_many_samples_by_validation_rows(folder
     for sample in range(14):
         late = {"stopped_at": 20} if sample < 3 else {}
         save_sample(folder, sample, 30 - sample, width=2**sample, test_wrong=sample, **late)
-    findings = summarise(folder)
-    table = tables.search_table(findings)
+    analysis = summarise(folder)
+    table = tables.search_table(analysis)
     assert table.rows[0] == ["0.01", "13", "8192", "100%", "0.190"] and len(table.rows) == 10
     assert "stopped 3 of 14 samples" in table.note
-    assert [row[0] for row in tables.convergence_table(findings).rows] == ["13-0"]
+    assert [row[0] for row in tables.convergence_table(analysis).rows] == ["13-0"]
     page = folder.read("report.html").decode()
     assert 'id="search-plot"' in page and 'id="swept-settings"' not in page
 
@@ -88,7 +88,7 @@ def test_an_outside_agent_is_scored_and_compared_but_never_recommended(result, f
     assert (row["test_accuracy"], row["test_cost"], row["test_objective"]) == (1, 2, 0.1)
     assert row["on_frontier"] and not (row["recommended"] or row["chosen"] or row["policy"])
     assert open_sweep(folder.uri).rows == result.rows
-    (shown,) = tables.outside_table(read_findings(folder)).rows
+    (shown,) = tables.outside_table(analyse_run(folder)).rows
     assert (shown[1], shown[-1]) == ("by-hand", "behind")
     assert b"by-hand" in folder.read("frontier.csv") and b"by-hand" in folder.read("report.html")
 

@@ -14,7 +14,7 @@ from cwcf_ray.report.sweep import headline
 from cwcf_ray.report.sweep.summary import print_summary
 from cwcf_ray.report.table import to_csv
 from cwcf_ray.report.wording import percent_range
-from cwcf_ray.results.findings import read_findings
+from cwcf_ray.results.analysis.run import analyse_run
 from cwcf_ray.storage.manifest import Manifest
 from tests.results.support import counting_problem, save, scripted
 
@@ -39,17 +39,17 @@ def marked(summary, column):
 
 def printed(folder):
     console = Console(file=io.StringIO(), width=80)
-    print_summary(read_findings(folder), console)
+    print_summary(analyse_run(folder), console)
     return console.file.getvalue()
 
 
 def lines(folder):
-    return headline.headline(read_findings(folder))
+    return headline.headline(analyse_run(folder))
 
 
 def command(folder):
-    findings = read_findings(folder)
-    return headline.command(findings, findings.recommendation.point)
+    analysis = analyse_run(folder)
+    return headline.command(analysis, analysis.recommendation.point)
 
 
 def test_frontier_csv_starts_with_its_fixed_columns_and_holds_plain_numbers(folder):

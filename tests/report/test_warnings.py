@@ -10,8 +10,8 @@ from cwcf_ray import CostlyFeatureClassifier
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.api.sweep import open_sweep
-from cwcf_ray.results.folds import FoldResult, FoldScore
-from cwcf_ray.results.records import write_record
+from cwcf_ray.results.analysis.cross_validation import FoldResult, FoldScore
+from cwcf_ray.results.trials.records import write_record
 from cwcf_ray.storage.folder import RunFolder
 from tests.report.test_summary import PROBLEM, lines, save_recipe, save_subsets
 from tests.results.support import make_problem, save, switch_table

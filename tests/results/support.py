@@ -11,7 +11,7 @@ from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
-from cwcf_ray.results.writer import TrialWriter
+from cwcf_ray.results.trials.writer import TrialWriter
 from tests.rules import class_rule
 from tests.support import make_training
 

@@ -6,8 +6,8 @@ from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.intervals import fold_interval, mean_interval, share_interval
 from cwcf_ray.problem.prices import Feature
-from cwcf_ray.results.habits import observe_habits
-from cwcf_ray.results.scores import score_rows
+from cwcf_ray.results.metrics.scores import score_rows
+from cwcf_ray.results.metrics.usage import measure_usage
 from tests.results.support import make_problem
 
 
@@ -66,15 +66,15 @@ def test_scores_worked_by_hand():
     assert scores.never_predicted == []
 
 
-def test_habits_worked_by_hand():
+def test_usage_worked_by_hand():
     features = [Feature(name="a", columns=(0,)), Feature(name="panel", columns=(1, 2))]
     spec = make_problem(np.zeros((4, 3)), [0, 1, 0, 1], features=features).spec
     nan = np.nan
     values = np.array([[1, nan, nan], [9, nan, nan], [9, nan, 3], [9, 2, 3]])
     purchases = np.array([[0, -1], [0, 1], [0, 1], [0, 1]])
     outcomes = Outcomes(np.array([0, 1, 1, 1]), np.zeros((4, 2)), np.zeros(4), purchases)
-    habits = observe_habits(spec, values, outcomes)
+    usage = measure_usage(spec, values, outcomes)
 
-    uses = [(u.feature, u.share, u.mean_position, u.missing_share) for u in habits.features]
+    uses = [(u.feature, u.share, u.mean_position, u.missing_share) for u in usage.features]
     assert uses == [(0, 1, 1, 0), (1, 0.75, 2, 1 / 3)]
-    assert (habits.histogram, habits.missing_share) == ((0, 1, 3), 1 / 7)
+    assert (usage.histogram, usage.missing_share) == ((0, 1, 3), 1 / 7)

@@ -15,8 +15,8 @@ from cwcf_ray.data.dataset import Subgroups
 from cwcf_ray.data.prepare.subgroups import read_subgroups
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.loading import fingerprint, load_problem
-from cwcf_ray.results.records import RowResults
-from cwcf_ray.results.subgroups import Measure, Members, break_down, write_members
+from cwcf_ray.results.analysis.subgroups import Measure, Members, break_down, write_members
+from cwcf_ray.results.trials.records import RowResults
 from cwcf_ray.settings.problem import ProblemSettings
 from tests.protocol.by_hand import protocol
 from tests.results.support import counting_problem, save, scripted

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from cwcf_ray import Policy
-from cwcf_ray.results.records import read_rows
+from cwcf_ray.results.trials.records import read_rows
 from cwcf_ray.storage.folder import RunFolder
 from tests.results.support import counting_problem, save, scripted
 

@@ -7,9 +7,9 @@ from cwcf_ray.baselines.baseline import Job
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.report.sweep.csv_rows import cross_validation_rows
 from cwcf_ray.report.sweep.tables import cross_validation_table
-from cwcf_ray.results.findings import read_findings
-from cwcf_ray.results.folds import FoldResult, FoldScore, combine_folds
-from cwcf_ray.results.records import is_saved
+from cwcf_ray.results.analysis.cross_validation import FoldResult, FoldScore, combine_folds
+from cwcf_ray.results.analysis.run import analyse_run
+from cwcf_ray.results.trials.records import is_saved
 from cwcf_ray.settings.baselines import BaselineSettings, CrossValidationSettings
 from cwcf_ray.sweeps.cross_validation import check_cross_validation, fold_problem, run_fold
 from tests.results.support import make_problem, save, switch_table
@@ -84,7 +84,7 @@ def test_the_whole_procedure_runs_in_each_fold(folder):
     assert is_saved(folder, "fold-1") and not folder.exists("policies")
     save(folder, problem, "cegb", [])
 
-    findings = read_findings(folder)
+    findings = analyse_run(folder)
     rows = {row["method"]: row for row in cross_validation_rows(findings)}
     assert list(rows) == ["paper", "subset", "waterfall", "nothing", "recommended"]
     assert rows["subset"]["cost"] == 1 and rows["subset"]["folds"] == 2

@@ -10,7 +10,7 @@ import pytest
 
 import cwcf_ray
 from cwcf_ray.core.errors import CwcfError, DamagedFile
-from cwcf_ray.results.damage import check_trial
+from cwcf_ray.results.trials.integrity import check_trial
 from cwcf_ray.storage.scratch import scratch_folder
 from tests.results.support import counting_problem, save, scripted, switch_table
 

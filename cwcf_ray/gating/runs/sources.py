@@ -14,7 +14,7 @@ from cwcf_ray.gating.policy.teacher import Teacher
 from cwcf_ray.gating.rllib.checkpoint import is_checkpoint, load_checkpoint
 from cwcf_ray.gating.training.job import GateJob, make_job
 from cwcf_ray.problem.loading import load_problem
-from cwcf_ray.results.choice import choose_policy, read_index
+from cwcf_ray.results.selection.choice import choose_policy, read_index
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.settings.gate import GateSettings
 from cwcf_ray.settings.problem import ProblemSettings, TableSettings

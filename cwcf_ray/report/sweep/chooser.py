@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from cwcf_ray.report.error_scale import ErrorScale
-from cwcf_ray.results.alternatives import simplicity
-from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import NOTHING, Point, pareto
+from cwcf_ray.results.analysis.alternatives import simplicity
+from cwcf_ray.results.analysis.run import Analysis
+from cwcf_ray.results.selection.frontier import NOTHING, Point, pareto
 
 _MOST_ON_FRONTIER = 30
 # Costs go on a square-root scale if half the points lie within this share of the axis.
@@ -37,18 +37,18 @@ class Chart(NamedTuple):
     is_stretched: bool
 
 
-def choices(findings: Findings, named: Iterable[Point]) -> list[Point]:
+def choices(analysis: Analysis, named: Iterable[Point]) -> list[Point]:
     """Cheapest first: the frontier of what can be put to work, the recipe's picks, and `named`.
 
     Of points that do the same on every count, the recommended or else the simplest stands for all.
     """
-    front = pareto(point for point in findings.points if point.is_on_offer)
+    front = pareto(point for point in analysis.points if point.is_on_offer)
     front = front[:: 1 + len(front) // _MOST_ON_FRONTIER]
-    picks = (comparison.adaptive for comparison in findings.comparisons)
+    picks = (comparison.adaptive for comparison in analysis.comparisons)
     others = (p for p in (*named, *front, *filter(None, picks)) if p.is_on_offer)
     distinct: dict[object, Point] = {}
     ranked = sorted(others, key=lambda point: (simplicity(point), point.method != NOTHING))
-    for point in (findings.recommendation.point, *ranked):
+    for point in (analysis.recommendation.point, *ranked):
         distinct.setdefault(point.behaviour, point)
     return sorted(distinct.values(), key=lambda p: (p.cost(p.live_split), -p.error(p.live_split)))
 

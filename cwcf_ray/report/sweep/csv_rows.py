@@ -2,23 +2,23 @@
 
 from cwcf_ray.intervals import Estimate
 from cwcf_ray.report.table import Row
-from cwcf_ray.results.comparison import least_total
-from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import NOTHING, Point, named_values, of_method, pareto
-from cwcf_ray.results.records import Split
-from cwcf_ray.results.scores import Waiting
+from cwcf_ray.results.analysis.run import Analysis
+from cwcf_ray.results.metrics.scores import Waiting
+from cwcf_ray.results.selection.comparison import least_total
+from cwcf_ray.results.selection.frontier import NOTHING, Point, named_values, of_method, pareto
+from cwcf_ray.results.trials.records import Split
 
 _SPLITS: tuple[Split, ...] = ("validation", "test")
 
 
-def frontier_rows(findings: Findings) -> list[Row]:
-    points = findings.points
+def frontier_rows(analysis: Analysis) -> list[Row]:
+    points = analysis.points
     methods = {point.method for point in points}
     marks: dict[str, set[Point | None]] = {
         "on_method_frontier": {p for m in methods for p in pareto(of_method(points, m))},
-        "chosen": {p for c in findings.comparisons for p in (c.adaptive, c.rival)},
+        "chosen": {p for c in analysis.comparisons for p in (c.adaptive, c.rival)},
         "least_total": {least_total(points)},
-        "recommended": {findings.recommendation.point},
+        "recommended": {analysis.recommendation.point},
     }
     frontier = set(pareto(points))
     return [
@@ -95,7 +95,7 @@ def _figures(point: Point) -> Row:
     row |= {
         "test_largest_cost": test.largest_cost,
         "test_purchases": test.purchases,
-        "test_missing_share": result.habits.missing_share,
+        "test_missing_share": result.usage.missing_share,
         "test_pr_auc": test.pr_auc,
         "train_accuracy": result.train_accuracy,
         "largest_price": problem.largest_price,
@@ -105,9 +105,9 @@ def _figures(point: Point) -> Row:
     return row
 
 
-def cross_validation_rows(findings: Findings) -> list[Row]:
+def cross_validation_rows(analysis: Analysis) -> list[Row]:
     rows = []
-    for entry in findings.cross_validation:
+    for entry in analysis.cross_validation:
         goal = entry.goal
         row: Row = {
             "method": entry.method,

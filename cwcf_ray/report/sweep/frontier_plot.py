@@ -10,8 +10,8 @@ from cwcf_ray.core.text import for_terminal
 from cwcf_ray.intervals import Estimate
 from cwcf_ray.report.plots import COLOURS, label_percent, panels
 from cwcf_ray.report.wording import method_name
-from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import (
+from cwcf_ray.results.analysis.run import Analysis
+from cwcf_ray.results.selection.frontier import (
     NOTHING,
     PROTOCOL,
     REFERENCES,
@@ -20,7 +20,7 @@ from cwcf_ray.results.frontier import (
     of_recipes,
     pareto,
 )
-from cwcf_ray.results.records import ProblemFacts
+from cwcf_ray.results.trials.records import ProblemFacts
 from cwcf_ray.settings.baselines import OWN_MODEL
 
 _RECIPE_COLOURS = (COLOURS[0], COLOURS[5], "black")
@@ -39,27 +39,27 @@ _STYLES = {
 }
 
 
-def frontier_plot(findings: Findings) -> Figure:
+def frontier_plot(analysis: Analysis) -> Figure:
     """Everything on the left, and on the right the region where the choice is made."""
     figure, (whole, close) = panels(2, height=4.4, width_ratios=(2, 3))
-    recipes = dict.fromkeys(point.method for point in of_recipes(findings.points))
+    recipes = dict.fromkeys(point.method for point in of_recipes(analysis.points))
     colours = zip(recipes, itertools.cycle(_RECIPE_COLOURS))
     styles = {recipe: (colour, "o") for recipe, colour in colours} | _STYLES
-    agents = dict.fromkeys(point.method for point in findings.points if point.is_outside)
+    agents = dict.fromkeys(point.method for point in analysis.points if point.is_outside)
     styles |= zip(agents, itertools.cycle(_OUTSIDE_STYLES))
     for axes in (whole, close):
         for method, style in styles.items():
-            _draw_method(axes, method, of_method(findings.points, method), *style)
-        best = findings.recommendation.point
+            _draw_method(axes, method, of_method(analysis.points, method), *style)
+        best = analysis.recommendation.point
         ring = {"s": 190, "facecolors": "none", "edgecolors": "black", "zorder": 5}
         axes.scatter(best.cost("test"), quality(best).value, label="Recommended", **ring)  # type: ignore[arg-type]
         axes.set_xlabel("Mean cost of a test row")
-        label_quality(axes, findings.problem)
+        label_quality(axes, analysis.problem)
     close.set_ylabel("")
-    _zoom(close, findings)
+    _zoom(close, analysis)
     whole.set_title("All points", fontsize=10)
     close.set_title("Around the recommended policy", fontsize=10)
-    figure.suptitle(for_terminal(findings.problem.name)[:80], fontweight="bold")
+    figure.suptitle(for_terminal(analysis.problem.name)[:80], fontweight="bold")
     figure.legend(*whole.get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure
 
@@ -105,14 +105,14 @@ def _places(points: Sequence[Point]) -> tuple[list[float], list[float]]:
     return [point.cost("test") for point in points], [quality(point).value for point in points]
 
 
-def _zoom(axes: Axes, findings: Findings) -> None:
-    comparison = findings.recommendation.comparison
+def _zoom(axes: Axes, analysis: Analysis) -> None:
+    comparison = analysis.recommendation.comparison
     core = [p for p in (comparison.winner, comparison.adaptive, comparison.rival) if p]
     reach = 1.6 * max(point.cost("test") for point in core)
     if not reach:
         return
     # A search's poor samples would stretch the axis.
-    shown = [*pareto(findings.points), *(p for p in findings.points if p.sample is None)]
+    shown = [*pareto(analysis.points), *(p for p in analysis.points if p.sample is None)]
     near = [point for point in shown if 0.15 * reach <= point.cost("test") <= reach]
     estimates = [quality(point) for point in [*core, *near]]
     low, high = min(e.low for e in estimates), max(e.high for e in estimates)

@@ -19,12 +19,19 @@ from cwcf_ray.report.wording import (
     signed,
     signed_range,
 )
-from cwcf_ray.results.comparison import Comparison, judge
-from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.folds import CrossValidated
-from cwcf_ray.results.frontier import NOTHING, ON_ORDERING, PROTOCOL, RECOMMENDED, Point, of_method
-from cwcf_ray.results.records import ProblemFacts
-from cwcf_ray.results.scores import Scores
+from cwcf_ray.results.analysis.cross_validation import CrossValidated
+from cwcf_ray.results.analysis.run import Analysis
+from cwcf_ray.results.metrics.scores import Scores
+from cwcf_ray.results.selection.comparison import Comparison, judge
+from cwcf_ray.results.selection.frontier import (
+    NOTHING,
+    ON_ORDERING,
+    PROTOCOL,
+    RECOMMENDED,
+    Point,
+    of_method,
+)
+from cwcf_ray.results.trials.records import ProblemFacts
 from cwcf_ray.settings.baselines import OWN_MODEL
 
 _REASONS = {
@@ -41,86 +48,86 @@ _ON_ORDERING = " when gaps are found only on ordering"
 _OVER_FOLDS = " in cross-validation"
 
 
-def headline(findings: Findings) -> list[str]:
+def headline(analysis: Analysis) -> list[str]:
     """Any folds' figure, then the recommended policy, its rival, the verdict and the reason."""
-    comparison, best = findings.recommendation.comparison, findings.recommendation.point
-    folds = list(over_folds(findings))
-    references = findings.protocol, *of_method(findings.points, OWN_MODEL), findings.points[-1]
+    comparison, best = analysis.recommendation.comparison, analysis.recommendation.point
+    folds = list(over_folds(analysis))
+    references = analysis.protocol, *of_method(analysis.points, OWN_MODEL), analysis.points[-1]
     points = filter(None, dict.fromkeys((best, comparison.adaptive, comparison.rival, *references)))
-    lines = [_sentences(findings, point, with_interval=point is best) for point in points]
-    floor, scores = findings.problem.floor, best.scores("on_ordering")
-    terms = [floor_kept(floor, findings.problem.classes, scores)] if floor else []
-    if scores.number and findings.problem.coverage:
-        terms.append(misses(scores.number, findings.problem.coverage))
+    lines = [_sentences(analysis, point, with_interval=point is best) for point in points]
+    floor, scores = analysis.problem.floor, best.scores("on_ordering")
+    terms = [floor_kept(floor, analysis.problem.classes, scores)] if floor else []
+    if scores.number and analysis.problem.coverage:
+        terms.append(misses(scores.number, analysis.problem.coverage))
     lines[0] = " ".join([lines[0], *terms, *referral_and_waiting(scores)])
     if folds:
-        count = counted(findings.problem.rows[2], "test row")
+        count = counted(analysis.problem.rows[2], "test row")
         folds.append(f"The saved policies come from one split, whose {count} say less.")
-    return [*folds, *lines, *_verdict(findings), _recommendation(findings)]
+    return [*folds, *lines, *_verdict(analysis), _recommendation(analysis)]
 
 
-def command(findings: Findings, point: Point) -> str | None:
+def command(analysis: Analysis, point: Point) -> str | None:
     """The command that puts a point's policy to work."""
-    return point.result.policy and _predict(findings.folder.location(point.result.policy))
+    return point.result.policy and _predict(analysis.folder.location(point.result.policy))
 
 
-def folder_command(findings: Findings) -> str | None:
+def folder_command(analysis: Analysis) -> str | None:
     """The shorter one that uses whichever policy the run recommends."""
-    return findings.recommendation.point.result.policy and _predict(findings.folder.location())
+    return analysis.recommendation.point.result.policy and _predict(analysis.folder.location())
 
 
 def _predict(path: str) -> str:
     return f"cwcf predict {shlex.quote(path)} new-rows.csv --out predictions.csv"
 
 
-def baseline_notes(findings: Findings) -> list[str]:
-    notes = (f"{method_name(t.method)}: {note}" for t in findings.trials for note in t.notes)
+def baseline_notes(analysis: Analysis) -> list[str]:
+    notes = (f"{method_name(t.method)}: {note}" for t in analysis.trials for note in t.notes)
     return list(dict.fromkeys(notes))
 
 
-def _recommendation(findings: Findings) -> str:
-    comparison, best = findings.recommendation.comparison, findings.recommendation.point
+def _recommendation(analysis: Analysis) -> str:
+    comparison, best = analysis.recommendation.comparison, analysis.recommendation.point
     name = f"the adaptive policy for {made_for(best)}" if best.is_adaptive else rival_name(best)
-    reason = _REASONS[findings.recommendation.reason]
+    reason = _REASONS[analysis.recommendation.reason]
     if comparison.adaptive not in (None, best):
         reason += ", and buying adaptively is not clearly ahead"
-    source = f"These figures are from {'held-out' if findings.cross_validation else 'test'} rows"
+    source = f"These figures are from {'held-out' if analysis.cross_validation else 'test'} rows"
     if relies_on_unordered_values(best.trial.problem, best.result):
         source += ", and may not hold for live cases: see the warning"
     return f"Recommended: {name}. On validation rows {reason}. {source}."
 
 
-def _latest(findings: Findings, method: str) -> list[CrossValidated]:
+def _latest(analysis: Analysis, method: str) -> list[CrossValidated]:
     """A method's means over two folds or more, for the latest version of the recipe."""
-    latest = max((entry.recipe_version for entry in findings.cross_validation), default=0)
-    entries = (entry for entry in findings.cross_validation if entry.recipe_version == latest)
+    latest = max((entry.recipe_version for entry in analysis.cross_validation), default=0)
+    entries = (entry for entry in analysis.cross_validation if entry.recipe_version == latest)
     return [entry for entry in entries if entry.method == method and entry.count > 1]
 
 
-def over_folds(findings: Findings) -> Iterator[str]:
-    is_varied = any(trial.variant or trial.drawn for trial in findings.trials)
-    for told in _latest(findings, RECOMMENDED):
-        ordered = next(iter(_latest(findings, ON_ORDERING)), told)
+def over_folds(analysis: Analysis) -> Iterator[str]:
+    is_varied = any(trial.variant or trial.drawn for trial in analysis.trials)
+    for told in _latest(analysis, RECOMMENDED):
+        ordered = next(iter(_latest(analysis, ON_ORDERING)), told)
         yield (
             f"In cross-validation over {told.count} folds, the policy that a sweep recommends"
             f"{' without the varied or searched settings' if is_varied else ''} "
-            f"{_results(findings.problem, ordered, told, with_interval=True)}"
+            f"{_results(analysis.problem, ordered, told, with_interval=True)}"
         )
 
 
-def _sentences(findings: Findings, point: Point, *, with_interval: bool) -> str:
+def _sentences(analysis: Analysis, point: Point, *, with_interval: bool) -> str:
     results = _results(
-        findings.problem,
+        analysis.problem,
         point.scores("on_ordering"),
         point.scores("test"),
         with_interval=with_interval,
         pays=point.method != NOTHING,
     )
-    return f"{_subject(findings, point)} {results}"
+    return f"{_subject(analysis, point)} {results}"
 
 
-def _subject(findings: Findings, point: Point) -> str:
-    problem = findings.problem
+def _subject(analysis: Analysis, point: Point) -> str:
+    problem = analysis.problem
     if point.method == NOTHING:
         if (referrals := point.result.test.referrals) and referrals.share.value:
             return "Buying nothing, and referring every case,"
@@ -166,14 +173,14 @@ def _results(
     return f"{result(ordered, interval, _ON_ORDERING)} Told of them beforehand, it {result(told)}"
 
 
-def _verdict(findings: Findings) -> Iterator[str]:
-    comparison = findings.recommendation.comparison
-    difference, how = _difference(findings, comparison)
+def _verdict(analysis: Analysis) -> Iterator[str]:
+    comparison = analysis.recommendation.comparison
+    difference, how = _difference(analysis, comparison)
     if difference is None or comparison.rival is None:
         return
     scale, measure = 1.0, f"the objective at {comparison.goal}"
-    if findings.recommendation.reason == "total":
-        scale, measure = findings.problem.loss_unit or 1.0, "a row's total"
+    if analysis.recommendation.reason == "total":
+        scale, measure = analysis.problem.loss_unit or 1.0, "a row's total"
     elif comparison.goal.mean_budget is not None:
         measure = f"error within {comparison.goal}"
     rival = "each fold's better rival" if how == _OVER_FOLDS else rival_name(comparison.rival)
@@ -182,19 +189,19 @@ def _verdict(findings: Findings) -> Iterator[str]:
         f"{signed(difference.value * scale)}{how} "
         f"(paired 95% interval {signed_range(difference, scale)})."
     )
-    others = ((c.goal, _difference(findings, c)[0]) for c in findings.comparisons)
+    others = ((c.goal, _difference(analysis, c)[0]) for c in analysis.comparisons)
     elsewhere = [str(goal) for goal, other in others if other and judge(other) == "ahead"]
     if elsewhere and judge(difference) != "ahead":
         yield f"Buying adaptively is ahead at {joined(elsewhere)}."
 
 
-def _difference(findings: Findings, comparison: Comparison) -> tuple[Estimate | None, str]:
+def _difference(analysis: Analysis, comparison: Comparison) -> tuple[Estimate | None, str]:
     """The best estimate of the recipe's objective less its rival's, and words for which it is."""
     adaptive = comparison.adaptive
     ordering = adaptive.result.on_ordering if adaptive else None
     # Folds compare with the gaps known, and train without the varied and searched settings.
     if adaptive and not adaptive.variant and not (ordering and ordering.is_clearly_worse):
-        for entry in _latest(findings, adaptive.method):
+        for entry in _latest(analysis, adaptive.method):
             if entry.goal == comparison.goal and entry.difference:
                 return entry.difference, _OVER_FOLDS
     if comparison.on_ordering not in (None, comparison.difference):

@@ -14,9 +14,9 @@ from cwcf_ray.report.sweep.profile import Profile
 from cwcf_ray.report.sweep.search_plot import search_plot
 from cwcf_ray.report.sweep.simpler import simpler_answer, simpler_table
 from cwcf_ray.report.sweep.warnings import plain_warnings, sweep_warnings
-from cwcf_ray.results.alternatives import alternatives, buying_everything, buys_everything
-from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import NOTHING, PROTOCOL, RIVALS, Point
+from cwcf_ray.results.analysis.alternatives import alternatives, buying_everything, buys_everything
+from cwcf_ray.results.analysis.run import Analysis
+from cwcf_ray.results.selection.frontier import NOTHING, PROTOCOL, RIVALS, Point
 
 _PLOTS = {
     "against_lambda": paper_plots.against_lambda,
@@ -34,76 +34,76 @@ _REASONS = {
 }
 
 
-def build_report(findings: Findings, frontier_svg: bytes) -> str:
-    best, others = findings.recommendation, alternatives(findings)
+def build_report(analysis: Analysis, frontier_svg: bytes) -> str:
+    best, others = analysis.recommendation, alternatives(analysis)
     # Buying everything would crowd the rest into a corner of the chart.
-    points = chooser.choices(findings, [o.point for o in others if not buys_everything(o.point)])
-    options, scale = [_option(findings, point) for point in points], ErrorScale.of(findings.problem)
+    points = chooser.choices(analysis, [o.point for o in others if not buys_everything(o.point)])
+    options, scale = [_option(analysis, point) for point in points], ErrorScale.of(analysis.problem)
     return render_page(
         "report.html",
-        title=f"{findings.problem.name}: what is worth buying",
-        problem=findings.problem,
+        title=f"{analysis.problem.name}: what is worth buying",
+        problem=analysis.problem,
         scale=scale,
         best=options[points.index(best.point)],
         reason=_REASONS[best.reason].format(best.comparison.goal.mean_budget),
-        folds=list(headline.over_folds(findings)),
-        command=headline.folder_command(findings),
-        simpler=simpler_answer(findings, others),
-        alternatives=simpler_table(findings, others),
-        warnings=plain_warnings(findings),
+        folds=list(headline.over_folds(analysis)),
+        command=headline.folder_command(analysis),
+        simpler=simpler_answer(analysis, others),
+        alternatives=simpler_table(analysis, others),
+        warnings=plain_warnings(analysis),
         none_differ=NONE_DIFFER,
         options=options,
         chart=chooser.chart(points, points.index(best.point), scale),
-        protocol=findings.protocol and _option(findings, findings.protocol),
-        no_protocol=[note for t in findings.trials if t.protocol for note in t.notes][-1:],
-        **_for_researchers(findings, frontier_svg),
+        protocol=analysis.protocol and _option(analysis, analysis.protocol),
+        no_protocol=[note for t in analysis.trials if t.protocol for note in t.notes][-1:],
+        **_for_researchers(analysis, frontier_svg),
     )
 
 
-def build_protocol_page(findings: Findings, protocol: Point) -> str:
+def build_protocol_page(analysis: Analysis, protocol: Point) -> str:
     return render_page(
         "protocol.html",
-        title=f"{findings.problem.name}: a protocol for {findings.problem.label}",
-        problem=findings.problem,
-        protocol=_option(findings, protocol),
+        title=f"{analysis.problem.name}: a protocol for {analysis.problem.label}",
+        problem=analysis.problem,
+        protocol=_option(analysis, protocol),
     )
 
 
-def _option(findings: Findings, point: Point) -> dict[str, Any]:
+def _option(analysis: Analysis, point: Point) -> dict[str, Any]:
     return {
         "point": point,
-        "profile": Profile(point, buying_everything(findings)),
+        "profile": Profile(point, buying_everything(analysis)),
         "kind": point.method if point.method in (NOTHING, PROTOCOL, *RIVALS) else "adaptive",
         "title": _title(point),
-        "command": headline.command(findings, point),
-        "subgroups": Breakdown.of(findings, point),
-        "classes": tables.classes_table(findings.problem, point),
+        "command": headline.command(analysis, point),
+        "subgroups": Breakdown.of(analysis, point),
+        "classes": tables.classes_table(analysis.problem, point),
         "shown_classes": tables.shown_classes(point),
-        "is_recommended": point is findings.recommendation.point,
+        "is_recommended": point is analysis.recommendation.point,
     }
 
 
-def _for_researchers(findings: Findings, frontier_svg: bytes) -> dict[str, Any]:
-    adaptive = findings.recommendation.comparison.adaptive
+def _for_researchers(analysis: Analysis, frontier_svg: bytes) -> dict[str, Any]:
+    adaptive = analysis.recommendation.comparison.adaptive
     plan = adaptive.trial.resolved if adaptive else {}
     plan = plan | ({"device": adaptive.trial.device} if adaptive and adaptive.trial.device else {})
     texts = {name: json.dumps(value, ensure_ascii=False) for name, value in plan.items()}
-    plain = plain_warnings(findings)
-    plots = {name: render(partial(plot, findings), "svg") for name, plot in _PLOTS.items()}
+    plain = plain_warnings(analysis)
+    plots = {name: render(partial(plot, analysis), "svg") for name, plot in _PLOTS.items()}
     plots["frontier"] = frontier_svg
     return {
-        "accuracy": wording.accuracy_name(findings.problem).lower(),
-        "headline": headline.headline(findings),
-        "further_warnings": [line for line in sweep_warnings(findings) if line not in plain],
-        "notes": headline.baseline_notes(findings),
+        "accuracy": wording.accuracy_name(analysis.problem).lower(),
+        "headline": headline.headline(analysis),
+        "further_warnings": [line for line in sweep_warnings(analysis) if line not in plain],
+        "notes": headline.baseline_notes(analysis),
         "plots": {name: data_url(svg, "svg+xml") for name, svg in plots.items()},
-        "adaptive": tables.adaptive_table(findings),
-        "peers": tables.peers_table(findings),
-        "references": tables.references_table(findings),
-        "outside": tables.outside_table(findings),
-        "search": tables.search_table(findings),
-        "cross_validation": tables.cross_validation_table(findings),
-        "convergence": tables.convergence_table(findings),
+        "adaptive": tables.adaptive_table(analysis),
+        "peers": tables.peers_table(analysis),
+        "references": tables.references_table(analysis),
+        "outside": tables.outside_table(analysis),
+        "search": tables.search_table(analysis),
+        "cross_validation": tables.cross_validation_table(analysis),
+        "convergence": tables.convergence_table(analysis),
         "recipe": adaptive.method if adaptive else None,
         "version": adaptive.trial.recipe_version if adaptive else None,
         # A value for each feature would swamp the rest.

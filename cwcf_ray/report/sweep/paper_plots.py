@@ -13,11 +13,11 @@ from cwcf_ray.problem.objective import metric_name
 from cwcf_ray.report.plots import COLOURS, label_percent, panels, plain_ticks
 from cwcf_ray.report.sweep.frontier_plot import faintness, label_quality, quality
 from cwcf_ray.report.wording import accuracy_name
-from cwcf_ray.results.choice import Goal
-from cwcf_ray.results.comparison import Comparison
-from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import Point, named_values, of_method, of_recipes
-from cwcf_ray.results.records import TrialResult
+from cwcf_ray.results.analysis.run import Analysis
+from cwcf_ray.results.selection.choice import Goal
+from cwcf_ray.results.selection.comparison import Comparison
+from cwcf_ray.results.selection.frontier import Point, named_values, of_method, of_recipes
+from cwcf_ray.results.trials.records import TrialResult
 
 Item = TypeVar("Item")
 _INITIAL_VALUES = {
@@ -27,11 +27,11 @@ _INITIAL_VALUES = {
 }
 
 
-def against_lambda(findings: Findings) -> Figure | None:
-    chosen = _chosen(findings)
+def against_lambda(analysis: Analysis) -> Figure | None:
+    chosen = _chosen(analysis)
     if not chosen:
         return None
-    every = [p for p in of_recipes(findings.points) if p.result.mean_budget is None]
+    every = [p for p in of_recipes(analysis.points) if p.result.mean_budget is None]
     figure, (left, right) = panels(2, sharex=True)
     for points, style, alpha in ((every, "o", faintness(every)), ([p for _, p in chosen], "o-", 1)):
         lambdas = [point.result.lam or 0 for point in points]
@@ -47,13 +47,13 @@ def against_lambda(findings: Findings) -> Figure | None:
         axes.set_xticks(_spaced(ticks, 6))
         axes.set_xlabel("λ")
         plain_ticks(axes)
-    label_percent(left, f"Test {accuracy_name(findings.problem).lower()}")
+    label_percent(left, f"Test {accuracy_name(analysis.problem).lower()}")
     right.set_ylabel("Mean cost")
     return figure
 
 
-def training_against_test(findings: Findings) -> Figure | None:
-    points = [point for _, point in _chosen(findings)]
+def training_against_test(analysis: Analysis) -> Figure | None:
+    points = [point for _, point in _chosen(analysis)]
     if not points:
         return None
     figure, (axes,) = panels(1)
@@ -62,7 +62,7 @@ def training_against_test(findings: Findings) -> Figure | None:
     tested = [point.result.test.accuracy.value for point in points]
     axes.plot(costs, trained, "o-", color=COLOURS[1], label="Policy, training rows")
     axes.plot(costs, tested, "o-", color=COLOURS[0], label="Policy, test rows")
-    for network in of_method(findings.points, "network")[:1]:
+    for network in of_method(analysis.points, "network")[:1]:
         result = network.result
         for accuracy, colour, rows in (
             (result.train_accuracy, COLOURS[1], "training"),
@@ -70,18 +70,18 @@ def training_against_test(findings: Findings) -> Figure | None:
         ):
             axes.axhline(accuracy, color=colour, linestyle=":", label=f"Network, {rows} rows")
     axes.set_xlabel("Mean cost")
-    label_percent(axes, accuracy_name(findings.problem))
+    label_percent(axes, accuracy_name(analysis.problem))
     figure.legend(loc="outside right center")
     return figure
 
 
-def purchase_histograms(findings: Findings) -> Figure | None:
-    chosen = _spaced(_chosen(findings), 4)
+def purchase_histograms(analysis: Analysis) -> Figure | None:
+    chosen = _spaced(_chosen(analysis), 4)
     if not chosen:
         return None
     figure, grid = panels(len(chosen), height=2.6)
     for axes, (comparison, point) in zip(grid, chosen, strict=True):
-        counts = np.array(point.result.habits.histogram)
+        counts = np.array(point.result.usage.histogram)
         edges = np.arange(len(counts) + 1) - 0.5
         axes.stairs(counts / counts.sum(), edges, fill=True, color=COLOURS[0])
         axes.set_title(str(comparison.goal), fontsize=10)
@@ -91,9 +91,9 @@ def purchase_histograms(findings: Findings) -> Figure | None:
     return figure
 
 
-def learning_curves(findings: Findings) -> Figure | None:
+def learning_curves(analysis: Analysis) -> Figure | None:
     figure, (reward, length, accuracy) = panels(3, height=3.4)
-    for colour, (comparison, point) in zip(COLOURS, _spaced(_chosen(findings), 5), strict=False):
+    for colour, (comparison, point) in zip(COLOURS, _spaced(_chosen(analysis), 5), strict=False):
         for axes, name, sign in (
             (reward, "objective", -1),
             (length, "purchases", 1),
@@ -109,13 +109,13 @@ def learning_curves(findings: Findings) -> Figure | None:
         return None
     reward.set_ylabel("Mean reward (−J)")
     length.set_ylabel("Features bought")
-    label_percent(accuracy, accuracy_name(findings.problem))
+    label_percent(accuracy, accuracy_name(analysis.problem))
     figure.legend(*reward.get_legend_handles_labels(), loc="outside lower center", ncols=5)
     return figure
 
 
-def initial_values(findings: Findings) -> Figure | None:
-    point = findings.recommendation.comparison.adaptive
+def initial_values(analysis: Analysis) -> Figure | None:
+    point = analysis.recommendation.comparison.adaptive
     if point is None:
         return None
     figure, (axes,) = panels(1, height=2.8)
@@ -131,7 +131,7 @@ def initial_values(findings: Findings) -> Figure | None:
     return figure
 
 
-def swept_settings(findings: Findings) -> Figure | None:
+def swept_settings(analysis: Analysis) -> Figure | None:
     """A curve for each swept setting, such as a network size, through its means over seeds.
 
     In a search, it goes through the setting's best sample for each λ.
@@ -139,7 +139,7 @@ def swept_settings(findings: Findings) -> Figure | None:
     curves: defaultdict[str, defaultdict[float, list[Point]]] = defaultdict(
         lambda: defaultdict(list)
     )
-    for point in of_recipes(findings.points):
+    for point in of_recipes(analysis.points):
         if point.result.lam is not None and point.result.mean_budget is None:
             curves[named_values(point.trial.variant) or point.method][point.result.lam].append(
                 point
@@ -155,7 +155,7 @@ def swept_settings(findings: Findings) -> Figure | None:
         style = ("o-", "s--", "^:")[lap % 3]
         axes.plot(costs, means, style, color=COLOURS[colour], label=for_terminal(variant)[:50])
     axes.set_xlabel("Mean cost")
-    label_quality(axes, findings.problem)
+    label_quality(axes, analysis.problem)
     figure.legend(loc="outside right center")
     return figure
 
@@ -165,10 +165,10 @@ def _best_sample(points: list[Point], lam: float) -> list[Point]:
     return [point for point in points if best and point.sample == best.sample]
 
 
-def _chosen(findings: Findings) -> list[tuple[Comparison, Point]]:
+def _chosen(analysis: Analysis) -> list[tuple[Comparison, Point]]:
     """The recipe's point for each λ, from the largest."""
     return [
-        (c, c.adaptive) for c in findings.comparisons if c.adaptive and c.goal.mean_budget is None
+        (c, c.adaptive) for c in analysis.comparisons if c.adaptive and c.goal.mean_budget is None
     ]
 
 

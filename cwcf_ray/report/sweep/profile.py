@@ -16,10 +16,10 @@ from cwcf_ray.report.wording import (
     percent,
     percent_range,
 )
-from cwcf_ray.results.alternatives import buys_everything, buys_nothing
-from cwcf_ray.results.frontier import NOTHING, PROTOCOL, Point
-from cwcf_ray.results.records import ProblemFacts
-from cwcf_ray.results.scores import Scores, Waiting
+from cwcf_ray.results.analysis.alternatives import buys_everything, buys_nothing
+from cwcf_ray.results.metrics.scores import Scores, Waiting
+from cwcf_ray.results.selection.frontier import NOTHING, PROTOCOL, Point
+from cwcf_ray.results.trials.records import ProblemFacts
 
 _MOST_CLASSES, _MOST_NAMED = 6, 5
 
@@ -84,7 +84,7 @@ class Profile:
     def instruction(self) -> str:
         """What it does, in one sentence."""
         point, problem = self.point, self.problem
-        uses = list(point.result.habits.features)
+        uses = list(point.result.usage.features)
         if point.method == "waterfall":
             uses.sort(key=lambda use: use.mean_position)
         names = [shorten(problem.features[use.feature].name) for use in uses]
@@ -142,13 +142,13 @@ class Profile:
     def purchases(self) -> list[tuple[str, str, float]]:
         """Each feature's name and price, and the share of cases that buy it."""
         uses = (
-            (self.problem.features[u.feature], u.share) for u in self.point.result.habits.features
+            (self.problem.features[u.feature], u.share) for u in self.point.result.usage.features
         )
         return [(feature.name, f"{feature.cost:,.10g}", share) for feature, share in uses]
 
     def discounts(self) -> list[str]:
         """The features that it buys whose price falls once another of their group is bought."""
-        bought = [self.problem.features[use.feature] for use in self.point.result.habits.features]
+        bought = [self.problem.features[use.feature] for use in self.point.result.usage.features]
         groups = Counter(feature.group for feature in bought if feature.group is not None)
         return [
             f"{shorten(feature.name)} at {feature.discounted_cost:,.10g}"

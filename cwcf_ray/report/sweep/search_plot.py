@@ -6,17 +6,17 @@ from matplotlib.figure import Figure
 
 from cwcf_ray.core.text import for_terminal
 from cwcf_ray.report.plots import COLOURS, panels, plain_ticks
-from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.samples import ranked_samples
+from cwcf_ray.results.analysis.run import Analysis
+from cwcf_ray.results.analysis.search import ranked_samples
 
 _MOST_PANELS = 4
 
 
-def search_plot(findings: Findings) -> Figure | None:
+def search_plot(analysis: Analysis) -> Figure | None:
     """Samples of different λ share the axes, so each is drawn against the best of its own."""
     drawn: list[tuple[dict[str, Any], float, bool]] = [
         (sample.trials[0].drawn, sample.objective - samples[0].objective, sample.was_stopped)
-        for samples in ranked_samples(findings.trials).values()
+        for samples in ranked_samples(analysis.trials).values()
         for sample in samples
     ]
     names = list(dict.fromkeys(name for values, *_ in drawn for name in values))[:_MOST_PANELS]

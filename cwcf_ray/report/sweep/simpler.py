@@ -6,9 +6,9 @@ from cwcf_ray.core.text import counted, rounded
 from cwcf_ray.report.error_scale import ErrorScale
 from cwcf_ray.report.sweep.profile import Profile, in_words
 from cwcf_ray.report.table import TextTable
-from cwcf_ray.results.alternatives import Alternative, buys_everything, buys_nothing
-from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import PROTOCOL, RIVALS, Point, of_method
+from cwcf_ray.results.analysis.alternatives import Alternative, buys_everything, buys_nothing
+from cwcf_ray.results.analysis.run import Analysis
+from cwcf_ray.results.selection.frontier import PROTOCOL, RIVALS, Point, of_method
 
 _NAMES = {
     PROTOCOL: "the one-page protocol",
@@ -18,28 +18,28 @@ _NAMES = {
 _COSTS = {-1: "costs less", 1: "costs more"}
 
 
-def simpler_answer(findings: Findings, others: Sequence[Alternative]) -> tuple[str, str]:
+def simpler_answer(analysis: Analysis, others: Sequence[Alternative]) -> tuple[str, str]:
     """A word, and the rest of the answer."""
     simpler = [other for other in others if other.is_simpler]
     if not simpler:
         return "No.", "Nothing is simpler than this."
     if equal := [other for other in simpler if other.does_as_well]:
-        cases = counted(findings.problem.rows[2], "test case")
+        cases = counted(analysis.problem.rows[2], "test case")
         names = list(dict.fromkeys(_name(other.point) for other in equal))
         verb = "does" if len(names) == 1 else "do"
         answer = f"As far as {cases} can tell, {in_words(names)} {verb} as well."
-        return "Possibly.", answer + _cheapest(findings, equal, names)
+        return "Possibly.", answer + _cheapest(analysis, equal, names)
     reason = "makes more mistakes or costs more"
-    if findings.problem.loss_unit is not None:
+    if analysis.problem.loss_unit is not None:
         reason = "costs more in all, with its mistakes"
-    untried = "" if of_method(findings.points, *RIVALS) else " No fixed set or order was tried."
+    untried = "" if of_method(analysis.points, *RIVALS) else " No fixed set or order was tried."
     return "No.", f"Each simpler policy that was tried clearly {reason}.{untried}"
 
 
-def simpler_table(findings: Findings, others: Sequence[Alternative]) -> TextTable:
+def simpler_table(analysis: Analysis, others: Sequence[Alternative]) -> TextTable:
     """The recommended policy is its first row."""
-    scale, rows = ErrorScale.of(findings.problem), []
-    verdicts = [(findings.recommendation.point, "Recommended")]
+    scale, rows = ErrorScale.of(analysis.problem), []
+    verdicts = [(analysis.recommendation.point, "Recommended")]
     for point, verdict in verdicts + [(other.point, _verdict(other)) for other in others]:
         profile = Profile(point)
         cost, error = profile.scores.cost.value, profile.scores.error.value
@@ -51,12 +51,12 @@ def simpler_table(findings: Findings, others: Sequence[Alternative]) -> TextTabl
     return TextTable("", headers, rows, words=["Policy", against])
 
 
-def _cheapest(findings: Findings, equal: Sequence[Alternative], names: Sequence[str]) -> str:
+def _cheapest(analysis: Analysis, equal: Sequence[Alternative], names: Sequence[str]) -> str:
     cheaper = [other.point for other in equal if other.dearer < 0]
-    if not cheaper or findings.problem.loss_unit is not None:
+    if not cheaper or analysis.problem.loss_unit is not None:
         return ""
     point = min(cheaper, key=lambda point: point.cost("on_ordering"))
-    own, best = (rounded(p.cost("on_ordering")) for p in (point, findings.recommendation.point))
+    own, best = (rounded(p.cost("on_ordering")) for p in (point, analysis.recommendation.point))
     subject = "It" if len(names) == 1 else _name(point).capitalize()
     return f" {subject} also costs less: {own} against {best}."
 

@@ -10,8 +10,8 @@ from cwcf_ray.report.sweep import headline, tables
 from cwcf_ray.report.sweep.csv_rows import cross_validation_rows, frontier_rows
 from cwcf_ray.report.sweep.warnings import sweep_warnings
 from cwcf_ray.report.table import plain, print_table, to_csv
-from cwcf_ray.results.choice import FRONTIER, INDEX, write_index
-from cwcf_ray.results.findings import Findings, read_findings
+from cwcf_ray.results.analysis.run import Analysis, analyse_run
+from cwcf_ray.results.selection.choice import FRONTIER, INDEX, write_index
 from cwcf_ray.storage.folder import RunFolder
 
 PLOT, REPORT, CROSS_VALIDATION = "frontier.png", "report.html", "cross_validation.csv"
@@ -45,56 +45,56 @@ _DISPENSABLE = (
 )
 
 
-def summarise(folder: RunFolder) -> Findings:
+def summarise(folder: RunFolder) -> Analysis:
     """Write the tables, the plot and the report of the trials that have finished."""
     # matplotlib takes a second to import, which a refused sweep needn't wait for.
     from cwcf_ray.report.plots import render_each
     from cwcf_ray.report.sweep.frontier_plot import frontier_plot
     from cwcf_ray.report.sweep.page import build_protocol_page, build_report
 
-    findings = read_findings(folder)
-    write_index(folder, findings.index())
-    folder.write(FRONTIER, to_csv(frontier_rows(findings)))
-    if findings.cross_validation:
-        folder.write(CROSS_VALIDATION, to_csv(cross_validation_rows(findings)))
-    if rows := Breakdown.of(findings, findings.recommendation.point).rows():
+    analysis = analyse_run(folder)
+    write_index(folder, analysis.index())
+    folder.write(FRONTIER, to_csv(frontier_rows(analysis)))
+    if analysis.cross_validation:
+        folder.write(CROSS_VALIDATION, to_csv(cross_validation_rows(analysis)))
+    if rows := Breakdown.of(analysis, analysis.recommendation.point).rows():
         folder.write(SUBGROUPS, to_csv(rows))
-    png, svg = render_each(partial(frontier_plot, findings), "png", "svg")
+    png, svg = render_each(partial(frontier_plot, analysis), "png", "svg")
     folder.write(PLOT, png)
-    folder.write(REPORT, build_report(findings, svg))
-    if findings.protocol:
-        folder.write(PROTOCOL_PAGE, build_protocol_page(findings, findings.protocol))
+    folder.write(REPORT, build_report(analysis, svg))
+    if analysis.protocol:
+        folder.write(PROTOCOL_PAGE, build_protocol_page(analysis, analysis.protocol))
     else:
         folder.remove(PROTOCOL_PAGE)
-    return findings
+    return analysis
 
 
-def print_summary(findings: Findings, console: Console) -> None:
-    problem = findings.problem
+def print_summary(analysis: Analysis, console: Console) -> None:
+    problem = analysis.problem
     shown = [
-        tables.search_table(findings),
-        tables.adaptive_table(findings),
-        tables.peers_table(findings),
-        tables.references_table(findings),
-        tables.outside_table(findings),
+        tables.search_table(analysis),
+        tables.adaptive_table(analysis),
+        tables.peers_table(analysis),
+        tables.references_table(analysis),
+        tables.outside_table(analysis),
     ]
     if len(problem.classes) <= _FEW_CLASSES or not problem.plain_loss:
-        classes = tables.classes_table(problem, findings.recommendation.point)
+        classes = tables.classes_table(problem, analysis.recommendation.point)
         shown.append(replace(classes, title="The recommended policy on each class"))
-    shown.append(tables.cross_validation_table(findings))
+    shown.append(tables.cross_validation_table(analysis))
     for table in shown:
         if table.rows:
             fitted = replace(table, words=_WORDS, dispensable=_DISPENSABLE)
             print_table(console, fitted, _WIDEST_TEXT)
-    Breakdown.of(findings, findings.recommendation.point).show(console)
+    Breakdown.of(analysis, analysis.recommendation.point).show(console)
     console.print()
-    for index, line in enumerate(headline.headline(findings)):
+    for index, line in enumerate(headline.headline(analysis)):
         console.print(plain(line, "" if index else "bold"))
-    for line in headline.baseline_notes(findings):
+    for line in headline.baseline_notes(analysis):
         console.print(plain(f"note: {line}"))
-    for line in sweep_warnings(findings):
+    for line in sweep_warnings(analysis):
         console.print(plain(f"warning: {line}", "yellow"))
-    if command := headline.command(findings, findings.recommendation.point):
+    if command := headline.command(analysis, analysis.recommendation.point):
         console.print(plain(f"To use it: {command}"), soft_wrap=True)
-    if findings.protocol:
-        console.print(plain(f"Protocol: {findings.folder.location(PROTOCOL_PAGE)}"), soft_wrap=True)
+    if analysis.protocol:
+        console.print(plain(f"Protocol: {analysis.folder.location(PROTOCOL_PAGE)}"), soft_wrap=True)

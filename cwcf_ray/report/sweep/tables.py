@@ -16,11 +16,18 @@ from cwcf_ray.report.wording import (
     signed,
     signed_range,
 )
-from cwcf_ray.results.choice import Goal
-from cwcf_ray.results.comparison import Comparison, best_of_baseline, judge, paired_difference
-from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.folds import CrossValidated
-from cwcf_ray.results.frontier import (
+from cwcf_ray.results.analysis.cross_validation import CrossValidated
+from cwcf_ray.results.analysis.run import Analysis
+from cwcf_ray.results.analysis.search import ranked_samples
+from cwcf_ray.results.metrics.scores import Scores
+from cwcf_ray.results.selection.choice import Goal
+from cwcf_ray.results.selection.comparison import (
+    Comparison,
+    best_of_baseline,
+    judge,
+    paired_difference,
+)
+from cwcf_ray.results.selection.frontier import (
     NOTHING,
     PROTOCOL,
     RIVALS,
@@ -30,9 +37,7 @@ from cwcf_ray.results.frontier import (
     of_method,
     of_recipes,
 )
-from cwcf_ray.results.records import ProblemFacts, TrialResult
-from cwcf_ray.results.samples import ranked_samples
-from cwcf_ray.results.scores import Scores
+from cwcf_ray.results.trials.records import ProblemFacts, TrialResult
 
 _MOST_SAMPLES = 10
 _MOST_CLASSES = 30
@@ -40,11 +45,11 @@ _TOLERANCE = 0.02
 _SEARCH = "The search"
 
 
-def adaptive_table(findings: Findings) -> TextTable:
+def adaptive_table(analysis: Analysis) -> TextTable:
     """The recipe's chosen policy for each λ or budget."""
     rows = []
-    for run in _runs(findings, lambda c: [c.adaptive]):
-        comparison, is_best = run[0], any(c.adaptive is findings.recommendation.point for c in run)
+    for run in _runs(analysis, lambda c: [c.adaptive]):
+        comparison, is_best = run[0], any(c.adaptive is analysis.recommendation.point for c in run)
         point, lam = comparison.adaptive, comparison.goal.lam
         if point is None:
             continue
@@ -53,30 +58,30 @@ def adaptive_table(findings: Findings) -> TextTable:
             {
                 "λ": _span([c.goal for c in run], is_best),
                 "Settings": point.variant,
-                accuracy_name(findings.problem): percent(test.accuracy.value),
+                accuracy_name(analysis.problem): percent(test.accuracy.value),
                 "95% interval": percent_range(test.accuracy),
                 "Error": ""
-                if findings.problem.plain_loss or test.number
+                if analysis.problem.plain_loss or test.number
                 else rounded(test.error.value),
                 "Cost": rounded(test.cost.value),
                 "Cost's interval": number_range(test.cost),
                 "J": _objective(point, lam),
                 "Seeds' J": _spread([seed.objective("test", lam) for seed in comparison.seeds]),
                 "On ordering": _on_ordering(point),
-                **_terms(findings.problem, test),
+                **_terms(analysis.problem, test),
             }
         )
-    largest = findings.problem.largest_price
+    largest = analysis.problem.largest_price
     notes = [
         "Test rows, for the policies that validation rows chose.",
         f"J = error + λ · cost{'' if largest == 1 else f' / {largest:g}'}; lower is better.",
     ]
-    if coverage := findings.problem.coverage:
+    if coverage := analysis.problem.coverage:
         notes.append(
             "Error is the share of the variance that is not explained. Covered is the share of "
             f"labels within their {100 * coverage:g}% interval."
         )
-    if any(c.goal.mean_budget is not None for c in findings.comparisons):
+    if any(c.goal.mean_budget is not None for c in analysis.comparisons):
         notes.append("Under a mean budget (≤), J is the error.")
     if any(row["Seeds' J"] for row in rows):
         notes.append("Seeds' J is the mean ± the standard deviation over seeds.")
@@ -107,16 +112,16 @@ def _on_ordering(point: Point) -> str:
     return f"{percent(found.test.accuracy.value)} at {rounded(found.test.cost.value)}"
 
 
-def peers_table(findings: Findings) -> TextTable:
+def peers_table(analysis: Analysis) -> TextTable:
     """The peers' chosen points for each λ or budget, and the paired comparison."""
     rows = []
-    best = findings.recommendation.comparison
-    for run in _runs(findings, lambda c: [c.adaptive, c.rival]):
+    best = analysis.recommendation.comparison
+    for run in _runs(analysis, lambda c: [c.adaptive, c.rival]):
         comparison = run[0]
         goal, rival, difference = comparison.goal, comparison.rival, comparison.difference
         row = {"Better rival": rival.method if rival else ""}
         for method, header in RIVAL_COLUMNS.items():
-            row[header] = _objective(best_of_baseline(findings.points, method, goal), goal.lam)
+            row[header] = _objective(best_of_baseline(analysis.points, method, goal), goal.lam)
         row["Adaptive J less rival's"] = signed(difference.value) if difference else ""
         row["Paired 95% interval"] = signed_range(difference) if difference else ""
         row["Adaptive is"] = comparison.verdict or ""
@@ -124,16 +129,16 @@ def peers_table(findings: Findings) -> TextTable:
         if any(row.values()):
             is_best = any(c is best for c in run) and best.winner is best.rival
             rows.append({"λ": _span([c.goal for c in run], is_best), **row})
-    unclear = any(comparison.verdict == "unclear" for comparison in findings.comparisons)
+    unclear = any(comparison.verdict == "unclear" for comparison in analysis.comparisons)
     notes = ["Unclear: no difference can be detected."] if unclear else []
-    if all(of_method(findings.points, method) for method in RIVALS):
+    if all(of_method(analysis.points, method) for method in RIVALS):
         notes.insert(0, "Validation rows chose the better rival: the subset or the waterfall.")
     return _from_cells("Against the peers", rows, notes)
 
 
-def search_table(findings: Findings) -> TextTable:
+def search_table(analysis: Analysis) -> TextTable:
     """A search's best samples, for each λ or each set of them that is trained at once."""
-    ranked = ranked_samples(findings.trials)
+    ranked = ranked_samples(analysis.trials)
     every = [sample for samples in ranked.values() for sample in samples]
     names = dict.fromkeys(name for sample in every for name in sample.trials[0].drawn)
     rows = [
@@ -160,20 +165,20 @@ def _setting(value: object) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def outside_table(findings: Findings) -> TextTable:
+def outside_table(analysis: Analysis) -> TextTable:
     """Each agent that was trained elsewhere, against the recipe's best point for its λ."""
     rows = []
-    for point in (point for point in findings.points if point.is_outside):
+    for point in (point for point in analysis.points if point.is_outside):
         lam, test = point.result.lam or 0.0, point.result.test
-        chosen = (c.adaptive for c in findings.comparisons if c.goal == Goal(lam))
-        adaptive = next(chosen, Goal(lam).best(of_recipes(findings.points)))
-        gap = adaptive and paired_difference(findings.folder, adaptive, point, lam)
+        chosen = (c.adaptive for c in analysis.comparisons if c.goal == Goal(lam))
+        adaptive = next(chosen, Goal(lam).best(of_recipes(analysis.points)))
+        gap = adaptive and paired_difference(analysis.folder, adaptive, point, lam)
         rows.append(
             {
                 "λ": f"{lam:g}",
                 "Method": point.method,
                 "Seed": str(point.trial.seed),
-                accuracy_name(findings.problem): percent(test.accuracy.value),
+                accuracy_name(analysis.problem): percent(test.accuracy.value),
                 "95% interval": percent_range(test.accuracy),
                 "Cost": rounded(test.cost.value),
                 "J": _objective(point, lam),
@@ -197,7 +202,7 @@ def _from_cells(title: str, rows: list[dict[str, str]], notes: list[str]) -> Tex
 
 
 def _runs(
-    findings: Findings, points: Callable[[Comparison], list[Point | None]]
+    analysis: Analysis, points: Callable[[Comparison], list[Point | None]]
 ) -> list[list[Comparison]]:
     """Neighbouring λ whose `points` are the same, so that each is shown once."""
 
@@ -205,7 +210,7 @@ def _runs(
         behaviours = [point and point.behaviour for point in points(comparison)]
         return comparison.goal.mean_budget, behaviours
 
-    return [list(run) for _, run in itertools.groupby(findings.comparisons, same)]
+    return [list(run) for _, run in itertools.groupby(analysis.comparisons, same)]
 
 
 def _span(goals: list[Goal], recommended: bool = False) -> str:
@@ -216,18 +221,18 @@ def _objective(point: Point | None, lam: float) -> str:
     return rounded(point.objective("test", lam)) if point else ""
 
 
-def references_table(findings: Findings) -> TextTable:
+def references_table(analysis: Analysis) -> TextTable:
     """Buying nothing, and each baseline at its least validation error."""
     rows = []
     for method in (NOTHING, *BASELINES, PROTOCOL):
-        if point := Goal().best(p for p in of_method(findings.points, method) if not p.is_replaced):
+        if point := Goal().best(p for p in of_method(analysis.points, method) if not p.is_replaced):
             test = point.result.test
             detail = f" ({point.result.detail})" if point.result.detail else ""
-            error = [] if findings.problem.plain_loss else [rounded(test.error.value)]
+            error = [] if analysis.problem.plain_loss else [rounded(test.error.value)]
             accuracy = [percent(test.accuracy.value), percent_range(test.accuracy)]
             rows.append([method_name(method) + detail, *accuracy, *error, rounded(test.cost.value)])
-    error = [] if findings.problem.plain_loss else ["Error"]
-    headers = ["Method", accuracy_name(findings.problem), "95% interval", *error, "Cost"]
+    error = [] if analysis.problem.plain_loss else ["Error"]
+    headers = ["Method", accuracy_name(analysis.problem), "95% interval", *error, "Cost"]
     return TextTable("Baselines at their most accurate", headers, rows)
 
 
@@ -247,10 +252,8 @@ def classes_table(problem: ProblemFacts, point: Point) -> TextTable:
     notes = []
     if test.pr_auc is not None and problem.positive is not None:
         notes.append(f"PR-AUC for “{problem.classes[problem.positive]}”: {test.pr_auc:.3f}.")
-    if point.result.habits.missing_share:
-        notes.append(
-            f"{percent(point.result.habits.missing_share)} of purchases came back missing."
-        )
+    if point.result.usage.missing_share:
+        notes.append(f"{percent(point.result.usage.missing_share)} of purchases came back missing.")
     if len(shown) < len(problem.classes):
         notes.append(f"The {len(shown)} classes with most mistakes; frontier.csv has them all.")
     return TextTable(
@@ -264,9 +267,9 @@ def shown_classes(point: Point) -> list[int]:
     return sorted(sorted(range(len(mistakes)), key=lambda k: -mistakes[k])[:_MOST_CLASSES])
 
 
-def cross_validation_table(findings: Findings) -> TextTable:
+def cross_validation_table(analysis: Analysis) -> TextTable:
     """The recipe for each λ or budget, beside its peers, and then what has no λ."""
-    entries = findings.cross_validation
+    entries = analysis.cross_validation
     mixed = len({entry.recipe_version for entry in entries}) > 1
 
     def objective(method: str, like: CrossValidated) -> str:
@@ -285,7 +288,7 @@ def cross_validation_table(findings: Findings) -> TextTable:
         {
             "λ": _span([e.goal for e in run if e.goal]) if entry.goal else entry.method,
             "Settings": f"version={entry.recipe_version}" if mixed else "",
-            accuracy_name(findings.problem): percent(entry.accuracy.value),
+            accuracy_name(analysis.problem): percent(entry.accuracy.value),
             "95% interval": percent_range(entry.accuracy),
             "Cost": rounded(entry.cost.value),
             "J": objective(entry.method, entry),
@@ -323,10 +326,10 @@ def converged_at(trial: TrialResult) -> Mapping[str, float] | None:
     )
 
 
-def convergence_table(findings: Findings) -> TextTable:
+def convergence_table(analysis: Analysis) -> TextTable:
     rows = []
-    chosen = {c.adaptive.trial.key for c in findings.comparisons if c.adaptive}
-    for trial in findings.trials:
+    chosen = {c.adaptive.trial.key for c in analysis.comparisons if c.adaptive}
+    for trial in analysis.trials:
         if trial.outside or (trial.sample is not None and trial.key not in chosen):
             continue
         last, converged = trial.history[-1] if trial.history else {}, converged_at(trial) or {}
@@ -341,9 +344,9 @@ def convergence_table(findings: Findings) -> TextTable:
             ]
         )
     headers = ["Trial", "Seconds", "Updates", "Transitions"]
-    caps = {t.resolved["cap_seconds"] for t in findings.trials if "cap_seconds" in t.resolved}
+    caps = {t.resolved["cap_seconds"] for t in analysis.trials if "cap_seconds" in t.resolved}
     note = f"A trial has converged once its validation J is within {_TOLERANCE:.0%} of its best."
-    if any(trial.sample is not None for trial in findings.trials):
+    if any(trial.sample is not None for trial in analysis.trials):
         note += " Of the search's samples, only the chosen ones are listed."
     if caps:
         note += f" Baselines' seconds are CPU seconds, capped at about {max(caps):g} each."

@@ -6,49 +6,49 @@ from pathlib import PurePosixPath
 from cwcf_ray.core.text import joined, rounded
 from cwcf_ray.report.cautions import OF_A_SWEEP, cautions
 from cwcf_ray.report.wording import made_for, rival_name
-from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.records import PointResult
-from cwcf_ray.results.undertraining import beaten_policies
+from cwcf_ray.results.analysis.run import Analysis
+from cwcf_ray.results.analysis.undertraining import beaten_policies
+from cwcf_ray.results.trials.records import PointResult
 
 
-def sweep_warnings(findings: Findings) -> list[str]:
-    return [*_of_the_recommended(findings), *_other_policies(findings), *_too_short(findings)]
+def sweep_warnings(analysis: Analysis) -> list[str]:
+    return [*_of_the_recommended(analysis), *_other_policies(analysis), *_too_short(analysis)]
 
 
-def plain_warnings(findings: Findings) -> list[str]:
+def plain_warnings(analysis: Analysis) -> list[str]:
     """Those that bear on the recommendation, with no λ or J."""
     short = (
         "Training was probably too short, so a longer run may find better policies. "
         "Raise --effort, in another --out."
     )
-    return [*_of_the_recommended(findings), *(short for _ in _too_short(findings))]
+    return [*_of_the_recommended(analysis), *(short for _ in _too_short(analysis))]
 
 
-def _of_the_recommended(findings: Findings) -> list[str]:
-    best = findings.recommendation.point
+def _of_the_recommended(analysis: Analysis) -> list[str]:
+    best = analysis.recommendation.point
     own = cautions(best.trial.problem, best.result, OF_A_SWEEP)
-    return [*_unfinished(findings), *_lost_policies(findings), *own]
+    return [*_unfinished(analysis), *_lost_policies(analysis), *own]
 
 
-def _unfinished(findings: Findings) -> Iterator[str]:
-    if findings.unfinished:
+def _unfinished(analysis: Analysis) -> Iterator[str]:
+    if analysis.unfinished:
         yield (
-            f"The run is unfinished: there are no results for {joined(findings.unfinished)}. "
+            f"The run is unfinished: there are no results for {joined(analysis.unfinished)}. "
             "Run the same sweep again to resume it."
         )
 
 
-def _lost_policies(findings: Findings) -> Iterator[str]:
-    paths = [PurePosixPath(point.result.policy) for point in findings.points if point.result.policy]
-    there = {folder: findings.folder.list(str(folder)) for folder in {p.parent for p in paths}}
+def _lost_policies(analysis: Analysis) -> Iterator[str]:
+    paths = [PurePosixPath(point.result.policy) for point in analysis.points if point.result.policy]
+    there = {folder: analysis.folder.list(str(folder)) for folder in {p.parent for p in paths}}
     if lost := [str(path) for path in paths if path.name not in there[path.parent]]:
         yield f"Policies are missing: {joined(lost, 3)}. Run the same sweep again to train them."
 
 
-def _other_policies(findings: Findings) -> Iterator[str]:
+def _other_policies(analysis: Analysis) -> Iterator[str]:
     def where(holds: Callable[[PointResult], object]) -> str:
         others = (
-            c for c in findings.comparisons if c.adaptive is not findings.recommendation.point
+            c for c in analysis.comparisons if c.adaptive is not analysis.recommendation.point
         )
         return joined([str(c.goal) for c in others if c.adaptive and holds(c.adaptive.result)])
 
@@ -62,8 +62,8 @@ def _other_policies(findings: Findings) -> Iterator[str]:
         )
 
 
-def _too_short(findings: Findings) -> Iterator[str]:
-    if beaten := list(beaten_policies(findings)):
+def _too_short(analysis: Analysis) -> Iterator[str]:
+    if beaten := list(beaten_policies(analysis)):
         goal, own, other = beaten[0]
         name = f"the policy for {made_for(other)}" if other.is_adaptive else rival_name(other)
         theirs, its = (rounded(point.objective("validation", goal.lam)) for point in (other, own))

@@ -12,7 +12,7 @@ from cwcf_ray.intervals import mean_interval
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.problem.states import States
-from cwcf_ray.results.habits import all_missing
+from cwcf_ray.results.metrics.usage import all_missing
 
 _SAMPLE = 4000
 # A feature with at most this share of gaps counts as one that every row has.

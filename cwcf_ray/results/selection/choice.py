@@ -9,8 +9,9 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from pydantic import TypeAdapter
 
-from cwcf_ray.core import formats, legacy
+from cwcf_ray.core import formats
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.migrations.results import index_from_frontier_csv
 from cwcf_ray.problem.objective import objective
 from cwcf_ray.storage.folder import RunFolder
 
@@ -77,7 +78,7 @@ def read_index(sweep: RunFolder) -> list[IndexEntry] | None:
         if name == INDEX:
             stored = checked(json.loads(sweep.read(name)))["policies"]
         else:
-            stored = legacy.index_from_frontier_csv(sweep.read(name))
+            stored = index_from_frontier_csv(sweep.read(name))
         return TypeAdapter(list[IndexEntry]).validate_python(stored)
 
 

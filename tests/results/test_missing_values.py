@@ -13,7 +13,7 @@ from cwcf_ray.agents.subset_agent import SubsetAgent
 from cwcf_ray.api.sweep import open_sweep
 from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.episodes import STOP
-from cwcf_ray.results.gaps import chosen_gaps, play_on_ordering
+from cwcf_ray.results.metrics.missing_values import chosen_gaps, play_on_ordering
 from tests.results.support import counting_problem, make_problem, priced, save, scripted
 from tests.serving import clinic
 

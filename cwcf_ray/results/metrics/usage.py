@@ -1,9 +1,6 @@
 """What a policy buys: how often, and in what order."""
 
-from typing import Any
-
 import numpy as np
-from pydantic import model_validator
 
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core.arrays import Bools, Floats
@@ -22,7 +19,7 @@ class FeatureUse(Frozen):
     mean_position: float
 
 
-class Habits(Frozen):
+class Usage(Frozen):
     # Most bought first. Features never bought are left out.
     features: tuple[FeatureUse, ...]
     # How many rows buy 0, 1, 2, ... features.
@@ -30,14 +27,8 @@ class Habits(Frozen):
     # The share of all purchases that came back missing.
     missing_share: float
 
-    @model_validator(mode="before")
-    @classmethod
-    def _without_tree(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """Results before format 5 sketched the first decisions, which the protocol now gives."""
-        return {name: value for name, value in values.items() if name != "tree"}
 
-
-def observe_habits(spec: ProblemSpec, values: Floats, outcomes: Outcomes) -> Habits:
+def measure_usage(spec: ProblemSpec, values: Floats, outcomes: Outcomes) -> Usage:
     made = outcomes.purchases != STOP
     rows, steps = np.nonzero(made)
     features = outcomes.purchases[rows, steps]
@@ -45,7 +36,7 @@ def observe_habits(spec: ProblemSpec, values: Floats, outcomes: Outcomes) -> Hab
     counts = np.bincount(features, minlength=size)
     positions = np.bincount(features, steps + 1, size)
     missing = np.bincount(features, all_missing(spec, values)[rows, features], size)
-    return Habits(
+    return Usage(
         features=tuple(
             FeatureUse(
                 feature=feature,

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.results.choice import IndexEntry
-from cwcf_ray.results.comparison import Comparison, Recommendation, compare_all, recommend
-from cwcf_ray.results.folds import CrossValidated, FoldResult, combine_folds
-from cwcf_ray.results.frontier import PROTOCOL, Point, collect_points, of_method
-from cwcf_ray.results.records import (
+from cwcf_ray.results.analysis.cross_validation import CrossValidated, FoldResult, combine_folds
+from cwcf_ray.results.analysis.subgroups import Members, Subgroup, break_down, read_members
+from cwcf_ray.results.selection.choice import IndexEntry
+from cwcf_ray.results.selection.comparison import Comparison, Recommendation, compare_all, recommend
+from cwcf_ray.results.selection.frontier import PROTOCOL, Point, collect_points, index_of, of_method
+from cwcf_ray.results.trials.records import (
     ProblemFacts,
     TrialResult,
     is_saved,
@@ -15,13 +16,12 @@ from cwcf_ray.results.records import (
     read_records,
     read_rows,
 )
-from cwcf_ray.results.subgroups import Members, Subgroup, break_down, read_members
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import MANIFEST, Manifest
 
 
 @dataclass(frozen=True)
-class Findings:
+class Analysis:
     folder: RunFolder
     problem: ProblemFacts
     trials: list[TrialResult]
@@ -52,12 +52,7 @@ class Findings:
         return index_of(self.points, self.recommendation.point)
 
 
-def index_of(points: list[Point], best: Point | None) -> list[IndexEntry]:
-    saved = ((point.result.policy, point) for point in points)
-    return [IndexEntry(path, p.result.lam, p is best, *p.standing) for path, p in saved if path]
-
-
-def read_findings(folder: RunFolder) -> Findings:
+def analyse_run(folder: RunFolder) -> Analysis:
     if not folder.exists():
         raise CwcfError(f"There is no folder {folder}.")
     manifest = Manifest.load(folder) if folder.exists(MANIFEST) else Manifest("sweep", {})
@@ -70,7 +65,7 @@ def read_findings(folder: RunFolder) -> Findings:
         raise CwcfError(f"{folder} holds no sweep's results. Give the --out folder of a sweep.")
     points = collect_points(trials)
     comparisons = compare_all(folder, points, manifest.kept.get("mean_budgets", ()))
-    return Findings(
+    return Analysis(
         folder,
         trials[0].problem,
         trials,

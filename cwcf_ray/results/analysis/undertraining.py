@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cwcf_ray.intervals import standard_error
-from cwcf_ray.results.choice import Goal
-from cwcf_ray.results.comparison import paired_rows
-from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import NOTHING, Point, of_method, of_recipes
+from cwcf_ray.results.analysis.run import Analysis
+from cwcf_ray.results.selection.choice import Goal
+from cwcf_ray.results.selection.comparison import paired_rows
+from cwcf_ray.results.selection.frontier import NOTHING, Point, of_method, of_recipes
 
 # A lead must pass all three. Many pairs are compared, so it takes many standard errors.
 _STANDARD_ERRORS = 4
@@ -23,22 +23,22 @@ class Beaten(NamedTuple):
     by: Point
 
 
-def beaten_policies(findings: Findings) -> Iterator[Beaten]:
+def beaten_policies(analysis: Analysis) -> Iterator[Beaten]:
     """The recipe's picks that another λ's policy, buying nothing or the rival plainly beats."""
-    others = [*of_recipes(findings.points), *of_method(findings.points, NOTHING)]
-    for comparison in findings.comparisons:
+    others = [*of_recipes(analysis.points), *of_method(analysis.points, NOTHING)]
+    for comparison in analysis.comparisons:
         goal, own = comparison.goal, comparison.adaptive
         for other, handicap in ((goal.best(others), 1), (comparison.rival, _RIVALS_HANDICAP)):
-            if own and other and _plainly_leads(findings, other, own, goal.lam, handicap):
+            if own and other and _plainly_leads(analysis, other, own, goal.lam, handicap):
                 yield Beaten(goal, own, other)
                 break
 
 
-def _plainly_leads(findings: Findings, other: Point, own: Point, lam: float, times: int) -> bool:
+def _plainly_leads(analysis: Analysis, other: Point, own: Point, lam: float, times: int) -> bool:
     objective = own.objective("validation", lam)
-    blind = findings.problem.nothing.validation.error.value
+    blind = analysis.problem.nothing.validation.error.value
     lead = objective - other.objective("validation", lam)
     if lead <= times * max(_SHARE_OF_ITS_OBJECTIVE * objective, _SHARE_OF_BLIND_ERROR * blind):
         return False
-    doubt, _ = standard_error(*paired_rows(findings.folder, own, other, "validation", lam))
+    doubt, _ = standard_error(*paired_rows(analysis.folder, own, other, "validation", lam))
     return lead > _STANDARD_ERRORS * doubt

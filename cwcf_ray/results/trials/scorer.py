@@ -11,10 +11,15 @@ from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.problem.episodes import Episodes
 from cwcf_ray.problem.problem import Problem, ProblemSpec
-from cwcf_ray.results.gaps import can_read_gaps, chosen_gaps, is_clearly_worse, play_on_ordering
-from cwcf_ray.results.habits import observe_habits
-from cwcf_ray.results.records import OnOrdering, PointResult, ProblemFacts, RowResults, Split
-from cwcf_ray.results.scores import Scores, positive_class, score_rows
+from cwcf_ray.results.metrics.missing_values import (
+    can_read_gaps,
+    chosen_gaps,
+    is_clearly_worse,
+    play_on_ordering,
+)
+from cwcf_ray.results.metrics.scores import Scores, positive_class, score_rows
+from cwcf_ray.results.metrics.usage import measure_usage
+from cwcf_ray.results.trials.records import OnOrdering, PointResult, ProblemFacts, RowResults, Split
 
 _TRAINING_SAMPLE = 4000
 
@@ -49,7 +54,7 @@ class Scorer:
             validation=self._scores("validation", name, validation),
             test=self._scores("test", name, test),
             on_ordering=self._on_ordering(point, name, test),
-            habits=observe_habits(spec, data.test.values, test),
+            habits=measure_usage(spec, data.test.values, test),
         )
         return result, validation
 

@@ -13,7 +13,7 @@ from cwcf_ray.core import formats
 from cwcf_ray.core.arrays import Floats, Ints, Labels
 from cwcf_ray.data.dataset import Subgroups
 from cwcf_ray.intervals import Estimate, mean_interval, share_interval, standard_error
-from cwcf_ray.results.records import RESULTS, RowResults
+from cwcf_ray.results.trials.records import RESULTS, RowResults
 from cwcf_ray.storage.folder import RunFolder
 
 _FILE = f"{RESULTS}/subgroups.npz"

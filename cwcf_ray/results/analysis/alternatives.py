@@ -3,10 +3,17 @@
 from dataclasses import dataclass
 
 from cwcf_ray.intervals import Estimate, mean_interval
-from cwcf_ray.results.choice import Goal
-from cwcf_ray.results.findings import Findings
-from cwcf_ray.results.frontier import NOTHING, PROTOCOL, REFERENCES, RIVALS, Point, of_method
-from cwcf_ray.results.records import read_rows
+from cwcf_ray.results.analysis.run import Analysis
+from cwcf_ray.results.selection.choice import Goal
+from cwcf_ray.results.selection.frontier import (
+    NOTHING,
+    PROTOCOL,
+    REFERENCES,
+    RIVALS,
+    Point,
+    of_method,
+)
+from cwcf_ray.results.trials.records import read_rows
 
 # The simplest first. Any other method is less simple than these.
 _SIMPLICITY = (NOTHING, PROTOCOL, "subset", *REFERENCES, "waterfall")
@@ -33,26 +40,26 @@ class Alternative:
         return self.error.low <= 0 and self.dearer <= 0
 
 
-def alternatives(findings: Findings) -> list[Alternative]:
+def alternatives(analysis: Analysis) -> list[Alternative]:
     """Each kind of policy at its best for the same money, or for the total, and both extremes."""
-    comparison, best = findings.recommendation.comparison, findings.recommendation.point
+    comparison, best = analysis.recommendation.comparison, analysis.recommendation.point
     goal = comparison.goal
-    if findings.recommendation.reason == "knee":
+    if analysis.recommendation.reason == "knee":
         goal = Goal(mean_budget=(1 + _COST_SHARE) * best.cost("validation"))
     methods = (method for method in RIVALS if method != best.method)
-    rivals = (goal.best(of_method(findings.points, method)) for method in methods)
-    ends = buying_everything(findings), _buying_nothing(findings)
-    points = filter(None, (findings.protocol, *rivals, comparison.adaptive, *ends))
+    rivals = (goal.best(of_method(analysis.points, method)) for method in methods)
+    ends = buying_everything(analysis), _buying_nothing(analysis)
+    points = filter(None, (analysis.protocol, *rivals, comparison.adaptive, *ends))
     # A simpler policy that does just what the recommended one does is worth knowing of.
     distinct = {(simplicity(point), point.behaviour): point for point in points}
     distinct.pop((simplicity(best), best.behaviour), None)
-    return [_compare(findings, point, best) for point in distinct.values()]
+    return [_compare(analysis, point, best) for point in distinct.values()]
 
 
-def _buying_nothing(findings: Findings) -> Point | None:
+def _buying_nothing(analysis: Analysis) -> Point | None:
     """The best use of the free features, if there are any, and otherwise one answer for all."""
-    usable = (point for point in findings.points if point.result.policy)
-    return Goal().best([findings.points[-1], *filter(buys_nothing, usable)])
+    usable = (point for point in analysis.points if point.result.policy)
+    return Goal().best([analysis.points[-1], *filter(buys_nothing, usable)])
 
 
 def buys_nothing(point: Point) -> bool:
@@ -61,24 +68,24 @@ def buys_nothing(point: Point) -> bool:
     return point.method != PROTOCOL and not (result.validation.purchases or result.test.purchases)
 
 
-def buying_everything(findings: Findings) -> Point | None:
-    points = of_method(findings.points, "subset", *REFERENCES)
+def buying_everything(analysis: Analysis) -> Point | None:
+    points = of_method(analysis.points, "subset", *REFERENCES)
     return Goal().best(point for point in points if buys_everything(point))
 
 
 def buys_everything(point: Point) -> bool:
     priced = sum(bool(f.cost) and not f.gone for f in point.trial.problem.features)
-    return point.method in ("subset", *REFERENCES) and len(point.result.habits.features) == priced
+    return point.method in ("subset", *REFERENCES) and len(point.result.usage.features) == priced
 
 
-def _compare(findings: Findings, point: Point, best: Point) -> Alternative:
+def _compare(analysis: Analysis, point: Point, best: Point) -> Alternative:
     own, other = (
-        read_rows(findings.folder, p.trial.key, p.index, p.live_split) for p in (point, best)
+        read_rows(analysis.folder, p.trial.key, p.index, p.live_split) for p in (point, best)
     )
     losses, costs, unit = (
         own.losses - other.losses,
         own.costs - other.costs,
-        findings.problem.loss_unit,
+        analysis.problem.loss_unit,
     )
     cost = mean_interval(costs, own.groups)
     is_material = cost.excludes_zero and abs(cost.value) > _COST_SHARE * other.costs.mean()

@@ -9,9 +9,9 @@ from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.policy_file import SUFFIX, dump_policy
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.problem.problem import Problem
-from cwcf_ray.results import records
-from cwcf_ray.results.records import PointResult, TrialResult
-from cwcf_ray.results.scoring import Scorer
+from cwcf_ray.results.trials import records
+from cwcf_ray.results.trials.records import PointResult, TrialResult
+from cwcf_ray.results.trials.scorer import Scorer
 from cwcf_ray.storage.folder import RunFolder
 
 _GOAL = ("lam", "mean_budget", "detail")

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cwcf_ray.intervals import Estimate, fold_interval
-from cwcf_ray.results.choice import Goal
-from cwcf_ray.results.frontier import is_recipe
+from cwcf_ray.results.selection.choice import Goal
+from cwcf_ray.results.selection.frontier import is_recipe
 from cwcf_ray.settings.base import Frozen
 
 

@@ -4,7 +4,7 @@ import io
 import zipfile
 
 from cwcf_ray.core import formats
-from cwcf_ray.results.records import RESULTS, TrialResult, read_record
+from cwcf_ray.results.trials.records import RESULTS, TrialResult, read_record
 from cwcf_ray.storage.folder import RunFolder
 
 

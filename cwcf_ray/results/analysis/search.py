@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import TypeAlias
 
 from cwcf_ray.problem.objective import mean_objective
-from cwcf_ray.results.records import TrialResult
+from cwcf_ray.results.trials.records import TrialResult
 
 Lambdas: TypeAlias = tuple[float, ...]
 

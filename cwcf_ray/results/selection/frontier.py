@@ -6,9 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from cwcf_ray.problem.objective import objective
-from cwcf_ray.results.choice import ROUNDING, Goal
-from cwcf_ray.results.records import PointResult, ProblemFacts, Split, TrialResult, latest_protocol
-from cwcf_ray.results.scores import Scores
+from cwcf_ray.results.metrics.scores import Scores
+from cwcf_ray.results.selection.choice import ROUNDING, Goal, IndexEntry
+from cwcf_ray.results.trials.records import (
+    PointResult,
+    ProblemFacts,
+    Split,
+    TrialResult,
+    latest_protocol,
+)
 from cwcf_ray.settings.baselines import BASELINE_NAMES, OWN_MODEL
 
 NOTHING = "nothing"
@@ -83,7 +89,7 @@ class Point:
     @property
     def behaviour(self) -> tuple[object, ...]:
         """Equal for points that bought and answered alike on test rows, whatever their methods."""
-        test, uses = self.result.test, self.result.habits.features
+        test, uses = self.result.test, self.result.usage.features
         figures = test.error.value, test.cost.value, self.error("on_ordering")
         bought = frozenset((use.feature, use.share) for use in uses)
         return test.cells, bought, *(round(figure, 12) for figure in figures)
@@ -153,7 +159,7 @@ def _identity(point: Point) -> tuple[object, ...]:
     if point.method == PROTOCOL:
         return (result.policy,)
     if point.method == "subset":
-        return result.detail, frozenset(use.feature for use in result.habits.features)
+        return result.detail, frozenset(use.feature for use in result.usage.features)
     return point.method, point.trial.seed, point.variant, result.model_copy(update={"policy": None})
 
 
@@ -180,6 +186,11 @@ def list_goals(points: Sequence[Point], mean_budgets: Iterable[float]) -> list[G
         *(Goal(lam) for lam in sorted(lambdas, reverse=True)),
         *(Goal(mean_budget=budget) for budget in sorted(budgets)),
     ]
+
+
+def index_of(points: list[Point], best: Point | None) -> list[IndexEntry]:
+    saved = ((point.result.policy, point) for point in points)
+    return [IndexEntry(path, p.result.lam, p is best, *p.standing) for path, p in saved if path]
 
 
 def total_goal(problem: ProblemFacts) -> Goal | None:

@@ -8,8 +8,8 @@ from typing import Literal
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.intervals import Estimate, mean_interval, standard_error
 from cwcf_ray.problem.objective import objective
-from cwcf_ray.results.choice import Goal
-from cwcf_ray.results.frontier import (
+from cwcf_ray.results.selection.choice import Goal
+from cwcf_ray.results.selection.frontier import (
     NOTHING,
     RIVALS,
     Point,
@@ -19,7 +19,7 @@ from cwcf_ray.results.frontier import (
     pareto,
     total_goal,
 )
-from cwcf_ray.results.records import RowResults, Split, read_rows
+from cwcf_ray.results.trials.records import RowResults, Split, read_rows
 from cwcf_ray.storage.folder import RunFolder
 
 # The knee may give up this share of all the error that buying removes.

@@ -1,10 +1,9 @@
 """One trial's policies, as a folder of their own that `Policy.load` can choose in."""
 
-from cwcf_ray.results.choice import write_index
-from cwcf_ray.results.comparison import compare_all, recommend
-from cwcf_ray.results.findings import index_of
-from cwcf_ray.results.frontier import collect_points
-from cwcf_ray.results.records import read_result
+from cwcf_ray.results.selection.choice import write_index
+from cwcf_ray.results.selection.comparison import compare_all, recommend
+from cwcf_ray.results.selection.frontier import collect_points, index_of
+from cwcf_ray.results.trials.records import read_result
 from cwcf_ray.storage.folder import RunFolder
 
 

@@ -7,19 +7,21 @@ from contextlib import AbstractContextManager
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
+from pydantic import Field
 
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core import formats
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.decision.floor import RecallFloor
+from cwcf_ray.migrations.results import upgrade_record
 from cwcf_ray.problem.objective import validation_report
 from cwcf_ray.problem.prices import Feature
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import RoundLimits
-from cwcf_ray.results.flowchart import Protocol
-from cwcf_ray.results.habits import Habits
-from cwcf_ray.results.scores import Scores
+from cwcf_ray.results.metrics.flowchart import Protocol
+from cwcf_ray.results.metrics.scores import Scores
+from cwcf_ray.results.metrics.usage import Usage
 from cwcf_ray.settings.base import Frozen
 from cwcf_ray.storage.folder import RunFolder
 
@@ -54,7 +56,7 @@ class PointResult(Frozen):
     # For a saved policy, if some priced value of a test row is unavailable.
     on_ordering: OnOrdering | None = None
     # On test rows.
-    habits: Habits
+    usage: Usage = Field(alias="habits")
 
 
 class ProblemFacts(Frozen):
@@ -163,7 +165,7 @@ def write_record(folder: RunFolder, key: str, record: Frozen) -> None:
     stored = {
         "version": formats.RESULTS.version,
         "kind": type(record).__name__,
-        "result": record.model_dump(mode="json"),
+        "result": record.model_dump(mode="json", by_alias=True),
     }
     folder.write(record_name(key), json.dumps(stored, separators=(",", ":")).encode())
 
@@ -182,7 +184,7 @@ def read_result(folder: RunFolder, key: str) -> TrialResult:
 
 def read_record(folder: RunFolder, key: str, kind: type[Stored]) -> Stored | None:
     with _reading(folder, key, "json") as checked:
-        stored = checked(json.loads(folder.read(record_name(key))))
+        stored = upgrade_record(checked(json.loads(folder.read(record_name(key)))))
         return kind.model_validate(stored["result"]) if stored["kind"] == kind.__name__ else None
 
 

@@ -1,0 +1,1 @@
+"""What a whole run shows, worked out from its folder alone."""

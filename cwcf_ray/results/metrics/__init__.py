@@ -1,0 +1,1 @@
+"""What is measured of one policy on some rows."""

@@ -1,0 +1,1 @@
+"""The frontier, and how validation rows choose a policy from it."""

@@ -1,0 +1,1 @@
+"""Scoring a trial, and the files that it leaves in a run's folder."""
