@@ -4,7 +4,7 @@ import os
 from typing import Any, Literal
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.problem.gym_env import AcquisitionEnv
+from cwcf_ray.problem.gym_env import UNPOSED, AcquisitionEnv
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.base import check_amount
 from cwcf_ray.settings.problem import ProblemSettings
@@ -27,12 +27,10 @@ def make_environment(
         raise CwcfError(f"The split must be train, validation or test, not {split!r}.")
     if isinstance(data, str | os.PathLike):
         settings["data"], data = data, None
-    problem = load_problem(ProblemSettings.parse(settings), data=data)
-    spec = problem.spec
-    if spec.limits or not spec.rule.is_plain:
-        raise CwcfError(
-            "An environment can't use max_rounds, max_latency, min_recall or refer_cost."
-        )
+    posed = ProblemSettings.parse(settings)
+    if given := posed.model_dump(include={*UNPOSED}, exclude_defaults=True):
+        raise CwcfError(f"An environment can't use {' or '.join(given)}.")
+    problem = load_problem(posed, data=data)
     rows = getattr(problem.data, split)
     if not len(rows):
         raise CwcfError(f"The {split} split has no rows.")

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 from rich.console import Console
 
-from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.migrations.sweep_results import upgrade_sweep_result
 from cwcf_ray.report.subgroups import Breakdown
 from cwcf_ray.report.sweep import headline
 from cwcf_ray.report.sweep.csv_rows import frontier_rows
@@ -16,17 +16,15 @@ from cwcf_ray.results.analysis.run import Analysis, analyse_run
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.settings.base import check_amount
 from cwcf_ray.settings.overrides import combine
-from cwcf_ray.settings.sweep import GridSettings
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.sweeps.run import run_sweep
 from cwcf_ray.sweeps.settings import SweepSettings
 
 
 class SweepResult:
-    """A sweep's operating points, and the way to its policies."""
+    """A sweep's operating points, and the way to its policies. It holds only plain values."""
 
     def __init__(self, findings: Analysis) -> None:
-        self._folder = findings.folder
         self.folder: str = findings.folder.uri
         self._show(findings)
 
@@ -37,11 +35,7 @@ class SweepResult:
         self.subgroups = Breakdown.of(findings, findings.recommendation.point).rows()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # The first release's pickles keep all but the folder in a summary.
-        if old := state.pop("_summary", None):
-            state |= {"_rows": old.rows, "headline": " ".join(old.headline)}
-            state |= {"folder": state["_folder"].uri, "warnings": old.warnings}
-        vars(self).update({"subgroups": []} | state)
+        vars(self).update(upgrade_sweep_result(state))
 
     @property
     def rows(self) -> list[dict[str, Any]]:
@@ -61,27 +55,27 @@ class SweepResult:
 
     def result_grids(self) -> list[Any]:
         """Tune's `ResultGrid` for each start of the run. Tune unpickles, so trust the folder."""
-        from cwcf_ray.cluster.grids import result_grids
+        from cwcf_ray.cluster.tuning.result_grids import result_grids
 
-        return result_grids(self._folder)
+        return result_grids(RunFolder(self.folder))
 
     def result_grid(self, *, lam: float | None = None) -> Any:
         """One `ResultGrid` of the finished training trials of all starts, or those with `lam`."""
-        from cwcf_ray.cluster.grids import result_grid
+        from cwcf_ray.cluster.tuning.result_grids import result_grid
 
-        return result_grid(self._folder, check_amount("λ", lam))
+        return result_grid(RunFolder(self.folder), check_amount("λ", lam))
 
     def add_agent(self, name: str, act: Callable[[Any], Any], env: Any, *, seed: int = 0) -> None:
         """Score an agent that trained on `env`, and add it to this result, its files and its plot.
 
         `env` is from `make_environment`, and `act(observation)` gives the agent's action.
         """
-        from cwcf_ray.sweeps.outside import add_agent
+        from cwcf_ray.sweeps.outside_agent import add_agent
 
-        self._show(add_agent(self._folder, name, act, env, seed))
+        self._show(add_agent(RunFolder(self.folder), name, act, env, seed))
 
     def __repr__(self) -> str:
-        return f"<SweepResult of {len(self.rows)} operating points in {self._folder}>"
+        return f"<SweepResult of {len(self.rows)} operating points in {RunFolder(self.folder)}>"
 
 
 def sweep(
@@ -124,21 +118,8 @@ def reprice(
 
     Give the same `data` again if it has moved or was in memory. A feature without a price is gone.
     """
-    folder = run.folder if isinstance(run, SweepResult) else run
-    return SweepResult(repriced(folder, costs, out, data, labels, lambdas, mean_budgets))
+    from cwcf_ray.sweeps.reprice import reprice
 
-
-def repriced(
-    run: Any, costs: Any, out: Any, data: Any, labels: Any, lambdas: Any, mean_budgets: Any
-) -> Analysis:
-    from cwcf_ray.sweeps import reprice
-
-    is_named = isinstance(data, str | os.PathLike)
-    given = {"lambdas": lambdas, "mean_budgets": mean_budgets, "data": data if is_named else None}
-    given = {name: value for name, value in given.items() if value is not None}
-    changes = GridSettings.parse(given | {"costs": costs}).model_dump(include={*given, "costs"})
-    if changes["costs"] is None:
-        raise CwcfError("Give the new prices, as a file or a mapping.")
-    return reprice.reprice(
-        RunFolder(run), RunFolder(out), changes, None if is_named else data, labels
-    )
+    source = RunFolder(run.folder if isinstance(run, SweepResult) else run)
+    goals = {"lambdas": lambdas, "mean_budgets": mean_budgets}
+    return SweepResult(reprice(source, RunFolder(out), costs, data, labels, **goals))

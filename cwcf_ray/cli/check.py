@@ -30,7 +30,7 @@ def command(
       cwcf check
       ray job submit -- python jobs/check_cluster.py --out s3://BUCKET/runs
     """
-    from cwcf_ray.cluster.check import check_cluster
+    from cwcf_ray.cluster.check.driver import check_cluster
     from cwcf_ray.storage.folder import RunFolder
     from cwcf_ray.storage.home import results_home
 

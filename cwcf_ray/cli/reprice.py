@@ -30,9 +30,11 @@ def command(
     Example:
       cwcf reprice runs/fraud --costs prices-2.csv --out runs/fraud-2
     """
-    from cwcf_ray.api.sweep import repriced
+    from cwcf_ray.storage.folder import RunFolder
+    from cwcf_ray.sweeps.reprice import reprice
 
-    findings = repriced(run, costs, out, data, None, lambdas, mean_budgets)
+    goals = {"lambdas": lambdas, "mean_budgets": mean_budgets}
+    findings = reprice(RunFolder(run), RunFolder(out), costs, data, None, **goals)
     for warning in findings.problem.warnings:
         say(f"warning: {warning}")
     show_results(findings)

@@ -18,7 +18,8 @@ from urllib.parse import urlsplit
 import ray
 from ray.exceptions import AuthenticationError
 
-from cwcf_ray.cluster import autoscaling, ray_internals
+from cwcf_ray.cluster import ray_internals
+from cwcf_ray.cluster.capacity import autoscaling
 from cwcf_ray.core.errors import CwcfError, one_line
 from cwcf_ray.storage.home import HOMES, USER_HOME, restore_home
 from cwcf_ray.storage.scratch import scratch_folder

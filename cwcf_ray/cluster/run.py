@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 from rich.console import Console
 
-from cwcf_ray.cluster.progress import say
-from cwcf_ray.cluster.trial import Trial
-from cwcf_ray.cluster.tuning import Tuning, run_trials
+from cwcf_ray.cluster.tuning.trial import Trial
+from cwcf_ray.cluster.tuning.tuner import Tuning, run_trials
+from cwcf_ray.core.console import say
 from cwcf_ray.core.errors import CwcfError, DamagedFile
 from cwcf_ray.core.text import counted
 from cwcf_ray.settings.cluster import ClusterSettings
@@ -30,6 +30,12 @@ class Run:
     console: Console
     failures: dict[str, str] = field(default_factory=dict)
 
+    def say(self, line: str) -> None:
+        say(self.console, line)
+
+    def keep(self, name: str, value: Any) -> None:
+        self.manifest.keep(self.folder, name, value)
+
     def forget_damaged(
         self, check: Callable[[RunFolder, str], None], mark: Callable[[str], str]
     ) -> list[str]:
@@ -41,7 +47,7 @@ class Run:
             except DamagedFile as error:
                 # Its advice on what to do no longer applies.
                 cause = re.sub(r"(?<= is damaged).*", ".", str(error), count=1)
-                say(self.console, f"note: {key} is trained again, as {cause}")
+                self.say(f"note: {key} is trained again, as {cause}")
                 self.folder.remove(mark(key))
                 damaged.append(key)
         return damaged
@@ -52,7 +58,7 @@ class Run:
         missing = [key for key in trials if not self.is_finished(key)]
         finished = len(trials) - len(missing)
         done = f" ({finished} already finished)" if finished else ""
-        say(self.console, f"{counted(len(trials), 'trial')}{done}, in {self.folder}")
+        self.say(f"{counted(len(trials), 'trial')}{done}, in {self.folder}")
         return missing
 
     def train(self, trials: Sequence[Trial], shared: Any, tuning: Tuning | None = None) -> None:

@@ -1,11 +1,11 @@
-"""All that serves only the files and scripts of earlier releases."""
+"""All that serves only the pickles of earlier releases."""
 
 import importlib
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-# Pickles, RLlib's checkpoints and copies of slurm.sbatch name modules that have since moved.
+# Pickles and RLlib's checkpoints name modules that have since moved.
 _MOVED = {
     "cwcf_ray.errors": "cwcf_ray.core.errors",
     "cwcf_ray.policy": "cwcf_ray.serving",
@@ -24,7 +24,6 @@ _MOVED = {
     "cwcf_ray.gating.worlds.atari": "cwcf_ray.gating.environments.atari",
     "cwcf_ray.policy.policy": "cwcf_ray.serving.policy",
     "cwcf_ray.distributed": "cwcf_ray.cluster",
-    "cwcf_ray.distributed.local_ray": "cwcf_ray.cluster.local_ray",
     "cwcf_ray.distributed.teacher_module": "cwcf_ray.gating.rllib.module",
 }
 # Pickles also hold private objects of these modules, which have no one successor.
@@ -55,13 +54,3 @@ class MovedModules:
     def exec_module(self, module: ModuleType) -> None:
         successor = importlib.import_module(_MOVED[module.__name__])
         vars(module).update({k: v for k, v in vars(successor).items() if k not in vars(module)})
-
-
-def optimiser_state(saved: dict[str, Any]) -> dict[str, Any]:
-    """The paper's recipe once saved the state of torch's own Adam or RMSprop."""
-    if "param_groups" not in saved:
-        return saved
-    states = [saved["state"][index] for index in sorted(saved["state"])]
-    squares = [state.get("exp_avg_sq", state.get("square_avg")) for state in states]
-    means = [s.get("exp_avg", 0 * square) for s, square in zip(states, squares, strict=True)]
-    return {"mean": means, "square": squares}

@@ -15,6 +15,8 @@ from cwcf_ray.problem.problem import Problem
 from cwcf_ray.problem.states import States
 
 Observation: TypeAlias = dict[str, NDArray[Any]]
+# The settings of a problem that an environment has no actions or rewards for.
+UNPOSED = ("max_rounds", "max_latency", "min_recall", "refer_cost")
 _ONLY_ROW = np.zeros(1, np.int64)
 # Standardised values stay within this.
 _BOUND = 10

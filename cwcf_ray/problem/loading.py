@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -34,19 +35,21 @@ def load_problem(
     groups: Any = None,
     guess_label: bool = False,
     earlier: PriceList | None = None,
+    adjust: Callable[[Dataset], Dataset] = lambda data: data,
 ) -> Problem:
     """`data` is a table in memory. `labels`, `weights` and `groups` stand in for its columns.
 
     With a `test_share` of 0, the test split is empty. `guess_label` is for a first look at a table:
     if no label is named, it takes the last column that could be one. `earlier` is for repricing.
+    `adjust` changes the rows before the problem is posed.
     """
     given, reader = Given(data, labels, weights, groups), task_type(settings).label_reader()
-    dataset = load_dataset(settings, given, reader, guess_label)
+    dataset = adjust(load_dataset(settings, given, reader, guess_label))
     try:
         return _pose(dataset, settings, earlier)
     except UnpricedSubgroups as unpriced:
         settings = settings.model_copy(update={"ignore": (*settings.ignore, *unpriced.args)})
-        dataset = load_dataset(settings, given, reader, guess_label)
+        dataset = adjust(load_dataset(settings, given, reader, guess_label))
         left_out = dataset.left_out | dict.fromkeys(unpriced.args, ONLY_SUBGROUPS)
         return _pose(replace(dataset, left_out=left_out), settings, earlier)
 

@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from cwcf_ray.settings.base import as_list
+from cwcf_ray.settings.base import Frozen, as_list
 from cwcf_ray.settings.baselines import BaselineSettings, CrossValidationSettings
 from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.settings.problem import ProblemSettings, Text, Texts
@@ -27,12 +27,9 @@ _NameOrObject = Annotated[
 ]
 
 
-class GridSettings(ProblemSettings):
-    # By default, a grid made for the problem.
-    lambdas: Amounts = ()
-    mean_budgets: Amounts = ()
-    seeds: Annotated[int, Field(ge=1, le=1000)] = 1
-    first_seed: NonNegativeInt = 0
+class SearchSettings(Frozen):
+    """Which of the recipes' settings are varied or searched, and how."""
+
     # A dotted name -> its values. Every combination is trained.
     vary: dict[str, tuple[Any, ...]] = {}
     # A dotted name -> the distribution that each sample draws its value from.
@@ -43,25 +40,6 @@ class GridSettings(ProblemSettings):
     search_alg: _NameOrObject = None
     scheduler: _NameOrObject = None
     callbacks: Any = Field((), exclude=True)
-    # An estimator, or FILE.py:FUNCTION. Trials get it apart from the settings.
-    model: Any = Field(None, exclude=True)
-    may_fail: Texts = ()
-    baselines: BaselineSettings = BaselineSettings()
-    cross_validation: CrossValidationSettings = CrossValidationSettings()
-    # The most that the protocol may ask. Zero leaves it out.
-    protocol_questions: Annotated[int, Field(ge=0, le=30)] = USUAL_QUESTIONS
-    cluster: ClusterSettings = ClusterSettings()
-    out: Text | None = None
-
-    @field_validator("lambdas", "mean_budgets")
-    @classmethod
-    def _largest_first(cls, amounts: tuple[float, ...]) -> tuple[float, ...]:
-        return tuple(sorted(set(amounts), reverse=True))
-
-    @field_validator("baselines", mode="before")
-    @classmethod
-    def _names_alone(cls, value: Any) -> Any:
-        return {"methods": value} if isinstance(value, str | list | tuple) else value
 
     @field_validator("vary", mode="before")
     @classmethod
@@ -85,6 +63,33 @@ class GridSettings(ProblemSettings):
         for name in [name for name in search if name.endswith(".grid_search")]:
             vary = {**vary, name.removesuffix(".grid_search"): search.pop(name)}
         return {**values, "search": search, "vary": vary}
+
+
+class GridSettings(SearchSettings, ProblemSettings):
+    # By default, a grid made for the problem.
+    lambdas: Amounts = ()
+    mean_budgets: Amounts = ()
+    seeds: Annotated[int, Field(ge=1, le=1000)] = 1
+    first_seed: NonNegativeInt = 0
+    # An estimator, or FILE.py:FUNCTION. Trials get it apart from the settings.
+    model: Any = Field(None, exclude=True)
+    may_fail: Texts = ()
+    baselines: BaselineSettings = BaselineSettings()
+    cross_validation: CrossValidationSettings = CrossValidationSettings()
+    # The most that the protocol may ask. Zero leaves it out.
+    protocol_questions: Annotated[int, Field(ge=0, le=30)] = USUAL_QUESTIONS
+    cluster: ClusterSettings = ClusterSettings()
+    out: Text | None = None
+
+    @field_validator("lambdas", "mean_budgets")
+    @classmethod
+    def _largest_first(cls, amounts: tuple[float, ...]) -> tuple[float, ...]:
+        return tuple(sorted(set(amounts), reverse=True))
+
+    @field_validator("baselines", mode="before")
+    @classmethod
+    def _names_alone(cls, value: Any) -> Any:
+        return {"methods": value} if isinstance(value, str | list | tuple) else value
 
     @model_validator(mode="after")
     def _has_test_rows(self) -> Self:

@@ -19,6 +19,8 @@ from cwcf_ray.storage.lock import sole_writer
 MANIFEST = "manifest.json"
 # Nothing else says what a folder's results belong to, so it is written twice.
 BACKUP = "manifest.backup.json"
+# A sweep's whole settings, in the form that `--config` reads.
+SETTINGS = "settings.json"
 
 
 @dataclass

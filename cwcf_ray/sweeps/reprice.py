@@ -1,7 +1,8 @@
 """A finished sweep's frontier for new prices, from its networks. It needs neither torch nor Ray."""
 
+import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +17,7 @@ from cwcf_ray.agents.waterfall_agent import WaterfallAgent
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed
 from cwcf_ray.core.threads import one_blas_thread
+from cwcf_ray.migrations.sweep_runs import problem_with_old_split
 from cwcf_ray.problem.loading import fingerprint, load_problem
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem
@@ -26,12 +28,13 @@ from cwcf_ray.results.analysis.subgroups import Members, write_members
 from cwcf_ray.results.selection.frontier import RIVALS
 from cwcf_ray.results.trials.records import TrialResult
 from cwcf_ray.results.trials.writer import TrialWriter, held_out_name
+from cwcf_ray.settings.overrides import combine
 from cwcf_ray.settings.problem import ProblemSettings
-from cwcf_ray.settings.sweep import USUAL_QUESTIONS
+from cwcf_ray.settings.sweep import USUAL_QUESTIONS, GridSettings
 from cwcf_ray.storage.folder import RunFolder
-from cwcf_ray.storage.manifest import Manifest, open_run
-from cwcf_ray.sweeps.run import DATA_HASH, IN_MEMORY
-from cwcf_ray.sweeps.stored import SETTINGS, with_lasting_paths
+from cwcf_ray.storage.manifest import SETTINGS, Manifest, open_run
+from cwcf_ray.sweeps.identity import DATA_HASH
+from cwcf_ray.sweeps.settings import TABLE_IN_MEMORY, with_lasting_paths
 from cwcf_ray.training.options import features_that_may_fail
 from cwcf_ray.training.recipe import Finished, Training
 from cwcf_ray.training.registry import RECIPES
@@ -44,31 +47,45 @@ _THREADS = 2
 
 
 def reprice(
-    source: RunFolder, out: RunFolder, changes: Mapping[str, Any], data: Any, labels: Any
+    source: RunFolder, out: RunFolder, costs: Any, data: Any, labels: Any, **goals: Any
 ) -> Analysis:
-    """`changes` has `costs`, and may have `data`, `lambdas` and `mean_budgets`."""
+    """`goals` are `lambdas` and `mean_budgets`. They and `data` are the run's own if None."""
+    if costs is None:
+        raise CwcfError("Give the new prices, as a file or a mapping.")
+    path, data = (data, None) if isinstance(data, str | os.PathLike) else (None, data)
+    given = combine(None, {"costs": costs, "data": path, **goals})
+    changes = GridSettings.parse(given).model_dump(include=set(given))
     if source.uri == out.uri:
         raise CwcfError("Give another --out: the run at its old prices is kept as it is.")
     old, manifest = analyse_run(source), Manifest.load(source)
     if not any(trial.method in _RECIPES for trial in old.trials):
         raise CwcfError(f"Only the fast recipe can be repriced, and {source} has no trial of it.")
     stored = source.read_json(SETTINGS) | changes
-    if stored["data"] == IN_MEMORY and data is None:
+    if stored["data"] == TABLE_IN_MEMORY and data is None:
         raise CwcfError("That run's table was given from Python. Give it again, with data=.")
     settings = ProblemSettings.parse(
         {k: stored[k] for k in ProblemSettings.model_fields if k in stored}
     )
     before = PriceList(old.problem.features)
-    problem = load_problem(settings, data=data, labels=labels, earlier=before)
-    _check_features(before, problem.spec.prices)
-    as_it_was = replace(problem, spec=replace(problem.spec, prices=before))
-    if fingerprint(as_it_was) != manifest.identity[DATA_HASH]:
+    table = {"data": data, "labels": labels, "earlier": before}
+
+    def at_old_prices(problem: Problem) -> Problem:
+        return replace(problem, spec=replace(problem.spec, prices=before))
+
+    def is_stored(problem: Problem) -> bool:
+        _check_features(before, problem.spec.prices)
+        return bool(fingerprint(at_old_prices(problem)) == manifest.identity[DATA_HASH])
+
+    problem = problem_with_old_split(settings, is_stored, **table) or load_problem(
+        settings, **table
+    )
+    if not is_stored(problem):
         raise CwcfError(
             f"The table or the costs of mistakes have changed since {source} was trained. "
             "Give the same table with --data, or run a new sweep."
         )
     lambdas = tuple(stored["lambdas"])
-    if "lambdas" not in changes and lambdas == as_it_was.default_lambdas(fine=True):
+    if "lambdas" not in changes and lambdas == at_old_prices(problem).default_lambdas(fine=True):
         lambdas = problem.default_lambdas(fine=True)
     budgets = tuple(changes.get("mean_budgets", manifest.kept.get("mean_budgets", ())))
     identity = {

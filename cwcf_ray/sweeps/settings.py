@@ -1,114 +1,70 @@
-"""A sweep's settings: its problem and grid, with the recipes' sections."""
+"""A sweep's whole settings: their parts, and the copy that its folder keeps for `--config`."""
 
-import itertools
-import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar
 
-from cwcf_ray.baselines.baseline import BASELINES
-from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.settings.baselines import BASELINE_NAMES
-from cwcf_ray.settings.sweep import GridSettings, leaves
-from cwcf_ray.tasks.registry import task_type
-from cwcf_ray.training.recipe import Recipe
+from cwcf_ray.data.sets.named import is_named
+from cwcf_ray.settings.base import Frozen
+from cwcf_ray.settings.problem import PATH_FIELDS
+from cwcf_ray.settings.sweep import GridSettings, SearchSettings
+from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.job_copy import lasting_path
+from cwcf_ray.storage.manifest import SETTINGS
+from cwcf_ray.sweeps.trials.grid import Grid
+from cwcf_ray.sweeps.trials.spec import TrialSpec
+from cwcf_ray.sweeps.variants import Variants
+from cwcf_ray.training.options import MODEL_IN_MEMORY
 from cwcf_ray.training.registry import MethodSettings
 
-_SAMPLES = 8
-_MOST_COMBINATIONS, _MOST_TRIALS = 2000, 20_000
+# What a run's stored settings say of a table that was given from Python.
+TABLE_IN_MEMORY = "(a table in memory)"
+Part = TypeVar("Part", bound=Frozen)
 
 
 class SweepSettings(MethodSettings, GridSettings):
-    def variants(self) -> list[dict[str, Any]]:
-        """Each combination of the varied settings, checked and in their own types."""
-        for name, values in self.vary.items():
-            if name.partition(".")[0] not in (*MethodSettings.model_fields, *self.recipes):
-                sections = " and ".join(f"{recipe}.*" for recipe in self.recipes)
-                raise CwcfError(f"Can't vary {name!r}: only recipe, effort, {sections} can be.")
-            if not values:
-                raise CwcfError(f"There are no values to vary {name!r} over.")
-        if (count := math.prod(map(len, self.vary.values()))) > _MOST_COMBINATIONS:
-            raise CwcfError(
-                f"The varied settings make {count:,} combinations, and the limit is "
-                f"{_MOST_COMBINATIONS:,}. Vary fewer, or draw samples with --search."
-            )
-        variants: list[dict[str, Any]] = []
-        for values in itertools.product(*self.vary.values()):
-            method = self.varied(dict(zip(self.vary, values, strict=True)))
-            flat = dict(leaves(method.model_dump(exclude=set(self.recipes) - {method.recipe})))
-            variant = {name: flat[name] for name in self.vary if name in flat}
-            if variant not in variants:
-                variants.append(variant)
-        if idle := [name for name in self.vary if not any(name in v for v in variants)]:
-            raise CwcfError(f"Varying {idle[0]!r} changes nothing in the recipe that is chosen.")
-        return variants
+    """Its problem and its grid, with the recipes' sections."""
 
-    def check_size(self, lambdas: int) -> None:
-        """Refuse more trials than could be listed, for a grid of so many λ."""
-        count = self.cross_validation.count + self.seeds * sum(
-            len(self.sample_numbers(recipe.name)) * (1 if recipe.serves_all_lambdas else lambdas)
-            for recipe in self.recipes_used()
-        )
-        if count > _MOST_TRIALS:
-            raise CwcfError(
-                f"These settings need {count:,} trials or more, and the limit is {_MOST_TRIALS:,}. "
-                "Ask for fewer seeds, varied values, samples, λ or folds."
-            )
 
-    def check_baselines(self) -> None:
-        """Asking for all of them asks for those that can."""
-        names, task = self.baselines.methods, task_type(self).name
-        unable = [name for name in names if task not in BASELINES[name].tasks]
-        if unable and names != BASELINE_NAMES:
-            raise CwcfError(
-                f"--task {task} can't be combined with the baseline {' or '.join(unable)}."
-            )
+def part_of(settings: SweepSettings, kind: type[Part]) -> Part:
+    """Only those of one of its base classes."""
+    values = {name: getattr(settings, name) for name in kind.model_fields}
+    return kind.model_construct(settings.model_fields_set & values.keys(), **values)
 
-    def check_search(self) -> None:
-        if self.samples and not (self.search or self.search_alg):
-            raise CwcfError("Samples need a search, such as --search fast.learning_rate=1e-4:3e-2.")
-        used = [name for recipe in self.recipes_used() for name in self.searched(recipe.name)]
-        for name in self.search:
-            self._check_searchable(name)
-            if name not in used:
-                raise CwcfError(f"Searching {name!r} changes nothing in the recipe that is chosen.")
 
-    def searched(self, recipe: str) -> list[str]:
-        """The names in the search that bear on a recipe."""
-        return [name for name in self.search if name.partition(".")[0] in ("effort", recipe)]
+def grid_of(settings: SweepSettings) -> Grid:
+    return Grid(
+        Variants(settings.varied({}), part_of(settings, SearchSettings)),
+        settings.lambdas,
+        settings.mean_budgets,
+        range(settings.first_seed, settings.first_seed + settings.seeds),
+        settings.cross_validation.count,
+        settings.baselines,
+        has_model=settings.model is not None,
+    )
 
-    def sample_numbers(self, recipe: str) -> list[int | None]:
-        """A lone None if the recipe is not searched."""
-        own_space = self.search_alg is not None and not self.search
-        return [*range(self.samples or _SAMPLES)] if own_space or self.searched(recipe) else [None]
 
-    def checked_values(self, drawn: Mapping[str, Any]) -> dict[str, Any]:
-        """A sample's values, in their settings' own types, as JSON holds them."""
-        for name in drawn:
-            self._check_searchable(name)
-        try:
-            flat = dict(leaves(self.varied(drawn).model_dump(mode="json")))
-        except CwcfError as error:
-            raise CwcfError(f"The search can't be used. {error}") from None
-        return {name: flat[name] for name in drawn}
+def store_settings(
+    folder: RunFolder, settings: SweepSettings, method: MethodSettings, trials: Iterable[TrialSpec]
+) -> None:
+    """A bucket's URI may hold keys, so `out` is left out."""
+    lambdas = {lam for spec in trials if not spec.is_baseline for lam in spec.lambdas}
+    values = settings.model_dump(mode="json", exclude={"out": True, "cluster": {"address"}})
+    values = with_lasting_paths(values)
+    if (model := settings.model) is not None:
+        values["model"] = lasting_path(model) if isinstance(model, str) else MODEL_IN_MEMORY
+    values["lambdas"] = sorted(lambdas, reverse=True)
+    values |= method.model_dump(mode="json")
+    if file := settings.recipe_file():
+        values["recipe"] = lasting_path(file)
+    folder.write_json(SETTINGS, values)
 
-    def _check_searchable(self, name: str) -> None:
-        if name in self.vary:
-            raise CwcfError(f"{name} is both varied and searched. Leave out one.")
-        if name == "recipe" or name in self.device_choices(None):
-            raise CwcfError(f"Can't search {name!r}, as it decides a trial's resources. Vary it.")
-        if name != "effort" and (name in self.recipes or name.split(".")[0] not in self.recipes):
-            sections = " and ".join(f"{recipe}.*" for recipe in self.recipes)
-            raise CwcfError(f"Can't search {name!r}: only effort, {sections} can be.")
 
-    def recipes_used(self) -> list[type[Recipe]]:
-        return [self.recipes[self.varied(variant).recipe] for variant in self.variants()]
-
-    def one_lambda(self, method: str) -> bool:
-        """Whether a recipe or a baseline needs a trial for each λ."""
-        if method in self.recipes:
-            return not self.recipes[method].serves_all_lambdas
-        return method in BASELINES and BASELINES[method].one_lambda
-
-    def without_recipes(self) -> GridSettings:
-        """What workers need. Each trial brings its own recipe."""
-        return GridSettings.parse(self.model_dump(include=set(GridSettings.model_fields)))
+def with_lasting_paths(values: dict[str, Any]) -> dict[str, Any]:
+    values = dict(values)
+    for name in PATH_FIELDS:
+        value = values[name]
+        # A folder may share a named set's name, as after `--data wine --out wine`.
+        if isinstance(value, str) and Path(value).exists() and not is_named(value):
+            values[name] = lasting_path(value)
+    return values

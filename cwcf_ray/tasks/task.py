@@ -88,6 +88,10 @@ class Task(ABC):
         """What, besides the rows, must stay the same for a run to resume."""
 
     @abstractmethod
+    def subject(self) -> str:
+        """What there is to predict, in a few words."""
+
+    @abstractmethod
     def describe(self, train: Labels, every: Labels) -> dict[str, Any]:
         """What `cwcf inspect` says of the training rows' labels, and of all."""
 

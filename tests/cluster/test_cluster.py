@@ -15,20 +15,19 @@ from ray.cluster_utils import Cluster
 from rich.console import Console
 
 from cwcf_ray.api.sweep import sweep
+from cwcf_ray.cluster.capacity.nodes import cluster_nodes
+from cwcf_ray.cluster.capacity.resources import make_plan
 from cwcf_ray.cluster.local_ray import joined_ray, quiet_environment, variables
-from cwcf_ray.cluster.nodes import cluster_nodes
-from cwcf_ray.cluster.resources import make_plan
 from cwcf_ray.cluster.run import Run
-from cwcf_ray.cluster.trial import Trial
-from cwcf_ray.cluster.tuning import run_trials
+from cwcf_ray.cluster.tuning.trial import Trial
+from cwcf_ray.cluster.tuning.tuner import run_trials
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.storage.checkpoints import CheckpointFile
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import Manifest
-from cwcf_ray.sweeps.devices import plan_resources
-from cwcf_ray.sweeps.settings import SweepSettings
-from cwcf_ray.sweeps.trials import choose_trials
+from cwcf_ray.sweeps.settings import SweepSettings, grid_of
+from cwcf_ray.sweeps.trials.devices import plan_resources
 from tests.cluster.support import QUICK_FAST, wait_until, write_table
 
 pytestmark = pytest.mark.ray
@@ -84,9 +83,9 @@ def test_small_trials_share_a_card_and_their_actors_stay_on_its_node(cluster, tm
 
 def plan_for(manifest, **values):
     settings = SweepSettings.parse({"recipe": "paper", "lambdas": "0.1", **values})
-    specs = list(choose_trials(settings, None, {}).values())
+    grid = grid_of(settings)
     run = Run(RunFolder("run"), manifest, None, settings.cluster, QUIET)
-    plan, method = plan_resources(settings, specs, run, features=5)
+    plan, method = plan_resources(grid.variants.method, grid.choose(None, {}), run, features=5)
     return plan.device, method.paper.preset
 
 
@@ -98,7 +97,7 @@ def test_gpus_that_torch_cannot_use_are_refused_if_asked_for(cluster):
 
 
 def test_gpus_that_autoscaling_could_add_choose_the_device_and_it_is_kept(cluster, monkeypatch):
-    monkeypatch.setattr("cwcf_ray.cluster.nodes.live_nodes", list)
+    monkeypatch.setattr("cwcf_ray.cluster.capacity.nodes.live_nodes", list)
     with monkeypatch.context() as scaling:
         scaling.setenv("CWCF_AUTOSCALING", '[{"cpus": 8, "gpus": 1, "count": 4}]')
         on_gpus, on_cpus = Manifest("sweep", {}), Manifest("sweep", {}, {"device": "cpu"})

@@ -11,7 +11,7 @@ import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 
 from cwcf_ray.cli.main import main
-from cwcf_ray.cluster.autoscaling import Nodes, scalable_workers
+from cwcf_ray.cluster.capacity.autoscaling import Nodes, scalable_workers
 from tests.cluster.support import ROOT
 
 CLUSTERS = ROOT / "clusters"

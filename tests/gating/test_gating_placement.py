@@ -7,7 +7,8 @@ import ray
 import torch
 
 from cwcf_ray.api.gate import gate
-from cwcf_ray.cluster.autoscaling import Nodes
+from cwcf_ray.cluster.capacity.autoscaling import Nodes
+from cwcf_ray.cluster.capacity.nodes import check_gpus
 from cwcf_ray.cluster.local_ray import private_ray
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.gating.environments.environment import Sizes
@@ -41,9 +42,9 @@ def test_what_a_trial_reserves(wanted, nodes, trials, expected):
 
 
 def test_gpus_that_the_cluster_lacks_are_refused(monkeypatch):
-    monkeypatch.setattr(placement, "cluster_nodes", lambda: [Nodes(16)])
+    monkeypatch.setattr("cwcf_ray.cluster.capacity.nodes.cluster_nodes", lambda: [Nodes(16)])
     with pytest.raises(CwcfError, match="--gpus 0 would fit"):
-        placement.check_gpus(ClusterSettings(gpus=0.5))
+        check_gpus(ClusterSettings(gpus=0.5))
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from cwcf_ray.report.sweep import tables
 from cwcf_ray.report.sweep.summary import summarise
 from cwcf_ray.results.analysis.run import analyse_run
 from cwcf_ray.storage.manifest import Manifest
-from cwcf_ray.sweeps.run import DATA_HASH
+from cwcf_ray.sweeps.identity import DATA_HASH
 from tests.results.support import counting_problem, save, scripted
 
 WHICH, LEFT, RIGHT = np.random.default_rng(0).integers(2, size=(3, 400))

@@ -2,7 +2,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from cwcf_ray import CwcfError, Policy
-from cwcf_ray.core.legacy import index_from_frontier_csv
+from cwcf_ray.migrations.results import index_from_frontier_csv
 from cwcf_ray.results.selection.choice import IndexEntry, write_index
 from cwcf_ray.storage.folder import RunFolder
 

@@ -11,7 +11,7 @@ from cwcf_ray.results.analysis.cross_validation import FoldResult, FoldScore, co
 from cwcf_ray.results.analysis.run import analyse_run
 from cwcf_ray.results.trials.records import is_saved
 from cwcf_ray.settings.baselines import BaselineSettings, CrossValidationSettings
-from cwcf_ray.sweeps.cross_validation import check_cross_validation, fold_problem, run_fold
+from cwcf_ray.sweeps.trials.cross_validation import check_cross_validation, fold_problem, run_fold
 from tests.results.support import make_problem, save, switch_table
 from tests.support import make_training
 

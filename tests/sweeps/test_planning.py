@@ -3,20 +3,20 @@ import re
 
 import pytest
 
-from cwcf_ray.cluster.autoscaling import Nodes
-from cwcf_ray.cluster.progress import Progress
-from cwcf_ray.cluster.resources import make_plan
+from cwcf_ray.cluster.capacity.autoscaling import Nodes
+from cwcf_ray.cluster.capacity.resources import make_plan
+from cwcf_ray.cluster.tuning.progress import Progress
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.settings.cluster import ClusterSettings
-from cwcf_ray.sweeps.settings import SweepSettings
-from cwcf_ray.sweeps.trials import choose_trials, share_models
+from cwcf_ray.sweeps.settings import SweepSettings, grid_of
+from cwcf_ray.sweeps.trials.grid import share_models
 
 HEAD = Nodes(cpus=0)
 
 
 def choose(earlier=None, **values):
     settings = SweepSettings.parse({"lambdas": "0.1,0.01", "baselines": "none", **values})
-    return choose_trials(settings, None, earlier or {})
+    return grid_of(settings).choose(None, earlier or {})
 
 
 def test_a_paper_trial_has_one_lambda_and_long_trials_come_first():
@@ -72,7 +72,7 @@ def test_one_trial_runs_the_subset_and_the_waterfall_when_their_work_is_alike():
 
 def test_a_run_keeps_its_baselines_unless_others_are_named():
     first = choose(baselines="cegb")
-    unnamed = choose_trials(SweepSettings.parse({"lambdas": "0.1,0.01"}), None, first)
+    unnamed = grid_of(SweepSettings.parse({"lambdas": "0.1,0.01"})).choose(None, first)
     assert list(unnamed) == ["fast-seed0", "subset", "waterfall", "cegb"]
     assert "cegb" not in choose(first, baselines="subset")
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from cwcf_ray import CwcfError, sweep
-from cwcf_ray.sweeps import devices
+from cwcf_ray.sweeps.trials import devices
 
 TABLE = pd.DataFrame(
     np.random.default_rng(0).integers(2, size=(200, 5)), columns=[*"abcd", "label"]
@@ -26,7 +26,7 @@ def opens(tmp_path, monkeypatch):
         with pytest.raises(Opened):
             sweep(TABLE, out=tmp_path / "run", quiet=True, **settings)
 
-    monkeypatch.setattr(devices, "keep_choices", end)
+    monkeypatch.setattr(devices, "keep_device_choices", end)
     return opens
 
 

@@ -12,13 +12,13 @@ from rich.console import Console
 
 from cwcf_ray import CwcfError, sweep
 from cwcf_ray.cluster.run import Run
-from cwcf_ray.cluster.searching import SearcherCopy
-from cwcf_ray.cluster.space import as_text, distribution, draw
+from cwcf_ray.cluster.search.searcher import SearcherCopy
+from cwcf_ray.cluster.search.space import as_text, distribution, draw
 from cwcf_ray.storage.manifest import Manifest
-from cwcf_ray.sweeps.search import Search
-from cwcf_ray.sweeps.settings import SweepSettings
-from cwcf_ray.sweeps.space import plan_search
-from cwcf_ray.sweeps.trials import TrialSpec, choose_trials
+from cwcf_ray.sweeps.search.plan import plan_search
+from cwcf_ray.sweeps.search.samples import Search
+from cwcf_ray.sweeps.settings import SweepSettings, grid_of
+from cwcf_ray.sweeps.trials.spec import specs_of
 
 pytestmark = pytest.mark.ray
 RATE = {"fast.learning_rate": tune.loguniform(1e-4, 3e-2)}
@@ -26,11 +26,12 @@ RATE = {"fast.learning_rate": tune.loguniform(1e-4, 3e-2)}
 
 def planned(earlier=None, **values):
     earlier = earlier or {}
-    settings = SweepSettings.parse({"lambdas": "0.1,0.01", "baselines": "none", **values})
+    grid = grid_of(SweepSettings.parse({"lambdas": "0.1,0.01", "baselines": "none", **values}))
     stored = {key: spec.model_dump(mode="json") for key, spec in earlier.items()}
     run = Run(None, Manifest("sweep", {}, trials=stored), lambda _: False, None, Console())
-    chosen = choose_trials(settings, None, {k: TrialSpec.parse(v) for k, v in stored.items()})
-    return Search(settings, plan_search(settings), run, chosen).specs
+    return Search(
+        plan_search(grid.variants, 0), run, grid.choose(None, specs_of(run.manifest))
+    ).specs
 
 
 @pytest.mark.parametrize(
@@ -46,7 +47,8 @@ def planned(earlier=None, **values):
     ],
 )
 def test_a_range_follows_its_settings_type_and_its_span(name, given, text):
-    assert plan_search(SweepSettings.parse({"search": {name: given}})).texts() == {name: text}
+    grid = grid_of(SweepSettings.parse({"search": {name: given}}))
+    assert plan_search(grid.variants, 0).texts() == {name: text}
 
 
 def test_each_of_tunes_distributions_is_stored_as_text_that_draws_alike():

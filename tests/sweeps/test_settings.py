@@ -5,7 +5,7 @@ import pytest
 from cwcf_ray.cli.main import main
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.settings.overrides import combine, read_file
-from cwcf_ray.sweeps.settings import SweepSettings
+from cwcf_ray.sweeps.settings import SweepSettings, grid_of
 from tests.cluster.support import write_table
 
 THOUSAND = ",".join(map(str, range(1, 1001)))
@@ -27,12 +27,12 @@ def test_flags_override_the_file_and_set_overrides_flags(tmp_path):
         "layers": 1,
         "optimiser": "adam",
     }
-    assert settings.variants() == [{"paper.batch": 16}, {"paper.batch": 32}]
+    assert grid_of(settings).variants.combinations == [{"paper.batch": 16}, {"paper.batch": 32}]
 
 
 def test_a_setting_is_varied_only_in_its_own_recipe():
     settings = SweepSettings.parse({"vary": {"recipe": "fast,paper", "paper.width": "8,16"}})
-    assert settings.variants() == [
+    assert grid_of(settings).variants.combinations == [
         {"recipe": "fast"},
         {"paper.width": 8, "recipe": "paper"},
         {"paper.width": 16, "recipe": "paper"},

@@ -16,9 +16,9 @@ import numpy as np
 from rich.console import Console
 
 from cwcf_ray.cluster.local_ray import ray_session
-from cwcf_ray.cluster.progress import say
 from cwcf_ray.cluster.run import Run
-from cwcf_ray.cluster.trial import Reports, Trial
+from cwcf_ray.cluster.tuning.trial import Reports, Trial
+from cwcf_ray.core.console import say
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.gating.environments.gym_env import GymEnvironment, find_environment
 from cwcf_ray.gating.policy import layouts

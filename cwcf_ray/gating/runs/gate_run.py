@@ -7,12 +7,12 @@ from typing import Any
 
 from rich.console import Console
 
+from cwcf_ray.cluster.capacity.nodes import check_gpus, cluster_nodes
+from cwcf_ray.cluster.capacity.resources import ResourcePlan
 from cwcf_ray.cluster.local_ray import ray_session
-from cwcf_ray.cluster.nodes import cluster_nodes
-from cwcf_ray.cluster.progress import say
-from cwcf_ray.cluster.resources import ResourcePlan
 from cwcf_ray.cluster.run import Run
-from cwcf_ray.cluster.trial import Trial
+from cwcf_ray.cluster.tuning.trial import Trial
+from cwcf_ray.core.console import say
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.teacher import Teacher
@@ -20,7 +20,7 @@ from cwcf_ray.gating.report.rows import row_of
 from cwcf_ray.gating.report.summary import PLOT, REPORT, TABLE, GateSummary, summarise_gating
 from cwcf_ray.gating.rllib.training import run_teacher
 from cwcf_ray.gating.runs.actors import SharedPlayer, check_sendable
-from cwcf_ray.gating.runs.placement import check_gpus, plan_trials
+from cwcf_ray.gating.runs.placement import plan_trials
 from cwcf_ray.gating.runs.sources import find_job
 from cwcf_ray.gating.training.job import GateJob
 from cwcf_ray.gating.training.results import (

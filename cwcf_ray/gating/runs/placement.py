@@ -3,19 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from cwcf_ray.cluster.autoscaling import Nodes
-from cwcf_ray.cluster.nodes import check_fit, cluster_nodes, gpu_fault
-from cwcf_ray.cluster.resources import ResourcePlan
-from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.cluster.capacity.autoscaling import Nodes
+from cwcf_ray.cluster.capacity.resources import ResourcePlan
 from cwcf_ray.gating.environments.environment import Sizes
 from cwcf_ray.settings.cluster import ClusterSettings
-
-
-def check_gpus(wanted: ClusterSettings) -> None:
-    if wanted.gpus:
-        check_fit([{"CPU": wanted.cpus or 1, "GPU": wanted.gpus}], cluster_nodes())
-        if fault := gpu_fault():
-            raise CwcfError(f"GPUs were asked for, but {fault}")
 
 
 def plan_trials(

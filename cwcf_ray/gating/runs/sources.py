@@ -19,8 +19,7 @@ from cwcf_ray.serving.policy import Policy
 from cwcf_ray.settings.gate import GateSettings
 from cwcf_ray.settings.problem import ProblemSettings, TableSettings
 from cwcf_ray.storage.folder import RunFolder
-from cwcf_ray.storage.manifest import MANIFEST, Manifest
-from cwcf_ray.sweeps.stored import SETTINGS
+from cwcf_ray.storage.manifest import MANIFEST, SETTINGS, Manifest
 
 
 def find_job(settings: GateSettings, given: Teacher | None = None) -> GateJob:

@@ -78,6 +78,9 @@ class Classification(Task):
     def identity(self) -> Any:
         return self.loss.tolist()
 
+    def subject(self) -> str:
+        return f"{len(self.classes)} classes"
+
     def describe(self, train: Labels, every: Labels) -> dict[str, Any]:
         counts = np.bincount(every, minlength=self.outputs).tolist()
         classes = dict(zip(map(str, self.classes), counts, strict=True))

@@ -70,6 +70,9 @@ class Regression(Task):
     def identity(self) -> float:
         return self.coverage
 
+    def subject(self) -> str:
+        return "a number to predict"
+
     def describe(self, train: Labels, every: Labels) -> dict[str, Any]:
         number = {"low": float(train.min()), "mean": self.scale.mean, "high": float(train.max())}
         return {"number": number | {"deviation": self.scale.deviation}}

@@ -15,8 +15,8 @@ from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.own_network import OwnNetworkAgent
 from cwcf_ray.agents.q_agent import QAgent
 from cwcf_ray.agents.rollout import play
-from cwcf_ray.core import legacy
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.migrations.checkpoints import optimiser_state
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.objective import metric_name
 from cwcf_ray.problem.problem import Problem
@@ -154,7 +154,7 @@ class PaperLearner(TorchLearner):
         return super().state() | {"best_objective": self._best_objective}
 
     def restore(self, state: dict[str, Any]) -> None:
-        super().restore(state | {"optimiser": legacy.optimiser_state(state["optimiser"])})
+        super().restore(state | {"optimiser": optimiser_state(state["optimiser"])})
         self._best_objective = state["best_objective"]
 
     def parts(self) -> dict[str, nn.Module | Adam]:

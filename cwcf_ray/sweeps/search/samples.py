@@ -4,20 +4,20 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from statistics import fmean
 from typing import Any
 
-from cwcf_ray.cluster.progress import say
 from cwcf_ray.cluster.run import Run
-from cwcf_ray.cluster.searching import SearcherCopy, check_copies
-from cwcf_ray.cluster.space import draw
-from cwcf_ray.cluster.trial import Report, Trial
+from cwcf_ray.cluster.search.scheduler import GroupScheduler
+from cwcf_ray.cluster.search.searcher import SearcherCopy, check_copies
+from cwcf_ray.cluster.tuning.trial import Report, Trial
+from cwcf_ray.cluster.tuning.tuner import Tuning
 from cwcf_ray.problem.objective import OBJECTIVE, metric_name
 from cwcf_ray.results.trials.records import read_result
-from cwcf_ray.sweeps.reports import last_report
-from cwcf_ray.sweeps.settings import SweepSettings
-from cwcf_ray.sweeps.space import SearchPlan
-from cwcf_ray.sweeps.trials import TrialSpec
+from cwcf_ray.sweeps.search.plan import SearchPlan
+from cwcf_ray.sweeps.trials.reports import last_report, past_reports
+from cwcf_ray.sweeps.trials.spec import TrialSpec, specs_of
 
 
 @dataclass
@@ -34,10 +34,8 @@ class _Study:
 class Search:
     """`specs` are the chosen trials. Without a searcher, every sample is drawn at once."""
 
-    def __init__(
-        self, settings: SweepSettings, plan: SearchPlan, run: Run, specs: dict[str, TrialSpec]
-    ) -> None:
-        self._settings, self._plan, self._run = settings, plan, run
+    def __init__(self, plan: SearchPlan, run: Run, specs: dict[str, TrialSpec]) -> None:
+        self._plan, self._variants, self._run = plan, plan.variants, run
         self.specs = dict(specs)
         self._make_trial: Callable[[str, TrialSpec], Trial]
         studies: dict[str, _Study] = {}
@@ -47,8 +45,7 @@ class Search:
             study.keys[spec.sample or 0].append(key)
             self._study_of[key] = study
         self._ended = set(filter(run.is_finished, self._study_of))
-        earlier = ((key, TrialSpec.parse(spec)) for key, spec in run.manifest.trials.items())
-        for _, spec in _samples(earlier):
+        for _, spec in _samples(specs_of(run.manifest).items()):
             if spec.drawn and self._name(spec) in studies:
                 self._keep(studies[self._name(spec)], spec.sample or 0, spec.drawn)
         if plan.searcher:
@@ -57,10 +54,14 @@ class Search:
             if study.keys.keys() - study.values.keys():
                 (self._start_searcher if plan.searcher else self._draw_all)(study)
 
-    def sampler(self, make_trial: Callable[[str, TrialSpec], Trial]) -> "Search | None":
-        """What Tune's queue asks for the trials that a searcher has yet to draw."""
+    def tuning(self, make_trial: Callable[[str, TrialSpec], Trial]) -> Tuning:
+        """The user's parts of Tune. Its queue asks this object to draw a searcher's trials."""
         self._make_trial = make_trial
-        return self if self._plan.searcher else None
+        plan, every = self._plan, specs_of(self._run.manifest)
+        groups = {key: spec.group for key, spec in every.items()}
+        past = partial(past_reports, self._run.folder, every)
+        scheduler = plan.scheduler and GroupScheduler(plan.scheduler, groups, past)
+        return Tuning(scheduler, self if plan.searcher else None, plan.callbacks)
 
     def draw(self, key: str, has_room: bool) -> Trial | None:
         """Ask the searcher, if it is this sample's turn."""
@@ -68,7 +69,7 @@ class Search:
         if (searcher := study.searcher) and sample == len(study.values):
             may_ask = has_room or searcher.is_limited
             if may_ask and (values := searcher.suggest(sample)) is not None:
-                self._keep(study, sample, self._settings.checked_values(values))
+                self._keep(study, sample, self._variants.checked_values(values))
                 for each in study.keys[sample]:
                     self._run.manifest.trials[each] = self.specs[each].model_dump(mode="json")
                 self._run.manifest.save(self._run.folder)
@@ -78,7 +79,7 @@ class Search:
         searcher = self._study_of[key].searcher
         if dropped := bool(searcher and searcher.is_exhausted and not self.specs[key].drawn):
             del self._run.manifest.trials[key]
-            say(self._run.console, f"note: the searcher has no more to suggest, so no {key}.")
+            self._run.say(f"note: the searcher has no more to suggest, so no {key}.")
         return dropped
 
     def on_report(self, key: str, report: Report) -> None:
@@ -92,7 +93,8 @@ class Search:
             self._tell_if_ended(self._study_of[key], self.specs[key].sample or 0)
 
     def _name(self, spec: TrialSpec) -> str:
-        lambdas = self._settings.one_lambda(spec.method) and spec.lambdas
+        recipe = self._variants.method.recipes[spec.method]
+        lambdas = not recipe.serves_all_lambdas and spec.lambdas
         return json.dumps([spec.method, spec.variant, lambdas], sort_keys=True)
 
     def _keep(self, study: _Study, sample: int, values: dict[str, Any]) -> None:
@@ -101,14 +103,13 @@ class Search:
             self.specs[key] = self.specs[key].model_copy(update={"drawn": values})
 
     def _draw_all(self, study: _Study) -> None:
-        """A sample has the same values for every λ and variant, however many are asked for."""
-        names = self._settings.searched(study.method)
+        names = self._variants.searched(study.method)
         for sample in sorted(study.keys.keys() - study.values.keys()):
-            values = draw(self._plan.space, [self._settings.first_seed, sample])
-            self._keep(study, sample, self._settings.checked_values({n: values[n] for n in names}))
+            values = self._plan.drawn(sample)
+            self._keep(study, sample, {name: values[name] for name in names})
 
     def _start_searcher(self, study: _Study) -> None:
-        space = {name: self._plan.space[name] for name in self._settings.searched(study.method)}
+        space = {name: self._plan.space[name] for name in self._variants.searched(study.method)}
         study.searcher = SearcherCopy(self._plan.searcher, space)
         for sample, values in sorted(study.values.items()):
             study.searcher.recall(sample, values)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from cwcf_ray.cluster.trial import unshared
+from cwcf_ray.cluster.capacity.nodes import unshared
 from cwcf_ray.core.errors import CwcfError, described
 from cwcf_ray.core.text import counted
 from cwcf_ray.storage.folder import RunFolder
@@ -58,7 +58,7 @@ def examine(
 def versions() -> dict[str, str]:
     """The package's number stays the same between releases, so its code is hashed."""
     code = hashlib.sha256()
-    for file in sorted(Path(__file__).parents[1].rglob("*.py")):
+    for file in sorted(Path(__file__).parents[2].rglob("*.py")):
         code.update(file.read_text(encoding="utf-8").encode())
     python = ".".join(platform.python_version_tuple()[:2])
     libraries = {name: _version(name) for name in _LIBRARIES}

@@ -9,9 +9,9 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from cwcf_ray.cluster.autoscaling import Nodes, scalable_workers
-from cwcf_ray.cluster.trial import unshared
+from cwcf_ray.cluster.capacity.autoscaling import Nodes, scalable_workers
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import MANIFEST
 
@@ -54,6 +54,21 @@ def check_shared(folder: RunFolder) -> None:
 
     if False in ask(others, reads_it):
         raise CwcfError(unshared(folder))
+
+
+def unshared(folder: RunFolder) -> str:
+    return (
+        f"Not every node can read {folder}. "
+        "Give --out a bucket's URI, or a folder that all nodes mount."
+    )
+
+
+def check_gpus(wanted: ClusterSettings) -> None:
+    """If a trial asks for GPUs, raise unless a node has room for it and torch can use them."""
+    if wanted.gpus:
+        check_fit([{"CPU": wanted.cpus or 1, "GPU": wanted.gpus}], cluster_nodes())
+        if fault := gpu_fault():
+            raise CwcfError(f"GPUs were asked for, but {fault}")
 
 
 def gpu_fault() -> str | None:

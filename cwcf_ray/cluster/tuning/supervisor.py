@@ -12,9 +12,10 @@ import ray
 from ray import cloudpickle, tune
 from rich.console import Console
 
-from cwcf_ray.cluster.progress import Display, Progress, say
 from cwcf_ray.cluster.ray_internals import actor_of
-from cwcf_ray.cluster.trial import Trial, cause
+from cwcf_ray.cluster.tuning.progress import Display, Progress
+from cwcf_ray.cluster.tuning.trial import Trial, cause
+from cwcf_ray.core.console import say
 
 
 class Supervisor(tune.Callback):

@@ -9,7 +9,7 @@ from ray.tune import schedulers
 from ray.tune.schedulers import FIFOScheduler, TrialScheduler
 
 from cwcf_ray.cluster import ray_internals
-from cwcf_ray.cluster.trial import Report, Trial
+from cwcf_ray.cluster.tuning.trial import Report
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.problem.objective import OBJECTIVE
 
@@ -75,9 +75,12 @@ class _EarlierTrial:
 class GroupScheduler(FIFOScheduler):
     """It never has Tune stop a trial. It tells the trial, which saves its policies and ends."""
 
-    def __init__(self, scheduler: TrialScheduler, trials: Mapping[str, Trial], past: Past) -> None:
+    def __init__(
+        self, scheduler: TrialScheduler, groups: Mapping[str, str | None], past: Past
+    ) -> None:
+        """`groups` has each trial's, by its key. A trial that has none is never judged."""
         super().__init__()  # type: ignore[no-untyped-call]
-        self._original, self._trials, self._past = scheduler, trials, past
+        self._original, self._groups, self._past = scheduler, groups, past
         self._copies: dict[str, TrialScheduler] = {}
         self._unfinished: dict[str, Sequence[Report]] = {}
         self._stopped: set[str] = set()
@@ -109,7 +112,7 @@ class GroupScheduler(FIFOScheduler):
             scheduler.on_trial_error(tune_controller, trial)
 
     def _copy_for(self, controller: Any, trial: Any) -> TrialScheduler | None:
-        group = self._trials[str(trial)].group
+        group = self._groups[str(trial)]
         if group is not None and group not in self._copies:
             scheduler = self._copies[group] = copy.deepcopy(self._original)
             for key, reports in self._past(group).items():

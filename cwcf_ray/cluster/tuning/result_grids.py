@@ -4,7 +4,7 @@ from typing import Any
 
 from ray import tune
 
-from cwcf_ray.cluster.tuning import TUNE
+from cwcf_ray.cluster.tuning.tuner import TUNE
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.problem.objective import OBJECTIVE, metric_name
 from cwcf_ray.storage.folder import RunFolder

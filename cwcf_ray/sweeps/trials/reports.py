@@ -5,12 +5,13 @@ from contextlib import suppress
 from statistics import StatisticsError
 from typing import Any
 
-from cwcf_ray.cluster.trial import Report
+from cwcf_ray.cluster.tuning.trial import Report
+from cwcf_ray.migrations.checkpoints import numbered_history
 from cwcf_ray.problem.objective import OBJECTIVE, mean_objective
 from cwcf_ray.results.trials.records import TrialResult, is_saved, read_result
 from cwcf_ray.storage.checkpoints import CheckpointFile
 from cwcf_ray.storage.folder import RunFolder
-from cwcf_ray.sweeps.trials import TrialSpec
+from cwcf_ray.sweeps.trials.spec import TrialSpec
 
 
 def tune_report(metrics: Mapping[str, float]) -> dict[str, Any]:
@@ -44,7 +45,5 @@ def past_reports(
             last = [last_report(result) | {"training_iteration": len(history), "done": True}]
         else:
             history = CheckpointFile(folder, key).read()[0].get("history", ())
-        # Earlier releases didn't number their reports.
-        numbered = ({"evaluation": at, **entry} for at, entry in enumerate(history, 1))
-        past[key] = [*map(tune_report, numbered), *last]
+        past[key] = [*map(tune_report, numbered_history(history)), *last]
     return past

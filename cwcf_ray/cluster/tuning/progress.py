@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from cwcf_ray.core.text import for_terminal
+from cwcf_ray.core.console import say
 
 # Between lines, where the output is a log and can't be redrawn.
 _LOG_SECONDS = 15
@@ -103,8 +103,3 @@ class Display:
             self._live.update(Text(progress.line(now)), refresh=True)
         else:
             say(self._console, progress.line(now))
-
-
-def say(console: Console, line: str) -> None:
-    """Print text as it is: no markup, and no break within a path."""
-    console.print(Text(for_terminal(line)), soft_wrap=True)

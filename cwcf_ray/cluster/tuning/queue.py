@@ -5,8 +5,8 @@ from typing import Any, Protocol
 from ray import tune
 from ray.tune.search import Searcher
 
-from cwcf_ray.cluster.supervisor import Supervisor
-from cwcf_ray.cluster.trial import Report, Trial
+from cwcf_ray.cluster.tuning.supervisor import Supervisor
+from cwcf_ray.cluster.tuning.trial import Report, Trial
 from cwcf_ray.core.errors import CwcfError
 
 

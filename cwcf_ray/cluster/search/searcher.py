@@ -8,9 +8,9 @@ from typing import Any
 from ray.tune import search
 
 from cwcf_ray.cluster import ray_internals
-from cwcf_ray.cluster.scheduling import check_reported, missing_aims
-from cwcf_ray.cluster.space import Space, plain
-from cwcf_ray.cluster.trial import Report
+from cwcf_ray.cluster.search.scheduler import check_reported, missing_aims
+from cwcf_ray.cluster.search.space import Space, plain
+from cwcf_ray.cluster.tuning.trial import Report
 from cwcf_ray.core.errors import CwcfError, one_line
 from cwcf_ray.core.user_code import call
 from cwcf_ray.problem.objective import OBJECTIVE

@@ -11,14 +11,13 @@ import ray
 from ray import cloudpickle, tune
 from rich.console import Console
 
-from cwcf_ray.cluster.autoscaling import scalable_workers
+from cwcf_ray.cluster.capacity.autoscaling import scalable_workers
+from cwcf_ray.cluster.capacity.nodes import check_fit, check_shared, cluster_nodes
 from cwcf_ray.cluster.local_ray import variables
-from cwcf_ray.cluster.nodes import check_fit, check_shared, cluster_nodes
-from cwcf_ray.cluster.progress import say
-from cwcf_ray.cluster.queue import Sampler, TellSampler, TrialQueue
-from cwcf_ray.cluster.scheduling import GroupScheduler, Past
-from cwcf_ray.cluster.supervisor import Supervisor, WhenSupervisorSays
-from cwcf_ray.cluster.trial import Trial, TrialActor, cause
+from cwcf_ray.cluster.tuning.queue import Sampler, TellSampler, TrialQueue
+from cwcf_ray.cluster.tuning.supervisor import Supervisor, WhenSupervisorSays
+from cwcf_ray.cluster.tuning.trial import Trial, TrialActor, cause
+from cwcf_ray.core.console import say
 from cwcf_ray.core.errors import CwcfError, one_line
 from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.storage.folder import RunFolder
@@ -32,8 +31,7 @@ TUNE = "tune"
 class Tuning:
     """The user's own parts of Tune."""
 
-    scheduler: Any = None
-    past: Past = lambda group: {}
+    scheduler: tune.schedulers.TrialScheduler | None = None
     sampler: Sampler | None = None
     callbacks: Sequence[tune.Callback] = ()
 
@@ -116,7 +114,7 @@ def _tuner(
         tune_config=tune.TuneConfig(
             search_alg=TrialQueue(supervisor, tuning.sampler),
             num_samples=len(trials),
-            scheduler=tuning.scheduler and GroupScheduler(tuning.scheduler, trials, tuning.past),
+            scheduler=tuning.scheduler,
             reuse_actors=True,
             trial_name_creator=lambda trial: str(trial.config["key"]),
             trial_dirname_creator=lambda trial: str(trial.config["key"]),

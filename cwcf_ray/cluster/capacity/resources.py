@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cwcf_ray.cluster.autoscaling import Nodes
-from cwcf_ray.cluster.nodes import check_fit
+from cwcf_ray.cluster.capacity.autoscaling import Nodes
+from cwcf_ray.cluster.capacity.nodes import check_fit
 from cwcf_ray.core.text import counted
 from cwcf_ray.settings.cluster import ClusterSettings
 

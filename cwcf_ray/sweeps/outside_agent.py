@@ -14,7 +14,7 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.user_code import call
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.episodes import STOP
-from cwcf_ray.problem.gym_env import AcquisitionEnv, Observation
+from cwcf_ray.problem.gym_env import UNPOSED, AcquisitionEnv, Observation
 from cwcf_ray.problem.loading import fingerprint
 from cwcf_ray.report.sweep.summary import summarise
 from cwcf_ray.results.analysis.run import Analysis
@@ -23,7 +23,7 @@ from cwcf_ray.results.trials.writer import TrialWriter
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.lock import sole_writer
 from cwcf_ray.storage.manifest import Manifest
-from cwcf_ray.sweeps.run import DATA_HASH
+from cwcf_ray.sweeps.identity import DATA_HASH
 from cwcf_ray.training.registry import RECIPES
 
 Act: TypeAlias = Callable[[Observation], Any]
@@ -39,13 +39,13 @@ def add_agent(folder: RunFolder, name: str, act: Act, environment: Any, seed: in
     with sole_writer(folder):
         manifest = Manifest.load(folder)
         _check_name(name, manifest)
+        if posed := [name for name in UNPOSED if name in manifest.identity]:
+            raise CwcfError(f"The sweep has {posed[0]}, which an outside agent can't heed.")
         if fingerprint(env.problem) != manifest.identity[DATA_HASH]:
             raise CwcfError(
                 f"The environment's rows, splits or prices differ from those of {folder}. "
                 "Give make_environment the same data and settings as the sweep."
             )
-        if posed := {"max_rounds", "max_latency", "refer_cost"} & manifest.identity.keys():
-            raise CwcfError(f"The sweep has {min(posed)}, which an outside agent can't heed.")
         key = f"agent-{name}-lambda{env.lam:g}-seed{seed}".replace("+", "")
         point = OperatingPoint(None, env.lam, player=partial(_play, env, act))
         TrialWriter(folder, key, env.problem, name, seed).add([point]).finish(outside=True)

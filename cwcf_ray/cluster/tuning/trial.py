@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from ray import cloudpickle, tune
 from ray.exceptions import RayError, RayTaskError
 
+from cwcf_ray.cluster.capacity.nodes import unshared
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.home import restore_home
@@ -35,8 +36,6 @@ class Trial:
     bundles: Sequence[Bundle] = ({"CPU": 1},)
     # Trials of one kind take about equally long.
     kind: str = "trial"
-    # A scheduler compares the trials of one group, and never sees a trial that has none.
-    group: str | None = None
     # Fills Tune's checkpoint, the second folder, from the run's once the work is done.
     export: Callable[[RunFolder, RunFolder], None] | None = None
     # It only holds a place, until a searcher has drawn its settings.
@@ -75,7 +74,8 @@ class TrialActor(tune.Trainable):
             saving = {"should_checkpoint": True} if self._export else {}
             return {"progress": 1.0, **(end.value or {}), **saving, "done": True}
         except Exception as error:
-            if _is_a_loss(error):
+            # A process or a node was lost.
+            if isinstance(_innermost(error), RayError):
                 raise
             # Tune retries every exception alike, so the driver is first told not to.
             logging.getLogger(__name__).exception("The trial failed.")
@@ -101,20 +101,12 @@ class TrialActor(tune.Trainable):
 
 def cause(error: BaseException) -> str:
     """One line for the user."""
-    while isinstance(error, RayTaskError):
-        error = error.cause
+    error = _innermost(error)
     line = str(error).strip().partition("\n")[0]
     return line if isinstance(error, CwcfError) else f"{type(error).__name__}: {line}"
 
 
-def unshared(folder: RunFolder) -> str:
-    return (
-        f"Not every node can read {folder}. "
-        "Give --out a bucket's URI, or a folder that all nodes mount."
-    )
-
-
-def _is_a_loss(error: BaseException) -> bool:
+def _innermost(error: BaseException) -> BaseException:
     while isinstance(error, RayTaskError):
         error = error.cause
-    return isinstance(error, RayError)
+    return error

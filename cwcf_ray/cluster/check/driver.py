@@ -9,12 +9,12 @@ from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 from ray.util import placement_group, remove_placement_group
 from rich.console import Console
 
-from cwcf_ray.cluster.autoscaling import Nodes, scalable_workers
+from cwcf_ray.cluster.capacity.autoscaling import Nodes, scalable_workers
+from cwcf_ray.cluster.capacity.nodes import ask, live_nodes, size_of
+from cwcf_ray.cluster.check.node import FROM_DRIVER, REINSTALL, Finding, versions
 from cwcf_ray.cluster.local_ray import ray_session
-from cwcf_ray.cluster.node_checks import FROM_DRIVER, REINSTALL, Finding, versions
-from cwcf_ray.cluster.nodes import ask, live_nodes, size_of
-from cwcf_ray.cluster.progress import say
-from cwcf_ray.cluster.trial import cause
+from cwcf_ray.cluster.tuning.trial import cause
+from cwcf_ray.core.console import say
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted
 from cwcf_ray.storage.folder import RunFolder
@@ -96,7 +96,7 @@ def _question(out: RunFolder, scratch: str, nodes: list[dict[str, Any]]) -> Call
     def examine_this_node() -> list[Finding]:
         import ray
 
-        from cwcf_ray.cluster.node_checks import examine
+        from cwcf_ray.cluster.check.node import examine
 
         return examine(drivers, uri, scratch, *sizes[ray.get_runtime_context().get_node_id()])
 

@@ -8,19 +8,19 @@ from functools import partial
 from typing import Any, TypeVar
 
 from cwcf_ray.baselines.baseline import BASELINES, Job, run_baseline
-from cwcf_ray.cluster.resources import ResourcePlan
-from cwcf_ray.cluster.trial import Report, Reports, Trial
+from cwcf_ray.cluster.capacity.resources import ResourcePlan
+from cwcf_ray.cluster.tuning.trial import Report, Reports, Trial
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.results.selection.export import export_policies
 from cwcf_ray.results.trials.records import is_saved, read_result
 from cwcf_ray.results.trials.writer import TrialWriter
-from cwcf_ray.settings.sweep import GridSettings
+from cwcf_ray.settings.baselines import BaselineSettings, CrossValidationSettings
 from cwcf_ray.storage.checkpoints import CheckpointFile
 from cwcf_ray.storage.folder import RunFolder
-from cwcf_ray.sweeps.cross_validation import run_fold
-from cwcf_ray.sweeps.reports import last_report, tune_report
-from cwcf_ray.sweeps.stored import store_resolved
-from cwcf_ray.sweeps.trials import TrialSpec
+from cwcf_ray.sweeps.trials.cross_validation import run_fold
+from cwcf_ray.sweeps.trials.reports import last_report, tune_report
+from cwcf_ray.sweeps.trials.resolved import store_resolved
+from cwcf_ray.sweeps.trials.spec import TrialSpec
 from cwcf_ray.training.options import Options
 from cwcf_ray.training.recipe import Training
 from cwcf_ray.training.registry import MethodSettings
@@ -35,7 +35,11 @@ class Shared:
     folder: RunFolder
     problem: Problem
     resources: ResourcePlan
-    settings: GridSettings
+    mean_budgets: tuple[float, ...]
+    baselines: BaselineSettings
+    cross_validation: CrossValidationSettings
+    protocol_questions: int
+    checkpoint_seconds: float
 
 
 def make_trial(
@@ -57,7 +61,6 @@ def make_trial(
         config,
         (bundle,),
         spec.method,
-        spec.group,
         export=partial(export_policies, key) if spec.is_recipe else None,
         undrawn=spec.sample is not None and not spec.drawn,
     )
@@ -72,7 +75,7 @@ def _run_recipe(key: str, spec: TrialSpec, training: Training, sweep: Shared) ->
     if is_saved(sweep.folder, key):
         return last_report(read_result(sweep.folder, key))
     checkpoint, resources = CheckpointFile(sweep.folder, key), sweep.resources
-    seconds = sweep.settings.cluster.checkpoint_seconds
+    seconds = sweep.checkpoint_seconds
     feed = partial(ActorFeed, shards=resources.shards)
     with limited_threads(resources.learner_threads):
         loop = training_loop(sweep.problem, training, resources.device, feed, checkpoint, seconds)
@@ -83,7 +86,7 @@ def _run_recipe(key: str, spec: TrialSpec, training: Training, sweep: Shared) ->
     last = trained.history[-1]
     result = writer.finish(
         recipe_version=training.recipe.version,
-        mean_budgets=sweep.settings.mean_budgets,
+        mean_budgets=sweep.mean_budgets,
         variant={name: value for name, value in spec.variant.items() if name != "recipe"},
         sample=spec.sample,
         drawn=spec.drawn,
@@ -111,13 +114,10 @@ def _for_tune(
 
 
 def _run_in_process(key: str, spec: TrialSpec, training: Training, sweep: Shared) -> Report | None:
-    settings, device = sweep.settings, sweep.resources.device
-    job = Job(sweep.problem, settings.baselines, training, device, spec.budgets_only)
+    job = Job(sweep.problem, sweep.baselines, training, sweep.resources.device, spec.budgets_only)
     if spec.fold is None:
         for carried, name in spec.carries.items():
             run_baseline(sweep.folder, carried, name, job)
         return run_baseline(sweep.folder, key, spec.method, job).metrics()
-    run_fold(
-        sweep.folder, key, spec.fold, settings.cross_validation, job, settings.protocol_questions
-    )
+    run_fold(sweep.folder, key, spec.fold, sweep.cross_validation, job, sweep.protocol_questions)
     return None

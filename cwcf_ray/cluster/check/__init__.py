@@ -1,0 +1,1 @@
+"""`cwcf check`: whether every node can run trials."""

@@ -1,0 +1,1 @@
+"""Running a list of trials on Ray Tune."""

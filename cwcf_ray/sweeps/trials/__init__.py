@@ -1,0 +1,1 @@
+"""Which trials a sweep needs, and what each of them does."""

@@ -1,0 +1,35 @@
+"""What a sweep makes of the trials and checkpoints that its folder already has."""
+
+from collections.abc import Mapping
+
+from cwcf_ray.cluster.run import Run
+from cwcf_ray.results.trials.integrity import check_trial
+from cwcf_ray.results.trials.records import record_name
+from cwcf_ray.storage.checkpoints import CHECKPOINTS, CheckpointFile
+from cwcf_ray.sweeps.trials.spec import TrialSpec, specs_of
+from cwcf_ray.training.recipe import Recipe
+
+
+def resume_trials(
+    run: Run, chosen: dict[str, TrialSpec], recipes: Mapping[str, type[Recipe]]
+) -> dict[str, TrialSpec]:
+    """The `chosen` trials and any damaged ones, each with the version that will train it."""
+    earlier = specs_of(run.manifest)
+    specs = chosen | {key: earlier[key] for key in run.forget_damaged(check_trial, record_name)}
+    # A trial that is killed just as it finishes leaves its checkpoint.
+    for name in run.folder.list(CHECKPOINTS):
+        if (key := name.removesuffix(".safetensors")) != name and run.is_finished(key):
+            CheckpointFile(run.folder, key).remove()
+    for key, spec in specs.items():
+        if not spec.is_recipe or (version := recipes[spec.method].version) == spec.recipe_version:
+            continue
+        old = f"version {spec.recipe_version} of the {spec.method} recipe"
+        if run.is_finished(key):
+            advice = "Another --out would train it again."
+            run.say(f"note: {key} was made by {old}, and is kept. {advice}")
+        else:
+            # A checkpoint is of no use to another version.
+            CheckpointFile(run.folder, key).remove()
+            run.say(f"note: {key} was begun by {old}, and starts again with version {version}.")
+            specs[key] = spec.model_copy(update={"recipe_version": version})
+    return specs
