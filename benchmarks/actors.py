@@ -18,11 +18,11 @@ from cwcf_ray.cluster.local_ray import private_ray
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.training.checkpoint import start_learner
+from cwcf_ray.training.device.mirror import Mirror
+from cwcf_ray.training.experience.records import Experience
+from cwcf_ray.training.experience.shard import Shard
 from cwcf_ray.training.loop import limited_threads, train
-from cwcf_ray.training.mirror import Mirror
-from cwcf_ray.training.parts import Experience
 from cwcf_ray.training.registry import MethodSettings
-from cwcf_ray.training.shard import Shard
 
 LAMBDA = 0.01
 
@@ -44,7 +44,7 @@ def per_second(work, amount, seconds=3.0):
 def rates_apart(problem, training):
     learner, _ = start_learner(problem, training, "cpu")
     schedule = learner.schedule
-    updates, steps = schedule.updates_per_round, schedule.steps_per_round
+    updates, steps = schedule.updates_per_iteration, schedule.steps_per_iteration
     samples = updates * schedule.samples_per_update
     shard = Shard(learner.table, schedule.environments, 0)
     features = len(learner.table.spec.prices)
@@ -52,7 +52,7 @@ def rates_apart(problem, training):
     replay.add(shard.play(learner.explorer(), schedule.prefill_steps))
     # The first half of training, so that the shard is then timed with a policy of typical length.
     learning = 0.0
-    rounds = max(1, schedule.rounds // 2)
+    rounds = max(1, schedule.iterations // 2)
     for _ in range(rounds):
         replay.add(shard.play(learner.explorer(), steps))
         begun = time.perf_counter()

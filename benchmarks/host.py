@@ -47,7 +47,7 @@ def paper_learner(preset, **settings):
 
 def launching(preset):
     learner, mirror = paper_learner(preset, batch=8, width=8)
-    updates = learner.schedule.updates_per_round
+    updates = learner.schedule.updates_per_iteration
     return seconds(lambda: learner.train(mirror, updates), 50) / updates
 
 
@@ -60,7 +60,7 @@ def main():
             for preset, launch in launches.items():
                 learner, mirror = paper_learner(preset)
                 thread, replay = (
-                    1000 * feeding(learner, mirror) / learner.schedule.updates_per_round
+                    1000 * feeding(learner, mirror) / learner.schedule.updates_per_iteration
                 )
                 print(
                     f"{preset}: {thread + replay + launch:.2f} in all: {launch:.2f} drawing and "

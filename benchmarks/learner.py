@@ -20,12 +20,12 @@ from cwcf_ray.decision.rule import DecisionRule
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.tasks.classification.task import Classification
-from cwcf_ray.training.capture import tf32_products
 from cwcf_ray.training.checkpoint import start_learner
+from cwcf_ray.training.device.capture import tf32_products
+from cwcf_ray.training.device.mirror import Mirror
+from cwcf_ray.training.experience.shard import Shard
 from cwcf_ray.training.loop import limited_threads
-from cwcf_ray.training.mirror import Mirror
 from cwcf_ray.training.registry import MethodSettings
-from cwcf_ray.training.shard import Shard
 
 # The features and classes of each preset's table in the paper.
 PRESETS = {"miniboone": (50, 2), "forest": (54, 7), "cifar": (400, 10)}
@@ -86,7 +86,7 @@ def paper(device, preset):
     first, *later = (weights.size for weights, _ in learner.explorer().agent.layers)
     # Three passes forward and one backward, which needs no gradient for the inputs.
     operations = 2 * learner.schedule.samples_per_update * (4 * first + 5 * sum(later))
-    updates, repeats = (1, 3) if device == "cpu" else (learner.schedule.updates_per_round, 3)
+    updates, repeats = (1, 3) if device == "cpu" else (learner.schedule.updates_per_iteration, 3)
     for speed_up in speed_ups(device):
         learner = new_learner(problem, device, recipe="paper", paper={"preset": preset, **speed_up})
         update = seconds(partial(learner.train, mirror, updates), repeats) / updates
@@ -114,7 +114,7 @@ def fast(device, rows, features):
     for speed_up in speed_ups(device):
         learner = new_learner(problem, device, fast={"updates": 1000, **speed_up})
         # Two rounds hold one of SOAP's refreshes.
-        updates = learner.schedule.updates_per_round
+        updates = learner.schedule.updates_per_iteration
         one_round = partial(learner.train, mirror, updates)
         update = seconds(lambda train=one_round: (train(), train()), 3) / (2 * updates)
         with Calls() as calls:

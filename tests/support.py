@@ -9,8 +9,8 @@ from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.settings.problem import ProblemSettings
+from cwcf_ray.training.experience.shard import Shard
 from cwcf_ray.training.registry import MethodSettings
-from cwcf_ray.training.shard import Shard
 from tests.rules import class_rule
 
 
@@ -30,7 +30,7 @@ def cube_problem(sizes, make=cube):
 
 
 def played_mirror(learner, device="cpu"):
-    from cwcf_ray.training.mirror import Mirror
+    from cwcf_ray.training.device.mirror import Mirror
 
     mirror = Mirror(10_000, len(learner.table.spec.prices), device)
     mirror.add(Shard(learner.table, 64, seed=0).play(learner.explorer(), 5000))

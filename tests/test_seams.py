@@ -21,14 +21,14 @@ from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.states import States
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.settings.base import Frozen
-from cwcf_ray.training.environments import TrainingTable
+from cwcf_ray.training.encoding.scaling import fit_encoding
+from cwcf_ray.training.experience.environments import TrainingTable
 from cwcf_ray.training.fast.plan import FastPlan
 from cwcf_ray.training.fast.recipe import FastRecipe
+from cwcf_ray.training.learner import Learner, Schedule
 from cwcf_ray.training.loop import train
-from cwcf_ray.training.paper.experience import EpsilonGreedy
-from cwcf_ray.training.parts import Learner, Schedule
+from cwcf_ray.training.paper.exploration import EpsilonGreedy
 from cwcf_ray.training.recipe import Recipe
-from cwcf_ray.training.scaling import fit_encoding
 from tests.results.support import make_problem, switch_table
 from tests.support import make_training
 

@@ -8,7 +8,7 @@ from cwcf_ray.problem.gym_env import UNPOSED, AcquisitionEnv
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.base import check_amount
 from cwcf_ray.settings.problem import ProblemSettings
-from cwcf_ray.training.scaling import fit_encoding
+from cwcf_ray.training.encoding.scaling import fit_encoding
 
 
 def make_environment(

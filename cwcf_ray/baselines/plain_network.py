@@ -17,7 +17,7 @@ from cwcf_ray.baselines.time_cap import TimeCap
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.tasks.models import Models, row_weights
-from cwcf_ray.training.scaling import fit_encoding
+from cwcf_ray.training.encoding.scaling import fit_encoding
 
 _EPOCHS = 300
 # After this many epochs with no gain, go back to the best weights and take smaller steps.

@@ -14,7 +14,7 @@ from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.lightgbm import lightgbm
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.schema import Schema
-from cwcf_ray.training.target_encoding import CategoryScores, encode_categories
+from cwcf_ray.training.encoding.target_encoding import CategoryScores, encode_categories
 
 
 @dataclass(frozen=True)

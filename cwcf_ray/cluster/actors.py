@@ -1,7 +1,7 @@
-"""Shards and replay as actors, which import no torch, a fixed number of rounds ahead.
+"""Shards and replay as actors, which import no torch, a fixed number of iterations ahead.
 
-The learner asks for one round whenever it finishes one. So the replay ratio is exact, no mailbox
-holds more than `AHEAD` calls, and one seed gives one result however fast each process is.
+The learner asks for one iteration whenever it finishes one. So the replay ratio is exact, no
+mailbox holds more than `AHEAD` calls, and one seed gives one result however fast each process is.
 """
 
 import secrets
@@ -12,11 +12,12 @@ import numpy as np
 import ray
 from threadpoolctl import threadpool_limits
 
-from cwcf_ray.training.environments import TrainingTable
+from cwcf_ray.training.experience.environments import TrainingTable
+from cwcf_ray.training.experience.records import Experience
+from cwcf_ray.training.experience.replay import Replay
+from cwcf_ray.training.experience.shard import Explorer, Shard
 from cwcf_ray.training.feed import Feed
-from cwcf_ray.training.parts import Experience, Explorer, Learner
-from cwcf_ray.training.replay import Replay
-from cwcf_ray.training.shard import Shard
+from cwcf_ray.training.learner import Learner
 
 AHEAD = 2
 # A shard that keeps dying fails its trial in the end.
@@ -46,9 +47,9 @@ class ActorFeed(Feed):
     def __init__(self, learner: Learner, seed: int, shards: int) -> None:
         self._learner = learner
         self._schedule = schedule = learner.schedule
-        # Each round on its way, with the age in updates of the explorer that plays it.
+        # Each iteration on its way, with the age in updates of the explorer that plays it.
         self._coming: deque[tuple[Any, int]] = deque()
-        self._asked = learner.update // schedule.updates_per_round
+        self._asked = learner.update // schedule.updates_per_iteration
         shards = min(shards, schedule.environments)
         seeds = np.random.SeedSequence([seed, learner.update]).generate_state(shards).tolist()
         # Kept, so that a lost shard's replacement can read it.
@@ -68,15 +69,15 @@ class ActorFeed(Feed):
         else:
             ready = self._replay_actor.restore.remote(saved)
         for _ in range(AHEAD):
-            # A saved replay already holds the rounds that were on their way.
+            # A saved replay already holds the iterations that were on their way.
             self.ask(play=saved is None)
         filled: Experience = ray.get(ready)
         return filled
 
     def ask(self, play: bool = True) -> None:
-        """Have one more round played with the learner's weights of now, if one is left."""
-        if self._asked < self._schedule.rounds:
-            played = self._play(self._schedule.steps_per_round) if play else []
+        """Have one more iteration played with the learner's weights of now, if one is left."""
+        if self._asked < self._schedule.iterations:
+            played = self._play(self._schedule.steps_per_iteration) if play else []
             self._coming.append((self._replay_actor.add.remote(*played), self._learner.update))
             self._asked += 1
 
@@ -91,7 +92,7 @@ class ActorFeed(Feed):
         return saved, coming
 
     def close(self) -> None:
-        # After an early end, rounds are on their way, and Ray warns of a shard killed in one.
+        # After an early end, iterations are on their way, and Ray warns of a shard killed in one.
         coming = [played for played, _ in self._coming]
         ray.wait(coming, num_returns=len(coming), timeout=5, fetch_local=False)
         for actor in (*self._shard_actors, self._replay_actor):

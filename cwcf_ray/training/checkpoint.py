@@ -8,8 +8,8 @@ from pydantic import TypeAdapter
 
 from cwcf_ray.core import formats
 from cwcf_ray.problem.problem import Problem
-from cwcf_ray.training.gpu import check_gpu
-from cwcf_ray.training.parts import Learner
+from cwcf_ray.training.device.gpu import check_gpu
+from cwcf_ray.training.learner import Learner
 from cwcf_ray.training.recipe import Training
 
 

@@ -1,12 +1,13 @@
 """What keeps a learner supplied with records. `ActorFeed` does the same through Ray actors."""
 
-from cwcf_ray.training.parts import Experience, Learner
-from cwcf_ray.training.replay import Replay
-from cwcf_ray.training.shard import Shard
+from cwcf_ray.training.experience.records import Experience
+from cwcf_ray.training.experience.replay import Replay
+from cwcf_ray.training.experience.shard import Shard
+from cwcf_ray.training.learner import Learner
 
 
 class Feed:
-    """A shard and a replay in this process. It plays each round as it is taken, so never lags."""
+    """A shard and a replay in this process. It plays only when it is asked, so never lags."""
 
     def __init__(self, learner: Learner, seed: int) -> None:
         self._learner = learner
@@ -21,14 +22,14 @@ class Feed:
         return self._replay.restore(saved)
 
     def take(self) -> tuple[Experience, int]:
-        """The next round's new records, and by how many updates their explorer lags the learner."""
-        return self._record(self._schedule.steps_per_round), 0
+        """The next iteration's records, and by how many updates their explorer lags."""
+        return self._record(self._schedule.steps_per_iteration), 0
 
     def ask(self) -> None:
-        """The learner has new weights, and will want one more round."""
+        """The learner has new weights, and will want one more iteration."""
 
     def save(self) -> tuple[bytes, list[Experience]]:
-        """The replay, and any rounds on their way, whose experience it includes."""
+        """The replay, and any iterations on their way, whose experience it includes."""
         return self._replay.save(), []
 
     def close(self) -> None:

@@ -14,10 +14,11 @@ from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.storage.checkpoints import CheckpointFile
 from cwcf_ray.training.checkpoint import dump_learner, start_learner
+from cwcf_ray.training.device.mirror import Mirror
+from cwcf_ray.training.experience.records import Experience
 from cwcf_ray.training.feed import Feed
-from cwcf_ray.training.meter import Meter
-from cwcf_ray.training.mirror import Mirror
-from cwcf_ray.training.parts import Experience, Learner, Metrics
+from cwcf_ray.training.learner import Learner
+from cwcf_ray.training.metrics import Meter, Metrics
 from cwcf_ray.training.recipe import Training
 
 
@@ -65,27 +66,27 @@ def training_loop(
     with closing(make_feed(learner, training.seed)) as feed:
         with meter.stage("start"):
             meter.add(_mirrored(feed.start(parts.pop("replay", None)), mirror))
-        round_ = first_update // schedule.updates_per_round
-        while round_ + learner.skipped_rounds < schedule.rounds:
-            round_ += 1
+        iteration = first_update // schedule.updates_per_iteration
+        while iteration + learner.skipped_iterations < schedule.iterations:
+            iteration += 1
             with meter.stage("wait"):
                 played, lag = feed.take()
             with meter.stage("learn"):
                 meter.add(_mirrored(played, mirror))
-                losses = learner.train(mirror, schedule.updates_per_round)
+                losses = learner.train(mirror, schedule.updates_per_iteration)
             with meter.stage("publish"):
                 feed.ask()
-            meter.add({"samples": schedule.updates_per_round * schedule.samples_per_update})
+            meter.add({"samples": schedule.updates_per_iteration * schedule.samples_per_update})
 
-            is_last = round_ + learner.skipped_rounds == schedule.rounds
-            evaluating = is_last or round_ % schedule.rounds_per_evaluation == 0
+            is_last = iteration + learner.skipped_iterations == schedule.iterations
+            evaluating = is_last or iteration % schedule.iterations_per_evaluation == 0
             if evaluating:
                 with meter.stage("evaluate"):
                     scores = learner.evaluate()
                 place = {
                     "update": learner.update,
                     "evaluation": len(history) + 1,
-                    "progress": (round_ + learner.skipped_rounds) / schedule.rounds,
+                    "progress": (iteration + learner.skipped_iterations) / schedule.iterations,
                     "resumed_at_update": first_update,
                     "policy_lag": lag,
                     "replay_ratio": schedule.replay_ratio,
@@ -112,7 +113,7 @@ def _save(
     checkpoint: CheckpointFile, facts: dict[str, Any], learner: bytes, feed: Feed, meter: Meter
 ) -> None:
     replay, coming = feed.save()
-    # The rounds on their way are in the replay, and won't be played again.
+    # The iterations on their way are in the replay, and won't be played again.
     counted = Meter(meter.totals())
     for played in coming:
         counted.add(played.counts)

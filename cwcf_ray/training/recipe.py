@@ -9,7 +9,7 @@ from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.base import Frozen
-from cwcf_ray.training.parts import Learner
+from cwcf_ray.training.learner import Learner
 
 if TYPE_CHECKING:
     from cwcf_ray.training.user_model import UserModel

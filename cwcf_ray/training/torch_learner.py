@@ -8,9 +8,10 @@ from typing import Any
 import torch
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.training.capture import Captured, tf32_products
-from cwcf_ray.training.mirror import Mirror
-from cwcf_ray.training.parts import Learner, Metrics
+from cwcf_ray.training.device.capture import Captured, tf32_products
+from cwcf_ray.training.device.mirror import Mirror
+from cwcf_ray.training.learner import Learner
+from cwcf_ray.training.metrics import Metrics
 
 
 class TorchLearner(Learner):

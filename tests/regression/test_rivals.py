@@ -9,8 +9,8 @@ from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.serving.tables import Limits, play_table
 from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.settings.problem import ProblemSettings
+from cwcf_ray.training.encoding.target_encoding import encode_categories
 from cwcf_ray.training.options import checked_options
-from cwcf_ray.training.target_encoding import encode_categories
 from tests.regression.houses import COSTS, covered, houses
 from tests.support import make_training
 

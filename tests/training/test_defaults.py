@@ -12,18 +12,18 @@ from pydantic import TypeAdapter
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema
-from cwcf_ray.training.fast.defaults import DEFAULTS, Traits, defaults_for, traits_of
+from cwcf_ray.training.fast.defaults import DEFAULTS, MetaFeatures, defaults_for, meta_features_of
 from cwcf_ray.training.fast.plan import FastPlan, settled_plan
+from cwcf_ray.training.fast.preparation.analysis import analyse
 from cwcf_ray.training.fast.recipe import FastSettings
-from cwcf_ray.training.fast.survey import survey
 from cwcf_ray.training.loop import train
 from tests.support import cube_problem, make_training, plain_problem
 
 SHARES = st.floats(0, 1)
 
 
-def plan_for(traits, **method):
-    return settled_plan(traits, make_training([0.01], **method), hard_budget=False)
+def plan_for(meta_features, **method):
+    return settled_plan(meta_features, make_training([0.01], **method), hard_budget=False)
 
 
 def test_the_table_the_plan_and_the_settings_have_the_same_names():
@@ -36,7 +36,7 @@ def test_the_table_the_plan_and_the_settings_have_the_same_names():
 def test_each_trait_in_turn_moves_a_value_part_of_the_way(monkeypatch):
     rows = {"n": (100, 200, None, 50), "word": ("a", "b", "c"), "list": ((), (1, 2, 3, 4))}
     monkeypatch.setattr("cwcf_ray.training.fast.defaults.DEFAULTS", rows)
-    chosen = defaults_for(Traits(large=0.5, varied=0.4, ample=0.25))
+    chosen = defaults_for(MetaFeatures(large=0.5, varied=0.4, ample=0.25))
     assert chosen == {"n": 125, "word": "b", "list": (1, 2)}
 
 
@@ -45,8 +45,10 @@ def test_each_trait_in_turn_moves_a_value_part_of_the_way(monkeypatch):
 def test_a_slightly_different_table_gets_nearly_the_same_plan(
     rows, features, doubt, detail, lead, effort
 ):
-    one = plan_for(traits_of(rows, features, 3, doubt, detail, lead), effort=effort)
-    near = traits_of(1.01 * rows, features + 1, 3, doubt + 0.001, detail + 0.001, lead + 0.001)
+    one = plan_for(meta_features_of(rows, features, 3, doubt, detail, lead), effort=effort)
+    near = meta_features_of(
+        1.01 * rows, features + 1, 3, doubt + 0.001, detail + 0.001, lead + 0.001
+    )
     other = asdict(plan_for(near, effort=effort))
     assert TypeAdapter(FastPlan).validate_python(asdict(one)) == one
     for name, value in asdict(one).items():
@@ -58,14 +60,16 @@ def test_a_slightly_different_table_gets_nearly_the_same_plan(
 
 
 def test_a_large_table_with_few_rows_of_its_rare_class_keeps_the_ensemble():
-    assert plan_for(traits_of(40_000, 20, 2, majority=0.75)).members == 1
-    assert plan_for(traits_of(40_000, 20, 2, majority=0.98)).members == 5
+    assert plan_for(meta_features_of(40_000, 20, 2, majority=0.75)).members == 1
+    assert plan_for(meta_features_of(40_000, 20, 2, majority=0.98)).members == 5
 
 
 def test_what_the_user_sets_wins_and_changes_nothing_else():
-    usual = plan_for(Traits(large=1, detailed=1))
-    assert plan_for(Traits(large=1, detailed=1), fast={"noise": 0.4}) == replace(usual, noise=0.4)
-    assert plan_for(Traits(), effort=3, fast={"updates": 10}).updates == 30
+    usual = plan_for(MetaFeatures(large=1, detailed=1))
+    assert plan_for(MetaFeatures(large=1, detailed=1), fast={"noise": 0.4}) == replace(
+        usual, noise=0.4
+    )
+    assert plan_for(MetaFeatures(), effort=3, fast={"updates": 10}).updates == 30
 
 
 @pytest.mark.parametrize("bad", [{"members": 6}, {"windows": 30}, {"refit": 1}, {"stall": 0}])
@@ -98,13 +102,16 @@ def test_the_survey_tells_kinds_of_table_apart(label, clean, detailed):
     rows = Rows(values[:, :2], label(*values.T).astype(np.int64))
     schema = Schema(columns=(Column(name="x"), Column(name="y")), classes=(0, 1))
     data = Dataset(schema, rows.take(slice(11_000)), rows.take(slice(11_000, None)), rows)
-    traits = survey(plain_problem(data), make_training([0.01])).traits
-    assert (traits.clean > 0.5, traits.detailed > 0.5) == (clean, detailed)
+    meta_features = analyse(plain_problem(data), make_training([0.01])).meta_features
+    assert (meta_features.clean > 0.5, meta_features.detailed > 0.5) == (clean, detailed)
 
 
 def test_a_number_has_defaults_of_its_own_until_the_table_is_large():
     small, large = (
-        [defaults_for(traits_of(rows, 20, 2, is_number=is_number)) for is_number in (False, True)]
+        [
+            defaults_for(meta_features_of(rows, 20, 2, is_number=is_number))
+            for is_number in (False, True)
+        ]
         for rows in (800, 30_000)
     )
     assert [each["noise"] for each in small] == [0.15, 0.04]

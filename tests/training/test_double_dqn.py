@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import tensor
 
-from cwcf_ray.training.double_dqn import double_q_target, going_on_target, purchase_target
+from cwcf_ray.training.device.double_dqn import double_q_target, going_on_target, purchase_target
 
 
 def test_the_online_network_chooses_among_legal_actions_and_the_target_network_values():

@@ -3,11 +3,11 @@ import pytest
 import torch
 
 from cwcf_ray.training.checkpoint import start_learner
-from cwcf_ray.training.environments import record_type
-from cwcf_ray.training.fast import draws
-from cwcf_ray.training.mirror import Mirror
-from cwcf_ray.training.replay import Replay
-from cwcf_ray.training.shard import Shard
+from cwcf_ray.training.device.mirror import Mirror
+from cwcf_ray.training.experience.records import record_type
+from cwcf_ray.training.experience.replay import Replay
+from cwcf_ray.training.experience.shard import Shard
+from cwcf_ray.training.fast.networks import sampling as draws
 from tests.support import make_training
 from tests.training.exact import noisy_tests
 

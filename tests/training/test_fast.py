@@ -8,10 +8,10 @@ from cwcf_ray.agents.rollout import play
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
-from cwcf_ray.training.fast.classifier import noise_grades
-from cwcf_ray.training.fast.columns import best_cuts, with_steps
-from cwcf_ray.training.fast.curve import HeldOut, trace
-from cwcf_ray.training.fast.shortlist import choose_shortlist, narrow, widen
+from cwcf_ray.training.fast.networks.predictor import noise_grades
+from cwcf_ray.training.fast.preparation.columns import best_cuts, with_steps
+from cwcf_ray.training.fast.preparation.shortlist import choose_shortlist, narrow, widen
+from cwcf_ray.training.fast.stopping.curve import HeldOut, trace
 from cwcf_ray.training.loop import train
 from tests.support import cube_problem, make_training, plain_problem
 from tests.training.exact import (

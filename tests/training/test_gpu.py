@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from cwcf_ray.training.gpu import fault_of
+from cwcf_ray.training.device.gpu import fault_of
 
 
 def test_a_device_that_computes_has_no_fault():

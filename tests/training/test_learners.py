@@ -9,8 +9,8 @@ import torch._dynamo
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.training.capture import tf32_products
 from cwcf_ray.training.checkpoint import dump_learner, start_learner
+from cwcf_ray.training.device.capture import tf32_products
 from cwcf_ray.training.loop import train
 from tests.support import cube_problem, make_training, played_mirror
 from tests.training.exact import noisy_tests
@@ -100,7 +100,7 @@ def test_a_fast_update_is_under_half_of_version_ones_341_operator_calls():
     replay = played_mirror(learner)
     with Counting():
         for _ in range(2):
-            learner.train(replay, learner.schedule.updates_per_round)
+            learner.train(replay, learner.schedule.updates_per_iteration)
     assert learner.update == 32
     assert sum(not operator.is_view for operator in calls) / 32 <= 341 / 2
 

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from cwcf_ray.migrations.checkpoints import optimiser_state
-from cwcf_ray.training.fast.soap import Soap
-from cwcf_ray.training.optimisers import Adam, Rates, RMSprop
+from cwcf_ray.training.device.optimisers import Adam, Rates, RMSprop
+from cwcf_ray.training.device.soap import Soap
 
 
 def parameters():
@@ -35,7 +35,7 @@ def test_it_steps_as_torchs_own_and_goes_on_from_its_state(ours, torchs):
             optimiser = ours(own)
             optimiser.load_state_dict(optimiser_state(reference.state_dict()))
         rate = reference.param_groups[0]["lr"] = 0.1 / (1 + steps_made)
-        step(optimiser, gradients(*own), rate, steps_made, most_norm=4)
+        step(optimiser, gradients(*own), rate, steps_made, max_norm=4)
         other[0].grad, other[1].grad = (part.clone() for part in gradients(*other))
         torch.nn.utils.clip_grad_norm_(other, 4)
         reference.step()

@@ -5,7 +5,7 @@ import pytest
 
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import UNSEEN, Column, Schema
-from cwcf_ray.training.scaling import fit_encoding
+from cwcf_ray.training.encoding.scaling import fit_encoding
 from tests.support import plain_problem
 
 

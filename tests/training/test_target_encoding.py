@@ -4,7 +4,7 @@ import pytest
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.prepare.splits import fold_numbers
 from cwcf_ray.data.schema import Column, Schema
-from cwcf_ray.training.target_encoding import encode_categories
+from cwcf_ray.training.encoding.target_encoding import encode_categories
 
 
 def schema_of(categories):

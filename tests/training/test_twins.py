@@ -10,7 +10,7 @@ from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.training.checkpoint import start_learner
-from cwcf_ray.training.double_dqn import best_legal
+from cwcf_ray.training.device.double_dqn import best_legal
 from cwcf_ray.training.paper.transitions import Transitions
 from cwcf_ray.training.torch_learner import by_update
 from tests.rules import class_rule

@@ -17,7 +17,7 @@ from sklearn.svm import SVC
 from cwcf_ray import CostlyFeatureClassifier, CwcfError
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.problem import ProblemSettings
-from cwcf_ray.training.fast.survey import survey
+from cwcf_ray.training.fast.preparation.analysis import analyse
 from cwcf_ray.training.options import checked_options
 from cwcf_ray.training.registry import RECIPES
 from tests.support import make_training
@@ -111,8 +111,8 @@ def test_a_model_that_learns_rows_by_heart_teaches_nothing():
     table, labels = random.random((400, 4)), random.integers(2, size=400)
     problem = load_problem(ProblemSettings(), data=table, labels=labels)
     options = checked(problem, RandomForestClassifier(10, bootstrap=False))
-    found = survey(problem, options.added_to(make_training([0.01])))
-    assert found.made is None and np.abs(found.beliefs - 0.5).max() < 0.25
+    found = analyse(problem, options.added_to(make_training([0.01])))
+    assert found.synthetic is None and np.abs(found.beliefs - 0.5).max() < 0.25
 
 
 def in_phase(values):

@@ -75,7 +75,7 @@ def gpu_fault() -> str | None:
     """Why torch can't compute on some running node's GPU, with the remedy. None if it can."""
 
     def fault() -> str | None:
-        from cwcf_ray.training.gpu import fault_of
+        from cwcf_ray.training.device.gpu import fault_of
 
         return fault_of("cuda")
 

@@ -121,7 +121,7 @@ def _use_folder(out: RunFolder, scratch: str) -> str:
 def _use_gpus(count: int) -> str:
     import torch
 
-    from cwcf_ray.training.gpu import fault_of
+    from cwcf_ray.training.device.gpu import fault_of
 
     for index in range(count):
         if fault := fault_of(f"cuda:{index}"):

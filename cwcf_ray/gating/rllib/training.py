@@ -103,7 +103,7 @@ def _configure(size: str, job: TeacherJob) -> Any:
     from ray.tune.registry import register_env
 
     from cwcf_ray.gating.rllib.module import LayoutModule
-    from cwcf_ray.training.gpu import check_gpu
+    from cwcf_ray.training.device.gpu import check_gpu
 
     settings, cluster, env = job.settings, job.settings.cluster, job.env
     if cluster.gpus:

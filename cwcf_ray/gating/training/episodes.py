@@ -21,7 +21,7 @@ from cwcf_ray.gating.policy.gated import GatedPolicy, TeacherSession
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.teacher import Teacher
 from cwcf_ray.gating.training.demonstrations import Demonstrations
-from cwcf_ray.training.gpu import check_gpu
+from cwcf_ray.training.device.gpu import check_gpu
 
 
 @dataclass(frozen=True)

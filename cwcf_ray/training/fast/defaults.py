@@ -1,4 +1,4 @@
-"""Every default of the fast recipe, and how it follows from the table's traits."""
+"""Every default of the fast recipe, and how it follows from the table's meta-features."""
 
 import math
 from typing import Any, NamedTuple
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 
-class Traits(NamedTuple):
+class MetaFeatures(NamedTuple):
     """How far a table is of each kind, from 0 to 1."""
 
     # It has many rows.
@@ -23,19 +23,19 @@ class Traits(NamedTuple):
     vast: float = 0.0
     # It has too many features to try one at a time, and the rows to learn of them all at once.
     wide: float = 0.0
-    # The user's model knows more than the built-in teachers.
-    taught: float = 0.0
+    # The user's model knows more than the built-in ensemble.
+    model_leads: float = 0.0
     # Its label is a number, and it is not large.
     numeric: float = 0.0
 
 
 _: Any = None
 _SINES = (1.5, 3.0, 6.0, 12.0)
-# A setting starts at its first value, which suits a small and noisy table. Each trait in turn then
-# moves it towards that trait's value, as far as the table has the trait.
+# A setting starts at its first value, which suits a small and noisy table. Each meta-feature then
+# moves it towards its own column's value, as far as the table has it.
 # fmt: off
 DEFAULTS: dict[str, tuple[Any, ...]] = {
-    #                    start    large  varied ample  clean       detailed    vast    wide   taught
+    #                    start    large  varied ample  clean       detailed    vast    wide   leads
     "updates":          (1000,    _,     _,     _,     2000,       1400,       4500,   4500,  2000),
     "batch":            (256,     _,     _,     512,   512,        2048,       _,      1024,  512),
     "width":            (64,      _,     _,     96,    128,        160,        192,    128,   96),
@@ -99,7 +99,7 @@ UNDER_A_HARD_BUDGET = {"price_power": 0.0, "discount": 0.9}
 UPDATES_IF_FEATURES_MAY_FAIL = 2.5
 
 
-def traits_of(
+def meta_features_of(
     rows: float,
     features: int,
     classes: int,
@@ -108,10 +108,10 @@ def traits_of(
     lead: float = 0,
     majority: float = 0,
     is_number: bool = False,
-) -> Traits:
+) -> MetaFeatures:
     """`rows` is their effective number, and `majority` the commonest class's share of them.
 
-    The survey measures `doubt`, `detail` and `lead`.
+    The analysis measures `doubt`, `detail` and `lead`.
     """
 
     def by_rows(few: int, many: int) -> float:
@@ -121,7 +121,7 @@ def traits_of(
     clean = by_rows(1500, 6000) * (1 - _ramp(doubt, 0.08, 0.25))
     # Where labels are clean, fully grown trees gain a little even on a smooth boundary.
     detailed = by_rows(2500, 7000) * _ramp(detail - 0.12 * clean, 0.025, 0.055)
-    return Traits(
+    return MetaFeatures(
         large=large,
         varied=_ramp(classes, 2, 6),
         ample=by_rows(10_000, 25_000) * _ramp(rows * (1 - majority), 1000, 3000),
@@ -129,16 +129,16 @@ def traits_of(
         detailed=detailed,
         vast=detailed * by_rows(40_000, 140_000),
         wide=by_rows(5000, 20_000) * _ramp(features, 50, 100),
-        taught=_ramp(lead, 0.02, 0.3),
+        model_leads=_ramp(lead, 0.02, 0.3),
         numeric=is_number * (1 - large),
     )
 
 
-def defaults_for(traits: Traits) -> dict[str, Any]:
+def defaults_for(meta_features: MetaFeatures) -> dict[str, Any]:
     chosen = {}
     for name, (start, *others) in DEFAULTS.items():
-        value = _between(start, FOR_A_NUMBER.get(name, start), traits.numeric)
-        for other, share in zip(others, traits, strict=False):
+        value = _between(start, FOR_A_NUMBER.get(name, start), meta_features.numeric)
+        for other, share in zip(others, meta_features, strict=False):
             value = value if other is None else _between(value, other, share)
         chosen[name] = round(value) if type(start) is int else value
     return chosen

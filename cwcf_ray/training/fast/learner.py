@@ -1,4 +1,4 @@
-"""The fast recipe's learner: it trains the classifier and the planner side by side."""
+"""The fast recipe's learner: it trains the predictor and the planner side by side."""
 
 import math
 from collections.abc import Iterator
@@ -13,32 +13,32 @@ from cwcf_ray.agents.fast_agent import FastAgent
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.perceptron import Layers
 from cwcf_ray.agents.round_agent import RoundPlanner
-from cwcf_ray.training.device_table import DeviceTable
-from cwcf_ray.training.environments import TrainingTable, draw_rows
-from cwcf_ray.training.fast import draws
-from cwcf_ray.training.fast.classifier import Classifier
-from cwcf_ray.training.fast.curve import HeldOut, trace
-from cwcf_ray.training.fast.experience import FastExplorer, warm_start_odds
-from cwcf_ray.training.fast.menu import make_menu
+from cwcf_ray.training.device.mirror import Mirror
+from cwcf_ray.training.device.networks import Perceptron, TargetUpdate
+from cwcf_ray.training.device.soap import Soap
+from cwcf_ray.training.device.table import DeviceTable
+from cwcf_ray.training.experience.environments import TrainingTable, draw_rows
+from cwcf_ray.training.fast.exploration import FastExplorer, warm_start_odds
+from cwcf_ray.training.fast.networks import sampling as draws
+from cwcf_ray.training.fast.networks.planner import Planner
+from cwcf_ray.training.fast.networks.planner_batches import RISK_FLOOR, PlannerBatches
+from cwcf_ray.training.fast.networks.predictor import TorchPredictor
+from cwcf_ray.training.fast.networks.round_menu import make_menu
+from cwcf_ray.training.fast.networks.round_planner import Judge, oversampling, train_round_planner
 from cwcf_ray.training.fast.plan import FOLDS, FastPlan, lambdas_to_train
-from cwcf_ray.training.fast.planner import Planner
-from cwcf_ray.training.fast.planner_batches import RISK_FLOOR, PlannerBatches
-from cwcf_ray.training.fast.points import CALIBRATION_ROWS, Networks
-from cwcf_ray.training.fast.pool import make_pool
-from cwcf_ray.training.fast.rounds import Judge, oversampling, train_round_planner
-from cwcf_ray.training.fast.shortlist import widen
-from cwcf_ray.training.fast.soap import Soap
-from cwcf_ray.training.fast.survey import Survey
-from cwcf_ray.training.mirror import Mirror
-from cwcf_ray.training.networks import Perceptron, TargetUpdate
-from cwcf_ray.training.parts import Metrics
-from cwcf_ray.training.recipe import Training
-from cwcf_ray.training.torch_learner import TorchLearner, by_update
-from cwcf_ray.training.validation import (
+from cwcf_ray.training.fast.preparation.analysis import Analysis
+from cwcf_ray.training.fast.preparation.pool import make_pool
+from cwcf_ray.training.fast.preparation.shortlist import widen
+from cwcf_ray.training.fast.stopping.curve import HeldOut, trace
+from cwcf_ray.training.fast.stopping.points import CALIBRATION_ROWS, Networks
+from cwcf_ray.training.metrics import (
+    Metrics,
     initial_value_metrics,
     validation_metrics,
     validation_sample,
 )
+from cwcf_ray.training.recipe import Training
+from cwcf_ray.training.torch_learner import TorchLearner, by_update
 
 _LOSSES = ("class", "purchase", "going_on")
 # The share of training until the planner is worth asking.
@@ -50,14 +50,14 @@ _MOST_INPUTS = 4_000_000
 
 
 class FastLearner(TorchLearner):
-    def __init__(self, survey: Survey, training: Training, plan: FastPlan, device: str) -> None:
+    def __init__(self, analysis: Analysis, training: Training, plan: FastPlan, device: str) -> None:
         super().__init__(_LOSSES, training.seed, device, tf32=plan.tf32, cuda_graph=plan.cuda_graph)
-        self._survey, self._training, self._plan = survey, training, plan
-        short, seed = survey.short, training.seed
+        self._analysis, self._training, self._plan = analysis, training, plan
+        short, seed = analysis.short, training.seed
         self._problem, spec = short.problem, short.problem.spec
-        self._lambdas = lambdas_to_train(replace(short.problem, spec=survey.whole), training)
+        self._lambdas = lambdas_to_train(replace(short.problem, spec=analysis.whole), training)
         self._warm_start_odds = warm_start_odds(spec.prices, short.importances, plan.price_power)
-        self._pool = pool = make_pool(survey, plan)
+        self._pool = pool = make_pool(analysis, plan)
         # The least mean J on validation rows so far, and the update that it was reached at.
         self._best = math.inf, 0
 
@@ -76,14 +76,14 @@ class FastLearner(TorchLearner):
 
         self._rows = table = DeviceTable(spec, pool.encoding, pool.encoded, pool.rows, device)
         self._groups = torch.tensor(pool.folds[played] - 1, dtype=torch.int8, device=device)
-        self._classifier = Classifier(plan, table, pool, short, seed)
+        self._predictor = TorchPredictor(plan, table, pool, short, seed)
         self._planner = Planner(plan, table, len(self._lambdas), seed)
-        self._planner_batches = PlannerBatches(plan, table, self._classifier, self._lambdas)
+        self._planner_batches = PlannerBatches(plan, table, self._predictor, self._lambdas)
 
     @property
     def _place(self) -> int:
         """The update that the plan's schedules have reached."""
-        return self.update + self.skipped_rounds * self.schedule.updates_per_round
+        return self.update + self.skipped_iterations * self.schedule.updates_per_iteration
 
     def explorer(self) -> FastExplorer:
         plan = self._plan
@@ -91,9 +91,9 @@ class FastLearner(TorchLearner):
         may_stop = self._place >= _PLANNER_STOPS_EPISODES * plan.updates
         hazard = (max(0.15, warm) if may_stop else 1) / plan.first_length
         # The members take turns, so that shards run one network and not all.
-        member = self.update // self.schedule.updates_per_round % plan.members
+        member = self.update // self.schedule.updates_per_iteration % plan.members
         return FastExplorer(
-            self._agent(self._classifier.target.member(member)),
+            self._agent(self._predictor.target.member(member)),
             plan.epsilon,
             warm,
             self._warm_start_odds,
@@ -103,7 +103,7 @@ class FastLearner(TorchLearner):
         )
 
     def batches(self, replay: Mirror, updates: int) -> Iterator[tuple[Any, ...]]:
-        plan, classifier, random = self._plan, self._classifier, self.random
+        plan, predictor, random = self._plan, self._predictor, self.random
         if plan.focus:
             states = draws.fuller_states(replay, self._rows, (updates, plan.batch), random)
         else:
@@ -111,7 +111,7 @@ class FastLearner(TorchLearner):
         shape = updates, plan.window_steps + 1, plan.windows
         groups = plan.judges.stop - plan.judges.start
         windows = draws.windows(replay, shape, random, self._groups, groups)
-        inputs = classifier.layout.width * (plan.batch + windows[0].numel())
+        inputs = predictor.layout.width * (plan.batch + windows[0].numel())
         at_once = max(1, _MOST_INPUTS // inputs)
         for some, runs in zip(states.split(at_once), windows.split(at_once), strict=True):
             first, places = self._place, range(self._place, self._place + len(some))
@@ -119,20 +119,20 @@ class FastLearner(TorchLearner):
             rates = [plan.learning_rate * plan.rate_factor(place) for place in places]
             planner_rates = [plan.planner_rate * plan.planner_factor(place) for place in places]
             yield from by_update(
-                classifier.batches(rows, known, first, random),
-                classifier.optimiser.rates(rates, self.update),
+                predictor.batches(rows, known, first, random),
+                predictor.optimiser.rates(rates, self.update),
                 self._planner_batches(replay.take(runs)),
                 self._planner.optimiser.rates(planner_rates, self.update),
             )
             if plan.refit and not plan.is_refitting(first):
-                TargetUpdate(classifier.held_out, classifier.target)(1)
+                TargetUpdate(predictor.held_out, predictor.target)(1)
 
     def step(self, *batch: Any) -> None:
-        losses = self._classifier.learn(*batch[:2]), *self._planner.learn(*batch[2:])
+        losses = self._predictor.learn(*batch[:2]), *self._planner.learn(*batch[2:])
         self.losses.add_(torch.stack(losses))
 
     def after_step(self) -> None:
-        self._classifier.optimiser.refresh(self.update)
+        self._predictor.optimiser.refresh(self.update)
         self._planner.optimiser.refresh(self.update)
 
     def evaluate(self) -> Metrics:
@@ -160,10 +160,10 @@ class FastLearner(TorchLearner):
         self._best = min(self._best, (objective, self._place))
         if self._place - self._best[1] >= plan.stall * plan.updates:
             left = (1 - max(plan.refit, _LAST_PART)) * plan.updates - self._place
-            self.skipped_rounds += max(0, int(left // self.schedule.updates_per_round))
+            self.skipped_iterations += max(0, int(left // self.schedule.updates_per_iteration))
 
     def finish(self) -> list[OperatingPoint]:
-        plan, survey, network = self._plan, self._survey, self._classifier.target
+        plan, analysis, network = self._plan, self._analysis, self._predictor.target
         rounds = self._round_planner() if self._problem.spec.limits else None
         validation = self._on_validation(CALIBRATION_ROWS)._replace(rounds=rounds)
         whole = validation.agent
@@ -172,7 +172,7 @@ class FastLearner(TorchLearner):
         networks = Networks(
             whole, validation, self._on_folds(), self.table.may_fail, plan.calibrate
         )
-        widened = partial(widen, spec=survey.whole, shortlist=survey.short.features)
+        widened = partial(widen, spec=analysis.whole, shortlist=analysis.short.features)
         return networks.points(self._training.lambdas, self._training.mean_budgets, widened)
 
     def state(self) -> dict[str, Any]:
@@ -183,8 +183,8 @@ class FastLearner(TorchLearner):
         self._best = state["best"]
 
     def parts(self) -> dict[str, Perceptron | Soap]:
-        halves = {"classifier": self._classifier, "planner": self._planner}
-        return {"classifier/held_out": self._classifier.held_out} | {
+        halves = {"classifier": self._predictor, "planner": self._planner}
+        return {"classifier/held_out": self._predictor.held_out} | {
             f"{name}/{part}": getattr(half, part)
             for name, half in halves.items()
             for part in ("online", "target", "optimiser")
@@ -209,7 +209,7 @@ class FastLearner(TorchLearner):
 
     def _on_folds(self) -> list[HeldOut]:
         """Each other member, with the fold of the training rows that it never saw."""
-        pool, folds = self._pool, self._survey.folds
+        pool, folds = self._pool, self._analysis.folds
         return [
             HeldOut(self._member(member), pool.rows, pool.encoded).take(
                 np.flatnonzero(folds == member)[: CALIBRATION_ROWS // FOLDS]
@@ -218,13 +218,13 @@ class FastLearner(TorchLearner):
         ]
 
     def _member(self, member: int) -> FastAgent:
-        return self._agent(self._classifier.held_out.member(member))
+        return self._agent(self._predictor.held_out.member(member))
 
-    def _agent(self, classifier: Layers) -> FastAgent:
+    def _agent(self, predictor: Layers) -> FastAgent:
         return FastAgent(
             self._problem.spec,
             self._pool.encoding,
-            self._classifier.predictor(classifier),
+            self._predictor.predictor(predictor),
             self._planner.target.layers(),
             self._lambdas,
             self._plan.price_power,

@@ -11,7 +11,7 @@ from cwcf_ray.core.arrays import Floats
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.base import Share
 from cwcf_ray.training.fast import defaults
-from cwcf_ray.training.parts import Schedule
+from cwcf_ray.training.learner import Schedule
 from cwcf_ray.training.recipe import Training
 
 Scaling: TypeAlias = Literal["standard", "quantile", "blended", "stepped"]
@@ -36,7 +36,7 @@ class FastPlan:
     tf32: bool
     cuda_graph: bool
 
-    # The classifier.
+    # The predictor.
     members: Annotated[int, Field(ge=1, le=FOLDS + 1)]
     width: PositiveInt
     layers: PositiveInt
@@ -91,7 +91,7 @@ class FastPlan:
         return warm * max(0.01, 1 - update / self.updates)
 
     def planner_factor(self, update: int) -> float:
-        """The planner waits until the classifier is worth planning with."""
+        """The planner waits until the predictor is worth planning with."""
         return self.rate_factor(update) if update >= 0.02 * self.updates else 0
 
     def warm_start_share(self, update: int) -> float:
@@ -100,32 +100,37 @@ class FastPlan:
         return min(1, max(0, 2 - 2 * update / self.updates / until))
 
     def schedule(self, features: int) -> Schedule:
-        per_round = max(1, min(16, self.updates // 50))
-        rounds = math.ceil(self.updates / per_round)
+        per_iteration = max(1, min(16, self.updates // 50))
+        iterations = math.ceil(self.updates / per_iteration)
         steps = 3 * self.windows
-        environments = min(1024, per_round * steps)
+        environments = min(1024, per_iteration * steps)
         capacity = max(100_000, min(400_000, self.updates * steps // 4))
         return Schedule(
-            rounds=rounds,
-            updates_per_round=per_round,
-            steps_per_round=per_round * steps,
+            iterations=iterations,
+            updates_per_iteration=per_iteration,
+            steps_per_iteration=per_iteration * steps,
             prefill_steps=max(
                 environments * min(features + 1, 40), min(capacity, 30 * self.updates)
             ),
             samples_per_update=self.batch + self.windows * self.window_steps,
             environments=environments,
             replay_capacity=capacity,
-            rounds_per_evaluation=max(1, rounds // 10),
+            iterations_per_evaluation=max(1, iterations // 10),
         )
 
 
-def settled_plan(traits: defaults.Traits, training: Training, *, hard_budget: bool) -> FastPlan:
+def settled_plan(
+    meta_features: defaults.MetaFeatures, training: Training, *, hard_budget: bool
+) -> FastPlan:
     """The defaults for the table and the effort, under whatever the user has set."""
-    usual, given = defaults.defaults_for(traits), training.settings.model_dump(exclude_none=True)
+    usual, given = (
+        defaults.defaults_for(meta_features),
+        training.settings.model_dump(exclude_none=True),
+    )
     usual |= defaults.UNDER_A_HARD_BUDGET if hard_budget else {}
     usual["updates"] *= defaults.UPDATES_IF_FEATURES_MAY_FAIL if training.may_fail else 1
     # More time goes into wider networks as well as more updates, if the rows can fill them.
-    widening = max(1, training.effort) ** (0.35 * traits.large)
+    widening = max(1, training.effort) ** (0.35 * meta_features.large)
     usual["updates"] /= widening
     usual |= {name: usual[name] * widening for name in ("width", "planner_width")}
     usual |= {name: 16 * round(usual[name] / 16) for name in ("width", "planner_width", "windows")}

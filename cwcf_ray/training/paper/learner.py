@@ -21,23 +21,23 @@ from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.objective import metric_name
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.tasks.classification.calibration import fit_temperature
-from cwcf_ray.training.device_table import DeviceTable
-from cwcf_ray.training.environments import TrainingTable
-from cwcf_ray.training.mirror import Mirror
-from cwcf_ray.training.networks import Perceptron, TargetUpdate, frozen_copy
-from cwcf_ray.training.optimisers import Adam, RMSprop
-from cwcf_ray.training.paper.experience import EpsilonGreedy
-from cwcf_ray.training.paper.plan import PaperPlan
-from cwcf_ray.training.paper.transitions import TransitionTable
-from cwcf_ray.training.parts import Metrics
-from cwcf_ray.training.recipe import Training
-from cwcf_ray.training.scaling import fit_encoding
-from cwcf_ray.training.torch_learner import TorchLearner, by_update
-from cwcf_ray.training.validation import (
+from cwcf_ray.training.device.mirror import Mirror
+from cwcf_ray.training.device.networks import Perceptron, TargetUpdate, frozen_copy
+from cwcf_ray.training.device.optimisers import Adam, RMSprop
+from cwcf_ray.training.device.table import DeviceTable
+from cwcf_ray.training.encoding.scaling import fit_encoding
+from cwcf_ray.training.experience.environments import TrainingTable
+from cwcf_ray.training.metrics import (
+    Metrics,
     initial_value_metrics,
     validation_metrics,
     validation_sample,
 )
+from cwcf_ray.training.paper.exploration import EpsilonGreedy
+from cwcf_ray.training.paper.plan import PaperPlan
+from cwcf_ray.training.paper.transitions import TransitionTable
+from cwcf_ray.training.recipe import Training
+from cwcf_ray.training.torch_learner import TorchLearner, by_update
 
 # On a CPU, a large batch is summed in chunks that stay in cache.
 _CPU_CHUNK = 2048
@@ -123,7 +123,7 @@ class PaperLearner(TorchLearner):
             self.losses.add_(loss.detach())
             parts = torch.autograd.grad(loss, self._optimiser.parameters, materialize_grads=True)
             gradients = list(torch._foreach_add(gradients, parts) if gradients else parts)
-        self._optimiser.step(gradients, rates, most_norm=1.0)
+        self._optimiser.step(gradients, rates, max_norm=1.0)
         self._follow(self._plan.target_rate)
 
     def evaluate(self) -> Metrics:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from cwcf_ray.settings.base import Share
-from cwcf_ray.training.parts import Schedule
+from cwcf_ray.training.learner import Schedule
 
 
 @dataclass(frozen=True)
@@ -49,22 +49,22 @@ class PaperPlan:
         return max(self.learning_rate * factor, self.learning_rate_end)
 
     def schedule(self, features: int) -> Schedule:
-        # A round is large enough to hide an actor call, and small enough to keep shards current.
-        per_round = max(1, min(32, self.updates // 50), min(128, self.updates // 1000))
-        rounds = math.ceil(self.updates / per_round)
+        # Large enough to hide an actor call, and small enough to keep shards current.
+        per_iteration = max(1, min(32, self.updates // 50), min(128, self.updates // 1000))
+        iterations = math.ceil(self.updates / per_iteration)
         # Long enough for even the longest episode to end, so that replay is never empty.
         one_episode_each = self.environments * (features + 1)
         return Schedule(
-            rounds=rounds,
-            updates_per_round=per_round,
-            steps_per_round=per_round * self.environments,
+            iterations=iterations,
+            updates_per_iteration=per_iteration,
+            steps_per_iteration=per_iteration * self.environments,
             prefill_steps=max(
                 one_episode_each, min(self.replay_capacity, self.updates * self.batch // 100)
             ),
             samples_per_update=self.batch,
             environments=self.environments,
             replay_capacity=self.replay_capacity,
-            rounds_per_evaluation=max(1, min(rounds // 25, 2000 // per_round)),
+            iterations_per_evaluation=max(1, min(iterations // 25, 2000 // per_iteration)),
         )
 
 

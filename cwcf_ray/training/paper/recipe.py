@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.base import left_open
+from cwcf_ray.training.learner import Learner
 from cwcf_ray.training.paper.plan import PRESETS, PaperPlan
-from cwcf_ray.training.parts import Learner
 from cwcf_ray.training.recipe import Recipe, Training
 
 if TYPE_CHECKING:
@@ -34,14 +34,14 @@ class PaperRecipe(Recipe):
     @classmethod
     def network(cls, inputs: int, features: int, classes: int, settings: Any) -> "nn.Module":
         """From states x `inputs` to the value of buying each feature and then of each answer."""
-        from cwcf_ray.training.networks import Perceptron
+        from cwcf_ray.training.device.networks import Perceptron
 
         return Perceptron([inputs, *[settings.width] * settings.layers, features + classes])
 
     @classmethod
     def loss(cls, online: "nn.Module", target: "nn.Module", batch: Any, settings: Any) -> "Tensor":
         """The mean loss of a batch of transitions."""
-        from cwcf_ray.training.double_dqn import double_q_loss
+        from cwcf_ray.training.device.double_dqn import double_q_loss
 
         return double_q_loss(online, target, batch)
 

@@ -7,9 +7,9 @@ from torch import Tensor
 
 from cwcf_ray.agents.inputs import q_inputs
 from cwcf_ray.core.arrays import Floats
-from cwcf_ray.training.device_table import DeviceTable
-from cwcf_ray.training.double_dqn import Batch
-from cwcf_ray.training.mirror import Mirror
+from cwcf_ray.training.device.double_dqn import Batch
+from cwcf_ray.training.device.mirror import Mirror
+from cwcf_ray.training.device.table import DeviceTable
 
 
 class Transitions(NamedTuple):

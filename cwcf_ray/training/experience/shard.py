@@ -2,12 +2,26 @@
 
 import math
 import time
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Records
-from cwcf_ray.training.environments import Environments, TrainingTable
-from cwcf_ray.training.parts import Experience, Explorer
+from cwcf_ray.core.arrays import Bools, Floats, Ints, Records
+from cwcf_ray.problem.states import States
+from cwcf_ray.training.experience.environments import Environments, TrainingTable
+from cwcf_ray.training.experience.records import Experience
+
+
+class Moves(NamedTuple):
+    # A feature to buy or, to end the episode, the number of features plus a class.
+    actions: Ints
+    explored: Bools
+
+
+class Explorer(Protocol):
+    """A snapshot of the learner's policy with its way of exploring, in numpy alone."""
+
+    def move(self, encoded: Floats, states: States, random: np.random.Generator) -> Moves: ...
 
 
 class Shard:

@@ -7,7 +7,7 @@ import numpy as np
 from cwcf_ray.agents.q_agent import QAgent
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.problem.states import States
-from cwcf_ray.training.parts import Moves
+from cwcf_ray.training.experience.shard import Moves
 
 
 @dataclass(frozen=True)

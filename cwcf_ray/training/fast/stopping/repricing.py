@@ -14,11 +14,11 @@ from cwcf_ray.agents.round_agent import RoundAgent
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.prepare.splits import fold_numbers
 from cwcf_ray.problem.problem import Problem, ProblemSpec
-from cwcf_ray.training.fast.curve import HeldOut
 from cwcf_ray.training.fast.plan import FOLDS
-from cwcf_ray.training.fast.points import CALIBRATION_ROWS, Networks
+from cwcf_ray.training.fast.stopping.curve import HeldOut
+from cwcf_ray.training.fast.stopping.points import CALIBRATION_ROWS, Networks
+from cwcf_ray.training.metrics import validation_sample
 from cwcf_ray.training.recipe import Finished, Repriced, Training
-from cwcf_ray.training.validation import validation_sample
 
 
 def reprice(problem: Problem, finished: Finished, training: Training) -> Repriced:

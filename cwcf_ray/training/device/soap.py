@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from cwcf_ray.training.optimisers import Adam
+from cwcf_ray.training.device.optimisers import Adam
 
 _STATISTICS_EVERY = 4
 _STATISTICS_DECAY = 0.95

@@ -8,8 +8,8 @@ from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.fast_agent import FastAgent
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.round_agent import RoundAgent
-from cwcf_ray.training.fast.calibration import Calibration
-from cwcf_ray.training.fast.curve import HeldOut
+from cwcf_ray.training.fast.stopping.calibration import Calibration
+from cwcf_ray.training.fast.stopping.curve import HeldOut
 
 # The most validation rows that calibrate, and the most training rows.
 CALIBRATION_ROWS = 100_000

@@ -9,7 +9,7 @@ from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.tasks.ensemble import Blend, Ensemble, Fit
-from cwcf_ray.training.fast.synthetic_rows import SyntheticRows, rows_between
+from cwcf_ray.training.fast.preparation.synthetic_rows import SyntheticRows, rows_between
 from cwcf_ray.training.user_model import UserModel
 
 # Rows x channels x √classes that a built-in model learns from. It bounds their time to seconds.

@@ -8,10 +8,10 @@ from cwcf_ray.agents.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.predictor import Cuts
 from cwcf_ray.core.arrays import Floats, category_rows
 from cwcf_ray.problem.problem import Problem
+from cwcf_ray.training.encoding.scaling import fit_encoding
+from cwcf_ray.training.encoding.target_encoding import MANY_CATEGORIES, CategoryScores
 from cwcf_ray.training.fast.plan import Scaling
-from cwcf_ray.training.fast.trees import Thresholds
-from cwcf_ray.training.scaling import fit_encoding
-from cwcf_ray.training.target_encoding import MANY_CATEGORIES, CategoryScores
+from cwcf_ray.training.fast.preparation.importances import Thresholds
 
 # The jump at a cut that has all of its column's gain, and the least share that gets a jump.
 _JUMP = 3.0

@@ -1,14 +1,18 @@
 """The record of the latest steps, which a checkpoint saves. The learner draws from its mirror."""
 
 import time
-from typing import Any
 
 import numpy as np
 
 from cwcf_ray.core.arrays import Records
 from cwcf_ray.core.formats import pack, unpack
-from cwcf_ray.training.environments import join, record_type
-from cwcf_ray.training.parts import Experience, Metrics
+from cwcf_ray.training.experience.records import (
+    Experience,
+    as_bytes,
+    join,
+    record_type,
+    write_to_ring,
+)
 
 
 class Replay:
@@ -25,7 +29,7 @@ class Replay:
     def add(self, *played: Experience) -> Experience:
         """Take in what the shards played, and pass it on as one."""
         begun = time.perf_counter()
-        counts: Metrics = {}
+        counts: dict[str, float] = {}
         for _, shard_counts in played:
             for name, count in shard_counts.items():
                 counts[name] = counts.get(name, 0) + count
@@ -45,16 +49,3 @@ class Replay:
         oldest = facts["added"] % len(self._ring)
         self._added = 0
         return Experience(self.add(Experience(join([saved[oldest:], saved[:oldest]]), {}))[0], {})
-
-
-def as_bytes(records: Records) -> Any:
-    """A row for each. numpy copies records field by field, many times slower."""
-    return records.view(np.uint8).reshape(-1, records.itemsize)
-
-
-def write_to_ring(ring: Any, rows: Any, written: int) -> None:
-    """After the `written` rows so far, wrapping round. Both are arrays, or both are tensors."""
-    start = written % len(ring)
-    before_end = min(len(rows), len(ring) - start)
-    ring[start : start + before_end] = rows[:before_end]
-    ring[: len(rows) - before_end] = rows[before_end:]

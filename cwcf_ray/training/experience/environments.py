@@ -9,6 +9,7 @@ from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.core.arrays import Bools, Floats, Ints, Records
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.problem.states import States
+from cwcf_ray.training.experience.records import join, record_type
 
 
 @dataclass(frozen=True)
@@ -33,24 +34,6 @@ class TrainingTable:
         spec, values = problem.spec, problem.data.train.values
         gaps = spec.unavailable(values)
         return cls(spec, encoding.encode(values), gaps if gaps.any() else None, **starts)
-
-
-def record_type(features: int) -> np.dtype[np.void]:
-    """One step. Values and rewards are left out, as the row and the prices give them."""
-    packed = (np.uint8, ((features + 7) // 8,))
-    return np.dtype(
-        [
-            ("row", np.int32),
-            # Before the action, in units of the largest price.
-            ("spent", np.float32),
-            ("action", np.int16),
-            # An episode's records are stored together and in order. Its last has none left.
-            ("steps_left", np.int16),
-            ("explored", np.bool_),
-            ("known", *packed),
-            ("legal", *packed),
-        ]
-    )
 
 
 class Environments:
@@ -151,9 +134,3 @@ def draw_rows(
         return random.integers(rows, size=count)
     drawn: Ints = np.searchsorted(cumulative_chance, random.random(count) * cumulative_chance[-1])
     return drawn
-
-
-def join(parts: list[Records]) -> Records:
-    """Concatenate as bytes: numpy copies records field by field, many times slower."""
-    joined: Records = np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
-    return joined

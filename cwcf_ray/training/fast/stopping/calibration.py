@@ -6,7 +6,7 @@ import numpy as np
 
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import join_rows
-from cwcf_ray.training.fast.curve import HeldOut, trace
+from cwcf_ray.training.fast.stopping.curve import HeldOut, trace
 
 # So dear that nothing is bought.
 _NEVER = 1e30

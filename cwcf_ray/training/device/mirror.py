@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 
 from cwcf_ray.core.arrays import Records
-from cwcf_ray.training.environments import record_type
-from cwcf_ray.training.replay import as_bytes, write_to_ring
+from cwcf_ray.training.experience.records import as_bytes, record_type, write_to_ring
 
 
 class Steps(NamedTuple):

@@ -1,6 +1,6 @@
 """From windows of records to all that the planner learns from, for several updates at once.
 
-Rewards come from the classifier's belief after a purchase, not from the row's label. That belief is
+Rewards come from the predictor's belief after a purchase, not from the row's label. That belief is
 the label's expectation, so the rewards keep their mean and lose most of their noise. With few rows
 the belief is less to be trusted, so `label_rewards` mixes the label back in.
 """
@@ -13,10 +13,10 @@ from torch import Tensor
 from cwcf_ray.agents import fast_agent
 from cwcf_ray.agents.inputs import planner_inputs
 from cwcf_ray.core.arrays import Floats
-from cwcf_ray.training.device_table import DeviceTable
-from cwcf_ray.training.fast.classifier import Classifier
+from cwcf_ray.training.device.mirror import Steps
+from cwcf_ray.training.device.table import DeviceTable
+from cwcf_ray.training.fast.networks.predictor import TorchPredictor
 from cwcf_ray.training.fast.plan import FastPlan
-from cwcf_ray.training.mirror import Steps
 
 # A confident state must still be able to be worth a purchase at the smallest λ.
 RISK_FLOOR = 0.002
@@ -51,9 +51,9 @@ class PlannerBatch(NamedTuple):
 
 class PlannerBatches:
     def __init__(
-        self, plan: FastPlan, table: DeviceTable, classifier: Classifier, lambdas: Floats
+        self, plan: FastPlan, table: DeviceTable, predictor: TorchPredictor, lambdas: Floats
     ) -> None:
-        self._plan, self._table, self._classifier = plan, table, classifier
+        self._plan, self._table, self._predictor = plan, table, predictor
         self._lambdas = table.floats(lambdas)
         self.layout = planner_inputs(table.encoding, table.spec.task)
 
@@ -65,7 +65,7 @@ class PlannerBatches:
         plan, table = self._plan, self._table
         known, legal = table.unpack(steps.known), table.unpack(steps.legal)
         values, outputs, slopes = self._judge(steps.row, known)
-        judged = self._classifier.losses.judge(outputs, steps.row[:, :-1])
+        judged = self._predictor.losses.judge(outputs, steps.row[:, :-1])
         blocks = self.layout.arrange(
             values=values,
             known=known,
@@ -105,13 +105,13 @@ class PlannerBatches:
 
     def _judge(self, rows: Tensor, known: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The visible values, the outputs of each group's own member, and its slopes."""
-        classifier, judges = self._classifier, self._plan.judges
+        predictor, judges = self._predictor, self._plan.judges
         known = known.detach().requires_grad_(self._plan.all_targets)
-        seen = classifier.inputs(rows, known)
+        seen = predictor.inputs(rows, known)
         by_member = seen.unflatten(2, (judges.stop - judges.start, -1)).movedim(2, 0)
-        logits = classifier.target(by_member.flatten(1, 3), judges)
+        logits = predictor.target(by_member.flatten(1, 3), judges)
         logits = logits.unflatten(1, by_member.shape[1:4]).movedim(0, 2).flatten(2, 3)
         slopes = known[..., :0]
         if self._plan.all_targets:
-            (slopes,) = torch.autograd.grad(classifier.losses.fit(logits, rows).sum(), known)
-        return seen[..., classifier.layout.at["values"]].detach(), logits.detach(), slopes
+            (slopes,) = torch.autograd.grad(predictor.losses.fit(logits, rows).sum(), known)
+        return seen[..., predictor.layout.at["values"]].detach(), logits.detach(), slopes

@@ -11,15 +11,15 @@ from cwcf_ray.agents.perceptron import Layers
 from cwcf_ray.agents.predictor import NetworkPredictor, Predictor
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.tasks.losses import Supervision
-from cwcf_ray.training.device_table import DeviceTable
-from cwcf_ray.training.fast.columns import best_cuts
+from cwcf_ray.training.device.mirror import sent
+from cwcf_ray.training.device.networks import Ensemble, TargetUpdate, frozen_copy
+from cwcf_ray.training.device.optimisers import Rates
+from cwcf_ray.training.device.soap import Soap
+from cwcf_ray.training.device.table import DeviceTable
 from cwcf_ray.training.fast.plan import FastPlan
-from cwcf_ray.training.fast.pool import Pool
-from cwcf_ray.training.fast.soap import Soap
-from cwcf_ray.training.fast.survey import Shortlisted
-from cwcf_ray.training.mirror import sent
-from cwcf_ray.training.networks import Ensemble, TargetUpdate, frozen_copy
-from cwcf_ray.training.optimisers import Rates
+from cwcf_ray.training.fast.preparation.analysis import Shortlisted
+from cwcf_ray.training.fast.preparation.columns import best_cuts
+from cwcf_ray.training.fast.preparation.pool import Pool
 
 
 def noise_grades(importances: Floats) -> Floats:
@@ -32,13 +32,13 @@ def noise_grades(importances: Floats) -> Floats:
     return grades
 
 
-class ClassifierBatch(NamedTuple):
+class PredictorBatch(NamedTuple):
     inputs: Tensor
     wanted: Tensor
     target_rate: Tensor
 
 
-class Classifier:
+class TorchPredictor:
     """The torch twin of `NetworkPredictor`. All its members see one batch, less their own folds."""
 
     def __init__(
@@ -97,14 +97,14 @@ class Classifier:
 
     def batches(
         self, played: Tensor, known: Tensor, first: int, random: torch.Generator
-    ) -> ClassifierBatch:
+    ) -> PredictorBatch:
         """For the updates from `first` on, given the rows and packed masks of played states."""
         plan, table = self._plan, self._table
         refitting = plan.is_refitting(first)
         shape = (2, *played.shape)
         draws = torch.rand(shape, generator=random, dtype=torch.float64, device=table.device)
         total = self._chances[-1 if refitting or plan.members > 1 else self._training_rows - 1]
-        # A mask that the policy chose for a row can be a fingerprint, by which the classifier
+        # A mask that the policy chose for a row can be a fingerprint, by which the predictor
         # learns that row by heart. On a fresh row, it says nothing.
         fresh = torch.searchsorted(self._chances, draws[0] * total)
         rows = torch.where(draws[1] < plan.own_rows, played, fresh)
@@ -112,13 +112,13 @@ class Classifier:
         shares = learners / learners.sum(dim=(1, 2), keepdim=True).clamp(min=1)
         weights = table.weights[rows, None] * shares
         updates = range(first, first + len(rows))
-        return ClassifierBatch(
+        return PredictorBatch(
             self.inputs(rows, table.unpack(known), random),
             self.losses.wanted(rows, weights.mT),
             sent([max(plan.target_rate, 3 / (update + 3)) for update in updates], table.device),
         )
 
-    def learn(self, batch: ClassifierBatch, rates: Rates) -> Tensor:
+    def learn(self, batch: PredictorBatch, rates: Rates) -> Tensor:
         logits = self.online(batch.inputs.expand(self._plan.members, -1, -1))
         loss = self.losses.loss(logits, batch.wanted)
         self.optimiser.step(torch.autograd.grad(loss, self.optimiser.parameters), rates)

@@ -8,7 +8,7 @@ from cwcf_ray.agents.fast_agent import FastAgent, ranking_prices
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.states import States
-from cwcf_ray.training.parts import Moves
+from cwcf_ray.training.experience.shard import Moves
 
 # An episode's chance of ending grows to this as more of the λ would stop. So training dwells on the
 # states that many of them reach, and still looks a little beyond where they all stop.

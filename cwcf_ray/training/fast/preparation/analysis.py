@@ -10,15 +10,20 @@ from cwcf_ray.data.dataset import Rows, join_rows, strata
 from cwcf_ray.data.prepare.splits import fold_numbers
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.tasks.classification.ensemble import fit_blend, for_all_classes
-from cwcf_ray.training.fast.columns import encode_columns, encode_training_rows
-from cwcf_ray.training.fast.defaults import Traits, defaults_for, traits_of
+from cwcf_ray.training.encoding.target_encoding import CategoryScores, encode_categories
+from cwcf_ray.training.fast.defaults import MetaFeatures, defaults_for, meta_features_of
 from cwcf_ray.training.fast.plan import FOLDS
-from cwcf_ray.training.fast.shortlist import choose_shortlist, columns_of, narrow
-from cwcf_ray.training.fast.soft_labels import SoftLabels
-from cwcf_ray.training.fast.synthetic_rows import SyntheticRows
-from cwcf_ray.training.fast.trees import Thresholds, grow_trees, kish, thresholds_of
+from cwcf_ray.training.fast.preparation.columns import encode_columns, encode_training_rows
+from cwcf_ray.training.fast.preparation.importances import (
+    Thresholds,
+    grow_trees,
+    kish,
+    thresholds_of,
+)
+from cwcf_ray.training.fast.preparation.shortlist import choose_shortlist, columns_of, narrow
+from cwcf_ray.training.fast.preparation.soft_labels import SoftLabels
+from cwcf_ray.training.fast.preparation.synthetic_rows import SyntheticRows
 from cwcf_ray.training.recipe import Training
-from cwcf_ray.training.target_encoding import CategoryScores, encode_categories
 
 # Fine detail is looked for in so many of the most important features.
 _DETAIL_FEATURES = 6
@@ -38,22 +43,22 @@ class Shortlisted:
 
 
 @dataclass(frozen=True)
-class Survey:
+class Analysis:
     whole: ProblemSpec
     short: Shortlisted
-    traits: Traits
+    meta_features: MetaFeatures
     # For the training rows and then the validation rows, which are fold 0.
     folds: Ints
     beliefs: Floats
     # With all features.
-    made: SyntheticRows | None
+    synthetic: SyntheticRows | None
 
 
-def survey(whole: Problem, training: Training) -> Survey:
+def analyse(whole: Problem, training: Training) -> Analysis:
     spec, seed, train = whole.spec, training.seed, whole.data.train
     mass = train.weighted(spec.task.sampling_weights(train))
     size = kish(mass), len(spec.prices), spec.task.outputs
-    most = training.settings.shortlist or defaults_for(traits_of(*size))["shortlist"]
+    most = training.settings.shortlist or defaults_for(meta_features_of(*size))["shortlist"]
     scores = encode_categories(spec.schema, train, seed)
     short = _shortlisted(whole, train, scores, most, training)
 
@@ -67,19 +72,19 @@ def survey(whole: Problem, training: Training) -> Survey:
         soft.add_user_model(training.model)
 
     detail, labels = 0.0, strata(train.labels)
-    if traits_of(*size, detail=1).detailed:
+    if meta_features_of(*size, detail=1).detailed:
         best = np.argsort(-short.importances, kind="stable")[:_DETAIL_FEATURES]
         few = encoded[: len(train), np.isin(encoding.feature_of_channel, best)]
         detail = _detail(Rows(few, labels, mass), folds[: len(train)] == 1, seed)
     majority = np.bincount(labels, mass).max() / mass.sum()
     found = soft.relative_loss, detail, soft.lead, majority
-    traits = traits_of(*size, *found, spec.task.is_fine_grained)
+    meta_features = meta_features_of(*size, *found, spec.task.is_fine_grained)
 
-    made = soft.synthetic_rows() if traits.taught else None
-    if made:
+    synthetic = soft.synthetic_rows() if meta_features.model_leads else None
+    if synthetic:
         # What only the model knows may lie in features that the trees had passed over.
-        short = _shortlisted(whole, join_rows([train, made.rows]), scores, most, training)
-    return Survey(spec, short, traits, folds, soft.beliefs, made)
+        short = _shortlisted(whole, join_rows([train, synthetic.rows]), scores, most, training)
+    return Analysis(spec, short, meta_features, folds, soft.beliefs, synthetic)
 
 
 def _detail(rows: Rows, held: Bools, seed: int) -> float:

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from cwcf_ray.training.device_table import DeviceTable
-from cwcf_ray.training.mirror import Mirror
+from cwcf_ray.training.device.mirror import Mirror
+from cwcf_ray.training.device.table import DeviceTable
 
 
 def fuller_states(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from cwcf_ray.training.mirror import sent
+from cwcf_ray.training.device.mirror import sent
 
 
 class Rates(NamedTuple):
@@ -47,10 +47,10 @@ class Adam:
         return Rates(*sent(rows, self._mean.device).T)
 
     @torch.no_grad()
-    def step(self, gradients: Sequence[Tensor], rates: Rates, most_norm: float = math.inf) -> None:
+    def step(self, gradients: Sequence[Tensor], rates: Rates, max_norm: float = math.inf) -> None:
         gradient = torch.cat([part.flatten() for part in self._rotated(gradients)])
-        if most_norm < math.inf:
-            gradient /= (gradient.norm() / most_norm).clamp_(min=1)
+        if max_norm < math.inf:
+            gradient /= (gradient.norm() / max_norm).clamp_(min=1)
         self._square.lerp_(self._least_square.addcmul(gradient, gradient), 1 - self._betas[1])
         mean = self._mean.lerp_(gradient, 1 - self._betas[0]) if self._betas[0] else gradient
         move = (mean / self._square.sqrt()).mul_(rates.step_size)

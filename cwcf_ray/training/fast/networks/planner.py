@@ -6,13 +6,13 @@ from torch.nn.functional import mse_loss
 
 from cwcf_ray.agents import fast_agent
 from cwcf_ray.agents.inputs import planner_inputs, planner_outputs
-from cwcf_ray.training.device_table import DeviceTable
-from cwcf_ray.training.double_dqn import going_on_target, purchase_target
+from cwcf_ray.training.device.double_dqn import going_on_target, purchase_target
+from cwcf_ray.training.device.networks import Perceptron, TargetUpdate, frozen_copy
+from cwcf_ray.training.device.optimisers import Rates
+from cwcf_ray.training.device.soap import Soap
+from cwcf_ray.training.device.table import DeviceTable
+from cwcf_ray.training.fast.networks.planner_batches import PlannerBatch
 from cwcf_ray.training.fast.plan import FastPlan
-from cwcf_ray.training.fast.planner_batches import PlannerBatch
-from cwcf_ray.training.fast.soap import Soap
-from cwcf_ray.training.networks import Perceptron, TargetUpdate, frozen_copy
-from cwcf_ray.training.optimisers import Rates
 
 
 class Planner:

@@ -1,4 +1,4 @@
-"""What to ask for together? Fitted Q-iteration over a menu of rounds, once the classifier is done.
+"""What to ask for together? Fitted Q-iteration over a menu of rounds, once the predictor is done.
 
 A training row has all its values, so several of a state's offers can be tried on the same row.
 """
@@ -16,11 +16,11 @@ from cwcf_ray.agents.round_agent import Menu, Offers, RoundPlanner, best_offers,
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.problem.episodes import STOP, Episodes
 from cwcf_ray.problem.states import States
-from cwcf_ray.training.environments import Environments, TrainingTable
+from cwcf_ray.training.device.networks import Perceptron, TargetUpdate, frozen_copy
+from cwcf_ray.training.device.soap import Soap
+from cwcf_ray.training.experience.environments import Environments, TrainingTable
 from cwcf_ray.training.fast.plan import FastPlan
-from cwcf_ray.training.fast.pool import Pool
-from cwcf_ray.training.fast.soap import Soap
-from cwcf_ray.training.networks import Perceptron, TargetUpdate, frozen_copy
+from cwcf_ray.training.fast.preparation.pool import Pool
 from cwcf_ray.training.torch_learner import by_update
 
 # An iteration plays until it has so many states, tries so many offers in each, and then updates.
@@ -47,7 +47,7 @@ class Judge(NamedTuple):
     table: TrainingTable
 
 
-class _Lessons(NamedTuple):
+class _Samples(NamedTuple):
     inputs: Floats
     # States x the offers that were tried, and for `targets` states x λ x those.
     offers: Ints
@@ -70,7 +70,7 @@ def train_round_planner(
     width, outputs = max(96, plan.planner_width), len(agent.trained_lambdas) * menu.size
     online = Perceptron([inputs, width, width, outputs], seed + 2, last_scale=0.1)
     target, optimiser = frozen_copy(online), Soap(online.parameters(), _WEIGHT_DECAY, rotate=True)
-    follow, kept = TargetUpdate(target, online), deque[_Lessons](maxlen=_KEPT_ITERATIONS)
+    follow, kept = TargetUpdate(target, online), deque[_Samples](maxlen=_KEPT_ITERATIONS)
 
     plan = replace(plan, updates=max(plan.updates, _LEAST_UPDATES))
     full_rate = float(np.clip(_RATE / inputs, *_RATE_LIMITS))
@@ -78,7 +78,7 @@ def train_round_planner(
         planner = RoundPlanner(menu, target.layers())
         judge = judges[update // _UPDATES % len(judges)]
         epsilon = float(np.interp(update / plan.updates, *_EPSILONS))
-        kept.append(_Player(judge, planner, pool, epsilon, random).lessons())
+        kept.append(_Player(judge, planner, pool, epsilon, random).samples())
         rates = [full_rate * plan.rate_factor(update + later) for later in range(_UPDATES)]
         for later, (rate,) in enumerate(by_update(optimiser.rates(rates, update)), update + 1):
             loss = _loss(online, _draw(kept, random))
@@ -88,16 +88,16 @@ def train_round_planner(
     return RoundPlanner(menu, target.layers())
 
 
-def _draw(kept: Sequence[_Lessons], random: np.random.Generator) -> _Lessons:
+def _draw(kept: Sequence[_Samples], random: np.random.Generator) -> _Samples:
     """A batch from a few iterations."""
     parts = []
-    for lessons in (kept[at] for at in random.integers(len(kept), size=8)):
-        chosen = random.integers(len(lessons.inputs), size=_BATCH // 8)
-        parts.append([field[chosen] for field in lessons])
-    return _Lessons(*map(np.concatenate, zip(*parts, strict=True)))
+    for samples in (kept[at] for at in random.integers(len(kept), size=8)):
+        chosen = random.integers(len(samples.inputs), size=_BATCH // 8)
+        parts.append([field[chosen] for field in samples])
+    return _Samples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _loss(network: Perceptron, batch: _Lessons) -> torch.Tensor:
+def _loss(network: Perceptron, batch: _Samples) -> torch.Tensor:
     inputs, offers, weights, targets = map(torch.from_numpy, batch)
     outputs = network(inputs).unflatten(1, (targets.shape[1], -1))
     errors = outputs.gather(2, offers[:, None].expand_as(targets)) - targets
@@ -117,14 +117,14 @@ class _Player(NamedTuple):
     epsilon: float
     random: np.random.Generator
 
-    def lessons(self) -> _Lessons:
+    def samples(self) -> _Samples:
         parts = self._episodes(_STATES // 2)
         played = sum(len(part.inputs) for part in parts)
         if (more := (_STATES - played) * _STATES // 2 // played) > 16:
             parts += self._episodes(more)
-        return _Lessons(*map(np.concatenate, zip(*parts, strict=True)))
+        return _Samples(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _episodes(self, count: int) -> list[_Lessons]:
+    def _episodes(self, count: int) -> list[_Samples]:
         """Each follows the planner for a λ of its own, but explores now and then."""
         agent, random, parts = self.judge.agent, self.random, []
         started = Environments(self.judge.table, count, random)
@@ -155,7 +155,7 @@ class _Player(NamedTuple):
 
     def _try(
         self, rows: Ints, states: States, offers: Offers, tried: Ints, possible: Bools
-    ) -> _Lessons:
+    ) -> _Samples:
         state, place = np.nonzero(possible)
         gains = self._gains(rows, states, offers, state, tried[state, place], ahead=1)
         targets = np.zeros((len(tried), gains.shape[1], tried.shape[1]), np.float32)
@@ -163,7 +163,7 @@ class _Player(NamedTuple):
         # A target's variance grows with its scale, as in the planner of single purchases.
         weights = possible * offers.scale**2 / (offers.scale + 0.003)
         weights = weights / oversampling(self.pool)[rows, None]
-        return _Lessons(offers.inputs, tried, weights.astype(np.float32), targets)
+        return _Samples(offers.inputs, tried, weights.astype(np.float32), targets)
 
     def _gains(
         self, rows: Ints, states: States, offers: Offers, state: Ints, taken: Ints, ahead: int
@@ -200,9 +200,9 @@ class _Player(NamedTuple):
         return margins
 
     def _fall_in_loss(self, rows: Ints, before: Floats, after: Floats) -> Floats:
-        """Not by the classifier's belief: the planner would find the sets where that flatters."""
-        target, taught = self.judge.agent.spec.task, self.pool.targets[rows]
-        fall = target.fall_in_loss(before, after, taught)
+        """Not by the predictor's belief: the planner would find the sets where that flatters."""
+        task, truth = self.judge.agent.spec.task, self.pool.targets[rows]
+        fall = task.fall_in_loss(before, after, truth)
         weights = self.pool.rows.weights
         return fall if weights is None else fall * weights[rows]
 

@@ -1,0 +1,1 @@
+"""The torch parts that both recipes use, on a CPU or a GPU."""

@@ -1,0 +1,1 @@
+"""Fit how each column becomes a network's inputs."""

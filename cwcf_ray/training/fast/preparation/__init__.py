@@ -1,0 +1,1 @@
+"""What is done with the table before the networks train."""

@@ -1,0 +1,1 @@
+"""From trained networks to policies: where each should stop."""
