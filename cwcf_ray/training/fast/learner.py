@@ -224,7 +224,7 @@ class FastLearner(TorchLearner):
         return FastAgent(
             self._problem.spec,
             self._pool.encoding,
-            self._predictor.predictor(predictor),
+            self._predictor.in_numpy(predictor),
             self._planner.target.layers(),
             self._lambdas,
             self._plan.price_power,

@@ -71,7 +71,7 @@ class TorchPredictor:
         self.held_out = frozen_copy(self.online) if plan.refit else self.target
         self.optimiser = Soap(self.online.parameters(), plan.weight_decay, plan.optimiser == "soap")
 
-    def predictor(self, layers: Layers) -> Predictor:
+    def in_numpy(self, layers: Layers) -> Predictor:
         frequencies = np.array(self._plan.frequencies)
         return NetworkPredictor(self._table.encoding, layers, frequencies, self._cuts)
 
