@@ -8,7 +8,7 @@ from cwcf_ray.agents import (  # noqa: F401 (Their kinds.)
     q_agent,
     round_agent,
     subset_agent,
-    trees,
+    tree_predictor,
     waterfall_agent,
 )
 from cwcf_ray.agents.agent import Agent
@@ -19,6 +19,7 @@ from cwcf_ray.core import formats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.schema import Schema
 from cwcf_ray.decision.stored import StoredRule, store_rule
+from cwcf_ray.migrations.policy import upgrade_arrays
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import RoundLimits
@@ -61,7 +62,7 @@ def parse_policy(content: bytes, name: str = "The file", recipe: Any = None) -> 
     `recipe` is the user's code, and is run only if the policy needs it.
     """
     with formats.POLICY.opened(content, name) as (body, arrays):
-        stored = _Description.model_validate(body)
+        stored, arrays = _Description.model_validate(body), upgrade_arrays(arrays)
         if stored.kind not in Agent.by_kind:
             raise CwcfError(
                 f"{name} holds a policy of unknown kind {stored.kind!r}. Upgrade cwcf-ray."

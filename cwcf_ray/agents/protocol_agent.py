@@ -1,5 +1,7 @@
 """The protocol as a policy: a small tree of questions about raw values, to follow by hand."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
 
@@ -11,37 +13,42 @@ from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, Labels
 from cwcf_ray.problem.episodes import round_in_order, within_budget
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
+from cwcf_ray.trees.conversion import Converted, from_nodes
+from cwcf_ray.trees.trees import CATEGORICAL, LARGEST, LEAF, MISSING_GOES_LEFT, Trees
+
+_BY_NODE = ("rounds", "answers", "beliefs")
 
 
-class Nodes(NamedTuple):
-    """A case starts at node 0. An end asks nothing, and is both of its own children."""
+class Question(NamedTuple):
+    """The reply is yes for a value above the threshold, or equal to one of the category codes."""
 
-    # The column that each asks about. The encoding is raw, so it is the channel too.
-    columns: Ints
-    # The reply is yes for a value above the threshold, or equal to one of the node's row of
-    # category codes. Both are float32, and NaN where they don't apply.
-    thresholds: Floats
-    categories: Floats
+    # The encoding is raw, so it is the channel too.
+    column: int
+    threshold: float = math.nan
+    categories: tuple[int, ...] = ()
     # The reply for a value that is missing or can't be had.
-    missing_is_yes: Bools
-    # Nodes x 2: where no leads, and where yes does. Children come after their parents.
-    children: Ints
-    # Nodes x features: the round to buy if the node's own feature, which is in it, isn't known.
-    rounds: Bools
-    # The answer and the belief of a case that stands here. Row weights count in the answer alone.
-    answers: Labels
-    beliefs: Floats
+    missing_is_yes: bool = False
 
-    @property
-    def is_end(self) -> Bools:
-        is_end: Bools = self.children[:, 0] == np.arange(len(self.children))
-        return is_end
+    def replies(self, values: Floats) -> Bools:
+        """For the values of its column."""
+        yes = (values > np.float32(self.threshold)) | np.isin(values, self.categories)
+        return np.where(np.isnan(values), self.missing_is_yes, yes)
 
-    def replies(self, nodes: Ints, values: Floats) -> Bools:
-        """Each node's reply, for one value of its column."""
-        among = (values[:, None] == self.categories[nodes]).any(axis=1)
-        yes = (values > self.thresholds[nodes]) | among
-        return np.where(np.isnan(values), self.missing_is_yes[nodes], yes)
+
+def tree_of_questions(questions: Sequence[Question | None], branches: Ints) -> Converted:
+    """From each node's question, with None for an end, and where its no and its yes lead."""
+    asked = [question or Question(LEAF) for question in questions]
+    columns, thresholds, categories, missing_is_yes = zip(*asked, strict=True)
+    # Values above a threshold go right, but those in a set go left.
+    has_set = np.array([bool(codes) for codes in categories])
+    return from_nodes(
+        np.zeros(1, np.int64),
+        np.where(has_set[:, None], branches[:, ::-1], branches),
+        np.array(columns),
+        np.nan_to_num(np.array(thresholds, np.float32), nan=LARGEST),
+        has_set == missing_is_yes,
+        {node: codes for node, codes in enumerate(categories) if codes},
+    )
 
 
 @dataclass(frozen=True)
@@ -51,37 +58,47 @@ class ProtocolAgent(Agent):
 
     spec: ProblemSpec
     encoding: Encoding
-    nodes: Nodes
-
-    def __post_init__(self) -> None:
-        steps = self.nodes.children - np.arange(len(self.nodes.children))[:, None]
-        # So every walk ends.
-        if not np.where(self.nodes.is_end[:, None], steps == 0, steps > 0).all():
-            raise ValueError("The protocol's nodes are out of order.")
+    # One tree, whose root is node 0.
+    trees: Trees
+    # Nodes x features: the round to buy if the node's own feature, which is in it, isn't known.
+    rounds: Bools
+    # The answer and the belief of a case that stands there. Row weights count in the answer alone.
+    answers: Labels
+    beliefs: Floats
 
     def choose(self, encoded: Floats, states: States) -> Choices:
-        nodes, at = self.nodes, self.walk(encoded, states)[-1]
-        wanted = round_in_order(np.arange(len(states.prices)), nodes.rounds[at] & states.legal())
-        return Choices(within_budget(wanted, states), nodes.answers[at], nodes.beliefs[at])
+        at = self.walk(encoded, states)[-1]
+        wanted = round_in_order(np.arange(len(states.prices)), self.rounds[at] & states.legal())
+        return Choices(within_budget(wanted, states), self.answers[at], self.beliefs[at])
 
-    def walk(self, encoded: Floats, states: States) -> list[Ints]:
+    def walk(self, encoded: Floats, states: States) -> Ints:
         """Each row's node after each question. A row stays at an end, or where it has to buy."""
-        nodes, rows, legal = self.nodes, np.arange(len(states)), states.legal()
-        path: list[Ints] = [np.zeros(len(rows), np.int64)]
-        while True:
-            at = path[-1]
-            columns = nodes.columns[at]
-            features = states.prices.feature_of_column[columns]
-            values = np.where(states.known[rows, features], encoded[rows, columns], np.nan)
-            following = nodes.children[at, nodes.replies(at, values).astype(np.intp)]
-            following = np.where(legal[rows, features], at, following)
-            if (following == at).all():
-                return path
-            path.append(following)
+        rows, feature_of = np.arange(len(states)), states.prices.feature_of_column
+        values = np.where(states.known.take(feature_of, axis=1), encoded, np.nan)
+        paths = self.trees.paths(values)[..., 0]
+        stays = states.legal()[rows, feature_of[self.trees.columns[paths]]]
+        stops = (stays | ~self.trees.is_split[paths]).argmax(axis=0)
+        return paths[np.minimum(np.arange(1 + stops.max(initial=0))[:, None], stops), rows]
+
+    def question(self, node: int) -> Question | None:
+        """None at an end."""
+        trees = self.trees
+        column, number, flags = (a.item(node) for a in (trees.columns, trees.numbers, trees.flags))
+        if column == LEAF:
+            return None
+        gap_left = bool(flags & MISSING_GOES_LEFT)
+        if flags & CATEGORICAL:
+            return Question(column, math.nan, tuple(trees.categories(node).tolist()), gap_left)
+        return Question(column, number if number < LARGEST else math.nan, (), not gap_left)
+
+    def branches(self, node: int) -> tuple[int, int]:
+        """Where no leads, and where yes does. `node` is no end."""
+        left = self.trees.lefts.item(node)
+        return (left + 1, left) if self.trees.flags[node] & CATEGORICAL else (left, left + 1)
 
     def arrays(self) -> Arrays:
-        return self.nodes._asdict()
+        return {**self.trees.arrays(), **{name: getattr(self, name) for name in _BY_NODE}}
 
     @classmethod
     def from_arrays(cls, spec: ProblemSpec, encoding: Encoding, arrays: Arrays) -> Self:
-        return cls(spec, encoding, Nodes(*(arrays[name] for name in Nodes._fields)))
+        return cls(spec, encoding, Trees.from_arrays(arrays), *(arrays[n] for n in _BY_NODE))

@@ -10,11 +10,12 @@ from cwcf_ray.data.schema import Column
 
 def question(agent: ProtocolAgent, node: int) -> str:
     """Such as "Is TSH above 0.006?". `node` is no end."""
-    nodes = agent.nodes
-    column, codes = agent.spec.schema.columns[nodes.columns[node]], nodes.categories[node]
-    if not np.isnan(threshold := nodes.thresholds[node]):
-        return f"Is {column.name} {_beyond(column, _shortest(float(threshold), column.offset))}?"
-    names = [_value(column, int(code)) for code in codes[~np.isnan(codes)]] or ["missing"]
+    asked = agent.question(node)
+    assert asked is not None
+    column = agent.spec.schema.columns[asked.column]
+    if not np.isnan(asked.threshold):
+        return f"Is {column.name} {_beyond(column, _shortest(asked.threshold, column.offset))}?"
+    names = [_value(column, code) for code in asked.categories] or ["missing"]
     return f"Is {column.name} {' or '.join(filter(None, (', '.join(names[:-1]), names[-1])))}?"
 
 

@@ -107,15 +107,15 @@ def _waterfall(agent: WaterfallAgent, encoded: Floats, states: States) -> Reason
 
 @reasons.register
 def _protocol(agent: ProtocolAgent, encoded: Floats, states: States) -> Reasons:
-    path, nodes = [at.item() for at in agent.walk(encoded, states)], agent.nodes
+    path, trees = agent.walk(encoded, states)[:, 0].tolist(), agent.trees
     replies = []
     for node, following in pairwise(path):
-        column, reply = nodes.columns[node], "yes" if following == nodes.children[node, 1] else "no"
+        column, reply = trees.columns[node], "yes" if following == agent.branches(node)[1] else "no"
         is_known = states.known[0, states.prices.feature_of_column[column]]
         has_value = is_known and not np.isnan(encoded[0, column])
         reply = reply.title() if has_value else f"With no value, {reply}"
         replies.append(f"{question(agent, node)} {reply}.")
-    waiting = [] if nodes.is_end[path[-1]] else [question(agent, path[-1])]
+    waiting = [question(agent, path[-1])] if trees.is_split[path[-1]] else []
     asks = " ".join(["The protocol asks:", *replies[-1:], *waiting])
     return Reasons(asks, "The protocol has ended.", found=" ".join(replies))
 

@@ -69,7 +69,7 @@ class GatedTrees:
             yield buy_and_answer(self._spec, values, self._order, logits, needed)
 
     def _walk(self, leaves: Ints) -> tuple[Floats, Bools, Bools]:
-        scores, read = self._trees.scores(leaves) + self._offsets, self._trees.read
+        scores, read = self._trees.scores(leaves) + self._offsets, self._trees.paths.read
         return scores, read(leaves[..., GATE]), read(leaves[..., CHEAP])
 
 

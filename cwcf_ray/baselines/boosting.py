@@ -10,7 +10,7 @@ import numpy as np
 
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.predictor import Predictor
-from cwcf_ray.agents.trees import MeanAndSpread
+from cwcf_ray.agents.tree_predictor import MeanAndSpread
 from cwcf_ray.baselines.baseline import Job
 from cwcf_ray.baselines.rows import thin_positions
 from cwcf_ray.baselines.tree_model import Inputs, Model

@@ -52,7 +52,7 @@ def _prunings(job: Job, forest: Forest, name: str, until: float) -> Iterator[Ope
     values = problem.data.train.values[drawn[:_PRICED_ROWS]]
     leaves = forest.leaves(values)
     for_sale = problem.spec.start(values).legal()
-    pruner = Pruner(forest.nodes, forest.splitting, leaves, problem.spec.prices, for_sale)
+    pruner = Pruner(forest.paths, forest.errors, forest.splitting, leaves, for_sale)
     strongest, *_, weakest = problem.default_lambdas(fine=True)
     count = 1 + round(np.log(strongest / weakest) / np.log(_STEP))
     lambdas = coarse_to_fine(np.geomspace(strongest, weakest, count).tolist())

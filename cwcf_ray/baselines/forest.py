@@ -6,14 +6,14 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from cwcf_ray.agents.rollout import Outcomes, chunks
-from cwcf_ray.agents.trees import LEAF
 from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.pruning import ROOT, Nodes
+from cwcf_ray.baselines.paths import Paths
 from cwcf_ray.baselines.rows import buy_and_answer
 from cwcf_ray.baselines.tree_model import Inputs
 from cwcf_ray.core.arrays import Bools, Floats, Ints, softmax
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.tasks.models import row_weights
+from cwcf_ray.trees.conversion import from_sklearn
 
 _TREES = 40
 # Beyond this many rows times classes, leaves hold several rows, so that the nodes fit in memory.
@@ -41,14 +41,18 @@ class Forest:
 
         values = self._one_hot(inputs.of_training(train.values, slice(None)))
         left_out = self._grow(job, values, train, seconds)
-        counts = np.concatenate([self._class_counts(tree) for tree in self._trees])
+        trees, origins = from_sklearn(self._trees)
+        self._places = np.argsort(origins)
+        self.paths = Paths(trees, self._spec.prices, inputs.sources[self._spread])
+        counts = np.concatenate([self._class_counts(tree) for tree in self._trees])[origins]
         self._shares = (counts / counts.sum(axis=1, keepdims=True)).astype(np.float32)
-        self._roots: Ints = np.cumsum([0, *(tree.tree_.node_count for tree in self._trees[:-1])])
-        self.nodes = self._nodes(counts / self._by_class)
+        counts /= self._by_class
+        # What each node adds to the trees' mean error if rows stop there.
+        self.errors = self._spec.task.risks(counts).min(axis=1) / counts[trees.roots].sum()
         # The features in the order in which rows first meet them, more or less.
-        top_down = self.nodes.features[np.concatenate([self._roots, *self.nodes.levels])]
-        self.order = np.array([*dict.fromkeys(top_down[top_down != LEAF].tolist())], np.int64)
-        self.splitting = self._choose_size(watched)
+        self.order = self.paths.features_of(np.concatenate(trees.levels))
+        rows = np.concatenate([tree.tree_.n_node_samples for tree in self._trees])[origins]
+        self.splitting = self._choose_size(rows, watched)
         self._training_leaves, self._left_out = self._apply(values), left_out
 
     def _grow(self, job: Job, values: Floats, train: Rows, seconds: float) -> Bools:
@@ -75,21 +79,8 @@ class Forest:
         counts[:, tree.classes_] = tree.tree_.value[:, 0]
         return np.asarray(counts * tree.tree_.weighted_n_node_samples[:, None])
 
-    def _nodes(self, counts: Floats) -> Nodes:
-        parents = np.full(len(counts), ROOT)
-        for root, tree in zip(self._roots, self._trees, strict=True):
-            splits = np.flatnonzero(tree.tree_.children_left >= 0)
-            parents[root + tree.tree_.children_left[splits]] = root + splits
-            parents[root + tree.tree_.children_right[splits]] = root + splits
-        tested = np.concatenate([tree.tree_.feature for tree in self._trees])
-        feature_of_input = self._spec.prices.feature_of_column[self._inputs.sources[self._spread]]
-        features = np.where(tested < 0, LEAF, feature_of_input[tested.clip(0)])
-        errors = self._spec.task.risks(counts).min(axis=1) / counts[self._roots].sum()
-        return Nodes(parents, features, errors)
-
-    def _choose_size(self, watched: Rows) -> Bools:
+    def _choose_size(self, rows: Ints, watched: Rows) -> Bools:
         """Which nodes split in the whole forest. Growing to purity overfits a noisy table."""
-        rows = np.concatenate([tree.tree_.n_node_samples for tree in self._trees])
         truth = np.eye(len(self._by_class))[watched.labels]
         weights = row_weights(watched, self._by_class**2)
 
@@ -97,8 +88,7 @@ class Forest:
             beliefs = softmax(self.walk(kept, watched.values)[0] + 2 * np.log(self._by_class))
             return float(weights @ np.square(beliefs - truth).sum(axis=1))
 
-        inner = self.nodes.features != LEAF
-        sizes: list[Bools] = [inner & (rows >= least) for least in _SPLIT_ROWS]
+        sizes: list[Bools] = [self.paths.trees.is_split & (rows >= least) for least in _SPLIT_ROWS]
         return min(sizes, key=brier_score)
 
     def _one_hot(self, inputs: Floats) -> Floats:
@@ -108,7 +98,7 @@ class Forest:
 
     def _apply(self, inputs: Floats) -> Ints:
         leaves: Ints = np.column_stack([tree.tree_.apply(inputs) for tree in self._trees])
-        return leaves + self._roots
+        return self._places[leaves + self.paths.trees.roots]
 
     def leaves(self, values: Floats) -> Ints:
         """Rows x trees, before any pruning."""
@@ -121,18 +111,16 @@ class Forest:
 
     def walk(self, kept: Bools, values: Floats) -> tuple[Floats, Bools]:
         """Each row's logits and the features that it reads, if only the `kept` nodes split."""
-        stops = self.nodes.stops(kept)[self.leaves(values)]
+        stops = self.paths.stops(kept)[self.leaves(values)]
         shares = np.concatenate([self._shares[stops[at]].mean(axis=1) for at in chunks(len(stops))])
-        bits = np.bitwise_or.reduce(self.nodes.read_above[stops], axis=1)
-        needed = np.unpackbits(bits, 1, len(self._spec.prices)).astype(bool)
-        return np.log(shares + 1e-9) - np.log(self._by_class), needed
+        return np.log(shares + 1e-9) - np.log(self._by_class), self.paths.read(stops)
 
     def play(self, kept: Bools, values: Floats) -> Outcomes:
         return buy_and_answer(self._spec, values, self.order, *self.walk(kept, values))
 
     def out_of_bag(self) -> Floats:
         """Each training row's logits, from the trees that didn't learn from it."""
-        stops = self.nodes.stops(self.splitting)[self._training_leaves]
+        stops = self.paths.stops(self.splitting)[self._training_leaves]
         # Half a vote, spread evenly, keeps a few trees from being certain.
         votes = np.full((len(stops), len(self._by_class)), 0.5 / len(self._by_class))
         for nodes, left_out in zip(stops.T, self._left_out.T, strict=True):

@@ -4,100 +4,37 @@ Keeping a split earns its gain, and needs its parent kept and its feature bought
 reaches it. So the best pruning is a maximum-weight closure.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
-from cwcf_ray.agents.trees import LEAF
+from cwcf_ray.baselines.paths import Paths
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.problem.prices import PriceList
+from cwcf_ray.trees.trees import ROOT
 
-ROOT = -1
 # scipy's capacities are 32-bit integers. All the gains together are scaled to half of this.
 _UNLIMITED = 1 << 30
-
-
-@dataclass(frozen=True)
-class Nodes:
-    """Every tree's nodes, end to end."""
-
-    # A node's parent, or ROOT.
-    parents: Ints
-    # The feature that it tests, or LEAF.
-    features: Ints
-    # What it adds to the trees' mean error if rows stop there.
-    errors: Floats
-
-    @cached_property
-    def levels(self) -> list[Ints]:
-        """The nodes at each depth below the roots."""
-        levels: list[Ints] = []
-        level = self.parents == ROOT
-        while (level := level[self.parents] & (self.parents != ROOT)).any():
-            levels.append(np.flatnonzero(level))
-        return levels
-
-    @cached_property
-    def gains(self) -> Floats:
-        children = self.parents != ROOT
-        below = np.bincount(self.parents[children], self.errors[children], len(self.parents))
-        return np.where(self.features == LEAF, 0, self.errors - below)
-
-    @cached_property
-    def read_above(self) -> Ints:
-        """For each node, the features tested on the way to it, as `np.packbits` packs them."""
-        bits = np.zeros((len(self.parents), 1 + max(0, self.features.max()) // 8), np.uint8)
-        for level in self.levels:
-            parents = self.parents[level]
-            bits[level] = bits[parents]
-            bits[level, self.features[parents] >> 3] |= _bit(self.features[parents])
-        return bits
-
-    def stops(self, kept: Bools) -> Ints:
-        """Where a row that is bound for each node stops, if only the `kept` ones split."""
-        stops = np.arange(len(self.parents))
-        for level in self.levels:
-            above = stops[self.parents[level]]
-            stops[level] = np.where(kept[above], level, above)
-        return stops
-
-    def first_tests(self, leaves: Ints) -> tuple[Ints, Ints]:
-        """Pairs of a row and a node that is the first on its path to test a feature."""
-        features = self.features.clip(0)
-        is_first = self.read_above[np.arange(len(features)), features >> 3] & _bit(features) == 0
-        rows, nodes = np.indices(leaves.shape)[0].ravel(), leaves.ravel()
-        pairs = []
-        while len(nodes):
-            going = self.parents[nodes] != ROOT
-            rows, nodes = rows[going], self.parents[nodes[going]]
-            pairs.append(np.stack([rows, nodes])[:, is_first[nodes]])
-        rows, nodes = np.hstack(pairs)
-        return rows, nodes
-
-
-def _bit(features: Ints) -> Ints:
-    return (128 >> (features & 7)).astype(np.uint8)
 
 
 class Pruner:
     """Minimises the trees' mean error plus λ times the mean cost of some rows, as J counts it."""
 
     def __init__(
-        self, nodes: Nodes, splitting: Bools, leaves: Ints, prices: PriceList, for_sale: Bools
+        self, paths: Paths, errors: Floats, splitting: Bools, leaves: Ints, for_sale: Bools
     ) -> None:
         """Only the `splitting` nodes can be kept.
 
-        `leaves` is rows x trees, and `for_sale` says which features each row would pay for.
+        `errors` is what each node adds to the trees' mean error if rows stop there. `leaves` is
+        rows x trees, and `for_sale` says which features each row would pay for.
         """
-        rows, tests = nodes.first_tests(nodes.stops(splitting)[leaves])
-        paid = for_sale[rows, nodes.features[tests]]
+        prices, parents, count = paths.prices, paths.trees.parents, len(errors)
+        rows, tests = paths.first_tests(paths.stops(splitting)[leaves])
+        paid = for_sale[rows, paths.features[tests]]
         rows, tests = rows[paid], tests[paid]
         # The graph's vertices are the nodes, then purchases of a feature by a row, then of a fee.
         purchases, needed = np.unique(
-            rows * len(prices) + nodes.features[tests], return_inverse=True
+            rows * len(prices) + paths.features[tests], return_inverse=True
         )
         rows, features = np.divmod(purchases, len(prices))
         groups, fees = _shared_fees(prices)
@@ -108,14 +45,14 @@ class Pruner:
             return_inverse=True,
         )
         costs = np.append((prices.costs - fees)[features], fees[features[grouped[first]]])
-        count = len(nodes.parents)
-        children = np.flatnonzero((nodes.parents != ROOT) & splitting)
-        self._gains = np.where(splitting, nodes.gains, 0)
+        children = np.flatnonzero((parents != ROOT) & splitting)
+        below = np.bincount(parents[parents != ROOT], errors[parents != ROOT], count)
+        self._gains = np.where(splitting, errors - below, 0)
         self._costs = costs / len(leaves) / prices.largest
         # Each tail needs its head.
         self._tails = np.concatenate([children, tests, count + grouped])
         self._heads = np.concatenate(
-            [nodes.parents[children], count + needed, count + len(purchases) + fee_needed]
+            [parents[children], count + needed, count + len(purchases) + fee_needed]
         )
         self._solved: dict[float, Bools] = {}
 

@@ -1,20 +1,21 @@
 """A fitted LightGBM model, what it reads of a row, and the predictor that saves it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.agents.trees import TreePredictor, as_logits, tree_inputs
-from cwcf_ray.baselines.tree_export import export_trees
+from cwcf_ray.agents.tree_predictor import TreePredictor, as_logits, tree_inputs
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.lightgbm import lightgbm
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.schema import Schema
 from cwcf_ray.training.encoding.target_encoding import CategoryScores, encode_categories
+from cwcf_ray.trees.conversion import from_lightgbm
+from cwcf_ray.trees.trees import LEAF
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,9 @@ class Model:
         return as_logits(self.scores(values), self.offsets)
 
     def predictor(self, raw: Encoding) -> TreePredictor:
-        inputs = self.inputs
-        trees = export_trees(self.text, inputs.positions)
+        inputs, trees = self.inputs, from_lightgbm(self.text).trees
+        columns = np.where(trees.is_split, inputs.positions[trees.columns], LEAF).astype(np.int32)
+        trees = replace(trees, columns=columns, numbers=trees.numbers.astype(np.float32))
         return _LightGbmPredictor(raw, trees, inputs.fills, self.offsets, inputs.tables, self)
 
 

@@ -118,7 +118,7 @@ def _gate_checksum(body: bytes, arrays: Arrays) -> str:
     return digest_arrays({**arrays, "": np.frombuffer(body, np.uint8)})
 
 
-POLICY = Envelope("a cwcf-ray policy file", 3, "cwcf_policy", "policy", _policy_checksum)
+POLICY = Envelope("a cwcf-ray policy file", 4, "cwcf_policy", "policy", _policy_checksum)
 GATED_POLICY = Envelope("a gated policy", 2, "cwcf_gate", "body", _gate_checksum)
 SAVED_CASE = Format("a saved case", 2)
 MANIFEST = Format("a run's manifest", 3)

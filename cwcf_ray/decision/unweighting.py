@@ -8,7 +8,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, softmax, with_prefix
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, softmax, with_prefix
+from cwcf_ray.trees.trees import Trees
 
 _PREFIX = "unweighting."
 # Below every value, and finite.
@@ -22,13 +23,8 @@ def visible(encoded: Floats, known_channels: Bools) -> Floats:
 
 
 class Unweighting(NamedTuple):
-    # A regression tree for each class, all in one list of nodes.
-    roots: Ints
-    channels: Ints
-    thresholds: Floats
-    # Nodes x 2: where a value up to the threshold goes, and a larger one. A leaf points to itself.
-    children: Ints
-    log_weights: Floats
+    # One for each class. A leaf has the log of its rows' mean weight.
+    trees: Trees
     # What the log-beliefs and the log-weights are multiplied by, and then each class's bias.
     scales: Floats
     bias: Floats
@@ -46,18 +42,13 @@ class Unweighting(NamedTuple):
         return np.exp(self._log_weights(inputs))
 
     def _log_weights(self, inputs: Floats) -> Floats:
-        nodes, rows = np.tile(self.roots, (len(inputs), 1)), np.arange(len(inputs))[:, None]
-        while True:
-            above = inputs[rows, self.channels[nodes]] > self.thresholds[nodes]
-            following = self.children[nodes, above.astype(np.intp)]
-            if (following == nodes).all():
-                return self.log_weights[nodes]
-            nodes = following
+        return self.trees.scores(inputs, len(self.bias))
 
     def arrays(self) -> Arrays:
-        return {_PREFIX + name: array for name, array in self._asdict().items()}
+        own = {**self.trees.arrays(), "scales": self.scales, "bias": self.bias}
+        return {_PREFIX + name: array for name, array in own.items()}
 
     @classmethod
     def find(cls, arrays: Arrays) -> Self | None:
         own = with_prefix(_PREFIX, arrays)
-        return cls(**own) if own else None
+        return cls(Trees.from_arrays(own), own["scales"], own["bias"]) if own else None

@@ -1,12 +1,14 @@
 """Make a policy that learned from weighted rows state the classes' own probabilities."""
 
-from typing import NamedTuple, Self
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Floats, Ints, softmax
+from cwcf_ray.core.arrays import Floats, softmax
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.decision.unweighting import Unweighting
+from cwcf_ray.trees.conversion import from_sklearn
 
 _SAMPLE = 6000
 _DEEPEST = 5
@@ -39,57 +41,36 @@ def fit_unweighting(
     train: Sample, held: Sample, train_inputs: Floats, held_inputs: Floats, beliefs: Floats
 ) -> Unweighting:
     """The inputs are what a policy saw of each row, and `beliefs` are of the held-out ones."""
-    trees = [
-        _weight_tree(*train.of_class(label, train_inputs), *held.of_class(label, held_inputs))
-        for label in range(beliefs.shape[1])
-    ]
-    joined = _joined(trees)
-    scales, bias = _fit(joined.terms(beliefs, held_inputs), held)
-    return joined._replace(scales=scales, bias=bias)
+    classes = range(beliefs.shape[1])
+    fitted = (
+        _weight_tree(*train.of_class(c, train_inputs), *held.of_class(c, held_inputs))
+        for c in classes
+    )
+    trees = from_sklearn(*zip(*fitted, strict=True)).trees
+    logs = np.log(trees.numbers, out=trees.numbers.copy(), where=~trees.is_split)
+    plain = Unweighting(replace(trees, numbers=logs), np.ones(2), np.zeros(len(classes)))
+    return Unweighting(plain.trees, *_fit(plain.terms(beliefs, held_inputs), held))
 
 
-class _Tree(NamedTuple):
-    channels: Ints
-    thresholds: Floats
-    children: Ints
-    weights: Floats
-
-
-def _weight_tree(inputs: Floats, weights: Floats, held: Floats, held_weights: Floats) -> _Tree:
-    """One class's mean weight, by a tree cut to the depth that suits the held-out rows."""
+def _weight_tree(
+    inputs: Floats, weights: Floats, held: Floats, held_weights: Floats
+) -> tuple[Any, int]:
+    """A tree for one class's mean weight, and the depth at which it suits the held-out rows."""
     # scikit-learn takes over a second to import.
     from sklearn.tree import DecisionTreeRegressor
 
-    if len(weights) < 2 * _LEAF_ROWS or not len(held_weights):
-        mean = weights.mean() if len(weights) else 1.0
-        return _Tree(np.zeros(1, int), np.zeros(1), np.zeros((1, 2), int), np.array([mean]))
     model = DecisionTreeRegressor(
         criterion="poisson", max_depth=_DEEPEST, min_samples_leaf=_LEAF_ROWS, random_state=0
     )
-    tree = model.fit(inputs, weights).tree_
-    means, depths = tree.value.ravel(), tree.compute_node_depths() - 1
-    paths = model.decision_path(held).toarray()
-
-    def ends_at(depth: int) -> Ints:
-        ends: Ints = (depths == depth) | ((depths < depth) & (tree.children_left < 0))
-        return ends
+    if len(weights) < 2 * _LEAF_ROWS or not len(held_weights):
+        return model.fit([[0]], [weights.mean() if len(weights) else 1.0]), 0
+    model.fit(inputs, weights)
 
     def deviance(depth: int) -> float:
-        expected = paths @ (means * ends_at(depth))
+        expected = from_sklearn([model], [depth]).trees.scores(held, 1)[:, 0]
         return float((expected - held_weights * np.log(expected)).sum())
 
-    is_leaf = ends_at(min(range(_DEEPEST + 1), key=deviance)) | (tree.children_left < 0)
-    children = np.column_stack([tree.children_left, tree.children_right])
-    children[is_leaf] = np.flatnonzero(is_leaf)[:, None]
-    return _Tree(tree.feature.clip(0), tree.threshold, children, means)
-
-
-def _joined(trees: list[_Tree]) -> Unweighting:
-    roots = np.cumsum([0, *(len(tree.weights) for tree in trees[:-1])])
-    moved = [t._replace(children=t.children + root) for t, root in zip(trees, roots, strict=True)]
-    channels, thresholds, children, weights = map(np.concatenate, zip(*moved, strict=True))
-    plain = np.ones(2), np.zeros(len(trees))
-    return Unweighting(roots, channels, thresholds, children, np.log(weights), *plain)
+    return model, min(range(_DEEPEST + 1), key=deviance)
 
 
 def _fit(terms: Floats, held: Sample) -> tuple[Floats, Floats]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cwcf_ray.agents.predictor import NetworkPredictor, Predictor
-from cwcf_ray.agents.trees import MeanAndSpread, TreePredictor
+from cwcf_ray.agents.tree_predictor import MeanAndSpread, TreePredictor
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.export.networks import Block, dense, first_weights, forward
 from cwcf_ray.export.state import State

@@ -1,12 +1,12 @@
 """Beliefs, risks and answers, as in `Task`; and the last word on them, as in `DecisionRule`."""
 
+from dataclasses import replace
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent
-from cwcf_ray.agents.trees import LEAF
 from cwcf_ray.decision import unweighting as unweighted
 from cwcf_ray.decision.unweighting import Unweighting
 from cwcf_ray.export.state import State
@@ -78,18 +78,13 @@ def conclude(state: State, agent: Agent, choice: Choice) -> dict[str, tuple[Tens
     return outputs
 
 
-def _log_weights(state: State, trees: Unweighting) -> Tensor:
-    is_leaf = trees.children[:, 0] == np.arange(len(trees.children))
-    thresholds = trees.thresholds.astype(np.float64)
-    return sum_of_trees(
-        state.visible,
-        trees.roots,
-        np.where(is_leaf, LEAF, trees.channels),
-        np.where(is_leaf, trees.log_weights, thresholds + SLACK),
-        trees.children,
-        thresholds >= np.float32(unweighted.UNKNOWN),
-        len(trees.roots),
+def _log_weights(state: State, unweighting: Unweighting) -> Tensor:
+    trees, inputs = (
+        unweighting.trees,
+        where(state.visible.is_nan(), unweighted.UNKNOWN, state.visible),
     )
+    trees = replace(trees, numbers=trees.numbers + SLACK * trees.is_split)
+    return sum_of_trees(inputs.sized(state.encoding.width), trees, len(trees.roots))
 
 
 def _intervals(task: Regression, beliefs: Tensor) -> Tensor:

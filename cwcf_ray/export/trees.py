@@ -1,16 +1,18 @@
 """Trees, as the standard's operator for them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from onnx import numpy_helper
 
-from cwcf_ray.agents.trees import CATEGORICAL, LEAF, MISSING_GOES_LEFT, TreePredictor, Trees
-from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.agents.tree_predictor import TreePredictor
+from cwcf_ray.core.arrays import Bools, Ints
 from cwcf_ray.core.onnx_graph import ML
 from cwcf_ray.export.state import State
 from cwcf_ray.export.tensor import Tensor, join, where
 from cwcf_ray.export.values import category_rows
+from cwcf_ray.trees.trees import CATEGORICAL, LEAF, MISSING_GOES_LEFT, Trees
 
 
 def tree_outputs(state: State, predictor: TreePredictor) -> Tensor:
@@ -32,10 +34,8 @@ def tree_outputs(state: State, predictor: TreePredictor) -> Tensor:
         columns[nodes], numbers[nodes] = width + places, 0.5
         width += outside.shape[1]
 
-    children = np.column_stack([trees.lefts, trees.lefts + 1])
-    gaps_left = trees.flags == MISSING_GOES_LEFT
     outputs = 1 if len(offsets) == 2 else len(offsets)
-    sums = sum_of_trees(join(inputs), trees.roots, columns, numbers, children, gaps_left, outputs)
+    sums = sum_of_trees(join(inputs), replace(trees, columns=columns, numbers=numbers), outputs)
     return (sums.padded(1, 0, 0) if outputs < len(offsets) else sums) + offsets
 
 
@@ -57,26 +57,12 @@ def _sets(trees: Trees) -> Iterator[tuple[int, Ints, Bools, Ints]]:
         yield column, nodes, np.pad(inside, ((0, 1), (0, 0))) == 0, places.ravel()
 
 
-def sum_of_trees(
-    inputs: Tensor,
-    roots: Ints,
-    columns: Ints,
-    numbers: Floats,
-    children: Ints,
-    missing_goes_left: Bools,
-    outputs: int,
-) -> Tensor:
-    """Rows x outputs, in float64. The arguments are as in `Trees`: each tree is a run of nodes."""
-    # The operator wants no node that can't be reached.
-    levels = [roots]
-    while len(splits := levels[-1][columns[levels[-1]] != LEAF]):
-        levels.append(children[splits].ravel())
-    nodes = np.unique(np.concatenate(levels))
-    columns, numbers, is_leaf = columns[nodes], numbers[nodes], columns[nodes] == LEAF
-    tree = np.searchsorted(roots, nodes, side="right") - 1
-    firsts = np.searchsorted(nodes, roots)[tree]
-    own = np.arange(len(nodes)) - firsts
-    left, right = np.where(is_leaf, 0, np.searchsorted(nodes, children[nodes].T) - firsts)
+def sum_of_trees(inputs: Tensor, trees: Trees, outputs: int) -> Tensor:
+    """As `Trees.scores`, with every node's number as a threshold. Each tree is a run of nodes."""
+    columns, numbers, is_leaf = trees.columns, trees.numbers, ~trees.is_split
+    tree = np.searchsorted(trees.roots, np.arange(len(columns)), side="right") - 1
+    own = np.arange(len(columns)) - trees.roots[tree]
+    left, right = np.where(is_leaf, 0, trees.lefts - trees.roots[tree] + [[0], [1]])
     sums = inputs.cast(np.float64).apply(
         "TreeEnsembleRegressor",
         dtype=np.float32,
@@ -89,7 +75,7 @@ def sum_of_trees(
         nodes_values_as_tensor=numpy_helper.from_array(numbers.astype(np.float64)),
         nodes_truenodeids=left.tolist(),
         nodes_falsenodeids=right.tolist(),
-        nodes_missing_value_tracks_true=missing_goes_left[nodes].astype(int).tolist(),
+        nodes_missing_value_tracks_true=(trees.flags == MISSING_GOES_LEFT).astype(int).tolist(),
         target_treeids=tree[is_leaf].tolist(),
         target_nodeids=own[is_leaf].tolist(),
         target_ids=(tree[is_leaf] % outputs).tolist(),

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.agents.protocol_agent import Nodes, ProtocolAgent
+from cwcf_ray.agents.protocol_agent import ProtocolAgent, tree_of_questions
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.protocol.growing import Region, Tree
 from cwcf_ray.protocol.purchases import Purchases
-from cwcf_ray.protocol.questions import MOST_NAMED
 
 # How many rows' worth a node takes from its parent, for a variance or a class's own share.
 _PRIOR_ROWS = 5
@@ -49,34 +48,28 @@ def assemble(tree: Tree, plan: Schedule, validation: Rows) -> ProtocolAgent:
     lessons, trees = tree.region.lessons, list(tree.walk())
     spec, count = lessons.spec, len(trees)
     place = {each.region: at for at, each in enumerate(trees)}
-    columns, missing_is_yes = np.zeros(count, np.int64), np.zeros(count, bool)
-    thresholds, categories = (np.full(s, np.nan, np.float32) for s in (count, (count, MOST_NAMED)))
-    children = np.repeat(np.arange(count), 2).reshape(count, 2)
+    questions, children = [each.question for each in trees], np.zeros((count, 2), np.int64)
     rounds = np.zeros((count, len(spec.prices)), bool)
-    answers, beliefs = [], []
-    parents: dict[Region, Floats] = {}
+    conclusions, parents = [], dict[Region, Floats]()
     for at, (region, question, branches, _) in enumerate(trees):
-        answer, belief = _conclude(region, parents.get(region))
-        answers.append(answer)
-        beliefs.append(belief)
+        conclusions.append(_conclude(region, parents.get(region)))
         if question is None:
             continue
         no, yes = (branch.region for branch in branches)
-        parents[no] = parents[yes] = belief
-        columns[at], thresholds[at] = question.column, question.threshold
-        categories[at, : len(question.categories)] = question.categories
+        parents[no] = parents[yes] = conclusions[at][1]
         # Where training met no gap, one goes with most of the rows.
-        has_gaps = np.isnan(lessons.rows.values[region.rows, question.column]).any()
-        missing_is_yes[at] = question.missing_is_yes if has_gaps else yes.share > no.share
+        if not np.isnan(lessons.rows.values[region.rows, question.column]).any():
+            questions[at] = question._replace(missing_is_yes=yes.share > no.share)
         children[at] = place[no], place[yes]
         rounds[at, list(plan.rounds[region])] = True
-    rules = columns, thresholds, categories, missing_is_yes, children, rounds
-    nodes = Nodes(*rules, np.array(answers), np.array(beliefs, np.float32))
-    agent = ProtocolAgent(spec, Encoding.raw(spec.prices), nodes)
+    nodes, origins = tree_of_questions(questions, children)
+    answers, beliefs = zip(*(conclusions[at] for at in origins), strict=True)
+    by_node = rounds[origins], np.array(answers), np.array(beliefs, np.float32)
+    agent = ProtocolAgent(spec, Encoding.raw(spec.prices), nodes, *by_node)
     calibrated = spec.task.models.conformal(
-        nodes.beliefs, lambda values: play(agent, values).probabilities, validation
+        agent.beliefs, lambda values: play(agent, values).probabilities, validation
     )
-    return replace(agent, nodes=nodes._replace(beliefs=calibrated))
+    return replace(agent, beliefs=calibrated)
 
 
 def _conclude(region: Region, parent: Floats | None) -> tuple[float, Floats]:

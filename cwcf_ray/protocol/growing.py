@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cwcf_ray.agents.protocol_agent import Question
 from cwcf_ray.core.arrays import Bools, Ints
 from cwcf_ray.protocol.lessons import Lessons
 from cwcf_ray.protocol.purchases import Purchases
-from cwcf_ray.protocol.questions import Gains, Question, Questions
+from cwcf_ray.protocol.questions import Gains, Questions
 
 # In following the policy, a feature is open where it bought that for this share of the rows.
 _FOLLOWED = 0.3

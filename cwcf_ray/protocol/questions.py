@@ -8,34 +8,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.agents.protocol_agent import Question
+from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.schema import Column
 from cwcf_ray.protocol.lessons import Lessons
 
 _THRESHOLDS = 200
 # How many of a column's commonest categories may be asked for alone, in twos, and in threes.
 _NAMED = (30, 12, 8)
-MOST_NAMED = len(_NAMED)
 # The policy's most bought features, and as many free ones.
 _MOST_FEATURES = 30
 _MOST_COLUMNS = 150
 _LEAST_ROWS, _LEAST_SHARE = 5, 0.002
 # Each digit of a threshold, or name of a category, must earn this share of the gain.
 _FOR_A_DIGIT = 0.004
-
-
-class Question(NamedTuple):
-    """See `Nodes`."""
-
-    column: int
-    threshold: float = math.nan
-    categories: tuple[int, ...] = ()
-    missing_is_yes: bool = False
-
-    def replies(self, values: Floats) -> Bools:
-        """For the values of its column."""
-        yes = (values > np.float32(self.threshold)) | np.isin(values, self.categories)
-        return np.where(np.isnan(values), self.missing_is_yes, yes)
 
 
 class Gains(NamedTuple):

@@ -24,7 +24,7 @@ def test_a_file_holds_all_of_the_policy(policy, policy_file):
     assert dump_policy(loaded.agent, loaded.facts) == policy_file.read_bytes()
     assert Policy.load(policy_file.as_uri()).classify(clinic.ILL.get).cost == 62
     with safetensors.safe_open(policy_file, "np") as opened:
-        assert json.loads(opened.metadata()["cwcf_policy"])["version"] == 3
+        assert json.loads(opened.metadata()["cwcf_policy"])["version"] == 4
 
 
 @pytest.mark.parametrize("classes", [(0, 1), (False, True), ("0", "1"), (1.0, 2.5), ("é", "日")])
@@ -52,12 +52,12 @@ def test_damage_is_refused_or_changes_nothing(policy, data):
 
 def test_a_newer_file_is_refused(policy, monkeypatch):
     with monkeypatch.context() as future:
-        future.setattr(formats, "POLICY", replace(formats.POLICY, version=4))
+        future.setattr(formats, "POLICY", replace(formats.POLICY, version=5))
         newer_format = dump_policy(policy.agent, policy.facts)
     with monkeypatch.context() as future:
         future.setattr(type(policy.agent), "kind", "transformer")
         newer_kind = dump_policy(policy.agent, policy.facts)
-    for content, message in [(newer_format, "format 4"), (newer_kind, "kind 'transformer'")]:
+    for content, message in [(newer_format, "format 5"), (newer_kind, "kind 'transformer'")]:
         with pytest.raises(CwcfError, match=f"{message}.*Upgrade cwcf-ray"):
             parse_policy(content)
 

@@ -1,15 +1,36 @@
+from typing import NamedTuple
+
 import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from cwcf_ray.agents.trees import LEAF
 from cwcf_ray.baselines.baseline import Job, run_baseline
 from cwcf_ray.baselines.forest import Forest
-from cwcf_ray.baselines.pruning import ROOT, Nodes, Pruner
+from cwcf_ray.baselines.paths import Paths
+from cwcf_ray.baselines.pruning import Pruner
 from cwcf_ray.baselines.tree_model import Inputs
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.settings.baselines import BaselineSettings
+from cwcf_ray.trees.conversion import from_nodes
+from cwcf_ray.trees.trees import LEAF, ROOT
 from tests.results.support import TRAINING, make_problem, priced, switch_table
+
+
+class Nodes(NamedTuple):
+    parents: np.ndarray
+    features: np.ndarray
+    errors: np.ndarray
+
+
+def pruner_of(nodes, leaves, prices, for_sale):
+    """From λ to the nodes that still split, in the order of `nodes`."""
+    splits, children = nodes.features != LEAF, np.zeros((len(nodes.parents), 2), int)
+    children[splits] = [np.flatnonzero(nodes.parents == node) for node in np.flatnonzero(splits)]
+    roots = np.flatnonzero(nodes.parents == ROOT)
+    trees, origins = from_nodes(roots, children, nodes.features, nodes.errors, splits)
+    paths, places = Paths(trees, prices, np.arange(len(prices))), np.argsort(origins)
+    pruner = Pruner(paths, nodes.errors[origins], trees.is_split, places[leaves], for_sale)
+    return lambda lam: pruner.prune(lam)[places]
 
 
 def path(nodes, leaf):
@@ -45,7 +66,7 @@ def test_a_split_is_kept_when_another_tree_has_paid_for_its_feature(lam, splits,
         PriceList(priced(1, 1)),
         np.ones((4, 2), bool),
     )
-    kept = Pruner(nodes, nodes.features != LEAF, *rest).prune(lam)
+    kept = pruner_of(nodes, *rest)(lam)
     assert np.flatnonzero(kept).tolist() == splits
     assert objective(nodes, kept, *rest, lam) == pytest.approx(least)
 
@@ -104,10 +125,10 @@ def test_the_cut_agrees_with_a_general_solver(seed):
     ]
     prices = PriceList([*priced(0, 1, 7), *grouped])
     rest = leaves, prices, (random.random((12, 6)) < 0.8) & ~prices.free
-    pruner, sizes = Pruner(nodes, nodes.features != LEAF, *rest), set()
+    prune, sizes = pruner_of(nodes, *rest), set()
     # In any order, as each answer narrows those that follow.
     for lam in random.permutation([0, *np.geomspace(0.01, 3, 7)]):
-        kept = pruner.prune(lam)
+        kept = prune(lam)
         assert all(kept[path(nodes, node)].all() for node in np.flatnonzero(kept))
         least = solve_by_linear_program(nodes, *rest, lam)
         assert objective(nodes, kept, *rest, lam) == pytest.approx(least, abs=1e-7)
@@ -125,7 +146,7 @@ def test_a_pruned_forest_votes_and_charges_as_its_trees_walked_by_hand():
     forest = Forest(job, train, watched, Inputs.learn(problem.spec.schema, train, 0), 60)
     kept = forest.splitting & (random.random(len(forest.splitting)) < 0.35)
     rows = problem.data.test.values[:15]
-    outcomes = forest.play(kept, rows)
+    outcomes, kept = forest.play(kept, rows), kept[forest._places]
     assert len(set(outcomes.costs)) > 1
 
     for row, cost, beliefs in zip(rows, outcomes.costs, outcomes.probabilities, strict=True):

@@ -1,58 +1,22 @@
 from dataclasses import replace
 
-import lightgbm
 import numpy as np
 import pytest
 
 from cwcf_ray.agents.facts import Facts
 from cwcf_ray.agents.policy_file import dump_policy, parse_policy
 from cwcf_ray.agents.rollout import play
-from cwcf_ray.agents.trees import CATEGORICAL
 from cwcf_ray.baselines import fixed_subset
 from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.tree_export import export_trees
-from cwcf_ray.data.schema import UNSEEN, Column
+from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.prices import Feature
 from cwcf_ray.settings.baselines import BaselineSettings
 from tests.results.support import TRAINING, make_problem, priced, switch_table
-
-
-def messy_table(classes, rows=1600):
-    """A number with gaps, one without, 70 categories with gaps, and noise."""
-    random = np.random.default_rng(classes)
-    values = random.normal(size=(rows, 4)).astype(np.float32)
-    values[:, 2] = random.integers(70, size=rows)
-    values[random.random(rows) < 0.2, 0] = np.nan
-    signal = np.nan_to_num(values[:, 0], nan=2) + values[:, 1] + 2 * (values[:, 2] % 3 == 0)
-    values[random.random(rows) < 0.1, 2] = np.nan
-    return values, np.searchsorted(np.quantile(signal, np.arange(1, classes) / classes), signal)
+from tests.trees.test_trees import messy_table
 
 
 def subsets(problem):
     return list(fixed_subset.operating_points(Job(problem, BaselineSettings(), TRAINING)))
-
-
-@pytest.mark.parametrize("categorical", [[2], []])
-@pytest.mark.parametrize("classes", [2, 3])
-def test_exported_trees_score_as_lightgbm_does(classes, categorical):
-    values, labels = messy_table(classes)
-    objective = {"objective": "multiclass", "num_class": 3} if classes == 3 else {}
-    settings = {"objective": "binary", "verbosity": -1, "num_threads": 1, "min_data_per_group": 5}
-    rows = lightgbm.Dataset(values, labels, categorical_feature=categorical)
-    booster = lightgbm.train(settings | objective, rows, 15)
-    trees = export_trees(booster.model_to_string(), np.arange(4))
-    assert (trees.flags == CATEGORICAL).any() == bool(categorical)
-
-    # Gaps where training had none, new categories, and values on both sides of each threshold.
-    odd = values.copy()
-    odd[::5, 1], odd[1::5, 2], odd[2::5, 2] = np.nan, UNSEEN, 500
-    thresholds = trees.numbers[trees.columns == 1]
-    edges = np.repeat(values[:1], 2 * len(thresholds), axis=0)
-    edges[:, 1] = np.append(thresholds, np.nextafter(thresholds, np.float32(np.inf)))
-    # Few rows take another route than many, and many go block by block.
-    for table in (values, odd, edges, odd[:20], np.tile(odd, (6, 1))):
-        expected = booster.predict(table, raw_score=True).reshape(len(table), -1)
-        np.testing.assert_allclose(trees.scores(table, expected.shape[1]), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -90,14 +54,6 @@ def test_a_withheld_feature_is_neither_read_nor_charged():
     changed = play(agent, np.where(withheld, -values, values), withheld)
     np.testing.assert_array_equal(outcomes.probabilities, changed.probabilities)
     assert (outcomes.costs == 3).all()
-
-
-def test_trees_that_would_walk_for_ever_are_refused():
-    trees = subsets(make_problem(*switch_table()))[-1].agent.predictor.trees
-    with pytest.raises(ValueError, match="share nodes"):
-        replace(trees, roots=np.tile(trees.roots, 2))
-    with pytest.raises(ValueError, match="out of order"):
-        replace(trees, lefts=np.zeros_like(trees.lefts))
 
 
 def test_a_subset_is_one_round_unless_a_purchase_can_put_the_next_out_of_reach():

@@ -6,7 +6,7 @@ import numpy as np
 
 from cwcf_ray.agents.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.predictor import NetworkPredictor
-from cwcf_ray.agents.protocol_agent import Nodes, ProtocolAgent
+from cwcf_ray.agents.protocol_agent import ProtocolAgent, Question, tree_of_questions
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.agents.subset_agent import SubsetAgent
 from cwcf_ray.agents.waterfall_agent import WaterfallAgent
@@ -104,14 +104,11 @@ def protocol(problem, questions=31):
     answers = beliefs.argmax(axis=1)
     if not spec.task.classes:
         beliefs, answers = beliefs[:, :2], 10 * random.random(count)
-    nodes = Nodes(
-        columns,
-        np.where(is_category, np.float32("nan"), thresholds),
-        np.where(is_category[:, None], np.float32([1, 3]), np.float32("nan")),
-        random.random(count) < 0.5,
-        np.where(own < questions, 2 * own + [1, 2], own),
-        rounds & (own < questions),
-        answers,
-        beliefs,
+    asked = [
+        Question(column, *((np.nan, (1, 3)) if is_category[at] else (thresholds[at], ())), gap)
+        for at, (column, gap) in enumerate(zip(columns, random.random(count) < 0.5, strict=True))
+    ]
+    tree, at = tree_of_questions(asked[:questions] + [None] * (questions + 1), 2 * own + [1, 2])
+    return ProtocolAgent(
+        spec, RAW, tree, (rounds & (own < questions))[at], answers[at], beliefs[at]
     )
-    return ProtocolAgent(spec, RAW, nodes)

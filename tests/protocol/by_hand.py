@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from cwcf_ray.agents.encoding import ColumnCode, Encoding
-from cwcf_ray.agents.protocol_agent import Nodes, ProtocolAgent
+from cwcf_ray.agents.encoding import Encoding
+from cwcf_ray.agents.protocol_agent import ProtocolAgent, Question, tree_of_questions
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import ProblemSpec
 from tests.rules import class_rule
 
-NAN = np.nan
 COLUMNS = (
     Column(name="fever", unit="°C"),
     Column(name="pain", kind="categorical", categories=("dull", "none", "sharp")),
@@ -17,7 +16,7 @@ COLUMNS = (
 )
 
 
-def protocol(together=False, columns=COLUMNS, **spec):
+def protocol(together=False, columns=COLUMNS, fever=38.1, **spec):
     """No fever above 38.1: well. Else no pain: well. Else the scan decides, and a blank is sick.
 
     With `together`, the scan is ordered with the pain.
@@ -29,18 +28,11 @@ def protocol(together=False, columns=COLUMNS, **spec):
     schema = Schema(columns=columns, classes=("well", "sick"))
     rounds = np.zeros((7, 3), bool)
     rounds[[0, 2, 4], [0, 1, 2]], rounds[2, 2] = True, together
-    categories = np.full((7, 2), NAN, np.float32)
-    categories[2] = 0, 2
     sick = np.array([0.3, 0.05, 0.6, 0.1, 0.7, 0.2, 0.9], np.float32)
-    nodes = Nodes(
-        columns=np.array([0, 0, 1, 0, 2, 0, 0]),
-        thresholds=np.array([38.1, NAN, NAN, NAN, 0.006, NAN, NAN], np.float32),
-        categories=categories,
-        missing_is_yes=np.arange(7) == 4,
-        children=np.array([[1, 2], [1, 1], [3, 4], [3, 3], [5, 6], [5, 5], [6, 6]]),
-        rounds=rounds,
-        answers=(sick > 0.5).astype(np.int64),
-        beliefs=np.column_stack([1 - sick, sick]),
-    )
+    questions, branches = [None] * 7, np.zeros((7, 2), int)
+    pain, scan = Question(1, categories=(0, 2)), Question(2, 0.006, missing_is_yes=True)
+    questions[:5:2], branches[:5:2] = [Question(0, fever), pain, scan], [[1, 2], [3, 4], [5, 6]]
+    tree, at = tree_of_questions(questions, branches)
+    by_node = rounds[at], (sick[at] > 0.5).astype(np.int64), np.column_stack([1 - sick, sick])[at]
     whole = ProblemSpec(schema, prices, class_rule(schema), **spec)
-    return ProtocolAgent(whole, Encoding([ColumnCode()] * 3, prices), nodes)
+    return ProtocolAgent(whole, Encoding.raw(prices), tree, *by_node)

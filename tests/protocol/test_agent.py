@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -43,15 +41,8 @@ def test_a_round_is_bought_together_and_keeps_a_hard_budget():
     assert (decision.bought, decision.label) == (["fever", "pain"], "sick")
 
 
-def test_nodes_that_loop_are_refused():
-    agent = protocol()
-    agent.nodes.children[4, 1] = 2
-    with pytest.raises(ValueError, match="out of order"):
-        replace(agent)
-
-
 def test_questions_name_real_thresholds_and_categories():
-    assert [question(protocol(), node) for node in (0, 2, 4)] == [
+    assert [question(protocol(), node) for node in (0, 2, 3)] == [
         "Is fever above 38.1 °C?",
         "Is pain “dull” or “sharp”?",
         "Is scan above 0.006?",
@@ -69,6 +60,5 @@ def test_questions_name_real_thresholds_and_categories():
     ],
 )
 def test_a_threshold_is_in_the_tables_own_unit(reading, threshold, words):
-    agent = protocol(columns=(Column(name="x", **reading), *COLUMNS[1:]))
-    agent.nodes.thresholds[0] = threshold
+    agent = protocol(columns=(Column(name="x", **reading), *COLUMNS[1:]), fever=threshold)
     assert question(agent, 0) == f"Is x {words}?"

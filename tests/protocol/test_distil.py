@@ -44,7 +44,7 @@ class Blind(Agent):
 
 
 def questions(agent):
-    return [question(agent, node) for node in np.flatnonzero(~agent.nodes.is_end)]
+    return [question(agent, node) for node in np.flatnonzero(agent.trees.is_split)]
 
 
 def clinic(rows=2000, **spec):

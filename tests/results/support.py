@@ -6,12 +6,13 @@ from cwcf_ray.agents.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.agents.subset_agent import SubsetAgent
-from cwcf_ray.agents.trees import LEAF, TreePredictor, Trees
+from cwcf_ray.agents.tree_predictor import TreePredictor
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.results.trials.writer import TrialWriter
+from cwcf_ray.trees.trees import LEAF, Trees
 from tests.rules import class_rule
 from tests.support import make_training
 

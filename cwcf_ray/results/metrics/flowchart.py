@@ -52,13 +52,13 @@ class Protocol(Frozen):
 
 def chart(agent: ProtocolAgent, rows: Rows) -> Step:
     """The first step. `agent` has any floor's threshold."""
-    spec, nodes, prices = agent.spec, agent.nodes, agent.spec.prices
-    count = len(nodes.answers)
+    spec, prices = agent.spec, agent.spec.prices
+    count = len(agent.answers)
     nothing = (
         np.zeros((count, agent.encoding.width), np.float32),
         np.zeros((count, len(prices)), bool),
     )
-    answers, beliefs, referred = agent.conclude(nodes.answers, nodes.beliefs, *nothing)
+    answers, beliefs, referred = agent.conclude(agent.answers, agent.beliefs, *nothing)
 
     def end(node: int, at: Ints) -> Step:
         answer, ends = answers.item(node), spec.task.intervals(beliefs[node])
@@ -70,21 +70,21 @@ def chart(agent: ProtocolAgent, rows: Rows) -> Step:
         )
 
     def step(node: int, at: Ints, bought: list[int]) -> Step:
-        if nodes.is_end[node]:
+        if (asked := agent.question(node)) is None:
             return end(node, at)
-        wanted = np.flatnonzero(nodes.rounds[node] & ~prices.free).tolist()
+        wanted = np.flatnonzero(agent.rounds[node] & ~prices.free).tolist()
         buys = [feature for feature in wanted if feature not in bought]
-        replies = nodes.replies(np.full(len(at), node), rows.values[at, nodes.columns[node]])
+        replies = asked.replies(rows.values[at, asked.column])
         no, yes = (
             step(child, at[replies == reply], bought + buys)
-            for reply, child in enumerate(nodes.children[node].tolist())
+            for reply, child in enumerate(agent.branches(node))
         )
         return Step(
             rows=len(at),
             buys=tuple(buys),
             price=prices.total(bought + buys) - prices.total(bought),
             question=question(agent, node),
-            missing_is_yes=nodes.missing_is_yes.item(node),
+            missing_is_yes=asked.missing_is_yes,
             no=no,
             yes=yes,
         )
