@@ -16,7 +16,7 @@ from cwcf_ray.agents.subset_agent import SubsetAgent
 from cwcf_ray.export.step import export_step
 from tests.export import support
 
-RELEASED = Path(__file__).parents[1] / "released/v1"
+RELEASED = Path(__file__).parents[1] / "released/f3cbdc5"
 ILL = pd.DataFrame(
     [{"age": 30, "fever": "Yes", "glucose": 7.2, "iron": 20, "size": 3, "shade": "dark"}]
 )

@@ -91,7 +91,7 @@ def test_the_command_writes_a_valid_model_that_needs_no_teacher(finished, teache
 
 
 def test_a_released_policy_exports(tmp_path, cwcf):
-    (file,) = (Path(__file__).parents[1] / "released/v1/gate/policies").iterdir()
+    (file,) = (Path(__file__).parents[1] / "released/f3cbdc5/gate/policies").iterdir()
     assert cwcf("export", file, "--out", tmp_path / "gate.onnx")[0] == 0
     onnx.checker.check_model(tmp_path / "gate.onnx", full_check=True)
 

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-POLICY = CHECKOUT / "tests/released/v1/sweep"
+POLICY = CHECKOUT / "tests/released/f3cbdc5/sweep"
 MOST_BYTES = 150_000_000
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 USE = """

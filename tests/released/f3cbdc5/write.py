@@ -1,6 +1,6 @@
-"""How `v1/` was written. It runs on commit f3cbdc5 alone, in an empty folder:
+"""How this folder was written. It runs on commit f3cbdc5 alone, in an empty folder:
 
-    python -m tests.released.write_v1
+    PYTHONPATH=CHECKOUT python tests/released/f3cbdc5/write.py
 
 Tune records the paths of the checkout, the environment and this folder, so keep those neutral.
 """
@@ -19,8 +19,6 @@ import numpy as np
 import pandas as pd
 
 import cwcf_ray
-from cwcf_ray.settings.gate import GateSettings, TeacherSettings
-from tests.released import interface
 
 PRICES = """\
 feature,cost,group,discounted_cost,columns
@@ -169,14 +167,6 @@ def main():
     tidy()
     shutil.rmtree("home")
     Path("expected.json").write_text(json.dumps(expected) + "\n")
-    offered = {
-        "members": interface.listed_members(),
-        "signatures": interface.signatures(),
-        "flags": interface.flags(),
-        "gate_settings": GateSettings().model_dump(mode="json"),
-        "teacher_settings": TeacherSettings().model_dump(mode="json"),
-    }
-    Path("interface.json").write_text(json.dumps(offered, indent=1) + "\n")
 
 
 if __name__ == "__main__":

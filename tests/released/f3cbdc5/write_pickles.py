@@ -1,6 +1,6 @@
-"""How `pickles/` was written: once with each release's code, from this folder's `v1/`.
+"""How `pickles.pkl.xz` was written. It runs on commit f3cbdc5 alone, in this folder:
 
-cd tests/released/v1 && PYTHONPATH=CHECKOUT python ../write_pickles.py ../pickles/COMMIT.pkl.xz
+PYTHONPATH=CHECKOUT python write_pickles.py pickles.pkl.xz
 """
 
 import lzma
