@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.text import percent_places, rounded, signed
 from cwcf_ray.settings.base import Frozen
 
 _Z = 1.959963984540054
@@ -25,6 +26,22 @@ class Estimate(Frozen):
 
     def complement(self) -> "Estimate":
         return Estimate(value=1 - self.value, low=1 - self.high, high=1 - self.low)
+
+    def clipped(self, bottom: float = 0.0, top: float = math.inf) -> "Estimate":
+        return Estimate(value=self.value, low=max(bottom, self.low), high=min(top, self.high))
+
+    @property
+    def percent_range(self) -> str:
+        places = max(percent_places(self.low), percent_places(self.high))
+        between = " to " if self.low < 0 else "–"
+        return f"{100 * self.low:.{places}f}{between}{self.high:.{places}%}"
+
+    @property
+    def number_range(self) -> str:
+        return f"{rounded(self.low)}–{rounded(self.high)}"
+
+    def signed_range(self, scale: float = 1.0) -> str:
+        return f"{signed(self.low * scale)} to {signed(self.high * scale)}"
 
 
 def standard_error(values: Floats, groups: Ints | None = None) -> tuple[float, int]:
@@ -46,8 +63,7 @@ def mean_interval(values: Floats, groups: Ints | None = None) -> Estimate:
 
 def amount_interval(values: Floats, groups: Ints | None = None) -> Estimate:
     """For a mean that can't be negative."""
-    estimate = mean_interval(values, groups)
-    return estimate.model_copy(update={"low": max(0.0, estimate.low)})
+    return mean_interval(values, groups).clipped()
 
 
 def share_interval(values: Floats, groups: Ints | None = None) -> Estimate:

@@ -10,8 +10,8 @@ from cwcf_ray.cli.options import with_options
 from cwcf_ray.cli.policy_options import say
 from cwcf_ray.cli.table_options import PROBLEM_OPTIONS
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.tables import TextTable, print_table
 from cwcf_ray.core.text import joined
-from cwcf_ray.report.table import TextTable, print_table
 
 _SPLITS = {
     "random": "at random, by label",

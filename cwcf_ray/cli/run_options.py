@@ -13,7 +13,7 @@ from cwcf_ray.cli.options import Option
 from cwcf_ray.cli.policy_options import say
 
 if TYPE_CHECKING:
-    from cwcf_ray.results.findings import Findings
+    from cwcf_ray.results.analysis.run import Analysis
 
 RUN_OPTIONS = {
     "out": Option("--out", "DIR|URI", "Where results go (a folder under ~/ray_results)."),
@@ -35,12 +35,12 @@ def settings_of(given: dict[str, Any]) -> dict[str, Any]:
     return combine(config, flags, assignments)
 
 
-def show_results(findings: "Findings") -> None:
+def show_results(analysis: "Analysis") -> None:
     from cwcf_ray.report.sweep.summary import REPORT, print_summary
 
-    print_summary(findings, Console())
-    say(f"Results: {findings.folder}")
-    say(f"Report: {findings.folder.location(REPORT)}")
+    print_summary(analysis, Console())
+    say(f"Results: {analysis.folder}")
+    say(f"Report: {analysis.folder.location(REPORT)}")
 
 
 @contextmanager

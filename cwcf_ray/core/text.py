@@ -32,6 +32,10 @@ def listed(values: Sequence[object], most: int = 5) -> str:
     return joined([repr(shorten(v) if isinstance(v, str) else v) for v in values], most)
 
 
+def in_words(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -52,3 +56,21 @@ def rounded(value: float, digits: int = 3) -> str:
     if abs(value) < 1e-7:
         return f"{value:.{digits}g}"
     return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+
+
+def signed(value: float) -> str:
+    return ("+" if value > 0 else "") + rounded(value, 2)
+
+
+def percent(share: float | None) -> str:
+    return "–" if share is None else f"{share:.{percent_places(share)}%}"
+
+
+def percent_places(share: float) -> int:
+    # A rare class lives in the last percent.
+    return 2 if 0 < min(share, 1 - share) < 0.01 else 1
+
+
+def stated_percent(share: float) -> str:
+    """A share that the user gave, with no digit added."""
+    return f"{100 * share:g}%"

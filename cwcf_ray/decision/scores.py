@@ -5,8 +5,9 @@ import numpy as np
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.decision.rule import Conclusions
-from cwcf_ray.intervals import Estimate, share_interval
+from cwcf_ray.intervals import Estimate, share_interval, wilson
 from cwcf_ray.settings.base import Frozen
+from cwcf_ray.tasks.scores import TaskScores
 
 
 class Referrals(Frozen):
@@ -15,6 +16,27 @@ class Referrals(Frozen):
     error_on_rest: Estimate | None
     # For each class: its rows that were referred, and the others that got a wrong answer.
     by_class: tuple[tuple[int, int], ...] = ()
+
+
+class RuleScores(TaskScores):
+    # A referred row counts in the error at a referral's cost, in `wrong` and `by_class` as neither
+    # right nor wrong, and elsewhere by its best guess.
+    referrals: Referrals | None = None
+
+    @property
+    def refers_all(self) -> bool:
+        return self.referrals is not None and self.referrals.share.value == 1
+
+    @property
+    def wrong(self) -> Estimate:
+        if not (self.referrals and self.referrals.by_class):
+            return super().wrong
+        rows, wrong = sum(self.class_rows), sum(count for _, count in self.referrals.by_class)
+        return wilson(wrong / rows, sum(self.effective_rows) or rows)
+
+    @property
+    def by_class(self) -> list[tuple[int | None, int]]:
+        return list((self.referrals and self.referrals.by_class) or super().by_class)
 
 
 def score_referrals(rows: Rows, conclusions: Conclusions, losses: Floats) -> Referrals | None:

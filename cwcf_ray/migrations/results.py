@@ -6,12 +6,24 @@ from typing import Any
 
 
 def upgrade_record(stored: dict[str, Any]) -> dict[str, Any]:
-    """Before format 5, a point sketched its first decisions, which the protocol now gives."""
-    if stored["version"] < 5 and stored["kind"] == "TrialResult":
-        trial = stored["result"]
-        for point in (*trial["points"], trial["problem"]["nothing"]):
-            point["habits"].pop("tree", None)
+    if stored["version"] < 5:
+        upgrade = _upgrade_trial if stored["kind"] == "TrialResult" else _upgrade_fold
+        upgrade(stored["result"])
     return stored
+
+
+def _upgrade_trial(trial: dict[str, Any]) -> None:
+    """A point once sketched its first decisions, which the protocol now gives."""
+    for point in (*trial["points"], trial["problem"]["nothing"]):
+        point["habits"].pop("tree", None)
+
+
+def _upgrade_fold(fold: dict[str, Any]) -> None:
+    """A fold that names no rival had only the fixed subset."""
+    scores = [((score["lam"], score["mean_budget"]), score) for score in fold["scores"]]
+    subset = {goal: score["objective"] for goal, score in scores if score["method"] == "subset"}
+    for goal, score in scores:
+        score.setdefault("rival_objective", subset.get(goal))
 
 
 def index_from_frontier_csv(content: bytes) -> list[dict[str, Any]]:

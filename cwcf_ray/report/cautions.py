@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cwcf_ray.core.text import joined, rounded
-from cwcf_ray.report.wording import constant_answer, percent, percent_range, poor_coverage
+from cwcf_ray.core.text import joined, percent, rounded
 from cwcf_ray.results.trials.records import PointResult, ProblemFacts
 
 # Warn when more than this share of purchases find nothing.
@@ -34,16 +33,12 @@ OF_AN_ESTIMATOR = Terms(
 
 
 def cautions(problem: ProblemFacts, result: PointResult, terms: Terms) -> list[str]:
-    checks = (
-        _floor_missed,
-        _unordered_values,
-        _read_gaps,
-        _neglected_classes,
-        _no_gain,
-        _missing,
-        _uncovered,
-    )
-    return [line for check in checks for line in check(problem, result, terms)]
+    checks = _unordered_values, _read_gaps, _neglected_classes, _no_gain, _missing
+    return [
+        *problem.words.cautions(result.test, terms.policy, terms.rows),
+        *(line for check in checks for line in check(problem, result, terms)),
+        *problem.words.task.cautions(result.test, terms.rows),
+    ]
 
 
 def relies_on_unordered_values(problem: ProblemFacts, result: PointResult) -> bool:
@@ -53,20 +48,6 @@ def relies_on_unordered_values(problem: ProblemFacts, result: PointResult) -> bo
         return True
     buys = any(use.feature in problem.chosen_gaps for use in result.usage.features)
     return buys or bool(problem.chosen_gaps and ordering and ordering.is_clearly_worse)
-
-
-def _floor_missed(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterator[str]:
-    floor, scores = problem.floor, result.test
-    if floor is None or scores.recall[floor.label] is None:
-        return
-    found = scores.class_share(floor.label, scores.confusion[floor.label][floor.label])
-    if found.high < floor.recall:
-        yield (
-            f"The {terms.policy} finds only {percent(found.value)} of "
-            f"“{problem.classes[floor.label]}” in the {terms.rows} (95% interval "
-            f"{percent_range(found)}), which is under its floor of {100 * floor.recall:g}%. The "
-            "rows that set its threshold were unlucky, or are unlike these."
-        )
 
 
 def _unordered_values(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterator[str]:
@@ -103,7 +84,7 @@ def _read_gaps(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iter
 
 def _neglected_classes(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterator[str]:
     if never := result.test.never_predicted:
-        names = joined([f"“{problem.classes[k]}”" for k in never])
+        names = joined([problem.words.task.answer(k) for k in never])
         advice = f" If those rows matter, set {terms.weights}." if problem.plain_loss else ""
         yield (
             f"The {terms.policy} never predicts {names} on the {terms.rows}, so its accuracy "
@@ -116,7 +97,7 @@ def _no_gain(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterat
     if own.cost.value and own.error.value >= blind > 0 and not result.test.never_predicted:
         yield (
             f"The {terms.policy} pays for features, yet on validation rows it does no better than "
-            f"always answering {constant_answer(problem)}. Either they say "
+            f"always answering {problem.constant_text}. Either they say "
             f"little of the label, or training was too short: raise {terms.effort}."
         )
 
@@ -130,7 +111,3 @@ def _missing(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterat
             f"missing, most often “{problem.features[worst.feature].name}”. If a blank means "
             f"that nobody ordered it, live data will differ: see {terms.unavailable}."
         )
-
-
-def _uncovered(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterator[str]:
-    return poor_coverage(result.test.number, problem.coverage, terms.rows)

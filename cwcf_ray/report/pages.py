@@ -6,8 +6,7 @@ from typing import Any
 
 import jinja2
 
-from cwcf_ray.core.text import counted, for_terminal, joined, rounded
-from cwcf_ray.report import wording
+from cwcf_ray.core.text import counted, for_terminal, joined, percent, rounded
 
 
 def render_page(template: str, **values: Any) -> str:
@@ -25,8 +24,7 @@ def _environment() -> jinja2.Environment:
         # Markup that macros return is kept; any other text has its control characters spelt out.
         finalize=lambda value: for_terminal(value) if type(value) is str else value,
     )
-    environment.filters |= {"percent": wording.percent, "percent_range": wording.percent_range}
-    environment.filters |= {"number": rounded, "counted": counted, "joined": joined}
+    environment.filters |= {f.__name__: f for f in (counted, joined, percent, rounded)}
     return environment
 
 

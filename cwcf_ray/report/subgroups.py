@@ -6,13 +6,13 @@ from typing import Self
 
 from rich.console import Console
 
-from cwcf_ray.core.text import rounded
-from cwcf_ray.report.error_scale import ErrorScale
-from cwcf_ray.report.table import Row, TextTable, plain, print_table
-from cwcf_ray.report.wording import number_range, percent, percent_range
+from cwcf_ray.core.tables import Row, TextTable, print_lines, print_table
+from cwcf_ray.decision.wording import Wording
 from cwcf_ray.results.analysis.run import Analysis
-from cwcf_ray.results.analysis.subgroups import Figure, Measure, Subgroup
+from cwcf_ray.results.analysis.subgroups import RECALL, Measure, Subgroup
+from cwcf_ray.results.metrics.scores import Scores
 from cwcf_ray.results.selection.frontier import Point
+from cwcf_ray.tasks.wording import ErrorScale
 
 NONE_DIFFER = (
     "No subgroup differs from the rest by more than chance. "
@@ -26,33 +26,27 @@ _MOST_SENTENCES = 8
 @dataclass(frozen=True)
 class Breakdown:
     subgroups: Sequence[Subgroup]
-    classes: Sequence[object]
-    scale: ErrorScale
-    # The class whose recall comes first.
-    positive: int | None = None
+    words: Wording
+    # Of these or like rows. They give the error its scale.
+    scores: Scores
 
     @classmethod
     def of(cls, analysis: Analysis, point: Point) -> Self:
-        problem = analysis.problem
-        return cls(
-            analysis.subgroups(point), problem.classes, ErrorScale.of(problem), problem.positive
-        )
+        return cls(analysis.subgroups(point), analysis.problem.words, analysis.problem.nothing.test)
 
     def tables(self) -> list[TextTable]:
         """One for each column."""
         measures, tables = self._shown(), []
         note = "With 95% intervals. * differs from all the other cases by more than chance."
-        if any(measure.kind == "recall" for measure in measures):
-            note += " Recall is the share of a class's cases that it finds"
-            refers = any(measure.kind == "referred" for measure in measures)
-            note += ", by its best guess for a referred case." if refers else "."
+        if any(measure.kind == RECALL for measure in measures):
+            note += f" {self.words.recall_note(self.scores)}"
         for column in dict.fromkeys(subgroup.column for subgroup in self.subgroups):
             rows = [
                 [s.name, f"{s.rows:,}", *(self._cell(m, s) for m in measures)]
                 for s in self.subgroups
                 if s.column == column
             ]
-            headers = ["Subgroup", "Cases", *map(self._name, measures)]
+            headers = ["Subgroup", "Cases", *(self._scale(m).name for m in measures)]
             tables.append(TextTable(f"By {column}", headers, rows, note, words=["Subgroup"]))
         return tables
 
@@ -65,8 +59,7 @@ class Breakdown:
                 continue
             rest = f"for “{column[1].name}”" if len(column) == 2 else "elsewhere"
             parts = [
-                f"{self._subject(measure)} is {self._value(measure, figure.estimate.value)}, "
-                f"against {self._value(measure, figure.rest)} {rest}"
+                self._difference(measure, figure.estimate.value, figure.rest, rest)
                 for measure, figure in subgroup.figures.items()
                 if figure.beyond_chance and figure.rest is not None
             ]
@@ -84,18 +77,19 @@ class Breakdown:
                 values, _, spans = zip(*(cell.partition(" (") for cell in cells), strict=True)
                 rows += [[name, count, *values], ["", "", *(s.rstrip(")") for s in spans)]]
             print_table(console, replace(table, rows=rows), _WIDEST_NAME)
-        for line in (self.differences() or [NONE_DIFFER]) if self.subgroups else ():
-            console.print(plain(line))
+        if self.subgroups:
+            print_lines(console, self.differences() or [NONE_DIFFER])
 
     def rows(self) -> list[Row]:
         """One for each subgroup and measure, in the units of frontier.csv."""
+        classes = self.words.task.facts.classes
         return [
             {
                 "column": subgroup.column,
                 "subgroup": subgroup.name,
                 "rows": subgroup.rows,
                 "measure": measure.kind,
-                "class": None if measure.label is None else str(self.classes[measure.label]),
+                "class": None if measure.label is None else classes[measure.label],
                 **figure.estimate.model_dump(),
                 "rest": figure.rest,
                 "beyond_chance": figure.beyond_chance,
@@ -110,36 +104,36 @@ class Breakdown:
         measures = dict.fromkeys(measure for measure, _ in figures)
         differing = {measure for measure, figure in figures if figure.beyond_chance}
         recalls = sorted(
-            (measure for measure in measures if measure.kind == "recall"),
-            key=lambda m: (m.label != self.positive, m not in differing, m.label),
+            (measure for measure in measures if measure.kind == RECALL),
+            key=lambda m: (m.label != self.words.task.facts.positive, m not in differing, m.label),
         )
-        return [*(m for m in measures if m.kind != "recall"), *sorted(recalls[:_MOST_RECALLS])]
+        return [*(m for m in measures if m.kind != RECALL), *sorted(recalls[:_MOST_RECALLS])]
 
-    def _name(self, measure: Measure) -> str:
+    def _scale(self, measure: Measure) -> ErrorScale:
+        """Its name, and how its values are written."""
+        task = self.words.task
         if measure.label is not None:
-            return f"Recall of “{self.classes[measure.label]}”"
-        names = {"error": self.scale.name, "coverage": "Within the interval"}
-        return names.get(measure.kind, measure.kind.capitalize())
+            return ErrorScale(f"{task.right_name} of {task.answer(measure.label)}", is_share=True)
+        scales = {
+            "cost": ErrorScale("Cost"),
+            "error": task.scale(self.scores),
+            "referred": ErrorScale("Referred", is_share=True),
+        }
+        return scales.get(measure.kind, ErrorScale(task.right_name, is_share=True))
 
-    def _subject(self, measure: Measure) -> str:
+    def _difference(self, measure: Measure, own: float, other: float, where: str) -> str:
+        scale = self._scale(measure)
+        subject = scale.name.lower()
         if measure.label is not None:
-            return f"the share of “{self.classes[measure.label]}” that it finds"
-        name = self._name(measure).lower()
-        if measure.kind == "error":
-            return f"the share of {name}" if self.scale.kind == "share" else f"the {name}"
-        return "the cost" if measure.kind == "cost" else f"the share {name}"
-
-    def _value(self, measure: Measure, value: float) -> str:
-        if measure.kind == "error":
-            return self.scale.text(value)
-        return rounded(value) if measure.kind == "cost" else percent(value)
+            subject = f"share of {self.words.task.answer(measure.label)} that it finds"
+        elif scale.is_share:
+            subject = f"share {'of ' * (measure.kind == 'error')}{subject}"
+        return f"the {subject} is {scale.text(own)}, against {scale.text(other)} {where}"
 
     def _cell(self, measure: Measure, subgroup: Subgroup) -> str:
-        figure: Figure | None = subgroup.figures.get(measure)
-        if figure is None:
+        if (figure := subgroup.figures.get(measure)) is None:
             return "–"
-        span = {"cost": number_range, "error": self.scale.range}.get(measure.kind, percent_range)
-        value = "* " * figure.beyond_chance + self._value(measure, figure.estimate.value)
+        scale, estimate = self._scale(measure), figure.estimate
+        value = "* " * figure.beyond_chance + scale.text(estimate.value)
         # One row has no interval, and nor has a cost that every row shares.
-        is_exact = figure.estimate.low == figure.estimate.high
-        return value if is_exact else f"{value} ({span(figure.estimate)})"
+        return value if estimate.low == estimate.high else f"{value} ({scale.range(estimate)})"

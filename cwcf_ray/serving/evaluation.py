@@ -121,7 +121,8 @@ def evaluate(
     warnings += [f"It never predicts {policy.classes[k]!r}." for k in scores.never_predicted]
     by_column = zip(file.subgroups, zip(*(p.cells for p in parts), strict=True), strict=True)
     columns = [read_subgroups(name, pieces, spec.schema) for name, pieces in by_column]
-    subgroups = break_down(Members(rows.labels, columns), RowResults.of(spec, rows, outcomes))
+    each = RowResults.of(spec, rows, outcomes)
+    subgroups = break_down(Members(rows.labels, columns), each, type(spec.task))
     if not any(part.ordered for part in parts):
         return Evaluation(count, scores, bought, warnings, subgroups=subgroups)
     found = Outcomes.join([part.ordered or part.outcomes for part in parts])

@@ -6,6 +6,7 @@ from cwcf_ray.data.schema import Label
 from cwcf_ray.settings.base import Frozen
 from cwcf_ray.settings.problem import TableSettings
 from cwcf_ray.tasks.classification.task import Classification
+from cwcf_ray.tasks.facts import LabelFacts
 from cwcf_ray.tasks.regression.belief import Scale
 from cwcf_ray.tasks.regression.task import Regression
 from cwcf_ray.tasks.task import Task
@@ -15,6 +16,11 @@ TASKS: dict[str, type[Task]] = {"classification": Classification, "regression": 
 
 def task_type(settings: TableSettings) -> type[Task]:
     return TASKS[settings.task or Classification.name]
+
+
+def reported_task(facts: LabelFacts) -> type[Task]:
+    """The task of a run's stored results."""
+    return Regression if facts.coverage else Classification
 
 
 class StoredTask(Frozen):

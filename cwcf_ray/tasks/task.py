@@ -13,12 +13,14 @@ from cwcf_ray.core.arrays import Bools, Floats, Ints, Labels
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Label
 from cwcf_ray.settings.problem import ProblemSettings
+from cwcf_ray.tasks.facts import LabelFacts
 from cwcf_ray.tasks.models import Models
 
 if TYPE_CHECKING:
     from cwcf_ray.data.prepare.labels import LabelReader
     from cwcf_ray.tasks.ensemble import Ensemble
     from cwcf_ray.tasks.losses import Losses, Supervision
+    from cwcf_ray.tasks.wording import TaskWording
 
 # The temperature and the bias that `Task.calibrated` takes.
 Calibration: TypeAlias = tuple[float, Floats | float]
@@ -48,6 +50,10 @@ class Task(ABC):
     calibration_rows: ClassVar[float]
     # Whether a label has finer detail than a class, which lets training learn more from a row.
     is_fine_grained: ClassVar[bool]
+    # Whether an unweighted row's loss is at most 1, so that the error is a share.
+    has_bounded_loss: ClassVar[bool]
+    # What subgroups.csv calls the share of rows that `is_right`. Recall is taken class by class.
+    right_measure: ClassVar[str]
 
     # How many numbers a predictor gives for a row.
     outputs: int
@@ -163,6 +169,10 @@ class Task(ABC):
         self, rows: Rows, answers: Labels, beliefs: Floats, losses: Floats, positive: int | None
     ) -> dict[str, Any]:
         """Its fields of `Scores`."""
+
+    @staticmethod
+    @abstractmethod
+    def wording(facts: LabelFacts) -> "TaskWording": ...
 
     # Training.
 

@@ -9,13 +9,12 @@ from scipy.stats import binomtest
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.decision.floor import RecallFloor
 from cwcf_ray.problem.states import RoundLimits
-from cwcf_ray.report.error_scale import ErrorScale
 from cwcf_ray.report.sweep import chooser, tables
 from cwcf_ray.report.sweep.page import build_report
-from cwcf_ray.report.sweep.profile import Profile, waiting_tile
+from cwcf_ray.report.sweep.profile import Profile
 from cwcf_ray.report.sweep.simpler import simpler_answer, simpler_table
 from cwcf_ray.report.sweep.warnings import plain_warnings
-from cwcf_ray.report.wording import waiting_sentences
+from cwcf_ray.report.waiting import describe_waiting, waiting_tile
 from cwcf_ray.results.analysis.alternatives import alternatives
 from cwcf_ray.results.analysis.run import analyse_run
 from cwcf_ray.results.metrics.scores import Waiting
@@ -29,6 +28,10 @@ def recommended(folder):
     return Profile(analyse_run(folder).recommendation.point)
 
 
+def classes(profile):
+    return profile.problem.words.task.class_lines(profile.point.live)
+
+
 def simpler(folder):
     analysis = analyse_run(folder)
     others = alternatives(analysis)
@@ -40,7 +43,7 @@ def test_it_names_what_is_bought_what_is_saved_and_each_classs_mistakes(folder):
     profile = recommended(folder)
     assert profile.instruction.endswith("for each case, from x0, x1 and x2.")
     assert [tile.value for tile in profile.tiles()] == ["3.00", "70.0%", "4.0%", "4.60"]
-    common, rare = profile.classes()
+    common, rare = classes(profile)
     assert (common.rows, rare.rows, rare.wrong.value) == (300, 100, 0.04)
     wilson = binomtest(4, 100).proportion_ci(method="wilson")
     assert (rare.wrong.low, rare.wrong.high) == pytest.approx(wilson)
@@ -51,7 +54,7 @@ def test_a_classs_interval_counts_a_patient_once(folder):
     save_recipe(
         folder, (0.01, 4, 3), problem=replace(PROBLEM, data=replace(PROBLEM.data, test=test))
     )
-    wrong = recommended(folder).classes()[1].wrong
+    wrong = classes(recommended(folder))[1].wrong
     assert (wrong.low, wrong.high) == pytest.approx(binomtest(1, 25).proportion_ci(method="wilson"))
 
 
@@ -74,7 +77,7 @@ def test_a_referred_case_is_not_a_wrong_answer(folder):
     writer.add([point]).finish()
     profile = recommended(folder)
     assert [tile.value for tile in profile.tiles()][2:] == ["3.0%", "20.0%"]
-    assert [(line.wrong.value, line.referred) for line in profile.classes()] == [(0.03, 0.2)] * 2
+    assert [(line.wrong.value, line.referred) for line in classes(profile)] == [(0.03, 0.2)] * 2
 
 
 @pytest.mark.usefixtures("as_scripted")
@@ -123,7 +126,7 @@ def test_rounds_are_among_the_figures_when_they_are_limited(folder):
 )
 def test_no_range_of_rounds_is_stated_where_there_is_none(figures, tile, said):
     waiting = Waiting(**dict(zip(Waiting.model_fields, figures, strict=True)))
-    assert (": ".join(waiting_tile(waiting)[1:]), waiting_sentences(waiting)) == (tile, said)
+    assert (": ".join(waiting_tile(waiting)[1:]), describe_waiting(waiting)) == (tile, said)
 
 
 def test_the_saving_is_against_what_buying_everything_is_really_charged(folder):
@@ -185,7 +188,7 @@ def test_discounts_are_named_so_that_the_prices_add_up_to_the_cost(folder):
 def test_buying_nothing_is_left_off_a_chart_that_it_would_crowd(folder, cheapest, is_off):
     save_recipe(folder, (0.02, 9, cheapest), (0.01, 6, 8), (0.001, 2, 9))
     analysis = analyse_run(folder)
-    chart = chooser.chart(chooser.choices(analysis, []), 3, ErrorScale.of(analysis.problem))
+    chart = chooser.chart(chooser.choices(analysis, []), 3, analysis.problem.scale)
     nothing, *others = chart.places
     assert (nothing is None) == is_off
     assert 0 < others[0].x < 12 and 80 < others[-1].x < 100

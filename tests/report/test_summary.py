@@ -9,11 +9,10 @@ from rich.console import Console
 
 from cwcf_ray.api.sweep import open_sweep
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.tables import to_csv
 from cwcf_ray.intervals import Estimate
 from cwcf_ray.report.sweep import headline
 from cwcf_ray.report.sweep.summary import print_summary
-from cwcf_ray.report.table import to_csv
-from cwcf_ray.report.wording import percent_range
 from cwcf_ray.results.analysis.run import analyse_run
 from cwcf_ray.storage.manifest import Manifest
 from tests.results.support import counting_problem, save, scripted
@@ -213,8 +212,8 @@ def test_a_subset_that_is_trained_again_is_listed_once_at_its_best(folder):
 
 
 def test_both_ends_of_a_range_have_the_same_places():
-    assert percent_range(Estimate(value=0.99, low=0.985, high=0.9919)) == "98.50–99.19%"
-    assert percent_range(Estimate(value=0.9, low=0.85, high=1)) == "85.0–100.0%"
+    assert Estimate(value=0.99, low=0.985, high=0.9919).percent_range == "98.50–99.19%"
+    assert Estimate(value=0.9, low=0.85, high=1).percent_range == "85.0–100.0%"
 
 
 def test_an_unfinished_run_is_summarised_from_what_has_finished(folder):

@@ -18,6 +18,7 @@ from cwcf_ray.problem.loading import fingerprint, load_problem
 from cwcf_ray.results.analysis.subgroups import Measure, Members, break_down, write_members
 from cwcf_ray.results.trials.records import RowResults
 from cwcf_ray.settings.problem import ProblemSettings
+from cwcf_ray.tasks.classification.task import Classification
 from tests.protocol.by_hand import protocol
 from tests.results.support import counting_problem, save, scripted
 
@@ -51,7 +52,9 @@ def test_figures_worked_by_hand():
     # Site b misses 40 of its 100 sick, and site a misses none.
     right = ~((labels == 1) & (index >= 320))
     results = RowResults(1.0 - right, 1.0 + index % 4, None, right)
-    a, b = break_down(Members(labels, [Subgroups("site", ("a", "b"), site)]), results)
+    a, b = break_down(
+        Members(labels, [Subgroups("site", ("a", "b"), site)]), results, Classification
+    )
     cost, error, well, sick = b.figures.values()
     assert (b.rows, cost.estimate.value, cost.rest, cost.beyond_chance) == (200, 2.5, 2.5, False)
     assert (error.estimate.value, error.rest, error.beyond_chance) == (0.2, 0, True)
@@ -74,7 +77,7 @@ def test_subgroups_that_differ_only_by_chance_are_seldom_pointed_out(patients):
         groups = rows if patients < 600 else None
         results = RowResults((~right * weights)[rows], costs[rows], groups, right[rows])
         members = Members(labels[rows] * 1, [Subgroups("site", tuple("abcde"), site)])
-        found = break_down(members, results)
+        found = break_down(members, results, Classification)
         alarms += any(f.beyond_chance for one in found for f in one.figures.values())
     assert alarms <= 5
 

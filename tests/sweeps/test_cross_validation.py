@@ -9,7 +9,7 @@ from cwcf_ray.report.sweep.csv_rows import cross_validation_rows
 from cwcf_ray.report.sweep.tables import cross_validation_table
 from cwcf_ray.results.analysis.cross_validation import FoldResult, FoldScore, combine_folds
 from cwcf_ray.results.analysis.run import analyse_run
-from cwcf_ray.results.trials.records import is_saved
+from cwcf_ray.results.trials.records import is_saved, read_records
 from cwcf_ray.settings.baselines import BaselineSettings, CrossValidationSettings
 from cwcf_ray.sweeps.trials.cross_validation import check_cross_validation, fold_problem, run_fold
 from tests.results.support import make_problem, save, switch_table
@@ -50,15 +50,14 @@ def test_a_split_in_time_or_too_many_folds_is_refused_before_training():
         check_cross_validation(timed, SETTINGS)
 
 
-def test_folds_are_paired_with_the_fixed_subset():
-    def score(method, objective):
-        return FoldScore(method=method, lam=0.1, accuracy=1, error=0, cost=1, objective=objective)
-
-    results = [
-        FoldResult(folds=3, index=i, scores=(score("fast", j), score("subset", j + gap)))
-        for i, (j, gap) in enumerate([(0.1, 0.019), (0.5, 0.02), (0.9, 0.021)])
-    ]
-    fast, subset = combine_folds(results)
+def test_the_first_releases_folds_are_paired_with_the_fixed_subset(folder):
+    figures = {"lam": 0.1, "mean_budget": None, "accuracy": 1, "error": 0, "cost": 1}
+    for i, (j, gap) in enumerate([(0.1, 0.019), (0.5, 0.02), (0.9, 0.021)]):
+        objectives = {"fast": j, "subset": j + gap}
+        scores = [{"method": m, "objective": o, **figures} for m, o in objectives.items()]
+        fold = {"folds": 3, "index": i, "scores": scores}
+        folder.write_json(f"results/{i}.json", {"version": 1, "kind": "FoldResult", "result": fold})
+    fast, subset = combine_folds(read_records(folder, FoldResult))
     assert (fast.objective.value, fast.difference.value) == pytest.approx((0.5, -0.02))
     assert fast.difference.excludes_zero and subset.difference is None
 

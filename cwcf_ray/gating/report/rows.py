@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cwcf_ray.core.tables import TextTable, to_csv
 from cwcf_ray.gating.training.results import GateResult
 from cwcf_ray.gating.training.timing import Timing
 from cwcf_ray.intervals import Estimate, mean_interval
-from cwcf_ray.report.table import TextTable, to_csv
 from cwcf_ray.settings.gate import BASELINE_GATES, METHODS
 
 NAMES = {

@@ -7,6 +7,7 @@ from functools import partial
 from rich.console import Console
 
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.tables import print_table
 from cwcf_ray.gating.report import plots
 from cwcf_ray.gating.report.headline import headlines
 from cwcf_ray.gating.report.rows import (
@@ -21,7 +22,6 @@ from cwcf_ray.gating.report.rows import (
 from cwcf_ray.gating.training.results import read_results
 from cwcf_ray.report.pages import data_url, render_page
 from cwcf_ray.report.plots import render
-from cwcf_ray.report.table import print_table
 from cwcf_ray.settings.gate import METHODS
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import Manifest

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from cwcf_ray.report.error_scale import ErrorScale
 from cwcf_ray.results.analysis.alternatives import simplicity
 from cwcf_ray.results.analysis.run import Analysis
 from cwcf_ray.results.selection.frontier import NOTHING, Point, pareto
+from cwcf_ray.tasks.wording import ErrorScale
 
 _MOST_ON_FRONTIER = 30
 # Costs go on a square-root scale if half the points lie within this share of the axis.
@@ -50,12 +50,12 @@ def choices(analysis: Analysis, named: Iterable[Point]) -> list[Point]:
     ranked = sorted(others, key=lambda point: (simplicity(point), point.method != NOTHING))
     for point in (analysis.recommendation.point, *ranked):
         distinct.setdefault(point.behaviour, point)
-    return sorted(distinct.values(), key=lambda p: (p.cost(p.live_split), -p.error(p.live_split)))
+    return sorted(distinct.values(), key=lambda p: (p.live.cost.value, -p.live.error.value))
 
 
 def chart(points: list[Point], recommended: int, scale: ErrorScale) -> Chart:
-    costs = np.array([point.cost(point.live_split) for point in points])
-    errors = [point.scores(point.live_split).error for point in points]
+    costs = np.array([point.live.cost.value for point in points])
+    errors = [point.live.error for point in points]
     heights = np.array([[scale.scaled(e) for e in (e.value, e.low, e.high)] for e in errors])
     least = float(costs[costs > 0].min(initial=np.inf))
     # Buying nothing is left off if it would crowd all the others into a corner.
@@ -83,6 +83,6 @@ def chart(points: list[Point], recommended: int, scale: ErrorScale) -> Chart:
             for at, own in enumerate(heights)
         ],
         [(x(tick), f"{tick:,.10g}") for tick in dict.fromkeys(across) if start <= tick <= widest],
-        [(y(t), f"{100 * t:.6g}%" if scale.kind == "share" else f"{t:,.10g}") for t in up],
+        [(y(t), f"{100 * t:.6g}%" if scale.is_share else f"{t:,.10g}") for t in up],
         bool(is_stretched),
     )

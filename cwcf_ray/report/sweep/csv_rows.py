@@ -1,7 +1,7 @@
 """The rows of frontier.csv and cross_validation.csv. docs/results.md defines their columns."""
 
+from cwcf_ray.core.tables import Row
 from cwcf_ray.intervals import Estimate
-from cwcf_ray.report.table import Row
 from cwcf_ray.results.analysis.run import Analysis
 from cwcf_ray.results.metrics.scores import Waiting
 from cwcf_ray.results.selection.comparison import least_total
@@ -9,10 +9,12 @@ from cwcf_ray.results.selection.frontier import NOTHING, Point, named_values, of
 from cwcf_ray.results.trials.records import Split
 
 _SPLITS: tuple[Split, ...] = ("validation", "test")
+_MEANS = ("accuracy", "error", "cost")
+_WAITING = tuple(Waiting.model_fields)
 
 
 def frontier_rows(analysis: Analysis) -> list[Row]:
-    points = analysis.points
+    points, words = analysis.points, analysis.problem.words
     methods = {point.method for point in points}
     marks: dict[str, set[Point | None]] = {
         "on_method_frontier": {p for m in methods for p in pareto(of_method(points, m))},
@@ -40,46 +42,20 @@ def frontier_rows(analysis: Analysis) -> list[Row]:
             "recipe_version": point.trial.recipe_version if point.is_adaptive else None,
             "sample": point.sample,
             "stopped_at": point.trial.stopped_at if point.is_adaptive else None,
-            **_terms(point),
-            **_of_a_number(point),
-            **_on_ordering(point),
+            **words.columns(point.result.test),
+            **{f"test_{n}": getattr(point.result.test.waiting, n, None) for n in _WAITING},
+            **words.task.columns(point.result.test),
+            **{
+                f"on_ordering_{name}": point.result.on_ordering and getattr(point.live, name).value
+                for name in _MEANS
+            },
         }
         for point in points
     ]
 
 
-def _of_a_number(point: Point) -> Row:
-    if (scores := point.result.test.number) is None:
-        return {}
-    return {
-        "test_rmse": scores.root_mean_squared_error,
-        "test_mae": scores.mean_absolute_error,
-        "test_coverage": scores.coverage.value,
-        "test_interval_width": scores.interval_width,
-    }
-
-
-def _terms(point: Point) -> Row:
-    """Empty unless the problem has referral, latencies or a limit on rounds."""
-    referrals, waiting = point.result.test.referrals, point.result.test.waiting
-    rest = referrals.error_on_rest if referrals else None
-    return {
-        "test_referred": referrals.share.value if referrals else None,
-        "test_error_on_rest": rest.value if rest else None,
-        **{f"test_{name}": getattr(waiting, name, None) for name in Waiting.model_fields},
-    }
-
-
 def _settings(point: Point) -> str:
     return named_values(point.trial.variant | point.trial.drawn) if point.is_adaptive else ""
-
-
-def _on_ordering(point: Point) -> Row:
-    found = point.result.on_ordering
-    return {
-        f"on_ordering_{name}": getattr(found.test, name).value if found else None
-        for name in ("accuracy", "error", "cost")
-    }
 
 
 def _figures(point: Point) -> Row:
@@ -90,7 +66,7 @@ def _figures(point: Point) -> Row:
         error = row[f"{split}_error"] = point.error(split)
         row[f"{split}_objective"] = None if lam is None else point.objective(split, lam)
         row[f"{split}_total"] = None if unit is None else error * unit + point.cost(split)
-    for name in ("accuracy", "error", "cost"):
+    for name in _MEANS:
         row |= _bounds(f"test_{name}", getattr(test, name))
     row |= {
         "test_largest_cost": test.largest_cost,
@@ -100,7 +76,7 @@ def _figures(point: Point) -> Row:
         "train_accuracy": result.train_accuracy,
         "largest_price": problem.largest_price,
     }
-    for label, recall, precision in zip(problem.classes, test.recall, test.precision, strict=True):
+    for label, _, recall, precision in test.of_each(problem.classes):
         row |= {f"test_recall_{label}": recall, f"test_precision_{label}": precision}
     return row
 
@@ -115,7 +91,7 @@ def cross_validation_rows(analysis: Analysis) -> list[Row]:
             "mean_budget": goal.mean_budget if goal else None,
             "folds": entry.count,
         }
-        for name in ("accuracy", "error", "cost", "objective", "difference"):
+        for name in (*_MEANS, "objective", "difference"):
             estimate = getattr(entry, name)
             row |= {name: estimate.value if estimate else None, **_bounds(name, estimate)}
         rows.append(row | {"recipe_version": entry.recipe_version})

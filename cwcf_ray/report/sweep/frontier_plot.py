@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from cwcf_ray.core.text import for_terminal
 from cwcf_ray.intervals import Estimate
 from cwcf_ray.report.plots import COLOURS, label_percent, panels
-from cwcf_ray.report.wording import method_name
+from cwcf_ray.report.sweep.methods import method_name
 from cwcf_ray.results.analysis.run import Analysis
 from cwcf_ray.results.selection.frontier import (
     NOTHING,
@@ -129,8 +129,6 @@ def quality(point: Point) -> Estimate:
 
 def label_quality(axes: Axes, problem: ProblemFacts) -> None:
     if problem.plain_loss:
-        label_percent(axes, "Test accuracy")
-    elif problem.is_regression:
-        axes.set_ylabel("Squared test error over the variance")
+        label_percent(axes, f"Test {problem.words.task.score_name.lower()}")
     else:
-        axes.set_ylabel("Weighted test error (lower is better)")
+        axes.set_ylabel(problem.words.task.error_axis)

@@ -3,22 +3,11 @@
 import shlex
 from collections.abc import Iterator
 
-from cwcf_ray.core.text import counted, joined, rounded
+from cwcf_ray.core.text import counted, joined, percent, rounded, signed
 from cwcf_ray.intervals import Estimate
 from cwcf_ray.report.cautions import relies_on_unordered_values
-from cwcf_ray.report.wording import (
-    constant_answer,
-    floor_kept,
-    made_for,
-    method_name,
-    misses,
-    percent,
-    percent_range,
-    referral_and_waiting,
-    rival_name,
-    signed,
-    signed_range,
-)
+from cwcf_ray.report.sweep.methods import called, method_name, names_of
+from cwcf_ray.report.waiting import waiting_sentences
 from cwcf_ray.results.analysis.cross_validation import CrossValidated
 from cwcf_ray.results.analysis.run import Analysis
 from cwcf_ray.results.metrics.scores import Scores
@@ -26,7 +15,6 @@ from cwcf_ray.results.selection.comparison import Comparison, judge
 from cwcf_ray.results.selection.frontier import (
     NOTHING,
     ON_ORDERING,
-    PROTOCOL,
     RECOMMENDED,
     Point,
     of_method,
@@ -54,12 +42,10 @@ def headline(analysis: Analysis) -> list[str]:
     folds = list(over_folds(analysis))
     references = analysis.protocol, *of_method(analysis.points, OWN_MODEL), analysis.points[-1]
     points = filter(None, dict.fromkeys((best, comparison.adaptive, comparison.rival, *references)))
-    lines = [_sentences(analysis, point, with_interval=point is best) for point in points]
-    floor, scores = analysis.problem.floor, best.scores("on_ordering")
-    terms = [floor_kept(floor, analysis.problem.classes, scores)] if floor else []
-    if scores.number and analysis.problem.coverage:
-        terms.append(misses(scores.number, analysis.problem.coverage))
-    lines[0] = " ".join([lines[0], *terms, *referral_and_waiting(scores)])
+    lines = [_sentences(point, with_interval=point is best) for point in points]
+    words = analysis.problem.words
+    terms = words.floor_sentences, words.task.sentences, words.referral_sentences, waiting_sentences
+    lines[0] = " ".join([lines[0], *(line for term in terms for line in term(best.live))])
     if folds:
         count = counted(analysis.problem.rows[2], "test row")
         folds.append(f"The saved policies come from one split, whose {count} say less.")
@@ -87,7 +73,7 @@ def baseline_notes(analysis: Analysis) -> list[str]:
 
 def _recommendation(analysis: Analysis) -> str:
     comparison, best = analysis.recommendation.comparison, analysis.recommendation.point
-    name = f"the adaptive policy for {made_for(best)}" if best.is_adaptive else rival_name(best)
+    name = called(best, "the adaptive policy")
     reason = _REASONS[analysis.recommendation.reason]
     if comparison.adaptive not in (None, best):
         reason += ", and buying adaptively is not clearly ahead"
@@ -115,30 +101,12 @@ def over_folds(analysis: Analysis) -> Iterator[str]:
         )
 
 
-def _sentences(analysis: Analysis, point: Point, *, with_interval: bool) -> str:
-    results = _results(
-        analysis.problem,
-        point.scores("on_ordering"),
-        point.scores("test"),
-        with_interval=with_interval,
-        pays=point.method != NOTHING,
-    )
-    return f"{_subject(analysis, point)} {results}"
-
-
-def _subject(analysis: Analysis, point: Point) -> str:
-    problem = analysis.problem
-    if point.method == NOTHING:
-        if (referrals := point.result.test.referrals) and referrals.share.value:
-            return "Buying nothing, and referring every case,"
-        return f"Buying nothing, and always answering {constant_answer(problem)},"
-    if point.method == "subset":
-        return f"The best fixed subset, of {point.result.detail},"
-    if point.method == "waterfall":
-        return f"The best waterfall, which buys {point.result.detail} in a fixed order,"
-    if point.method == PROTOCOL:
-        return f"The one-page protocol, of {point.result.detail},"
-    return "Buying adaptively" if point.is_adaptive else method_name(point.method)
+def _sentences(point: Point, *, with_interval: bool) -> str:
+    subject, pays = names_of(point).subject, point.method != NOTHING
+    if not pays and point.live.refers_all:
+        subject = "Buying nothing, and referring every case,"
+    scores = point.trial.problem, point.live, point.result.test
+    return f"{subject} {_results(*scores, with_interval=with_interval, pays=pays)}"
 
 
 def _results(
@@ -150,13 +118,12 @@ def _results(
     pays: bool = True,
 ) -> str:
     """With gaps found only on ordering and then, if that reads otherwise, with them known."""
+    task = problem.words.task
 
     def result(scores: Scores | CrossValidated, interval: str = "", when: str = "") -> str:
         error, cost = scores.error.value, scores.cost.value
-        text = f"gets {percent(scores.accuracy.value)} accuracy{interval}"
-        if problem.is_regression:
-            text = f"explains {percent(scores.accuracy.value)} of the variance{interval}"
-        elif not problem.plain_loss and problem.loss_unit is None:
+        text = task.score_phrase.format(percent(scores.accuracy.value)) + interval
+        if task.is_weighted and problem.loss_unit is None:
             text += f" and a weighted error of {rounded(error)}"
         if pays:
             text += f" at a mean cost of {rounded(cost)}"
@@ -167,7 +134,7 @@ def _results(
         total = error * problem.loss_unit + cost
         return f"{text}{when}. With its mistakes, a row costs {rounded(total)} in total."
 
-    interval = f" (95% interval {percent_range(ordered.accuracy)})" if with_interval else ""
+    interval = f" (95% interval {ordered.accuracy.percent_range})" if with_interval else ""
     if result(ordered) == result(told):
         return result(ordered, interval)
     return f"{result(ordered, interval, _ON_ORDERING)} Told of them beforehand, it {result(told)}"
@@ -183,11 +150,11 @@ def _verdict(analysis: Analysis) -> Iterator[str]:
         scale, measure = analysis.problem.loss_unit or 1.0, "a row's total"
     elif comparison.goal.mean_budget is not None:
         measure = f"error within {comparison.goal}"
-    rival = "each fold's better rival" if how == _OVER_FOLDS else rival_name(comparison.rival)
+    rival = "each fold's better rival" if how == _OVER_FOLDS else names_of(comparison.rival).rival
     yield (
         f"{_VERDICTS[judge(difference)].format(rival)} changes {measure} by "
         f"{signed(difference.value * scale)}{how} "
-        f"(paired 95% interval {signed_range(difference, scale)})."
+        f"(paired 95% interval {difference.signed_range(scale)})."
     )
     others = ((c.goal, _difference(analysis, c)[0]) for c in analysis.comparisons)
     elsewhere = [str(goal) for goal, other in others if other and judge(other) == "ahead"]

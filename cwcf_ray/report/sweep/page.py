@@ -4,19 +4,18 @@ import json
 from functools import partial
 from typing import Any
 
-from cwcf_ray.report import wording
-from cwcf_ray.report.error_scale import ErrorScale
 from cwcf_ray.report.pages import data_url, render_page
 from cwcf_ray.report.plots import render
 from cwcf_ray.report.subgroups import NONE_DIFFER, Breakdown
 from cwcf_ray.report.sweep import chooser, headline, paper_plots, tables
+from cwcf_ray.report.sweep.methods import SIMPLE_METHODS, method_name
 from cwcf_ray.report.sweep.profile import Profile
 from cwcf_ray.report.sweep.search_plot import search_plot
 from cwcf_ray.report.sweep.simpler import simpler_answer, simpler_table
 from cwcf_ray.report.sweep.warnings import plain_warnings, sweep_warnings
 from cwcf_ray.results.analysis.alternatives import alternatives, buying_everything, buys_everything
 from cwcf_ray.results.analysis.run import Analysis
-from cwcf_ray.results.selection.frontier import NOTHING, PROTOCOL, RIVALS, Point
+from cwcf_ray.results.selection.frontier import Point
 
 _PLOTS = {
     "against_lambda": paper_plots.against_lambda,
@@ -38,12 +37,11 @@ def build_report(analysis: Analysis, frontier_svg: bytes) -> str:
     best, others = analysis.recommendation, alternatives(analysis)
     # Buying everything would crowd the rest into a corner of the chart.
     points = chooser.choices(analysis, [o.point for o in others if not buys_everything(o.point)])
-    options, scale = [_option(analysis, point) for point in points], ErrorScale.of(analysis.problem)
+    options = [_option(analysis, point) for point in points]
     return render_page(
         "report.html",
         title=f"{analysis.problem.name}: what is worth buying",
         problem=analysis.problem,
-        scale=scale,
         best=options[points.index(best.point)],
         reason=_REASONS[best.reason].format(best.comparison.goal.mean_budget),
         folds=list(headline.over_folds(analysis)),
@@ -53,7 +51,7 @@ def build_report(analysis: Analysis, frontier_svg: bytes) -> str:
         warnings=plain_warnings(analysis),
         none_differ=NONE_DIFFER,
         options=options,
-        chart=chooser.chart(points, points.index(best.point), scale),
+        chart=chooser.chart(points, points.index(best.point), analysis.problem.scale),
         protocol=analysis.protocol and _option(analysis, analysis.protocol),
         no_protocol=[note for t in analysis.trials if t.protocol for note in t.notes][-1:],
         **_for_researchers(analysis, frontier_svg),
@@ -73,12 +71,11 @@ def _option(analysis: Analysis, point: Point) -> dict[str, Any]:
     return {
         "point": point,
         "profile": Profile(point, buying_everything(analysis)),
-        "kind": point.method if point.method in (NOTHING, PROTOCOL, *RIVALS) else "adaptive",
+        "kind": point.method if point.method in SIMPLE_METHODS else "adaptive",
         "title": _title(point),
         "command": headline.command(analysis, point),
         "subgroups": Breakdown.of(analysis, point),
-        "classes": tables.classes_table(analysis.problem, point),
-        "shown_classes": tables.shown_classes(point),
+        "classes": tables.classes_table(point),
         "is_recommended": point is analysis.recommendation.point,
     }
 
@@ -92,7 +89,7 @@ def _for_researchers(analysis: Analysis, frontier_svg: bytes) -> dict[str, Any]:
     plots = {name: render(partial(plot, analysis), "svg") for name, plot in _PLOTS.items()}
     plots["frontier"] = frontier_svg
     return {
-        "accuracy": wording.accuracy_name(analysis.problem).lower(),
+        "accuracy": analysis.problem.words.task.score_name.lower(),
         "headline": headline.headline(analysis),
         "further_warnings": [line for line in sweep_warnings(analysis) if line not in plain],
         "notes": headline.baseline_notes(analysis),
@@ -113,11 +110,11 @@ def _for_researchers(analysis: Analysis, frontier_svg: bytes) -> dict[str, Any]:
 
 def _title(point: Point) -> str:
     result = point.result
-    parts = [wording.method_name(point.method), result.detail, point.variant]
+    parts = [method_name(point.method), result.detail, point.variant]
     if result.mean_budget is not None:
         parts.append(f"mean budget {result.mean_budget:g}")
     elif result.lam is not None:
         parts.append(f"λ = {result.lam:g}")
-    if point.method not in (NOTHING, PROTOCOL, *RIVALS):
+    if point.method not in SIMPLE_METHODS:
         parts.append(f"seed {point.trial.seed}")
     return ", ".join(filter(None, parts))

@@ -12,7 +12,6 @@ from cwcf_ray.core.text import for_terminal
 from cwcf_ray.problem.objective import metric_name
 from cwcf_ray.report.plots import COLOURS, label_percent, panels, plain_ticks
 from cwcf_ray.report.sweep.frontier_plot import faintness, label_quality, quality
-from cwcf_ray.report.wording import accuracy_name
 from cwcf_ray.results.analysis.run import Analysis
 from cwcf_ray.results.selection.choice import Goal
 from cwcf_ray.results.selection.comparison import Comparison
@@ -47,7 +46,7 @@ def against_lambda(analysis: Analysis) -> Figure | None:
         axes.set_xticks(_spaced(ticks, 6))
         axes.set_xlabel("λ")
         plain_ticks(axes)
-    label_percent(left, f"Test {accuracy_name(analysis.problem).lower()}")
+    label_percent(left, f"Test {analysis.problem.words.task.score_name.lower()}")
     right.set_ylabel("Mean cost")
     return figure
 
@@ -70,7 +69,7 @@ def training_against_test(analysis: Analysis) -> Figure | None:
         ):
             axes.axhline(accuracy, color=colour, linestyle=":", label=f"Network, {rows} rows")
     axes.set_xlabel("Mean cost")
-    label_percent(axes, accuracy_name(analysis.problem))
+    label_percent(axes, analysis.problem.words.task.score_name)
     figure.legend(loc="outside right center")
     return figure
 
@@ -109,7 +108,7 @@ def learning_curves(analysis: Analysis) -> Figure | None:
         return None
     reward.set_ylabel("Mean reward (−J)")
     length.set_ylabel("Features bought")
-    label_percent(accuracy, accuracy_name(analysis.problem))
+    label_percent(accuracy, analysis.problem.words.task.score_name)
     figure.legend(*reward.get_legend_handles_labels(), loc="outside lower center", ncols=5)
     return figure
 
@@ -136,14 +135,11 @@ def swept_settings(analysis: Analysis) -> Figure | None:
 
     In a search, it goes through the setting's best sample for each λ.
     """
-    curves: defaultdict[str, defaultdict[float, list[Point]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
+    curves: defaultdict[str, dict[float, list[Point]]] = defaultdict(dict)
     for point in of_recipes(analysis.points):
-        if point.result.lam is not None and point.result.mean_budget is None:
-            curves[named_values(point.trial.variant) or point.method][point.result.lam].append(
-                point
-            )
+        if (lam := point.result.own_lambda) is not None:
+            curve = curves[named_values(point.trial.variant) or point.method]
+            curve.setdefault(lam, []).append(point)
     if len(curves) < 2:
         return None
     figure, (axes,) = panels(1, height=3.6)

@@ -2,19 +2,14 @@
 
 from collections.abc import Sequence
 
-from cwcf_ray.core.text import counted, rounded
-from cwcf_ray.report.error_scale import ErrorScale
-from cwcf_ray.report.sweep.profile import Profile, in_words
-from cwcf_ray.report.table import TextTable
+from cwcf_ray.core.tables import TextTable
+from cwcf_ray.core.text import counted, in_words, rounded
+from cwcf_ray.report.sweep.methods import names_of
+from cwcf_ray.report.sweep.profile import Profile
 from cwcf_ray.results.analysis.alternatives import Alternative, buys_everything, buys_nothing
 from cwcf_ray.results.analysis.run import Analysis
-from cwcf_ray.results.selection.frontier import PROTOCOL, RIVALS, Point, of_method
+from cwcf_ray.results.selection.frontier import RIVALS, Point, of_method
 
-_NAMES = {
-    PROTOCOL: "the one-page protocol",
-    "subset": "a fixed set of features",
-    "waterfall": "a fixed order",
-}
 _COSTS = {-1: "costs less", 1: "costs more"}
 
 
@@ -38,17 +33,24 @@ def simpler_answer(analysis: Analysis, others: Sequence[Alternative]) -> tuple[s
 
 def simpler_table(analysis: Analysis, others: Sequence[Alternative]) -> TextTable:
     """The recommended policy is its first row."""
-    scale, rows = ErrorScale.of(analysis.problem), []
-    verdicts = [(analysis.recommendation.point, "Recommended")]
-    for point, verdict in verdicts + [(other.point, _verdict(other)) for other in others]:
-        profile = Profile(point)
-        cost, error = profile.scores.cost.value, profile.scores.error.value
-        total = [rounded(cost + scale.scaled(error))] if scale.kind == "amount" else []
-        rows.append([profile.name, rounded(cost), scale.text(error), *total, verdict])
-    total = ["Total"] if scale.kind == "amount" else []
-    against = "Against the recommended"
-    headers = ["Policy", "Cost", scale.name, *total, against]
-    return TextTable("", headers, rows, words=["Policy", against])
+    scale, unit, against = (
+        analysis.problem.scale,
+        analysis.problem.loss_unit,
+        "Against the recommended",
+    )
+    verdicts = {analysis.recommendation.point: "Recommended"}
+    verdicts |= {other.point: _verdict(other) for other in others}
+    rows = [
+        {
+            "Policy": Profile(point).name,
+            "Cost": rounded(cost := point.live.cost.value),
+            scale.name: scale.text(error := point.live.error.value),
+            "Total": "" if unit is None else rounded(cost + unit * error),
+            against: verdict,
+        }
+        for point, verdict in verdicts.items()
+    ]
+    return TextTable.of("", rows, words=["Policy", against])
 
 
 def _cheapest(analysis: Analysis, equal: Sequence[Alternative], names: Sequence[str]) -> str:
@@ -63,8 +65,8 @@ def _cheapest(analysis: Analysis, equal: Sequence[Alternative], names: Sequence[
 
 def _name(point: Point) -> str:
     if buys_nothing(point):
-        return "referring every case" if Profile(point).refers_all else "buying nothing"
-    return "buying everything" if buys_everything(point) else _NAMES[point.method]
+        return "referring every case" if point.live.refers_all else "buying nothing"
+    return "buying everything" if buys_everything(point) else names_of(point).kind
 
 
 def _verdict(other: Alternative) -> str:
@@ -75,9 +77,7 @@ def _verdict(other: Alternative) -> str:
             f"Costs {rounded(abs(total.value), 2)} {'more' if total.value > 0 else 'less'} in all"
         )
     cost = _COSTS.get(other.dearer)
-    noun, more, less = "mistakes", "More", "Fewer"
-    if other.point.trial.problem.is_regression:
-        noun, more, less = "misses", "Larger", "Smaller"
+    noun, more, less = other.point.trial.problem.words.task.comparison
     if not other.error.excludes_zero:
         return f"No clear difference in {noun}; {cost}" if cost else "No clear difference"
     is_worse = other.error.value > 0

@@ -5,11 +5,11 @@ from functools import partial
 
 from rich.console import Console
 
+from cwcf_ray.core.tables import plain, print_lines, print_table, to_csv
 from cwcf_ray.report.subgroups import Breakdown
 from cwcf_ray.report.sweep import headline, tables
 from cwcf_ray.report.sweep.csv_rows import cross_validation_rows, frontier_rows
 from cwcf_ray.report.sweep.warnings import sweep_warnings
-from cwcf_ray.report.table import plain, print_table, to_csv
 from cwcf_ray.results.analysis.run import Analysis, analyse_run
 from cwcf_ray.results.selection.choice import FRONTIER, INDEX, write_index
 from cwcf_ray.storage.folder import RunFolder
@@ -79,21 +79,17 @@ def print_summary(analysis: Analysis, console: Console) -> None:
         tables.outside_table(analysis),
     ]
     if len(problem.classes) <= _FEW_CLASSES or not problem.plain_loss:
-        classes = tables.classes_table(problem, analysis.recommendation.point)
+        classes = tables.classes_table(analysis.recommendation.point)
         shown.append(replace(classes, title="The recommended policy on each class"))
     shown.append(tables.cross_validation_table(analysis))
     for table in shown:
-        if table.rows:
-            fitted = replace(table, words=_WORDS, dispensable=_DISPENSABLE)
-            print_table(console, fitted, _WIDEST_TEXT)
+        print_table(console, replace(table, words=_WORDS, dispensable=_DISPENSABLE), _WIDEST_TEXT)
     Breakdown.of(analysis, analysis.recommendation.point).show(console)
     console.print()
-    for index, line in enumerate(headline.headline(analysis)):
-        console.print(plain(line, "" if index else "bold"))
-    for line in headline.baseline_notes(analysis):
-        console.print(plain(f"note: {line}"))
-    for line in sweep_warnings(analysis):
-        console.print(plain(f"warning: {line}", "yellow"))
+    first, *others = headline.headline(analysis)
+    print_lines(console, [first], "bold")
+    print_lines(console, [*others, *(f"note: {n}" for n in headline.baseline_notes(analysis))])
+    print_lines(console, (f"warning: {line}" for line in sweep_warnings(analysis)), "yellow")
     if command := headline.command(analysis, analysis.recommendation.point):
         console.print(plain(f"To use it: {command}"), soft_wrap=True)
     if analysis.protocol:

@@ -5,21 +5,13 @@ import statistics
 from collections.abc import Callable, Mapping
 
 from cwcf_ray.baselines.baseline import BASELINES, RIVAL_COLUMNS
-from cwcf_ray.core.text import counted, rounded
-from cwcf_ray.report.table import TextTable
-from cwcf_ray.report.wording import (
-    accuracy_name,
-    method_name,
-    number_range,
-    percent,
-    percent_range,
-    signed,
-    signed_range,
-)
+from cwcf_ray.core.tables import TextTable
+from cwcf_ray.core.text import counted, percent, rounded, signed
+from cwcf_ray.report.sweep.methods import method_name
 from cwcf_ray.results.analysis.cross_validation import CrossValidated
 from cwcf_ray.results.analysis.run import Analysis
 from cwcf_ray.results.analysis.search import ranked_samples
-from cwcf_ray.results.metrics.scores import Scores
+from cwcf_ray.results.metrics.scores import Scores, Waiting
 from cwcf_ray.results.selection.choice import Goal
 from cwcf_ray.results.selection.comparison import (
     Comparison,
@@ -37,17 +29,15 @@ from cwcf_ray.results.selection.frontier import (
     of_method,
     of_recipes,
 )
-from cwcf_ray.results.trials.records import ProblemFacts, TrialResult
+from cwcf_ray.results.trials.records import TrialResult
 
 _MOST_SAMPLES = 10
-_MOST_CLASSES = 30
 _TOLERANCE = 0.02
-_SEARCH = "The search"
 
 
 def adaptive_table(analysis: Analysis) -> TextTable:
     """The recipe's chosen policy for each λ or budget."""
-    rows = []
+    rows, words = [], analysis.problem.words
     for run in _runs(analysis, lambda c: [c.adaptive]):
         comparison, is_best = run[0], any(c.adaptive is analysis.recommendation.point for c in run)
         point, lam = comparison.adaptive, comparison.goal.lam
@@ -58,58 +48,52 @@ def adaptive_table(analysis: Analysis) -> TextTable:
             {
                 "λ": _span([c.goal for c in run], is_best),
                 "Settings": point.variant,
-                accuracy_name(analysis.problem): percent(test.accuracy.value),
-                "95% interval": percent_range(test.accuracy),
-                "Error": ""
-                if analysis.problem.plain_loss or test.number
-                else rounded(test.error.value),
-                "Cost": rounded(test.cost.value),
-                "Cost's interval": number_range(test.cost),
+                **_scores(analysis, test, with_error=words.task.is_weighted),
+                "Cost's interval": test.cost.number_range,
                 "J": _objective(point, lam),
                 "Seeds' J": _spread([seed.objective("test", lam) for seed in comparison.seeds]),
                 "On ordering": _on_ordering(point),
-                **_terms(analysis.problem, test),
+                **words.cells(test),
+                **_waiting(test.waiting),
             }
         )
     largest = analysis.problem.largest_price
     notes = [
         "Test rows, for the policies that validation rows chose.",
         f"J = error + λ · cost{'' if largest == 1 else f' / {largest:g}'}; lower is better.",
+        *words.task.cell_notes(),
     ]
-    if coverage := analysis.problem.coverage:
-        notes.append(
-            "Error is the share of the variance that is not explained. Covered is the share of "
-            f"labels within their {100 * coverage:g}% interval."
-        )
     if any(c.goal.mean_budget is not None for c in analysis.comparisons):
         notes.append("Under a mean budget (≤), J is the error.")
     if any(row["Seeds' J"] for row in rows):
         notes.append("Seeds' J is the mean ± the standard deviation over seeds.")
     if any(row["On ordering"] for row in rows):
         notes.append("On ordering: the accuracy and cost when gaps aren't known beforehand.")
-    return _from_cells("Buying adaptively", rows, notes)
+    return _by_goal("Buying adaptively", rows, notes)
 
 
-def _terms(problem: ProblemFacts, test: Scores) -> dict[str, str]:
-    """A number's misses, a floor's recall, referrals and waiting. Most problems have none."""
-    floor, referrals, waiting = problem.floor, test.referrals, test.waiting
-    rest, latency = referrals and referrals.error_on_rest, waiting and waiting.largest_latency
+def _scores(
+    analysis: Analysis, scores: Scores | CrossValidated, *, with_error: bool = False
+) -> dict[str, str]:
     return {
-        "RMSE": rounded(test.number.root_mean_squared_error) if test.number else "",
-        "Covered": percent(test.number.coverage.value) if test.number else "",
-        "Recall": percent(test.recall[floor.label]) if floor else "",
-        "Referred": percent(referrals.share.value) if referrals else "",
-        "Rest's error": rounded(rest.value) if rest else "",
+        analysis.problem.words.task.score_name: percent(scores.accuracy.value),
+        "95% interval": scores.accuracy.percent_range,
+        "Error": rounded(scores.error.value) if with_error else "",
+        "Cost": rounded(scores.cost.value),
+    }
+
+
+def _waiting(waiting: Waiting | None) -> dict[str, str]:
+    latency = waiting and waiting.largest_latency
+    return {
         "Most rounds": str(waiting.largest_rounds) if waiting else "",
         "Most latency": "" if latency is None else f"{latency:,g}",
     }
 
 
 def _on_ordering(point: Point) -> str:
-    found = point.result.on_ordering
-    if found is None:
-        return ""
-    return f"{percent(found.test.accuracy.value)} at {rounded(found.test.cost.value)}"
+    text = f"{percent(point.live.accuracy.value)} at {rounded(point.live.cost.value)}"
+    return text if point.result.on_ordering else ""
 
 
 def peers_table(analysis: Analysis) -> TextTable:
@@ -123,7 +107,7 @@ def peers_table(analysis: Analysis) -> TextTable:
         for method, header in RIVAL_COLUMNS.items():
             row[header] = _objective(best_of_baseline(analysis.points, method, goal), goal.lam)
         row["Adaptive J less rival's"] = signed(difference.value) if difference else ""
-        row["Paired 95% interval"] = signed_range(difference) if difference else ""
+        row["Paired 95% interval"] = difference.signed_range() if difference else ""
         row["Adaptive is"] = comparison.verdict or ""
         row["On ordering"] = judge(comparison.on_ordering) if comparison.on_ordering else ""
         if any(row.values()):
@@ -133,7 +117,7 @@ def peers_table(analysis: Analysis) -> TextTable:
     notes = ["Unclear: no difference can be detected."] if unclear else []
     if all(of_method(analysis.points, method) for method in RIVALS):
         notes.insert(0, "Validation rows chose the better rival: the subset or the waterfall.")
-    return _from_cells("Against the peers", rows, notes)
+    return _by_goal("Against the peers", rows, notes)
 
 
 def search_table(analysis: Analysis) -> TextTable:
@@ -158,7 +142,7 @@ def search_table(analysis: Analysis) -> TextTable:
         notes.append(f"The scheduler stopped {stopped:,} of {counted(len(every), 'sample')}.")
     if len(rows) < len(every):
         notes.append("These are the best; frontier.csv has them all.")
-    return _from_cells(_SEARCH, rows, notes)
+    return TextTable.of("The search", rows, *notes)
 
 
 def _setting(value: object) -> str:
@@ -169,7 +153,7 @@ def outside_table(analysis: Analysis) -> TextTable:
     """Each agent that was trained elsewhere, against the recipe's best point for its λ."""
     rows = []
     for point in (point for point in analysis.points if point.is_outside):
-        lam, test = point.result.lam or 0.0, point.result.test
+        lam = point.result.lam or 0.0
         chosen = (c.adaptive for c in analysis.comparisons if c.goal == Goal(lam))
         adaptive = next(chosen, Goal(lam).best(of_recipes(analysis.points)))
         gap = adaptive and paired_difference(analysis.folder, adaptive, point, lam)
@@ -178,27 +162,21 @@ def outside_table(analysis: Analysis) -> TextTable:
                 "λ": f"{lam:g}",
                 "Method": point.method,
                 "Seed": str(point.trial.seed),
-                accuracy_name(analysis.problem): percent(test.accuracy.value),
-                "95% interval": percent_range(test.accuracy),
-                "Cost": rounded(test.cost.value),
+                **_scores(analysis, point.result.test),
                 "J": _objective(point, lam),
                 "Adaptive J": _objective(adaptive, lam),
                 "Adaptive is": judge(gap) if gap else "",
             }
         )
-    return _from_cells("Agents trained elsewhere", rows, ["On the same test rows, paired."])
+    return TextTable.of("Agents trained elsewhere", rows, "On the same test rows, paired.")
 
 
-def _from_cells(title: str, rows: list[dict[str, str]], notes: list[str]) -> TextTable:
-    """Empty columns are left out."""
-    headers = [name for name in (rows[0] if rows else ()) if any(row[name] for row in rows)]
+def _by_goal(title: str, rows: list[dict[str, str]], notes: list[str]) -> TextTable:
     if any(row["λ"].startswith("*") for row in rows):
         notes = [*notes, "* is recommended."]
-    if title != _SEARCH and any("–" in row["λ"] for row in rows):
+    if any("–" in row["λ"] for row in rows):
         notes = [*notes, "A range of λ gave the same results, and its J is at the first."]
-    return TextTable(
-        title, headers, [[row[name] for name in headers] for row in rows], " ".join(notes)
-    )
+    return TextTable.of(title, rows, *notes)
 
 
 def _runs(
@@ -226,45 +204,16 @@ def references_table(analysis: Analysis) -> TextTable:
     rows = []
     for method in (NOTHING, *BASELINES, PROTOCOL):
         if point := Goal().best(p for p in of_method(analysis.points, method) if not p.is_replaced):
-            test = point.result.test
             detail = f" ({point.result.detail})" if point.result.detail else ""
-            error = [] if analysis.problem.plain_loss else [rounded(test.error.value)]
-            accuracy = [percent(test.accuracy.value), percent_range(test.accuracy)]
-            rows.append([method_name(method) + detail, *accuracy, *error, rounded(test.cost.value)])
-    error = [] if analysis.problem.plain_loss else ["Error"]
-    headers = ["Method", accuracy_name(analysis.problem), "95% interval", *error, "Cost"]
-    return TextTable("Baselines at their most accurate", headers, rows)
+            cells = _scores(analysis, point.result.test, with_error=not analysis.problem.plain_loss)
+            rows.append({"Method": method_name(method) + detail, **cells})
+    return TextTable.of("Baselines at their most accurate", rows)
 
 
-def classes_table(problem: ProblemFacts, point: Point) -> TextTable:
-    test = point.result.test
-    recall, precision, confusion = test.recall, test.precision, test.confusion
-    shown = shown_classes(point)
-    rows = [
-        [
-            problem.classes[k],
-            f"{sum(confusion[k]):,}",
-            percent(recall[k]),
-            percent(precision[k]),
-        ]
-        for k in shown
-    ]
-    notes = []
-    if test.pr_auc is not None and problem.positive is not None:
-        notes.append(f"PR-AUC for “{problem.classes[problem.positive]}”: {test.pr_auc:.3f}.")
-    if point.result.usage.missing_share:
-        notes.append(f"{percent(point.result.usage.missing_share)} of purchases came back missing.")
-    if len(shown) < len(problem.classes):
-        notes.append(f"The {len(shown)} classes with most mistakes; frontier.csv has them all.")
-    return TextTable(
-        "Each class", ["Class", "Test rows", "Recall", "Precision"], rows, " ".join(notes)
-    )
-
-
-def shown_classes(point: Point) -> list[int]:
-    """All the classes or, of many, those with the most mistakes."""
-    mistakes = [sum(row) - row[k] for k, row in enumerate(point.result.test.confusion)]
-    return sorted(sorted(range(len(mistakes)), key=lambda k: -mistakes[k])[:_MOST_CLASSES])
+def classes_table(point: Point) -> TextTable:
+    missing = point.result.usage.missing_share
+    notes = [f"{percent(missing)} of purchases came back missing."] if missing else []
+    return point.trial.problem.words.task.class_table(point.result.test, notes)
 
 
 def cross_validation_table(analysis: Analysis) -> TextTable:
@@ -288,9 +237,7 @@ def cross_validation_table(analysis: Analysis) -> TextTable:
         {
             "λ": _span([e.goal for e in run if e.goal]) if entry.goal else entry.method,
             "Settings": f"version={entry.recipe_version}" if mixed else "",
-            accuracy_name(analysis.problem): percent(entry.accuracy.value),
-            "95% interval": percent_range(entry.accuracy),
-            "Cost": rounded(entry.cost.value),
+            **_scores(analysis, entry),
             "J": objective(entry.method, entry),
             **{header: objective(name, entry) for name, header in RIVAL_COLUMNS.items()},
             "Adaptive is": "" if entry.difference is None else judge(entry.difference),
@@ -300,7 +247,7 @@ def cross_validation_table(analysis: Analysis) -> TextTable:
     ]
     count = max((entry.count for entry in entries), default=0)
     note = f"Means over {count} held-out folds, each with its own training and choices."
-    return _from_cells("Cross-validation", rows, [note])
+    return _by_goal("Cross-validation", rows, [note])
 
 
 def _short(goal: Goal) -> str:

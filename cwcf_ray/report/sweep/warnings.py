@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from cwcf_ray.core.text import joined, rounded
 from cwcf_ray.report.cautions import OF_A_SWEEP, cautions
-from cwcf_ray.report.wording import made_for, rival_name
+from cwcf_ray.report.sweep.methods import called
 from cwcf_ray.results.analysis.run import Analysis
 from cwcf_ray.results.analysis.undertraining import beaten_policies
 from cwcf_ray.results.trials.records import PointResult
@@ -65,7 +65,7 @@ def _other_policies(analysis: Analysis) -> Iterator[str]:
 def _too_short(analysis: Analysis) -> Iterator[str]:
     if beaten := list(beaten_policies(analysis)):
         goal, own, other = beaten[0]
-        name = f"the policy for {made_for(other)}" if other.is_adaptive else rival_name(other)
+        name = called(other, "the policy")
         theirs, its = (rounded(point.objective("validation", goal.lam)) for point in (other, own))
         also = joined([str(each.goal) for each in beaten[1:]])
         yield (

@@ -13,7 +13,6 @@ from cwcf_ray.results.selection.frontier import (
     Point,
     of_method,
 )
-from cwcf_ray.results.trials.records import read_rows
 
 # The simplest first. Any other method is less simple than these.
 _SIMPLICITY = (NOTHING, PROTOCOL, "subset", *REFERENCES, "waterfall")
@@ -79,14 +78,9 @@ def buys_everything(point: Point) -> bool:
 
 
 def _compare(analysis: Analysis, point: Point, best: Point) -> Alternative:
-    own, other = (
-        read_rows(analysis.folder, p.trial.key, p.index, p.live_split) for p in (point, best)
-    )
-    losses, costs, unit = (
-        own.losses - other.losses,
-        own.costs - other.costs,
-        analysis.problem.loss_unit,
-    )
+    own, other = (each.rows(analysis.folder, "on_ordering") for each in (point, best))
+    losses, costs = own.losses - other.losses, own.costs - other.costs
+    unit = analysis.problem.loss_unit
     cost = mean_interval(costs, own.groups)
     is_material = cost.excludes_zero and abs(cost.value) > _COST_SHARE * other.costs.mean()
     return Alternative(

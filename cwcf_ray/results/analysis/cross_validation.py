@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pydantic import Field
+
 from cwcf_ray.intervals import Estimate, fold_interval
 from cwcf_ray.results.selection.choice import Goal
 from cwcf_ray.results.selection.frontier import is_recipe
@@ -29,7 +31,7 @@ class FoldResult(Frozen):
     folds: int
     index: int
     recipe_version: int = 1
-    is_regression: bool = False
+    has_unbounded_loss: bool = Field(default=False, alias="is_regression")
     scores: tuple[FoldScore, ...]
 
 
@@ -57,25 +59,19 @@ def combine_folds(results: Sequence[FoldResult]) -> list[CrossValidated]:
 
 def _combine(results: Sequence[FoldResult]) -> list[CrossValidated]:
     size, version = results[0].folds, results[0].recipe_version
-    # A squared error has no upper limit.
-    worst = math.inf if results[0].is_regression else 1
+    worst = math.inf if results[0].has_unbounded_loss else 1
     ranges = dict.fromkeys(("cost", "objective"), (0.0, math.inf))
     ranges |= {"accuracy": (1 - worst, 1), "error": (0, worst)}
     found: defaultdict[tuple[str, Goal | None], dict[int, FoldScore]] = defaultdict(dict)
     for result in results:
         for score in result.scores:
-            has_no_goal = score.lam is None and score.mean_budget is None
-            goal = None if has_no_goal else Goal(score.lam or 0.0, score.mean_budget)
-            found[score.method, goal][result.index] = score
+            found[score.method, Goal.of(score.lam, score.mean_budget)][result.index] = score
     combined = []
     for (method, goal), scores in found.items():
-        subset = found.get(("subset", goal), {}) if is_recipe(method) else {}
-        # Where a fold names no rival, its only one was the fixed subset.
-        rivals = {i: score.objective for i, score in subset.items()}
-        rivals |= {i: s.rival_objective for i, s in scores.items() if s.rival_objective is not None}
-        gaps = [scores[i].objective - rivals[i] for i in scores if i in rivals]
+        paired = scores.values() if is_recipe(method) else ()
+        gaps = [s.objective - s.rival_objective for s in paired if s.rival_objective is not None]
         means = {
-            name: _clipped(fold_interval([getattr(s, name) for s in scores.values()], size), *ends)
+            name: fold_interval([getattr(s, name) for s in scores.values()], size).clipped(*ends)
             for name, ends in ranges.items()
         }
         difference = fold_interval(gaps, size) if len(gaps) > 1 else None
@@ -83,9 +79,3 @@ def _combine(results: Sequence[FoldResult]) -> list[CrossValidated]:
             CrossValidated(method, goal, version, len(scores), difference=difference, **means)
         )
     return combined
-
-
-def _clipped(estimate: Estimate, bottom: float, top: float) -> Estimate:
-    return Estimate(
-        value=estimate.value, low=max(bottom, estimate.low), high=min(top, estimate.high)
-    )

@@ -14,10 +14,10 @@ from cwcf_ray.results.trials.records import (
     is_saved,
     latest_protocol,
     read_records,
-    read_rows,
 )
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import MANIFEST, Manifest
+from cwcf_ray.tasks.registry import reported_task
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class Analysis:
     def subgroups(self, point: Point) -> list[Subgroup]:
         if self.members is None:
             return []
-        rows = read_rows(self.folder, point.trial.key, point.index, point.live_split)
-        return break_down(self.members, rows)
+        rows = point.rows(self.folder, "on_ordering")
+        return break_down(self.members, rows, reported_task(self.problem))
 
     def index(self) -> list[IndexEntry]:
         return index_of(self.points, self.recommendation.point)

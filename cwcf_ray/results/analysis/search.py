@@ -35,7 +35,7 @@ def ranked_samples(trials: Iterable[TrialResult]) -> dict[Lambdas, list[Sample]]
     """From the largest λ, and the best first."""
     seeds: defaultdict[tuple[Lambdas, str], list[TrialResult]] = defaultdict(list)
     for trial in trials:
-        lambdas = tuple(p.lam for p in trial.points if p.lam is not None and p.mean_budget is None)
+        lambdas = tuple(p.own_lambda for p in trial.points if p.own_lambda is not None)
         if trial.sample is not None and lambdas:
             seeds[lambdas, repr((trial.method, trial.variant, trial.sample))].append(trial)
     ranked: dict[Lambdas, list[Sample]] = {key: [] for key, _ in sorted(seeds, reverse=True)}

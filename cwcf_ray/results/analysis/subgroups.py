@@ -4,7 +4,7 @@ import io
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtr
@@ -12,18 +12,21 @@ from scipy.special import stdtr
 from cwcf_ray.core import formats
 from cwcf_ray.core.arrays import Floats, Ints, Labels
 from cwcf_ray.data.dataset import Subgroups
-from cwcf_ray.intervals import Estimate, mean_interval, share_interval, standard_error
-from cwcf_ray.results.trials.records import RESULTS, RowResults
+from cwcf_ray.intervals import Estimate, amount_interval, share_interval, standard_error
+from cwcf_ray.results.trials.records import RowResults, arrays_name, write_arrays
 from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.tasks.task import Task
 
-_FILE = f"{RESULTS}/subgroups.npz"
+RECALL = "recall"
+_KEY = "subgroups"
+_FILE = arrays_name(_KEY)
 # The chance that anything at all is pointed out, if no subgroup truly differs.
 _FALSE_ALARM = 0.05
 
 
 class Measure(NamedTuple):
-    # Coverage is of a number's intervals.
-    kind: Literal["cost", "error", "recall", "referred", "coverage"]
+    # Cost, error, referred, or `Task.right_measure`.
+    kind: str
     # For recall, the class.
     label: int | None = None
 
@@ -61,9 +64,9 @@ class _Series(NamedTuple):
     is_share: bool = True
 
 
-def break_down(members: Members, results: RowResults) -> list[Subgroup]:
+def break_down(members: Members, results: RowResults, task: type[Task]) -> list[Subgroup]:
     """Each subgroup is tested against the rest, with Bonferroni's correction for all the tests."""
-    series, found, tests = list(_series(members.labels, results)), {}, 0
+    series, found, tests = list(_series(members.labels, results, task)), {}, 0
     for column in members.columns:
         for one in series:
             codes = column.codes[one.rows]
@@ -87,18 +90,18 @@ def break_down(members: Members, results: RowResults) -> list[Subgroup]:
     ]
 
 
-def _series(labels: Labels, results: RowResults) -> Iterator[_Series]:
-    every, has_classes = np.arange(len(labels)), labels.dtype.kind != "f"
+def _series(labels: Labels, results: RowResults, task: type[Task]) -> Iterator[_Series]:
+    every = np.arange(len(labels))
     yield _Series(Measure("cost"), every, results.costs, is_share=False)
-    yield _Series(Measure("error"), every, results.losses, is_share=has_classes)
+    yield _Series(Measure("error"), every, results.losses, is_share=task.has_bounded_loss)
     if results.referred is not None:
         yield _Series(Measure("referred"), every, results.referred * 1.0)
-    if results.right is not None and not has_classes:
-        yield _Series(Measure("coverage"), every, results.right * 1.0)
+    if results.right is not None and task.right_measure != RECALL:
+        yield _Series(Measure(task.right_measure), every, results.right * 1.0)
     elif results.right is not None:
         for label in np.unique(labels).tolist():
             rows = np.flatnonzero(labels == label)
-            yield _Series(Measure("recall", label), rows, results.right[rows] * 1.0)
+            yield _Series(Measure(RECALL, label), rows, results.right[rows] * 1.0)
 
 
 def _compare(series: _Series, inside: Any, groups: Ints | None) -> tuple[Estimate, Any, float]:
@@ -106,9 +109,7 @@ def _compare(series: _Series, inside: Any, groups: Ints | None) -> tuple[Estimat
     values = series.values
     sides = [(values[at], None if groups is None else groups[at]) for at in (inside, ~inside)]
     (own, _), (rest, _) = sides
-    interval = share_interval if series.is_share else mean_interval
-    estimate = interval(*sides[0])
-    estimate = estimate.model_copy(update={"low": max(0.0, estimate.low)})
+    estimate = (share_interval if series.is_share else amount_interval)(*sides[0])
     if not len(rest):
         return estimate, None, 1.0
     errors, draws = zip(*(standard_error(*side) for side in sides), strict=True)
@@ -127,9 +128,7 @@ def write_members(folder: RunFolder, members: Members) -> None:
     for at, (column, names, codes) in enumerate(members.columns):
         arrays |= {f"names.{at}": np.array([column, *names]), f"codes.{at}": codes}
     if members.columns:
-        buffer = io.BytesIO()
-        np.savez_compressed(buffer, allow_pickle=False, **arrays)
-        folder.write(_FILE, buffer.getvalue())
+        write_arrays(folder, _KEY, arrays)
 
 
 def read_members(folder: RunFolder) -> Members | None:

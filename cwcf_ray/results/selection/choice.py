@@ -35,6 +35,10 @@ class Goal:
     lam: float = 0.0
     mean_budget: float | None = None
 
+    @classmethod
+    def of(cls, lam: float | None, mean_budget: float | None) -> "Goal | None":
+        return None if lam is None and mean_budget is None else cls(lam or 0.0, mean_budget)
+
     def __str__(self) -> str:
         return f"λ = {self.lam:g}" if self.mean_budget is None else f"budget {self.mean_budget:g}"
 

@@ -19,7 +19,7 @@ from cwcf_ray.results.selection.frontier import (
     pareto,
     total_goal,
 )
-from cwcf_ray.results.trials.records import RowResults, Split, read_rows
+from cwcf_ray.results.trials.records import Split
 from cwcf_ray.storage.folder import RunFolder
 
 # The knee may give up this share of all the error that buying removes.
@@ -72,7 +72,7 @@ def compare_all(
     comparisons = []
     for goal in list_goals(points, mean_budgets):
         if goal.mean_budget is None:
-            made = [p for p in recipe if (p.result.lam, p.result.mean_budget) == (goal.lam, None)]
+            made = [p for p in recipe if p.result.own_lambda == goal.lam]
         else:
             made = _best_of_each_training(recipe, goal)
         adaptive = goal.best(made)
@@ -177,11 +177,6 @@ def paired_rows(
     folder: RunFolder, first: Point, second: Point, split: Split, lam: float
 ) -> tuple[Floats, Ints | None]:
     """Each row's objective under `first` less that under `second`, and the rows' groups."""
-
-    def rows_of(point: Point) -> RowResults:
-        same = split == "on_ordering" and not point.result.on_ordering
-        return read_rows(folder, point.trial.key, point.index, "test" if same else split)
-
-    one, other = rows_of(first), rows_of(second)
+    one, other = first.rows(folder, split), second.rows(folder, split)
     largest = first.trial.problem.largest_price
     return objective(one.losses - other.losses, one.costs - other.costs, lam, largest), one.groups

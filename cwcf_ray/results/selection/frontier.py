@@ -11,11 +11,14 @@ from cwcf_ray.results.selection.choice import ROUNDING, Goal, IndexEntry
 from cwcf_ray.results.trials.records import (
     PointResult,
     ProblemFacts,
+    RowResults,
     Split,
     TrialResult,
     latest_protocol,
+    read_rows,
 )
 from cwcf_ray.settings.baselines import BASELINE_NAMES, OWN_MODEL
+from cwcf_ray.storage.folder import RunFolder
 
 NOTHING = "nothing"
 # The baselines that the verdict compares with, the simpler first.
@@ -82,9 +85,9 @@ class Point:
         return self.error("validation"), self.cost("validation"), self.trial.problem.largest_price
 
     @property
-    def live_split(self) -> Split:
-        """The test rows as live cases will meet them."""
-        return "on_ordering" if self.result.on_ordering else "test"
+    def live(self) -> Scores:
+        """On the test rows as live cases will meet them: with gaps found only on ordering."""
+        return self.result.on_ordering.test if self.result.on_ordering else self.result.test
 
     @property
     def behaviour(self) -> tuple[object, ...]:
@@ -95,10 +98,13 @@ class Point:
         return test.cells, bought, *(round(figure, 12) for figure in figures)
 
     def scores(self, split: Split) -> Scores:
-        result = self.result
-        if split == "on_ordering" and result.on_ordering:
-            return result.on_ordering.test
-        return result.validation if split == "validation" else result.test
+        if split == "on_ordering":
+            return self.live
+        return self.result.validation if split == "validation" else self.result.test
+
+    def rows(self, folder: RunFolder, split: Split) -> RowResults:
+        split = "test" if split == "on_ordering" and not self.result.on_ordering else split
+        return read_rows(folder, self.trial.key, self.index, split)
 
     def error(self, split: Split) -> float:
         return self.scores(split).error.value
@@ -179,7 +185,7 @@ def is_recipe(method: str) -> bool:
 def list_goals(points: Sequence[Point], mean_budgets: Iterable[float]) -> list[Goal]:
     """The recipe's λ from the largest, then the mean budgets from the smallest."""
     results = [point.result for point in of_recipes(points)]
-    lambdas = {r.lam for r in results if r.lam is not None and r.mean_budget is None}
+    lambdas = {result.own_lambda for result in results if result.own_lambda is not None}
     budgets = {result.mean_budget for result in results if result.mean_budget is not None}
     budgets.update(mean_budgets, *(point.trial.mean_budgets for point in points))
     return [

@@ -4,7 +4,7 @@ import io
 import zipfile
 
 from cwcf_ray.core import formats
-from cwcf_ray.results.trials.records import RESULTS, TrialResult, read_record
+from cwcf_ray.results.trials.records import TrialResult, arrays_name, read_record
 from cwcf_ray.storage.folder import RunFolder
 
 
@@ -13,7 +13,7 @@ def check_trial(folder: RunFolder, key: str) -> None:
     result = read_record(folder, key, TrialResult)
     if result is None:
         return
-    rows = f"{RESULTS}/{key}.npz"
+    rows = arrays_name(key)
     content = folder.read_own(rows)
     with formats.RESULTS.reading(folder.location(rows)):
         if zipfile.ZipFile(io.BytesIO(content)).testzip():

@@ -14,6 +14,7 @@ from cwcf_ray.core import formats
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.decision.floor import RecallFloor
+from cwcf_ray.decision.wording import Wording
 from cwcf_ray.migrations.results import upgrade_record
 from cwcf_ray.problem.objective import validation_report
 from cwcf_ray.problem.prices import Feature
@@ -24,6 +25,9 @@ from cwcf_ray.results.metrics.scores import Scores
 from cwcf_ray.results.metrics.usage import Usage
 from cwcf_ray.settings.base import Frozen
 from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.tasks.facts import LabelFacts
+from cwcf_ray.tasks.registry import reported_task
+from cwcf_ray.tasks.wording import ErrorScale
 
 RESULTS = "results"
 # The last is the test rows again, with each gap found only on ordering it.
@@ -58,38 +62,42 @@ class PointResult(Frozen):
     # On test rows.
     usage: Usage = Field(alias="habits")
 
+    @property
+    def own_lambda(self) -> float | None:
+        """The λ that it was made for. One that was made for a mean budget has none."""
+        return self.lam if self.mean_budget is None else None
 
-class ProblemFacts(Frozen):
+
+class ProblemFacts(LabelFacts):
     """All that a report says of the problem, so that it needs no data."""
 
     name: str
-    label: str
-    classes: tuple[str, ...]
     features: tuple[Feature, ...]
     # Training, validation and test.
     rows: tuple[int, int, int]
     largest_price: float
     full_cost: float
-    # Whether error is simply 1 - accuracy.
-    plain_loss: bool
-    loss_unit: float | None
     hard_budget: float | None
     limits: RoundLimits | None = None
     floor: RecallFloor | None = None
-    # The class that PR-AUC is for.
-    positive: int | None
     warnings: tuple[str, ...]
     # The features whose gaps look chosen. See `chosen_gaps`.
     chosen_gaps: tuple[int, ...] = ()
-    # In regression, which has no classes: what the intervals should cover.
-    coverage: float | None = None
     # The best constant answer, and how it does.
     constant_answer: int | float
     nothing: PointResult
 
     @property
-    def is_regression(self) -> bool:
-        return not self.classes
+    def words(self) -> Wording:
+        return Wording(reported_task(self).wording(self), self.floor)
+
+    @property
+    def scale(self) -> ErrorScale:
+        return self.words.task.scale(self.nothing.test)
+
+    @property
+    def constant_text(self) -> str:
+        return self.words.task.answer(self.constant_answer)
 
 
 class TrialResult(Frozen):
@@ -124,10 +132,10 @@ class TrialResult(Frozen):
         """Each λ's final validation figures, under the names that training reports."""
         metrics: dict[str, float] = {}
         for point in self.points:
-            if point.lam is not None and point.mean_budget is None:
+            if (lam := point.own_lambda) is not None:
                 names = ("error", "accuracy", "cost")
                 scores = {name: getattr(point.validation, name).value for name in names}
-                metrics |= validation_report(point.lam, self.problem.largest_price, **scores)
+                metrics |= validation_report(lam, self.problem.largest_price, **scores)
         return metrics
 
 
@@ -161,6 +169,10 @@ def record_name(key: str) -> str:
     return f"{RESULTS}/{key}.json"
 
 
+def arrays_name(key: str) -> str:
+    return f"{RESULTS}/{key}.npz"
+
+
 def write_record(folder: RunFolder, key: str, record: Frozen) -> None:
     stored = {
         "version": formats.RESULTS.version,
@@ -188,15 +200,15 @@ def read_record(folder: RunFolder, key: str, kind: type[Stored]) -> Stored | Non
         return kind.model_validate(stored["result"]) if stored["kind"] == kind.__name__ else None
 
 
-def write_rows(folder: RunFolder, key: str, arrays: Arrays) -> None:
+def write_arrays(folder: RunFolder, key: str, arrays: Arrays) -> None:
     buffer = io.BytesIO()
     np.savez_compressed(buffer, allow_pickle=False, **arrays)
-    folder.write(f"{RESULTS}/{key}.npz", buffer.getvalue())
+    folder.write(arrays_name(key), buffer.getvalue())
 
 
 def read_rows(folder: RunFolder, key: str, point: int | None, split: Split) -> RowResults:
     """Each row's loss and cost under one of a trial's points; None is buying nothing."""
-    name, path = f"{split}.{'nothing' if point is None else point}", f"{RESULTS}/{key}.npz"
+    name, path = f"{split}.{'nothing' if point is None else point}", arrays_name(key)
     groups = "validation.groups" if split == "validation" else "test.groups"
     content = io.BytesIO(folder.read(path) if folder.exists(path) else b"")
     with _reading(folder, key, "npz"), np.load(content, allow_pickle=False) as arrays:

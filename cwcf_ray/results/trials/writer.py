@@ -59,7 +59,7 @@ class TrialWriter:
             points=tuple(self._points),
             **details,
         )
-        records.write_rows(self._folder, self._key, self._scorer.arrays)
+        records.write_arrays(self._folder, self._key, self._scorer.arrays)
         records.write_record(self._folder, self._key, result)
         return result
 

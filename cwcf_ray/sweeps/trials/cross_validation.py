@@ -82,7 +82,7 @@ def run_fold(
         folds=settings.folds,
         index=index,
         recipe_version=version,
-        is_regression=not problem.spec.task.classes,
+        is_regression=not problem.spec.task.has_bounded_loss,
         scores=scores,
     )
     write_record(folder, key, result)

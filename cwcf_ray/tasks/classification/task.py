@@ -9,12 +9,14 @@ from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Label
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.tasks.classification.models import ClassModels
+from cwcf_ray.tasks.facts import LabelFacts
 from cwcf_ray.tasks.task import Assessment, Calibration, Task
 
 if TYPE_CHECKING:
     from cwcf_ray.data.prepare.labels import LabelReader
     from cwcf_ray.tasks.ensemble import Ensemble
     from cwcf_ray.tasks.losses import Losses, Supervision
+    from cwcf_ray.tasks.wording import TaskWording
 
 
 class Classification(Task):
@@ -27,6 +29,8 @@ class Classification(Task):
     answer_type = np.int16
     calibration_rows = 6000
     is_fine_grained = False
+    has_bounded_loss = True
+    right_measure = "recall"
 
     def __init__(
         self,
@@ -151,6 +155,12 @@ class Classification(Task):
         from cwcf_ray.tasks.classification.scores import score_classes
 
         return score_classes(rows, answers, beliefs, losses, positive)
+
+    @staticmethod
+    def wording(facts: LabelFacts) -> "TaskWording":
+        from cwcf_ray.tasks.classification.wording import ClassWording
+
+        return ClassWording(facts)
 
     def ensemble(self) -> "Ensemble":
         from cwcf_ray.tasks.classification.ensemble import ClassEnsemble

@@ -9,6 +9,7 @@ from cwcf_ray.core.arrays import Bools, Floats, Labels
 from cwcf_ray.core.text import counted
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.settings.problem import ProblemSettings
+from cwcf_ray.tasks.facts import LabelFacts
 from cwcf_ray.tasks.regression.belief import (
     MEAN,
     VARIANCE,
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from cwcf_ray.data.prepare.labels import LabelReader
     from cwcf_ray.tasks.ensemble import Ensemble
     from cwcf_ray.tasks.losses import Losses, Supervision
+    from cwcf_ray.tasks.wording import TaskWording
 
 
 class Regression(Task):
@@ -37,6 +39,8 @@ class Regression(Task):
     answer_type = np.float64
     calibration_rows = math.inf
     is_fine_grained = True
+    has_bounded_loss = False
+    right_measure = "coverage"
     outputs = 2
     coverage: float
 
@@ -142,6 +146,12 @@ class Regression(Task):
 
         held, intervals = self.is_right(rows.labels, answers, beliefs), self.intervals(beliefs)
         return score_numbers(self.scale, rows, answers, losses, held, intervals)
+
+    @staticmethod
+    def wording(facts: LabelFacts) -> "TaskWording":
+        from cwcf_ray.tasks.regression.wording import NumberWording
+
+        return NumberWording(facts)
 
     def ensemble(self) -> "Ensemble":
         from cwcf_ray.tasks.regression.ensemble import NumberEnsemble

@@ -2,9 +2,9 @@
 
 import csv
 import io
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from rich import box
 from rich.console import Console, JustifyMethod
@@ -18,18 +18,29 @@ Row: TypeAlias = dict[str, Any]
 
 @dataclass(frozen=True)
 class TextTable:
-    title: str
-    headers: list[str]
-    rows: list[list[str]]
+    title: str = ""
+    headers: Sequence[str] = ()
+    rows: Sequence[list[str]] = ()
     note: str = ""
     # The headers of columns that hold words, not figures.
     words: Collection[str] = ()
     # Left out, in this order, until the table fits a terminal.
     dispensable: Sequence[str] = ()
 
+    @classmethod
+    def of(
+        cls, title: str, rows: list[dict[str, str]], *notes: str, words: Collection[str] = ()
+    ) -> Self:
+        """From cells by header. Empty columns are left out."""
+        headers = [name for name in (rows[0] if rows else ()) if any(row[name] for row in rows)]
+        cells = [[row[name] for name in headers] for row in rows]
+        return cls(title, headers, cells, " ".join(notes), words)
+
 
 def print_table(console: Console, table: TextTable, widest_cell: int = 200) -> None:
     """Headers may wrap, but a figure is never cut or folded."""
+    if not table.rows:
+        return
     widths = {
         column: max(
             *map(len, header.split()),
@@ -54,6 +65,11 @@ def print_table(console: Console, table: TextTable, widest_cell: int = 200) -> N
     console.print(grid, crop=False)
     if table.note:
         console.print(plain(table.note, "dim"))
+
+
+def print_lines(console: Console, lines: Iterable[str], style: str = "", **options: Any) -> None:
+    for line in lines:
+        console.print(plain(line, style), **options)
 
 
 def plain(line: str, style: str = "") -> Text:

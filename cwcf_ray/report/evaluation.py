@@ -1,0 +1,86 @@
+"""What `cwcf evaluate` prints."""
+
+import math
+from typing import Any
+
+from rich.console import Console
+
+from cwcf_ray.core.tables import TextTable, print_lines, print_table
+from cwcf_ray.core.text import counted
+from cwcf_ray.decision.wording import Wording
+from cwcf_ray.intervals import Estimate
+from cwcf_ray.report.subgroups import Breakdown
+from cwcf_ray.report.waiting import waiting_sentences
+from cwcf_ray.serving.evaluation import Evaluation
+from cwcf_ray.serving.policy import Policy
+from cwcf_ray.tasks.facts import LabelFacts
+
+_STYLES = {"accuracy": ".4f", "error": ".4f", "cost": ".5g"}
+_MOST_FEATURES = 10
+
+
+class EvaluationReport:
+    def __init__(self, policy: Policy, result: Evaluation) -> None:
+        self._policy, self._result = policy, result
+        spec, scores = policy.agent.spec, result.scores
+        facts = LabelFacts(
+            label=spec.schema.label,
+            classes=tuple(map(str, policy.classes)),
+            plain_loss=math.isclose(scores.error.value + scores.accuracy.value, 1),
+            # These rows' weights need not be in the prices' unit.
+            loss_unit=None,
+            positive=spec.positive,
+            coverage=spec.task.coverage,
+        )
+        self._words = Wording(spec.task.wording(facts), spec.rule.floor)
+        self._breakdown = Breakdown(result.subgroups, self._words, scores)
+        self.warnings = [*result.warnings, *self._words.task.cautions(scores, "rows")]
+
+    def as_json(self) -> dict[str, Any]:
+        result, validation = self._result, self._policy.facts.validation
+        estimates = {name: getattr(result.scores, name) for name in _STYLES}
+        return {
+            "policy": self._policy.source,
+            "rows": result.rows,
+            **{name: estimate.value for name, estimate in estimates.items()},
+            "intervals": {name: [each.low, each.high] for name, each in estimates.items()},
+            "on_ordering": result.on_ordering
+            and {name: getattr(result.on_ordering, name).value for name in estimates},
+            "validation": validation and validation.model_dump(),
+            "classes": self._policy.classes,
+            **result.scores.details(),
+            "bought": result.bought,
+            "subgroups": self._breakdown.rows(),
+            "warnings": self.warnings,
+        }
+
+    def show(self, console: Console) -> None:
+        scores, words = self._result.scores, self._words
+        most = sorted(self._result.bought.items(), key=lambda entry: -entry[1])[:_MOST_FEATURES]
+        bought = ", ".join(f"{name} {share:.0%}" for name, share in most) or "nothing"
+        terms = words.referral_sentences, waiting_sentences, words.floor_sentences
+        lines = ["", *(line for term in terms for line in term(scores)), f"Bought most: {bought}"]
+        print_table(console, self._table())
+        print_table(console, words.task.evaluation_table(scores))
+        print_lines(console, [*words.task.sentences(scores), *lines], soft_wrap=True)
+        self._breakdown.show(console)
+
+    def _table(self) -> TextTable:
+        scores, ordered = self._result.scores, self._result.on_ordering
+        validation, first, rows = self._policy.facts.validation, [], []
+        for name, style in _STYLES.items():
+            if name == "accuracy" and self._words.task.error_repeats_score:
+                continue
+            told = getattr(scores, name)
+            if (found := getattr(ordered or scores, name)) != told:
+                first.append([f"{name}, gaps found on ordering", *_cells(found, style), ""])
+            before = f"{getattr(validation, name):{style}}" if validation else ""
+            rows.append([name, *_cells(told, style), before])
+        if scores.pr_auc is not None:
+            rows.append(["PR-AUC", f"{scores.pr_auc:.4f}", "", ""])
+        headers = ["score", "value", "95% interval", "validation"]
+        return TextTable(counted(self._result.rows, "row"), headers, first + rows, words=["score"])
+
+
+def _cells(estimate: Estimate, style: str) -> list[str]:
+    return [f"{estimate.value:{style}}", f"{estimate.low:{style}} to {estimate.high:{style}}"]

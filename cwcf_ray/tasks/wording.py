@@ -1,0 +1,152 @@
+"""How a task is spoken of. Reports take these words from the task, and never ask which it is."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from cwcf_ray.core.tables import Row, TextTable
+from cwcf_ray.core.text import percent, rounded
+from cwcf_ray.intervals import Estimate
+from cwcf_ray.tasks.facts import LabelFacts
+from cwcf_ray.tasks.scores import TaskScores
+
+
+class Tile(NamedTuple):
+    name: str
+    value: str
+    detail: str
+
+
+class Box(NamedTuple):
+    """An end of a protocol's flowchart."""
+
+    title: str
+    note: str
+    # Its CSS class.
+    style: str = ""
+
+
+class ClassLine(NamedTuple):
+    name: str
+    rows: int
+    # None if no test row is of this class.
+    wrong: Estimate | None
+    referred: float | None
+
+
+@dataclass(frozen=True)
+class ErrorScale:
+    """Error as the person who decides would say it: a share, an amount, or a typical miss."""
+
+    name: str
+    # What an error of 1 is in the prices' unit or the label's.
+    unit: float = 1.0
+    is_share: bool = False
+    is_squared: bool = False
+    # What it counts, where its name doesn't tell. `{}` takes whatever counts besides mistakes.
+    note: str = ""
+
+    def scaled(self, error: float) -> float:
+        return self.unit * (math.sqrt(max(error, 0)) if self.is_squared else error)
+
+    def text(self, error: float) -> str:
+        return percent(error) if self.is_share else rounded(self.scaled(error))
+
+    def range(self, error: Estimate) -> str:
+        if self.is_share:
+            return error.percent_range
+        return f"{self.text(error.low)}–{self.text(error.high)}"
+
+    def tile(self, error: Estimate) -> Tile:
+        return Tile(self.name, self.text(error.value), f"likely {self.range(error)}")
+
+
+@dataclass(frozen=True)
+class TaskWording(ABC):
+    facts: LabelFacts
+
+    # What `TaskScores.accuracy` is called, and how a sentence says that a policy reaches it.
+    score_name: ClassVar[str]
+    score_phrase: ClassVar[str]
+    # Whether the error only says the score again, so that one of them is enough.
+    error_repeats_score: ClassVar[bool]
+    # What errors are, and what a worse policy's and a better one's are.
+    comparison: ClassVar[tuple[str, str, str]]
+    error_axis: ClassVar[str]
+    # What the share of right answers is called in a subgroup.
+    right_name: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def label_kind(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def errors_heading(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def error_note(self) -> str:
+        """What the error is, for a researcher."""
+
+    @property
+    @abstractmethod
+    def protocol_note(self) -> str: ...
+
+    @abstractmethod
+    def answer(self, answer: float) -> str: ...
+
+    @abstractmethod
+    def protocol_end(self, answer: float, ends: Sequence[float], right: int, rows: int) -> Box:
+        """`ends` are those of its interval, if it has one."""
+
+    @abstractmethod
+    def own_scale(self, scores: TaskScores) -> ErrorScale:
+        """For when mistakes and prices share no unit."""
+
+    @abstractmethod
+    def tile(self, scores: TaskScores) -> Tile: ...
+
+    def scale(self, scores: TaskScores) -> ErrorScale:
+        unit = self.facts.loss_unit
+        return self.own_scale(scores) if unit is None else ErrorScale("Cost of mistakes", unit)
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the error must be shown beside the score."""
+        return not (self.facts.plain_loss or self.error_repeats_score)
+
+    # The rest add to a report, and a task gives those that it has.
+
+    def sentences(self, scores: TaskScores) -> Iterable[str]:
+        return ()
+
+    def cautions(self, scores: TaskScores, rows: str) -> Iterable[str]:
+        """`rows` is what the reader calls those that were scored."""
+        return ()
+
+    def figures(self, scores: TaskScores) -> dict[str, str]:
+        """Under `errors_heading`."""
+        return {}
+
+    def cells(self, scores: TaskScores) -> dict[str, str]:
+        """In the table of policies."""
+        return {}
+
+    def cell_notes(self) -> Iterable[str]:
+        return ()
+
+    def columns(self, scores: TaskScores) -> Row:
+        """Of frontier.csv."""
+        return {}
+
+    def class_lines(self, scores: TaskScores) -> list[ClassLine]:
+        return []
+
+    def class_table(self, scores: TaskScores, notes: Sequence[str]) -> TextTable:
+        return TextTable()
+
+    def evaluation_table(self, scores: TaskScores) -> TextTable:
+        return TextTable()
