@@ -8,16 +8,21 @@ import numpy as np
 
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.agents.inputs import VectorLayout, planner_inputs, planner_outputs
+from cwcf_ray.agents.inputs import (
+    VectorLayout,
+    assessment_blocks,
+    planner_inputs,
+    planner_outputs,
+    state_blocks,
+)
 from cwcf_ray.agents.perceptron import Layers, find_layers, forward, name_layers
 from cwcf_ray.agents.predictor import Predictor
-from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, Labels
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, Labels, pick
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
 
-# These scale the planner's inputs and outputs. Stored policies depend on them.
-RISK_SCALE = 3
+# These scale the planner's outputs. Stored policies depend on them.
 PURCHASE_OFFSET = 3.0
 CONTINUATION_SCALE = 0.3
 # For policies that store none.
@@ -40,14 +45,24 @@ def ranking_prices(prices: Floats, largest: float, power: float) -> Floats:
 class ActionValues(NamedTuple):
     logits: Floats
     predictions: Labels
-    # Each purchase's worth for its price, up to a factor for the row. -1 where it is illegal.
-    scores: Floats
+    # Each purchase's price for its worth, up to a factor for the row. Infinite where it is illegal.
+    dearness: Floats
     best: Ints
-    # For each trained λ: the value of going on over stopping, before paying for `best`.
-    continuations: Floats
-    # What `best` costs, in the unit of those values for a λ of 1. Infinite if nothing is legal.
+    # For each trained λ, in units of `scale`: see `continuations`.
+    gains: Floats
+    scale: Floats
+    # What `best` costs, in the unit of continuations for a λ of 1. Infinite if nothing is legal.
     charge: Floats
     risk: Floats
+
+    @property
+    def scores(self) -> Floats:
+        return 1 / self.dearness.astype(np.float64)
+
+    @property
+    def continuations(self) -> Floats:
+        """For each trained λ: the value of going on over stopping, before paying for `best`."""
+        return self.scale * self.gains
 
 
 @dataclass(frozen=True)
@@ -73,7 +88,9 @@ class FastAgent(Agent):
 
     def choose(self, encoded: Floats, states: States) -> Choices:
         values = self.action_values(encoded, states)
-        going = values.continuations @ self.own_blend > self.stop_lambda * values.charge
+        going = (
+            values.gains @ self.own_blend * values.scale[:, 0] > self.stop_lambda * values.charge
+        )
         purchases = np.where(going, values.best, STOP)[:, None]
         return Choices(purchases, values.predictions, self.probabilities(values.logits))
 
@@ -83,27 +100,20 @@ class FastAgent(Agent):
         logits = self.predictor.outputs(masked, known)
         belief, risks, entropy, price_weight = assessment = self.spec.task.assess(logits)
         risk = risks.min(axis=1, keepdims=True)
-        blocks = self.inputs.arrange(
-            values=masked,
-            known=known,
-            blocked=~(legal | known),
-            budget=states.budget_left(self.spec.hard_budget),
-            belief=belief,
-            risk=RISK_SCALE * risk,
-            entropy=entropy[:, None],
-        )
+        state = state_blocks(masked, known, legal, states.budget_left(self.spec.hard_budget))
+        blocks = self.inputs.arrange(**state, **assessment_blocks(belief, risk, entropy[:, None]))
         outputs = forward(self.planner, np.concatenate(blocks, axis=1, dtype=np.float32))
-        purchases, continuations = (outputs[:, at] for at in self.outputs.at.values())
+        purchases, gains = (outputs[:, at] for at in self.outputs.at.values())
 
-        ranking = ranking_prices(prices.after(states.bought), prices.largest, self.price_power)
+        asked = prices.after(states.bought)
+        ranking = ranking_prices(asked, prices.largest, self.price_power).astype(np.float32)
         odds_against = np.exp(np.minimum(PURCHASE_OFFSET - purchases, 60))
-        scores = np.where(legal, 1 / (1 + odds_against) / ranking, -1)
-        best = scores.argmax(axis=1)
-        charge = prices.of(best, states.bought) / prices.largest * price_weight
-        charge[~legal.any(axis=1)] = np.inf
-        continuations = CONTINUATION_SCALE * (risk + self.risk_floor) * continuations
+        dearness = (1 + odds_against) * np.where(legal, ranking, np.inf)
+        best = dearness.argmin(axis=1)
+        charge = pick(np.where(legal, asked / prices.largest, np.inf), best) * price_weight
+        scale = CONTINUATION_SCALE * (risk + self.risk_floor)
         predictions = self.spec.task.answers(assessment)
-        return ActionValues(logits, predictions, scores, best, continuations, charge, risk[:, 0])
+        return ActionValues(logits, predictions, dearness, best, gains, scale, charge, risk[:, 0])
 
     def margins(self, values: ActionValues, lambdas: Floats) -> Floats:
         """Rows x λ: the value of going on over stopping, with the next purchase paid for."""

@@ -1,13 +1,15 @@
-"""What each network reads and gives. Batches, single rows, torch and shortlists all follow this."""
+"""What each network reads and gives. The blocks are built alike of numpy's and torch's arrays."""
 
 import itertools
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.tasks.task import Task
 
 Block = TypeVar("Block")
+# Stored policies depend on this.
+RISK_SCALE = 3
 
 
 class VectorLayout:
@@ -45,6 +47,15 @@ def q_inputs(encoding: Encoding, spec: ProblemSpec) -> VectorLayout:
     if spec.hard_budget is not None or any(c.missing_is_unavailable for c in spec.schema.columns):
         return VectorLayout(**_state(encoding))
     return VectorLayout(values=encoding.width, known=encoding.features)
+
+
+def state_blocks(values: Any, known: Any, legal: Any, budget: Any) -> dict[str, Any]:
+    # No feature is both known and legal, so those that are equal are neither.
+    return {"values": values, "known": known, "blocked": known == legal, "budget": budget}
+
+
+def assessment_blocks(belief: Any, risk: Any, entropy: Any) -> dict[str, Any]:
+    return {"belief": belief, "risk": RISK_SCALE * risk, "entropy": entropy}
 
 
 def _state(encoding: Encoding) -> dict[str, int]:

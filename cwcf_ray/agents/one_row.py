@@ -11,6 +11,7 @@ import numpy as np
 from cwcf_ray.agents import fast_agent
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.fast_agent import FastAgent, ranking_prices
+from cwcf_ray.agents.inputs import RISK_SCALE
 from cwcf_ray.agents.perceptron import forward, mean_forward
 from cwcf_ray.agents.predictor import NetworkPredictor
 from cwcf_ray.core.arrays import Floats
@@ -116,7 +117,7 @@ class FastRow(OneRow):
         belief = np.divide(odds, total, out=state[at["belief"]])
         self._risks = belief.dot(self._task.balanced_loss).tolist()
         risk = min(self._risks)
-        state[at["risk"].start] = fast_agent.RISK_SCALE * risk
+        state[at["risk"].start] = RISK_SCALE * risk
         state[at["entropy"].start] = math.log(total) - float(belief.dot(logits))
         outputs, at = forward(agent.planner, state), agent.outputs.at
 

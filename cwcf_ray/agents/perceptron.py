@@ -19,7 +19,7 @@ _ZERO = np.zeros((), np.float32)
 def forward(layers: Layers, inputs: Floats) -> Floats:
     for depth, (weights, bias) in enumerate(layers):
         if depth:
-            np.maximum(inputs, _ZERO, out=inputs)
+            inputs = np.maximum(inputs, _ZERO, out=inputs)
         inputs = inputs.dot(weights)
         inputs += bias
     return inputs
@@ -32,7 +32,7 @@ def mean_forward(layers: Layers, inputs: Floats) -> Floats:
     hidden = np.atleast_2d(inputs)
     for depth, (weights, bias) in enumerate(layers):
         if depth:
-            np.maximum(hidden, _ZERO, out=hidden)
+            hidden = np.maximum(hidden, _ZERO, out=hidden)
         hidden = hidden @ weights
         hidden += bias
     mean: Floats = hidden.sum(axis=0) / len(hidden)

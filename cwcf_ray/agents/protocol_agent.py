@@ -3,14 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import singledispatch
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, Labels
-from cwcf_ray.problem.episodes import round_in_order, within_budget
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, Labels, look_up
+from cwcf_ray.problem.episodes import round_from, within_budget
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
 from cwcf_ray.trees.conversion import Converted, from_nodes
@@ -67,9 +68,10 @@ class ProtocolAgent(Agent):
     beliefs: Floats
 
     def choose(self, encoded: Floats, states: States) -> Choices:
-        at = self.walk(encoded, states)[-1]
-        wanted = round_in_order(np.arange(len(states.prices)), self.rounds[at] & states.legal())
-        return Choices(within_budget(wanted, states), self.answers[at], self.beliefs[at])
+        at = last_node(encoded, self, states)
+        wanted = look_up(at, self.rounds) & states.legal()
+        purchases = within_budget(round_from(np.arange(len(states.prices)), wanted), states)
+        return Choices(purchases, look_up(at, self.answers), look_up(at, self.beliefs))
 
     def walk(self, encoded: Floats, states: States) -> Ints:
         """Each row's node after each question. A row stays at an end, or where it has to buy."""
@@ -102,3 +104,10 @@ class ProtocolAgent(Agent):
     @classmethod
     def from_arrays(cls, spec: ProblemSpec, encoding: Encoding, arrays: Arrays) -> Self:
         return cls(spec, encoding, Trees.from_arrays(arrays), *(arrays[n] for n in _BY_NODE))
+
+
+@singledispatch
+def last_node(encoded: Floats, agent: ProtocolAgent, states: States) -> Ints:
+    """Where each row stands. An export finds it in a way of its own."""
+    nodes: Ints = agent.walk(encoded, states)[-1]
+    return nodes

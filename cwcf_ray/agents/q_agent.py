@@ -8,7 +8,7 @@ import numpy as np
 
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.agents.inputs import VectorLayout, q_inputs
+from cwcf_ray.agents.inputs import VectorLayout, q_inputs, state_blocks
 from cwcf_ray.agents.perceptron import Layers, find_layers, forward, name_layers
 from cwcf_ray.core.arrays import Arrays, Floats, softmax
 from cwcf_ray.problem.episodes import STOP
@@ -30,15 +30,14 @@ class QAgent(Agent):
     def values(self, encoded: Floats, states: States) -> Floats:
         """Q for each feature and then each class. An illegal purchase gets minus infinity."""
         known, legal = states.known, states.legal()
-        blocks = self.inputs.arrange(
-            values=self.encoding.masked(encoded, known),
-            known=known,
-            blocked=~(legal | known),
-            budget=states.budget_left(self.spec.hard_budget),
+        masked, budget = (
+            self.encoding.masked(encoded, known),
+            states.budget_left(self.spec.hard_budget),
         )
+        blocks = self.inputs.arrange(**state_blocks(masked, known, legal, budget))
         values = self.forward(np.concatenate(blocks, axis=1, dtype=np.float32))
-        np.copyto(values[:, : legal.shape[1]], -np.inf, where=~legal)
-        return values
+        buying, answering = values[:, : legal.shape[1]], values[:, legal.shape[1] :]
+        return np.concatenate([np.where(legal, buying, -np.inf), answering], axis=1)
 
     def forward(self, inputs: Floats) -> Floats:
         return forward(self.layers, inputs)

@@ -8,10 +8,11 @@ import numpy as np
 
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.agents.fast_agent import CONTINUATION_SCALE, RISK_SCALE, ActionValues, FastAgent
+from cwcf_ray.agents.fast_agent import CONTINUATION_SCALE, ActionValues, FastAgent
+from cwcf_ray.agents.inputs import assessment_blocks, state_blocks
 from cwcf_ray.agents.perceptron import Layers, find_layers, forward, name_layers
-from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints
-from cwcf_ray.problem.episodes import round_in_order
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, pick
+from cwcf_ray.problem.episodes import round_from
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States, most_within
 
@@ -21,8 +22,6 @@ class Offers(NamedTuple):
 
     single: ActionValues
     inputs: Floats
-    # What the network's outputs are multiplied by.
-    scale: Floats
     # Rows x offers x readable features.
     sets: Bools
     # Rows x offers, in the unit of a gain for a λ of 1. Infinite where one can't be taken.
@@ -45,7 +44,9 @@ class Menu(NamedTuple):
         prices, readable, known = states.prices, agent.readable, states.known
         single = agent.action_values(encoded, states)
         legal = states.legal()[:, readable]
-        ranks = np.where(legal, -single.scores[:, readable], np.inf).argsort(axis=1).argsort(axis=1)
+        ranks = (
+            np.where(legal, single.dearness[:, readable], np.inf).argsort(axis=1).argsort(axis=1)
+        )
         fixed = np.broadcast_to(self.sets, (len(states), *self.sets.shape))
         sets = np.hstack([fixed, ranks[:, None] < self.leading[:, None]]) & legal[:, None]
 
@@ -56,28 +57,27 @@ class Menu(NamedTuple):
         belief, _, entropy, price_weight = agent.spec.task.assess(single.logits)
         charges = np.where(possible, costs / prices.largest * price_weight[:, None], np.inf)
 
-        scale = CONTINUATION_SCALE * (single.risk[:, None] + agent.risk_floor)
-        blocks = [
+        masked, budget = (
             agent.encoding.masked(encoded, known),
-            known[:, readable],
-            ~(legal | known[:, readable]),
             states.budget_left(agent.spec.hard_budget),
-            belief,
-            np.column_stack([RISK_SCALE * single.risk, entropy, *_time_left(states)]),
-            CONTINUATION_SCALE * single.continuations / scale,
+        )
+        blocks = [
+            *state_blocks(masked, known[:, readable], legal, budget).values(),
+            *assessment_blocks(belief, single.risk[:, None], entropy[:, None]).values(),
+            np.column_stack(_time_left(states)),
+            CONTINUATION_SCALE * single.gains,
         ]
         inputs = np.concatenate(blocks, axis=1, dtype=np.float32)
-        return Offers(single, inputs, scale, sets, charges.astype(np.float32))
+        return Offers(single, inputs, sets, charges.astype(np.float32))
 
 
 def _first_of_their_kind(sets: Bools) -> Bools:
     """Which of rows x sets are not empty, and equal no earlier set of their row."""
     keys = np.einsum("rsf,f->rs", sets, _keys(sets.shape[2]))
     order = keys.argsort(axis=1, kind="stable")
-    is_new = np.diff(np.take_along_axis(keys, order, axis=1), prepend=0) != 0
-    first: Bools = np.empty_like(is_new)
-    np.put_along_axis(first, order, is_new, axis=1)
-    return first
+    keys = np.take_along_axis(keys, order, axis=1)
+    is_new = keys != np.hstack([0 * keys[:, :1], keys[:, :-1]])
+    return np.take_along_axis(is_new, order.argsort(axis=1), axis=1)
 
 
 @cache
@@ -93,7 +93,7 @@ def _time_left(states: States) -> list[Floats]:
     return [
         1 - states.rounds / max_rounds if max_rounds else none,
         1 - states.waited / max_latency if max_latency else none,
-        states.rounds + 1 == max_rounds,
+        states.rounds + 1 == max_rounds if max_rounds else none,
     ]
 
 
@@ -103,7 +103,7 @@ class RoundPlanner(NamedTuple):
 
     def gains(self, offers: Offers) -> Floats:
         """Rows x trained λ x offers: the value of each over stopping, before paying for it."""
-        outputs = offers.scale * forward(self.layers, offers.inputs)
+        outputs = offers.single.scale * forward(self.layers, offers.inputs)
         return outputs.reshape(len(outputs), outputs.shape[1] // self.menu.size, self.menu.size)
 
 
@@ -116,9 +116,7 @@ def best_offers(gains: Floats, charges: Floats) -> tuple[Ints, Floats]:
 
 def round_of(agent: FastAgent, sets: Bools) -> Ints:
     """The round in which each row buys its set of the readable features."""
-    wanted = np.zeros((len(sets), len(agent.readable)), bool)
-    wanted[:, agent.readable] = sets
-    return round_in_order(np.flatnonzero(agent.readable), wanted)
+    return round_from(np.flatnonzero(agent.readable), sets)
 
 
 @dataclass(frozen=True)
@@ -136,7 +134,7 @@ class RoundAgent(Agent):
         offers = self.planner.menu.offers(agent, encoded, states)
         gains = agent.own_blend @ self.planner.gains(offers)
         best, margins = best_offers(gains, agent.stop_lambda * offers.charges.astype(np.float64))
-        sets = offers.sets[np.arange(len(best)), best] & (margins > 0)[:, None]
+        sets = pick(offers.sets, best) & (margins > 0)[:, None]
         probabilities = agent.probabilities(offers.single.logits)
         return Choices(round_of(agent, sets), offers.single.predictions, probabilities)
 

@@ -8,7 +8,7 @@ import numpy as np
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.predictor import Predictor
-from cwcf_ray.core.arrays import Arrays, Floats, Ints
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, with_rows
 from cwcf_ray.problem.episodes import STOP, round_in_order, within_budget
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
@@ -28,11 +28,13 @@ class SubsetAgent(Agent):
 
     def choose(self, encoded: Floats, states: States) -> Choices:
         purchases = within_budget(round_in_order(self.order, states.legal()), states)
+
+        def believe(rows: Bools) -> Floats:
+            masked = self.encoding.masked(encoded[rows], known := states.known[rows])
+            return self.spec.task.belief(self.predictor.outputs(masked, known))
+
         beliefs = np.tile(self.base_rates, (len(states), 1))
-        if (done := purchases[:, 0] == STOP).any():
-            known = states.known[done]
-            masked = self.encoding.masked(encoded[done], known)
-            beliefs[done] = self.spec.task.belief(self.predictor.outputs(masked, known))
+        beliefs = with_rows(purchases[:, 0] == STOP, beliefs, believe)
         return Choices(purchases, self.spec.task.decide(beliefs), beliefs)
 
     def arrays(self) -> Arrays:

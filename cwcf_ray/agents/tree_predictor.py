@@ -7,8 +7,8 @@ import numpy as np
 
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.predictor import Predictor
-from cwcf_ray.core.arrays import Arrays, Bools, Floats, category_rows, with_prefix
-from cwcf_ray.trees.trees import Trees
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, category_rows, look_up, with_prefix
+from cwcf_ray.trees.trees import Trees, tree_scores
 
 _CATEGORY_SCORES = "category_scores."
 
@@ -29,12 +29,12 @@ class TreePredictor(Predictor):
     category_scores: Mapping[int, Floats]
 
     def outputs(self, masked: Floats, known: Floats | Bools) -> Floats:
-        usable = (known.take(self.encoding.feature_of_channel, axis=1) > 0) & ~np.isnan(masked)
+        usable = known.take(self.encoding.feature_of_channel, axis=1) > 0
         return as_logits(self.scores(np.where(usable, masked, np.nan)), self.offsets)
 
     def scores(self, values: Floats) -> Floats:
         inputs = tree_inputs(values, self.fills, self.category_scores)
-        return self.trees.scores(inputs, 1 if len(self.offsets) == 2 else len(self.offsets))
+        return tree_scores(inputs, self.trees, 1 if len(self.offsets) == 2 else len(self.offsets))
 
     def arrays(self) -> Arrays:
         tables = {f"{_CATEGORY_SCORES}{at}": table for at, table in self.category_scores.items()}
@@ -71,7 +71,9 @@ class MeanAndSpread(Predictor):
 
 def tree_inputs(values: Floats, fills: Floats, category_scores: Mapping[int, Floats]) -> Floats:
     """The table's columns with their gaps filled, then the categories' scores in column order."""
-    scores = [category_scores[at][category_rows(values[:, at])] for at in sorted(category_scores)]
+    scores = [
+        look_up(category_rows(values[:, at]), category_scores[at]) for at in sorted(category_scores)
+    ]
     return np.hstack([np.where(np.isnan(values), fills, values), *scores], dtype=np.float32)
 
 

@@ -1,6 +1,7 @@
 """The waterfall as a policy: buy in stages, and stop at the first that is sure enough."""
 
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.predictor import Predictor
-from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, with_prefix
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, with_prefix, with_rows
 from cwcf_ray.problem.episodes import round_in_order, within_budget
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
@@ -36,24 +37,33 @@ class WaterfallAgent(Agent):
     def choose(self, encoded: Floats, states: States) -> Choices:
         stages, wanted = self.progress(states)
         beliefs = np.tile(self.base_rates, (len(states), 1))
-        for stage in np.unique(stages[stages != NO_STAGE]):
-            rows = stages == stage
-            beliefs[rows] = self.beliefs(stage, encoded[rows], states.known[rows])
+        for stage in range(len(self.sizes)):
+            beliefs = with_rows(
+                stages == stage, beliefs, partial(self._of_rows, stage, encoded, states)
+            )
         sure = self.risks(stages, beliefs) < self.threshold
         purchases = self.next_round(wanted & ~sure[:, None], states)
         return Choices(purchases, self.spec.task.decide(beliefs), beliefs)
 
     def progress(self, states: States) -> tuple[Ints, Bools]:
         """The stage that answers for each row, and the features that its next stage lacks."""
-        stage_of = np.searchsorted(self.sizes, np.arange(len(self.order)), side="right")
-        legal, count = states.legal()[:, self.order], len(self.sizes)
-        upcoming = np.where(legal, stage_of, count).min(axis=1, initial=count)[:, None]
+        stage_of, legal, count = self._stage_of, states.legal(), len(self.sizes)
+        upcoming = np.where(legal, stage_of, count).min(axis=1, keepdims=True)
         # A stage none of whose own features could be had knows no more than the one before.
-        informed = states.known[:, self.order] & (stage_of < upcoming)
+        informed = states.known & (stage_of < upcoming)
         first = 0 if count and not self.sizes[0] else NO_STAGE
-        wanted = np.zeros_like(states.known)
-        wanted[:, self.order] = legal & (stage_of == upcoming)
-        return np.where(informed, stage_of, first).max(axis=1, initial=first), wanted
+        wanted = legal & (stage_of < count) & (stage_of == upcoming)
+        return np.where(informed, stage_of, first).max(axis=1), wanted
+
+    @cached_property
+    def _stage_of(self) -> Ints:
+        """A feature that is in no stage counts as in one after the last."""
+        stages = np.full(len(self.spec.prices), len(self.sizes))
+        stages[self.order] = np.searchsorted(self.sizes, np.arange(len(self.order)), side="right")
+        return stages
+
+    def _of_rows(self, stage: int, encoded: Floats, states: States, rows: Bools) -> Floats:
+        return self.beliefs(stage, encoded[rows], states.known[rows])
 
     def beliefs(self, stage: int, encoded: Floats, known: Bools) -> Floats:
         outputs = self.predictors[stage].outputs(self.encoding.masked(encoded, known), known)

@@ -1,6 +1,10 @@
-"""Names for the kinds of array in signatures, and the softmax that all layers share."""
+"""Names for the kinds of array in signatures, and the array functions that all layers share.
 
-from collections.abc import Mapping
+Those that dispatch on their first argument have an ONNX operator in `export/tensor.py`.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import singledispatch
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,10 +19,30 @@ Records: TypeAlias = NDArray[np.void]
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 
 
+@singledispatch
 def softmax(logits: Floats) -> Floats:
     odds: Floats = np.exp(logits - logits.max(axis=-1, keepdims=True))
     odds /= odds.sum(axis=-1, keepdims=True)
     return odds
+
+
+@singledispatch
+def look_up(places: Ints, table: NDArray[Any]) -> NDArray[Any]:
+    return table[places]
+
+
+@singledispatch
+def pick(values: NDArray[Any], places: Ints) -> NDArray[Any]:
+    """Each row's entry at its own place."""
+    return values[np.arange(len(values)), places]
+
+
+@singledispatch
+def with_rows(rows: Bools, values: Floats, compute: Callable[[Any], Floats]) -> Floats:
+    """`values`, with these rows changed to what `compute` gives for their index."""
+    if rows.any():
+        values[rows] = compute(rows)
+    return values
 
 
 def with_prefix(prefix: str, arrays: Arrays) -> Arrays:
@@ -28,4 +52,4 @@ def with_prefix(prefix: str, arrays: Arrays) -> Arrays:
 
 def category_rows(codes: Floats) -> Ints:
     """Where to look codes up, in a table whose last two rows are for missing and unseen values."""
-    return np.nan_to_num(codes, nan=-2).astype(np.int64)
+    return np.where(np.isnan(codes), -2, codes).astype(np.int64)

@@ -129,5 +129,7 @@ CHECKPOINT = Format("a checkpoint", 1)
 # The learner's part of a checkpoint.
 LEARNER_STATE = Format("a learner's state", 3)
 GATING_RESULTS = Format("a gating result", 2)
+# Of both exports. It is old enough for the runtimes that people have.
+ONNX_OPSET = 17
 GATE_EXPORT = Format("an exported gate", 1)
 POLICY_EXPORT = Format("an exported policy", 1)

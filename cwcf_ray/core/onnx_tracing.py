@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from cwcf_ray.core.arrays import Arrays
-from cwcf_ray.core.onnx_graph import OPSET
+from cwcf_ray.core.formats import ONNX_OPSET
 
 # torch's exporter keeps its state in globals.
 _LOCK = threading.Lock()
@@ -38,7 +38,7 @@ def trace(
             tuple(map(torch.tensor, inputs.values())),
             file,
             dynamo=False,
-            opset_version=OPSET,
+            opset_version=ONNX_OPSET,
             dynamic_axes={name: {0: axis} for name, axis in axes.items()},
             input_names=list(inputs),
             output_names=list(outputs),

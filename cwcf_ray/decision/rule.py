@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Bools, Floats, Ints, Labels, Records
+from cwcf_ray.core.arrays import Bools, Floats, Ints, Labels, Records, look_up
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.schema import Label
 from cwcf_ray.decision.floor import RecallFloor
@@ -145,13 +145,12 @@ class DecisionRule:
     def _best_other(self, beliefs: Floats) -> Ints:
         """The best answer but for the floor's class."""
         assert self.floor is not None
-        risks = beliefs @ self.task.loss
-        risks[:, self.floor.label] = np.inf
-        answers: Ints = risks.argmin(axis=1)
+        is_own = np.arange(self.task.outputs) == self.floor.label
+        answers: Ints = np.where(is_own, np.inf, beliefs @ self.task.loss).argmin(axis=1)
         return answers
 
     def _risks_of(self, answers: Ints, stakes: Floats) -> Floats:
-        risks: Floats = (stakes * self.counted_loss.T[answers]).sum(axis=1)
+        risks: Floats = (stakes * look_up(answers, self.counted_loss.T)).sum(axis=1)
         return risks
 
     def _refers(self, answers: Ints, beliefs: Floats) -> Bools:

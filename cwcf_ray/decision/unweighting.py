@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, softmax, with_prefix
-from cwcf_ray.trees.trees import Trees
+from cwcf_ray.trees.trees import Trees, tree_scores
 
 _PREFIX = "unweighting."
 # Below every value, and finite.
@@ -42,7 +42,7 @@ class Unweighting(NamedTuple):
         return np.exp(self._log_weights(inputs))
 
     def _log_weights(self, inputs: Floats) -> Floats:
-        return self.trees.scores(inputs, len(self.bias))
+        return tree_scores(inputs, self.trees, len(self.bias))
 
     def arrays(self) -> Arrays:
         own = {**self.trees.arrays(), "scales": self.scales, "bias": self.bias}

@@ -1,7 +1,6 @@
 """The file that `cwcf export` writes: one step of a policy, with its names in the metadata."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,89 +13,101 @@ from cwcf_ray.agents.round_agent import RoundAgent
 from cwcf_ray.agents.subset_agent import SubsetAgent
 from cwcf_ray.agents.waterfall_agent import WaterfallAgent
 from cwcf_ray.core import formats
-from cwcf_ray.core.arrays import Bools
+from cwcf_ray.core.arrays import Bools, Ints
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.core.onnx_graph import Graph
 from cwcf_ray.data.schema import Column
-from cwcf_ray.export import fast, paper, protocol, stages
-from cwcf_ray.export.state import OPEN, State, round_in_order
-from cwcf_ray.export.targets import Choice, conclude
-from cwcf_ray.export.tensor import Tensor, where
-from cwcf_ray.export.values import ROWS
-from cwcf_ray.problem.episodes import STOP
+from cwcf_ray.decision.rule import Conclusions
+from cwcf_ray.export import protocol, trees  # noqa: F401 (Their operators.)
+from cwcf_ray.export.graph import Graph
+from cwcf_ray.export.state import read_states
+from cwcf_ray.export.tensor import on_each_row
+from cwcf_ray.export.values import encode, read_values
+from cwcf_ray.problem.episodes import STOP, round_in_order
+from cwcf_ray.problem.states import RoundLimits, States
+from cwcf_ray.tasks.task import Task
 
 METADATA_KEY = "cwcf_export"
-# By exact type, as a subclass may choose in any way.
-_CHOOSERS: dict[type[Agent], Callable[[State, Any], Choice]] = {
-    FastAgent: fast.choose_one,
-    RoundAgent: fast.choose_round,
-    QAgent: paper.choose_by_value,
-    SubsetAgent: stages.choose_subset,
-    WaterfallAgent: stages.choose_stage,
-    ProtocolAgent: protocol.follow_protocol,
-}
+# By exact type, as a subclass may run anything.
+_AGENTS = (FastAgent, RoundAgent, QAgent, SubsetAgent, WaterfallAgent, ProtocolAgent)
 
 
 def refusal(kind: str) -> CwcfError:
-    kinds = ", ".join(each.kind for each in _CHOOSERS)
+    kinds = ", ".join(each.kind for each in _AGENTS)
     return CwcfError(f"A policy of the kind {kind!r} can't be exported. These can: {kinds}.")
 
 
 def export_step(agent: Agent, withheld: Bools, hard_budget: float | None) -> bytes:
     """The file never asks for the `withheld` features, nor spends more than `hard_budget`."""
-    if type(agent) not in _CHOOSERS:
+    if type(agent) not in _AGENTS:
         raise refusal(vars(type(agent)).get("kind", type(agent).__name__))
-    graph, spec = Graph("policy step"), agent.spec
-    order = agent.order if isinstance(agent, SubsetAgent | WaterfallAgent) else np.arange(0)
-    state = State(graph, agent, withheld, hard_budget, order)
-    choice = _CHOOSERS[type(agent)](state, agent)
-    outputs: dict[str, tuple[Tensor, int | None]] = {
-        "next": _free_first(state, choice),
-        **conclude(state, agent, choice),
-        "cost": (state.cost, None),
+    graph, spec, encoding = Graph("policy step"), agent.spec, agent.encoding
+    values, order = read_values(graph, spec.schema), getattr(agent, "order", np.arange(0))
+    states = read_states(graph, spec, values, withheld, hard_budget, order)
+    encoded = encode(values, encoding)
+    if any(code.form == "raw" for code in encoding.columns):
+        # A caller may send NaN for what is not known.
+        encoded = np.where(states.known.take(encoding.feature_of_channel, axis=1), encoded, 0)
+
+    purchases, answers, beliefs = agent.choose(encoded, states)
+    told = _told(
+        spec.task, agent.conclude(answers, beliefs.astype(np.float32), encoded, states.known)
+    )
+    outputs = {
+        "next": _free_first(states, purchases).astype(np.int64),
+        **told,
+        "cost": states.spent,
     }
     if spec.counts_rounds:
-        outputs["rounds"] = state.waiting[0].squeeze().cast(np.int64), None
+        outputs["rounds"] = states.rounds.astype(np.int64)
     if spec.prices.has_latencies:
-        outputs["latency"] = state.waiting[1].squeeze(), None
-    for name, (tensor, width) in outputs.items():
-        graph.output(name, tensor.name, tensor.dtype, (ROWS, width) if width else (ROWS,))
-    return graph.dump({METADATA_KEY: json.dumps(_described(state, agent.kind))})
+        outputs["latency"] = states.waited
+    for name, output in outputs.items():
+        tensor = on_each_row(output, values)
+        graph.output(name, tensor.flat_name(), tensor.dtype, tensor.shape[1:])
+    return graph.dump({METADATA_KEY: json.dumps(_described(agent, hard_budget))})
 
 
-def _free_first(state: State, choice: Choice) -> tuple[Tensor, int]:
+def _told(task: Task, conclusions: Conclusions) -> dict[str, Any]:
+    answers, beliefs, referred = conclusions
+    told = {
+        "label": answers.astype(np.result_type(task.answer_type, int)),
+        "probabilities": beliefs if task.classes else None,
+        "interval": task.intervals(beliefs),
+        "referred": referred,
+    }
+    return {name: output for name, output in told.items() if output is not None}
+
+
+def _free_first(states: States, purchases: Ints) -> Ints:
     """As in a `Case`, features priced at zero are asked for before the policy chooses."""
-    free = np.flatnonzero(state.prices.free & state.on_offer)
+    free = np.flatnonzero(states.prices.free & ~states.prices.gone)
     if not len(free):
-        return choice.purchases, choice.width
-    lacking = state.by_status({OPEN: True}, False, bool).take(free)
-    width = max(len(free), choice.width)
-    first = round_in_order(free, lacking).padded(0, width - len(free), STOP)
-    return where(
-        lacking.any(), first, choice.purchases.padded(0, width - choice.width, STOP)
-    ), width
+        return purchases
+    first = round_in_order(free, ~(states.known | states.unavailable))
+    width = max(len(free), purchases.shape[1])
+    padded = (np.hstack([p, np.full((1, width - p.shape[1]), STOP)]) for p in (first, purchases))
+    return np.where(first[:, :1] >= 0, *padded)
 
 
-def _described(state: State, kind: str) -> dict[str, Any]:
+def _described(agent: Agent, hard_budget: float | None) -> dict[str, Any]:
     """Callers find this at the end of the file by its first key, so the format promises both."""
-    schema = state.spec.schema
+    schema, limits = agent.spec.schema, agent.spec.limits or RoundLimits()
     columns = schema.columns
     features = [
         {"name": f.name, "columns": [columns[at].name for at in f.columns], "cost": f.cost}
-        for f in state.prices.features
+        for f in agent.spec.prices.features
     ]
     return {
         "cwcf_export_version": formats.POLICY_EXPORT.version,
-        "kind": kind,
+        "kind": agent.kind,
         "features": features,
         "numbers": [{"name": c.name, "unit": _unit(c)} for c in columns if c.kind == "numeric"],
         "categories": [
             {"name": c.name, "names": c.categories} for c in columns if c.kind == "categorical"
         ],
         "classes": schema.classes,
-        "hard_budget": state.hard_budget,
-        "max_rounds": state.max_rounds,
-        "max_latency": state.max_latency,
+        "hard_budget": hard_budget,
+        **limits._asdict(),
     }
 
 

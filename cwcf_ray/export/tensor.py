@@ -1,166 +1,340 @@
-"""Values of an ONNX graph, written as numpy's are. The first axis is the rows."""
+"""An array whose numpy operations are written down as ONNX operators, and not carried out.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+So an exported policy is the very code that decides in the library. That code must treat each row
+alone, and never branch on a row's values or assign into an array. numpy's own dispatch is used, as
+the array API's would slow every decision.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partialmethod
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import DTypeLike, NDArray
 
-from cwcf_ray.core.onnx_graph import Graph
+from cwcf_ray.core import arrays
+from cwcf_ray.export.folding import Affine, Table
+from cwcf_ray.export.graph import Graph
 
-# A constant takes the type of the tensor that it meets.
-Operand: TypeAlias = "Tensor | ArrayLike"
+_OPERATORS: dict[np.ufunc, str] = {
+    **{np.add: "Add", np.subtract: "Sub", np.multiply: "Mul", np.divide: "Div", np.power: "Pow"},
+    **{np.negative: "Neg", np.maximum: "Max", np.minimum: "Min", np.matmul: "MatMul"},
+    **{np.exp: "Exp", np.log: "Log", np.sqrt: "Sqrt", np.sin: "Sin", np.cos: "Cos"},
+    **{np.less: "Less", np.less_equal: "LessOrEqual", np.equal: "Equal", np.isnan: "IsNaN"},
+    **{np.greater: "Greater", np.greater_equal: "GreaterOrEqual"},
+    **{np.bitwise_and: "And", np.bitwise_or: "Or", np.invert: "Not"},
+}
+# A second operand that changes nothing. A step's time goes on its operators, so these are left out.
+_NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "Pow": 1, "And": True, "Or": False}
 
 
 @dataclass(frozen=True, eq=False)
-class Tensor:
+class Tensor(NDArrayOperatorsMixin):
+    """It seems to have one row, and has as many as the caller sends.
+
+    In the graph, a value for each row is a column, which spares the operators that add an axis.
+    """
+
     graph: Graph
     name: str
-    dtype: DTypeLike
-    # The length of the second axis, where knowing it may spare an operator.
-    width: int | None = None
+    # numpy works out each result's shape and type on this.
+    example: NDArray[Any]
+    # How it follows from an earlier value, if further constants can be folded into that.
+    form: Table | Affine | None = None
+    # What was joined to make it, if it was.
+    parts: Sequence[Any] = ()
 
-    def apply(
-        self, operator: str, *others: Operand, dtype: DTypeLike | None = None, **attributes: Any
-    ) -> "Tensor":
-        """`dtype` is the result's, if it differs from this tensor's."""
-        operands = (_operand(other, self.dtype) for other in others)
-        name = self.graph.add(operator, self.name, *operands, **attributes)
-        return Tensor(self.graph, name, dtype or self.dtype)
+    @classmethod
+    def input(cls, graph: Graph, name: str, dtype: DTypeLike, width: int) -> Any:
+        return cls(graph, graph.input(name, dtype, width), np.zeros((1, width), dtype))
 
-    def __add__(self, other: Operand) -> "Tensor":
-        return self.apply("Add", other)
+    @classmethod
+    def folded(cls, graph: Graph, form: Table | Affine, example: NDArray[Any]) -> Any:
+        return cls(graph, form.write(graph, _held(example.dtype)), example, form)
 
-    def __sub__(self, other: Operand) -> "Tensor":
-        return self.apply("Sub", other)
+    shape = property(lambda self: self.example.shape)
+    ndim = property(lambda self: self.example.ndim)
+    dtype = property(lambda self: self.example.dtype)
 
-    def __mul__(self, other: Operand) -> "Tensor":
-        return self.apply("Mul", other)
+    def __len__(self) -> int:
+        return len(self.example)
 
-    def __truediv__(self, other: Operand) -> "Tensor":
-        return self.apply("Div", other)
+    def __bool__(self) -> bool:
+        raise TypeError("Code that is exported can't branch on a row's values.")
 
-    def __matmul__(self, other: Operand) -> "Tensor":
-        return self.apply("MatMul", other)
+    def apply(self, operator: str, example: Any, *operands: Any, **attributes: Any) -> Any:
+        """An operator of this tensor and the `operands`, whose result is like the `example`."""
+        return Tensor(
+            self.graph, self.graph.add(operator, self.name, *operands, **attributes), example
+        )
 
-    def __and__(self, other: Operand) -> "Tensor":
-        return self.apply("And", other)
+    def flat_name(self) -> str:
+        """The name of its value in the shape that numpy gives it."""
+        return self.graph.add("Reshape", self.name, np.array([-1])) if self.ndim == 1 else self.name
 
-    def __or__(self, other: Operand) -> "Tensor":
-        return self.apply("Or", other)
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        if (ufunc, method) == (np.maximum, "accumulate"):
+            return _running_maximum(self)
+        if method != "__call__":
+            return NotImplemented
+        if ufunc is np.not_equal:
+            return ~np.equal(*operands)
+        result = _elementwise(_OPERATORS[ufunc], ufunc, operands)
+        return result.astype(options["out"][0].dtype) if "out" in options else result
 
-    def __invert__(self) -> "Tensor":
-        return self.apply("Not")
+    def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
+        return _FUNCTIONS[function](*arguments, **options)
 
-    def __gt__(self, other: Operand) -> "Tensor":
-        return self.apply("Greater", other, dtype=bool)
+    def __getitem__(self, index: Any) -> Any:
+        index, result = np.index_exp[index], self
+        parts = [part for part in index if part is not None]
+        axis = 0
+        for part in parts:
+            if part is not ... and not (isinstance(part, slice) and part == slice(None)):
+                if not axis:
+                    raise TypeError("Code that is exported can't choose among the rows.")
+                result = result.take(np.arange(self.shape[axis])[part].reshape(-1), axis)
+            axis += self.ndim - len(parts) + 1 if part is ... else 1
+        return result.reshape(*self.example[index].shape)
 
-    def __ge__(self, other: Operand) -> "Tensor":
-        return self.apply("GreaterOrEqual", other, dtype=bool)
-
-    def __lt__(self, other: Operand) -> "Tensor":
-        return self.apply("Less", other, dtype=bool)
-
-    def __le__(self, other: Operand) -> "Tensor":
-        return self.apply("LessOrEqual", other, dtype=bool)
-
-    def equals(self, other: Operand) -> "Tensor":
-        return self.apply("Equal", other, dtype=bool)
-
-    def is_nan(self) -> "Tensor":
-        return self.apply("IsNaN", dtype=bool)
-
-    def at_least(self, other: Operand) -> "Tensor":
-        return self.apply("Max", other)
-
-    def at_most(self, other: Operand) -> "Tensor":
-        return self.apply("Min", other)
-
-    def cast(self, dtype: DTypeLike) -> "Tensor":
-        if np.dtype(dtype) == np.dtype(self.dtype):
+    def take(self, places: Any, axis: int) -> Any:
+        example = self.example.take(places, axis)
+        if np.array_equal(places, range(self.shape[axis])):
             return self
-        return Tensor(self.graph, self.graph.cast(self.name, dtype), dtype, self.width)
+        if not example.size:
+            return example
+        if isinstance(form := self.form, Affine):
+            form = form._replace(weights=form.weights[:, places], bias=form.bias[:, places])
+            return Tensor.folded(self.graph, form, example)
+        if isinstance(form, Table) and not form.is_of_flags and example.ndim == 2:
+            codes = self.graph.add("Gather", form.source, np.int64(places), axis=1)
+            return Tensor.folded(self.graph, Table(codes, form.rows[:, places]), example)
+        return self.apply("Gather", example, np.int64(places), axis=axis)
 
-    def sized(self, width: int) -> "Tensor":
-        return Tensor(self.graph, self.name, self.dtype, width)
+    def reshape(self, *shape: int) -> Any:
+        example = self.example.reshape(shape)
+        if (self.shape[1:] or (1,)) == (rest := example.shape[1:] or (1,)):
+            return Tensor(
+                self.graph,
+                self.name,
+                example,
+                self.form if isinstance(self.form, Affine) or len(shape) == 2 else None,
+            )
+        return self.apply("Reshape", example, np.array([-1, *rest]))
 
-    def take(self, places: ArrayLike, axis: int = 1) -> "Tensor":
-        """The same places in every row."""
-        if axis == 1 and self.width is not None and np.array_equal(places, range(self.width)):
+    def astype(self, dtype: DTypeLike) -> Any:
+        if dtype == self.dtype:
             return self
-        return self._indexed("Gather", places, axis=axis)
+        if isinstance(form := self.form, Table) and not form.is_of_flags:
+            form = form._replace(rows=form.rows.astype(dtype))
+            return Tensor.folded(self.graph, form, self.example.astype(dtype))
+        if isinstance(form, Affine) and np.dtype(dtype).kind == "f":
+            return Tensor.folded(self.graph, form, self.example.astype(dtype))
+        is_held = _held(dtype) == _held(self.dtype)
+        name = self.name if is_held else self.graph.cast(self.name, _held(dtype))
+        return Tensor(self.graph, name, self.example.astype(dtype))
 
-    def pick(self, places: "Tensor") -> "Tensor":
-        """Each row's own places."""
-        return self.apply("GatherElements", places, axis=1)
+    def dot(self, other: Any) -> Any:
+        return self @ other
 
-    def look_up(self, table: ArrayLike, dtype: DTypeLike) -> "Tensor":
-        """The entries of a constant `table` at these positions."""
-        name = self.graph.add("Gather", np.asarray(table, dtype), self.name)
-        return Tensor(self.graph, name, dtype)
+    def clip(self, low: float, high: float) -> Any:
+        return self.apply("Clip", self.example, *np.array([low, high], self.dtype))
 
-    def unsqueeze(self, axis: int) -> "Tensor":
-        return self._indexed("Unsqueeze", [axis])
+    def _reduce(self, name: str, axis: int, keepdims: bool = False, initial: Any = None) -> Any:
+        example = getattr(self.example, name)(axis=axis, keepdims=keepdims)
+        keep = keepdims or example.ndim == 1
+        if self.shape[axis] == 1 and axis and not name.startswith("arg"):
+            result = self.reshape(*example.shape)
+        elif name == "sum":
+            result = self.apply("ReduceSum", example, np.array([axis]), keepdims=keep)
+        elif name.startswith("arg"):
+            result = self.apply(f"Arg{name[3:].title()}", example, axis=axis, keepdims=keep)
+        else:
+            result = self.apply(f"Reduce{name.title()}", example, axes=[axis], keepdims=keep)
+        return result if initial is None else getattr(np, f"{name}imum")(result, initial)
 
-    def squeeze(self) -> "Tensor":
-        return self._indexed("Squeeze", [1])
+    sum, min, max, argmin, argmax = map(
+        partialmethod, [_reduce] * 5, ["sum", "min", "max", "argmin", "argmax"]
+    )
 
-    def sum(self, axis: int = 1, keep: bool = True) -> "Tensor":
-        return self._indexed("ReduceSum", [axis], keepdims=keep)
+    def any(self, axis: int, keepdims: bool = False) -> Any:
+        return self.astype(np.float32).max(axis, keepdims).astype(bool)
 
-    def cumsum(self) -> "Tensor":
-        return self._indexed("CumSum", 1)
+    def cumsum(self, axis: int) -> Any:
+        example = self.example.cumsum(axis)
+        return self.astype(example.dtype).apply("CumSum", example, np.array(axis))
 
-    def min(self, axis: int = 1, keep: bool = True) -> "Tensor":
-        return self.apply("ReduceMin", axes=[axis], keepdims=keep)
+    def sorted(self, axis: int) -> tuple[Any, Any]:
+        """The values in a stable sort, and where they were."""
+        count = np.array([self.shape[axis]])
+        values = self.apply("TopK", self.example, count, results=2, axis=axis, largest=0)
+        return values, Tensor(self.graph, f"{values.name}_", self.example.argsort(axis))
 
-    def max(self, axis: int = 1, keep: bool = True) -> "Tensor":
-        return self.apply("ReduceMax", axes=[axis], keepdims=keep)
-
-    def any(self, axis: int = 1, keep: bool = True) -> "Tensor":
-        return self.cast(np.float32).max(axis, keep) > 0
-
-    def argmin(self, keep: bool = True) -> "Tensor":
-        """A tie goes to the first, as in numpy."""
-        return self.apply("ArgMin", dtype=np.int64, axis=1, keepdims=keep)
-
-    def argmax(self, keep: bool = True) -> "Tensor":
-        return self.apply("ArgMax", dtype=np.int64, axis=1, keepdims=keep)
-
-    def sorted(self, count: int, descending: bool = False) -> tuple["Tensor", "Tensor"]:
-        """Each row's first `count` values in a stable sort, and where they were."""
-        operands = self.name, np.array([count], np.int64)
-        values, places = self.graph.add_several("TopK", 2, *operands, axis=1, largest=descending)
-        return Tensor(self.graph, values, self.dtype), Tensor(self.graph, places, np.int64)
-
-    def padded(self, before: int, after: int, value: float) -> "Tensor":
-        pads = np.array([0, before, 0, after], np.int64)
-        name = self.graph.add("Pad", self.name, pads, np.array(value, self.dtype))
-        return Tensor(self.graph, name, self.dtype)
-
-    def _indexed(self, operator: str, index: ArrayLike, **attributes: Any) -> "Tensor":
-        name = self.graph.add(operator, self.name, np.asarray(index, np.int64), **attributes)
-        return Tensor(self.graph, name, self.dtype)
+    def argsort(self, axis: int, kind: str = "stable") -> Any:
+        return self.sorted(axis)[1]
 
 
-def where(condition: Tensor, yes: Operand, no: Operand, dtype: DTypeLike = np.float64) -> Tensor:
-    """`dtype` is for two constants."""
-    dtype = next((each.dtype for each in (yes, no) if isinstance(each, Tensor)), dtype)
-    name = condition.graph.add("Where", condition.name, _operand(yes, dtype), _operand(no, dtype))
-    return Tensor(condition.graph, name, dtype)
+def on_each_row(values: Any, like: Tensor) -> Any:
+    """A constant has one row. This gives it as many as `like` has."""
+    if isinstance(values, Tensor):
+        return values
+    graph, held = like.graph, values.reshape(1, *(values.shape[1:] or (1,)))
+    rows = graph.add("Shape", like.name, end=1)
+    shape = graph.add("Concat", rows, np.array(held.shape[1:]), axis=0)
+    return Tensor(graph, graph.add("Expand", held.astype(_held(held.dtype)), shape), values)
 
 
-def join(parts: Sequence[Tensor]) -> Tensor:
-    return parts[0].apply("Concat", *parts[1:], axis=1) if len(parts) > 1 else parts[0]
+def _held(dtype: DTypeLike) -> np.dtype[Any]:
+    """Runtimes lack most operators for small integers."""
+    return np.dtype(np.int64 if np.dtype(dtype).kind in "iu" else dtype)
 
 
-def interleave(parts: Sequence[tuple[Tensor, Sequence[int]]]) -> Tensor:
-    """One tensor from parts that each say which of its places they fill."""
-    places = [place for _, own in parts for place in own]
-    whole = join([part for part, _ in parts]).sized(len(places))
-    return whole.take(np.argsort(places)).sized(len(places))
+def _example(value: Any) -> Any:
+    return value.example if isinstance(value, Tensor) else value
 
 
-def _operand(value: Operand, dtype: DTypeLike) -> Any:
-    return value.name if isinstance(value, Tensor) else np.asarray(value, dtype)
+def _operand(value: Any, dtype: DTypeLike) -> Any:
+    if isinstance(value, Tensor):
+        return value.astype(dtype).name
+    return np.asarray(value).astype(dtype).astype(_held(dtype))
+
+
+def _elementwise(operator: str, function: Callable[..., Any], operands: Sequence[Any]) -> Any:
+    tensors = [each for each in operands if isinstance(each, Tensor)]
+    graph, first, last = tensors[0].graph, operands[0], operands[-1]
+    with np.errstate(all="ignore"):
+        example = function(*map(_example, operands))
+        form = _table(function, operands, example) or _affine(function, operands, example)
+    is_constant = not isinstance(last, Tensor) and first.shape == example.shape
+    if is_constant and np.all(last == _NEUTRAL.get(operator, np.nan)):
+        return first.astype(example.dtype)
+    if form:
+        return Tensor.folded(graph, form, example)
+    if is_constant and operator == "Max" and example.dtype == np.float32 and not np.any(last):
+        return first.apply("Relu", example)
+    if operator == "MatMul" and example.ndim == 1:
+        operands = first, last[:, None]
+    # A comparison is made in its operands' common type, and all else in its result's.
+    dtype = np.result_type(*map(_example, operands)) if example.dtype == bool else example.dtype
+    dtypes = [bool, dtype, dtype] if operator == "Where" else [dtype] * len(operands)
+    return Tensor(graph, graph.add(operator, *map(_operand, operands, dtypes)), example)
+
+
+def _table(function: Callable[..., Any], operands: Sequence[Any], example: Any) -> Table | None:
+    tables = {}
+    for at, each in enumerate(operands):
+        if isinstance(each, Tensor):
+            if function is np.matmul or each.shape != example.shape or each.ndim != 2:
+                return None
+            if isinstance(each.form, Table):
+                tables[at] = each.form
+            elif each.dtype == bool:
+                tables[at] = Table(each.name, np.indices((2, each.shape[1]))[0] > 0)
+            else:
+                return None
+    source, *others = {table.source for table in tables.values()}
+    if others:
+        return None
+    rows = function(*(tables[at].rows if at in tables else o for at, o in enumerate(operands)))
+    table = Table(source, rows)
+    # Runtimes can't choose between flags.
+    return None if table.is_of_flags and rows.dtype == bool else table
+
+
+def _affine(function: Callable[..., Any], operands: Sequence[Any], example: Any) -> Affine | None:
+    tensor, *others = (each for each in operands if isinstance(each, Tensor))
+    if others or max(tensor.ndim, example.ndim) > 2 or example.dtype.kind != "f":
+        return None
+    if isinstance(tensor.form, Affine):
+        form = tensor.form
+    elif function is np.matmul and operands[0] is tensor:
+        return _product(tensor, operands[1].reshape(tensor.shape[1], -1), example.dtype)
+    elif example.size == 1 and tensor.dtype.kind == "f":
+        form = Affine(tensor.name, tensor.dtype, np.ones((1, 1)), np.zeros((1, 1)))
+    else:
+        return None
+    return form.then(function, [None if each is tensor else each for each in operands])
+
+
+def _product(tensor: Tensor, matrix: NDArray[Any], dtype: np.dtype[Any]) -> Affine:
+    """The parts of the tensor that are constant, or only scaled, are folded in."""
+    sources, weights, bias = [], [], np.zeros((1, matrix.shape[1]))
+    for part in tensor.parts or [tensor]:
+        own, matrix = np.split(matrix.astype(np.float64), [part.shape[1]])
+        if not isinstance(part, Tensor):
+            bias += part @ own
+        elif isinstance(form := part.form, Affine) and form.weights.size == 1:
+            sources.append(Tensor(part.graph, form.source, np.zeros((1, 1), form.dtype)))
+            weights.append(form.weights @ own)
+            bias += form.bias @ own
+        else:
+            sources.append(part)
+            weights.append(own)
+    return Affine(_concatenate(sources, 1, dtype).name, dtype, np.vstack(weights), bias)
+
+
+def _concatenate(parts: Sequence[Any], axis: int, dtype: DTypeLike | None = None) -> Any:
+    example = np.concatenate([_example(part) for part in parts], axis, dtype=dtype)
+    like = next(part for part in parts if isinstance(part, Tensor))
+    first, *rest = (on_each_row(p.astype(example.dtype), like) for p in parts if p.shape[axis])
+    whole = first.apply("Concat", example, *(p.name for p in rest), axis=axis) if rest else first
+    return replace(whole, parts=parts) if rest and example.ndim == 2 else whole
+
+
+def _take_along_axis(values: Tensor, places: Tensor, axis: int) -> Any:
+    example = np.take_along_axis(values.example, np.zeros_like(places.example), axis)
+    # The operator doesn't broadcast.
+    places = places + np.zeros(example.shape, np.int64)
+    return values.apply("GatherElements", example, places.name, axis=axis)
+
+
+def _einsum(equation: str, values: Tensor, other: Any) -> Any:
+    example = np.einsum(equation, values.example, other)
+    operand = _operand(other, example.dtype)
+    return values.astype(example.dtype).apply("Einsum", example, operand, equation=equation)
+
+
+def _running_maximum(values: Any) -> Any:
+    """Along the second axis. Each turn looks twice as far back."""
+    places = np.arange(values.shape[1])
+    for turn in range(int(places[-1]).bit_length()):
+        values = np.maximum(values, values[:, np.maximum(places - 2**turn, 0)])
+    return values
+
+
+_FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    np.where: lambda *operands: _elementwise("Where", np.where, operands),
+    np.concatenate: _concatenate,
+    np.hstack: lambda parts, dtype=None: _concatenate(parts, 1, dtype),
+    np.column_stack: lambda parts: _concatenate([p.reshape(1, -1) for p in parts], 1),
+    np.stack: lambda parts, axis: _concatenate([p[..., None] for p in parts], axis),
+    np.take_along_axis: _take_along_axis,
+    np.einsum: _einsum,
+    np.sort: lambda values, axis: values.sorted(axis)[0],
+    np.atleast_2d: lambda values: values,
+    np.ones_like: lambda values: np.ones_like(values.example),
+}
+
+
+@arrays.softmax.register
+def _softmax(logits: Tensor) -> Any:
+    return logits.apply("Softmax", logits.example)
+
+
+@arrays.look_up.register
+def _look_up(places: Tensor, table: NDArray[Any]) -> Any:
+    example, graph = table[np.zeros_like(places.example)], places.graph
+    flat = places.flat_name() if table.ndim > 1 else places.name
+    return Tensor(graph, graph.add("Gather", _operand(table, table.dtype), flat), example)
+
+
+@arrays.pick.register
+def _pick(values: Tensor, places: Any) -> Any:
+    return _take_along_axis(values, places.reshape(*[1] * values.ndim), 1)[:, 0]
+
+
+@arrays.with_rows.register
+def _with_rows(rows: Tensor, values: Any, compute: Callable[[Any], Any]) -> Any:
+    return np.where(rows[:, None], compute(slice(None)), values)

@@ -2,41 +2,32 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from onnx import numpy_helper
 
-from cwcf_ray.agents.tree_predictor import TreePredictor
-from cwcf_ray.core.arrays import Bools, Ints
-from cwcf_ray.core.onnx_graph import ML
-from cwcf_ray.export.state import State
-from cwcf_ray.export.tensor import Tensor, join, where
-from cwcf_ray.export.values import category_rows
-from cwcf_ray.trees.trees import CATEGORICAL, LEAF, MISSING_GOES_LEFT, Trees
+from cwcf_ray.core.arrays import Bools, Ints, look_up
+from cwcf_ray.export.graph import ML
+from cwcf_ray.export.tensor import Tensor
+from cwcf_ray.trees.trees import CATEGORICAL, LEAF, MISSING_GOES_LEFT, Trees, tree_scores
 
 
-def tree_outputs(state: State, predictor: TreePredictor) -> Tensor:
-    """As `TreePredictor.outputs`."""
-    values, trees, offsets = state.visible, predictor.trees, predictor.offsets
+@tree_scores.register(Tensor)
+def _scores(values: Any, trees: Trees, outputs: int) -> Any:
     if not len(trees.roots):
-        return state.constant(offsets)
-    tables = sorted(predictor.category_scores.items())
-    scores = [category_rows(values, at).look_up(table, np.float32) for at, table in tables]
-    inputs = [where(values.is_nan(), predictor.fills, values), *scores]
-    width = len(predictor.fills) + sum(table.shape[1] for _, table in tables)
-
+        return np.zeros((1, outputs))
     # The operator has no test of a set, so each set becomes an input that is 0 for its members.
+    inputs, width = [values], values.shape[1]
     columns, numbers = trees.columns.copy(), trees.numbers.copy()
     for column, nodes, outside, places in _sets(trees):
-        codes = inputs[0].take(column)
-        rows = where(codes >= 0, codes.at_most(len(outside) - 1), -1).cast(np.int64)
-        inputs.append(rows.look_up(outside, bool).cast(np.float32))
+        codes = values[:, column]
+        rows = np.where(codes >= 0, np.minimum(codes, len(outside) - 1), -1).astype(np.int64)
+        inputs.append(look_up(rows, outside))
         columns[nodes], numbers[nodes] = width + places, 0.5
         width += outside.shape[1]
-
-    outputs = 1 if len(offsets) == 2 else len(offsets)
-    sums = sum_of_trees(join(inputs), replace(trees, columns=columns, numbers=numbers), outputs)
-    return (sums.padded(1, 0, 0) if outputs < len(offsets) else sums) + offsets
+    trees = replace(trees, columns=columns, numbers=numbers)
+    return _sum_of_leaves(np.hstack(inputs, dtype=np.float64), trees, outputs)
 
 
 def _sets(trees: Trees) -> Iterator[tuple[int, Ints, Bools, Ints]]:
@@ -57,15 +48,15 @@ def _sets(trees: Trees) -> Iterator[tuple[int, Ints, Bools, Ints]]:
         yield column, nodes, np.pad(inside, ((0, 1), (0, 0))) == 0, places.ravel()
 
 
-def sum_of_trees(inputs: Tensor, trees: Trees, outputs: int) -> Tensor:
-    """As `Trees.scores`, with every node's number as a threshold. Each tree is a run of nodes."""
+def _sum_of_leaves(inputs: Any, trees: Trees, outputs: int) -> Any:
+    """Every split's number is a threshold. Each tree is a run of nodes."""
     columns, numbers, is_leaf = trees.columns, trees.numbers, ~trees.is_split
     tree = np.searchsorted(trees.roots, np.arange(len(columns)), side="right") - 1
     own = np.arange(len(columns)) - trees.roots[tree]
     left, right = np.where(is_leaf, 0, trees.lefts - trees.roots[tree] + [[0], [1]])
-    sums = inputs.cast(np.float64).apply(
+    sums = inputs.apply(
         "TreeEnsembleRegressor",
-        dtype=np.float32,
+        np.zeros((1, outputs), np.float32),
         domain=ML,
         n_targets=outputs,
         nodes_treeids=tree.tolist(),
@@ -81,4 +72,4 @@ def sum_of_trees(inputs: Tensor, trees: Trees, outputs: int) -> Tensor:
         target_ids=(tree[is_leaf] % outputs).tolist(),
         target_weights_as_tensor=numpy_helper.from_array(numbers[is_leaf].astype(np.float64)),
     )
-    return sums.cast(np.float64)
+    return sums.astype(np.float64)

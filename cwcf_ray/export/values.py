@@ -6,47 +6,46 @@ from typing import Any
 import numpy as np
 
 from cwcf_ray.agents.encoding import ColumnCode, Encoding
-from cwcf_ray.core.onnx_graph import ML, Graph
+from cwcf_ray.core.arrays import category_rows, look_up
 from cwcf_ray.data.cells import spellings
 from cwcf_ray.data.cells.values import LARGEST, coded_numbers, convert
 from cwcf_ray.data.schema import UNSEEN, Column, Schema
-from cwcf_ray.export.tensor import Tensor, interleave, where
+from cwcf_ray.export.graph import ML, Graph
+from cwcf_ray.export.tensor import Tensor
 
-ROWS = "rows"
 # A curve's arithmetic differs from numpy's by less than this, and a value that lies right on a
 # threshold must not pass it.
-SLACK = 1e-9
+_SLACK = 1e-9
 
 
-def read_values(graph: Graph, schema: Schema) -> Tensor:
+def read_values(graph: Graph, schema: Schema) -> Any:
     """Rows x columns in float32, as `convert` gives them."""
     columns, parts = schema.columns, []
     numeric, categorical = (positions(schema, kind) for kind in ("numeric", "categorical"))
-    numbers = Tensor(graph, graph.input("numbers", np.float64, (ROWS, len(numeric))), np.float64)
-    names = Tensor(graph, graph.input("categories", object, (ROWS, len(categorical))), object)
+    numbers = Tensor.input(graph, "numbers", np.float64, len(numeric))
+    names = Tensor.input(graph, "categories", object, len(categorical))
     if numeric:
         parts.append((_numbers(numbers, [columns[at] for at in numeric]), numeric))
     for place, at in enumerate(categorical):
-        parts.append((_codes(names.take([place]), columns[at]), [at]))
-    return interleave(parts)
+        parts.append((_codes(names[:, [place]], columns[at]), [at]))
+    return _interleave(parts)
 
 
 def positions(schema: Schema, kind: str) -> list[int]:
     return [at for at, column in enumerate(schema.columns) if column.kind == kind]
 
 
-def _numbers(numbers: Tensor, columns: Sequence[Column]) -> Tensor:
-    offsets = [column.offset for column in columns]
+def _numbers(numbers: Any, columns: Sequence[Column]) -> Any:
     # The offset goes first, as float32 would lose a large number's last digits.
-    values = (numbers - offsets if any(offsets) else numbers).cast(np.float32)
+    values = (numbers - np.array([column.offset for column in columns])).astype(np.float32)
     codes = [coded_numbers(column.missing_codes) for column in columns]
     for turn in range(max(map(len, codes))):
         coded = [float(own[turn]) if turn < len(own) else np.nan for own in codes]
-        values = where(numbers.cast(np.float32).equals(coded), np.nan, values)
+        values = np.where(numbers.astype(np.float32) == np.float32(coded), np.nan, values)
     return values
 
 
-def _codes(names: Tensor, column: Column) -> Tensor:
+def _codes(names: Tensor, column: Column) -> Any:
     """A graph can't fold case, so the usual spellings of a blank or a truth value are listed."""
     usual = *spellings.MISSING, *spellings.TRUTH, "0", "1", "NaN", "NaT", *column.missing_codes
     others = {case(text) for text in usual for case in (str, str.upper, str.title)}
@@ -54,7 +53,7 @@ def _codes(names: Tensor, column: Column) -> Tensor:
     codes = {text: code for text, code in codes.items() if code != UNSEEN}
     return names.apply(
         "LabelEncoder",
-        dtype=np.float32,
+        np.zeros((1, 1), np.float32),
         domain=ML,
         keys_strings=list(codes),
         values_floats=list(codes.values()),
@@ -62,23 +61,17 @@ def _codes(names: Tensor, column: Column) -> Tensor:
     )
 
 
-def category_rows(values: Tensor, column: int) -> Tensor:
-    """As `arrays.category_rows`."""
-    codes = values.take(column)
-    return where(codes.is_nan(), -2, codes).cast(np.int64)
-
-
-def encode(values: Tensor, encoding: Encoding) -> Tensor:
+def encode(values: Any, encoding: Encoding) -> Any:
     """As `Encoding.encode`."""
-    return interleave(list(_channels(values, encoding)))
+    return _interleave(list(_channels(values, encoding)))
 
 
-def _channels(values: Tensor, encoding: Encoding) -> Iterator[tuple[Tensor, Sequence[int]]]:
+def _channels(values: Any, encoding: Encoding) -> Iterator[tuple[Any, Sequence[int]]]:
     codes, channels = encoding.columns, encoding.channels
     if raw := [at for at, code in enumerate(codes) if code.form == "raw"]:
-        yield values.take(raw), [channels[at].start for at in raw]
+        yield values[:, raw], [channels[at].start for at in raw]
     if curved := [at for at, code in enumerate(codes) if code.form == "curve"]:
-        levels = _curves(values.take(curved), [codes[at] for at in curved])
+        levels = _curves(values[:, curved], [codes[at] for at in curved])
         yield levels, [channels[at].start for at in curved]
     hot = [
         (at, category, channels[at].start + place)
@@ -87,17 +80,17 @@ def _channels(values: Tensor, encoding: Encoding) -> Iterator[tuple[Tensor, Sequ
     ]
     if hot:
         columns, categories, places = zip(*hot, strict=True)
-        yield values.take(columns).equals(categories).cast(np.float32), places
+        yield (values[:, list(columns)] == np.float32(categories)).astype(np.float32), places
     for at, code in enumerate(codes):
         if code.scores:
-            scores = category_rows(values, at).look_up(code.scores, np.float32)
+            scores = look_up(category_rows(values[:, at]), np.array(code.scores, np.float32))
             yield scores, range(encoding.width)[encoding.score_channels(at)]
     if flagged := [at for at, code in enumerate(codes) if code.flags_missing]:
-        flags = values.take(flagged).is_nan().cast(np.float32)
+        flags = np.isnan(values[:, flagged]).astype(np.float32)
         yield flags, [channels[at].stop - 1 for at in flagged]
 
 
-def _curves(values: Tensor, codes: Sequence[ColumnCode]) -> Tensor:
+def _curves(values: Tensor, codes: Sequence[ColumnCode]) -> Any:
     """A curve is a sum of ramps, one from each knot to the next. float64 keeps the sum exact.
 
     A missing value moves to the foot of one more ramp, which rises from 0 below every float32.
@@ -114,8 +107,14 @@ def _curves(values: Tensor, codes: Sequence[ColumnCode]) -> Tensor:
     slopes = np.diff(levels, axis=0) / np.where(runs > 0, runs, np.inf)
     feet, heads = knots[:-1].copy(), knots[1:].copy()
     # The second ramp is flat, so its place is free for the sum's constant term.
-    slopes[1], feet[1], heads[1] = -(slopes * feet).sum(axis=0), 1, 1
+    slopes[1], feet[1], heads[1] = -(slopes * feet).sum(axis=0) - _SLACK, 1, 1
     gaps: dict[str, Any] = {"replaced_value_float": np.nan, "imputed_value_floats": [-np.inf]}
-    numbers = values.apply("Imputer", domain=ML, **gaps).cast(np.float64)
-    ramps = numbers.at_least(feet[:, None]).at_most(heads[:, None]) * slopes[:, None]
-    return ramps.sum(axis=0, keep=False).cast(np.float32)
+    numbers = values.apply("Imputer", values.example, domain=ML, **gaps)
+    ramps = np.minimum(np.maximum(numbers, feet[:, None]), heads[:, None]) * slopes[:, None]
+    return ramps.sum(axis=0).astype(np.float32)
+
+
+def _interleave(parts: Sequence[tuple[Any, Sequence[int]]]) -> Any:
+    """One tensor from parts that each say which of its places they fill."""
+    places = [place for _, own in parts for place in own]
+    return np.hstack([part for part, _ in parts])[:, np.argsort(places)]

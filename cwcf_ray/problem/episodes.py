@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Bools, Ints
+from cwcf_ray.core.arrays import Bools, Ints, look_up
 from cwcf_ray.problem.states import States, most_within
 
 STOP = -1
@@ -61,11 +61,15 @@ class Episodes:
 
 def round_in_order(order: Ints, wanted: Bools) -> Ints:
     """The round in which each row buys its `wanted` features, in this `order`."""
-    wanted = wanted[:, order]
-    rows, places = np.nonzero(wanted)
-    features = np.full((len(wanted), max(1, len(order))), STOP, np.int16)
-    features[rows, wanted.cumsum(axis=1)[rows, places] - 1] = order[places]
-    return features
+    return round_from(order, wanted[:, order])
+
+
+def round_from(features: Ints, wanted: Bools) -> Ints:
+    """Likewise, with a column of `wanted` for each of these `features`."""
+    if not len(features):
+        return np.full((len(wanted), 1), STOP, np.int16)
+    places = np.where(wanted, np.arange(len(features), dtype=np.int32), len(features))
+    return look_up(np.sort(places, axis=1), np.array([*features, STOP], np.int16))
 
 
 def within_budget(wanted: Ints, states: States) -> Ints:
@@ -75,15 +79,8 @@ def within_budget(wanted: Ints, states: States) -> Ints:
     """
     if states.hard_budget is None:
         return wanted
-    rows, kept = np.arange(len(states)), np.full_like(wanted, STOP)
-    affordable, so_far = states.affordable(), np.zeros_like(states.known)
-    among, most = np.ones(len(states.prices), bool), most_within(states.hard_budget)
-    for place, features in enumerate(wanted.T):
-        rows = rows[(features[rows] != STOP) & affordable[rows, features[rows]]]
-        if not len(rows):
-            break
-        so_far[rows, features[rows]] = True
-        costs = states.prices.most_for(so_far[rows, None], among, states.bought[rows])[:, 0]
-        rows = rows[states.spent[rows] + costs <= most]
-        kept[rows, place] = features[rows]
-    return kept
+    # The padding reads as the last feature, and stays STOP whether or not it is barred.
+    totals = states.spent[:, None] + states.prices.most_so_far(wanted, states.bought)
+    barred = ~np.take_along_axis(states.affordable(), wanted, axis=1)
+    barred |= totals > most_within(states.hard_budget)
+    return np.where(barred.cumsum(axis=1) > 0, STOP, wanted)

@@ -1,11 +1,12 @@
 """What can be bought, and for how much, in the user's own unit."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from pydantic import NonNegativeFloat
 
-from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.core.arrays import Bools, Floats, Ints, look_up, pick
 from cwcf_ray.settings.base import Frozen
 
 
@@ -22,6 +23,11 @@ class Feature(Frozen):
     latency: NonNegativeFloat | None = None
     # It was trained on, and can no longer be bought.
     gone: bool = False
+
+
+def prices_after(bought: Any, membership: Any, costs: Any, discounted: Any, xp: Any) -> Any:
+    """A group's features are discounted once one is bought. `xp` is numpy or torch."""
+    return xp.where(bought @ membership @ membership.T > 0, discounted, costs)
 
 
 class PriceList:
@@ -60,13 +66,14 @@ class PriceList:
         """Each feature's price given the purchases so far. It broadcasts to rows x features."""
         if not self.membership.size:
             return self.costs
-        fee_paid = (bought @ self.membership) @ self.membership.T > 0
-        return np.where(fee_paid, self.discounted, self.costs)
+        prices: Floats = prices_after(bought, self.membership, self.costs, self.discounted, np)
+        return prices
 
     def of(self, features: Ints, bought: Bools) -> Floats:
         """The price of one feature for each row."""
-        prices = self.after(bought)
-        return prices[features] if prices.ndim == 1 else prices[np.arange(len(bought)), features]
+        if not self.membership.size:
+            return look_up(features, self.costs)
+        return pick(self.after(bought), features)
 
     def most_for(self, sets: Bools, among: Bools, bought: Bools) -> Floats:
         """The most that each set can cost, whichever feature of a group is the first to come.
@@ -75,8 +82,18 @@ class PriceList:
         """
         totals: Floats = np.einsum("rsf,f->rs", sets, self.discounted[among])
         fees, is_unpaid = (self.costs - self.discounted)[among], bought @ self.membership == 0
-        for members, unpaid in zip(self.membership[among].T > 0, is_unpaid.T, strict=True):
-            totals += unpaid[:, None] * (sets[..., members] * fees[members]).max(-1, initial=0)
+        for group, members in enumerate(self.membership[among].T > 0):
+            fee = (sets[..., members] * fees[members]).max(-1, initial=0)
+            totals += is_unpaid[:, group, None] * fee
+        return totals
+
+    def most_so_far(self, features: Ints, bought: Bools) -> Floats:
+        """Likewise for rows x features in order: the most that each costs with those before it."""
+        totals = look_up(features, self.discounted).cumsum(axis=1)
+        is_unpaid = bought @ self.membership == 0
+        for group, members in enumerate(self.membership.T):
+            fees = look_up(features, members * (self.costs - self.discounted))
+            totals += is_unpaid[:, group, None] * np.maximum.accumulate(fees, axis=1)
         return totals
 
     def total(self, order: Sequence[int]) -> float:

@@ -38,10 +38,15 @@ class ProblemSpec:
 
     def unavailable(self, values: Floats) -> Bools:
         """Which features can't be bought: those with every column missing and so marked."""
-        unavailable = np.zeros((len(values), len(self.prices)), bool)
-        for index, feature in enumerate(self.prices.features):
-            if all(self.schema.columns[c].missing_is_unavailable for c in feature.columns):
-                unavailable[:, index] = np.isnan(values[:, list(feature.columns)]).all(axis=1)
+        marked = [column.missing_is_unavailable for column in self.schema.columns]
+        if not any(marked):
+            return np.zeros((len(values), len(self.prices)), bool)
+        # Each feature's columns, with the last repeated up to the widest's number.
+        own = [feature.columns for feature in self.prices.features]
+        widest = max(map(len, own))
+        columns = np.array([each + each[-1:] * (widest - len(each)) for each in own])
+        has_value = (~np.isnan(values)).take(columns, axis=1).any(axis=2)
+        unavailable: Bools = ~has_value & np.take(marked, columns).all(axis=1)
         return unavailable
 
     def start(self, values: Floats) -> States:

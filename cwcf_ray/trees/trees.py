@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, singledispatch
 from typing import Self
 
 import numpy as np
@@ -137,6 +137,12 @@ class Trees:
                 nodes = np.concatenate([self.lefts[nodes], self.lefts[nodes] + 1])
                 output = np.tile(output[~ends], 2)
         return scores
+
+
+@singledispatch
+def tree_scores(values: Floats, trees: Trees, outputs: int) -> Floats:
+    """`Trees.scores` for code that is exported, where an operator takes its place."""
+    return trees.scores(values, outputs)
 
 
 class _Walk:

@@ -10,9 +10,7 @@ import pytest
 from cwcf_ray import CwcfError, Policy
 from cwcf_ray.agents.own_network import OwnNetworkAgent
 from cwcf_ray.agents.policy_file import dump_policy
-from cwcf_ray.agents.predictor import NetworkPredictor
 from cwcf_ray.agents.q_agent import QAgent
-from cwcf_ray.agents.subset_agent import SubsetAgent
 from cwcf_ray.export.step import export_step
 from tests.export import support
 
@@ -83,18 +81,9 @@ def test_a_subclass_is_refused_as_it_may_compute_anything(policy):
     class Cautious(QAgent):
         pass
 
-    class Sharpened(NetworkPredictor):
-        pass
-
-    spec, encoding, layers = policy.agent.spec, policy.agent.encoding, policy.agent.layers
-    predictor = Sharpened(encoding, layers, np.zeros(0))
-    agents = {
-        "Cautious": Cautious(spec, encoding, layers),
-        "Sharpened": SubsetAgent(spec, encoding, predictor, np.arange(2), np.full(2, 0.5)),
-    }
-    for name, agent in agents.items():
-        with pytest.raises(CwcfError, match=f"{name}.* can't be exported"):
-            export_step(agent, spec.prices.gone, None)
+    agent = Cautious(policy.agent.spec, policy.agent.encoding, policy.agent.layers)
+    with pytest.raises(CwcfError, match="'Cautious' can't be exported"):
+        export_step(agent, agent.spec.prices.gone, None)
 
 
 @pytest.mark.parametrize(

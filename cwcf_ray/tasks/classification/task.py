@@ -46,6 +46,7 @@ class Classification(Task):
         # The most that a mistake on each class can cost.
         self.class_weights = np.maximum(loss.max(axis=1), 1e-6)
         self.inverse_weights = (1 / self.class_weights).astype(np.float32)
+        self._is_even = bool((self.inverse_weights == 1).all())
         self.balanced_loss = (self._every_loss * self.inverse_weights[:, None]).astype(np.float32)
         # Added to the logits, these give the classes' true odds back.
         self.offsets = np.log(self.inverse_weights)
@@ -104,8 +105,8 @@ class Classification(Task):
     def assess(self, outputs: Floats) -> Assessment:
         belief = self.belief(outputs)
         entropy = -(belief * np.log(belief + 1e-12)).sum(axis=-1)
-        risks, price_weight = belief.dot(self.balanced_loss), belief.dot(self.inverse_weights)
-        return Assessment(belief, risks, entropy, price_weight)
+        weight = np.ones_like(entropy) if self._is_even else belief.dot(self.inverse_weights)
+        return Assessment(belief, belief.dot(self.balanced_loss), entropy, weight)
 
     def calibrated(self, outputs: Floats, temperature: float, bias: Floats | float) -> Floats:
         return softmax(outputs / temperature + (self.offsets + bias).astype(np.float32))

@@ -39,9 +39,8 @@ class Scale(Frozen):
 
 
 def from_outputs(outputs: Floats) -> Floats:
-    belief = outputs.copy()
-    belief[..., VARIANCE] = np.exp(outputs[..., VARIANCE].clip(*LOG_VARIANCE_RANGE))
-    return belief
+    variance = np.exp(outputs[..., VARIANCE:].clip(*LOG_VARIANCE_RANGE))
+    return np.concatenate([outputs[..., :VARIANCE], variance], axis=-1)
 
 
 def reach(coverage: float) -> float:

@@ -8,6 +8,7 @@ from torch import Tensor
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.problem.prices import prices_after
 from cwcf_ray.problem.problem import ProblemSpec
 
 
@@ -27,7 +28,7 @@ class DeviceTable:
         self._costs = self.floats(prices.costs / prices.largest)
         self._discounted = self.floats(prices.discounted / prices.largest)
         self._membership = self.floats(prices.membership)
-        self._payers = self.floats(prices.membership * ~prices.free[:, None])
+        self._is_paid = self.floats(~prices.free)
         self._bits = self.floats(np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1))
         self._ones = self._bits.sum(dim=1)
         owners = encoding.feature_of_channel
@@ -56,11 +57,14 @@ class DeviceTable:
         return (1 - spent / self._budget if self._budget else torch.zeros_like(spent))[..., None]
 
     def prices_after(self, known: Tensor) -> Tensor:
-        """The twin of `PriceList.after`, in units of the largest price.
+        """In units of the largest price.
 
         Records don't tell given features from bought ones, so both count as bought here.
         """
         if not self._membership.numel():
             return self._costs.expand_as(known)
-        fee_paid = known @ self._payers @ self._membership.T > 0
-        return torch.where(fee_paid, self._discounted, self._costs)
+        bought = known * self._is_paid
+        prices: Tensor = prices_after(
+            bought, self._membership, self._costs, self._discounted, torch
+        )
+        return prices

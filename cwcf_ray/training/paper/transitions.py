@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from cwcf_ray.agents.inputs import q_inputs
+from cwcf_ray.agents.inputs import q_inputs, state_blocks
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.training.device.double_dqn import Batch
 from cwcf_ray.training.device.mirror import Mirror
@@ -59,13 +59,12 @@ class TransitionTable:
         )
 
     def batch(self, drawn: Transitions) -> Batch:
-        """The states are the twins of those in `QAgent.values`."""
         table = self._table
         known, legal = table.unpack(drawn.masks).transpose(0, 1).split(2)
         values = table.encoded.index_select(0, drawn.row) * table.by_channel(known)
         blocks = {"values": values, "known": known}
         if "blocked" in self.layout.at:
-            blocks |= {"blocked": 1 - known - legal, "budget": table.budget_left(drawn.spent.T)}
+            blocks = state_blocks(values, known, legal, table.budget_left(drawn.spent.T))
         now, following = torch.cat(self.layout.arrange(**blocks), dim=-1).unbind()
         # Every prediction is always legal.
         next_legal = torch.constant_pad_nd(legal[1], (0, len(self._loss)), 1)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from cwcf_ray.agents import fast_agent
-from cwcf_ray.agents.inputs import planner_inputs
+from cwcf_ray.agents.inputs import assessment_blocks, planner_inputs, state_blocks
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.training.device.mirror import Steps
 from cwcf_ray.training.device.table import DeviceTable
@@ -58,22 +58,14 @@ class PlannerBatches:
         self.layout = planner_inputs(table.encoding, table.spec.task)
 
     def __call__(self, steps: Steps) -> PlannerBatch:
-        """The twin of the first half of `FastAgent.action_values`, and the rewards.
-
-        `steps` are updates x states x windows, in equal groups, one for each of the plan's judges.
-        """
+        """`steps` are updates x states x windows, in a group for each of the plan's judges."""
         plan, table = self._plan, self._table
         known, legal = table.unpack(steps.known), table.unpack(steps.legal)
         values, outputs, slopes = self._judge(steps.row, known)
         judged = self._predictor.losses.judge(outputs, steps.row[:, :-1])
         blocks = self.layout.arrange(
-            values=values,
-            known=known,
-            blocked=1 - known - legal,
-            budget=table.budget_left(steps.spent),
-            belief=judged.belief,
-            risk=fast_agent.RISK_SCALE * judged.risk,
-            entropy=judged.entropy,
+            **state_blocks(values, known, legal, table.budget_left(steps.spent)),
+            **assessment_blocks(judged.belief, judged.risk, judged.entropy),
         )
         prices, value_scale = table.prices_after(known), judged.doubt
         continuation_scale = fast_agent.CONTINUATION_SCALE * (judged.risk + RISK_FLOOR)

@@ -159,9 +159,9 @@ class _Player(NamedTuple):
         state, place = np.nonzero(possible)
         gains = self._gains(rows, states, offers, state, tried[state, place], ahead=1)
         targets = np.zeros((len(tried), gains.shape[1], tried.shape[1]), np.float32)
-        targets[state, :, place] = gains / offers.scale[state]
+        targets[state, :, place] = gains / offers.single.scale[state]
         # A target's variance grows with its scale, as in the planner of single purchases.
-        weights = possible * offers.scale**2 / (offers.scale + 0.003)
+        weights = possible * offers.single.scale**2 / (offers.single.scale + 0.003)
         weights = weights / oversampling(self.pool)[rows, None]
         return _Samples(offers.inputs, tried, weights.astype(np.float32), targets)
 
