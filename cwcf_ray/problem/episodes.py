@@ -61,13 +61,13 @@ class Episodes:
 
 def round_in_order(order: Ints, wanted: Bools) -> Ints:
     """The round in which each row buys its `wanted` features, in this `order`."""
+    if not len(order):
+        return np.full_like(wanted[:, :1], STOP, np.int16)
     return round_from(order, wanted[:, order])
 
 
 def round_from(features: Ints, wanted: Bools) -> Ints:
     """Likewise, with a column of `wanted` for each of these `features`."""
-    if not len(features):
-        return np.full((len(wanted), 1), STOP, np.int16)
     places = np.where(wanted, np.arange(len(features), dtype=np.int32), len(features))
     return look_up(np.sort(places, axis=1), np.array([*features, STOP], np.int16))
 
