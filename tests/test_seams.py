@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from pydantic import TypeAdapter
 
@@ -29,6 +30,7 @@ from cwcf_ray.training.learner import Learner, Schedule
 from cwcf_ray.training.loop import train
 from cwcf_ray.training.paper.exploration import EpsilonGreedy
 from cwcf_ray.training.recipe import Recipe
+from tests.export import support
 from tests.results.support import make_problem, switch_table
 from tests.support import make_training
 
@@ -158,6 +160,14 @@ def test_a_new_predictor_is_saved_and_served(trained):
     for row, probabilities in zip(values[:20], outcomes.probabilities, strict=False):
         decision = policy.classify(lambda name, row=row: row[int(name[1])])
         assert list(decision.probabilities.values()) == pytest.approx(probabilities, abs=1e-5)
+
+
+def test_a_new_predictor_is_exported_with_no_code_of_its_own(trained):
+    problem, agent = trained
+    policy = support.saved(replace(agent, predictor=Sharpened(agent.predictor, np.float32([3]))))
+    table = pd.DataFrame(problem.data.test.values[:20], columns=list(policy.prices))
+    nothing = np.zeros(table.shape, int)
+    support.check(policy, table, support.exported(policy), nothing, nothing)
 
 
 def test_a_predictor_from_a_later_version_asks_for_an_upgrade(trained):

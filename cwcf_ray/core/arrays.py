@@ -1,6 +1,6 @@
 """Names for the kinds of array in signatures, and the array functions that all layers share.
 
-Those that dispatch on their first argument have an ONNX operator in `export/tensor.py`.
+Those that dispatch on their first argument have an ONNX operator in `export/functions.py`.
 """
 
 from collections.abc import Callable, Mapping

@@ -6,23 +6,27 @@ from typing import Any
 import numpy as np
 
 from cwcf_ray.agents.protocol_agent import ProtocolAgent, Question, last_node
-from cwcf_ray.export.tensor import Tensor
+from cwcf_ray.export.functions import replaces
 from cwcf_ray.problem.states import States
 
 
-@last_node.register(Tensor)
+@replaces(last_node)
 def _last_node(encoded: Any, agent: ProtocolAgent, states: States) -> Any:
     """Every node is asked at once where it leads."""
-    own = np.arange(len(agent.answers))
+    own = list(range(len(agent.answers)))
     questions = [agent.question(node) or Question(0) for node in own]
     columns, thresholds, categories, missing_is_yes = zip(*questions, strict=True)
     features = states.prices.feature_of_column[list(columns)]
     values = np.where(states.known[:, features], encoded[:, list(columns)], np.nan)
-    yes = (values > np.float32(thresholds)) | (np.isnan(values) & np.array(missing_is_yes))
+    yes = (values > np.array(thresholds, np.float32)) | (
+        np.isnan(values) & np.array(missing_is_yes)
+    )
     for codes in zip_longest(*categories, fillvalue=np.nan):
-        yes |= values == np.float32(codes)
+        yes |= values == np.array(codes, np.float32)
     branches = np.where(agent.trees.is_split, np.array([*map(agent.branches, own)]).T, own)
-    following = np.where(states.legal()[:, features], own, np.where(yes, branches[1], branches[0]))
+    following = np.where(
+        states.legal()[:, features], np.array(own), np.where(yes, branches[1], branches[0])
+    )
     # Each turn doubles the steps taken.
     for _ in range(len(own).bit_length()):
         following = np.take_along_axis(following, following, axis=1)

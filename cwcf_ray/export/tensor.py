@@ -1,8 +1,8 @@
 """An array whose numpy operations are written down as ONNX operators, and not carried out.
 
 So an exported policy is the very code that decides in the library. That code must treat each row
-alone, and never branch on a row's values or assign into an array. numpy's own dispatch is used, as
-the array API's would slow every decision.
+alone, and never branch on a row's values or assign into an array. It is plain numpy, whose own
+dispatch costs a real array nothing.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,8 +14,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike, NDArray
 
-from cwcf_ray.core import arrays
-from cwcf_ray.export.folding import Affine, Table
+from cwcf_ray.export.folding import Affine, Table, fold
 from cwcf_ray.export.graph import Graph
 
 _OPERATORS: dict[np.ufunc, str] = {
@@ -26,8 +25,10 @@ _OPERATORS: dict[np.ufunc, str] = {
     **{np.greater: "Greater", np.greater_equal: "GreaterOrEqual"},
     **{np.bitwise_and: "And", np.bitwise_or: "Or", np.invert: "Not"},
 }
-# A second operand that changes nothing. A step's time goes on its operators, so these are left out.
+# A second operand that changes nothing.
 _NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "Pow": 1, "And": True, "Or": False}
+# What takes the place of each of numpy's functions. `functions.py` fills it.
+FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +67,8 @@ class Tensor(NDArrayOperatorsMixin):
 
     def apply(self, operator: str, example: Any, *operands: Any, **attributes: Any) -> Any:
         """An operator of this tensor and the `operands`, whose result is like the `example`."""
-        return Tensor(
-            self.graph, self.graph.add(operator, self.name, *operands, **attributes), example
-        )
+        name = self.graph.add(operator, self.name, *operands, **attributes)
+        return Tensor(self.graph, name, example)
 
     def flat_name(self) -> str:
         """The name of its value in the shape that numpy gives it."""
@@ -81,11 +81,11 @@ class Tensor(NDArrayOperatorsMixin):
             return NotImplemented
         if ufunc is np.not_equal:
             return ~np.equal(*operands)
-        result = _elementwise(_OPERATORS[ufunc], ufunc, operands)
+        result = elementwise(_OPERATORS[ufunc], ufunc, operands)
         return result.astype(options["out"][0].dtype) if "out" in options else result
 
     def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
-        return _FUNCTIONS[function](*arguments, **options)
+        return FUNCTIONS[function](*arguments, **options)
 
     def __getitem__(self, index: Any) -> Any:
         index, result = np.index_exp[index], self
@@ -109,19 +109,15 @@ class Tensor(NDArrayOperatorsMixin):
             form = form._replace(weights=form.weights[:, places], bias=form.bias[:, places])
             return Tensor.folded(self.graph, form, example)
         if isinstance(form, Table) and not form.is_of_flags and example.ndim == 2:
-            codes = self.graph.add("Gather", form.source, np.int64(places), axis=1)
+            codes = self.graph.add("Gather", form.source, np.asarray(places, np.int64), axis=1)
             return Tensor.folded(self.graph, Table(codes, form.rows[:, places]), example)
-        return self.apply("Gather", example, np.int64(places), axis=axis)
+        return self.apply("Gather", example, np.asarray(places, np.int64), axis=axis)
 
     def reshape(self, *shape: int) -> Any:
         example = self.example.reshape(shape)
         if (self.shape[1:] or (1,)) == (rest := example.shape[1:] or (1,)):
-            return Tensor(
-                self.graph,
-                self.name,
-                example,
-                self.form if isinstance(self.form, Affine) or len(shape) == 2 else None,
-            )
+            form = self.form if isinstance(self.form, Affine) or len(shape) == 2 else None
+            return Tensor(self.graph, self.name, example, form)
         return self.apply("Reshape", example, np.array([-1, *rest]))
 
     def astype(self, dtype: DTypeLike) -> Any:
@@ -195,18 +191,18 @@ def _example(value: Any) -> Any:
     return value.example if isinstance(value, Tensor) else value
 
 
-def _operand(value: Any, dtype: DTypeLike) -> Any:
+def as_operand(value: Any, dtype: DTypeLike) -> Any:
     if isinstance(value, Tensor):
         return value.astype(dtype).name
     return np.asarray(value).astype(dtype).astype(_held(dtype))
 
 
-def _elementwise(operator: str, function: Callable[..., Any], operands: Sequence[Any]) -> Any:
+def elementwise(operator: str, function: Callable[..., Any], operands: Sequence[Any]) -> Any:
     tensors = [each for each in operands if isinstance(each, Tensor)]
     graph, first, last = tensors[0].graph, operands[0], operands[-1]
     with np.errstate(all="ignore"):
         example = function(*map(_example, operands))
-        form = _table(function, operands, example) or _affine(function, operands, example)
+        form = fold(function, operands, example)
     is_constant = not isinstance(last, Tensor) and first.shape == example.shape
     if is_constant and np.all(last == _NEUTRAL.get(operator, np.nan)):
         return first.astype(example.dtype)
@@ -219,81 +215,15 @@ def _elementwise(operator: str, function: Callable[..., Any], operands: Sequence
     # A comparison is made in its operands' common type, and all else in its result's.
     dtype = np.result_type(*map(_example, operands)) if example.dtype == bool else example.dtype
     dtypes = [bool, dtype, dtype] if operator == "Where" else [dtype] * len(operands)
-    return Tensor(graph, graph.add(operator, *map(_operand, operands, dtypes)), example)
+    return Tensor(graph, graph.add(operator, *map(as_operand, operands, dtypes)), example)
 
 
-def _table(function: Callable[..., Any], operands: Sequence[Any], example: Any) -> Table | None:
-    tables = {}
-    for at, each in enumerate(operands):
-        if isinstance(each, Tensor):
-            if function is np.matmul or each.shape != example.shape or each.ndim != 2:
-                return None
-            if isinstance(each.form, Table):
-                tables[at] = each.form
-            elif each.dtype == bool:
-                tables[at] = Table(each.name, np.indices((2, each.shape[1]))[0] > 0)
-            else:
-                return None
-    source, *others = {table.source for table in tables.values()}
-    if others:
-        return None
-    rows = function(*(tables[at].rows if at in tables else o for at, o in enumerate(operands)))
-    table = Table(source, rows)
-    # Runtimes can't choose between flags.
-    return None if table.is_of_flags and rows.dtype == bool else table
-
-
-def _affine(function: Callable[..., Any], operands: Sequence[Any], example: Any) -> Affine | None:
-    tensor, *others = (each for each in operands if isinstance(each, Tensor))
-    if others or max(tensor.ndim, example.ndim) > 2 or example.dtype.kind != "f":
-        return None
-    if isinstance(tensor.form, Affine):
-        form = tensor.form
-    elif function is np.matmul and operands[0] is tensor:
-        return _product(tensor, operands[1].reshape(tensor.shape[1], -1), example.dtype)
-    elif example.size == 1 and tensor.dtype.kind == "f":
-        form = Affine(tensor.name, tensor.dtype, np.ones((1, 1)), np.zeros((1, 1)))
-    else:
-        return None
-    return form.then(function, [None if each is tensor else each for each in operands])
-
-
-def _product(tensor: Tensor, matrix: NDArray[Any], dtype: np.dtype[Any]) -> Affine:
-    """The parts of the tensor that are constant, or only scaled, are folded in."""
-    sources, weights, bias = [], [], np.zeros((1, matrix.shape[1]))
-    for part in tensor.parts or [tensor]:
-        own, matrix = np.split(matrix.astype(np.float64), [part.shape[1]])
-        if not isinstance(part, Tensor):
-            bias += part @ own
-        elif isinstance(form := part.form, Affine) and form.weights.size == 1:
-            sources.append(Tensor(part.graph, form.source, np.zeros((1, 1), form.dtype)))
-            weights.append(form.weights @ own)
-            bias += form.bias @ own
-        else:
-            sources.append(part)
-            weights.append(own)
-    return Affine(_concatenate(sources, 1, dtype).name, dtype, np.vstack(weights), bias)
-
-
-def _concatenate(parts: Sequence[Any], axis: int, dtype: DTypeLike | None = None) -> Any:
+def concatenate(parts: Sequence[Any], axis: int, dtype: DTypeLike | None = None) -> Any:
     example = np.concatenate([_example(part) for part in parts], axis, dtype=dtype)
     like = next(part for part in parts if isinstance(part, Tensor))
     first, *rest = (on_each_row(p.astype(example.dtype), like) for p in parts if p.shape[axis])
     whole = first.apply("Concat", example, *(p.name for p in rest), axis=axis) if rest else first
     return replace(whole, parts=parts) if rest and example.ndim == 2 else whole
-
-
-def _take_along_axis(values: Tensor, places: Tensor, axis: int) -> Any:
-    example = np.take_along_axis(values.example, np.zeros_like(places.example), axis)
-    # The operator doesn't broadcast.
-    places = places + np.zeros(example.shape, np.int64)
-    return values.apply("GatherElements", example, places.name, axis=axis)
-
-
-def _einsum(equation: str, values: Tensor, other: Any) -> Any:
-    example = np.einsum(equation, values.example, other)
-    operand = _operand(other, example.dtype)
-    return values.astype(example.dtype).apply("Einsum", example, operand, equation=equation)
 
 
 def _running_maximum(values: Any) -> Any:
@@ -302,40 +232,3 @@ def _running_maximum(values: Any) -> Any:
     for turn in range(int(places[-1]).bit_length()):
         values = np.maximum(values, values[:, np.maximum(places - 2**turn, 0)])
     return values
-
-
-_FUNCTIONS: dict[Any, Callable[..., Any]] = {
-    np.where: lambda *operands: _elementwise("Where", np.where, operands),
-    np.concatenate: _concatenate,
-    np.hstack: lambda parts, dtype=None: _concatenate(parts, 1, dtype),
-    np.column_stack: lambda parts: _concatenate([p.reshape(1, -1) for p in parts], 1),
-    np.stack: lambda parts, axis: _concatenate([p[..., None] for p in parts], axis),
-    np.take_along_axis: _take_along_axis,
-    np.einsum: _einsum,
-    np.sort: lambda values, axis: values.sorted(axis)[0],
-    np.atleast_2d: lambda values: values,
-    np.full_like: lambda like, *rest: on_each_row(np.full_like(like.example, *rest), like),
-    np.ones_like: lambda values: np.ones_like(values.example),
-}
-
-
-@arrays.softmax.register
-def _softmax(logits: Tensor) -> Any:
-    return logits.apply("Softmax", logits.example)
-
-
-@arrays.look_up.register
-def _look_up(places: Tensor, table: NDArray[Any]) -> Any:
-    example, graph = table[np.zeros_like(places.example)], places.graph
-    flat = places.flat_name() if table.ndim > 1 else places.name
-    return Tensor(graph, graph.add("Gather", _operand(table, table.dtype), flat), example)
-
-
-@arrays.pick.register
-def _pick(values: Tensor, places: Any) -> Any:
-    return _take_along_axis(values, places.reshape(*[1] * values.ndim), 1)[:, 0]
-
-
-@arrays.with_rows.register
-def _with_rows(rows: Tensor, values: Any, compute: Callable[[Any], Any]) -> Any:
-    return np.where(rows[:, None], compute(slice(None)), values)

@@ -8,12 +8,12 @@ import numpy as np
 from onnx import numpy_helper
 
 from cwcf_ray.core.arrays import Bools, Ints, look_up
+from cwcf_ray.export.functions import replaces
 from cwcf_ray.export.graph import ML
-from cwcf_ray.export.tensor import Tensor
 from cwcf_ray.trees.trees import CATEGORICAL, LEAF, MISSING_GOES_LEFT, Trees, tree_scores
 
 
-@tree_scores.register(Tensor)
+@replaces(tree_scores)
 def _scores(values: Any, trees: Trees, outputs: int) -> Any:
     if not len(trees.roots):
         return np.zeros((1, outputs))

@@ -41,7 +41,7 @@ def _numbers(numbers: Any, columns: Sequence[Column]) -> Any:
     codes = [coded_numbers(column.missing_codes) for column in columns]
     for turn in range(max(map(len, codes))):
         coded = [float(own[turn]) if turn < len(own) else np.nan for own in codes]
-        values = np.where(numbers.astype(np.float32) == np.float32(coded), np.nan, values)
+        values = np.where(numbers.astype(np.float32) == np.array(coded, np.float32), np.nan, values)
     return values
 
 
@@ -80,7 +80,10 @@ def _channels(values: Any, encoding: Encoding) -> Iterator[tuple[Any, Sequence[i
     ]
     if hot:
         columns, categories, places = zip(*hot, strict=True)
-        yield (values[:, list(columns)] == np.float32(categories)).astype(np.float32), places
+        yield (
+            (values[:, list(columns)] == np.array(categories, np.float32)).astype(np.float32),
+            places,
+        )
     for at, code in enumerate(codes):
         if code.scores:
             scores = look_up(category_rows(values[:, at]), np.array(code.scores, np.float32))

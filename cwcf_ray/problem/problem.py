@@ -46,8 +46,7 @@ class ProblemSpec:
         widest = max(map(len, own))
         columns = np.array([each + each[-1:] * (widest - len(each)) for each in own])
         has_value = (~np.isnan(values)).take(columns, axis=1).any(axis=2)
-        unavailable: Bools = ~has_value & np.take(marked, columns).all(axis=1)
-        return unavailable
+        return np.bitwise_and(~has_value, np.take(marked, columns).all(axis=1))
 
     def start(self, values: Floats) -> States:
         """Where rows with these values stand before any purchase."""
