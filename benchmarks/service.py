@@ -30,8 +30,9 @@ from hypothesis import HealthCheck, given, settings
 
 from cwcf_ray import Policy
 from cwcf_ray.problem.loading import load_problem
-from cwcf_ray.serving.saved_case import to_saved
-from cwcf_ray.serving.tables import Limits, play_table
+from cwcf_ray.serving.cases.limits import Limits
+from cwcf_ray.serving.cases.saved import to_saved
+from cwcf_ray.serving.cases.table import play_table
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.storage.folder import RunFolder
 
@@ -82,7 +83,7 @@ def answers_of(policy, row):
 def compare(policy, values, port):
     """Returns every request's body."""
     connection, bodies, differing = http.client.HTTPConnection("127.0.0.1", port), [], Counter()
-    table, names = play_table(policy, values, Limits.of(policy)), np.array(list(policy.prices))
+    table, names = play_table(Limits.of(policy), values), np.array(list(policy.prices))
     for row, absent, scored in zip(
         values, policy.agent.spec.unavailable(values), table, strict=True
     ):

@@ -26,26 +26,26 @@ if TYPE_CHECKING:
     from cwcf_ray.gating.loading import load_gated as load_gated
     from cwcf_ray.gating.policy.teacher import TorchTeacher as TorchTeacher
     from cwcf_ray.gating.runs.sources import load_teacher as load_teacher
-    from cwcf_ray.serving.answers import UNAVAILABLE as UNAVAILABLE
-    from cwcf_ray.serving.answers import FetchError as FetchError
-    from cwcf_ray.serving.case import Case as Case
-    from cwcf_ray.serving.decision import Decision as Decision
-    from cwcf_ray.serving.decision import Decisions as Decisions
-    from cwcf_ray.serving.explanation import Explanation as Explanation
+    from cwcf_ray.serving.cases.case import Case as Case
+    from cwcf_ray.serving.cases.decision import Decision as Decision
+    from cwcf_ray.serving.cases.decision import Decisions as Decisions
+    from cwcf_ray.serving.cases.explanation import Explanation as Explanation
+    from cwcf_ray.serving.cases.progress import FetchError as FetchError
+    from cwcf_ray.serving.cases.readers import UNAVAILABLE as UNAVAILABLE
     from cwcf_ray.serving.policy import Policy as Policy
     from cwcf_ray.serving.service.app import make_app as make_app
     from cwcf_ray.training.registry import PaperRecipe as PaperRecipe
 
 _MODULES = {
     "Policy": "serving.policy",
-    "Case": "serving.case",
-    "Decision": "serving.decision",
-    "Decisions": "serving.decision",
-    "Explanation": "serving.explanation",
+    "Case": "serving.cases.case",
+    "Decision": "serving.cases.decision",
+    "Decisions": "serving.cases.decision",
+    "Explanation": "serving.cases.explanation",
     "make_app": "serving.service.app",
     "make_deployment": "cluster.serve",
-    "UNAVAILABLE": "serving.answers",
-    "FetchError": "serving.answers",
+    "UNAVAILABLE": "serving.cases.readers",
+    "FetchError": "serving.cases.progress",
     "CwcfError": "core.errors",
     "sweep": "api.sweep",
     "open_sweep": "api.sweep",

@@ -69,13 +69,13 @@ class Rollout(Episodes):
         self._probabilities = np.zeros((len(states), agent.spec.task.outputs), np.float32)
 
     def finish(self, buy: Buy | None = None) -> Outcomes:
-        def choose(rows: Ints) -> Ints:
-            with one_blas_thread():
-                return np.concatenate([self._choose(rows[at]) for at in chunks(len(rows))])
-
-        self.until_done(choose, buy)
+        self.until_done(self.choose, buy)
         last = self._predictions, self._probabilities, self.encoded, self.states.known
         return Outcomes.of(self, *self.agent.conclude(*last))
+
+    def choose(self, rows: Ints) -> Ints:
+        with one_blas_thread():
+            return np.concatenate([self._choose(rows[at]) for at in chunks(len(rows))])
 
     def _choose(self, rows: Ints) -> Ints:
         choices = self.ask(rows)

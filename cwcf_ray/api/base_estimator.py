@@ -23,10 +23,11 @@ from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.report.cautions import OF_AN_ESTIMATOR, cautions
 from cwcf_ray.results.trials.scorer import Scorer
-from cwcf_ray.serving.answers import names_in
-from cwcf_ray.serving.decision import Decisions
+from cwcf_ray.serving.cases.decision import Decisions
+from cwcf_ray.serving.cases.limits import Limits
+from cwcf_ray.serving.cases.readers import names_in
+from cwcf_ray.serving.cases.table import play_table
 from cwcf_ray.serving.policy import Policy
-from cwcf_ray.serving.tables import Limits, play_table
 from cwcf_ray.settings.base import check_amount
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.settings.sweep import GridSettings
@@ -89,7 +90,7 @@ class CostlyFeatureEstimator(BaseEstimator):  # type: ignore[misc]
     def decide(self, X: Any) -> Decisions:
         """Each row's whole decision, with what it bought and what that cost."""
         values = self._values(X)
-        return play_table(self.policy_, values, Limits.of(self.policy_))
+        return play_table(Limits.of(self.policy_), values)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

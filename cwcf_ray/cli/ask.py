@@ -13,8 +13,8 @@ from cwcf_ray.storage.folder import RunFolder
 
 if TYPE_CHECKING:
     from cwcf_ray.data.schema import Column
-    from cwcf_ray.serving.case import Case
-    from cwcf_ray.serving.decision import Decision
+    from cwcf_ray.serving.cases.case import Case
+    from cwcf_ray.serving.cases.decision import Decision
     from cwcf_ray.serving.policy import Policy
 
 _HELP = (
@@ -103,7 +103,7 @@ def _take_step(policy: "Policy", case: "Case") -> bool:
 def _read_value(column: "Column") -> str:
     """Ask until the answer is a command or can be read. A person must type an odd one twice."""
     from cwcf_ray.data.cells.values import convert
-    from cwcf_ray.serving.decision import flags_of, is_odd
+    from cwcf_ray.serving.cases.decision import FLAGS, is_odd
 
     shown = 0 < len(column.categories) <= _MOST_CHOICES_SHOWN
     prompt = (
@@ -124,12 +124,12 @@ def _read_value(column: "Column") -> str:
             continue
         if text == doubted or not sys.stdin.isatty() or not is_odd(column, value):
             return text
-        options.say(f"  {text}: {flags_of([column])[column.name]}. Type it again to keep it.")
+        options.say(f"  {text}: {FLAGS[column.kind]}. Type it again to keep it.")
         doubted = text
 
 
 def _show(policy: "Policy", decision: "Decision") -> None:
-    from cwcf_ray.serving.explanation import decimals_for
+    from cwcf_ray.serving.cases.explanation import decimals_for
 
     options.say()
     if decision.interval:

@@ -46,8 +46,8 @@ def command(
     from cwcf_ray.data.cells.spellings import split_names
     from cwcf_ray.data.prepare.new_rows import column_names
     from cwcf_ray.report.evaluation import EvaluationReport
-    from cwcf_ray.serving.evaluation import LabelledFile, evaluate
-    from cwcf_ray.serving.tables import Limits
+    from cwcf_ray.serving.cases.limits import Limits
+    from cwcf_ray.serving.files.evaluation import LabelledFile, evaluate
     from cwcf_ray.settings.problem import FileSettings
 
     settings = FileSettings.parse(layout)

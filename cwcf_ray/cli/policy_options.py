@@ -11,7 +11,7 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import for_terminal
 
 if TYPE_CHECKING:
-    from cwcf_ray.serving.batched_file import Spread
+    from cwcf_ray.serving.files.batches import Spread
     from cwcf_ray.serving.policy import Policy
 
 PolicySource = Annotated[

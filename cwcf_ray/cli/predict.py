@@ -46,9 +46,9 @@ def command(
     """
     from cwcf_ray.data.cells.spellings import split_names
     from cwcf_ray.data.prepare.new_rows import column_names
-    from cwcf_ray.serving.output_file import check_destination, opens_in_spreadsheet, write_tables
-    from cwcf_ray.serving.streaming import FilePrediction
-    from cwcf_ray.serving.tables import Limits
+    from cwcf_ray.serving.cases.limits import Limits
+    from cwcf_ray.serving.files.output import check_destination, opens_in_spreadsheet, write_tables
+    from cwcf_ray.serving.files.prediction import FilePrediction
     from cwcf_ray.settings.problem import FileSettings
 
     if no_result and not next_order:
@@ -61,7 +61,7 @@ def command(
     schema = policy.agent.spec.schema
     ids = split_names(ids or (), column_names(file, settings, schema) if has_commas else ())
     as_text = opens_in_spreadsheet(destination)
-    done = FilePrediction(policy, limits, ids, next_order, no_result or (), as_text)
+    done = FilePrediction(limits, ids, next_order, no_result or (), as_text)
     with options.spread_over(address) as spread:
         write_tables(destination, done.tables(file, settings, spread))
 

@@ -16,7 +16,7 @@ from ray.exceptions import RayError
 from cwcf_ray.cluster import ray_internals
 from cwcf_ray.cluster.local_ray import ray_session
 from cwcf_ray.core.errors import CwcfError, described
-from cwcf_ray.serving.batched_file import Spread
+from cwcf_ray.serving.files.batches import Spread
 from cwcf_ray.storage.home import restore_home
 
 

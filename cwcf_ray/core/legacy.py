@@ -9,7 +9,7 @@ from typing import Any
 _MOVED = {
     "cwcf_ray.errors": "cwcf_ray.core.errors",
     "cwcf_ray.policy": "cwcf_ray.serving",
-    "cwcf_ray.policy.answers": "cwcf_ray.serving.answers",
+    "cwcf_ray.policy.answers": "cwcf_ray.serving.old_pickles",
     "cwcf_ray.acquisition": "cwcf_ray.problem",
     "cwcf_ray.analysis": "cwcf_ray.results",
     "cwcf_ray.analysis.intervals": "cwcf_ray.intervals",

@@ -55,6 +55,10 @@ class DecisionRule:
         """Whether every row simply gets the answer of least expected loss."""
         return self.floor is None and self.referral is None
 
+    @property
+    def may_refer(self) -> bool:
+        return self.referral is not None
+
     def conclude(
         self, predictions: Labels, beliefs: Floats, encoded: Floats, known_channels: Bools
     ) -> Conclusions:

@@ -11,7 +11,7 @@ from cwcf_ray.decision.wording import Wording
 from cwcf_ray.intervals import Estimate
 from cwcf_ray.report.subgroups import Breakdown
 from cwcf_ray.report.waiting import waiting_sentences
-from cwcf_ray.serving.evaluation import Evaluation
+from cwcf_ray.serving.files.evaluation import Evaluation
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.tasks.facts import LabelFacts
 

@@ -9,20 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from cwcf_ray.agents import policy_file  # noqa: F401 (It defines the agents' kinds.)
 from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.encoding import ColumnCode, Encoding
-from cwcf_ray.agents.one_row import start_row
+from cwcf_ray.agents.facts import Facts
 from cwcf_ray.agents.perceptron import name_layers
+from cwcf_ray.agents.policy_file import dump_policy
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core.arrays import Ints
 from cwcf_ray.decision.rule import DecisionRule
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import ProblemSpec
-from cwcf_ray.serving import batch, case, decision
-from cwcf_ray.serving.answers import Readers
-from cwcf_ray.serving.decision import Decision as Decision
+from cwcf_ray.serving.cases import batch, case, decision
+from cwcf_ray.serving.cases.decision import Decision as Decision
+from cwcf_ray.serving.cases.limits import Limits
+from cwcf_ray.serving.cases.progress import FetchError as FetchError
+from cwcf_ray.serving.cases.readers import _Unavailable as _Unavailable
+from cwcf_ray.serving.policy import Policy
 from cwcf_ray.tasks.classification.task import Classification
 
 _KINDS = {"FastAgent": "fast", "QAgent": "q", "TreeAgent": "tree"}
@@ -46,28 +49,24 @@ def __getattr__(name: str) -> type:
 
 class Case(case.Case):
     def __setstate__(self, state: dict[str, Any]) -> None:
-        agent = _agent(state["_row"].agent)
-        readers = Readers(agent.spec)
-        new = case.Case(
-            start_row(agent, state["_states"].hard_budget), readers, state["_fingerprint"]
-        )
+        policy = _policy(state["_row"].agent)
+        policy.fingerprint = state["_fingerprint"]
+        new = policy.start(hard_budget=state["_states"].hard_budget)
         for index, (how, values) in state["_steps"].items():
             answer = None if how == "unavailable" else values
-            new._record(readers.all[index], answer, charged=how == "bought")
+            new._live.record(policy.readers.all[index], answer, charged=how == "bought")
         _become(self, new)
 
 
 class Batch(batch.Batch):
     def __setstate__(self, state: dict[str, Any]) -> None:
-        agent, old = _agent(state["_agent"]), state["_states"]
-        new = batch.Batch(agent, Readers(agent.spec), len(old.spent), {}, (), old.hard_budget)
-        for features in state["_purchases"].T:
-            rows = np.flatnonzero(features != STOP)
-            new.charge(rows, features[rows])
-        new.states.known[:], new.states.unavailable[:] = old.known, old.unavailable
-        new.encoded[:], new._values[:] = state["_encoded"], state["_values"]
-        new._fetched_free[:] = state["_fetched_free"]
-        _become(self, new)
+        old = state["_states"]
+        arrays = {name: state[f"_{name}"] for name in ("values", "fetched_free", "purchases")}
+        arrays |= {"known": old.known, "unavailable": old.unavailable, "waited": 0 * old.spent}
+        arrays["rounds"] = (arrays["purchases"] != STOP).sum(axis=1)
+        arrays["round_rows"], arrays["round"] = batch._NO_ROUND
+        limits = Limits.of(_policy(state["_agent"]), hard_budget=old.hard_budget)
+        _become(self, batch.Batch.resume(limits, arrays))
 
 
 class Decisions(decision.Decisions):
@@ -75,8 +74,8 @@ class Decisions(decision.Decisions):
         spec, outcomes = _spec(state["_terms"]), Outcomes(**vars(state["_outcomes"]))
         free, odd = state["_fetched_free"], state["_odd"]
         known = free | _bought(outcomes.purchases, len(spec.prices))
-        new = decision.Decisions(spec, outcomes, np.zeros(odd.shape, np.float32), known, free)
-        new._odd = odd
+        new = decision.Decisions.of(spec, outcomes, np.zeros(odd.shape, np.float32), known, free)
+        new.odd = odd
         _become(self, new)
 
 
@@ -96,6 +95,10 @@ def _spec(terms: Any) -> ProblemSpec:
     prices = PriceList([Feature(**vars(feature)) for feature in terms.prices.features])
     rule = DecisionRule(Classification(terms.schema.classes, terms.loss, terms.loss_unit))
     return ProblemSpec(terms.schema, prices, rule, terms.hard_budget)
+
+
+def _policy(old: Any) -> Policy:
+    return Policy(dump_policy(_agent(old), Facts(method="unknown")))
 
 
 def _agent(old: Any) -> Agent:

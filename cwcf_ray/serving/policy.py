@@ -9,26 +9,23 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from cwcf_ray.agents.one_row import start_row
 from cwcf_ray.agents.policy_file import parse_policy
 from cwcf_ray.core.errors import CwcfError, DamagedFile
 from cwcf_ray.results.selection.choice import FRONTIER, choose_policy, read_index
-from cwcf_ray.serving.answers import UNAVAILABLE, Readers
-from cwcf_ray.serving.batch import Batch
-from cwcf_ray.serving.case import Case
-from cwcf_ray.serving.decision import Decision, Decisions
-from cwcf_ray.serving.explanation import Explanation
-from cwcf_ray.serving.fixed import Fixed, refuse_change
-from cwcf_ray.serving.saved_case import SavedCase
+from cwcf_ray.serving import pickles  # noqa: F401 (It says what cases' pickles hold.)
+from cwcf_ray.serving.cases.batch import Batch
+from cwcf_ray.serving.cases.case import Case
+from cwcf_ray.serving.cases.decision import Decision, Decisions
+from cwcf_ray.serving.cases.explanation import Explanation
+from cwcf_ray.serving.cases.limits import Limits
+from cwcf_ray.serving.cases.live import LiveCase
+from cwcf_ray.serving.cases.readers import Readers
+from cwcf_ray.serving.cases.saved import from_json
+from cwcf_ray.serving.read_only import ReadOnlyDict, refuse_change
 from cwcf_ray.settings.base import check_amount
 from cwcf_ray.storage.folder import RunFolder
 
 _log = logging.getLogger("cwcf_ray")
-
-
-def lowest(first: float | None, second: float | None) -> float | None:
-    """Of two budgets, where None is no limit."""
-    return second if first is None else first if second is None else min(first, second)
 
 
 class Policy:
@@ -40,10 +37,10 @@ class Policy:
         self.agent, self.facts = parse_policy(content, source, recipe)
         self.readers = Readers(self.agent.spec)
         self.classes = self.agent.spec.schema.classes
-        self.prices = Fixed({f.name: f.cost for f in self.agent.spec.prices.features})
-        self.columns = Fixed({r.name: tuple(r.column_names) for r in self.readers.all})
+        self.prices = ReadOnlyDict({f.name: f.cost for f in self.agent.spec.prices.features})
+        self.columns = ReadOnlyDict({r.name: tuple(r.column_names) for r in self.readers.all})
         self._content, self._recipe = content, recipe
-        self._fingerprint = hashlib.sha256(content).hexdigest()[:16]
+        self.fingerprint = hashlib.sha256(content).hexdigest()[:16]
 
     @classmethod
     def load(
@@ -145,24 +142,11 @@ class Policy:
         hard_budget: float | None = None,
     ) -> Case:
         """Begin a case whose answers will come one at a time."""
-        case = Case(
-            start_row(self.agent, self.budget(hard_budget)), self.readers, self._fingerprint
-        )
-        for reader in self.readers.several(unavailable):
-            case.give(reader.name, UNAVAILABLE, free=True)
-        for reader, answer in () if known is None else self.readers.gather(known).items():
-            case.give(reader.name, answer, free=True)
-        return case
+        return Case(LiveCase(Limits.of(self, unavailable, hard_budget, known)))
 
     def resume(self, text: str | bytes) -> Case:
         """Take up a case from its `to_json()`."""
-        saved = SavedCase.read(text)
-        if saved.policy != self._fingerprint:
-            raise CwcfError("This case was begun with another policy. Resume it with that one.")
-        case = self.start(hard_budget=saved.hard_budget)
-        for step in saved.steps:
-            case._replay(step)
-        return case
+        return Case(from_json(self, text))
 
     def classify_batch(
         self,
@@ -182,28 +166,28 @@ class Policy:
         """
         if not hasattr(count, "__index__") or count < 0:
             raise CwcfError("count must be the number of rows.")
-        known = {} if known is None else known
-        budget = self.budget(hard_budget)
-        batch = Batch(self.agent, self.readers, count, known, unavailable, budget)
+        batch = Batch(Limits.of(self, unavailable, hard_budget, known), count)
         return batch.run(fetch, by_round=by_round)
 
     def budget(self, hard_budget: float | None = None) -> float | None:
         """The hard budget in force: the lower of this one and any that training had."""
-        return lowest(check_amount("hard budget", hard_budget), self.agent.spec.hard_budget)
+        return Limits.of(self, hard_budget=hard_budget).hard_budget
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in ("prices", "columns", "classes") and hasattr(self, name):
             refuse_change()
         super().__setattr__(name, value)
 
-    def __reduce__(self) -> tuple[type[Self], tuple[bytes, str, Any]]:
-        return type(self), (self._content, self.source, self._recipe)
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A policy that was rebuilt from an old pickle of a case keeps its file's fingerprint.
+        state = {"fingerprint": self.fingerprint}
+        return type(self), (self._content, self.source, self._recipe), state
 
     def __repr__(self) -> str:
         facts = self.facts
         made_for = {"λ": facts.lam, "mean budget": facts.mean_budget, "seed": facts.seed}
         parts = [facts.method, *(f"{k} {v:g}" for k, v in made_for.items() if v is not None)]
         if scores := facts.validation:
-            name = "accuracy" if self.classes else "error"
+            name = self.agent.spec.task.usual_score
             parts.append(f"validation {name} {getattr(scores, name):.3f} at cost {scores.cost:.4g}")
         return f"{self.source} ({', '.join(parts)})"

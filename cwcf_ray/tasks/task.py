@@ -44,6 +44,8 @@ class Assessment(NamedTuple):
 class Task(ABC):
     # What `--task` calls it.
     name: ClassVar[str]
+    # Which of "accuracy" and "error" says best how well a policy does.
+    usual_score: ClassVar[str]
     # The smallest type that holds an answer.
     answer_type: ClassVar[type]
     # How many rows are enough to calibrate beliefs on.
@@ -147,6 +149,10 @@ class Task(ABC):
     @abstractmethod
     def told(self, answer: Any, belief: Floats) -> dict[str, Any]:
         """The fields of a `Decision` that say what one case's label is."""
+
+    @abstractmethod
+    def label_schema(self) -> dict[str, Any]:
+        """The JSON Schema of such a label."""
 
     def intervals(self, beliefs: Floats) -> Floats | None:
         """Each belief's low end and high end, in the label's unit."""

@@ -18,7 +18,7 @@ from cwcf_ray import CwcfError
 from cwcf_ray.cluster.ray_data import on_ray_data
 from cwcf_ray.data.cells.table import join
 from cwcf_ray.data.io.reading import read_table, split_parquet
-from cwcf_ray.serving import evaluation, streaming
+from cwcf_ray.serving.files import batches
 from cwcf_ray.settings.problem import FileSettings
 from tests.cluster.support import CWCF, ROOT, run, users_environment
 from tests.serving import clinic
@@ -28,8 +28,7 @@ BATCH = 70
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    for module in (streaming, evaluation):
-        monkeypatch.setattr(module, "batch_rows", lambda policy: BATCH)
+    monkeypatch.setattr(batches, "batch_rows", lambda policy: BATCH)
 
 
 def patients(count=400):

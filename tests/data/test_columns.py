@@ -13,7 +13,7 @@ from cwcf_ray.data.prepare.new_rows import read_values
 from cwcf_ray.data.schema import BOOLEAN, UNSEEN, Column, Schema
 from cwcf_ray.problem.description import describe
 from cwcf_ray.problem.loading import fingerprint, load_problem
-from cwcf_ray.serving.saved_case import from_saved, to_saved
+from cwcf_ray.serving.cases.saved import from_saved, to_saved
 from cwcf_ray.settings.problem import ProblemSettings
 from tests.data.tables import assert_values, load, refusal, save, warned, with_column
 

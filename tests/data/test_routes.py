@@ -19,7 +19,7 @@ from cwcf_ray.data.cells.values import convert
 from cwcf_ray.data.prepare.new_rows import read_values
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.loading import load_problem
-from cwcf_ray.serving.answers import Readers, read_many
+from cwcf_ray.serving.cases.readers import Readers, read_many
 from cwcf_ray.settings.problem import ProblemSettings
 from tests.data.tables import assert_values
 

@@ -14,7 +14,7 @@ from cwcf_ray.core.onnx_model import onnxruntime
 from cwcf_ray.export.step import export_step
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.prices import Feature, PriceList
-from cwcf_ray.serving.tables import Limits
+from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.settings.problem import ProblemSettings
 
 # float32 can't tell these numbers apart.

@@ -6,7 +6,8 @@ from cwcf_ray import Policy
 from cwcf_ray.baselines.baseline import Job, run_baseline
 from cwcf_ray.baselines.rows import thin
 from cwcf_ray.problem.loading import load_problem
-from cwcf_ray.serving.tables import Limits, play_table
+from cwcf_ray.serving.cases.limits import Limits
+from cwcf_ray.serving.cases.table import play_table
 from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.training.encoding.target_encoding import encode_categories
@@ -36,7 +37,7 @@ def test_each_rival_learns_the_number_and_covers_it(problem, folder, name):
     assert best.test.number.coverage.value == pytest.approx(0.9, abs=0.05)
     if best.policy:
         policy, rows = Policy(folder.read(best.policy)), problem.data.test
-        saved = play_table(policy, rows.values, Limits.of(policy))
+        saved = play_table(Limits.of(policy), rows.values)
         error = problem.spec.rule.losses(rows, saved.labels).mean()
         assert error == pytest.approx(best.test.error.value, rel=1e-4)
         assert covered(saved.intervals, rows.labels) == best.test.number.coverage.value

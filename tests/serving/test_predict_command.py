@@ -3,7 +3,7 @@ import csv
 import pyarrow.parquet
 import pytest
 
-from cwcf_ray.serving import streaming
+from cwcf_ray.serving.files import batches
 from tests.serving import clinic
 
 # Another order than training's, an extra column, and decimal commas.
@@ -55,7 +55,7 @@ def test_writes_a_decision_for_each_row(cwcf, policy_file, patients, out):
 
 
 def test_batches_keep_their_order(cwcf, policy, policy_file, tmp_path, monkeypatch):
-    monkeypatch.setattr(streaming, "batch_rows", lambda policy: 64)
+    monkeypatch.setattr(batches, "batch_rows", lambda policy: 64)
     values = clinic.make_rows(500, seed=4).values
     write(tmp_path / "in.csv", [{"cost": n, **clinic.as_cells(v)} for n, v in enumerate(values)])
     out = tmp_path / "out.parquet"
@@ -140,7 +140,7 @@ def test_the_input_is_safe_however_it_is_named(cwcf, policy_file, patients, tmp_
 
 
 def test_a_failure_overwrites_nothing(cwcf, policy_file, patients, out, monkeypatch):
-    monkeypatch.setattr(streaming, "batch_rows", lambda policy: 2)
+    monkeypatch.setattr(batches, "batch_rows", lambda policy: 2)
     patients.write_text(PATIENTS + "dark;3;011;plenty;7;yes;30\n")
     out.write_text("earlier results")
     before = {path: path.read_bytes() for path in out.parent.iterdir()}

@@ -16,8 +16,9 @@ from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.states import RoundLimits
 from cwcf_ray.protocol.purchases import Purchases
-from cwcf_ray.serving.orders import next_orders
-from cwcf_ray.serving.tables import Limits, play_table
+from cwcf_ray.serving.cases.limits import Limits
+from cwcf_ray.serving.cases.table import play_table
+from cwcf_ray.serving.files.orders import next_orders
 from cwcf_ray.training.loop import train
 from tests.serving import clinic
 from tests.support import make_training
@@ -69,7 +70,7 @@ def by_file(policy, values):
     filled, rounds = np.zeros(values.shape, bool), [[] for _ in values]
     features = policy.agent.spec.prices.features
     while True:
-        orders = next_orders(policy, np.where(filled, values, np.nan), filled, Limits.of(policy))
+        orders = next_orders(Limits.of(policy), np.where(filled, values, np.nan), filled)
         if (orders.features == STOP).all():
             return rounds, orders.decisions
         for row in np.flatnonzero(orders.features != STOP):
@@ -97,7 +98,7 @@ def test_no_row_passes_a_limit_by_any_route(kind, max_rounds, max_latency, budge
 
     batch = policy.classify_batch(many, len(cases), by_round=True)
     assert batch.bought == policy.classify_batch(clinic.BatchFetch(cases), len(cases)).bought
-    table = play_table(policy, VALUES, Limits.of(policy))
+    table = play_table(Limits.of(policy), VALUES)
     assert table.rounds.max() <= (max_rounds or 4) and table.latencies.max() <= max_latency
     for row, answers in enumerate(cases):
         case, rounds = policy.start(), []
@@ -210,7 +211,7 @@ def test_a_row_whose_budget_went_on_other_cells_is_decided_by_what_it_has():
     agent = replace(subset_policy(spec.limits).agent, spec=spec, order=np.array([1, 2]))
     policy = clinic.as_policy(agent, replace(PROBLEM, spec=spec))
     values = np.float32([[30, 1, np.nan, np.nan, 3, 0]])
-    orders = next_orders(policy, values, ~np.isnan(values), Limits.of(policy))
+    orders = next_orders(Limits.of(policy), values, ~np.isnan(values))
     without = policy.classify({"age": 30, "fever": "yes"}.get, unavailable=["glucose"])
     assert orders.features.tolist() == [STOP]
     assert orders.decisions[0].probabilities == pytest.approx(without.probabilities)

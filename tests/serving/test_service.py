@@ -241,7 +241,7 @@ def test_the_command_listens_on_loopback_and_ends_on_ctrl_c(policy, policy_file)
         try:
             url = server.stdout.readline().split()[2]
             client = Client(int(url.rpartition(":")[2]))
-            assert client.send("/health") == (200, {"status": "ok", "policy": policy._fingerprint})
+            assert client.send("/health") == (200, {"status": "ok", "policy": policy.fingerprint})
             assert client.classify(clinic.ILL)[0]["cost"] == 12
             sockets = psutil.Process(server.pid).net_connections()
             assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}

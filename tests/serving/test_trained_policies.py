@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.baselines import waterfall
 from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.serving.tables import Limits, play_table
+from cwcf_ray.serving.cases.limits import Limits
+from cwcf_ray.serving.cases.table import play_table
 from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.training.loop import train
 from tests.serving import clinic
@@ -50,12 +51,13 @@ def test_changing_an_unbought_value_never_changes_a_decision(trained, row, other
     policy = trained[0]
     limits = Limits.of(policy, hard_budget=budget)
     values = ROWS[[row]]
-    before = play_table(policy, values, limits)
-    changed = np.where(before.known[:, clinic.PRICES.feature_of_column], values, np.float32(others))
+    before = play_table(limits, values)
+    known = np.isin(clinic.PRICES.names, before.bought[0])
+    changed = np.where(known[clinic.PRICES.feature_of_column], values, np.float32(others))
     # Whether the scan can be had is known from the start, so that must stay as it was.
     scan = changed[:, 4:]
     changed[:, 4:] = np.where(np.isnan(values[:, 4:]), np.nan, np.nan_to_num(scan))
-    assert play_table(policy, changed, limits)[0] == before[0]
+    assert play_table(limits, changed)[0] == before[0]
 
 
 @quick
@@ -66,7 +68,7 @@ def test_one_case_a_batch_and_a_table_agree(trained, chosen, withheld, budget):
     cases = [clinic.as_answers(row) for row in values]
     absent = {name: np.ones(len(cases), bool) for name in withheld}
     absent.setdefault("scan", np.isnan(values[:, 4]))
-    table = play_table(policy, values, Limits.of(policy, withheld, budget))
+    table = play_table(Limits.of(policy, withheld, budget), values)
     batch = policy.classify_batch(
         clinic.BatchFetch(cases), len(cases), unavailable=absent, hard_budget=budget
     )

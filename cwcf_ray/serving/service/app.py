@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 from typing import Any
 
 from fastapi import FastAPI
@@ -10,12 +11,12 @@ from pydantic_core import to_json
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.serving.case import Case
-from cwcf_ray.serving.catching_up import CatchingUp
+from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.serving.service import messages
 from cwcf_ray.serving.service.messages import Question, Questions, parse
 from cwcf_ray.serving.service.openapi import add_openapi
+from cwcf_ray.serving.service.replay import order_matters, replay
 
 MAX_BYTES = 1_000_000
 
@@ -35,11 +36,8 @@ def make_app(
     if any(column.quantity == "period" for column in policy.agent.spec.schema.columns):
         # If it is missing, fail now rather than in some request.
         importlib.import_module("pandas")
-    catching_up = CatchingUp(policy, unavailable, hard_budget)
-
-    def case(asked: Question, in_order: bool = False) -> Case:
-        limits = asked.unavailable or (), asked.failed or (), asked.hard_budget
-        return catching_up.case(asked.values, asked.known, *limits, in_order=in_order)
+    limits = Limits.of(policy, unavailable, hard_budget)
+    case = partial(replay, limits, in_order=order_matters(policy.agent))
 
     # Every case begins with this request, so its answer is worked out once.
     opening = parse(Question, b"{}")
@@ -66,7 +64,7 @@ def make_app(
         return {"answers": answers}
 
     async def health(_: bytes) -> messages.Health:
-        return {"status": "ok", "policy": policy._fingerprint}
+        return {"status": "ok", "policy": policy.fingerprint}
 
     # Requests may hold patients' values, so nothing about them is exported.
     app = FastAPI(docs_url=None, redoc_url=None, telemetry=_NO_TELEMETRY)

@@ -1,6 +1,6 @@
 """What the service is asked, and what it answers. The descriptions go on the OpenAPI page."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from typing_extensions import TypedDict
@@ -8,8 +8,9 @@ from typing_extensions import TypedDict
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import shorten, suggestion
 from cwcf_ray.data.schema import Label
-from cwcf_ray.serving.case import Case
-from cwcf_ray.serving.explanation import Belief, Option, Step, Stop, Values
+from cwcf_ray.serving.cases.explain import explain
+from cwcf_ray.serving.cases.explanation import Belief, Option, Step, Stop, Values
+from cwcf_ray.serving.cases.live import LiveCase
 
 MOST_CASES = 1000
 
@@ -92,32 +93,12 @@ def parse(kind: type[_Message], body: bytes) -> _Message:
     raise CwcfError(f"Bad {place or 'request'}: {problem['msg']}.")
 
 
-def answer(case: Case) -> Answer:
-    decision = case.decision()
-    # As JSON, every key is text.
-    probabilities: Any = decision.probabilities
-    return {
-        "next": case.next_features,
-        "label": decision.label,
-        "probabilities": probabilities,
-        "interval": decision.interval,
-        "referred": decision.referred,
-        "cost": decision.cost,
-        "rounds": decision.rounds,
-        "latency": decision.latency,
-        "flags": decision.flags,
-    }
+def answer(case: LiveCase) -> Answer:
+    fields = {**vars(case.decision()), "next": [reader.name for reader in case.wanted()]}
+    return cast(Answer, {name: fields[name] for name in Answer.__annotations__})
 
 
-def explained(case: Case) -> Explained:
-    why = case.explain()
-    return {
-        **answer(case),
-        "given": why.given,
-        "start": why.start,
-        "steps": why.steps,
-        "stop": why.stop,
-        "reason": why.reason,
-        "passed_over": why.passed_over,
-        "text": str(why),
-    }
+def explained(case: LiveCase) -> Explained:
+    why = explain(case)
+    fields = {**answer(case), **vars(why), "text": str(why)}
+    return cast(Explained, {name: fields[name] for name in Explained.__annotations__})

@@ -96,11 +96,10 @@ def _for_policy(schemas: Schema, policy: Policy) -> Schema:
         "Feature": {"type": "string", "enum": list(features)},
     }
     names = {"type": "array", "items": _reference("Feature")}
-    label = {"enum": list(policy.classes)} if policy.classes else {"type": "number"}
     narrower = {
         **dict.fromkeys(("values", "known"), _reference("Values")),
         **dict.fromkeys(("unavailable", "failed", "next"), names),
-        "label": label,
+        "label": spec.task.label_schema(),
     }
     for name in ("Question", "Answer", "Explained"):
         fields = schemas[name]["properties"]

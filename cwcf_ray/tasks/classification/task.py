@@ -26,6 +26,7 @@ class Classification(Task):
     """
 
     name = "classification"
+    usual_score = "accuracy"
     answer_type = np.int16
     calibration_rows = 6000
     is_fine_grained = False
@@ -135,6 +136,9 @@ class Classification(Task):
     def labels(self, answers: Ints) -> Labels:
         one_type = len(set(map(type, self.classes))) == 1
         return np.array(self.classes, None if one_type else object)[answers]
+
+    def label_schema(self) -> dict[str, Any]:
+        return {"enum": list(self.classes)}
 
     def told(self, answer: Any, belief: Floats) -> dict[str, Any]:
         probabilities = dict(zip(self.classes, belief.tolist(), strict=True))

@@ -36,6 +36,7 @@ class Regression(Task):
     """
 
     name = "regression"
+    usual_score = "error"
     answer_type = np.float64
     calibration_rows = math.inf
     is_fine_grained = True
@@ -117,6 +118,9 @@ class Regression(Task):
 
     def labels(self, answers: Labels) -> Labels:
         return answers
+
+    def label_schema(self) -> dict[str, Any]:
+        return {"type": "number"}
 
     def told(self, answer: Any, belief: Floats) -> dict[str, Any]:
         interval = tuple(self.intervals(belief).tolist())

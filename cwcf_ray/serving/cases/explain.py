@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,31 +11,26 @@ from cwcf_ray.agents.reasons import Reasons, Scores, reasons
 from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.states import States
-from cwcf_ray.serving.answers import FeatureReader
-from cwcf_ray.serving.explanation import Belief, Explanation, Option, Step, Stop, Values
-from cwcf_ray.serving.saved_case import PAID, How, to_saved
+from cwcf_ray.serving.cases.explanation import Belief, Explanation, Option, Step, Stop, Values
+from cwcf_ray.serving.cases.live import CHARGED, Event, LiveCase
+from cwcf_ray.serving.cases.saved import to_saved
 
-if TYPE_CHECKING:
-    from cwcf_ray.serving.case import Case
-
-Record = tuple[FeatureReader, How, list[float]]
 _MOST_OPTIONS = 3
 
 
-def explain(case: "Case", records: list[Record]) -> Explanation:
-    """`case` is new. It is given `records`, which are used up."""
-    first = []
-    while records and not _takes_a_round(records[0]):
-        first.append(_play(case, records))
+def explain(played: LiveCase) -> Explanation:
+    case, events, first = played.blank(), list(played.events), []
+    while events and not _takes_a_round(events[0]):
+        first.append(_play(case, events))
     start = _belief(case)
     steps = []
-    while records:
-        steps.append(_step(case, records))
-    decision, wanted = case.decision(), case.next_features
+    while events:
+        steps.append(_step(case, events))
+    decision, wanted = case.decision(), [reader.name for reader in case.wanted()]
     if wanted:
         waiting = f"The policy wants {', '.join(wanted)}."
         return Explanation(_values(first), start, steps, None, waiting, [], decision)
-    row = case._row
+    row = case.row
     own = reasons(row.agent, row.encoded, row.states)
     stop, cause = _why_stop(row, own)
     answer = row.agent.spec.rule.reason(decision.label, decision.probabilities, decision.referred)
@@ -45,24 +39,24 @@ def explain(case: "Case", records: list[Record]) -> Explanation:
     return Explanation(_values(first), start, steps, stop, reason, options, decision)
 
 
-def _step(case: "Case", records: list[Record]) -> Step:
-    row, before, spent = case._row, _belief(case), case._states.spent.item()
-    wanted = [reader.index for reader in case._next()]
+def _step(case: LiveCase, events: list[Event]) -> Step:
+    row, before, spent = case.row, _belief(case), case.states.spent.item()
+    wanted = [reader.index for reader in case.wanted()]
     score, options, reason = None, [], "The policy didn't ask for it."
-    if not _takes_a_round(records[0]):
-        reason = "It came at no charge." if records[0][2] else "It was ruled out."
-    elif records[0][0].index in wanted:
+    if not _takes_a_round(events[0]):
+        reason = "It came at no charge." if events[0].values else "It was ruled out."
+    elif events[0].reader.index in wanted:
         reason, _, scores, _ = reasons(row.agent, row.encoded, row.states)
         score = (scores or {}).pop(tuple(sorted(wanted)), None)
         options = _best(scores or {}, row.states)
-    played = [_play(case, records)]
-    while records and case._round.is_open:
-        played.append(_play(case, records))
+    played = [_play(case, events)]
+    while events and case.awaited:
+        played.append(_play(case, events))
     return Step(
         bought=[reader.name for reader, how, _ in played if how == "bought"],
         values=_values(played),
         unavailable=[reader.name for reader, _, values in played if not values],
-        cost=float(f"{case._states.spent.item() - spent:.12g}"),
+        cost=float(f"{case.states.spent.item() - spent:.12g}"),
         reason=reason,
         score=score,
         runners_up=options,
@@ -109,26 +103,26 @@ def _best(scores: Scores, states: States) -> list[Option]:
     return options
 
 
-def _takes_a_round(record: Record) -> bool:
-    return record[1] in PAID and not record[0].free
+def _takes_a_round(event: Event) -> bool:
+    return event.how in CHARGED and not event.reader.free
 
 
-def _play(case: "Case", records: list[Record]) -> Record:
-    reader, how, values = record = records.pop(0)
-    case._record(reader, values or None, charged=how in PAID)
-    return record
+def _play(case: LiveCase, events: list[Event]) -> Event:
+    reader, how, values = event = events.pop(0)
+    case.record(reader, values, charged=how in CHARGED)
+    return event
 
 
-def _belief(case: "Case") -> Belief:
+def _belief(case: LiveCase) -> Belief:
     decision = case.decision()
     return Belief(decision.label, decision.probabilities, decision.interval)
 
 
-def _values(records: list[Record]) -> Values:
+def _values(events: list[Event]) -> Values:
     return {
         column.name: _readable(column, value)
-        for reader, _, values in records
-        for column, value in zip(reader.columns, values, strict=False)
+        for reader, _, values in events
+        for column, value in zip(reader.columns, values or (), strict=False)
     }
 
 

@@ -1,7 +1,6 @@
 """From what a caller answers about a feature to the values that a policy reads."""
 
 import enum
-import inspect
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -24,31 +23,6 @@ class _Unavailable(enum.Enum):
 UNAVAILABLE = _Unavailable.UNAVAILABLE
 
 
-class FetchError(CwcfError):
-    """`fetch` raised, or gave a value that can't be read. `progress.run(fetch)` carries on."""
-
-    # The `Case` or `Batch`, with all that was paid for.
-    progress: Any
-    feature: str
-    # What `fetch` returned, if it did.
-    answer: Any
-
-    @classmethod
-    def of(cls, cause: BaseException, progress: Any, feature: str, answer: Any) -> "FetchError":
-        error = cls(f"Fetching {feature!r} failed: {type(cause).__name__}: {cause}")
-        if answer is not None and isinstance(cause, CwcfError):
-            error.args = cause.args
-        if inspect.isawaitable(answer):
-            error.args = (
-                f"Fetching {feature!r} gave something to await. For a fetch that is async, "
-                "use `await policy.classify_async(fetch)` or `await case.run_async(fetch)`.",
-            )
-            if inspect.iscoroutine(answer):
-                answer.close()
-        error.progress, error.feature, error.answer = progress, feature, answer
-        return error
-
-
 class FeatureReader:
     """Reads answers about one feature by the rules that training stored."""
 
@@ -57,6 +31,7 @@ class FeatureReader:
         self.index = index
         self.name = feature.name
         self.free = feature.cost == 0
+        self.latency: float = spec.prices.latencies.item(index)
         self.positions = list(feature.columns)
         self.columns = [spec.schema.columns[position] for position in self.positions]
         self.column_names = [column.name for column in self.columns]

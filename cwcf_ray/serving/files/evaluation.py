@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cwcf_ray.agents.rollout import Outcomes
+from cwcf_ray.agents.rollout import Outcomes, play
 from cwcf_ray.core.arrays import Bools, Floats, Ints, Labels
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted
@@ -17,6 +17,7 @@ from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.prepare.labels import is_labelled
 from cwcf_ray.data.prepare.new_rows import NewRows
 from cwcf_ray.data.prepare.subgroups import read_subgroups
+from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.results.analysis.subgroups import Members, Subgroup, break_down
 from cwcf_ray.results.metrics.missing_values import (
     can_read_gaps,
@@ -25,11 +26,11 @@ from cwcf_ray.results.metrics.missing_values import (
 )
 from cwcf_ray.results.metrics.scores import Scores, score_rows
 from cwcf_ray.results.trials.records import RowResults
-from cwcf_ray.serving.batched_file import BatchedFile, Spread
-from cwcf_ray.serving.drift import DriftWatch, Shift, cost_drifted
+from cwcf_ray.serving.cases.limits import Limits
+from cwcf_ray.serving.cases.table import table_decisions
+from cwcf_ray.serving.files.batches import BatchedFile, Spread
+from cwcf_ray.serving.files.drift import DriftWatch, Shift, cost_drifted
 from cwcf_ray.serving.policy import Policy
-from cwcf_ray.serving.streaming import batch_rows
-from cwcf_ray.serving.tables import Limits, play_table
 from cwcf_ray.settings.problem import FileSettings
 
 _MOST_SHIFTS_NAMED = 8
@@ -80,13 +81,15 @@ def evaluate(
 ) -> Evaluation:
     """Values are read a batch at a time. Only each row's outcome is kept."""
     spec = policy.agent.spec
-    reading = {
-        "keep": [*file.where, *file.subgroups],
-        "label": (file.label, policy.agent.spec.task.label_reader()),
-        "weight": file.weight,
-        "optional": limits.withheld_columns(policy),
-    }
-    batches = BatchedFile(file.source, spec.schema, file.settings, batch_rows(policy), reading)
+    batches = BatchedFile(
+        file.source,
+        file.settings,
+        policy.agent,
+        keep=[*file.where, *file.subgroups],
+        label=(file.label, spec.task.label_reader()),
+        weight=file.weight,
+        optional=limits.withheld_columns,
+    )
     warnings: list[str] = []
     parts = list(batches.map(partial(_play, policy, file, limits), warnings, spread))
     watch = DriftWatch(spec.schema, policy.facts)
@@ -139,19 +142,20 @@ def _play(policy: Policy, file: LabelledFile, limits: Limits, batch: NewRows) ->
     spec, selected = policy.agent.spec, _selected(file, batch)
     kept = selected & is_labelled(batch.labels)
     rows = Rows(batch.values, batch.labels, batch.weights).take(np.flatnonzero(kept))
-    played, ordered = play_table(policy, rows.values, limits), None
+    limited = limits.withheld, limits.hard_budget
+    outcomes, ordered = play(policy.agent, rows.values, *limited), None
+    told = table_decisions(limits, rows.values, outcomes)
     if can_read_gaps(spec, rows.values):
-        limited = limits.withheld, limits.hard_budget
         ordered = play_on_ordering(policy.agent, rows.values, *limited).outcomes
     return _Played(
         labels=rows.labels,
         weights=rows.weighted(np.ones(len(rows))),
         cells=[batch.kept[column].filter(kept) for column in file.subgroups],
-        outcomes=played.outcomes,
+        outcomes=outcomes,
         ordered=ordered,
         bins=DriftWatch(spec.schema, policy.facts).count(rows.values),
-        seen=played.known.sum(axis=0),
-        flagged=sum(map(bool, played.flags)),
+        seen=np.bincount(told.fetched[told.fetched != STOP], minlength=len(spec.prices)),
+        flagged=int(told.odd.any(axis=1).sum()),
         unlabelled=int(selected.sum()) - len(rows),
     )
 

@@ -14,19 +14,13 @@ from cwcf_ray.core.text import listed
 from cwcf_ray.data.cells.spellings import match_name
 from cwcf_ray.data.prepare.new_rows import NewRows, column_names
 from cwcf_ray.problem.episodes import STOP
-from cwcf_ray.serving.batched_file import BatchedFile, Spread
-from cwcf_ray.serving.orders import next_orders
-from cwcf_ray.serving.output_file import decision_columns, for_spreadsheet, order_columns, with_ids
-from cwcf_ray.serving.policy import Policy
-from cwcf_ray.serving.tables import Limits, play_table
+from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.serving.cases.limits import Limits
+from cwcf_ray.serving.cases.table import play_table
+from cwcf_ray.serving.files.batches import BatchedFile, Spread
+from cwcf_ray.serving.files.orders import next_orders
+from cwcf_ray.serving.files.output import decision_columns, for_spreadsheet, order_columns, with_ids
 from cwcf_ray.settings.problem import FileSettings
-
-# A batch holds about this many cells, however wide the table is.
-_CELLS = 1_000_000
-
-
-def batch_rows(policy: Policy) -> int:
-    return max(1024, _CELLS // (policy.agent.encoding.width + len(policy.classes) + 16))
 
 
 class _Decided(NamedTuple):
@@ -40,7 +34,6 @@ class _Decided(NamedTuple):
 class FilePrediction:
     """Gives a table of results for each batch of rows, and keeps totals as it goes."""
 
-    policy: Policy
     limits: Limits
     ids: Sequence[str] = ()
     # Whether a blank is a feature not bought yet, and the texts that mean it came back empty.
@@ -58,14 +51,13 @@ class FilePrediction:
     def tables(
         self, source: str, settings: FileSettings, spread: Spread | None = None
     ) -> Iterator[Any]:
-        schema = self.policy.agent.spec.schema
-        keep, optional = list(self.ids), self.limits.withheld_columns(self.policy)
+        agent, schema = self.limits.policy.agent, self._spec.schema
+        keep, optional = list(self.ids), self.limits.withheld_columns
         if self.next_order:
             optional += self._absent(source, settings, optional)
         if self.no_result:
             keep += [column.name for column in schema.columns if column.name not in optional]
-        columns = {"keep": list(dict.fromkeys(keep)), "optional": optional}
-        file = BatchedFile(source, schema, settings, batch_rows(self.policy), columns)
+        file = BatchedFile(source, settings, agent, keep=[*dict.fromkeys(keep)], optional=optional)
         for part in file.map(self._decide, self.warnings, spread):
             if part is not None:
                 self.rows += len(part.table)
@@ -76,9 +68,13 @@ class FilePrediction:
         if not self.rows:
             raise CwcfError(f"{source} has no rows.")
 
+    @property
+    def _spec(self) -> ProblemSpec:
+        return self.limits.policy.agent.spec
+
     def _absent(self, source: str, settings: FileSettings, withheld: list[str]) -> list[str]:
         """Columns that the file lacks, which nobody has bought yet. It must have some."""
-        schema = self.policy.agent.spec.schema
+        schema = self._spec.schema
         present = column_names(source, settings, schema)
         wanted = [column.name for column in schema.columns if column.name not in withheld]
         absent = [name for name in wanted if not match_name(name, present)]
@@ -93,11 +89,11 @@ class FilePrediction:
             return None
         undecided = 0
         if self.next_order:
-            orders = next_orders(self.policy, batch.values, self._filled(batch), self.limits)
+            orders = next_orders(self.limits, batch.values, self._filled(batch))
             undecided = int((orders.features != STOP).sum())
-            columns = order_columns(orders)
+            columns = order_columns(self._spec, orders)
         else:
-            columns = decision_columns(play_table(self.policy, batch.values, self.limits))
+            columns = decision_columns(self._spec, play_table(self.limits, batch.values))
         table = with_ids({name: batch.kept[name] for name in self.ids}, columns)
         return _Decided(
             for_spreadsheet(table) if self.for_spreadsheet else table,
@@ -108,7 +104,7 @@ class FilePrediction:
 
     def _filled(self, batch: NewRows) -> Bools:
         filled = ~np.isnan(batch.values)
-        for position, column in enumerate(self.policy.agent.spec.schema.columns):
+        for position, column in enumerate(self._spec.schema.columns):
             if self.no_result and column.name in batch.kept:
                 texts = pc.utf8_trim_whitespace(batch.kept[column.name])
                 filled[:, position] |= np.asarray(pc.is_in(texts, pa.array(self.no_result)))

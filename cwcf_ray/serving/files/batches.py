@@ -1,31 +1,34 @@
 """Work on each batch of a file's rows, in this process or on many machines, to the same result."""
 
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
+from cwcf_ray.agents.agent import Agent
 from cwcf_ray.data.io.reading import split_parquet
 from cwcf_ray.data.io.spans import RowSpan
 from cwcf_ray.data.prepare.new_rows import NewRows, batch_size, read_batches
-from cwcf_ray.data.schema import Mark, Schema
+from cwcf_ray.data.schema import Mark
 from cwcf_ray.settings.problem import FileSettings
 
 Result = TypeVar("Result")
 # Like `map`, but the calls may run anywhere. Results and errors come in order.
 Spread: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], Generator[Any, None, None]]
 _Done: TypeAlias = tuple[Result, tuple[str, ...]]
+# A batch holds about this many cells, however wide the table is.
+_CELLS = 1_000_000
 
 
-@dataclass(frozen=True)
+def batch_rows(agent: Agent) -> int:
+    return max(1024, _CELLS // (agent.encoding.width + len(agent.spec.task.classes) + 16))
+
+
 class BatchedFile:
-    source: str
-    schema: Schema
-    settings: FileSettings
-    batch_rows: int
-    # The arguments of `read_batches` that name columns.
-    columns: Mapping[str, Any]
+    def __init__(self, source: str, settings: FileSettings, agent: Agent, **columns: Any) -> None:
+        """`columns` are the arguments of `read_batches` that name columns."""
+        self.source, self.settings, self.columns = source, settings, columns
+        self.schema, self.batch_rows = agent.spec.schema, batch_rows(agent)
 
     def map(
         self, work: Callable[[NewRows], Result], warnings: list[str], spread: Spread | None = None

@@ -2,19 +2,15 @@
 
 import json
 import math
-from typing import Literal, TypeAlias
 
 from pydantic import NonNegativeFloat
 
 from cwcf_ray.core import formats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.schema import UNSEEN, Column
+from cwcf_ray.serving.cases.limits import Limits, LoadedPolicy
+from cwcf_ray.serving.cases.live import CHARGED, How, LiveCase
 from cwcf_ray.settings.base import Frozen
-
-# What "failed" was asked for in a round, and then could not be had.
-How: TypeAlias = Literal["bought", "known", "unavailable", "failed"]
-# These two were ordered at the case's expense.
-PAID = ("bought", "failed")
 
 
 class Step(Frozen):
@@ -31,10 +27,30 @@ class SavedCase(Frozen):
     hard_budget: NonNegativeFloat | None
     steps: tuple[Step, ...]
 
-    @classmethod
-    def read(cls, text: str | bytes) -> "SavedCase":
-        with formats.SAVED_CASE.reading("This case") as checked:
-            return cls.model_validate(checked(json.loads(text)))
+
+def to_json(case: LiveCase) -> str:
+    steps = tuple(
+        Step(feature=reader.name, how=how, values=tuple(map(to_saved, reader.columns, read or ())))
+        for reader, how, read in case.events
+    )
+    policy, budget = case.limits.policy.fingerprint, case.limits.hard_budget
+    return SavedCase(policy=policy, hard_budget=budget, steps=steps).model_dump_json()
+
+
+def from_json(policy: LoadedPolicy, text: str | bytes) -> LiveCase:
+    with formats.SAVED_CASE.reading("This case") as checked:
+        saved = SavedCase.model_validate(checked(json.loads(text)))
+    if saved.policy != policy.fingerprint:
+        raise CwcfError("This case was begun with another policy. Resume it with that one.")
+    case = LiveCase(Limits.of(policy, hard_budget=saved.hard_budget))
+    for step in saved.steps:
+        reader, values = policy.readers.named(step.feature), None
+        if step.how in ("bought", "known"):
+            if len(step.values) != len(reader.columns):
+                raise CwcfError(f"The saved case is damaged at {step.feature!r}.")
+            values = list(map(from_saved, reader.columns, step.values))
+        case.give(reader, values, charged=step.how in CHARGED)
+    return case
 
 
 def to_saved(column: Column, value: float) -> float | str | None:

@@ -10,9 +10,8 @@ from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.core.threads import one_blas_thread
 from cwcf_ray.problem.episodes import STOP, Episodes, round_in_order, within_budget
 from cwcf_ray.problem.states import States
-from cwcf_ray.serving.decision import Decisions
-from cwcf_ray.serving.policy import Policy
-from cwcf_ray.serving.tables import Limits
+from cwcf_ray.serving.cases.decision import Decisions
+from cwcf_ray.serving.cases.limits import Limits
 
 
 @dataclass(frozen=True)
@@ -29,11 +28,12 @@ class Orders:
         return self.rounds[:, 0]
 
 
-def next_orders(policy: Policy, values: Floats, filled: Bools, limits: Limits) -> Orders:
+def next_orders(limits: Limits, values: Floats, filled: Bools) -> Orders:
     """Take one step from what each row has. `filled` marks the cells that were bought.
 
     They count as purchases, so that discounts and a hard budget hold from one round to the next.
     """
+    policy = limits.policy
     agent, spec, prices = policy.agent, policy.agent.spec, policy.agent.spec.prices
     answered = np.column_stack([filled[:, r.positions].any(axis=1) for r in policy.readers.all])
     unavailable = (answered & spec.unavailable(values)) | limits.withheld
@@ -58,7 +58,7 @@ def next_orders(policy: Policy, values: Floats, filled: Bools, limits: Limits) -
     after.step(wanted)
     ends = agent.conclude(choices.predictions, choices.probabilities, encoded, seen.known)
     outcomes = Outcomes(*ends[:2], costs, paid.purchases, referred=ends.referred)
-    decisions = Decisions(spec, outcomes, values, known, known & prices.free)
+    decisions = Decisions.of(spec, outcomes, values, known, known & prices.free)
     first = prices.of(wanted[:, 0], states.bought)
     return Orders(wanted, first, after.states.spent - states.spent, decisions)
 

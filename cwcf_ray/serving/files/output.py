@@ -13,8 +13,9 @@ import pyarrow.parquet
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import for_cell
 from cwcf_ray.problem.episodes import STOP
-from cwcf_ray.serving.decision import Decisions
-from cwcf_ray.serving.orders import Orders
+from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.serving.cases.decision import Decisions
+from cwcf_ray.serving.files.orders import Orders
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.stores import replacing
 
@@ -22,7 +23,9 @@ _SUFFIXES = (".csv", ".tsv", ".parquet")
 _SEPARATOR = "; "
 
 
-def decision_columns(decisions: Decisions, undecided: Any = None) -> dict[str, Any]:
+def decision_columns(
+    spec: ProblemSpec, decisions: Decisions, undecided: Any = None
+) -> dict[str, Any]:
     """The label, and its probabilities or interval, are left empty on `undecided` rows."""
     labels = decisions.labels
     labels = labels.astype(str) if labels.dtype == object else labels
@@ -34,9 +37,9 @@ def decision_columns(decisions: Decisions, undecided: Any = None) -> dict[str, A
     ends = {} if intervals is None else {"low": intervals[:, 0], "high": intervals[:, 1]}
     # These come last, and only for the problems that have them.
     later = {}
-    if decisions.spec.rule.referral:
+    if spec.rule.may_refer:
         later["referred"] = pa.array(decisions.referred, mask=undecided)
-    if decisions.spec.counts_rounds and decisions.rounds is not None:
+    if spec.counts_rounds and decisions.rounds is not None:
         later["rounds"] = decisions.rounds
     if decisions.latencies is not None:
         later["latency"] = _tidy(decisions.latencies)
@@ -54,13 +57,12 @@ def decision_columns(decisions: Decisions, undecided: Any = None) -> dict[str, A
     }
 
 
-def order_columns(orders: Orders) -> dict[str, Any]:
-    spec, decided = orders.decisions.spec, orders.features == STOP
-    names = spec.prices.names
+def order_columns(spec: ProblemSpec, orders: Orders) -> dict[str, Any]:
+    names, decided = spec.prices.names, orders.features == STOP
     columns = {
         "next": pa.array(names).take(pa.array(orders.features, mask=decided)),
         "next_cost": pa.array(_tidy(orders.prices), mask=decided),
-        **decision_columns(orders.decisions, ~decided),
+        **decision_columns(spec, orders.decisions, ~decided),
     }
     if spec.counts_rounds:
         rounds = [[names[f] for f in wanted if f != STOP] for wanted in orders.rounds.tolist()]

@@ -14,7 +14,7 @@ def refuse_change(*_: Any, **__: Any) -> NoReturn:
     )
 
 
-class Fixed(dict[str, _Value]):
+class ReadOnlyDict(dict[str, _Value]):
     """A real dict, so that JSON and pandas take it. Its copies can be changed."""
 
     __setitem__ = __delitem__ = __ior__ = refuse_change

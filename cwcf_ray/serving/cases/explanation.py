@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from cwcf_ray.core.text import for_terminal, rounded
 from cwcf_ray.data.schema import Label
-from cwcf_ray.serving.decision import Decision
+from cwcf_ray.serving.cases.decision import Decision
 
 Stop: TypeAlias = Literal[
     "not_worth_it", "rule", "hard_budget", "round_limit", "unavailable", "nothing_left"

@@ -1,0 +1,138 @@
+"""Many rows at once, fetching each feature once a round for all the rows that want it."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from cwcf_ray.agents.agent import Choices
+from cwcf_ray.agents.rollout import Rollout
+from cwcf_ray.core.arrays import Arrays, Bools, Ints
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.problem.episodes import STOP
+from cwcf_ray.problem.states import States
+from cwcf_ray.serving.cases.decision import Decisions
+from cwcf_ray.serving.cases.limits import Limits
+from cwcf_ray.serving.cases.progress import Fetch, Orders, Progress
+from cwcf_ray.serving.cases.readers import FeatureReader, read_many
+
+_SAVED_STATES = ("known", "unavailable", "rounds", "waited")
+_NO_ROUND = np.zeros(0, np.int64), np.zeros((0, 1), np.int64)
+
+
+class Batch(Progress[Decisions], Rollout):
+    """The progress of `Policy.classify_batch`: a rollout whose values come as they are bought."""
+
+    def __init__(self, limits: Limits, count: int) -> None:
+        self.policy, agent, spec = limits.policy, limits.policy.agent, limits.policy.agent.spec
+        known, bought, absent, self._fetched_free = np.zeros((4, count, len(spec.prices)), bool)
+        states = States(
+            spec.prices, known, bought, absent, np.zeros(count), limits.hard_budget, spec.limits
+        )
+        Progress.__init__(self)
+        Rollout.__init__(self, agent, np.zeros((count, agent.encoding.width), np.float32), states)
+        self._values = np.zeros((count, len(spec.schema.columns)), np.float32)
+        for reader, marked in limits.unavailable.items():
+            mask = np.asarray(marked)
+            if mask.dtype != bool or mask.shape not in ((), (count,)):
+                raise CwcfError(f"unavailable[{reader.name!r}] needs True or False for each row.")
+            absent[:, reader.index] = mask
+        for reader, answer in limits.known.items():
+            self._receive(reader, *_known_rows(reader, answer, count), fetched=False)
+        # The rows and features of a round that has begun, and which of them it still waits for.
+        self._round: tuple[Ints, Ints] = _NO_ROUND
+        self._awaited: dict[FeatureReader, Ints] = {}
+        for reader in self.policy.readers.free:
+            self._wait_for(reader, self.running)
+
+    def arrays(self) -> Arrays:
+        """All that has happened, for `resume`."""
+        with self._lock:
+            own = {"values": self._values, "fetched_free": self._fetched_free}
+            own["round_rows"], own["round"] = self._round
+            states = {name: getattr(self.states, name) for name in _SAVED_STATES}
+            whole = {**own, **states, "purchases": self.purchases}
+            return {name: array.copy() for name, array in whole.items()}
+
+    @classmethod
+    def resume(cls, limits: Limits, arrays: Arrays) -> Self:
+        """Rows that had ended are asked once more, and end again."""
+        batch = cls(limits, len(arrays["values"]))
+        batch.charge_round(batch.running, arrays["purchases"])
+        for name in _SAVED_STATES:
+            getattr(batch.states, name)[:] = arrays[name]
+        batch._values[:], batch._fetched_free[:] = arrays["values"], arrays["fetched_free"]
+        batch.encoded[:] = batch.agent.encoding.encode(batch._values)
+        for reader in batch.policy.readers.free:
+            batch._wait_for(reader, batch.running)
+        batch._begin_round(arrays["round_rows"], arrays["round"])
+        return batch
+
+    def ask(self, rows: Ints) -> Choices:
+        """One row can stand for all that know nothing and have not waited, as at the start."""
+        states, unavailable = self.states, self.states.unavailable[rows]
+        has_begun = states.known[rows].any() or states.waited[rows].any()
+        alike = not has_begun and (unavailable == unavailable[:1]).all()
+        return super().ask(rows[:1] if alike and self.agent.deterministic else rows)
+
+    def _orders(self) -> Orders:
+        while not self._awaited and len(self.running):
+            (rows, wanted), self._round = self._round, _NO_ROUND
+            came = self.states.known[rows[:, None], wanted]
+            self.charge_round(rows, np.where(came, wanted, STOP))
+            self.step(self.choose(self.running), self._begin_round)
+        return self._awaited
+
+    def _call(self, fetch: Fetch, orders: Orders, by_round: bool) -> Any:
+        by_name = {reader.name: rows.copy() for reader, rows in orders.items()}
+        return fetch(by_name) if by_round else fetch(*by_name.popitem())
+
+    def _take(self, reader: FeatureReader, rows: Ints, answer: Any) -> None:
+        try:
+            self._receive(reader, rows, answer, fetched=True)
+        finally:
+            self._wait_for(reader, self._awaited.get(reader, rows))
+
+    def _result(self) -> Decisions:
+        known = self.states.known
+        return Decisions.of(self.agent.spec, self.finish(), self._values, known, self._fetched_free)
+
+    def _begin_round(self, rows: Ints, wanted: Ints) -> None:
+        self._round = rows, wanted
+        for at in dict.fromkeys(f for place in wanted.T for f in np.unique(place) if f != STOP):
+            self._wait_for(self.policy.readers.all[at], rows[(wanted == at).any(axis=1)])
+
+    def _wait_for(self, reader: FeatureReader, rows: Ints) -> None:
+        self._awaited[reader] = lacking = rows[self._is_open(reader, rows)]
+        if not len(lacking):
+            del self._awaited[reader]
+
+    def _is_open(self, reader: FeatureReader, rows: Ints) -> Bools:
+        states, at = self.states, reader.index
+        return ~(states.known[rows, at] | states.unavailable[rows, at])
+
+    def _receive(self, reader: FeatureReader, rows: Ints, answer: Any, *, fetched: bool) -> None:
+        """Keep every value that can be read, and only then refuse the first that can't."""
+        values, unavailable, refusals = read_many(reader, answer, len(rows))
+        answered = self._is_open(reader, rows) if fetched else np.ones(len(rows), bool)
+        answered[list(refusals)] = False
+        self.states.unavailable[rows[answered], reader.index] = unavailable[answered]
+
+        arrived = answered & ~unavailable
+        got, encoding = rows[arrived], self.agent.encoding
+        for at, column in zip(reader.positions, values[arrived].T, strict=True):
+            self._values[got, at] = column
+            self.encoded[got, encoding.channels[at]] = encoding.encode_column(at, column)
+        self.states.known[got, reader.index] = True
+        self._fetched_free[got, reader.index] = fetched and reader.free
+        for position, reason in refusals.items():
+            raise CwcfError(f"Row {rows[position]}: {reason}")
+
+
+def _known_rows(reader: FeatureReader, answer: Any, count: int) -> tuple[Ints, Any]:
+    """What is known is a value for every row, or a dict from row number to value."""
+    if not isinstance(answer, dict) or any(isinstance(key, str) for key in answer):
+        return np.arange(count), answer
+    for row in answer:
+        if not isinstance(row, int | np.integer) or not 0 <= row < count:
+            raise CwcfError(f"known[{reader.name!r}] names row {row}, but there are {count} rows.")
+    return np.array(list(answer), np.int64), list(answer.values())

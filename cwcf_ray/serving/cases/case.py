@@ -1,0 +1,76 @@
+"""One case as its user takes it: by the features' names, a step at a time."""
+
+from typing import Any
+
+from cwcf_ray.serving.cases.decision import Decision
+from cwcf_ray.serving.cases.explain import explain
+from cwcf_ray.serving.cases.explanation import Explanation
+from cwcf_ray.serving.cases.live import LiveCase
+from cwcf_ray.serving.cases.progress import Fetch, Orders, Progress
+from cwcf_ray.serving.cases.readers import UNAVAILABLE, FeatureReader
+from cwcf_ray.serving.cases.saved import to_json
+
+
+class Case(Progress[Decision]):
+    """Ask `next_feature`, `give` its value, and repeat until there is none. See `Policy.start`."""
+
+    def __init__(self, live: LiveCase) -> None:
+        super().__init__()
+        self._live, self.policy = live, live.limits.policy
+
+    @property
+    def next_feature(self) -> str | None:
+        """What to get next, or None once the policy has decided."""
+        return next(iter(self.next_features), None)
+
+    @property
+    def next_features(self) -> list[str]:
+        """All that the round still waits for, to be fetched together. Empty once it has decided."""
+        with self._lock:
+            return [reader.name for reader in self._live.wanted()]
+
+    def price(self, feature: str) -> float:
+        """What `feature` would cost now, after any group discount."""
+        with self._lock:
+            return self._live.row.price(self.policy.readers.named(feature).index)
+
+    def give(self, feature: str, value: Any, *, free: bool = False) -> None:
+        """Record a feature's value and charge for it. A refusal leaves the case as it was.
+
+        It need not be the feature that the policy asked for.
+        """
+        reader = self.policy.readers.named(feature)
+        with self._lock:
+            self._live.give(reader, reader.read(value), charged=not free)
+
+    def skip(self, feature: str) -> None:
+        """Go on without a feature that can't be had."""
+        self.give(feature, UNAVAILABLE)
+
+    def explain(self) -> Explanation:
+        """Each step so far: what was bought, the runners-up, the belief, and why it stopped."""
+        with self._lock:
+            return explain(self._live)
+
+    def decision(self) -> Decision:
+        """The answer from what is known so far. It is final once `next_feature` is None."""
+        with self._lock:
+            return self._live.decision()
+
+    def to_json(self) -> str:
+        """The case so far, for `Policy.resume`."""
+        with self._lock:
+            return to_json(self._live)
+
+    def _orders(self) -> Orders:
+        return dict.fromkeys(self._live.wanted())
+
+    def _call(self, fetch: Fetch, orders: Orders, by_round: bool) -> Any:
+        return fetch([reader.name for reader in orders] if by_round else next(iter(orders)).name)
+
+    def _take(self, reader: FeatureReader, rows: None, answer: Any) -> None:
+        if self._live.is_open(reader):
+            self._live.record(reader, reader.read(answer), charged=True)
+
+    def _result(self) -> Decision:
+        return self._live.decision()

@@ -1,0 +1,68 @@
+"""What a caller sets for its cases. Every route reads it here, and hands it on whole."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, Protocol, Self
+
+from numpy.typing import ArrayLike
+
+from cwcf_ray.agents.agent import Agent
+from cwcf_ray.core.arrays import Bools
+from cwcf_ray.serving.cases.readers import FeatureReader, Readers
+from cwcf_ray.settings.base import check_amount
+
+
+class LoadedPolicy(Protocol):
+    """What cases need of a `Policy`."""
+
+    agent: Agent
+    readers: Readers
+    fingerprint: str
+
+
+class Limits(NamedTuple):
+    policy: LoadedPolicy
+    # True or, in a batch, a mask of the rows that can't have it.
+    unavailable: Mapping[FeatureReader, ArrayLike]
+    # The lower of the caller's and training's.
+    hard_budget: float | None
+    # Answers that cost nothing, as they were given.
+    known: Mapping[FeatureReader, Any]
+
+    @classmethod
+    def of(
+        cls,
+        policy: LoadedPolicy,
+        unavailable: Iterable[str] | Mapping[str, ArrayLike] = (),
+        hard_budget: float | None = None,
+        known: Mapping[str, Any] | None = None,
+    ) -> Self:
+        limits = cls(policy, {}, policy.agent.spec.hard_budget, {})
+        return limits.with_more(unavailable, hard_budget, known)
+
+    def with_more(
+        self,
+        unavailable: Iterable[str] | Mapping[str, ArrayLike],
+        hard_budget: float | None,
+        known: Mapping[str, Any] | None,
+    ) -> Self:
+        """Both these limits and those hold."""
+        readers, budget = self.policy.readers, check_amount("hard budget", hard_budget)
+        if budget is None or (self.hard_budget is not None and self.hard_budget < budget):
+            budget = self.hard_budget
+        absent = dict(self.unavailable)
+        for reader in readers.several(unavailable):
+            absent[reader] = unavailable[reader.name] if isinstance(unavailable, Mapping) else True
+        given = self.known if known is None else {**self.known, **readers.gather(known)}
+        return type(self)(self.policy, absent, budget, given)
+
+    @property
+    def withheld(self) -> Bools:
+        """For a table: the features that no row can have."""
+        mask: Bools = self.policy.agent.spec.prices.gone.copy()
+        mask[[reader.index for reader in self.unavailable]] = True
+        return mask
+
+    @property
+    def withheld_columns(self) -> list[str]:
+        marked = zip(self.policy.readers.all, self.withheld, strict=True)
+        return [name for reader, withheld in marked if withheld for name in reader.column_names]

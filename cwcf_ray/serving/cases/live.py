@@ -1,0 +1,152 @@
+"""One live case: what has happened in it, what it may buy, what it wants, and what it concludes.
+
+`Case`, a saved case, an explanation and the service all drive this object, and hold no rule of
+their own. A `Batch` steps the same `States` on arrays.
+"""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from cwcf_ray.agents.one_row import start_row
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.problem.episodes import STOP, within_budget
+from cwcf_ray.serving.cases.decision import FLAGS, Decision, is_odd
+from cwcf_ray.serving.cases.limits import Limits
+from cwcf_ray.serving.cases.readers import FeatureReader
+
+# What "failed" was asked for in a round, and then could not be had.
+How: TypeAlias = Literal["bought", "known", "unavailable", "failed"]
+# These two were ordered at the case's expense.
+CHARGED = ("bought", "failed")
+
+
+class Event(NamedTuple):
+    reader: FeatureReader
+    how: How
+    # One for each of its columns, or None if it can't be had.
+    values: list[float] | None
+
+
+class LiveCase:
+    """A round begins with its first answer, and from then on the policy doesn't change its mind."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.limits, self.readers = limits, limits.policy.readers
+        self.row = start_row(limits.policy.agent, limits.hard_budget)
+        self.states = self.row.states
+        # A feature can come twice: one that failed took its time, whatever is said of it later.
+        self.events: list[Event] = []
+        # The free features that are still to be asked for. They come before any round.
+        self._free = list(self.readers.free)
+        # What the policy would ask for if no round had begun, once it has been asked.
+        self._choice: list[FeatureReader] | None = None
+        # What the round that has begun still waits for, and how long it takes.
+        self.awaited: list[FeatureReader] = []
+        self._latency = 0.0
+        for reader in limits.unavailable:
+            self.record(reader, None, charged=False)
+        for reader, answer in limits.known.items():
+            self.record(reader, reader.read(answer), charged=False)
+
+    def blank(self) -> "LiveCase":
+        """This case before its first event, to play them again."""
+        return LiveCase(self.limits._replace(unavailable={}, known={}))
+
+    def wanted(self) -> list[FeatureReader]:
+        """What to fetch next, together. It is empty once the policy has decided."""
+        return self._free or self.awaited or self._choose()
+
+    def is_open(self, reader: FeatureReader) -> bool:
+        states = self.states
+        return not (states.known.item(reader.index) or states.unavailable.item(reader.index))
+
+    def give(self, reader: FeatureReader, values: list[float] | None, *, charged: bool) -> None:
+        """`record` for what the policy may not have asked for. A refusal changes nothing."""
+        if self.states.known.item(reader.index):
+            raise CwcfError(f"Feature {reader.name!r} already has a value in this case.")
+        if charged and values is not None:
+            self._check_purchase(reader)
+        self.record(reader, values, charged=charged)
+
+    def record(self, reader: FeatureReader, values: list[float] | None, *, charged: bool) -> None:
+        """The case now has these values or, with None, knows that it can't have them."""
+        paid, asked_for = charged and not reader.free, False
+        if paid:
+            # A single purchase is a round whether or not it was asked for.
+            alone = values is not None and self.row.agent.buys_singly
+            wanted = [] if alone or self._free else self.wanted()
+            asked_for = reader in wanted
+            # What was asked for has taken its time, even if it never came.
+            if asked_for or values is not None:
+                self._wait_for(reader, wanted if asked_for else [reader])
+        if values is not None:
+            self.row.learn(reader.index, values, paid=paid)
+            self.events.append(Event(reader, "bought" if charged else "known", values))
+        elif self.is_open(reader):
+            self.row.rule_out(reader.index)
+            self.events.append(Event(reader, "failed" if asked_for else "unavailable", None))
+        self._settle(reader)
+
+    def decision(self) -> Decision:
+        """The answer from what is known so far."""
+        self._choose()
+        row, states = self.row, self.states
+        prediction, belief = row.answer()
+        last = np.array([prediction]), belief[None], row.encoded, states.known
+        answers, beliefs, referred = row.agent.conclude(*last)
+        return Decision(
+            **row.agent.spec.task.told(answers.item(), np.asarray(beliefs[0], np.float32)),
+            bought=[reader.name for reader, how, _ in self.events if how == "bought"],
+            cost=states.spent.item(),
+            flags={
+                column.name: FLAGS[column.kind]
+                for reader, _, values in self.events
+                for column, value in zip(reader.columns, values or (), strict=False)
+                if is_odd(column, value)
+            },
+            referred=referred is not None and bool(referred[0]),
+            rounds=states.rounds.item(),
+            latency=states.waited.item() if states.prices.has_latencies else None,
+        )
+
+    def _choose(self) -> list[FeatureReader]:
+        if self._choice is None:
+            self._choice = [self.readers.all[at] for at in self.row.choose()]
+        return self._choice
+
+    def _check_purchase(self, reader: FeatureReader) -> None:
+        states, at, name = self.states, reader.index, reader.name
+        if states.unavailable[0, at] or states.prices.gone[at]:
+            raise CwcfError(f"Feature {name!r} was marked as one that can't be had.")
+        budget = states.hard_budget
+        if budget is not None and not states.affordable()[0, at]:
+            raise CwcfError(f"Buying {name!r} would exceed the hard budget of {budget:g}.")
+        if states.limits is None or reader.free or reader in self.awaited:
+            return
+        # A purchase that wasn't asked for joins the round that has begun, or is one of its own.
+        before = states.take(np.array([0]))
+        if self.awaited:
+            before.rounds -= 1
+            before.waited -= self._latency
+        if not before.legal()[0, at]:
+            raise CwcfError(f"Buying {name!r} would exceed the limit of {states.limits}.")
+
+    def _wait_for(self, reader: FeatureReader, its_round: list[FeatureReader]) -> None:
+        if not self.awaited:
+            self.awaited, self._latency = its_round, max(each.latency for each in its_round)
+            self.states.begin_round(0, self._latency)
+        elif reader.latency > self._latency:
+            self.states.waited += reader.latency - self._latency
+            self._latency = reader.latency
+
+    def _settle(self, reader: FeatureReader) -> None:
+        self._choice = None
+        if reader in self._free:
+            self._free.remove(reader)
+        if reader in self.awaited:
+            self.awaited.remove(reader)
+        elif self.awaited:
+            # It may have used up what the rest was to be paid from.
+            rest = np.array([[each.index for each in self.awaited]])
+            self.awaited = self.awaited[: (within_budget(rest, self.states) != STOP).sum()]

@@ -1,0 +1,24 @@
+"""Decisions for rows whose converted values are already in a table."""
+
+import numpy as np
+
+from cwcf_ray.agents.rollout import Outcomes, play
+from cwcf_ray.core.arrays import Floats
+from cwcf_ray.problem.episodes import STOP
+from cwcf_ray.serving.cases.decision import Decisions
+from cwcf_ray.serving.cases.limits import Limits
+
+
+def play_table(limits: Limits, values: Floats) -> Decisions:
+    """Decide each row, paying only for the values that the policy looks at."""
+    outcomes = play(limits.policy.agent, values, limits.withheld, limits.hard_budget)
+    return table_decisions(limits, values, outcomes)
+
+
+def table_decisions(limits: Limits, values: Floats, outcomes: Outcomes) -> Decisions:
+    spec = limits.policy.agent.spec
+    free = spec.prices.free & ~(spec.unavailable(values) | limits.withheld)
+    seen = free.copy()
+    rows, steps = np.nonzero(outcomes.purchases != STOP)
+    seen[rows, outcomes.purchases[rows, steps]] = True
+    return Decisions.of(spec, outcomes, values, seen, free)

@@ -1,0 +1,59 @@
+"""What a pickle holds of a case, a batch, a decision, an explanation or a failed fetch.
+
+It names `restore` and `Policy`, and holds the policy's bytes, the saved case's JSON, and plain
+values and arrays. So those two names must stay, and all else may change without a migration.
+"""
+
+import copyreg
+from collections.abc import Callable
+from typing import Any
+
+from cwcf_ray.core import formats
+from cwcf_ray.serving.cases import explanation
+from cwcf_ray.serving.cases.batch import Batch
+from cwcf_ray.serving.cases.case import Case
+from cwcf_ray.serving.cases.decision import Decision, Decisions
+from cwcf_ray.serving.cases.limits import Limits
+from cwcf_ray.serving.cases.progress import FetchError
+from cwcf_ray.serving.cases.readers import UNAVAILABLE
+
+_BUILDERS: dict[str, Callable[..., Any]] = {}
+
+
+def restore(version: int, kind: str, fields: dict[str, Any]) -> Any:
+    with formats.PICKLE.reading(f"This pickled {kind}") as checked:
+        checked({"version": version})
+        return _BUILDERS[kind](**fields)
+
+
+def _register(kind: str, cls: type, fields: Any = vars, build: Any = None) -> None:
+    _BUILDERS[kind] = build or cls
+    copyreg.pickle(cls, lambda value: (restore, (formats.PICKLE.version, kind, fields(value))))
+
+
+def _fetch_error(message: str, **details: Any) -> FetchError:
+    error = FetchError(message)
+    vars(error).update(details)
+    return error
+
+
+_register("decision", Decision)
+_register("decisions", Decisions)
+_register("explanation", explanation.Explanation)
+_register("belief", explanation.Belief)
+_register("step", explanation.Step)
+_register("option", explanation.Option)
+_register("unavailable", type(UNAVAILABLE), lambda _: {}, lambda: UNAVAILABLE)
+_register("error", FetchError, lambda error: {"message": str(error), **vars(error)}, _fetch_error)
+_register(
+    "case",
+    Case,
+    lambda case: {"policy": case.policy, "text": case.to_json()},
+    lambda policy, text: policy.resume(text),
+)
+_register(
+    "batch",
+    Batch,
+    lambda batch: {"policy": batch.policy, "budget": batch.states.hard_budget, **batch.arrays()},
+    lambda policy, budget, **arrays: Batch.resume(Limits.of(policy, (), budget), arrays),
+)
