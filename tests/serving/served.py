@@ -12,16 +12,15 @@ from cwcf_ray.serving.service.server import listen
 
 @contextmanager
 def serving(app):
-    with listen("127.0.0.1", 0) as listener:
-        config = uvicorn.Config(app, loop="asyncio", ws="none", log_config=None, access_log=False)
-        server = uvicorn.Server(config)
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            yield Client(listener.getsockname()[1])
-        finally:
-            server.should_exit = True
-            thread.join()
+    """Afterwards the server ends and closes its socket by itself, which takes it a moment."""
+    listener = listen("127.0.0.1", 0)
+    config = uvicorn.Config(app, loop="asyncio", ws="none", log_config=None, access_log=False)
+    server = uvicorn.Server(config)
+    threading.Thread(target=server.run, args=([listener],)).start()
+    try:
+        yield Client(listener.getsockname()[1])
+    finally:
+        server.should_exit = True
 
 
 class Client:

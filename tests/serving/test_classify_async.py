@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 
 import pytest
 
@@ -49,6 +50,24 @@ def test_a_failure_keeps_the_rest_of_the_round_and_buys_nothing_twice(slip):
         asyncio.run(subset_policy(RoundLimits(1)).classify_async(first))
     decision = asyncio.run(failure.value.progress.run_async(second))
     assert (second.calls, decision.cost, decision.rounds) == (["glucose"], 62, 1)
+
+
+def test_a_failed_batch_goes_on_when_awaited_even_twice_at_once(policy):
+    cases = [clinic.ILL, clinic.WELL, clinic.FEVERISH]
+
+    async def fetch(name, rows):
+        for _ in range(next(delays)):
+            await asyncio.sleep(0)
+        return clinic.BatchFetch(cases)(name, rows)
+
+    async def twice(batch):
+        return await asyncio.gather(batch.run_async(fetch), batch.run_async(fetch))
+
+    delays = itertools.cycle([1, 20])
+    with pytest.raises(FetchError) as failure:
+        policy.classify_batch(clinic.BatchFetch([{"age": 30}] * 3), 3)
+    for decisions in asyncio.run(twice(failure.value.progress)):
+        assert list(decisions) == [policy.classify(case.get) for case in cases]
 
 
 def test_a_deadline_cancels_what_is_late_and_keeps_what_came():

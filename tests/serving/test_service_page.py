@@ -44,7 +44,9 @@ def page(tmp_path_factory):
 
 
 def find(page, selector):
-    return WebDriverWait(page, 60).until(lambda _: page.find_elements(By.CSS_SELECTOR, selector))
+    return WebDriverWait(page, 60, 0.05).until(
+        lambda _: page.find_elements(By.CSS_SELECTOR, selector)
+    )
 
 
 def test_a_request_can_be_tried_from_the_page(page):
@@ -55,10 +57,10 @@ def test_a_request_can_be_tried_from_the_page(page):
 
 
 def test_it_lists_the_features_and_users_text_stays_text(page):
-    for button in find(page, ".models .json-schema-2020-12-expand-deep-button"):
-        page.execute_script("arguments[0].click()", button)
+    buttons = find(page, ".models .json-schema-2020-12-expand-deep-button")
+    page.execute_script("arguments[0].forEach(button => button.click())", buttons)
     (models,) = find(page, ".models")
-    WebDriverWait(page, 60).until(lambda _: CATEGORIES[0] in models.get_property("innerText"))
+    WebDriverWait(page, 60, 0.05).until(lambda _: CATEGORIES[0] in models.get_property("innerText"))
     shown = models.get_property("innerText")
     for text in (*NAMES.values(), *CATEGORIES, *CLASSES, UNIT, "Costs 10, or 3 after another"):
         assert text in shown

@@ -108,7 +108,8 @@ class Batch(Progress[Decisions], Rollout):
 
     def _is_open(self, reader: FeatureReader, rows: Ints) -> Bools:
         states, at = self.states, reader.index
-        return ~(states.known[rows, at] | states.unavailable[rows, at])
+        settled: Bools = states.known[rows, at] | states.unavailable[rows, at]
+        return ~settled
 
     def _receive(self, reader: FeatureReader, rows: Ints, answer: Any, *, fetched: bool) -> None:
         """Keep every value that can be read, and only then refuse the first that can't."""

@@ -92,7 +92,7 @@ class Decisions(Sequence[Decision]):
 
     @property
     def flags(self) -> list[dict[str, str]]:
-        flagged = self.odd.any(axis=1).tolist()
+        flagged = self.odd.sum(axis=1).tolist()
         return [self._flags(row) if odd else {} for row, odd in enumerate(flagged)]
 
     def __len__(self) -> int:
