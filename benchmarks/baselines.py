@@ -7,7 +7,7 @@ python benchmarks/baselines.py DATA/forest.parquet --split-column split
 import argparse
 import tempfile
 
-from cwcf_ray.baselines.baseline import Job, run_baseline
+from cwcf_ray.baselines.job import Job, run_baseline
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.results.selection.choice import Goal
 from cwcf_ray.results.selection.frontier import collect_points, of_method

@@ -7,7 +7,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from cwcf_ray.baselines.baseline import Job, run_baseline
+from cwcf_ray.baselines.job import Job, run_baseline
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.report.sweep.warnings import sweep_warnings

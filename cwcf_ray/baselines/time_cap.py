@@ -1,10 +1,12 @@
-"""A baseline's allowance of CPU time."""
+"""A baseline's allowance of CPU time, and the grids of settings that it is spent on."""
 
 import time
 from collections.abc import Collection, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
+
+from cwcf_ray.core.arrays import Floats
 
 Item = TypeVar("Item")
 # One model may take this share of the cap. A few sound models beat many weak ones.
@@ -64,6 +66,11 @@ class TimeCap:
             f"{self.shortened}; left out: {self.skipped}). A new run with a larger "
             "--baseline-seconds gives a stronger peer."
         ]
+
+
+def geometric(first: float, last: float, step: float) -> Floats:
+    """Falling from one to the other, each time by a ratio of about `step`."""
+    return np.geomspace(first, last, 1 + round(np.log(first / last) / np.log(step)))
 
 
 def coarse_to_fine(jobs: Sequence[Item]) -> list[Item]:

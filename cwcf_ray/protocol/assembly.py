@@ -45,8 +45,8 @@ def schedule(tree: Tree, before: Purchases) -> Schedule | None:
 
 def assemble(tree: Tree, plan: Schedule, validation: Rows) -> ProtocolAgent:
     """`validation` calibrates any intervals."""
-    lessons, trees = tree.region.lessons, list(tree.walk())
-    spec, count = lessons.spec, len(trees)
+    examples, trees = tree.region.examples, list(tree.walk())
+    spec, count = examples.spec, len(trees)
     place = {each.region: at for at, each in enumerate(trees)}
     questions, children = [each.question for each in trees], np.zeros((count, 2), np.int64)
     rounds = np.zeros((count, len(spec.prices)), bool)
@@ -58,7 +58,7 @@ def assemble(tree: Tree, plan: Schedule, validation: Rows) -> ProtocolAgent:
         no, yes = (branch.region for branch in branches)
         parents[no] = parents[yes] = conclusions[at][1]
         # Where training met no gap, one goes with most of the rows.
-        if not np.isnan(lessons.rows.values[region.rows, question.column]).any():
+        if not np.isnan(examples.rows.values[region.rows, question.column]).any():
             questions[at] = question._replace(missing_is_yes=yes.share > no.share)
         children[at] = place[no], place[yes]
         rounds[at, list(plan.rounds[region])] = True
@@ -74,10 +74,10 @@ def assemble(tree: Tree, plan: Schedule, validation: Rows) -> ProtocolAgent:
 
 def _conclude(region: Region, parent: Floats | None) -> tuple[float, Floats]:
     """A node's answer and belief."""
-    lessons, rows = region.lessons, region.rows
-    task, mean = lessons.spec.task, np.average(lessons.targets[rows], 0, lessons.weights[rows])
+    examples, rows = region.examples, region.rows
+    task, mean = examples.spec.task, np.average(examples.targets[rows], 0, examples.weights[rows])
     kept = 1.0 if parent is None else len(rows) / (len(rows) + _PRIOR_ROWS)
     inherited = np.zeros(task.outputs) if parent is None else (1 - kept) * parent
-    own = lessons.rows.take(rows), lessons.shares[rows]
+    own = examples.rows.take(rows), examples.shares[rows]
     weighted, stated = task.models.leaf_beliefs(mean, *own, kept, inherited)
     return task.decide(weighted).item(), stated

@@ -12,8 +12,8 @@ from cwcf_ray.agents.protocol_agent import ProtocolAgent
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.problem.states import most_within
 from cwcf_ray.protocol.assembly import Schedule, assemble, schedule
-from cwcf_ray.protocol.growing import Manner, Region, Tree, grow, prune
-from cwcf_ray.protocol.lessons import Lessons
+from cwcf_ray.protocol.examples import Examples
+from cwcf_ray.protocol.growing import Region, Strategy, Tree, grow, prune
 from cwcf_ray.protocol.purchases import Purchases
 from cwcf_ray.protocol.questions import Questions
 
@@ -38,7 +38,7 @@ def distil(problem: Problem, policy: Agent, aim: Aim) -> ProtocolAgent | None:
     """None if no question is worth asking."""
     spec, rows = problem.spec, problem.data.validation.take(slice(_MOST_JUDGED))
     judged = []
-    for tree, plan in _shortlist(Lessons.of(problem, policy), aim):
+    for tree, plan in _shortlist(Examples.of(problem, policy), aim):
         agent = assemble(tree, plan, rows)
         ends = OperatingPoint(agent).with_fitted_rule(problem).validate(rows.values)
         error, cost = float(ends.losses(spec, rows).mean()), float(ends.costs.mean())
@@ -50,10 +50,10 @@ def distil(problem: Problem, policy: Agent, aim: Aim) -> ProtocolAgent | None:
     return chosen if size else None
 
 
-def _shortlist(lessons: Lessons, aim: Aim) -> list[tuple[Tree, Schedule]]:
+def _shortlist(examples: Examples, aim: Aim) -> list[tuple[Tree, Schedule]]:
     """The best of each size on training rows, and the best that leaves some of the cost spare."""
-    spec = lessons.spec
-    root = Region(lessons, Questions(lessons), np.arange(len(lessons.rows)))
+    spec = examples.spec
+    root = Region(examples, Questions(examples), np.arange(len(examples.rows)))
     options = [(Tree(root), Schedule(0.0, {}))]
     for tree in dict.fromkeys(_trees(root, aim)):
         if plan := schedule(tree, Purchases(spec)):
@@ -67,11 +67,11 @@ def _shortlist(lessons: Lessons, aim: Aim) -> list[tuple[Tree, Schedule]]:
 
 
 def _trees(root: Region, aim: Aim) -> Iterator[Tree]:
-    lessons = root.lessons
-    least = aim.lam / lessons.spec.prices.largest
-    usual = root.error / lessons.cost if lessons.cost else 0.0
+    examples = root.examples
+    least = aim.lam / examples.spec.prices.largest
+    usual = root.error / examples.cost if examples.cost else 0.0
     prices = sorted({max(least, share * usual) for share in _PRICES})
-    for manner in itertools.starmap(Manner, itertools.product(prices, (False, True))):
-        grown = grow(root, manner, round(_OVERGROWTH * aim.most_questions))
+    for strategy in itertools.starmap(Strategy, itertools.product(prices, (False, True))):
+        grown = grow(root, strategy, round(_OVERGROWTH * aim.most_questions))
         for price in prices:
             yield from (tree for _, tree in prune(grown, price, aim.most_questions))

@@ -11,7 +11,7 @@ import numpy as np
 
 from cwcf_ray.agents.protocol_agent import Question
 from cwcf_ray.core.arrays import Bools, Ints
-from cwcf_ray.protocol.lessons import Lessons
+from cwcf_ray.protocol.examples import Examples
 from cwcf_ray.protocol.purchases import Purchases
 from cwcf_ray.protocol.questions import Gains, Questions
 
@@ -23,18 +23,18 @@ _FOLLOWED = 0.3
 class Region:
     """The rows that some replies lead to. Trees share it, and all that is worked out for it."""
 
-    lessons: Lessons
+    examples: Examples
     questions: Questions
     rows: Ints
     _parts: dict[int, tuple["Region", "Region"]] = field(default_factory=dict)
 
     @cached_property
     def share(self) -> float:
-        return float(self.lessons.shares[self.rows].sum())
+        return float(self.examples.shares[self.rows].sum())
 
     @cached_property
     def error(self) -> float:
-        return self.lessons.error(self.rows)
+        return self.examples.error(self.rows)
 
     @cached_property
     def gains(self) -> Gains:
@@ -43,7 +43,7 @@ class Region:
     @cached_property
     def followed(self) -> Bools:
         """Whether the policy often buys each feature here."""
-        shares = self.lessons.shares[self.rows] @ self.lessons.bought[self.rows]
+        shares = self.examples.shares[self.rows] @ self.examples.bought[self.rows]
         followed: Bools = shares >= _FOLLOWED * self.share
         return followed
 
@@ -51,9 +51,9 @@ class Region:
         """Where no and yes to that question lead."""
         if place not in self._parts:
             question = self.questions.all[place]
-            yes = question.replies(self.lessons.rows.values[self.rows, question.column])
+            yes = question.replies(self.examples.rows.values[self.rows, question.column])
             no_part, yes_part = (
-                Region(self.lessons, self.questions, self.rows[at]) for at in (~yes, yes)
+                Region(self.examples, self.questions, self.rows[at]) for at in (~yes, yes)
             )
             self._parts[place] = no_part, yes_part
         return self._parts[place]
@@ -82,7 +82,7 @@ class Tree(NamedTuple):
         return sum(tree.region.error for tree in self.walk() if tree.question is None)
 
 
-class Manner(NamedTuple):
+class Strategy(NamedTuple):
     # The gain that a unit of mean cost must bring.
     price: float
     # Whether it keeps to the policy's purchases, and gains by telling which those are. That finds
@@ -90,7 +90,7 @@ class Manner(NamedTuple):
     follows: bool
 
 
-def grow(root: Region, manner: Manner, most: int) -> Tree:
+def grow(root: Region, strategy: Strategy, most: int) -> Tree:
     """Ask the question of most gain, wherever it is, until there are `most`."""
     asked: dict[Region, tuple[int, float]] = {}
     waiting: list[tuple[float, int, Region, int, float, Purchases]] = []
@@ -99,11 +99,11 @@ def grow(root: Region, manner: Manner, most: int) -> Tree:
     def consider(region: Region, purchases: Purchases) -> None:
         costs = purchases.further_costs(region.share)
         scores = region.gains.answers
-        if manner.follows:
+        if strategy.follows:
             scores = scores + region.gains.purchases
             costs = np.where(region.followed | (costs == 0), costs, np.inf)
         own = costs[features]
-        scores = np.where(own < np.inf, scores - manner.price * np.minimum(own, 1e300), -np.inf)
+        scores = np.where(own < np.inf, scores - strategy.price * np.minimum(own, 1e300), -np.inf)
         if len(scores) and scores[best := int(scores.argmax())] > -np.inf:
             after = purchases.with_feature(int(features[best]), region.share)
             heapq.heappush(waiting, (-scores[best], next(turn), region, best, own[best], after))
@@ -115,7 +115,7 @@ def grow(root: Region, manner: Manner, most: int) -> Tree:
         branches = tuple(map(tree_of, region.parts(place)))
         return Tree(region, root.questions.all[place], branches, cost)
 
-    consider(root, Purchases(root.lessons.spec))
+    consider(root, Purchases(root.examples.spec))
     while waiting and len(asked) < most:
         *_, region, place, cost, purchases = heapq.heappop(waiting)
         asked[region] = place, cost

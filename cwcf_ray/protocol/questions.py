@@ -11,7 +11,7 @@ from scipy import sparse
 from cwcf_ray.agents.protocol_agent import Question
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.schema import Column
-from cwcf_ray.protocol.lessons import Lessons
+from cwcf_ray.protocol.examples import Examples
 
 _THRESHOLDS = 200
 # How many of a column's commonest categories may be asked for alone, in twos, and in threes.
@@ -32,7 +32,7 @@ class Gains(NamedTuple):
     purchases: Floats
 
 
-class _Offer(NamedTuple):
+class _Candidate(NamedTuple):
     question: Question
     # The runs of its column's bins that say yes, each a start and a stop.
     runs: list[tuple[int, int]]
@@ -42,32 +42,34 @@ class _Offer(NamedTuple):
 class Questions:
     """Values are put in bins once. A question's totals are then a sum over runs of bins."""
 
-    def __init__(self, lessons: Lessons) -> None:
-        spec, values = lessons.spec, lessons.rows.values
-        weights, targets = lessons.stakes()
-        offers: list[_Offer] = []
+    def __init__(self, examples: Examples) -> None:
+        spec, values = examples.spec, examples.rows.values
+        weights, targets = examples.stakes()
+        candidates: list[_Candidate] = []
         runs, bins, size = [], [], 0
-        for at in _columns(lessons):
+        for at in _columns(examples):
             column = spec.schema.columns[at]
             ask = _of_numbers if column.kind == "numeric" else _of_categories
             own_bins, count, own = ask(at, column, values[:, at], weights)
             if (missing := np.isnan(values[:, at])).any():
-                own += [_with_missing(o, count) for o in (*own, _Offer(Question(at), [], 0))]
-            for place, offer in enumerate(own, len(offers)):
-                runs += [(place, size + start, size + stop) for start, stop in offer.runs]
-            offers += own
+                own += [_with_missing(o, count) for o in (*own, _Candidate(Question(at), [], 0))]
+            for place, candidate in enumerate(own, len(candidates)):
+                runs += [(place, size + start, size + stop) for start, stop in candidate.runs]
+            candidates += own
             bins.append(size + np.where(missing, count, own_bins))
             size += count + 1
-        self.all = [offer.question for offer in offers]
+        self.all = [candidate.question for candidate in candidates]
         self.features = spec.prices.feature_of_column[[q.column for q in self.all]]
-        self._plainness = 1 - _FOR_A_DIGIT * np.array([offer.digits for offer in offers])
+        self._plainness = 1 - _FOR_A_DIGIT * np.array(
+            [candidate.digits for candidate in candidates]
+        )
         self._bins = _marks(np.tile(np.arange(len(values)), len(bins)), bins, len(values), size)
         places, starts, stops = np.array(runs, np.int64).reshape(-1, 3).T
-        ends, beginnings = (_marks(places, e, len(offers), size + 1) for e in (stops, starts))
+        ends, beginnings = (_marks(places, e, len(candidates), size + 1) for e in (stops, starts))
         self._runs = ends - beginnings
         self._least = max(_LEAST_ROWS, _LEAST_SHARE * len(values))
-        varied = np.argsort(-lessons.bought.var(axis=0), kind="stable")[:8]
-        purchases = weights[:, None] * lessons.bought[:, varied]
+        varied = np.argsort(-examples.bought.var(axis=0), kind="stable")[:8]
+        purchases = weights[:, None] * examples.bought[:, varied]
         # Scaled so that neither kind of gain outweighs the other.
         spreads = [_spread(weights, part) for part in (targets, purchases)]
         purchases *= math.sqrt(spreads[0] / spreads[1]) if spreads[1] > 1e-9 else 0
@@ -100,23 +102,23 @@ def _spread(weights: Floats, weighted: Floats) -> float:
     return max(0.0, float(squares.sum() - (weighted.sum(axis=0) ** 2).sum() / weights.sum()))
 
 
-def _columns(lessons: Lessons) -> list[int]:
+def _columns(examples: Examples) -> list[int]:
     """Those that the policy reads: of its purchases, and the free ones."""
-    prices, shares = lessons.spec.prices, lessons.shares @ lessons.bought
+    prices, shares = examples.spec.prices, examples.shares @ examples.bought
     most = [at for at in np.argsort(-shares, kind="stable")[:_MOST_FEATURES] if shares[at]]
     free = np.flatnonzero(prices.free & ~prices.gone)
     columns = [column for at in (*most, *free) for column in prices.features[at].columns]
     return columns[:_MOST_COLUMNS]
 
 
-def _with_missing(offer: _Offer, missing: int) -> _Offer:
-    question = offer.question._replace(missing_is_yes=True)
-    return _Offer(question, [*offer.runs, (missing, missing + 1)], offer.digits)
+def _with_missing(candidate: _Candidate, missing: int) -> _Candidate:
+    question = candidate.question._replace(missing_is_yes=True)
+    return _Candidate(question, [*candidate.runs, (missing, missing + 1)], candidate.digits)
 
 
 def _of_numbers(
     at: int, column: Column, values: Floats, weights: Floats
-) -> tuple[Ints, int, list[_Offer]]:
+) -> tuple[Ints, int, list[_Candidate]]:
     """Each row's bin, how many bins there are, and the questions."""
     present = ~np.isnan(values)
     points, codes = np.unique(values[present], return_inverse=True)
@@ -125,7 +127,7 @@ def _of_numbers(
         return (
             (values > 0).astype(np.int64),
             2,
-            [_Offer(Question(at, categories=(1,)), [(1, 2)], 0)],
+            [_Candidate(Question(at, categories=(1,)), [(1, 2)], 0)],
         )
     if len(points) > _THRESHOLDS:
         # Finer where the stakes are high, and where the column has many different values.
@@ -135,11 +137,11 @@ def _of_numbers(
     pairs = itertools.pairwise(points.tolist())
     found = [_roundest(low, high, column.offset) for low, high in pairs]
     edges = np.array([edge for edge, _ in found], np.float32)
-    offers = [
-        _Offer(Question(at, edge), [(place + 1, len(edges) + 1)], digits)
+    candidates = [
+        _Candidate(Question(at, edge), [(place + 1, len(edges) + 1)], digits)
         for place, (edge, digits) in enumerate(found)
     ]
-    return np.searchsorted(edges, values), len(edges) + 1, offers
+    return np.searchsorted(edges, values), len(edges) + 1, candidates
 
 
 def _roundest(low: float, high: float, offset: float) -> tuple[float, int]:
@@ -158,14 +160,14 @@ def _roundings(low: float, high: float) -> Iterator[tuple[int, float]]:
 
 def _of_categories(
     at: int, column: Column, values: Floats, weights: Floats
-) -> tuple[Ints, int, list[_Offer]]:
+) -> tuple[Ints, int, list[_Candidate]]:
     codes = np.nan_to_num(values, nan=-1).astype(np.int64)
     counts = np.bincount(codes[codes >= 0], minlength=len(column.categories))
     common = np.argsort(-counts, kind="stable")[: min(_NAMED[0], np.count_nonzero(counts))].tolist()
     bins = np.full(len(counts) + 1, len(common))
     bins[common] = np.arange(len(common))
-    offers = [
-        _Offer(
+    candidates = [
+        _Candidate(
             Question(at, categories=tuple(sorted(common[place] for place in places))),
             [(place, place + 1) for place in places],
             size,
@@ -174,4 +176,4 @@ def _of_categories(
         # The rarer come first, so that a tie asks "is it true?", not "is it false?".
         for places in itertools.combinations(reversed(range(min(most, len(common)))), size)
     ]
-    return bins[codes], len(common) + 1, offers
+    return bins[codes], len(common) + 1, candidates

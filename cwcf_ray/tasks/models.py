@@ -43,6 +43,10 @@ class Models(ABC):
         """On held-out rows with encoded labels. It counts their full weights."""
 
     @abstractmethod
+    def network_losses(self, scores: Any, labels: Any) -> Any:
+        """What a network minimises for each row. These are torch tensors, the labels encoded."""
+
+    @abstractmethod
     def blind_scores(self, prior: Floats) -> Floats:
         """Those of a model that reads nothing."""
 

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from cwcf_ray.baselines.adapt_gbrt import GatedTrees
-from cwcf_ray.baselines.baseline import Job, run_baseline
-from cwcf_ray.baselines.forest import Forest
-from cwcf_ray.baselines.gated_boosting import GatedBoosting, assign
+from cwcf_ray.baselines.job import Job, run_baseline
+from cwcf_ray.baselines.lazy.adapt_gbrt import GatedTrees
+from cwcf_ray.baselines.lazy.forest import Forest
+from cwcf_ray.baselines.lazy.gated_boosting import GatedBoosting, assign
+from cwcf_ray.baselines.time_cap import TimeCap
 from cwcf_ray.problem.prices import Feature
 from cwcf_ray.settings.baselines import BaselineSettings
 from tests.results.support import TRAINING, make_problem, priced, switch_table
@@ -13,6 +14,10 @@ from tests.results.support import TRAINING, make_problem, priced, switch_table
 
 def job_of(problem):
     return Job(problem, BaselineSettings(), TRAINING)
+
+
+def boosting_of(problem):
+    return GatedBoosting(problem, job_of(problem).rows(), 0, TimeCap(600))
 
 
 def test_assignments_keep_their_odds_ratio_and_meet_the_share():
@@ -27,9 +32,9 @@ def test_a_row_pays_for_the_gate_and_for_the_model_that_answers():
     # Only the gate needs x0, only the cheap trees x1, and only the forest x2.
     labels = np.where(values[:, 0] > 0, values[:, 2], values[:, 1]) > 0
     job = job_of(make_problem(values, labels, features=priced(1, 2, 4, 8)))
-    boosting = GatedBoosting(job)
+    boosting = boosting_of(job.problem)
     only_x2 = boosting.inputs.reading(np.array([2]))
-    forest = Forest(job, boosting.train, boosting.watched, only_x2, 60)
+    forest = Forest(job.problem.spec, job.rows(), only_x2, 0, job.cap, 60)
     model, _ = boosting.boost(1.0 * (boosting.train.values[:, 0] > 0), 0.1, 2, 60)
     test = job.problem.data.test
     outcomes = GatedTrees(job.problem.spec, model, forest).play(5, test.values)
@@ -60,13 +65,13 @@ def test_a_row_pays_for_the_gate_and_for_the_model_that_answers():
 def test_a_weak_column_is_read_once_a_strong_one_has_paid_for_it(features, read):
     values = np.random.default_rng(0).normal(size=(2000, 2))
     problem = make_problem(values, values[:, 0] + 0.2 * values[:, 1] > 0, features=features)
-    model, _ = GatedBoosting(job_of(problem)).boost(np.zeros(1000), 0.3, 8, 60)
+    model, _ = boosting_of(problem).boost(np.zeros(1000), 0.3, 8, 60)
     assert (model.booster.feature_importance() > 0).tolist() == read
 
 
 def test_the_gate_buys_the_dear_feature_only_for_the_rows_that_need_it(folder, monkeypatch):
-    monkeypatch.setattr("cwcf_ray.baselines.adapt_gbrt._STEP", 4)
-    monkeypatch.setattr("cwcf_ray.baselines.adapt_gbrt._SHARES", (0.3,))
+    monkeypatch.setattr("cwcf_ray.baselines.lazy.adapt_gbrt._STEP", 4)
+    monkeypatch.setattr("cwcf_ray.baselines.lazy.adapt_gbrt._SHARES", (0.3,))
     random = np.random.default_rng(0)
     values = random.normal(size=(1600, 2))
     labels = np.where(np.abs(values[:, 0]) > 0.3, values[:, 0], values[:, 1]) > 0

@@ -6,13 +6,14 @@ from scipy.special import softmax
 
 from cwcf_ray.agents.policy_file import parse_policy
 from cwcf_ray.agents.rollout import play
-from cwcf_ray.baselines.baseline import BASELINES, Job, run_baseline
-from cwcf_ray.baselines.boosting import Boosting
-from cwcf_ray.baselines.lazy_trees import LazyTrees
-from cwcf_ray.baselines.rows import thin
+from cwcf_ray.baselines.boosted.boosting import Boosting
+from cwcf_ray.baselines.job import Job, run_baseline
+from cwcf_ray.baselines.lazy.lazy_trees import LazyTrees
+from cwcf_ray.baselines.registry import BASELINES
 from cwcf_ray.baselines.time_cap import TimeCap
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.data.prepare.thinning import thin
 from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.prices import Feature
 from cwcf_ray.settings.baselines import BASELINE_NAMES, BaselineSettings, CrossValidationSettings
@@ -67,7 +68,7 @@ def test_cegb_charges_each_row_for_the_features_on_its_own_paths():
     ]
     labels = np.digitize(values.sum(axis=1), [-5, 5])
     problem = make_problem(values, labels, features=features)
-    boosting = Boosting(Job(problem, BaselineSettings(), TRAINING))
+    boosting = Boosting(problem, (problem.data.train, problem.data.validation), 0, TimeCap(600))
     model = boosting.fit(np.arange(140), 60)
     rows = problem.data.test.values[:20]
     outcomes = LazyTrees(problem.spec, model).play(rows)
@@ -202,7 +203,7 @@ def test_short_of_time_fewer_models_are_made_across_the_whole_range(monkeypatch,
 
 def test_thinning_keeps_the_rare_class_and_the_classes_weight():
     labels = (np.arange(100_000) < 500).astype(int)
-    rows = thin(Rows(np.zeros((100_000, 1)), labels), 5000, seed=0)
+    rows, _ = thin(Rows(np.zeros((100_000, 1)), labels), 5000, seed=0)
     assert rows.labels.sum() == 500
     assert len(rows) == pytest.approx(5000, rel=0.05)
     assert np.mean(rows.weights * rows.labels) == pytest.approx(0.005, rel=0.05)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from cwcf_ray.baselines.baseline import Job, run_baseline
-from cwcf_ray.baselines.forest import Forest
-from cwcf_ray.baselines.paths import Paths
-from cwcf_ray.baselines.pruning import Pruner
-from cwcf_ray.baselines.tree_model import Inputs
+from cwcf_ray.baselines.boosted.model import Inputs
+from cwcf_ray.baselines.job import Job, run_baseline
+from cwcf_ray.baselines.lazy.forest import Forest
+from cwcf_ray.baselines.lazy.paths import Paths
+from cwcf_ray.baselines.lazy.pruning import Pruner
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.trees.conversion import from_nodes
@@ -142,8 +142,8 @@ def test_a_pruned_forest_votes_and_charges_as_its_trees_walked_by_hand():
     features = [Feature(name="panel", columns=(0, 1), cost=7), *priced(1, 1, 0, *[3] * 9)[2:]]
     problem = make_problem(values, np.digitize(values.sum(axis=1), [-2, 2]), features=features)
     job = Job(problem, BaselineSettings(), TRAINING)
-    train, watched = job.rows()
-    forest = Forest(job, train, watched, Inputs.learn(problem.spec.schema, train, 0), 60)
+    inputs = Inputs.learn(problem.spec.schema, problem.data.train, 0)
+    forest = Forest(problem.spec, job.rows(), inputs, 0, job.cap, 60)
     kept = forest.splitting & (random.random(len(forest.splitting)) < 0.35)
     rows = problem.data.test.values[:15]
     outcomes, kept = forest.play(kept, rows), kept[forest._places]

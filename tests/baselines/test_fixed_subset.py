@@ -6,8 +6,8 @@ import pytest
 from cwcf_ray.agents.facts import Facts
 from cwcf_ray.agents.policy_file import dump_policy, parse_policy
 from cwcf_ray.agents.rollout import play
-from cwcf_ray.baselines import fixed_subset
-from cwcf_ray.baselines.baseline import Job
+from cwcf_ray.baselines.fixed_order import fixed_subset
+from cwcf_ray.baselines.job import Job
 from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.prices import Feature
 from cwcf_ray.settings.baselines import BaselineSettings

@@ -1,6 +1,6 @@
 import numpy as np
 
-from cwcf_ray.baselines.orders import by_gain, forward_selection
+from cwcf_ray.baselines.fixed_order.orders import by_gain, forward_selection
 from cwcf_ray.problem.prices import Feature, PriceList
 from tests.results.support import priced
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cwcf_ray.baselines.baseline import Job, run_baseline
+from cwcf_ray.baselines.job import Job, run_baseline
 from cwcf_ray.baselines.time_cap import TimeCap, coarse_to_fine
 from cwcf_ray.data.schema import Column
 from cwcf_ray.settings.baselines import BaselineSettings
@@ -13,10 +13,10 @@ from tests.results.support import TRAINING, make_problem, priced, switch_table
 @pytest.fixture(params=["adapt-gbrt", "budget-prune"])
 def run(request, folder, monkeypatch):
     """With coarse grids, for speed."""
-    monkeypatch.setattr("cwcf_ray.baselines.adapt_gbrt._STEP", 5)
-    monkeypatch.setattr("cwcf_ray.baselines.adapt_gbrt._SHARES", (0.3,))
-    monkeypatch.setattr("cwcf_ray.baselines.adapt_gbrt._ALTERNATIONS", 1)
-    monkeypatch.setattr("cwcf_ray.baselines.budget_prune._STEP", 3)
+    monkeypatch.setattr("cwcf_ray.baselines.lazy.adapt_gbrt._STEP", 5)
+    monkeypatch.setattr("cwcf_ray.baselines.lazy.adapt_gbrt._SHARES", (0.3,))
+    monkeypatch.setattr("cwcf_ray.baselines.lazy.adapt_gbrt._ALTERNATIONS", 1)
+    monkeypatch.setattr("cwcf_ray.baselines.lazy.budget_prune._STEP", 3)
 
     def run(problem, **settings):
         job = Job(problem, BaselineSettings(**settings), TRAINING)

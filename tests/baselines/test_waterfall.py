@@ -11,9 +11,9 @@ from cwcf_ray.agents.policy_file import dump_policy, parse_policy
 from cwcf_ray.agents.predictor import Predictor
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.agents.waterfall_agent import WaterfallAgent
-from cwcf_ray.baselines import waterfall
-from cwcf_ray.baselines.baseline import Job, run_baseline
-from cwcf_ray.baselines.boosting import Boosting
+from cwcf_ray.baselines.boosted.boosting import Boosting
+from cwcf_ray.baselines.fixed_order import waterfall
+from cwcf_ray.baselines.job import Job, run_baseline
 from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.prices import Feature
 from cwcf_ray.results.selection.choice import Goal

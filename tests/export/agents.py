@@ -10,10 +10,10 @@ from cwcf_ray.agents.protocol_agent import ProtocolAgent, Question, tree_of_ques
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.agents.subset_agent import SubsetAgent
 from cwcf_ray.agents.waterfall_agent import WaterfallAgent
-from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.boosting import Boosting
+from cwcf_ray.baselines.boosted.boosting import Boosting
+from cwcf_ray.baselines.boosted.model import columns_of
+from cwcf_ray.baselines.time_cap import TimeCap
 from cwcf_ray.problem.loading import load_problem
-from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.training.loop import train
 from tests.agents.test_one_row import shaken
@@ -64,9 +64,9 @@ def paper(problem, **settings):
 
 
 def trees(problem, size):
-    boosting = Boosting(Job(problem, BaselineSettings(), make_training([0.03])))
-    boosting.shape = replace(boosting.shape, rounds=15, rate=0.3)
-    return boosting.predictor(boosting.columns_of(ORDER[:size].tolist()), 600, RAW)
+    boosting = Boosting(problem, (problem.data.train, problem.data.validation), 0, TimeCap(600))
+    boosting.shape = replace(boosting.shape, iterations=15, rate=0.3)
+    return boosting.predictor(columns_of(problem.spec.prices, ORDER[:size].tolist()), 600, RAW)
 
 
 def subset(problem):
@@ -76,7 +76,7 @@ def subset(problem):
 def on_all_of(table, labels, **settings):
     """A policy that buys every column of any table."""
     problem = load_problem(ProblemSettings.parse(settings), data=table.assign(label=labels))
-    boosting = Boosting(Job(problem, BaselineSettings(), make_training([0.03])))
+    boosting = Boosting(problem, (problem.data.train, problem.data.validation), 0, TimeCap(600))
     order, raw = np.arange(table.shape[1]), [ColumnCode()] * table.shape[1]
     encoding = Encoding(raw, problem.spec.prices)
     predictor = boosting.predictor(order, 600, encoding)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from cwcf_ray import CwcfError
-from cwcf_ray.baselines.baseline import Job
+from cwcf_ray.baselines.job import Job
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.settings.problem import ProblemSettings

@@ -1,12 +1,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from cwcf_ray import Policy, open_sweep
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.operating_point import OperatingPoint
+from cwcf_ray.agents.policy_file import parse_policy
 from cwcf_ray.agents.protocol_words import question
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.problem.episodes import round_in_order
@@ -19,6 +21,7 @@ from cwcf_ray.report.sweep.chooser import choices
 from cwcf_ray.report.sweep.tables import references_table
 from cwcf_ray.results.analysis.run import analyse_run
 from cwcf_ray.results.metrics.flowchart import chart
+from cwcf_ray.results.trials.records import read_result
 from cwcf_ray.settings.problem import ProblemSettings
 from tests.protocol.by_hand import COLUMNS, protocol
 from tests.results.support import make_problem, priced, save, switch_table
@@ -154,16 +157,18 @@ def test_heavy_rows_decide_the_answer_and_the_probabilities_stay_the_classes_own
     assert ends.probabilities[:, 1] == pytest.approx([0.01, 0.2], abs=0.025)
 
 
-def graded(**settings):
+def graded(weights=None, **settings):
     """x0 of 0, 1 and 2 means a class of 1 in 1%, 50% and 99% of rows."""
     random = np.random.default_rng(0)
     grade = random.integers(3, size=3000)
     labels = random.random(3000) < np.array([0.01, 0.5, 0.99])[grade]
     if settings.get("task"):
         labels = 10.0 * grade + random.normal(0, 1, 3000)
-    problem = load_problem(ProblemSettings(**settings), data=grade[:, None], labels=labels)
-    teacher = distil(problem, Blind(problem), AIM._replace(lam=0))
-    return problem, teacher
+    table = {"x0": grade, "label": labels} | ({} if weights is None else {"weight": weights})
+    settings |= {"label": "label", "weight_column": "weight" if "weight" in table else None}
+    problem = load_problem(ProblemSettings(**settings), data=pa.table(table))
+    policy = distil(problem, Blind(problem), AIM._replace(lam=0))
+    return problem, policy
 
 
 def ends_of(problem, agent):
@@ -176,8 +181,8 @@ def test_a_floor_on_recall_sets_the_flowcharts_answers():
 
 
 def test_there_is_no_protocol_if_the_floor_gives_every_end_the_same_answer(folder):
-    problem, teacher = graded(min_recall={"True": 0.9})
-    save(folder, problem, "fast", [OperatingPoint(teacher, lam=0.001)])
+    problem, policy = graded(min_recall={"True": 0.9})
+    save(folder, problem, "fast", [OperatingPoint(policy, lam=0.001)])
     set_aside = problem.data.floor_rows
     unlucky = replace(
         problem,
@@ -193,11 +198,27 @@ def test_the_doubtful_end_refers():
     assert [end.referred for end in ends] == [False, True, False]
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_under_a_floor_with_referral_the_doubtful_alarm_is_referred(folder, weighted):
+    weights = {"weights": np.tile([0.8, 1.2], 1500)} if weighted else {}
+    problem, policy = graded(min_recall={"True": 0.9}, refer_cost=0.3, **weights)
+    save(folder, problem, "fast", [OperatingPoint(policy, lam=0.001)])
+    add_protocol(folder, problem, 12)
+    trial, test = read_result(folder, "protocol"), problem.data.test
+    by_hand = [follow(trial.protocol.first, row, ["x0"])[0] for row in test.values]
+    answers, referred = np.array([(end.answer, end.referred) for end in by_hand]).T
+    # The floor needs the middle grade, half of whose alarms are false.
+    assert (answers == (test.values[:, 0] > 0)).all() and answers[test.labels == 1].mean() > 0.9
+    assert (referred == (test.values[:, 0] == 1)).all()
+    saved = play(parse_policy(folder.read(trial.points[0].policy))[0], test.values)
+    assert (saved.predictions == answers).all() and (saved.referred == referred).all()
+
+
 def test_a_numbers_ends_have_intervals_that_hold():
-    problem, teacher = graded(task="regression")
+    problem, policy = graded(task="regression")
     for _ in range(5):
-        teacher = distil(problem, teacher, AIM)
-    ends = ends_of(problem, teacher)
+        policy = distil(problem, policy, AIM)
+    ends = ends_of(problem, policy)
     assert [end.answer for end in ends] == pytest.approx([0, 10, 20], abs=0.4)
     assert sum(end.right for end in ends) / 600 == pytest.approx(0.9, abs=0.04)
 

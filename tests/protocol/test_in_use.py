@@ -14,6 +14,7 @@ PROBLEMS = {
     "rounds": {"limits": RoundLimits(2)},
     "referral": {"weight_column": "weight", "refer_cost": 1.5, "hard_budget": 1.6},
     "floor": {"classes": 2, "min_recall": "mid=0.7"},
+    "floor with referral": {"min_recall": "mid=0.7", "refer_cost": 0.3},
     "regression": {"classes": 0, "limits": RoundLimits(3, 0.5)},
 }
 TABLE = support.new_rows(20)

@@ -3,8 +3,8 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from cwcf_ray import Policy
-from cwcf_ray.baselines.baseline import Job, run_baseline
-from cwcf_ray.baselines.rows import thin
+from cwcf_ray.baselines.job import Job, run_baseline
+from cwcf_ray.data.prepare.thinning import thin
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.cases.table import play_table
@@ -52,7 +52,7 @@ def test_the_waterfall_goes_on_only_for_the_farms(problem, folder):
 
 
 def test_thinning_keeps_the_mean(problem):
-    few = thin(problem.data.train, 1000, 0)
+    few, _ = thin(problem.data.train, 1000, 0)
     assert len(few) == pytest.approx(1000, abs=70)
     mean = np.average(few.labels, weights=few.weights)
     assert mean == pytest.approx(problem.data.train.labels.mean(), abs=2)

@@ -12,7 +12,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
 from cwcf_ray import open_sweep
-from cwcf_ray.baselines.baseline import Job, run_baseline
+from cwcf_ray.baselines.job import Job, run_baseline
 from cwcf_ray.cli.main import main
 from cwcf_ray.data.dataset import Subgroups
 from cwcf_ray.data.schema import Column

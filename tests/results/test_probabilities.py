@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from cwcf_ray import CostlyFeatureClassifier, Policy
 from cwcf_ray.agents.rollout import play
-from cwcf_ray.baselines.baseline import Job, run_baseline
+from cwcf_ray.baselines.job import Job, run_baseline
 from cwcf_ray.decision.rule import DecisionRule
 from cwcf_ray.settings.baselines import BaselineSettings
 from tests.results.support import TRAINING, counting_problem, make_problem, priced, scripted

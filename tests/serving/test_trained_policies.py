@@ -6,8 +6,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from cwcf_ray.agents.rollout import play
-from cwcf_ray.baselines import waterfall
-from cwcf_ray.baselines.baseline import Job
+from cwcf_ray.baselines.fixed_order import waterfall
+from cwcf_ray.baselines.job import Job
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.cases.table import play_table
 from cwcf_ray.settings.baselines import BaselineSettings

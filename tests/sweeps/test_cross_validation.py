@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cwcf_ray.baselines.baseline import Job
+from cwcf_ray.baselines.job import Job
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.report.sweep.csv_rows import cross_validation_rows
 from cwcf_ray.report.sweep.tables import cross_validation_table

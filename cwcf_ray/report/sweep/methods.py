@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from cwcf_ray.baselines.baseline import BASELINES
+from cwcf_ray.baselines.registry import BASELINES
 from cwcf_ray.results.selection.frontier import NOTHING, PROTOCOL, Point
 
 

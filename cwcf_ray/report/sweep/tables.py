@@ -4,7 +4,7 @@ import itertools
 import statistics
 from collections.abc import Callable, Mapping
 
-from cwcf_ray.baselines.baseline import BASELINES, RIVAL_COLUMNS
+from cwcf_ray.baselines.registry import BASELINES, RIVAL_COLUMNS
 from cwcf_ray.core.tables import TextTable
 from cwcf_ray.core.text import counted, percent, rounded, signed
 from cwcf_ray.report.sweep.methods import method_name

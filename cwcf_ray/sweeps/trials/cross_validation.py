@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cwcf_ray.baselines.baseline import RIVAL_COLUMNS, Job, run_baseline
+from cwcf_ray.baselines.job import Job, run_baseline
+from cwcf_ray.baselines.registry import RIVAL_COLUMNS
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.dataset import Rows, join_rows
 from cwcf_ray.data.prepare.splits import folds, hold_out

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from cwcf_ray.baselines.baseline import BASELINES
+from cwcf_ray.baselines.registry import BASELINES
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.baselines import BASELINE_NAMES, OWN_MODEL, BaselineSettings

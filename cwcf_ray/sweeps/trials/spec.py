@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from cwcf_ray.baselines.baseline import BASELINES
+from cwcf_ray.baselines.registry import BASELINES
 from cwcf_ray.settings.base import Frozen
 from cwcf_ray.storage.manifest import Manifest
 

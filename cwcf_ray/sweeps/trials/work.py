@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from cwcf_ray.baselines.baseline import BASELINES, Job, run_baseline
+from cwcf_ray.baselines.job import Job, run_baseline
+from cwcf_ray.baselines.registry import BASELINES
 from cwcf_ray.cluster.capacity.resources import ResourcePlan
 from cwcf_ray.cluster.tuning.trial import Report, Reports, Trial
 from cwcf_ray.problem.problem import Problem

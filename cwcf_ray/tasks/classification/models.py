@@ -1,6 +1,7 @@
 """Ordinary models of a class. Their scores are logits."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,9 @@ class ClassModels(Models):
         weighted = softmax(scores) * self.mistake_costs
         of_truth = weighted[np.arange(len(rows)), rows.labels] / weighted.sum(axis=1)
         return float(-row_weights(rows, self.mistake_costs) @ np.log(of_truth + 1e-12))
+
+    def network_losses(self, scores: Any, labels: Any) -> Any:
+        return -scores.log_softmax(dim=1).gather(1, labels.long()[:, None])[:, 0]
 
     def blind_scores(self, prior: Floats) -> Floats:
         logits: Floats = np.log(prior + 1e-300)

@@ -56,6 +56,9 @@ class NumberModels(Models):
     def loss(self, scores: Floats, rows: Rows) -> float:
         return float(rows.weighted((scores[:, MEAN] - rows.labels) ** 2).mean())
 
+    def network_losses(self, scores: Any, labels: Any) -> Any:
+        return (scores[:, MEAN] - labels.float()).square()
+
     def blind_scores(self, prior: Floats) -> Floats:
         return np.zeros(1)
 

@@ -2,7 +2,6 @@
 
 import copy
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,12 +10,13 @@ import numpy as np
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.predictor import Predictor
 from cwcf_ray.agents.tree_predictor import MeanAndSpread
-from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.rows import thin_positions
-from cwcf_ray.baselines.tree_model import Inputs, Model
+from cwcf_ray.baselines.boosted.model import Inputs, Model, columns_of
+from cwcf_ray.baselines.time_cap import TimeCap
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.lightgbm import lightgbm
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.data.prepare.thinning import thin
+from cwcf_ray.problem.problem import Problem
 from cwcf_ray.tasks.models import Spread, row_weights
 
 _FASTEST_RATE = 0.3
@@ -34,48 +34,42 @@ class Shape:
     # Whether splits are drawn at random, which smooths what noisy labels teach.
     random_splits: bool = False
     rate: float = 0.1
-    rounds: int = 500
+    iterations: int = 500
     patience: int = 20
 
 
-_SPREAD_SHAPE = Shape(leaves=4, weighting=0, rounds=60, patience=5)
+_SPREAD_SHAPE = Shape(leaves=4, weighting=0, iterations=60, patience=5)
 
 
 class Boosting:
     """Its rows' labels are encoded as the task's models take them."""
 
-    def __init__(self, job: Job) -> None:
-        self.problem, self.cap, self._seed = job.problem, job.cap, job.training.seed
-        data, self._models = job.problem.data, job.problem.spec.task.models
-        self.train, self._watched = (
-            replace(rows, labels=self._models.encode(rows.labels)) for rows in job.rows()
+    def __init__(self, problem: Problem, rows: tuple[Rows, Rows], seed: int, cap: TimeCap) -> None:
+        """It learns from the first `rows`, and stops early on the second."""
+        self.problem, self.cap, self._seed = problem, cap, seed
+        data, self._models = problem.data, problem.spec.task.models
+        self.train, self.validation = (
+            replace(r, labels=self._models.encode(r.labels)) for r in rows
         )
         self._class_weights = self._models.mistake_costs
         self._mean_weights = self._in_classes(self.train).mean_weights(len(self._class_weights))
         self.shape = Shape(int(np.clip(len(self.train) // 64, 8, 127)), weighting=0.5)
         # Scoring a row takes about half as long as learning from one.
         self._scoring_ratio = 0.5 * (len(data.validation) + len(data.test)) / len(self.train)
-        # Gains far below the watched rows' noise change no decision, and make a policy slower.
-        self._tolerance = 0.1 / np.sqrt(len(self._watched))
+        # Gains far below the validation rows' noise change no decision, and make a policy slower.
+        self._tolerance = 0.1 / np.sqrt(len(self.validation))
         self.inputs = Inputs.learn(data.schema, self.train, self._seed)
 
     def prepare(self) -> Floats:
         """Rank the features, tune the trees on the best few, and return their importances."""
         prices = self.problem.spec.prices
         columns = np.arange(len(prices.feature_of_column))
-        model = self._train(columns, replace(self.shape, rounds=60), 0.05 * self.cap.seconds)[0]
+        model = self._train(columns, replace(self.shape, iterations=60), 0.05 * self.cap.seconds)[0]
         features = prices.feature_of_column[model.inputs.sources]
         importances = np.bincount(features, model.booster.feature_importance("gain"))
         best = np.argsort(-importances)[:_TUNING_FEATURES].tolist()
-        self._tune(self.columns_of(best), 0.1 * self.cap.seconds)
+        self._tune(columns_of(prices, best), 0.1 * self.cap.seconds)
         return importances.astype(np.float64)
-
-    def columns_of(self, features: Sequence[int]) -> Ints:
-        """Those of these features, and of the free ones."""
-        prices = self.problem.spec.prices
-        known = prices.free.copy()
-        known[list(features)] = True
-        return np.flatnonzero(known[prices.feature_of_column])
 
     def _tune(self, columns: Ints, seconds: float) -> None:
         """Choose the trees' size, then the class weighting, on validation rows."""
@@ -89,7 +83,7 @@ class Boosting:
         least = np.inf
         for change in changes:
             shape = replace(self.shape, **change)
-            loss = self._watched_loss(self._train(columns, shape, seconds / len(changes))[0])
+            loss = self._validation_loss(self._train(columns, shape, seconds / len(changes))[0])
             if loss < least:
                 least, self.shape = loss, shape
 
@@ -107,25 +101,28 @@ class Boosting:
         if (spread := self._models.spread) is None:
             return self.fit(columns, seconds).predictor(raw)
         mean = self.fit(columns, 0.8 * seconds)
-        doubt = self._fit_spread(spread, mean, columns, 0.2 * seconds)
-        return MeanAndSpread(mean.predictor(raw), doubt.predictor(raw))
+        log_variance = self._fit_spread(spread, mean, columns, 0.2 * seconds)
+        return MeanAndSpread(mean.predictor(raw), log_variance.predictor(raw))
 
     def _fit_spread(self, spread: Spread, mean: Model, columns: Ints, seconds: float) -> Model:
         inputs = mean.inputs.of_training(self.train.values, slice(None))
         fitted = np.reshape(mean.booster.predict(inputs, num_threads=1), (len(inputs), -1))
-        own, means = copy.copy(self), mean.scores(self._watched.values)
-        own.train, own._watched = spread.rows(self.train, fitted), spread.rows(self._watched, means)
+        own, means = copy.copy(self), mean.scores(self.validation.values)
+        own.train, own.validation = (
+            spread.rows(self.train, fitted),
+            spread.rows(self.validation, means),
+        )
         model = own._train(columns, _SPREAD_SHAPE, seconds, **spread.objective)[0]
-        outputs = np.hstack([means, model.scores(self._watched.values)])
-        return replace(model, offsets=np.array([spread.offset(outputs, self._watched.labels)]))
+        outputs = np.hstack([means, model.scores(self.validation.values)])
+        return replace(model, offsets=np.array([spread.offset(outputs, self.validation.labels)]))
 
     def rough_loss(self, columns: Ints) -> float:
         """The validation loss of a rough model, which is enough to compare sets of columns."""
         if not len(columns):
             blind = self._models.blind_scores(self.problem.prior())
-            return self._models.loss(np.tile(blind, (len(self._watched), 1)), self._watched)
-        rough = replace(self.shape, random_splits=False, rate=0.4, rounds=12, patience=3)
-        return self._watched_loss(self._train(columns, rough, np.inf, _ROUGH_ROWS)[0])
+            return self._models.loss(np.tile(blind, (len(self.validation), 1)), self.validation)
+        rough = replace(self.shape, random_splits=False, rate=0.4, iterations=12, patience=3)
+        return self._validation_loss(self._train(columns, rough, np.inf, _ROUGH_ROWS)[0])
 
     def label_entropy(self) -> float:
         return self._models.label_entropy(self.train.labels, self._weights(self.train, self.shape))
@@ -140,15 +137,15 @@ class Boosting:
     ) -> tuple[Model, bool]:
         deadline = time.process_time() + seconds
         inputs, parameters = self.inputs.reading(columns), self._parameters(shape) | extra
-        at, rows = thin_positions(self.train, most_rows or len(self.train), self._seed)
+        rows, at = thin(self.train, most_rows or len(self.train), self._seed)
         train = self._dataset(rows, inputs.of_training(rows.values, at), inputs, shape, parameters)
         booster = lightgbm.Booster(parameters, train)
-        values = inputs.of(self._watched.values)
+        values = inputs.of(self.validation.values)
         booster.add_valid(
-            self._dataset(self._watched, values, inputs, shape, parameters, train), ""
+            self._dataset(self.validation, values, inputs, shape, parameters, train), ""
         )
         least, best, shortened = np.inf, 1, False
-        for done in range(1, shape.rounds + 1):
+        for done in range(1, shape.iterations + 1):
             exhausted = booster.update()
             loss = booster.eval_valid()[0][2]
             if loss < least * (1 - self._tolerance) - 1e-5:
@@ -214,6 +211,6 @@ class Boosting:
         """What training multiplies each class's row weights by."""
         return (self._class_weights * self._mean_weights) ** shape.weighting / self._mean_weights
 
-    def _watched_loss(self, model: Model) -> float:
+    def _validation_loss(self, model: Model) -> float:
         """With the full weights, whatever weights the model learned with."""
-        return self._models.loss(model.outputs(self._watched.values), self._watched)
+        return self._models.loss(model.outputs(self.validation.values), self.validation)

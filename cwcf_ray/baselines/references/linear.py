@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cwcf_ray.agents.operating_point import OperatingPoint
-from cwcf_ray.baselines.baseline import Job
+from cwcf_ray.baselines.job import Job
 from cwcf_ray.training.loop import train
 from cwcf_ray.training.paper.recipe import PaperRecipe
 

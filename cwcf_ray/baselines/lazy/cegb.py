@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from cwcf_ray.agents.operating_point import OperatingPoint
-from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.boosting import Boosting
-from cwcf_ray.baselines.lazy_trees import LazyTrees
+from cwcf_ray.baselines.boosted.boosting import Boosting
+from cwcf_ray.baselines.job import Job
+from cwcf_ray.baselines.lazy.lazy_trees import LazyTrees
+from cwcf_ray.baselines.time_cap import geometric
 
 # The penalty for a typical price, as a share of the label's entropy, from first fit to last.
 _STRONGEST, _WEAKEST = 0.8, 0.0008
@@ -16,17 +17,16 @@ _STEP = 1.55
 
 
 def operating_points(job: Job) -> Iterator[OperatingPoint]:
-    prices, cap = job.problem.spec.prices, job.cap
+    spec, prices, cap = job.problem.spec, job.problem.spec.prices, job.cap
     if prices.grouped.any() or len(prices) < len(prices.feature_of_column):
         job.notes.append(
             "It can't learn with bundles or group discounts, but its costs here include them."
         )
-    boosting = Boosting(job)
+    boosting = Boosting(job.problem, job.rows(), job.training.seed, job.cap)
     boosting.prepare()
     paid = prices.costs[~prices.free] / prices.largest
     strongest = _STRONGEST / (np.median(paid) if len(paid) else 1)
-    count = 1 + round(np.log(strongest / _WEAKEST) / np.log(_STEP))
-    tradeoffs = np.geomspace(strongest, _WEAKEST, count) * boosting.label_entropy()
+    tradeoffs = geometric(strongest, _WEAKEST, _STEP) * boosting.label_entropy()
     # CEGB knows a price for each column only: no bundles and no discounts.
     penalties = (prices.costs / prices.largest)[prices.feature_of_column]
     columns = np.arange(len(penalties))
@@ -40,7 +40,6 @@ def operating_points(job: Job) -> Iterator[OperatingPoint]:
         )
         # Too strong a penalty leaves no split, which is buying nothing over again.
         if model.booster.feature_importance().any() or tradeoff == tradeoffs[-1] or not cap.left:
-            spec = job.problem.spec
             outputs = spec.task.models.fit_outputs(model.outputs, job.problem.data.validation)
             player = LazyTrees(spec, model, outputs).play
             yield OperatingPoint(None, detail=f"tradeoff {tradeoff:.2g}", player=player)

@@ -7,9 +7,9 @@ import numpy as np
 
 from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.rollout import play
-from cwcf_ray.baselines.rows import thin_positions
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.data.prepare.thinning import thin
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 
@@ -19,7 +19,7 @@ _POLICY_SHARE = 0.5
 
 
 @dataclass(frozen=True)
-class Lessons:
+class Examples:
     spec: ProblemSpec
     rows: Rows
     # The share of all training rows that each stands for, and that times its weight.
@@ -34,7 +34,7 @@ class Lessons:
     @classmethod
     def of(cls, problem: Problem, policy: Agent) -> Self:
         spec, train = problem.spec, problem.data.train
-        positions, thinned = thin_positions(Rows(train.values, train.labels), _MOST_ROWS, seed=0)
+        thinned, positions = thin(Rows(train.values, train.labels), _MOST_ROWS, seed=0)
         rows, shares = train.take(positions), thinned.weighted(np.ones(len(thinned))) / len(thinned)
         # Its beliefs as it learned them, of weighted rows.
         ends = play(policy.with_rule(spec.rule), rows.values)

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from cwcf_ray.agents.operating_point import OperatingPoint
-from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.forest import Forest
-from cwcf_ray.baselines.pruning import Pruner
-from cwcf_ray.baselines.subset_models import SubsetModels
-from cwcf_ray.baselines.time_cap import coarse_to_fine
-from cwcf_ray.baselines.tree_model import Inputs
+from cwcf_ray.baselines.boosted.model import Inputs, columns_of
+from cwcf_ray.baselines.fixed_order.subset_models import SubsetModels
+from cwcf_ray.baselines.job import Job
+from cwcf_ray.baselines.lazy.forest import Forest
+from cwcf_ray.baselines.lazy.pruning import Pruner
+from cwcf_ray.baselines.time_cap import coarse_to_fine, geometric
 from cwcf_ray.core.text import counted
 
 # Pruning can't change what a tree asks first, and growing knows no prices. So further forests grow
@@ -24,10 +24,9 @@ _STEP = 1.5
 
 
 def operating_points(job: Job) -> Iterator[OperatingPoint]:
-    spec, cap, prices = job.problem.spec, job.cap, job.problem.spec.prices
-    train, watched = job.rows()
-    inputs = Inputs.learn(spec.schema, train, job.training.seed)
-    whole = Forest(job, train, watched, inputs, cap.seconds / 4)
+    spec, rows, seed, cap = job.problem.spec, job.rows(), job.training.seed, job.cap
+    inputs = Inputs.learn(spec.schema, rows[0], seed)
+    whole = Forest(spec, rows, inputs, seed, cap, cap.seconds / 4)
     yield from _prunings(job, whole, "all features", until=cap.seconds / 2)
 
     if not cap.left:
@@ -35,11 +34,9 @@ def operating_points(job: Job) -> Iterator[OperatingPoint]:
     order = SubsetModels.of(job).orders()[0]
     sizes = [size for size in _NARROW if size < len(order)]
     for done, size in enumerate(cap.until(cap.seconds, sizes)):
-        seconds, known = cap.left / (len(sizes) - done), prices.free.copy()
-        known[list(order[:size])] = True
-        narrow = inputs.reading(np.flatnonzero(known[prices.feature_of_column]))
-        until = cap.used + seconds
-        forest = Forest(job, train, watched, narrow, seconds / 2)
+        seconds = cap.left / (len(sizes) - done)
+        narrow, until = inputs.reading(columns_of(spec.prices, order[:size])), cap.used + seconds
+        forest = Forest(spec, rows, narrow, seed, cap, seconds / 2)
         yield from _prunings(job, forest, counted(size, "feature"), until)
 
 
@@ -54,8 +51,7 @@ def _prunings(job: Job, forest: Forest, name: str, until: float) -> Iterator[Ope
     for_sale = problem.spec.start(values).legal()
     pruner = Pruner(forest.paths, forest.errors, forest.splitting, leaves, for_sale)
     strongest, *_, weakest = problem.default_lambdas(fine=True)
-    count = 1 + round(np.log(strongest / weakest) / np.log(_STEP))
-    lambdas = coarse_to_fine(np.geomspace(strongest, weakest, count).tolist())
+    lambdas = coarse_to_fine(geometric(strongest, weakest, _STEP).tolist())
     # No split at all is buying nothing over again.
     sizes = {0, forest.splitting.sum()}
     for lam in cap.until(until, lambdas):

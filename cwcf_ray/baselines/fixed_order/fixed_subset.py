@@ -6,9 +6,9 @@ import numpy as np
 
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.subset_agent import SubsetAgent
-from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.orders import distinct
-from cwcf_ray.baselines.subset_models import SubsetModels, beginnings
+from cwcf_ray.baselines.fixed_order.orders import distinct
+from cwcf_ray.baselines.fixed_order.subset_models import SubsetModels, beginnings
+from cwcf_ray.baselines.job import Job
 from cwcf_ray.core.text import counted
 
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.rollout import Outcomes
-from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.forest import Forest
-from cwcf_ray.baselines.gated_boosting import CHEAP, GATE, ROUNDS, GatedBoosting
-from cwcf_ray.baselines.lazy_trees import LazyTrees
-from cwcf_ray.baselines.rows import buy_and_answer
-from cwcf_ray.baselines.time_cap import coarse_to_fine
-from cwcf_ray.baselines.tree_model import Model
+from cwcf_ray.baselines.boosted.model import Model
+from cwcf_ray.baselines.charging import buy_and_answer
+from cwcf_ray.baselines.job import Job
+from cwcf_ray.baselines.lazy.forest import Forest
+from cwcf_ray.baselines.lazy.gated_boosting import CHEAP, GATE, ITERATIONS, GatedBoosting
+from cwcf_ray.baselines.lazy.lazy_trees import LazyTrees
+from cwcf_ray.baselines.time_cap import coarse_to_fine, geometric
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.problem.problem import ProblemSpec
 
@@ -24,8 +24,8 @@ _SHARES = (0.1, 0.3, 0.03, 0.6)
 _ALTERNATIONS = 3
 # The authors' trees. Those that suit the table, if larger, are tried too.
 _LEAVES = 8
-# A model is also tried with only its first rounds, whose paths read less.
-_CUTS = (3, 10, 25, 50, ROUNDS)
+# A model is also tried with only its first iterations, whose paths read less.
+_CUTS = (3, 10, 25, 50, ITERATIONS)
 # The cheapest feature's first penalty and the dearest's last, as shares of the label's entropy.
 _STRONGEST, _WEAKEST = 0.3, 0.0003
 _STEP = 1.7
@@ -34,15 +34,15 @@ _SEARCH_SHARE, _SCORING_SHARE = 0.75, 0.98
 
 
 def operating_points(job: Job) -> Iterator[OperatingPoint]:
-    spec, cap = job.problem.spec, job.cap
-    boosting = GatedBoosting(job)
-    forest = Forest(job, boosting.train, boosting.watched, boosting.inputs, cap.seconds / 6)
+    spec, rows, seed, cap = job.problem.spec, job.rows(), job.training.seed, job.cap
+    boosting = GatedBoosting(job.problem, rows, seed, cap)
+    forest = Forest(spec, rows, boosting.inputs, seed, cap, cap.seconds / 6)
     yield OperatingPoint(None, detail="forest alone", player=partial(forest.play, forest.splitting))
-    search = _Search(job, boosting, forest)
+    search = _Search(boosting, forest)
     search.run()
     for candidate in cap.until(_SCORING_SHARE * cap.seconds, coarse_to_fine(search.front)):
         system = GatedTrees(spec, candidate.model, forest)
-        player = partial(system.play, candidate.rounds)
+        player = partial(system.play, candidate.iterations)
         yield OperatingPoint(None, detail=candidate.detail, player=player)
 
 
@@ -54,11 +54,11 @@ class GatedTrees:
         self._trees = LazyTrees(spec, model)
         self._order = np.array([*dict.fromkeys([*self._trees.order, *forest.order])], np.int64)
 
-    def play(self, rounds: int, values: Floats) -> Outcomes:
-        return next(self.play_each([rounds], values))
+    def play(self, iterations: int, values: Floats) -> Outcomes:
+        return next(self.play_each([iterations], values))
 
     def play_each(self, cuts: list[int], values: Floats) -> Iterator[Outcomes]:
-        """With each of these numbers of rounds."""
+        """With each of these numbers of iterations."""
         costly, costly_reads = self._forest.walk(self._forest.splitting, values)
         blocks = [[self._walk(leaves[:, :n]) for n in cuts] for leaves in self._trees.walk(values)]
         for parts in zip(*blocks, strict=True):
@@ -78,15 +78,15 @@ class _Candidate:
     cost: float
     error: float
     model: Model
-    rounds: int
+    iterations: int
     detail: str
 
 
 class _Search:
     """Tries many settings, and keeps those that no other beats on validation rows."""
 
-    def __init__(self, job: Job, boosting: GatedBoosting, forest: Forest) -> None:
-        self._spec, self._cap = job.problem.spec, job.cap
+    def __init__(self, boosting: GatedBoosting, forest: Forest) -> None:
+        self._spec, self._cap = boosting.problem.spec, boosting.cap
         self._boosting, self._forest, self._costly = boosting, forest, forest.out_of_bag()
         self.front: list[_Candidate] = []
 
@@ -107,20 +107,17 @@ class _Search:
 
     def _tradeoffs(self) -> list[float]:
         prices = self._spec.prices
-        strongest = (
-            _STRONGEST * prices.largest / prices.costs[~prices.free].min(initial=prices.largest)
-        )
-        count = 1 + round(np.log(strongest / _WEAKEST) / np.log(_STEP))
-        tradeoffs = np.geomspace(strongest, _WEAKEST, count) * self._boosting.label_entropy()
-        return coarse_to_fine(tradeoffs.tolist())
+        cheapest = prices.costs[~prices.free].min(initial=prices.largest)
+        shares = geometric(_STRONGEST * prices.largest / cheapest, _WEAKEST, _STEP)
+        return coarse_to_fine((shares * self._boosting.label_entropy()).tolist())
 
     def _try(self, assigned: Floats, tradeoff: float, leaves: int, share: float) -> Floats | None:
         """Returns the model's scores on the training rows, unless no split paid."""
         model, scores = self._boosting.boost(assigned, tradeoff, leaves, self._cap.seconds / 40)
         if not model.booster.feature_importance().any():
             return None
-        rows, rounds = self._boosting.watched, model.booster.current_iteration()
-        cuts = sorted({min(cut, rounds) for cut in _CUTS})
+        rows, iterations = self._boosting.validation, model.booster.current_iteration()
+        cuts = sorted({min(cut, iterations) for cut in _CUTS})
         played = GatedTrees(self._spec, model, self._forest).play_each(cuts, rows.values)
         for cut, outcomes in zip(cuts, played, strict=True):
             error = float(self._spec.task.losses(rows, outcomes.predictions).mean())

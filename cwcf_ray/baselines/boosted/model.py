@@ -1,6 +1,6 @@
 """A fitted LightGBM model, what it reads of a row, and the predictor that saves it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -13,9 +13,17 @@ from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.lightgbm import lightgbm
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.schema import Schema
+from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.training.encoding.target_encoding import CategoryScores, encode_categories
 from cwcf_ray.trees.conversion import from_lightgbm
 from cwcf_ray.trees.trees import LEAF
+
+
+def columns_of(prices: PriceList, features: Sequence[int]) -> Ints:
+    """Those of these features, and of the free ones."""
+    known = prices.free.copy()
+    known[list(features)] = True
+    return np.flatnonzero(known[prices.feature_of_column])
 
 
 @dataclass(frozen=True)
@@ -97,7 +105,7 @@ class Model:
 
 @dataclass(frozen=True)
 class _LightGbmPredictor(TreePredictor):
-    """It is saved as its trees. Until then LightGBM scores them, several times faster."""
+    """It is saved as its trees. Until then LightGBM scores them, in float64."""
 
     model: Model
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
-from cwcf_ray.baselines.paths import Paths
+from cwcf_ray.baselines.lazy.paths import Paths
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.trees.trees import ROOT

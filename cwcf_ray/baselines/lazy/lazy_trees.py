@@ -6,9 +6,9 @@ import numpy as np
 
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.agents.tree_predictor import as_logits
-from cwcf_ray.baselines.paths import Paths
-from cwcf_ray.baselines.rows import buy_and_answer
-from cwcf_ray.baselines.tree_model import Model
+from cwcf_ray.baselines.boosted.model import Model
+from cwcf_ray.baselines.charging import buy_and_answer
+from cwcf_ray.baselines.lazy.paths import Paths
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.trees.conversion import from_lightgbm

@@ -7,15 +7,17 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, log_expit, logit
 
-from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.boosting import Boosting
-from cwcf_ray.baselines.tree_model import Model
+from cwcf_ray.baselines.boosted.boosting import Boosting
+from cwcf_ray.baselines.boosted.model import Model
+from cwcf_ray.baselines.time_cap import TimeCap
 from cwcf_ray.core.arrays import Bools, Floats, softmax
 from cwcf_ray.core.lightgbm import lightgbm
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.problem.problem import Problem
 
 # A model's two outputs: the log-odds of calling the costly model, and of the second class.
 GATE, CHEAP = 0, 1
-ROUNDS = 100
+ITERATIONS = 100
 _RATE = 0.2
 
 
@@ -29,10 +31,10 @@ def assign(odds: Floats, weights: Floats, share: float) -> Floats:
 class GatedBoosting(Boosting):
     """A feature's price is charged once, to whichever of the two reads it first."""
 
-    def __init__(self, job: Job) -> None:
-        super().__init__(job)
+    def __init__(self, problem: Problem, rows: tuple[Rows, Rows], seed: int, cap: TimeCap) -> None:
+        super().__init__(problem, rows, seed, cap)
         self.prepare()
-        self.watched, train = self._watched, self.train
+        train = self.train
         self._row_weights = self._weights(train, self.shape)
         self._class_odds = np.log(self._by_class(self.shape))
         base_rate = np.average(train.labels, weights=self._row_weights)
@@ -54,7 +56,7 @@ class GatedBoosting(Boosting):
     ) -> tuple[Model, Floats]:
         """A new model, whose offsets make log-odds of its scores.
 
-        With it come the training rows' scores as they stood before its last round.
+        With it come the training rows' scores as they stood before its last iteration.
         """
         deadline = time.process_time() + seconds
         targets = np.column_stack([assigned, self.train.labels])
@@ -77,7 +79,7 @@ class GatedBoosting(Boosting):
         }
         booster = lightgbm.Booster(parameters, self._rows)
         prices = self.problem.spec.prices
-        for _ in range(ROUNDS):
+        for _ in range(ITERATIONS):
             if booster.update(fobj=derivatives):
                 break
             if time.process_time() > deadline:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,9 +11,9 @@ from torch import nn
 
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.operating_point import OperatingPoint
-from cwcf_ray.agents.rollout import Outcomes, chunks
-from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.rows import buy_and_answer
+from cwcf_ray.agents.rollout import chunks
+from cwcf_ray.baselines.charging import on_all_features
+from cwcf_ray.baselines.job import Job
 from cwcf_ray.baselines.time_cap import TimeCap
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import Rows
@@ -28,9 +29,8 @@ _Tensors = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 
 def operating_points(job: Job) -> Iterator[OperatingPoint]:
     torch.set_num_threads(1)
-    problem, spec, models = job.problem, job.problem.spec, job.problem.spec.task.models
-    job.note_unheeded_limits()
-    train, watched = job.rows()
+    problem, models = job.problem, job.problem.spec.task.models
+    train, validation = job.rows()
     encoding = fit_encoding(replace(problem, data=replace(problem.data, train=train)), "standard")
     # Halfway between no class weights, which neglect a rare class, and full ones, which overfit it.
     by_class = np.sqrt(models.mistake_costs)
@@ -40,8 +40,8 @@ def operating_points(job: Job) -> Iterator[OperatingPoint]:
         sizes = (encoding.width, width, width)
         hidden = [layer for size in sizes for layer in (nn.Linear(size, width), nn.ReLU())]
         network = nn.Sequential(*hidden, nn.Linear(width, len(by_class)))
-        learned, held = (_tensors(models, rows, encoding, by_class) for rows in (train, watched))
-        _fit(network, learned, held, job.cap)
+        learned, held = (_tensors(models, rows, encoding, by_class) for rows in (train, validation))
+        _fit(network, models, learned, held, job.cap)
 
     def scores(values: Floats) -> Floats:
         blocks = (encoding.encode(values[at]) for at in chunks(len(values)))
@@ -49,32 +49,27 @@ def operating_points(job: Job) -> Iterator[OperatingPoint]:
             weighted = torch.cat([network(torch.from_numpy(block)) for block in blocks])
         return np.asarray(weighted.numpy() - np.log(by_class))
 
-    outputs = models.fit_outputs(scores, problem.data.validation)
-
-    def play(values: Floats) -> Outcomes:
-        return buy_and_answer(spec, values, np.arange(len(spec.prices)), outputs(scores(values)))
-
-    yield OperatingPoint(None, detail=f"3 x {width}", player=play)
+    yield on_all_features(job, scores, f"3 x {width}")
 
 
 def _tensors(models: Models, rows: Rows, encoding: Encoding, by_class: Floats) -> _Tensors:
-    labels = torch.tensor(models.encode(rows.labels))
-    labels = labels.float() if labels.is_floating_point() else labels.long()
     weights = row_weights(replace(rows, labels=models.class_of(rows.labels)), by_class)
     inputs = torch.from_numpy(encoding.encode(rows.values))
-    return inputs, labels, torch.tensor(weights, dtype=torch.float32)
+    return (
+        inputs,
+        torch.tensor(models.encode(rows.labels)),
+        torch.tensor(weights, dtype=torch.float32),
+    )
 
 
-def _loss(network: nn.Module, rows: _Tensors, index: torch.Tensor | slice) -> torch.Tensor:
-    inputs, labels, weights = (tensor[index] for tensor in rows)
-    scores: torch.Tensor = network(inputs)
-    if labels.is_floating_point():
-        return ((scores[:, 0] - labels).square() * weights).mean()
-    return (nn.functional.cross_entropy(scores, labels, reduction="none") * weights).mean()
-
-
-def _fit(network: nn.Module, train: _Tensors, watched: _Tensors, cap: TimeCap) -> None:
+def _fit(
+    network: nn.Module, models: Models, train: _Tensors, validation: _Tensors, cap: TimeCap
+) -> None:
     """Leave `network` with the weights of least validation loss."""
+
+    def mean_loss(inputs: torch.Tensor, labels: torch.Tensor, weights: torch.Tensor) -> Any:
+        return (models.network_losses(network(inputs), labels) * weights).mean()
+
     count = len(train[0])
     batch = int(np.clip(count // 32, 16, 256))
     least, best = np.inf, copy.deepcopy(network.state_dict())
@@ -84,10 +79,10 @@ def _fit(network: nn.Module, train: _Tensors, watched: _Tensors, cap: TimeCap) -
         for _ in range(_EPOCHS // len(_RATES)):
             for index in torch.randperm(count).split(batch):
                 optimiser.zero_grad()
-                _loss(network, train, index).backward()
+                mean_loss(*(tensor[index] for tensor in train)).backward()
                 optimiser.step()
             with torch.no_grad():
-                loss = float(_loss(network, watched, slice(None)))
+                loss = float(mean_loss(*validation))
             waited += 1
             if loss < least - 1e-5:
                 least, best, waited = loss, copy.deepcopy(network.state_dict()), 0

@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 
 from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.predictor import Predictor
-from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.boosting import Boosting
-from cwcf_ray.baselines.orders import Subset, by_gain, distinct, forward_selection
+from cwcf_ray.baselines.boosted.boosting import Boosting
+from cwcf_ray.baselines.boosted.model import columns_of
+from cwcf_ray.baselines.fixed_order.orders import Subset, by_gain, distinct, forward_selection
+from cwcf_ray.baselines.job import Job
 from cwcf_ray.problem.problem import ProblemSpec
 
 _SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 13, 17, 22, 30, 45, 70, 100, 150, 250, 500, 1000)
@@ -17,7 +18,7 @@ _SELECTION_SHARE = 0.2
 class SubsetModels:
     def __init__(self, job: Job) -> None:
         self._spec = spec = job.problem.spec
-        self._boosting = boosting = Boosting(job)
+        self._boosting = boosting = Boosting(job.problem, job.rows(), job.training.seed, job.cap)
         self.encoding = Encoding.raw(spec.prices)
         self._importances = boosting.prepare()
         deadline = job.cap.used + _SELECTION_SHARE * job.cap.seconds
@@ -25,7 +26,7 @@ class SubsetModels:
             spec.prices,
             self._importances,
             spec.hard_budget,
-            lambda subset: boosting.rough_loss(boosting.columns_of(subset)),
+            lambda subset: boosting.rough_loss(columns_of(spec.prices, subset)),
             lambda: job.cap.used < deadline,
             spec.limits,
         )
@@ -59,8 +60,10 @@ class SubsetModels:
         new = [subset for subset in subsets if frozenset(subset) not in fitted]
         yield from ((s, fitted[frozenset(s)]) for s in subsets if s not in new)
         for subset, seconds in boosting.cap.schedule(new, needed):
-            predictor = boosting.predictor(boosting.columns_of(subset), seconds, self.encoding)
-            fitted[frozenset(subset)] = predictor
+            columns = columns_of(self._spec.prices, subset)
+            fitted[frozenset(subset)] = predictor = boosting.predictor(
+                columns, seconds, self.encoding
+            )
             yield subset, predictor
 
 

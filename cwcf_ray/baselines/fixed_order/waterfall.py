@@ -10,8 +10,8 @@ import numpy as np
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.agents.waterfall_agent import WaterfallAgent
-from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.subset_models import SubsetModels, beginnings
+from cwcf_ray.baselines.fixed_order.subset_models import SubsetModels, beginnings
+from cwcf_ray.baselines.job import Job
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.text import counted
 from cwcf_ray.data.dataset import Rows
@@ -69,7 +69,7 @@ def _stages_within(limits: RoundLimits | None, sizes: list[int]) -> list[tuple[i
 
 
 @dataclass(frozen=True)
-class Rule:
+class StoppingRule:
     """How many of a waterfall's stages to keep and when to stop, with its validation figures."""
 
     waterfall: "Waterfall"
@@ -111,7 +111,7 @@ class Waterfall:
         order = agent.order[: sizes.max(initial=0)]
         return replace(agent, predictors=predictors, order=order, sizes=sizes, threshold=threshold)
 
-    def rules(self, rows: Rows) -> Iterator[Rule]:
+    def rules(self, rows: Rows) -> Iterator[StoppingRule]:
         """Every last stage with many thresholds, scored on these `rows`."""
         spec, descent, each = self._agent.spec, self._descent(rows.values), np.arange(len(rows))
         verdicts = np.array([spec.rule.verdicts(spec.task.decide(b), b) for b in descent.beliefs])
@@ -124,7 +124,7 @@ class Waterfall:
                 at = np.minimum(stops, stages), each
                 given = spec.rule.settle(verdicts[at], rows.labels)
                 error, cost = spec.rule.losses_of(rows, given).mean(), descent.costs[at].mean()
-                yield Rule(
+                yield StoppingRule(
                     self, stages, threshold, (float(error), float(cost), spec.prices.largest)
                 )
 

@@ -6,12 +6,13 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from cwcf_ray.agents.rollout import Outcomes, chunks
-from cwcf_ray.baselines.baseline import Job
-from cwcf_ray.baselines.paths import Paths
-from cwcf_ray.baselines.rows import buy_and_answer
-from cwcf_ray.baselines.tree_model import Inputs
+from cwcf_ray.baselines.boosted.model import Inputs
+from cwcf_ray.baselines.charging import buy_and_answer
+from cwcf_ray.baselines.lazy.paths import Paths
+from cwcf_ray.baselines.time_cap import TimeCap
 from cwcf_ray.core.arrays import Bools, Floats, Ints, softmax
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.tasks.models import row_weights
 from cwcf_ray.trees.conversion import from_sklearn
 
@@ -26,21 +27,29 @@ class Forest:
     """Entropy trees on bootstrap samples, which try every input at every node."""
 
     def __init__(
-        self, job: Job, train: Rows, watched: Rows, inputs: Inputs, seconds: float
+        self,
+        spec: ProblemSpec,
+        rows: tuple[Rows, Rows],
+        inputs: Inputs,
+        seed: int,
+        cap: TimeCap,
+        seconds: float,
     ) -> None:
-        self._spec, self._inputs = job.problem.spec, inputs
+        """It grows on the first `rows` for some `seconds`, and the second choose its size."""
+        self._spec, self._inputs, (train, validation) = spec, inputs, rows
         # scikit-learn's trees know no categories, so each of a column's few is an input of its own.
         sizes = [len(self._spec.schema.columns[column].categories) for column in inputs.plain]
         sizes += [0] * (len(inputs.sources) - len(sizes))
         self._spread = np.repeat(np.arange(len(sizes)), np.maximum(sizes, 1))
         self._codes = np.concatenate([np.arange(size) if size else [np.nan] for size in sizes])
         # Halfway between no class weights, which neglect a rare class, and full ones.
-        self._by_class: Floats = np.sqrt(job.problem.spec.task.models.mistake_costs)
+        self._by_class: Floats = np.sqrt(spec.task.models.mistake_costs)
         self._trees: list[DecisionTreeClassifier] = []
         self._seen: list[tuple[Floats, Ints]] = []
 
         values = self._one_hot(inputs.of_training(train.values, slice(None)))
-        left_out = self._grow(job, values, train, seconds)
+        left_out = self._grow(values, train, seed, seconds)
+        cap.shortened += len(self._trees) < _TREES
         trees, origins = from_sklearn(self._trees)
         self._places = np.argsort(origins)
         self.paths = Paths(trees, self._spec.prices, inputs.sources[self._spread])
@@ -51,18 +60,17 @@ class Forest:
         self.errors = self._spec.task.risks(counts).min(axis=1) / counts[trees.roots].sum()
         # The features in the order in which rows first meet them, more or less.
         self.order = self.paths.features_of(np.concatenate(trees.levels))
-        rows = np.concatenate([tree.tree_.n_node_samples for tree in self._trees])[origins]
-        self.splitting = self._choose_size(rows, watched)
+        node_rows = np.concatenate([tree.tree_.n_node_samples for tree in self._trees])[origins]
+        self.splitting = self._choose_size(node_rows, validation)
         self._training_leaves, self._left_out = self._apply(values), left_out
 
-    def _grow(self, job: Job, values: Floats, train: Rows, seconds: float) -> Bools:
+    def _grow(self, values: Floats, train: Rows, seed: int, seconds: float) -> Bools:
         """Returns rows x trees: whether the tree's sample left the row out."""
-        random, deadline = np.random.default_rng(job.training.seed), time.process_time() + seconds
+        random, deadline = np.random.default_rng(seed), time.process_time() + seconds
         weights, left_out = row_weights(train, self._by_class), []
         weighty = np.flatnonzero(weights)
         for _ in range(_TREES):
             if self._trees and time.process_time() > deadline:
-                job.cap.shortened += 1
                 break
             drawn = np.bincount(random.choice(weighty, len(weighty)), minlength=len(train))
             tree = DecisionTreeClassifier(
@@ -79,16 +87,18 @@ class Forest:
         counts[:, tree.classes_] = tree.tree_.value[:, 0]
         return np.asarray(counts * tree.tree_.weighted_n_node_samples[:, None])
 
-    def _choose_size(self, rows: Ints, watched: Rows) -> Bools:
+    def _choose_size(self, node_rows: Ints, validation: Rows) -> Bools:
         """Which nodes split in the whole forest. Growing to purity overfits a noisy table."""
-        truth = np.eye(len(self._by_class))[watched.labels]
-        weights = row_weights(watched, self._by_class**2)
+        truth = np.eye(len(self._by_class))[validation.labels]
+        weights = row_weights(validation, self._by_class**2)
 
         def brier_score(kept: Bools) -> float:
-            beliefs = softmax(self.walk(kept, watched.values)[0] + 2 * np.log(self._by_class))
+            beliefs = softmax(self.walk(kept, validation.values)[0] + 2 * np.log(self._by_class))
             return float(weights @ np.square(beliefs - truth).sum(axis=1))
 
-        sizes: list[Bools] = [self.paths.trees.is_split & (rows >= least) for least in _SPLIT_ROWS]
+        sizes: list[Bools] = [
+            self.paths.trees.is_split & (node_rows >= least) for least in _SPLIT_ROWS
+        ]
         return min(sizes, key=brier_score)
 
     def _one_hot(self, inputs: Floats) -> Floats:

@@ -1,0 +1,1 @@
+"""Boosted trees, as the baselines fit them."""

@@ -1,0 +1,41 @@
+"""How a model that is no policy is charged."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cwcf_ray.agents.operating_point import OperatingPoint
+from cwcf_ray.agents.rollout import Outcomes
+from cwcf_ray.baselines.job import Job
+from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.problem.episodes import Episodes, round_in_order
+from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.problem.states import States
+from cwcf_ray.tasks.models import Predict
+
+
+def buy_and_answer(
+    spec: ProblemSpec, values: Floats, order: Ints, logits: Floats, wanted: Bools | bool = True
+) -> Outcomes:
+    """Each row pays for what it read, whatever any hard budget."""
+    episodes = Episodes(States.start(spec.prices, spec.unavailable(values)))
+    episodes.step(round_in_order(order, episodes.states.legal() & wanted))
+    beliefs = spec.task.belief(logits)
+    ends = Outcomes.of(episodes, spec.task.decide(beliefs), beliefs)
+    # What differs from row to row was not bought in one round, and its rounds are not counted.
+    return ends if wanted is True else replace(ends, rounds=None, latencies=None)
+
+
+def on_all_features(job: Job, predict: Predict, detail: str) -> OperatingPoint:
+    """For a model that buys everything, in one round."""
+    spec = job.problem.spec
+    latency = spec.limits and spec.limits.max_latency
+    limits = {"the hard budget": spec.hard_budget, "the limit on latency": latency}
+    if named := " or ".join(name for name, limit in limits.items() if limit is not None):
+        job.notes.insert(0, f"It buys everything, whatever {named}, so it is only a reference.")
+    outputs = spec.task.models.fit_outputs(predict, job.problem.data.validation)
+
+    def play(values: Floats) -> Outcomes:
+        return buy_and_answer(spec, values, np.arange(len(spec.prices)), outputs(predict(values)))
+
+    return OperatingPoint(None, detail=detail, player=play)

@@ -1,0 +1,1 @@
+"""Points of reference: a linear policy, and models that buy every feature."""
