@@ -39,11 +39,12 @@ def test_the_presets_cost_what_the_paper_says():
         layouts.dense((3, 5), 4, 7, reads=9),
     ],
 )
-def test_every_runtime_gives_the_networks_outputs(layout):
+def test_a_network_is_counted_as_torch_counts_it_and_every_runtime_agrees(layout):
     network = Network(layout)
     observations = np.random.default_rng(0).integers(256, size=(3, *layout.observation))
     views = network.view(torch.from_numpy(observations))
     network.standardise(views.numpy())
+    assert count_multiplications(lambda: network(views[:1])) == network.multiplications()
     # Step by step, with nothing folded.
     hidden = network.trunk((network._unscaled(views) - network.centre) * network.scale)
     expected = torch.cat([network.policy(hidden), network.number(hidden)], dim=1).detach().numpy()

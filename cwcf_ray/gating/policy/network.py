@@ -10,7 +10,7 @@ from torch.nn.functional import conv2d, linear
 from cwcf_ray.core.arrays import Arrays, Floats
 from cwcf_ray.core.formats import digest_arrays
 from cwcf_ray.gating.policy.layouts import Layout, channels_last
-from cwcf_ray.gating.policy.teacher import Observations, as_tensor, count_multiplications
+from cwcf_ray.gating.policy.teacher import Observations, as_tensor
 
 _Batch = TypeVar("_Batch", torch.Tensor, Observations)
 
@@ -78,7 +78,14 @@ class Network(nn.Module):
         return logits.numpy(), numbers.numpy()
 
     def multiplications(self) -> int:
-        return count_multiplications(lambda: self(self.centre[None]))
+        """Not by torch's counter, whose imports would cost each new worker a second."""
+        total = sum(each.weight.numel() for each in self.modules() if isinstance(each, nn.Linear))
+        hidden = self.centre[None]
+        for layer in self.trunk:
+            hidden = layer(hidden)
+            if isinstance(layer, nn.Conv2d):
+                total += layer.weight.numel() * math.prod(hidden.shape[2:])
+        return total
 
     def arrays(self) -> Arrays:
         return {name: tensor.numpy() for name, tensor in self.state_dict().items()}

@@ -1,17 +1,26 @@
-"""Actors that play a gating trial's episodes, if it has CPUs to spare."""
+"""What Ray's workers run: a gating trial, and actors that play its episodes on spare CPUs.
+
+Each new worker imports this module, so it stays clear of the plots and the sweeps.
+"""
 
 import os
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 
 import ray
 import torch
 from ray.util import ActorPool
 
+from cwcf_ray.cluster.capacity.resources import ResourcePlan
 from cwcf_ray.core.errors import CwcfError, described
+from cwcf_ray.gating.report.rows import row_of
 from cwcf_ray.gating.training.episodes import Player, Request, Rollouts
 from cwcf_ray.gating.training.job import GateJob
+from cwcf_ray.gating.training.results import GateTrial
+from cwcf_ray.gating.training.trials import run_trial
+from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.home import restore_home
 
 _CARDS = "CUDA_VISIBLE_DEVICES"
@@ -22,6 +31,12 @@ def check_sendable(job: GateJob) -> None:
         ray.cloudpickle.dumps(job.teacher)
     except Exception as error:
         raise CwcfError(f"The teacher can't be sent to workers: {described(error)}") from error
+
+
+def work(trial: GateTrial, folder: RunFolder, plan: ResourcePlan, job: GateJob) -> dict[str, Any]:
+    with closing(SharedPlayer(job, plan.cpus, plan.device)) as player:
+        row = row_of([run_trial(job, trial, folder, player)])
+    return {"score": row.score.value, "share": row.share}
 
 
 class _EpisodeActor(Player):

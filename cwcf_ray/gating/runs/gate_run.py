@@ -1,14 +1,11 @@
 """A gating run: its job, its three stages of trials, and its summary."""
 
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from rich.console import Console
 
 from cwcf_ray.cluster.capacity.nodes import check_gpus, cluster_nodes
-from cwcf_ray.cluster.capacity.resources import ResourcePlan
 from cwcf_ray.cluster.local_ray import ray_session
 from cwcf_ray.cluster.run import Run
 from cwcf_ray.cluster.tuning.trial import Trial
@@ -16,10 +13,9 @@ from cwcf_ray.core.console import say
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.teacher import Teacher
-from cwcf_ray.gating.report.rows import row_of
 from cwcf_ray.gating.report.summary import PLOT, REPORT, TABLE, GateSummary, summarise_gating
 from cwcf_ray.gating.rllib.training import run_teacher
-from cwcf_ray.gating.runs.actors import SharedPlayer, check_sendable
+from cwcf_ray.gating.runs.actors import check_sendable, work
 from cwcf_ray.gating.runs.placement import plan_trials
 from cwcf_ray.gating.runs.sources import find_job
 from cwcf_ray.gating.training.job import GateJob
@@ -30,7 +26,7 @@ from cwcf_ray.gating.training.results import (
     result_name,
     stages_of,
 )
-from cwcf_ray.gating.training.trials import run_trial, saved_layout
+from cwcf_ray.gating.training.trials import saved_layout
 from cwcf_ray.migrations.gating_runs import may_be_greedy
 from cwcf_ray.settings.gate import EXAMPLE, GateSettings, TeacherSettings
 from cwcf_ray.storage.folder import RunFolder
@@ -91,15 +87,9 @@ def _ready(stage: list[GateTrial], job: GateJob, run: Run) -> list[Trial]:
     ]
     plan = plan_trials(run.cluster, cluster_nodes(), len(waiting) or 1, job.sizes)
     return [
-        Trial(t.key, partial(_work, t, run.folder, plan), t.model_dump(), [plan.bundle], t.method)
+        Trial(t.key, partial(work, t, run.folder, plan), t.model_dump(), [plan.bundle], t.method)
         for t in waiting
     ]
-
-
-def _work(trial: GateTrial, folder: RunFolder, plan: ResourcePlan, job: GateJob) -> dict[str, Any]:
-    with closing(SharedPlayer(job, plan.cpus, plan.device)) as player:
-        row = row_of([run_trial(job, trial, folder, player)])
-    return {"score": row.score.value, "share": row.share}
 
 
 def _check_example(settings: GateSettings) -> None:
