@@ -1,10 +1,17 @@
+"""Gating on Ray. Each stage of a run starts new workers, so few runs go through every stage."""
+
+import os
+from contextlib import closing
+
 import gymnasium
 import numpy as np
 import pytest
+import ray
 import torch
 import tree
 
 from cwcf_ray.api.gate import gate
+from cwcf_ray.cluster.local_ray import private_ray
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.gating.environments.gym_env import GymEnvironment, find_environment
 from cwcf_ray.gating.loading import load_gated
@@ -12,6 +19,7 @@ from cwcf_ray.gating.policy.files import read_network
 from cwcf_ray.gating.policy.gate import Gate
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.rllib.training import TeacherJob, train_policy
+from cwcf_ray.gating.runs import gate_run
 from cwcf_ray.gating.runs.actors import SharedPlayer
 from cwcf_ray.gating.runs.sources import load_teacher
 from cwcf_ray.gating.training.episodes import Player, Request
@@ -22,6 +30,7 @@ from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import Manifest
 
 pytestmark = pytest.mark.ray
+needs_no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="torch must find no GPU")
 # The teacher's module is in a neighbouring file, which the workers can't import.
 PARTS = """
 import torch
@@ -29,18 +38,26 @@ import torch
 class Balancer(torch.nn.Module):
     def forward(self, observations):
         lean = observations[:, 2:].sum(dim=1, keepdim=True)
-        return torch.cat([-lean, lean], dim=1)
+        return 2 * torch.cat([-lean, lean], dim=1)
 """
 BUILD = """
 from balancer_parts import Balancer
 from cwcf_ray.gating.policy.teacher import TorchTeacher
 
 def build():
-    return TorchTeacher(Balancer(), outputs="q_values", multiplications=1000)
+    return TorchTeacher(Balancer(), multiplications=1000)
 """
+POLE = {"demonstration_steps": 200, "updates": 100, "rounds": 0, "max_steps": 30}
 
 
-def test_an_rllib_teacher_becomes_a_gate_that_beats_the_random_one(ray_cluster, tmp_path):
+@pytest.fixture(scope="module")
+def two_cards():
+    """The GPUs are only logical, so a run that took one unasked would fail."""
+    with private_ray(num_cpus=2, num_gpus=2):
+        yield
+
+
+def test_an_rllib_teacher_becomes_a_gate_that_beats_the_random_one(two_cards, tmp_path):
     training = {"updates": 300, "rounds": 0, "episodes": 40, "learning_rate": 0.01}
     settings = {"budgets": [0.3], "training": training, "cluster": {"cpus": 1}, "out": tmp_path}
     summary = gate(methods=["random", "epi1", "api"], quiet=True, **settings)
@@ -54,59 +71,78 @@ def test_an_rllib_teacher_becomes_a_gate_that_beats_the_random_one(ray_cluster, 
     junction, open_ground = np.ones(6, np.float32), np.zeros(6, np.float32)
     assert policy.start(1).act(junction[None]).taught[0]
     assert policy.start(200, seed=0).act(np.tile(open_ground, (200, 1))).taught.mean() < 0.3
+    assert load_gated(tmp_path / random.results[0].policy, policy.teacher).gate.greedy
 
 
-def test_a_run_resumes_extends_and_refuses_a_change(ray_cluster, tmp_path):
+def test_a_run_of_format_1_resumes_extends_and_goes_on_sampling(two_cards, run_trials, tmp_path):
     (tmp_path / "balancer_parts.py").write_text(PARTS)
     (tmp_path / "balancer.py").write_text(BUILD)
-    out = tmp_path / "run"
+    source, out = f"{tmp_path}/balancer.py:build", tmp_path / "run"
+    teacher = load_teacher(source)
+    env = GymEnvironment("CartPole-v1", find_environment("CartPole-v1"), POLE["max_steps"])
 
-    def run(updates=20, **settings):
-        training = {"demonstration_steps": 200, "updates": updates, "rounds": 0, "max_steps": 30}
-        settings |= {"env": "CartPole-v1", "methods": "epi1", "training": training, "out": out}
-        return gate(f"{tmp_path}/balancer.py:build", quiet=True, **settings)
+    def run_here(path, budget, **training):
+        settings = {"methods": "epi1", "budgets": budget, "training": POLE | training}
+        *_, result = run_trials(env, teacher, path, **settings).values()
+        return result
 
-    first = run(budgets=[0.3]).rows[2].results[0]
+    def run_on_ray(**training):
+        settings = {"env": "CartPole-v1", "methods": "epi1", "budgets": [0.3, 0.6], "out": out}
+        return gate(source, training=POLE | training, quiet=True, **settings)
+
+    fresh = run_here(tmp_path / "fresh", 0.6)
+    assert load_gated(tmp_path / "fresh" / fresh.policy, teacher).gate.greedy
+    # Format 1 always sampled, and had no setting for it.
+    first = run_here(out, 0.3, prefer_greedy=False)
+    manifest = Manifest.load(folder := RunFolder(out))
+    del manifest.identity["prefer_greedy"]
+    manifest.save(folder)
     shared = {path: path.stat().st_mtime_ns for path in out.glob("shared/*/*")}
     (out / f"trials/{first.trial.key}.json").unlink()
-    _, _, redone, added = run(budgets=[0.3, 0.6], cluster={"cpus": 1}).rows
+
+    _, _, redone, added = run_on_ray().rows
     assert redone.results[0].episodes == first.episodes and added.budget == 0.6
+    assert not load_gated(out / added.results[0].policy, teacher).gate.greedy
     assert len(shared) == 3 and all(path.stat().st_mtime_ns == at for path, at in shared.items())
-    with pytest.raises(CwcfError, match="updates was 20 and is now 30"):
-        run(updates=30)
+    with pytest.raises(CwcfError, match="updates was 100 and is now 30"):
+        run_on_ray(updates=30)
 
 
-def test_a_run_that_version_1_began_goes_on_sampling(ray_cluster, teacher, tmp_path):
-    def is_greedy(budget):
-        training = {"demonstration_steps": 500, "updates": 100, "rounds": 0, "learning_rate": 0.02}
-        settings = {"methods": "random", "training": training, "cluster": {"cpus": 1}}
-        gate(teacher, budgets=[budget], out=tmp_path, quiet=True, **settings)
-        (path,) = tmp_path.glob(f"policies/random-p{budget}-*")
-        return load_gated(path, teacher).gate.greedy
-
-    assert is_greedy(0.1)
-    manifest = Manifest.load(folder := RunFolder(tmp_path))
-    del manifest.kept["may_be_greedy"]
-    manifest.save(folder)
-    assert not is_greedy(0.2)
-
-
-def test_actors_play_the_episodes_that_one_process_would(ray_cluster, env, teacher):
+def test_actors_play_as_one_process_would_on_their_trials_card(
+    two_cards, env, teacher, monkeypatch
+):
     job = make_job("test", env, teacher, GateTraining())
     network, half = Network(job.layout), Gate(method="random", budget=0.5, threshold=0.5)
     requests = [Request("train", 0, range(first, first + 3), network, half) for first in (0, 3, 6)]
-    player = SharedPlayer(job, cpus=2, start_up_seconds=0)
-    try:
+    # As Ray does for a trial that holds the second card.
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+
+    def cards(_):
+        return os.environ.get("CUDA_VISIBLE_DEVICES")
+
+    with closing(SharedPlayer(job, cpus=2, start_up_seconds=0)) as player:
         shared = player.play(requests)
-        assert len(player._actors) == 2
-    finally:
-        player.close()
+        assert ray.get([actor.__ray_call__.remote(cards) for actor in player._actors]) == ["1", "1"]
     for there, here in zip(shared, Player(env, teacher).play(requests), strict=True):
         assert (there.rewards == here.rewards).all() and (there.taught == here.taught).all()
         assert (there.demonstrations.outputs == here.demonstrations.outputs).all()
 
 
-def test_a_stopped_teacher_resumes_and_gives_a_weak_policy(ray_cluster, tmp_path):
+@needs_no_gpu
+def test_gpus_that_torch_cannot_use_are_refused(two_cards, teacher, tmp_path):
+    with pytest.raises(CwcfError, match="GPUs were asked for, but torch .* can't compute"):
+        gate(teacher, cluster={"gpus": 0.5}, out=tmp_path, quiet=True)
+    assert not (tmp_path / "trials").exists()
+
+
+@needs_no_gpu
+def test_a_trial_asks_torch_for_the_card_that_it_holds(two_cards, teacher, tmp_path, monkeypatch):
+    monkeypatch.setattr(gate_run, "check_gpus", lambda _: None)
+    with pytest.raises(CwcfError, match="teacher-s0 failed. A GPU was asked for"):
+        gate(teacher, cluster={"gpus": 0.5}, out=tmp_path, quiet=True)
+
+
+def test_a_stopped_teacher_resumes_and_gives_a_weak_policy(two_cards, tmp_path):
     cluster = ClusterSettings(checkpoint_seconds=1e-9)
     settings = TeacherSettings(env="FrozenLake-v1", steps=2 * 2048, weak_width=3, cluster=cluster)
     env = GymEnvironment(settings.env, find_environment(settings.env), settings.max_steps)
