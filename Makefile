@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Two processes of one thread. A file's tests stay together, as they share a trained policy.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder -rfEs
+# The tests start hundreds of Pythons, so bytecode is kept even where it is turned off.
+PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder -rfEs
 
 NODE := tests/export/node
 
@@ -25,9 +27,11 @@ check: install
 
 install: .venv/installed
 
+# pip would compile on one core, and the libraries' own tests too. A few of their files can't compile.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev,atari]'
+	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[dev,atari]'
+	$(BIN)/python -W ignore -m compileall -qq -j 0 -x /tests/ .venv/lib || true
 	touch $@
 
 $(NODE)/node_modules: $(NODE)/package-lock.json

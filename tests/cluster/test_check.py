@@ -17,7 +17,7 @@ pytestmark = pytest.mark.ray
 
 @pytest.fixture(scope="module")
 def cluster():
-    """Its address, and a function that adds a node whose Python looks first in a given folder."""
+    """It, and a function that adds a node whose Python looks first in a given folder."""
     with quiet_environment() as ray_home:
         cluster = Cluster()
 
@@ -28,7 +28,7 @@ def cluster():
 
         try:
             add_node(num_cpus=0, num_gpus=0, include_dashboard=False)
-            yield cluster.address, add_node
+            yield cluster, add_node
         finally:
             cluster.shutdown()
 
@@ -39,15 +39,17 @@ def sections(output):
 
 
 def test_an_idle_cluster_is_asked_for_a_worker_and_passes(cluster, tmp_path, monkeypatch):
-    address, add_node = cluster
+    nodes, add_node = cluster
+    address = nodes.address
     monkeypatch.setenv("CWCF_AUTOSCALING", '[{"cpus": 1, "count": 8}]')
     job = [sys.executable, ROOT / "jobs/check_cluster.py", "--address", address, "--out", tmp_path]
     with joined_ray(address), ThreadPoolExecutor() as pool:
         running = pool.submit(run, job)
         # As an autoscaler would.
         wait_until(lambda: ray.util.placement_group_table() or running.done())
-        add_node(num_cpus=1, num_gpus=0)
+        worker = add_node(num_cpus=1, num_gpus=0)
         status, output = running.result().returncode, running.result().stdout
+        nodes.remove_node(worker)
     assert (status, list(tmp_path.iterdir())) == (0, []), output
     passed = {size: re.findall(r"ok +(\S+)", lines) for size, lines in sections(output).items()}
     on_any = ["versions", "imports", "--out"]
@@ -63,7 +65,8 @@ def test_an_out_that_cannot_be_written_is_refused_before_ray_is_sought(cwcf, tmp
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="torch must find no GPU")
 def test_each_fault_is_shown_on_its_node_with_its_remedy(cluster, cwcf, tmp_path, monkeypatch):
-    address, add_node = cluster
+    nodes, add_node = cluster
+    address = nodes.address
     files = {
         "old/boto3.py": "raise AttributeError('no GEN_EMAIL')",
         "old/scipy-0.1.dist-info/METADATA": "Name: scipy\nVersion: 0.1",

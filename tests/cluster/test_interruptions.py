@@ -102,7 +102,7 @@ def test_ctrl_c_ends_a_run_with_one_line_and_so_does_a_failure(flags, tmp_path):
     assert "is damaged. Delete it" in errors
 
 
-def test_a_killed_sweep_resumes_from_a_bucket_and_is_used_from_there(flags, bucket, tmp_path):
+def test_a_killed_sweep_resumes_from_a_bucket_and_is_used_from_there(flags, bucket, tmp_path, cwcf):
     environment, folder = users_environment(tmp_path / "home"), RunFolder(bucket)
     command = [*CWCF, "sweep", *flags, "--lambdas", "0.6,0.05", "--out", bucket]
     with started(command, environment) as process:
@@ -122,14 +122,14 @@ def test_a_killed_sweep_resumes_from_a_bucket_and_is_used_from_there(flags, buck
     assert Policy.load(best.checkpoint).facts.method == "fast"
 
     folder.remove("report.html")
-    assert run([*CWCF, "report", bucket], env=environment).returncode == 0
+    assert cwcf("report", bucket)[0] == 0
     assert folder.exists("report.html")
     assert (
         Policy.load(bucket, lam=0.05).classify({"which": 0, "left": 1, "right": 1}.get).label == 1
     )
     predictions = tmp_path / "predictions.csv"
     predict = ["predict", bucket, tmp_path / "table.csv", "--lambda", "0.05", "--out", predictions]
-    assert run([*CWCF, *predict], env=environment).returncode == 0
+    assert cwcf(*predict)[0] == 0
     assert len(list(csv.DictReader(predictions.read_text().splitlines()))) == 1000
 
 
@@ -154,7 +154,7 @@ def head(tmp_path_factory):
             wait_until(lambda: not any(map(is_alive, family)), 30)
 
 
-def test_a_submitted_job_is_stopped_and_submitted_again_and_learns(flags, head):
+def test_a_submitted_job_is_stopped_and_resumes_from_a_working_dir(flags, head, tmp_path):
     environment, keeper = head
     assert_quiet(keeper.children(recursive=True), environment["HOME"])
     # With no --out, the same command must find its folder, in the user's own home.
@@ -179,19 +179,14 @@ def test_a_submitted_job_is_stopped_and_submitted_again_and_learns(flags, head):
     wait_until(lambda: not is_alive(learner))
     reached = saved_update(folder)
 
-    again = run([RAY, "job", "submit", *job], env=environment)
+    (tables := tmp_path / "project" / "tables").mkdir(parents=True)
+    (tmp_path / "table.csv").rename(tables / "table.csv")
+    job = ["--working-dir", tables.parent, "--", "cwcf", "sweep", *flags]
+    moved = ["--data", "tables/table.csv", "--checkpoint-seconds", 60]
+    again = run([RAY, "job", "submit", *job, *moved], env=environment)
     assert again.returncode == 0, again.stdout
     assert f"Results: {folder}" in again.stdout
     assert resumed_at(folder) == reached > 0
     assert_optimal(folder)
-
-
-def test_a_job_with_a_working_dir_records_paths_that_outlive_it(head, tmp_path):
-    environment, _ = head
-    (project := tmp_path / "project" / "tables").mkdir(parents=True)
-    write_table(project / "table.csv")
-    job = ["cwcf", "sweep", "--data", "tables/table.csv", *QUICK_FLAGS, "--out", tmp_path / "out"]
-    submit = [RAY, "job", "submit", "--working-dir", project.parent, "--", *job]
-    done = run(submit, env=environment)
-    assert done.returncode == 0, done.stdout
-    assert RunFolder(tmp_path / "out").read_json("settings.json")["data"] == "tables/table.csv"
+    # The job's copy of the working folder vanishes, so the path must fit the original.
+    assert folder.read_json("settings.json")["data"] == "tables/table.csv"

@@ -2,7 +2,7 @@
 
     python tests/set_ups/small_install.py
 
-Both come from the checkout's last commit, each in a new environment. It needs a package index.
+Both come from the checkout's last commit, and share a new environment. It needs a package index.
 """
 
 import os
@@ -63,25 +63,25 @@ def weigh(folder):
 
 
 def install_and_use(requirement, folder):
-    """Returns the weights of the new environment, and of that with the install and its bytecode."""
-    run(sys.executable, "-m", "venv", "venv", folder=folder)
-    empty = weigh(folder / "venv")
     python, pins = folder / "venv/bin/python", CHECKOUT / "constraints.txt"
     run(python, "-m", "pip", "install", "--quiet", "-c", pins, requirement, folder=folder)
     run(python, "-c", USE, POLICY, folder=folder)
-    return empty, weigh(folder / "venv")
 
 
 def main():
-    with tempfile.TemporaryDirectory() as clone:
-        run("git", "clone", "--quiet", CHECKOUT, clone, folder=clone)
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        clone, venv = folder / "clone", folder / "venv"
+        run("git", "clone", "--quiet", CHECKOUT, clone, folder=folder)
+        run(sys.executable, "-m", "venv", venv, folder=folder)
+        empty, empty_disk = weigh(venv)
         sources = {
-            "path": f"{clone}/predict",
+            "path": clone / "predict",
             "git URL": f"git+file://{clone}#subdirectory=predict",
         }
         for name, requirement in sources.items():
-            with tempfile.TemporaryDirectory() as folder:
-                (empty, empty_disk), (size, disk) = install_and_use(requirement, Path(folder))
+            install_and_use(requirement, folder)
+            size, disk = weigh(venv)
             print(
                 f"From a {name}: {(size - empty) / 1e6:.1f} MB, or {size / 1e6:.1f} with the empty "
                 f"environment. On disk, {(disk - empty_disk) / 1e6:.1f} and {disk / 1e6:.1f}.",
@@ -89,6 +89,8 @@ def main():
             )
             if max(size, disk - empty_disk) >= MOST_BYTES:
                 sys.exit(f"The small install must be under {MOST_BYTES / 1e6:.0f} MB.")
+            # What it needs stays, as both ways have the one list of needs.
+            run(venv / "bin/pip", "uninstall", "--quiet", "--yes", "cwcf-ray", folder=folder)
 
 
 if __name__ == "__main__":

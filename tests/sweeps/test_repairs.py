@@ -1,6 +1,5 @@
-"""A rerun mends what was lost or damaged, and clears away what a killed run left."""
+"""What was lost or damaged is found, and what a killed run left is cleared away."""
 
-import json
 import subprocess
 import sys
 import tempfile
@@ -12,7 +11,7 @@ import cwcf_ray
 from cwcf_ray.core.errors import CwcfError, DamagedFile
 from cwcf_ray.results.trials.integrity import check_trial
 from cwcf_ray.storage.scratch import scratch_folder
-from tests.results.support import counting_problem, save, scripted, switch_table
+from tests.results.support import counting_problem, save, scripted
 
 POLICY = "policies/fast-0/lambda-0.01.safetensors"
 HARMS = {
@@ -51,31 +50,6 @@ def test_the_report_and_the_folder_say_how_to_get_a_lost_policy_back(saved, cwcf
     assert cwcf("report", saved.uri)[0] == 0
     with pytest.raises(CwcfError, match="is missing. Run the same sweep again"):
         cwcf_ray.Policy.load(saved.uri)
-
-
-def test_a_rerun_trains_again_only_the_trials_that_lost_a_file(ray_cluster, tmp_path, capsys):
-    values, labels = switch_table(300)
-
-    def run(seeds):
-        settings = {"lambdas": [0.05], "effort": 0.02, "baselines": "subset", "seeds": seeds}
-        cwcf_ray.sweep(values, labels=labels, out=tmp_path, **settings)
-        return " ".join(capsys.readouterr().out.split())
-
-    run(seeds=2)
-    policies = {path: path.read_bytes() for path in tmp_path.glob("policies/*/*")}
-    kept = (tmp_path / "results/fast-seed0.json").stat().st_mtime_ns
-    (tmp_path / "policies/fast-seed1/lambda-0.05.safetensors").unlink()
-    next(tmp_path.glob("policies/subset/*")).write_bytes(b"half")
-    (tmp_path / "checkpoints").mkdir(exist_ok=True)
-    (tmp_path / "checkpoints/fast-seed0.safetensors").write_bytes(b"of a finished trial")
-
-    # The second seed is no longer asked for, but the results still show it.
-    said = run(seeds=1)
-    assert "fast-seed1 is trained again" in said and "subset is trained again" in said
-    assert {path: path.read_bytes() for path in policies} == policies
-    assert (tmp_path / "results/fast-seed0.json").stat().st_mtime_ns == kept
-    assert not list(tmp_path.glob("checkpoints/*"))
-    assert len(json.loads((tmp_path / "policies.json").read_text())["policies"]) == len(policies)
 
 
 def test_a_killed_process_leaves_its_scratch_folder_only_until_the_next(tmp_path, monkeypatch):

@@ -21,7 +21,8 @@ RATE = "paper.learning_rate"
 def options(ray_cluster, tmp_path):
     table = write_table(tmp_path / "table.csv")
     paper = QUICK_PAPER | {"updates": 100}
-    return {"data": table, "recipe": "paper", "paper": paper, "out": tmp_path / "run"}
+    recipe = {"recipe": "paper", "paper": paper}
+    return {"data": table, "out": tmp_path / "run", **recipe}
 
 
 class Watcher(tune.Callback):
@@ -128,17 +129,24 @@ class TwoRates(Searcher):
 
 def test_a_searcher_hears_the_mean_over_seeds_and_of_failures_and_may_run_out(options):
     searcher = ConcurrencyLimiter(TwoRates(), 1)
+    # With both CPUs for each trial, they take turns in one actor, which is quicker to start.
+    more = {"seeds": 2, "samples": 3, "cluster": {"cpus": 2}}
     with pytest.raises(CwcfError, match="sample1-lambda0.05-seed0 and 1 more failed.*diverged"):
-        sweep(**options, lambdas=0.05, baselines="none", seeds=2, samples=3, search_alg=searcher)
+        sweep(**options, **more, lambdas=0.05, baselines="none", search_alg=searcher)
     result = open_sweep(options["out"])
     first, second, _ = result.rows
     assert (first["variant"], first["seed"], second["seed"]) == (f"{RATE}=0.005", 0, 1)
     mean = (first["validation_objective"] + second["validation_objective"]) / 2
     assert TwoRates.heard == [pytest.approx(mean), None]
     assert "sample1" in result.warnings[0] and "sample2" not in result.warnings[0]
+    # A trial that diverged is not retried.
+    errors = options["out"].glob("tune/*/*/error.txt")
+    assert [path.read_text().count("Failure #") for path in errors] == [1, 1]
 
 
-def test_the_command_searches_and_more_samples_extend_the_run_from_its_settings(options, cwcf):
+def test_the_command_searches_and_more_samples_extend_the_run_from_its_settings(
+    options, cwcf, monkeypatch
+):
     folder = options["out"]
     flags = ["--data", options["data"], "--recipe", "paper", "--lambdas", 0.05, "--out", folder]
     flags += ["--baselines", "none", "--set", "paper.updates=20", "--set", "scheduler=asha"]
@@ -146,7 +154,14 @@ def test_the_command_searches_and_more_samples_extend_the_run_from_its_settings(
     assert status == 0 and "The search" in said
     before = drawn(folder)
     again = ["sweep", "--config", folder / "settings.json", "--out", folder]
+    handed = []
+    monkeypatch.setattr(
+        "cwcf_ray.cluster.run.run_trials", lambda _, trials, *__: handed.extend(trials) or {}
+    )
     assert "2 trials (1 already finished)" in cwcf(*again, "--samples", 2)[1]
+    assert [trial.config[RATE] for trial in handed] == [
+        drawn(folder)["paper-sample1-lambda0.05-seed0"]
+    ]
     assert before.items() < drawn(folder).items() and len(set(drawn(folder).values())) == 2
     status, _, message = cwcf(*again, "--search", f"{RATE}=1e-4:1e-2")
     assert status == 1 and f'search.{RATE} was "loguniform(0.001, 0.01)"' in message

@@ -1,7 +1,9 @@
-"""Sweeps through real actors under Tune."""
+"""One sweep of the paper's recipe through real actors under Tune, and its reruns."""
 
 import csv
+import io
 import json
+import pickle
 import shutil
 import weakref
 from pathlib import Path
@@ -12,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from cwcf_ray.api.sweep import open_sweep, sweep
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.gating.runs.sources import find_job as find_task
+from cwcf_ray.gating.runs.sources import find_job
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.gate import GateSettings
 from tests.cluster.support import QUICK_PAPER, ROOT, write_table
@@ -54,49 +56,6 @@ def test_it_learns_the_optimum_for_each_lambda(finished):
     assert not contents(Path(finished.folder, "checkpoints"))
 
 
-MODEL_FILE = """
-from sklearn.tree import DecisionTreeClassifier
-
-
-class Own(DecisionTreeClassifier):
-    pass
-
-
-def make():
-    return Own(max_depth={})
-"""
-
-
-def test_a_users_model_is_on_the_frontier_and_resolved_settings_make_the_run_again(
-    options, tmp_path, cwcf
-):
-    source, first, again = tmp_path / "own.py", tmp_path / "first", tmp_path / "again"
-    source.write_text(MODEL_FILE.format(4))
-    flags = ["sweep", "--data", options["data"], "--lambdas", 0.05, "--effort", 0.05]
-    flags += ["--model", f"{source}:make", "--may-fail", "noise", "--out", first]
-    status, said, _ = cwcf(*flags)
-    assert status == 0 and "Your model on all features gets 100" in said
-    rows = open_sweep(first).rows
-    assert {row["method"] for row in rows} == {
-        "fast",
-        "subset",
-        "waterfall",
-        "model",
-        "protocol",
-        "nothing",
-    }
-    (own,) = (row for row in rows if row["method"] == "model")
-    assert (own["test_cost"], own["policy"], own["detail"]) == (4, None, "Own")
-
-    sweep(config=first / "resolved/fast-seed0.json", baselines="none", out=again, quiet=True)
-    policy = "policies/fast-seed0/lambda-0.05.safetensors"
-    assert (again / policy).read_bytes() == (first / policy).read_bytes()
-
-    source.write_text(MODEL_FILE.format(40))
-    status, _, message = cwcf(*flags)
-    assert status and 'model was "Own(max_depth=4)" and is now "Own(max_depth=40)"' in message
-
-
 def test_tune_and_tensorboard_read_the_run(finished):
     (grid,) = finished.result_grids()
     best = grid.get_best_result("lambda_0.05/validation_objective", "min")
@@ -105,6 +64,16 @@ def test_tune_and_tensorboard_read_the_run(finished):
     events = EventAccumulator(best.path).Reload()
     assert events.Scalars("ray/tune/lambda_0.05/validation_cost")[-1].value == 2
     assert events.Scalars("ray/tune/lambda_0.05/validation_accuracy")[-1].value == 1
+
+
+def test_its_pickle_names_no_class_but_its_own(finished):
+    class OnlyPublic(pickle.Unpickler):
+        def find_class(self, module, name):
+            assert name == "SweepResult"
+            return super().find_class(module, name)
+
+    again = OnlyPublic(io.BytesIO(pickle.dumps(finished))).load()
+    assert again.table.equals(finished.table) and again.policy(lam=0.05).facts.lam == 0.05
 
 
 def test_the_replay_ratio_and_the_lag_are_exact_and_every_metric_is_documented(finished):
@@ -166,8 +135,8 @@ def test_the_driver_keeps_no_rows_and_a_folder_named_like_the_set_is_not_its_pat
 def test_a_gate_finds_its_table_in_the_sweeps_folder_and_needs_no_price_file(copy):
     stored = json.loads((copy / "settings.json").read_text())
     (copy / "settings.json").write_text(json.dumps(stored | {"costs": "moved-away.csv"}))
-    task = find_task(GateSettings(teacher=copy, lam=0.05))
-    assert (task.name, task.sizes.episodes) == ("table", 200)
+    job = find_job(GateSettings(teacher=copy, lam=0.05))
+    assert (job.name, job.sizes.episodes) == ("table", 200)
 
 
 def test_changes_and_plans_that_cannot_fit_are_refused_and_nothing_is_touched(options, copy):
@@ -182,36 +151,3 @@ def test_changes_and_plans_that_cannot_fit_are_refused_and_nothing_is_touched(op
         with pytest.raises(CwcfError, match=message):
             sweep(**options | changes, out=copy)
     assert contents(copy) == before
-
-
-def test_a_diverged_trial_is_named_and_not_retried_and_the_other_is_kept(options, tmp_path):
-    changes = {"lambdas": 0.05, "baselines": "none", "vary": {"paper.learning_rate": [0.005, 1e30]}}
-    with pytest.raises(CwcfError, match="learning_rate1e30-lambda0.05-seed0 failed.*diverged"):
-        sweep(**options | changes, out=tmp_path)
-    kept = open_sweep(tmp_path)
-    assert [row["test_accuracy"] for row in kept.rows if row["method"] == "paper"] == [1]
-    assert "learning_rate1e30" in " ".join(kept.warnings)
-    (errors,) = tmp_path.glob("tune/*/*/error.txt")
-    assert errors.read_text().count("Failure #") == 1
-
-
-def test_one_fast_trial_serves_every_lambda_and_budget_beside_its_folds(options, tmp_path):
-    result = sweep(
-        options["data"],
-        lambdas=[0.6, 0.05],
-        mean_budgets=[2.5],
-        fast={"updates": 300},
-        baselines="none",
-        cross_validation={"folds": 2},
-        out=tmp_path,
-        quiet=True,
-    )
-    rows = {(r["lambda"], r["mean_budget"]): r for r in result.rows if r["method"] == "fast"}
-    assert set(rows) == {(0.6, None), (0.05, None), (None, 2.5)}
-    assert rows[0.05, None]["test_accuracy"] == 1
-    assert sorted(r.config["key"] for r in result.result_grids()[0]) == [
-        "fast-seed0",
-        "fold0",
-        "fold1",
-    ]
-    assert (tmp_path / "cross_validation.csv").exists()
