@@ -61,12 +61,12 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_until(happened, seconds=600):
+def wait_until(happened, seconds=600, every=0.05):
     """Return what `happened` returns, as soon as that is true."""
     deadline = time.monotonic() + seconds
     while not (outcome := happened()):
         assert time.monotonic() < deadline, f"{happened} never happened"
-        time.sleep(0.05)
+        time.sleep(every)
     return outcome
 
 

@@ -47,7 +47,9 @@ def saved_update(folder):
 
 
 def wait_for_checkpoint(process, folder):
-    wait_until(lambda: saved_update(folder) or process.poll() is not None)
+    # Each look at a bucket takes its server a while.
+    every = 0.05 if folder.is_local else 0.3
+    wait_until(lambda: saved_update(folder) or process.poll() is not None, every=every)
     assert process.poll() is None, process.communicate()
 
 

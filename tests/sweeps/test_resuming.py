@@ -4,7 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cwcf_ray import CwcfError, sweep
+from cwcf_ray import CwcfError, make_environment, sweep
+from cwcf_ray.problem.loading import fingerprint, load_problem
+from cwcf_ray.settings.problem import ProblemSettings
+from cwcf_ray.storage.manifest import Manifest
+from cwcf_ray.sweeps.identity import DATA_HASH
+from cwcf_ray.sweeps.outside_agent import add_agent
 from cwcf_ray.sweeps.trials import devices
 
 TABLE = pd.DataFrame(
@@ -22,9 +27,9 @@ def opens(tmp_path, monkeypatch):
         run.manifest.save(run.folder)
         raise Opened
 
-    def opens(**settings):
+    def opens(table=TABLE, **settings):
         with pytest.raises(Opened):
-            sweep(TABLE, out=tmp_path / "run", quiet=True, **settings)
+            sweep(table, out=tmp_path / "run", quiet=True, **settings)
 
     monkeypatch.setattr(devices, "keep_device_choices", end)
     return opens
@@ -48,3 +53,20 @@ def test_other_columns_are_still_refused_by_name(opens):
     opens(ignore="a,b")
     with pytest.raises(CwcfError, match="ignore was"):
         opens(ignore=("a", "c"))
+
+
+def test_a_new_run_under_a_floor_has_todays_split_in_time_and_keeps_it(opens, folder):
+    table = TABLE.assign(day=range(len(TABLE)))
+    settings = {"min_recall": {"1": 0.5}, "time_column": "day"}
+    today = fingerprint(load_problem(ProblemSettings.parse(settings), data=table))
+    for _ in range(2):
+        opens(table, **settings)
+        assert Manifest.load(folder).identity[DATA_HASH] == today
+
+
+def test_an_outside_agent_cannot_join_a_run_that_has_what_its_environment_lacks(opens, folder):
+    opens(refer_cost=0.2)
+    with pytest.raises(CwcfError, match="can't use refer_cost"):
+        make_environment(TABLE, refer_cost=0.2)
+    with pytest.raises(CwcfError, match="has refer_cost, which an outside agent can't heed"):
+        add_agent(folder, "own", print, make_environment(TABLE), seed=0)
