@@ -8,7 +8,7 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
-from cwcf_ray.core.legacy import MovedModules
+from cwcf_ray.migrations.pickles.names import OldModules
 
 if TYPE_CHECKING:
     from cwcf_ray.api.environment import make_environment as make_environment
@@ -64,7 +64,7 @@ _MODULES = {
 }
 __all__ = list(_MODULES)
 
-sys.meta_path.append(MovedModules())
+sys.meta_path.append(OldModules())
 
 
 def __getattr__(name: str) -> Any:

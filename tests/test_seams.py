@@ -9,10 +9,10 @@ import pytest
 from pydantic import TypeAdapter
 
 from cwcf_ray.agents.facts import Facts
+from cwcf_ray.agents.kinds.q import QAgent
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.policy_file import dump_policy
-from cwcf_ray.agents.predictor import Predictor
-from cwcf_ray.agents.q_agent import QAgent
+from cwcf_ray.agents.predictors.predictor import Predictor
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.api.estimator import CostlyFeatureClassifier
 from cwcf_ray.api.sweep import open_sweep, sweep

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import ClassVar, NamedTuple, Self
 
-from cwcf_ray.agents.encoding import Encoding
+from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, Labels
 from cwcf_ray.decision.rule import Conclusions, DecisionRule
 from cwcf_ray.problem.problem import ProblemSpec

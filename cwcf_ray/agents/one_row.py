@@ -8,19 +8,19 @@ import math
 
 import numpy as np
 
-from cwcf_ray.agents import fast_agent
 from cwcf_ray.agents.agent import Agent, Choices
-from cwcf_ray.agents.fast_agent import FastAgent, ranking_prices
-from cwcf_ray.agents.inputs import RISK_SCALE
-from cwcf_ray.agents.perceptron import forward, mean_forward
-from cwcf_ray.agents.predictor import NetworkPredictor
+from cwcf_ray.agents.kinds import fast
+from cwcf_ray.agents.kinds.fast import FastAgent, ranking_prices
+from cwcf_ray.agents.predictors.inputs import RISK_SCALE
+from cwcf_ray.agents.predictors.perceptron import forward, mean_forward
+from cwcf_ray.agents.predictors.predictor import NetworkPredictor
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.states import States
 from cwcf_ray.tasks.classification.task import Classification
 
 # numpy converts a Python number anew on every call, but not these.
-_ONE, _CAP, _OFFSET = (np.array(n, np.float32) for n in (1, 60, fast_agent.PURCHASE_OFFSET))
+_ONE, _CAP, _OFFSET = (np.array(n, np.float32) for n in (1, 60, fast.PURCHASE_OFFSET))
 
 
 class OneRow:
@@ -124,7 +124,7 @@ class FastRow(OneRow):
         against = np.exp(np.minimum(_OFFSET - outputs[at["purchases"]], _CAP))
         best = int(((against + _ONE) * self._ranking).argmin())
         continuation = float(outputs[at["continuations"]].dot(agent.own_blend))
-        continuation *= fast_agent.CONTINUATION_SCALE * (risk + agent.risk_floor)
+        continuation *= fast.CONTINUATION_SCALE * (risk + agent.risk_floor)
         weight = float(belief.dot(self._task.inverse_weights))
         charge = self.price(best) / self.states.prices.largest * weight
         is_legal = self._ranking.item(best) < math.inf

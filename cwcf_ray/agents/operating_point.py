@@ -8,7 +8,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent
-from cwcf_ray.agents.encoding import Encoding
+from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.agents.rollout import Outcomes, chunks, play
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.decision.fitting import Ends, fit_rule, needs_fitting

@@ -2,20 +2,14 @@
 
 from typing import Any
 
-from cwcf_ray.agents import (  # noqa: F401 (Their kinds.)
-    fast_agent,
-    protocol_agent,
-    q_agent,
-    round_agent,
-    subset_agent,
-    tree_predictor,
-    waterfall_agent,
-)
 from cwcf_ray.agents.agent import Agent
-from cwcf_ray.agents.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.facts import Facts
-from cwcf_ray.agents.own_network import OwnNetworkAgent
+from cwcf_ray.agents.kinds import fast, protocol, q, rounds, subset, waterfall  # noqa: F401
+from cwcf_ray.agents.kinds.own_network import OwnNetworkAgent
+from cwcf_ray.agents.predictors import trees  # noqa: F401 (These define the kinds.)
+from cwcf_ray.agents.predictors.encoding import ColumnCode, Encoding
 from cwcf_ray.core import formats
+from cwcf_ray.core.arrays import Arrays
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.schema import Schema
 from cwcf_ray.decision.stored import StoredRule, store_rule
@@ -27,15 +21,22 @@ from cwcf_ray.problem.states import RoundLimits
 SUFFIX = ".safetensors"
 
 
-class _Description(StoredRule):
-    kind: str
+class StoredSpec(StoredRule):
     table: Schema
     features: tuple[Feature, ...]
     hard_budget: float | None
-    encoding: tuple[ColumnCode, ...]
-    facts: Facts
     limits: RoundLimits | None = None
     positive: int | None = None
+
+    def spec(self, arrays: Arrays) -> ProblemSpec:
+        prices, rule = PriceList(self.features), self.rule(self.table.classes, arrays)
+        return ProblemSpec(self.table, prices, rule, self.hard_budget, self.limits, self.positive)
+
+
+class _Description(StoredSpec):
+    kind: str
+    encoding: tuple[ColumnCode, ...]
+    facts: Facts
 
 
 def dump_policy(agent: Agent, facts: Facts) -> bytes:
@@ -67,10 +68,8 @@ def parse_policy(content: bytes, name: str = "The file", recipe: Any = None) -> 
             raise CwcfError(
                 f"{name} holds a policy of unknown kind {stored.kind!r}. Upgrade cwcf-ray."
             )
-        prices, rule = PriceList(stored.features), stored.rule(stored.table.classes, arrays)
-        limits = stored.hard_budget, stored.limits
-        spec = ProblemSpec(stored.table, prices, rule, *limits, stored.positive)
-        encoding = Encoding(stored.encoding, prices)
+        spec = stored.spec(arrays)
+        encoding = Encoding(stored.encoding, spec.prices)
         agent = Agent.by_kind[stored.kind].from_arrays(spec, encoding, arrays)
     if isinstance(agent, OwnNetworkAgent):
         agent = agent.with_recipe(recipe, name)

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent
-from cwcf_ray.agents.fast_agent import FastAgent
-from cwcf_ray.agents.protocol_agent import ProtocolAgent
-from cwcf_ray.agents.protocol_words import question
-from cwcf_ray.agents.q_agent import QAgent
-from cwcf_ray.agents.round_agent import RoundAgent
-from cwcf_ray.agents.subset_agent import SubsetAgent
-from cwcf_ray.agents.waterfall_agent import NO_STAGE, WaterfallAgent
+from cwcf_ray.agents.kinds.fast import FastAgent
+from cwcf_ray.agents.kinds.protocol import ProtocolAgent
+from cwcf_ray.agents.kinds.protocol_words import question
+from cwcf_ray.agents.kinds.q import QAgent
+from cwcf_ray.agents.kinds.rounds import RoundAgent
+from cwcf_ray.agents.kinds.subset import SubsetAgent
+from cwcf_ray.agents.kinds.waterfall import NO_STAGE, WaterfallAgent
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.problem.states import States
 

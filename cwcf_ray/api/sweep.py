@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 from rich.console import Console
 
-from cwcf_ray.migrations.sweep_results import upgrade_sweep_result
+from cwcf_ray.migrations.pickles.sweep_results import upgrade_sweep_result
 from cwcf_ray.report.subgroups import Breakdown
 from cwcf_ray.report.sweep import headline
 from cwcf_ray.report.sweep.csv_rows import frontier_rows

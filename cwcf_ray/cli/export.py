@@ -62,7 +62,7 @@ def _gate(file: "RunFolder", choice: dict[str, Any]) -> bytes:
 
 
 def _step(source: str, choice: dict[str, Any]) -> bytes:
-    from cwcf_ray.agents.own_network import OwnNetworkAgent, RecipeNeeded
+    from cwcf_ray.agents.kinds.own_network import OwnNetworkAgent, RecipeNeeded
     from cwcf_ray.export.step import export_step, refusal
     from cwcf_ray.serving.cases.limits import Limits
 

@@ -1,6 +1,6 @@
 """What a table's columns mean. Policies store this, so it imports nothing heavy."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from cwcf_ray.settings.base import Frozen
 
@@ -47,10 +47,6 @@ class Column(Frozen):
 
     def is_coded_like(self, other: "Column") -> bool:
         return all(getattr(self, k) == getattr(other, k) for k in ("kind", "categories", "offset"))
-
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        # An older pickle lacks the newer fields.
-        super().__setstate__(state | {"__dict__": vars(Column(name="")) | state["__dict__"]})
 
 
 class Schema(Frozen):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cwcf_ray.agents.protocol_agent import ProtocolAgent, Question, last_node
+from cwcf_ray.agents.kinds.protocol import ProtocolAgent, Question, last_node
 from cwcf_ray.export.functions import replaces
 from cwcf_ray.problem.states import States
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent
-from cwcf_ray.agents.fast_agent import FastAgent
-from cwcf_ray.agents.protocol_agent import ProtocolAgent
-from cwcf_ray.agents.q_agent import QAgent
-from cwcf_ray.agents.round_agent import RoundAgent
-from cwcf_ray.agents.subset_agent import SubsetAgent
-from cwcf_ray.agents.waterfall_agent import WaterfallAgent
+from cwcf_ray.agents.kinds.fast import FastAgent
+from cwcf_ray.agents.kinds.protocol import ProtocolAgent
+from cwcf_ray.agents.kinds.q import QAgent
+from cwcf_ray.agents.kinds.rounds import RoundAgent
+from cwcf_ray.agents.kinds.subset import SubsetAgent
+from cwcf_ray.agents.kinds.waterfall import WaterfallAgent
 from cwcf_ray.core import formats
 from cwcf_ray.core.arrays import Bools, Ints
 from cwcf_ray.core.errors import CwcfError

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cwcf_ray.agents.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.predictors.encoding import ColumnCode, Encoding
 from cwcf_ray.core.arrays import category_rows, look_up
 from cwcf_ray.data.cells import spellings
 from cwcf_ray.data.cells.values import LARGEST, coded_numbers, convert

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.agents.protocol_agent import ProtocolAgent, tree_of_questions
+from cwcf_ray.agents.kinds.protocol import ProtocolAgent, tree_of_questions
+from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import Rows

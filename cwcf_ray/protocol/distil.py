@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent
+from cwcf_ray.agents.kinds.protocol import ProtocolAgent
 from cwcf_ray.agents.operating_point import OperatingPoint
-from cwcf_ray.agents.protocol_agent import ProtocolAgent
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.problem.states import most_within
 from cwcf_ray.protocol.assembly import Schedule, assemble, schedule

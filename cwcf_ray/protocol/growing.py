@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cwcf_ray.agents.protocol_agent import Question
+from cwcf_ray.agents.kinds.protocol import Question
 from cwcf_ray.core.arrays import Bools, Ints
 from cwcf_ray.protocol.examples import Examples
 from cwcf_ray.protocol.purchases import Purchases

@@ -7,9 +7,9 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from cwcf_ray.agents.kinds.protocol import ProtocolAgent
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.policy_file import parse_policy
-from cwcf_ray.agents.protocol_agent import ProtocolAgent
 from cwcf_ray.core.errors import DamagedFile
 from cwcf_ray.core.text import counted
 from cwcf_ray.problem.problem import Problem

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from cwcf_ray.agents.protocol_agent import Question
+from cwcf_ray.agents.kinds.protocol import Question
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.schema import Column
 from cwcf_ray.protocol.examples import Examples

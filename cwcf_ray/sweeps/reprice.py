@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent
+from cwcf_ray.agents.kinds.subset import SubsetAgent
+from cwcf_ray.agents.kinds.waterfall import WaterfallAgent
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.policy_file import parse_policy
-from cwcf_ray.agents.subset_agent import SubsetAgent
-from cwcf_ray.agents.waterfall_agent import WaterfallAgent
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed
 from cwcf_ray.core.threads import one_blas_thread

@@ -5,9 +5,18 @@ from typing import Any
 
 from cwcf_ray.intervals import Estimate, wilson
 from cwcf_ray.settings.base import Frozen
-from cwcf_ray.tasks.regression.scores import NumberScores
 
 _MOST_CLASSES = 30
+
+
+class NumberScores(Frozen):
+    """In the label's unit. The two errors follow the row weights."""
+
+    root_mean_squared_error: float
+    mean_absolute_error: float
+    # The share of rows whose interval holds their label, and the intervals' mean width.
+    coverage: Estimate
+    interval_width: float
 
 
 class TaskScores(Frozen):

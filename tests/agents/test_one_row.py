@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cwcf_ray.agents.one_row import FastRow, start_row
-from cwcf_ray.agents.predictor import NetworkPredictor
+from cwcf_ray.agents.predictors.predictor import NetworkPredictor
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.states import States

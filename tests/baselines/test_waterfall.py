@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from cwcf_ray.agents.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.facts import Facts
+from cwcf_ray.agents.kinds.waterfall import WaterfallAgent
 from cwcf_ray.agents.policy_file import dump_policy, parse_policy
-from cwcf_ray.agents.predictor import Predictor
+from cwcf_ray.agents.predictors.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.predictors.predictor import Predictor
 from cwcf_ray.agents.rollout import play
-from cwcf_ray.agents.waterfall_agent import WaterfallAgent
 from cwcf_ray.baselines.boosted.boosting import Boosting
 from cwcf_ray.baselines.fixed_order import waterfall
 from cwcf_ray.baselines.job import Job, run_baseline

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from cwcf_ray.agents.encoding import ColumnCode, Encoding
-from cwcf_ray.agents.predictor import NetworkPredictor
-from cwcf_ray.agents.protocol_agent import ProtocolAgent, Question, tree_of_questions
+from cwcf_ray.agents.kinds.protocol import ProtocolAgent, Question, tree_of_questions
+from cwcf_ray.agents.kinds.subset import SubsetAgent
+from cwcf_ray.agents.kinds.waterfall import WaterfallAgent
+from cwcf_ray.agents.predictors.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.predictors.predictor import NetworkPredictor
 from cwcf_ray.agents.rollout import play
-from cwcf_ray.agents.subset_agent import SubsetAgent
-from cwcf_ray.agents.waterfall_agent import WaterfallAgent
 from cwcf_ray.baselines.boosted.boosting import Boosting
 from cwcf_ray.baselines.boosted.model import columns_of
 from cwcf_ray.baselines.time_cap import TimeCap

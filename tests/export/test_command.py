@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from cwcf_ray import CwcfError, Policy
-from cwcf_ray.agents.own_network import OwnNetworkAgent
+from cwcf_ray.agents.kinds.own_network import OwnNetworkAgent
+from cwcf_ray.agents.kinds.q import QAgent
 from cwcf_ray.agents.policy_file import dump_policy
-from cwcf_ray.agents.q_agent import QAgent
 from cwcf_ray.export.step import export_step
 from tests.export import support
 

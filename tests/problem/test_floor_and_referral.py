@@ -7,11 +7,11 @@ import pytest
 from scipy.stats import norm
 
 from cwcf_ray import CostlyFeatureClassifier, CwcfError, Policy
-from cwcf_ray.agents.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.kinds.subset import SubsetAgent
 from cwcf_ray.agents.operating_point import OperatingPoint
-from cwcf_ray.agents.predictor import NetworkPredictor
+from cwcf_ray.agents.predictors.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.predictors.predictor import NetworkPredictor
 from cwcf_ray.agents.rollout import play
-from cwcf_ray.agents.subset_agent import SubsetAgent
 from cwcf_ray.problem.loading import fingerprint, load_problem
 from cwcf_ray.results.trials.scorer import Scorer
 from cwcf_ray.settings.problem import ProblemSettings

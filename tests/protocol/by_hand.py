@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.agents.protocol_agent import ProtocolAgent, Question, tree_of_questions
+from cwcf_ray.agents.kinds.protocol import ProtocolAgent, Question, tree_of_questions
+from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import ProblemSpec

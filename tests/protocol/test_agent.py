@@ -3,8 +3,8 @@ import pytest
 
 from cwcf_ray import UNAVAILABLE, Policy
 from cwcf_ray.agents.facts import Facts
+from cwcf_ray.agents.kinds.protocol_words import question
 from cwcf_ray.agents.policy_file import dump_policy
-from cwcf_ray.agents.protocol_words import question
 from cwcf_ray.data.schema import Column
 from tests.protocol.by_hand import COLUMNS, protocol
 

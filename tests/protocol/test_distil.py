@@ -6,10 +6,10 @@ import pytest
 
 from cwcf_ray import Policy, open_sweep
 from cwcf_ray.agents.agent import Agent, Choices
-from cwcf_ray.agents.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.kinds.protocol_words import question
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.policy_file import parse_policy
-from cwcf_ray.agents.protocol_words import question
+from cwcf_ray.agents.predictors.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.problem.episodes import round_in_order
 from cwcf_ray.problem.loading import load_problem

@@ -160,3 +160,10 @@ class TestTheFirstRelease:
         assert isinstance(model, cwcf_ray.CostlyFeatureClassifier)
         assert_alike(model.predict_proba(FIRST_TABLE.head(30))[:, 0], OLDEST["estimator"])
         assert model.get_params()["model"] is None
+
+
+def test_an_old_module_has_only_the_classes_that_pickles_name():
+    with pytest.raises(ImportError):
+        from cwcf_ray.policy.case import Anything  # noqa: F401
+    with pytest.raises(ImportError):
+        import cwcf_ray.distributed.local_ray  # noqa: F401

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cwcf_ray.agents.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.kinds.subset import SubsetAgent
 from cwcf_ray.agents.operating_point import OperatingPoint
+from cwcf_ray.agents.predictors.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.predictors.trees import TreePredictor
 from cwcf_ray.agents.rollout import Outcomes
-from cwcf_ray.agents.subset_agent import SubsetAgent
-from cwcf_ray.agents.tree_predictor import TreePredictor
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList

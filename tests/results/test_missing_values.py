@@ -7,9 +7,9 @@ import pytest
 
 from cwcf_ray import UNAVAILABLE
 from cwcf_ray.agents.agent import Choices
+from cwcf_ray.agents.kinds.subset import SubsetAgent
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.rollout import play
-from cwcf_ray.agents.subset_agent import SubsetAgent
 from cwcf_ray.api.sweep import open_sweep
 from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.episodes import STOP

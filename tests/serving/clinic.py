@@ -6,11 +6,11 @@ The chance of illness is 0.1, plus 0.3 with a fever, plus 0.5 if the scan shows 
 
 import numpy as np
 
-from cwcf_ray.agents.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.facts import measure_facts
+from cwcf_ray.agents.kinds.q import QAgent
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.policy_file import dump_policy
-from cwcf_ray.agents.q_agent import QAgent
+from cwcf_ray.agents.predictors.encoding import ColumnCode, Encoding
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import BOOLEAN, Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList

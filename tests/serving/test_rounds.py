@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cwcf_ray import UNAVAILABLE, CwcfError, FetchError
-from cwcf_ray.agents.subset_agent import SubsetAgent
-from cwcf_ray.agents.waterfall_agent import WaterfallAgent
+from cwcf_ray.agents.kinds.subset import SubsetAgent
+from cwcf_ray.agents.kinds.waterfall import WaterfallAgent
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.states import RoundLimits

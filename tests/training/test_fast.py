@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cwcf_ray.agents.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.predictors.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema

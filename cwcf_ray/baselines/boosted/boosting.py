@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.agents.predictor import Predictor
-from cwcf_ray.agents.tree_predictor import MeanAndSpread
+from cwcf_ray.agents.predictors.encoding import Encoding
+from cwcf_ray.agents.predictors.predictor import Predictor
+from cwcf_ray.agents.predictors.trees import MeanAndSpread
 from cwcf_ray.baselines.boosted.model import Inputs, Model, columns_of
 from cwcf_ray.baselines.time_cap import TimeCap
 from cwcf_ray.core.arrays import Floats, Ints

@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.agents.tree_predictor import TreePredictor, as_logits, tree_inputs
+from cwcf_ray.agents.predictors.encoding import Encoding
+from cwcf_ray.agents.predictors.trees import TreePredictor, as_logits, tree_inputs
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.lightgbm import lightgbm
 from cwcf_ray.data.dataset import Rows

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cwcf_ray.agents.kinds.subset import SubsetAgent
 from cwcf_ray.agents.operating_point import OperatingPoint
-from cwcf_ray.agents.subset_agent import SubsetAgent
 from cwcf_ray.baselines.fixed_order.orders import distinct
 from cwcf_ray.baselines.fixed_order.subset_models import SubsetModels, beginnings
 from cwcf_ray.baselines.job import Job

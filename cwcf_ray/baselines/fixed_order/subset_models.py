@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.agents.predictor import Predictor
+from cwcf_ray.agents.predictors.encoding import Encoding
+from cwcf_ray.agents.predictors.predictor import Predictor
 from cwcf_ray.baselines.boosted.boosting import Boosting
 from cwcf_ray.baselines.boosted.model import columns_of
 from cwcf_ray.baselines.fixed_order.orders import Subset, by_gain, distinct, forward_selection

@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 
+from cwcf_ray.agents.kinds.waterfall import WaterfallAgent
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.rollout import Outcomes
-from cwcf_ray.agents.waterfall_agent import WaterfallAgent
 from cwcf_ray.baselines.fixed_order.subset_models import SubsetModels, beginnings
 from cwcf_ray.baselines.job import Job
 from cwcf_ray.core.arrays import Floats, Ints

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from cwcf_ray.agents.predictors.trees import as_logits
 from cwcf_ray.agents.rollout import Outcomes
-from cwcf_ray.agents.tree_predictor import as_logits
 from cwcf_ray.baselines.boosted.model import Model
 from cwcf_ray.baselines.charging import buy_and_answer
 from cwcf_ray.baselines.lazy.paths import Paths

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from cwcf_ray.agents.encoding import Encoding
 from cwcf_ray.agents.operating_point import OperatingPoint
+from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.agents.rollout import chunks
 from cwcf_ray.baselines.charging import on_all_features
 from cwcf_ray.baselines.job import Job

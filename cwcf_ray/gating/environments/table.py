@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent
-from cwcf_ray.agents.fast_agent import FastAgent
-from cwcf_ray.agents.inputs import VectorLayout, q_inputs
-from cwcf_ray.agents.q_agent import QAgent
+from cwcf_ray.agents.kinds.fast import FastAgent
+from cwcf_ray.agents.kinds.q import QAgent
+from cwcf_ray.agents.predictors.inputs import VectorLayout, q_inputs
 from cwcf_ray.core.arrays import Bools, Floats, Ints, softmax
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.formats import digest_arrays

@@ -15,7 +15,7 @@ from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.formats import digest_arrays
 from cwcf_ray.gating.policy.distributions import sample
-from cwcf_ray.migrations.gating_teachers import upgrade_teacher
+from cwcf_ray.migrations.pickles.teachers import upgrade_teacher
 
 Observations: TypeAlias = NDArray[Any]
 GymEnv: TypeAlias = gymnasium.Env[Any, Any]

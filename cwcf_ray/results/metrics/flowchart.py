@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cwcf_ray.agents.protocol_agent import ProtocolAgent
-from cwcf_ray.agents.protocol_words import question
+from cwcf_ray.agents.kinds.protocol import ProtocolAgent
+from cwcf_ray.agents.kinds.protocol_words import question
 from cwcf_ray.core.arrays import Ints
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.settings.base import Frozen

@@ -16,7 +16,7 @@ from cwcf_ray.serving.cases.progress import Fetch, Orders, Progress
 from cwcf_ray.serving.cases.readers import FeatureReader, read_many
 
 _SAVED_STATES = ("known", "unavailable", "rounds", "waited")
-_NO_ROUND = np.zeros(0, np.int64), np.zeros((0, 1), np.int64)
+NO_ROUND = np.zeros(0, np.int64), np.zeros((0, 1), np.int64)
 
 
 class Batch(Progress[Decisions], Rollout):
@@ -39,7 +39,7 @@ class Batch(Progress[Decisions], Rollout):
         for reader, answer in limits.known.items():
             self._receive(reader, *_known_rows(reader, answer, count), fetched=False)
         # The rows and features of a round that has begun, and which of them it still waits for.
-        self._round: tuple[Ints, Ints] = _NO_ROUND
+        self._round: tuple[Ints, Ints] = NO_ROUND
         self._awaited: dict[FeatureReader, Ints] = {}
         for reader in self.policy.readers.free:
             self._wait_for(reader, self.running)
@@ -76,7 +76,7 @@ class Batch(Progress[Decisions], Rollout):
 
     def _orders(self) -> Orders:
         while not self._awaited and len(self.running):
-            (rows, wanted), self._round = self._round, _NO_ROUND
+            (rows, wanted), self._round = self._round, NO_ROUND
             came = self.states.known[rows[:, None], wanted]
             self.charge_round(rows, np.where(came, wanted, STOP))
             self.step(self.choose(self.running), self._begin_round)

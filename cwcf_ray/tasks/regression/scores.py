@@ -6,19 +6,9 @@ import numpy as np
 
 from cwcf_ray.core.arrays import Bools, Floats
 from cwcf_ray.data.dataset import Rows
-from cwcf_ray.intervals import Estimate, amount_interval, share_interval
-from cwcf_ray.settings.base import Frozen
+from cwcf_ray.intervals import amount_interval, share_interval
 from cwcf_ray.tasks.regression.belief import Scale
-
-
-class NumberScores(Frozen):
-    """In the label's unit. The two errors follow the row weights."""
-
-    root_mean_squared_error: float
-    mean_absolute_error: float
-    # The share of rows whose interval holds their label, and the intervals' mean width.
-    coverage: Estimate
-    interval_width: float
+from cwcf_ray.tasks.scores import NumberScores
 
 
 def score_numbers(

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from cwcf_ray.core.tables import Row
 from cwcf_ray.core.text import percent, rounded, stated_percent
-from cwcf_ray.tasks.regression.scores import NumberScores
-from cwcf_ray.tasks.scores import TaskScores
+from cwcf_ray.tasks.scores import NumberScores, TaskScores
 from cwcf_ray.tasks.wording import Box, ErrorScale, TaskWording, Tile
 
 

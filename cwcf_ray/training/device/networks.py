@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from cwcf_ray.agents.perceptron import Layers
+from cwcf_ray.agents.predictors.perceptron import Layers
 
 Network = TypeVar("Network", bound=nn.Module)
 

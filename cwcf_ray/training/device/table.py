@@ -5,7 +5,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from cwcf_ray.agents.encoding import Encoding
+from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.prices import prices_after

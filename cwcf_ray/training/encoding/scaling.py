@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from cwcf_ray.agents.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.predictors.encoding import ColumnCode, Encoding
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.problem import Problem

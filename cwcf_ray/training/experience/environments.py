@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cwcf_ray.agents.encoding import Encoding
+from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.core.arrays import Bools, Floats, Ints, Records
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.problem.states import States

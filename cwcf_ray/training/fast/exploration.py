@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cwcf_ray.agents.fast_agent import FastAgent, ranking_prices
+from cwcf_ray.agents.kinds.fast import FastAgent, ranking_prices
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.states import States

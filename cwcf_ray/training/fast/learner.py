@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from cwcf_ray.agents.fast_agent import FastAgent
+from cwcf_ray.agents.kinds.fast import FastAgent
+from cwcf_ray.agents.kinds.rounds import RoundPlanner
 from cwcf_ray.agents.operating_point import OperatingPoint
-from cwcf_ray.agents.perceptron import Layers
-from cwcf_ray.agents.round_agent import RoundPlanner
+from cwcf_ray.agents.predictors.perceptron import Layers
 from cwcf_ray.training.device.mirror import Mirror
 from cwcf_ray.training.device.networks import Perceptron, TargetUpdate
 from cwcf_ray.training.device.soap import Soap

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cwcf_ray.agents.q_agent import QAgent
+from cwcf_ray.agents.kinds.q import QAgent
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.problem.states import States
 from cwcf_ray.training.experience.shard import Moves

@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from cwcf_ray.agents.kinds.own_network import OwnNetworkAgent
+from cwcf_ray.agents.kinds.q import QAgent
 from cwcf_ray.agents.operating_point import OperatingPoint
-from cwcf_ray.agents.own_network import OwnNetworkAgent
-from cwcf_ray.agents.q_agent import QAgent
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.migrations.checkpoints import optimiser_state

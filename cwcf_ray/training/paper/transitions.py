@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from cwcf_ray.agents.inputs import q_inputs, state_blocks
+from cwcf_ray.agents.predictors.inputs import q_inputs, state_blocks
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.training.device.double_dqn import Batch
 from cwcf_ray.training.device.mirror import Mirror

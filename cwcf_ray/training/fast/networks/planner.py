@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from cwcf_ray.agents import fast_agent
-from cwcf_ray.agents.inputs import planner_inputs, planner_outputs
+from cwcf_ray.agents.kinds import fast
+from cwcf_ray.agents.predictors.inputs import planner_inputs, planner_outputs
 from cwcf_ray.training.device.double_dqn import going_on_target, purchase_target
 from cwcf_ray.training.device.networks import Perceptron, TargetUpdate, frozen_copy
 from cwcf_ray.training.device.optimisers import Rates
@@ -52,7 +52,7 @@ class Planner:
         """States x windows x features, and states x windows x λ."""
         outputs = network(batch.inputs.flatten(0, 1)).unflatten(0, batch.inputs.shape[:2])
         purchases, continuations = outputs.split(self._widths, dim=-1)
-        values = batch.value_scale * torch.sigmoid(purchases - fast_agent.PURCHASE_OFFSET)
+        values = batch.value_scale * torch.sigmoid(purchases - fast.PURCHASE_OFFSET)
         return values, batch.continuation_scale * continuations
 
     def _purchase_loss(

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from cwcf_ray.agents import fast_agent
-from cwcf_ray.agents.inputs import assessment_blocks, planner_inputs, state_blocks
+from cwcf_ray.agents.kinds import fast
+from cwcf_ray.agents.predictors.inputs import assessment_blocks, planner_inputs, state_blocks
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.training.device.mirror import Steps
 from cwcf_ray.training.device.table import DeviceTable
@@ -68,13 +68,13 @@ class PlannerBatches:
             **assessment_blocks(judged.belief, judged.risk, judged.entropy),
         )
         prices, value_scale = table.prices_after(known), judged.doubt
-        continuation_scale = fast_agent.CONTINUATION_SCALE * (judged.risk + RISK_FLOOR)
+        continuation_scale = fast.CONTINUATION_SCALE * (judged.risk + RISK_FLOOR)
         # A target's variance grows with its scale, so dividing by that weighs states evenly.
         value_weights = 1 / ((value_scale + 0.03) * plan.windows)
         going_on_weights = 1 / ((continuation_scale + 0.003) * plan.windows * len(self._lambdas))
         buying = (steps.steps_left[:, :-1, :, None] > 0) / plan.window_steps
         share = _ALL_TARGETS_WEIGHT / (table.features * (plan.window_steps + 1))
-        ranking = prices.clamp(min=fast_agent.LEAST_PRICE) ** plan.price_power
+        ranking = prices.clamp(min=fast.LEAST_PRICE) ** plan.price_power
         actions = steps.action[:, :-1, :, None].clamp(max=table.features - 1)
         return PlannerBatch(
             inputs=torch.cat(blocks, dim=-1),

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cwcf_ray.agents.inputs import predictor_inputs
-from cwcf_ray.agents.perceptron import Layers
-from cwcf_ray.agents.predictor import NetworkPredictor, Predictor
+from cwcf_ray.agents.predictors.inputs import predictor_inputs
+from cwcf_ray.agents.predictors.perceptron import Layers
+from cwcf_ray.agents.predictors.predictor import NetworkPredictor, Predictor
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.tasks.losses import Supervision
 from cwcf_ray.training.device.mirror import sent

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from cwcf_ray.agents.fast_agent import FastAgent
+from cwcf_ray.agents.kinds.fast import FastAgent
+from cwcf_ray.agents.kinds.rounds import Menu
 from cwcf_ray.agents.rollout import play
-from cwcf_ray.agents.round_agent import Menu
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.problem.episodes import STOP
 

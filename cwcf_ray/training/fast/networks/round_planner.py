@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from cwcf_ray.agents.fast_agent import FastAgent
-from cwcf_ray.agents.round_agent import Menu, Offers, RoundPlanner, best_offers, round_of
+from cwcf_ray.agents.kinds.fast import FastAgent
+from cwcf_ray.agents.kinds.rounds import Menu, Offers, RoundPlanner, best_offers, round_of
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.problem.episodes import STOP, Episodes
 from cwcf_ray.problem.states import States

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from cwcf_ray.agents.encoding import ColumnCode, Encoding
-from cwcf_ray.agents.predictor import Cuts
+from cwcf_ray.agents.predictors.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.predictors.predictor import Cuts
 from cwcf_ray.core.arrays import Floats, category_rows
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.training.encoding.scaling import fit_encoding

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cwcf_ray.agents.encoding import Encoding
+from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.dataset import Rows, join_rows
 from cwcf_ray.training.fast.plan import FastPlan

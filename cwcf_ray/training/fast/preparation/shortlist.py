@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from cwcf_ray.agents.encoding import ColumnCode, Encoding
-from cwcf_ray.agents.fast_agent import FastAgent
-from cwcf_ray.agents.inputs import VectorLayout, predictor_inputs
-from cwcf_ray.agents.predictor import NetworkPredictor
+from cwcf_ray.agents.kinds.fast import FastAgent
+from cwcf_ray.agents.predictors.encoding import ColumnCode, Encoding
+from cwcf_ray.agents.predictors.inputs import VectorLayout, predictor_inputs
+from cwcf_ray.agents.predictors.predictor import NetworkPredictor
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.prices import PriceList

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cwcf_ray.agents.fast_agent import ActionValues, FastAgent
+from cwcf_ray.agents.kinds.fast import ActionValues, FastAgent
+from cwcf_ray.agents.kinds.rounds import RoundPlanner, best_offers, round_of
 from cwcf_ray.agents.rollout import chunks
-from cwcf_ray.agents.round_agent import RoundPlanner, best_offers, round_of
 from cwcf_ray.core.arrays import Floats, Ints, Records
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.episodes import STOP, Episodes

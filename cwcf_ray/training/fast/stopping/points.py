@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from cwcf_ray.agents.agent import Agent
-from cwcf_ray.agents.fast_agent import FastAgent
+from cwcf_ray.agents.kinds.fast import FastAgent
+from cwcf_ray.agents.kinds.rounds import RoundAgent
 from cwcf_ray.agents.operating_point import OperatingPoint
-from cwcf_ray.agents.round_agent import RoundAgent
 from cwcf_ray.training.fast.stopping.calibration import Calibration
 from cwcf_ray.training.fast.stopping.curve import HeldOut
 

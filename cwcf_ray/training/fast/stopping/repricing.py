@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent
-from cwcf_ray.agents.fast_agent import FastAgent
-from cwcf_ray.agents.predictor import NetworkPredictor
-from cwcf_ray.agents.round_agent import RoundAgent
+from cwcf_ray.agents.kinds.fast import FastAgent
+from cwcf_ray.agents.kinds.rounds import RoundAgent
+from cwcf_ray.agents.predictors.predictor import NetworkPredictor
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.prepare.splits import fold_numbers
 from cwcf_ray.problem.problem import Problem, ProblemSpec

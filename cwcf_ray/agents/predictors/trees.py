@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.agents.predictor import Predictor
+from cwcf_ray.agents.predictors.encoding import Encoding
+from cwcf_ray.agents.predictors.predictor import Predictor
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, category_rows, look_up, with_prefix
 from cwcf_ray.trees.trees import Trees, tree_scores
 

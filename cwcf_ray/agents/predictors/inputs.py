@@ -3,7 +3,7 @@
 import itertools
 from typing import Any, TypeVar
 
-from cwcf_ray.agents.encoding import Encoding
+from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.tasks.task import Task
 

@@ -7,10 +7,10 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent, Choices
-from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.agents.fast_agent import CONTINUATION_SCALE, ActionValues, FastAgent
-from cwcf_ray.agents.inputs import assessment_blocks, state_blocks
-from cwcf_ray.agents.perceptron import Layers, find_layers, forward, name_layers
+from cwcf_ray.agents.kinds.fast import CONTINUATION_SCALE, ActionValues, FastAgent
+from cwcf_ray.agents.predictors.encoding import Encoding
+from cwcf_ray.agents.predictors.inputs import assessment_blocks, state_blocks
+from cwcf_ray.agents.predictors.perceptron import Layers, find_layers, forward, name_layers
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, pick
 from cwcf_ray.problem.episodes import round_from
 from cwcf_ray.problem.problem import ProblemSpec

@@ -6,8 +6,8 @@ from typing import ClassVar, Self
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent, Choices
-from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.agents.predictor import Predictor
+from cwcf_ray.agents.predictors.encoding import Encoding
+from cwcf_ray.agents.predictors.predictor import Predictor
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, with_rows
 from cwcf_ray.problem.episodes import STOP, round_in_order, within_budget
 from cwcf_ray.problem.problem import ProblemSpec

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from cwcf_ray.agents.protocol_agent import ProtocolAgent
+from cwcf_ray.agents.kinds.protocol import ProtocolAgent
 from cwcf_ray.data.schema import Column
 
 

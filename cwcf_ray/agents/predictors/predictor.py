@@ -7,9 +7,9 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.agents.inputs import predictor_inputs
-from cwcf_ray.agents.perceptron import Layers, find_layers, mean_forward, name_layers
+from cwcf_ray.agents.predictors.encoding import Encoding
+from cwcf_ray.agents.predictors.inputs import predictor_inputs
+from cwcf_ray.agents.predictors.perceptron import Layers, find_layers, mean_forward, name_layers
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints
 from cwcf_ray.core.errors import CwcfError
 

@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent, Choices
-from cwcf_ray.agents.encoding import Encoding
+from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, Labels, look_up
 from cwcf_ray.problem.episodes import round_from, within_budget
 from cwcf_ray.problem.problem import ProblemSpec

@@ -7,9 +7,9 @@ from typing import ClassVar, Self
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent, Choices
-from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.agents.inputs import VectorLayout, q_inputs, state_blocks
-from cwcf_ray.agents.perceptron import Layers, find_layers, forward, name_layers
+from cwcf_ray.agents.predictors.encoding import Encoding
+from cwcf_ray.agents.predictors.inputs import VectorLayout, q_inputs, state_blocks
+from cwcf_ray.agents.predictors.perceptron import Layers, find_layers, forward, name_layers
 from cwcf_ray.core.arrays import Arrays, Floats, softmax
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec

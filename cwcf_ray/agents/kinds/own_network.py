@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.agents.q_agent import QAgent
+from cwcf_ray.agents.kinds.q import QAgent
+from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.core.arrays import Arrays, Floats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.user_code import call, find_function

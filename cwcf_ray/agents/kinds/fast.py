@@ -7,16 +7,16 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent, Choices
-from cwcf_ray.agents.encoding import Encoding
-from cwcf_ray.agents.inputs import (
+from cwcf_ray.agents.predictors.encoding import Encoding
+from cwcf_ray.agents.predictors.inputs import (
     VectorLayout,
     assessment_blocks,
     planner_inputs,
     planner_outputs,
     state_blocks,
 )
-from cwcf_ray.agents.perceptron import Layers, find_layers, forward, name_layers
-from cwcf_ray.agents.predictor import Predictor
+from cwcf_ray.agents.predictors.perceptron import Layers, find_layers, forward, name_layers
+from cwcf_ray.agents.predictors.predictor import Predictor
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, Labels, pick
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec

@@ -1,0 +1,1 @@
+"""From raw values to the outputs of a network or of trees."""

@@ -1,0 +1,1 @@
+"""Pickles that earlier releases made of their public objects."""
