@@ -4,7 +4,7 @@ import fnmatch
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from cwcf_ray.core.errors import CwcfError
@@ -26,12 +26,12 @@ _SYNONYMS = {
     "discounted_price": "discounted_cost",
 }
 # To pass over a column that starts like this would change the prices.
-_MEANT = {
+_NEAR_MISSES = {
     "disc": "Did you mean 'discounted_cost'?",
     "gro": "Did you mean 'group'?",
     "bundle": "A bundle is one row, which lists what it reveals under 'columns'.",
 }
-_THE_REST = "*"
+_WILDCARD = "*"
 _LATENCY = re.compile(r"latency(_in)?(_(ms|s|secs?|seconds|mins?|minutes|h|hrs?|hours|days))?")
 
 
@@ -76,6 +76,9 @@ def read_prices(
             f"No discount can apply in group {listed(idle)}: a group needs two features, "
             "and a discounted_cost below the cost."
         )
+    spellings = Counter(fold(group).rstrip(".") for group in members if group)
+    if alike := sorted(g for g in members if g and spellings[fold(g).rstrip(".")] > 1):
+        notes.append(f"The groups {listed(alike)} are nearly identical, yet share no discount.")
     return PriceList(sorted(features, key=lambda feature: feature.columns))
 
 
@@ -143,12 +146,11 @@ def _find_fields(table: Table) -> tuple[dict[str, str], list[str]]:
         )
     unused = [name for name in filled if name not in (*found.values(), *timed)]
     for name in unused:
-        if advice := next(
-            (text for start, text in _MEANT.items() if keys[name].startswith(start)), None
-        ):
-            raise CwcfError(
-                f"The price file {table.origin.name} has an unknown column {name!r}. {advice}"
-            )
+        for start, advice in _NEAR_MISSES.items():
+            if keys[name].startswith(start):
+                raise CwcfError(
+                    f"The price file {table.origin.name} has an unknown column {name!r}. {advice}"
+                )
     if unused:
         table.origin.note(f"The price file's column {listed(unused)} is not used.")
     return found, timed
@@ -193,17 +195,11 @@ def _features(entries: list[_Entry], data: Dataset, earlier: tuple[Feature, ...]
                 raise CwcfError(
                     f"Column {column!r} is priced twice, by {owner[column]!r} and {entry.name!r}."
                 )
-        features[entry.name] = Feature(
-            name=entry.name,
-            columns=tuple(sorted({position[column] for column in columns})),
-            cost=entry.cost,
-            group=entry.group,
-            discounted_cost=entry.discounted_cost,
-            latency=entry.latency,
-        )
+        positions = tuple(sorted({position[column] for column in columns}))
+        features[entry.name] = Feature(**asdict(entry) | {"columns": positions})
 
-    rest = [entry for entry in entries if entry.name == _THE_REST]
-    for entry in (entry for entry in entries if entry.name != _THE_REST):
+    rest = [entry for entry in entries if entry.name == _WILDCARD]
+    for entry in (entry for entry in entries if entry.name != _WILDCARD):
         names = [n for text in entry.columns for n in _expand(text, known, position, entry.name)]
         names = names or [_find(entry.name, known, "The price list")]
         if columns := [name for name in names if _is_feature(name, data, entry)]:
@@ -219,7 +215,7 @@ def _features(entries: list[_Entry], data: Dataset, earlier: tuple[Feature, ...]
             raise UnpricedSubgroups(*unpriced)
         raise CwcfError(
             f"There is no price for {listed(unpriced, 8)}. Add one (0 for what is known from the "
-            f"start; the feature {_THE_REST!r} prices all the rest), or pass --ignore."
+            f"start; the feature {_WILDCARD!r} prices all the rest), or pass --ignore."
         )
     for entry in rest:
         for name in unpriced:
@@ -242,9 +238,10 @@ def _expand(text: str, known: list[str], features: Mapping[str, int], bundle: st
 def _find(wanted: str, known: list[str], where: str) -> str:
     if name := match_name(wanted, known):
         return name
-    raise CwcfError(
-        f"{where} names {wanted!r}, which is not a column of the data.{suggestion(wanted, known)}"
-    )
+    hint = suggestion(wanted, known)
+    if not wanted.isascii():
+        hint += " If a name looks garbled, its encoding was guessed wrongly: save it as UTF-8."
+    raise CwcfError(f"{where} names {wanted!r}, which is not a column of the data.{hint}")
 
 
 def _is_feature(name: str, data: Dataset, entry: _Entry) -> bool:

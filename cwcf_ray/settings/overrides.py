@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -91,21 +92,16 @@ def _parsed(text: str, what: str, *, is_json: bool = False) -> Any:
         raise CwcfError(f"{what} is too long: the limit is {_MOST_CHARACTERS:,} characters.")
     if not is_json and _LONG_KEY.search(text):
         raise _too_deep(what)
-    try:
+    with suppress(RecursionError):
         values = json.loads(text) if is_json else tomllib.loads(text)
-    except RecursionError:
-        raise _too_deep(what) from None
-    level = [values] if _nests(values) else []
-    for _ in range(_DEEPEST):
-        inner = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [v for each in inner for v in each if _nests(v)]
-    if level:
-        raise _too_deep(what)
-    return values
+        if _depth(values) <= _DEEPEST:
+            return values
+    raise _too_deep(what)
 
 
-def _nests(value: Any) -> bool:
-    return isinstance(value, dict | list)
+def _depth(value: Any) -> int:
+    value = list(value.values()) if isinstance(value, dict) else value
+    return 1 + max(map(_depth, value), default=0) if isinstance(value, list) else 0
 
 
 def _too_deep(what: str) -> CwcfError:

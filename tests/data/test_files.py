@@ -261,6 +261,17 @@ def test_a_guess_from_a_few_symbols_shows_a_cell_as_it_was_read(tmp_path, words)
     assert load(path, encoding="cp1252").data.schema.columns[0].categories == tuple(sorted(words))
 
 
+def test_a_refusal_that_may_come_from_a_wrong_guess_says_so(tmp_path):
+    def windows(text, name):
+        return save(tmp_path, text.encode("cp1252"), name)
+
+    assert "encoding guessed" in refusal(windows(CLEAN, "t.csv"), label="größe")
+    stray = windows("feature,cost\nage,½ off\n*,1\n", "costs.csv")
+    assert "encoding guessed" in refusal(COLUMNS, costs=stray)
+    unknown = windows("feature,cost\nµg,2\n*,1\n", "costs.csv")
+    assert "encoding was guessed" in refusal(COLUMNS, costs=unknown)
+
+
 @pytest.mark.parametrize("cell", ["+AOk-t+AOk-", "~{ab~}", "a\x0bb", "a\x1b[2J"])
 @pytest.mark.parametrize("rows", [2, 200])
 def test_ascii_is_taken_for_no_other_encoding(tmp_path, monkeypatch, cell, rows):

@@ -148,3 +148,9 @@ def test_missing_values_can_be_bought_unless_marked_unavailable(tmp_path):
     assert unavailable("all") == [[0, 1, 0], [1, 0, 1]]
     assert "'interview' is bought whole" in refusal(TABLE, costs=costs, unavailable="city")
     assert "Did you mean 'dose'" in refusal(TABLE, unavailable="doze")
+
+
+def test_groups_that_differ_only_in_case_draw_a_warning():
+    names = {"age": "lab", "dose": "lab", "city": "Lab", "smoker": "Lab"}
+    costs = {name: {"cost": 2, "discounted_cost": 1, "group": g} for name, g in names.items()}
+    assert warned(load(TABLE, costs=costs), "'Lab', 'lab'")

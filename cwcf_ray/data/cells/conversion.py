@@ -92,9 +92,8 @@ def _numbers(table: Table, name: str, column: Column) -> Floats:
     if len(huge):
         numbers[huge] = np.inf if values.checked(column, numbers[huge[0]]) is None else np.nan
     if column.missing_codes:
-        numbers[np.isin(numbers.astype(np.float32), values.coded_numbers(column.missing_codes))] = (
-            np.nan
-        )
+        codes = values.coded_numbers(column.missing_codes)
+        numbers[np.isin(numbers.astype(np.float32), codes)] = np.nan
     return numbers
 
 

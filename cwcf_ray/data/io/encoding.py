@@ -43,4 +43,6 @@ def find_encoding(location: Location, origin: Origin) -> str:
         f"{origin.name} is not UTF-8, and was read as {encoding}. If "
         f"{shorten(example)!r} looks wrong, pass --encoding."
     )
+    # A wrong guess may show as a stray cell or an unknown column, so every later message says it.
+    origin.name += f" (encoding guessed as {encoding})"
     return encoding

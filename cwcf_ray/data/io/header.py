@@ -119,7 +119,7 @@ def _find_named(
     """The header, if some row holds names that are expected in it."""
     matches = {at: len(expected.intersection(map(fold, rows[at]))) for at in _wide(rows)[:30]}
     best = max(matches, key=lambda at: matches[at])
-    likely = header or matches[best] > len(expected) / 2 or _has_words(rows[best], numeric)
+    likely = header or matches[best] > len(expected) / 2 or _words(rows[best], numeric)
     return best if matches[best] and likely and header is not False else None
 
 
@@ -128,11 +128,11 @@ def _find_top(searched: _Rows, rows: _Rows, numeric: list[int]) -> tuple[int, bo
     wide = _wide(searched)
 
     # A blank row parts export details from the header, even when they are as wide as it is.
-    parted = [at for at in wide[1:10] if at - 1 not in rows and _has_words(rows[at], numeric)]
+    parted = [at for at in wide[1:10] if at - 1 not in rows and _words(rows[at], numeric)]
     top = parted[0] if parted else wide[0]
-    if _has_words(rows[top], numeric):
+    if _words(rows[top], numeric):
         # Of a row of group names and the header under it, the header has more distinct names.
-        if top + 1 in searched and _has_words(rows[top + 1], numeric):
+        if top + 1 in searched and _words(rows[top + 1], numeric):
             top = max(top, top + 1, key=lambda at: len(set(rows[at]) - {""}))
         return top, True
     if _is_header(rows[top], [row for at, row in rows.items() if at > top], numeric):
@@ -163,10 +163,6 @@ def _numeric_columns(body: list[list[str]], width: int) -> list[int]:
 def _words(row: _Row, numeric: list[int]) -> list[str]:
     cells = (row[position] for position in numeric if position < len(row))
     return [cell for cell in cells if not is_missing(cell) and not is_quantity(cell)]
-
-
-def _has_words(row: _Row, numeric: list[int]) -> bool:
-    return bool(_words(row, numeric))
 
 
 def _is_title(row: _Row, numeric: list[int]) -> bool:
