@@ -9,7 +9,7 @@ from typing import Any
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed, suggestion
-from cwcf_ray.data.cells.spellings import as_text, fold, is_missing, match_name
+from cwcf_ray.data.cells.spellings import as_text, is_missing, match_name, name_key
 from cwcf_ray.data.cells.table import Table
 from cwcf_ray.data.dataset import Dataset
 from cwcf_ray.data.io.header import TOTAL
@@ -76,8 +76,8 @@ def read_prices(
             f"No discount can apply in group {listed(idle)}: a group needs two features, "
             "and a discounted_cost below the cost."
         )
-    spellings = Counter(fold(group).rstrip(".") for group in members if group)
-    if alike := sorted(g for g in members if g and spellings[fold(g).rstrip(".")] > 1):
+    spellings = Counter(name_key(group).rstrip(".") for group in members if group)
+    if alike := sorted(g for g in members if g and spellings[name_key(g).rstrip(".")] > 1):
         notes.append(f"The groups {listed(alike)} are nearly identical, yet share no discount.")
     return PriceList(sorted(features, key=lambda feature: feature.columns))
 
@@ -86,7 +86,7 @@ def _from_file(
     path: str, data: Dataset, settings: ProblemSettings, notes: list[str]
 ) -> list[_Entry]:
     # A feature called "total" must not be taken for a row of totals.
-    totals = [c.name for c in data.schema.columns if TOTAL.fullmatch(fold(c.name))]
+    totals = [c.name for c in data.schema.columns if TOTAL.fullmatch(name_key(c.name))]
     table = read_side_file(path, ["feature", "cost", "price", *totals], settings)
     found, timed = _find_fields(table)
     columns = {
@@ -130,7 +130,7 @@ def _find_fields(table: Table) -> tuple[dict[str, str], list[str]]:
     filled = [name for name in table.names if table.is_filled(name)]
     if not table.origin.has_header and len(filled) in (2, 4):
         return dict(zip(_FIELDS, filled, strict=False)), []
-    keys = {n: re.sub(r"[\s-]+", "_", re.sub(r"\s*[(\[].*", "", fold(n))) for n in table.names}
+    keys = {n: re.sub(r"[\s-]+", "_", re.sub(r"\s*[(\[].*", "", name_key(n))) for n in table.names}
     timed = [name for name, key in keys.items() if _LATENCY.fullmatch(key)]
     found: dict[str, str] = {}
     for name, key in keys.items():

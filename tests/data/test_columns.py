@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.cells.values import convert, far_out, find_label
+from cwcf_ray.data.cells.values import convert, find_label, is_out_of_range
 from cwcf_ray.data.prepare.new_rows import read_values
 from cwcf_ray.data.schema import BOOLEAN, UNSEEN, Column, Schema
 from cwcf_ray.problem.description import describe
@@ -187,7 +187,7 @@ def test_categories_and_ranges_come_from_training_rows_only():
     data = load({**table, "s": ["train", "train", "val", "test"]}, split_column="s").data
     assert data.test.values.tolist() == [[UNSEEN, 60]]
     assert (data.schema.columns[1].low, data.schema.columns[1].high) == (1, 2)
-    assert far_out(data.schema.columns[1], np.array([-0.5, 0, 3, 3.5, NAN])).tolist() == [
+    assert is_out_of_range(data.schema.columns[1], np.array([-0.5, 0, 3, 3.5, NAN])).tolist() == [
         1,
         0,
         0,

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.cells import values
-from cwcf_ray.data.cells.decimals import decimal_mark, holds
-from cwcf_ray.data.cells.spellings import as_text, clean, written
+from cwcf_ray.data.cells.decimals import contains, decimal_mark
+from cwcf_ray.data.cells.spellings import as_text, clean, clean_text
 from cwcf_ray.data.cells.table import Table, is_pandas_type
 from cwcf_ray.data.schema import Column, Mark
 
@@ -30,8 +30,9 @@ def convert_column(table: Table, name: str, column: Column, advice: str = "") ->
     stray = np.flatnonzero(np.isinf(numbers))
     if len(stray):
         kind = "durations: " * (table.quantity(name) == "duration")
+        expected = values.expected_kind(column, "s")
         raise CwcfError(
-            f"Column {name!r} of {table.origin.name} should hold {values.needed(column, 's')}, "
+            f"Column {name!r} of {table.origin.name} should hold {expected}, "
             f"but has {kind}{table.quote(name, stray)}.{advice}"
         )
     return numbers - column.offset
@@ -43,7 +44,7 @@ def distinct_texts(*columns: pa.ChunkedArray, apart: bool = False) -> tuple[Ints
     Several columns are one across several files. `apart` keeps 250.0 and 250.00 as two texts.
     """
     parts = [
-        (codes, ["" if value is None or value != value else written(value) for value in raw])
+        (codes, ["" if value is None or value != value else clean_text(value) for value in raw])
         for codes, raw in map(_distinct, columns)
     ]
     short = {text: as_text(text) for _, texts in parts for text in texts}
@@ -54,7 +55,7 @@ def distinct_texts(*columns: pa.ChunkedArray, apart: bool = False) -> tuple[Ints
     return np.concatenate(codes), list(position)
 
 
-def is_moment(kind: pa.DataType) -> bool:
+def is_datetime(kind: pa.DataType) -> bool:
     return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
 
 
@@ -80,7 +81,7 @@ def _numbers(table: Table, name: str, column: Column) -> Floats:
         odd = np.flatnonzero(~np.isfinite(numbers))
         rest = cells.take(odd)
         numbers[odd] = _one_by_one(rest, lambda text: values.from_text(column, clean(text), mark))
-    elif is_moment(cells.type):
+    elif is_datetime(cells.type):
         ticks = cells.cast(pa.timestamp("us", getattr(cells.type, "tz", None)), safe=False)
         numbers = _floats(ticks.cast(pa.int64())) / 1e6 / 86_400
         return numbers if column.date_format else numbers + np.inf
@@ -90,7 +91,7 @@ def _numbers(table: Table, name: str, column: Column) -> Floats:
             return np.abs(numbers) + np.inf
     huge = np.flatnonzero(np.abs(numbers) > values.LARGEST)
     if len(huge):
-        numbers[huge] = np.inf if values.checked(column, numbers[huge[0]]) is None else np.nan
+        numbers[huge] = np.inf if values.screen_number(column, numbers[huge[0]]) is None else np.nan
     if column.missing_codes:
         codes = values.coded_numbers(column.missing_codes)
         numbers[np.isin(numbers.astype(np.float32), codes)] = np.nan
@@ -103,7 +104,7 @@ def _plain_numbers(cells: pa.ChunkedArray, mark: Mark) -> Floats:
     def parse(text: pa.ChunkedArray) -> Floats:
         return _floats(text if mark == "." else pc.replace_substring(text, ",", "."))
 
-    if mark == "." or not holds(cells, "."):
+    if mark == "." or not contains(cells, "."):
         try:
             # A cast that fails is slow, so a few cells go first.
             parse(cells[:200])

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.cells.conversion import distinct_texts, is_moment
+from cwcf_ray.data.cells.conversion import distinct_texts, is_datetime
 from cwcf_ray.data.cells.spellings import days, is_missing
 from cwcf_ray.data.cells.table import Table
 
@@ -41,7 +41,7 @@ def look_like_dates(texts: Sequence[str], date_format: str | None) -> bool:
 
 def find_date_format(table: Table, name: str, given: str | None) -> str:
     """The format that reads the most cells. Two that read as many, differently, are refused."""
-    if is_moment(table.column(name).type):
+    if is_datetime(table.column(name).type):
         return "iso"
     texts = [text for text in distinct_texts(table.column(name))[1] if not is_missing(text)]
     texts = texts[:: len(texts) // 2000 + 1]

@@ -85,10 +85,10 @@ def _votes(cells: pa.ChunkedArray) -> Counter[Mark]:
     return votes
 
 
-def holds(cells: pa.ChunkedArray, character: str) -> bool:
+def contains(cells: pa.ChunkedArray, character: str) -> bool:
     """A fast look at the bytes. A slice may answer for the cells around it too."""
     return any(character.encode() in bytes(chunk.buffers()[2] or b"") for chunk in cells.chunks)
 
 
 def _has_marks(cells: pa.ChunkedArray) -> bool:
-    return holds(cells, ".") or holds(cells, ",")
+    return contains(cells, ".") or contains(cells, ",")

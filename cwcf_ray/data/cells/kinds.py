@@ -12,9 +12,9 @@ from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed
 from cwcf_ray.data.cells import spellings, values
-from cwcf_ray.data.cells.conversion import convert_column, distinct_texts, is_moment
+from cwcf_ray.data.cells.conversion import convert_column, distinct_texts, is_datetime
 from cwcf_ray.data.cells.dates import find_date_format, look_like_dates
-from cwcf_ray.data.cells.decimals import decimal_mark, holds
+from cwcf_ray.data.cells.decimals import contains, decimal_mark
 from cwcf_ray.data.cells.table import Table
 from cwcf_ray.data.schema import BOOLEAN, MOST_CATEGORIES, Column
 
@@ -29,7 +29,7 @@ _STRAY_ADVICE = (
 
 def detect_kind(table: Table, column: Column, date_format: str | None) -> Kind:
     cells = table.column(column.name)
-    if is_moment(cells.type):
+    if is_datetime(cells.type):
         return "date"
     if pa.types.is_boolean(cells.type) or hasattr(cells.type, "closed"):
         return "categorical"
@@ -71,7 +71,7 @@ def read_numeric(
         mark = decimal_mark(table, column.name)
         other = spellings.OTHER_MARK[mark or "."]
         rules |= {"decimal": mark or ".", "unit": _unit(sample) * (rules["quantity"] == "plain")}
-        if holds(cells, other):
+        if contains(cells, other):
             grouped = pc.match_substring_regex(cells, rf"\d\{other}\d{{3}}")
             rules["groups_thousands"] = bool(pc.any(grouped).as_py())
         if padded := [text for text in sample if re.fullmatch(r"0\d{3,}", text)]:

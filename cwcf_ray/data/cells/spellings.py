@@ -51,7 +51,7 @@ def is_missing(text: str) -> bool:
     return clean(text).lower() in MISSING
 
 
-def written(value: Any) -> str:
+def clean_text(value: Any) -> str:
     """Clean text as it stands, and any other value as it would be typed."""
     if hasattr(value, "dtype") and value.dtype.kind == "f":
         value = float(str(value))
@@ -80,7 +80,7 @@ def _text(value: Any) -> str:
 
 def as_text(value: Any) -> str:
     """One text for one category, whether it came as 3, 3.0 or " 3.0"."""
-    whole = _WHOLE.fullmatch(text := written(value))
+    whole = _WHOLE.fullmatch(text := clean_text(value))
     return (whole[1] or whole[2]) if whole else text
 
 
@@ -137,7 +137,7 @@ def seconds(text: str) -> float | None:
     return whole_days * 86_400 + (hours * 3600 + minutes * 60 + rest) * float(f"{found[2] or ''}1")
 
 
-def fold(name: str) -> str:
+def name_key(name: str) -> str:
     return " ".join(clean(name).casefold().split())
 
 
@@ -145,8 +145,8 @@ def match_name(wanted: str, names: Sequence[str]) -> str | None:
     """`wanted`, or the one name that differs from it only in case or spacing."""
     if wanted in names:
         return wanted
-    key = fold(wanted)
-    close = [name for name in names if fold(name) == key]
+    key = name_key(wanted)
+    close = [name for name in names if name_key(name) == key]
     return close[0] if len(close) == 1 else None
 
 

@@ -24,7 +24,7 @@ LARGEST = float(np.finfo(np.float32).max)
 def convert(column: Column, raw: Any) -> float:
     """NaN if `raw` is missing, and UNSEEN for a category that training never saw."""
     if type(raw) is float and takes_numbers(column):
-        value = checked(column, raw)
+        value = screen_number(column, raw)
     else:
         raw = _plain(column, raw)
         if raw is None:
@@ -32,12 +32,13 @@ def convert(column: Column, raw: Any) -> float:
         value = _code(column, raw) if column.kind == "categorical" else _number(column, raw)
     if value is None:
         finite = "finite " * takes_numbers(column)
-        wanted = "one value" if column.kind == "categorical" else f"a {finite}{needed(column)}"
+        number = f"a {finite}{expected_kind(column)}"
+        wanted = "one value" if column.kind == "categorical" else number
         raise CwcfError(f"Column {column.name!r} needs {wanted}, not {reprlib.repr(raw)}.")
     return value - column.offset
 
 
-def needed(column: Column, plural: str = "") -> str:
+def expected_kind(column: Column, plural: str = "") -> str:
     if column.quantity == "duration":
         return f"duration{plural} such as 1:30:00"
     noun = "date" if column.date_format else f"period[{column.unit}] value"
@@ -56,7 +57,7 @@ def takes_durations(column: Column) -> bool:
     return unstated or column.quantity == "duration" or column.unit in ("s", "sec", "seconds")
 
 
-def far_out(column: Column, values: Any) -> Any:
+def is_out_of_range(column: Column, values: Any) -> Any:
     """Whether converted numbers lie further outside the training range than that range is wide."""
     if column.low is None or column.high is None:
         return values > math.inf
@@ -69,16 +70,16 @@ def find_label(classes: Sequence[Label], raw: Any) -> int | None:
     """The position of the class that `raw` spells, if there is one."""
     if isinstance(raw, str) and raw in classes:
         return classes.index(raw)
-    return _find(tuple(map(spellings.written, classes)), spellings.as_text(raw))
+    return _find(tuple(map(spellings.clean_text, classes)), spellings.as_text(raw))
 
 
-def keeping_nulls(values: Any) -> Any:
+def decode_arrow_category(values: Any) -> Any:
     """Call this before making an array: pyarrow fills a category's nulls with a real category."""
     is_arrow_category = hasattr(getattr(values, "type", None), "index_type")
     return values.to_pylist() if is_arrow_category and values.null_count else values
 
 
-def checked(column: Column, value: float) -> float | None:
+def screen_number(column: Column, value: float) -> float | None:
     """NaN for one of the column's missing codes, and None for a number too large to keep."""
     if abs(value) > LARGEST:
         coded = str(value) in column.missing_codes
@@ -123,7 +124,7 @@ def from_text(column: Column, text: str, mark: Mark) -> float | None:
             value = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}.get(text.lower())
     if value is None:
         return math.nan if column.stray_text == "missing" else None
-    return checked(column, value)
+    return screen_number(column, value)
 
 
 def _period(text: str, frequency: str) -> float | None:
@@ -151,7 +152,7 @@ def _plain(column: Column, raw: Any) -> Any:
     if kind == "Period" and column.quantity is None and not column.date_format:
         return raw.ordinal if all(map(str.isdigit, column.categories)) else str(raw)
     if isinstance(raw, bytes | time) or kind in ("Period", "Interval"):
-        return spellings.written(raw)
+        return spellings.clean_text(raw)
     return None if isinstance(raw, float | Decimal) and math.isnan(raw) else raw
 
 
@@ -162,10 +163,10 @@ def _number(column: Column, raw: Any) -> float | None:
     if isinstance(raw, date) and column.date_format:
         return spellings.days(raw)
     if isinstance(raw, timedelta) and takes_durations(column):
-        return checked(column, raw.total_seconds())
+        return screen_number(column, raw.total_seconds())
     if isinstance(raw, Real | Decimal) and takes_numbers(column):
         with suppress(OverflowError):
-            return checked(column, float(raw))
+            return screen_number(column, float(raw))
     return None
 
 
@@ -188,7 +189,7 @@ def _code(column: Column, raw: Any) -> float | None:
     if not isinstance(raw, str | Real | Decimal | date | timedelta):
         return None
     text, positions = spellings.as_text(raw), _positions(column.categories)
-    code = positions.get(spellings.written(raw), positions.get(text))
+    code = positions.get(spellings.clean_text(raw), positions.get(text))
     if code is None and is_blank(column, text):
         return math.nan
     code = _find(column.categories, text) if code is None else code
@@ -200,13 +201,13 @@ def _find(names: tuple[str, ...], text: str) -> int | None:
     position = _positions(names).get(text)
     if position is not None:
         return position
-    loose = _loose_positions(names)
-    if _loose(text) in loose:
-        return loose[_loose(text)]
+    positions = _canonical_positions(names)
+    if _canonical(text) in positions:
+        return positions[_canonical(text)]
     truth = {"0": False, "1": True, **spellings.TRUTH}.get(text.lower())
     for pair in (BOOLEAN, ("no", "yes"), (0.0, 1.0)):
-        if truth is not None and loose.keys() == set(pair):
-            return loose[pair[truth]]
+        if truth is not None and positions.keys() == set(pair):
+            return positions[pair[truth]]
     return None
 
 
@@ -216,14 +217,14 @@ def _positions(names: tuple[str, ...]) -> dict[str, int]:
 
 
 @lru_cache(maxsize=1024)
-def _loose_positions(names: tuple[str, ...]) -> dict[str | float, int | None]:
+def _canonical_positions(names: tuple[str, ...]) -> dict[str | float, int | None]:
     positions: dict[str | float, int | None] = {}
-    for position, key in enumerate(map(_loose, names)):
+    for position, key in enumerate(map(_canonical, names)):
         positions[key] = None if key in positions else position
     return positions
 
 
-def _loose(text: str) -> str | float:
+def _canonical(text: str) -> str | float:
     """The value behind the many ways in which programs write one number, time or interval."""
     if (value := spellings.seconds(text + ":00" * (text.count(":") == 1))) is not None:
         return value

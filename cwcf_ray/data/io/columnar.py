@@ -28,7 +28,7 @@ def read_parquet(location: Location, origin: Origin) -> Iterator[Table]:
         # A repeated value takes no room in the file, but each row takes some here.
         size = sum(group.total_byte_size + 8 * group.num_rows for group in groups)
         check_growth(origin.name, raw.size(), size)
-        batches = _restored(file.iter_batches(_BATCH_ROWS), file.metadata)
+        batches = _with_categories(file.iter_batches(_BATCH_ROWS), file.metadata)
         yield from typed_pieces(file.schema_arrow, batches, origin)
 
 
@@ -80,10 +80,10 @@ def read_fragments(
     # The whole dataset's scanner reads far ahead, so its memory would grow with the folder.
     options = {"batch_size": _BATCH_ROWS, "batch_readahead": 0, "use_threads": False}
     parts = (fragment.to_batches(schema, **options) for fragment in fragments)
-    return _restored(itertools.chain.from_iterable(parts), first_file.metadata)
+    return _with_categories(itertools.chain.from_iterable(parts), first_file.metadata)
 
 
-def _restored(batches: Iterable[pa.RecordBatch], metadata: Any) -> Iterator[pa.RecordBatch]:
+def _with_categories(batches: Iterable[pa.RecordBatch], metadata: Any) -> Iterator[pa.RecordBatch]:
     """pyarrow gives back only the categories of text, though the file's schema has them all."""
     stored = base64.b64decode((metadata.metadata or {}).get(b"ARROW:schema", b""))
     fields = pa.ipc.read_schema(pa.py_buffer(stored)) if stored else []

@@ -15,10 +15,10 @@ import pyarrow.csv
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted, shorten
-from cwcf_ray.data.cells.decimals import holds
+from cwcf_ray.data.cells.decimals import contains
 from cwcf_ray.data.cells.table import Origin, Table
 from cwcf_ray.data.io.encoding import find_encoding
-from cwcf_ray.data.io.header import HEAD_ROWS, find_header, is_filler, text_table, tidy
+from cwcf_ray.data.io.header import HEAD_ROWS, find_header, is_blank_row, text_table, trim_rows
 from cwcf_ray.data.io.location import Location
 from cwcf_ray.settings.problem import FileSettings
 
@@ -36,7 +36,7 @@ def read_delimited(
 ) -> Iterator[Table]:
     encoding = settings.encoding or find_encoding(location, origin)
     try:
-        yield from tidy(_pieces(location, encoding, settings, expected, origin), expected)
+        yield from trim_rows(_pieces(location, encoding, settings, expected, origin), expected)
     except UnicodeError:
         raise CwcfError(
             f"{origin.name} is not a CSV, Parquet, Arrow or Excel file, or not all of it is "
@@ -79,7 +79,7 @@ def _pieces(
     with _open(location, encoding, origin) as file:
         for _ in itertools.islice(file, skipped):
             pass
-        yield from Body(origin, header.names, delimiter, spaced).read(file, skipped + 1)
+        yield from RowReader(origin, header.names, delimiter, spaced).read(file, skipped + 1)
 
 
 def _open(location: Location, encoding: str, origin: Origin) -> io.TextIOWrapper:
@@ -92,7 +92,7 @@ def _detect_delimiter(lines: list[str], origin: Origin) -> str:
         """How many rows have the usual width, and that width."""
         rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         try:
-            widths = Counter(len(row) for row in rows if not is_filler(row))
+            widths = Counter(len(row) for row in rows if not is_blank_row(row))
         except csv.Error:
             return 0, 0
         width, count = max(widths.items(), key=lambda entry: entry[::-1], default=(0, 0))
@@ -114,7 +114,7 @@ def _detect_delimiter(lines: list[str], origin: Origin) -> str:
 
 
 @dataclass(frozen=True)
-class Body:
+class RowReader:
     """The rows, which pyarrow parses a block at a time.
 
     Its own streaming reader reads ahead in a thread, which can hang a process that stops early.
@@ -176,7 +176,7 @@ class Body:
         return cells, ragged
 
     def _check_ragged(self, row: Any, number: int) -> None:
-        if not is_filler(row.text.replace('"', "").split(self.delimiter)):
+        if not is_blank_row(row.text.replace('"', "").split(self.delimiter)):
             raise CwcfError(
                 f"Row {number} of {self.origin.name} has {counted(row.actual_columns, 'cell')}, "
                 f"not {len(self.names)}: {shorten(row.text)!r}. Mend or remove it, or if "
@@ -188,7 +188,7 @@ class Body:
         """Two stray quotes make one cell of all the rows between them."""
         gaps = len(self.names) - 1
         for cells in piece.cells.itercolumns():
-            if gaps > 1 and (holds(cells, "\n") or holds(cells, "\r")):
+            if gaps > 1 and (contains(cells, "\n") or contains(cells, "\r")):
                 for row, cell in zip(piece.rows, cells.to_pylist(), strict=True):
                     between = cell.splitlines()[1:-1]
                     if between and all(line.count(self.delimiter) == gaps for line in between):

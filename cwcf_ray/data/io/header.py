@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted, shorten
-from cwcf_ray.data.cells.spellings import clean, fold, is_missing, is_quantity
+from cwcf_ray.data.cells.spellings import clean, is_missing, is_quantity, name_key
 from cwcf_ray.data.cells.table import Origin, Table, name_columns
 from cwcf_ray.settings.problem import FileSettings
 
@@ -38,7 +38,7 @@ def find_header(
     """`expected` are names that the header probably holds."""
     if (widest := max(map(len, head), default=0)) > _WIDEST:
         raise CwcfError(f"{origin.name} has a row of {widest:,} cells; the limit is {_WIDEST:,}.")
-    rows = {at: [clean(c) for c in row] for at, row in enumerate(head) if not is_filler(row)}
+    rows = {at: [clean(c) for c in row] for at, row in enumerate(head) if not is_blank_row(row)}
     if not rows:
         where = " below the rows skipped" if settings.skip_rows else ""
         raise CwcfError(f"There is no table in {origin.name}: it is empty{where}.")
@@ -47,7 +47,7 @@ def find_header(
     numeric = _numeric_columns(body, width)
 
     searched = rows if settings.skip_rows is None else {min(rows): rows[min(rows)]}
-    named = _find_named(searched, numeric, {fold(name) for name in expected}, settings.header)
+    named = _find_named(searched, numeric, {name_key(name) for name in expected}, settings.header)
     top, is_header = (named, True) if named is not None else _find_top(searched, rows, numeric)
     origin.has_header = is_header if settings.header is None else settings.header
     if above := [row for at, row in rows.items() if at < top]:
@@ -88,13 +88,13 @@ def find_header(
     return Header(name_columns(header, origin), top + 1)
 
 
-def is_filler(row: _Row) -> bool:
+def is_blank_row(row: _Row) -> bool:
     """Whether a row is blank, or is the fence around a table pasted from Markdown."""
     text = clean("".join(row)).strip("\x1a")
     return not text or (len(row) == 1 and text.startswith("```"))
 
 
-def tidy(pieces: Iterable[Table], expected: Collection[str]) -> Iterator[Table]:
+def trim_rows(pieces: Iterable[Table], expected: Collection[str]) -> Iterator[Table]:
     """Pieces of text cells, without empty rows or a last row of totals. There is at least one."""
     held = None
     for piece in map(_without_empty_rows, pieces):
@@ -106,7 +106,7 @@ def tidy(pieces: Iterable[Table], expected: Collection[str]) -> Iterator[Table]:
     yield _without_totals(held, expected)
 
 
-def _wide(rows: _Rows) -> list[int]:
+def _full_rows(rows: _Rows) -> list[int]:
     """The rows that are too full to be titles."""
     filled = {at: sum(map(bool, row)) for at, row in rows.items()}
     fullest = max(filled.values())
@@ -117,7 +117,9 @@ def _find_named(
     rows: _Rows, numeric: list[int], expected: set[str], header: bool | None
 ) -> int | None:
     """The header, if some row holds names that are expected in it."""
-    matches = {at: len(expected.intersection(map(fold, rows[at]))) for at in _wide(rows)[:30]}
+    matches = {
+        at: len(expected.intersection(map(name_key, rows[at]))) for at in _full_rows(rows)[:30]
+    }
     best = max(matches, key=lambda at: matches[at])
     likely = header or matches[best] > len(expected) / 2 or _words(rows[best], numeric)
     return best if matches[best] and likely and header is not False else None
@@ -125,7 +127,7 @@ def _find_named(
 
 def _find_top(searched: _Rows, rows: _Rows, numeric: list[int]) -> tuple[int, bool]:
     """The table's first row, and whether it is a header."""
-    wide = _wide(searched)
+    wide = _full_rows(searched)
 
     # A blank row parts export details from the header, even when they are as wide as it is.
     parted = [at for at in wide[1:10] if at - 1 not in rows and _words(rows[at], numeric)]
@@ -171,7 +173,7 @@ def _is_title(row: _Row, numeric: list[int]) -> bool:
 
 def _is_units(rows: list[list[str]], numeric: list[int], origin: Origin) -> bool:
     """Whether the first row has words or dashes above numbers, and nothing that a case would."""
-    row = ["NA" if fold(cell) in origin.codes else cell for cell in rows[0]]
+    row = ["NA" if name_key(cell) in origin.codes else cell for cell in rows[0]]
     recurs = [[cell] in (other[at : at + 1] for other in rows[1:]) for at, cell in enumerate(row)]
     filled, words = [at for at, cell in enumerate(row) if cell.strip("-–—")], _words(row, numeric)
     if not filled:
@@ -206,9 +208,9 @@ def _without_totals(piece: Table, expected: Collection[str]) -> Table:
     words = [cell for cell in last if cell and not is_quantity(cell)]
     if len(words) != 1 or words[0] != next(filter(None, last)):
         return piece
-    word = fold(words[0])
+    word = name_key(words[0])
     column = pc.utf8_trim_whitespace(piece.cells.column(last.index(words[0])))
-    is_a_value = pc.sum(pc.equal(column, words[0])).as_py() > 1 or word in map(fold, expected)
+    is_a_value = pc.sum(pc.equal(column, words[0])).as_py() > 1 or word in map(name_key, expected)
     if is_a_value or not TOTAL.fullmatch(word):
         return piece
     piece.origin.note(

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from cwcf_ray.core.errors import CwcfError, one_line
 from cwcf_ray.core.text import shorten
-from cwcf_ray.data.cells.spellings import fold
+from cwcf_ray.data.cells.spellings import name_key
 from cwcf_ray.data.cells.table import Origin, Table, join
 from cwcf_ray.data.io.location import locate
 from cwcf_ray.data.io.spans import RowSpan, split
@@ -54,7 +54,7 @@ def read_pieces(
         return
     origin = Origin(repr(os.fspath(source)), decimal=settings.decimal, code_page=code_page)
     codes = [*codes, *(entry.split("=")[-1] for entry in getattr(settings, "missing", ()))]
-    origin.codes = frozenset(map(fold, codes)) - {""}
+    origin.codes = frozenset(map(name_key, codes)) - {""}
     with _failing_to_read(origin):
         yield from _read_file(os.fspath(source), settings, expected, origin)
 

@@ -12,7 +12,7 @@ import numpy as np
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.cells.decimals import decimal_mark
 from cwcf_ray.data.cells.kinds import read_numeric
-from cwcf_ray.data.cells.spellings import written
+from cwcf_ray.data.cells.spellings import clean_text
 from cwcf_ray.data.cells.table import Table, join
 from cwcf_ray.data.io.reading import read_pieces
 from cwcf_ray.data.schema import Column
@@ -69,7 +69,7 @@ def _without_flags(message: str) -> str:
 
 def texts(table: Table, name: str) -> list[str]:
     cells = table.column(name).to_pylist()
-    return ["" if cell is None or cell != cell else written(cell) for cell in cells]
+    return ["" if cell is None or cell != cell else clean_text(cell) for cell in cells]
 
 
 def amount(value: Any, what: str) -> float:

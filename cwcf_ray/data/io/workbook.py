@@ -12,9 +12,9 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed
-from cwcf_ray.data.cells.spellings import cell_text, fold, match_name
+from cwcf_ray.data.cells.spellings import cell_text, match_name, name_key
 from cwcf_ray.data.cells.table import Origin, Table
-from cwcf_ray.data.io.header import HEAD_ROWS, find_header, text_table, tidy
+from cwcf_ray.data.io.header import HEAD_ROWS, find_header, text_table, trim_rows
 from cwcf_ray.data.io.location import Location, check_growth
 from cwcf_ray.data.io.xlsx import SheetDetails, scan_sheets
 from cwcf_ray.data.schema import Quantity
@@ -61,7 +61,7 @@ def read_workbook(
         if at in quantities or timedelta in map(type, columns[at]):
             origin.quantities[name] = quantities.get(at, "duration")
     numbers = [at + 1 for at in kept[header.start :]]
-    return tidy([text_table(origin, header.names, rows[header.start :], numbers)], expected)
+    return trim_rows([text_table(origin, header.names, rows[header.start :], numbers)], expected)
 
 
 def _is_filled(cells: Sequence[Any]) -> bool:
@@ -80,9 +80,11 @@ def _choose_sheet(book: CalamineWorkbook, expected: Collection[str], origin: Ori
     filled = [name for name, head in heads.items() if any(map(_is_filled, head))]
     if len(filled) < 2:
         return (filled or book.sheet_names)[0]
-    keys = {fold(name) for name in expected}
+    keys = {name_key(name) for name in expected}
     matches = {
-        name: max(len(keys.intersection(fold(cell_text(c)) for c in row)) for row in heads[name])
+        name: max(
+            len(keys.intersection(name_key(cell_text(c)) for c in row)) for row in heads[name]
+        )
         for name in filled
     }
     # A sheet that explains the columns names them too, but one to a row.

@@ -12,7 +12,7 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted
 from cwcf_ray.data.cells.spellings import match_name
 from cwcf_ray.data.cells.table import Table, is_position
-from cwcf_ray.data.cells.values import keeping_nulls
+from cwcf_ray.data.cells.values import decode_arrow_category
 from cwcf_ray.data.dataset import PART_NAMES, Dataset, Rows, SplitBy, Subgroups
 from cwcf_ray.data.io.reading import read_table
 from cwcf_ray.data.prepare import checks, partition
@@ -205,7 +205,7 @@ def _labels(
 
 def _beside(values: Any, kept: Any, what: str) -> Any:
     """An array that was passed beside the table, at the rows `kept`."""
-    array = np.asarray(keeping_nulls(values))
+    array = np.asarray(decode_arrow_category(values))
     if array.shape != kept.shape:
         raise CwcfError(
             f"The table has {counted(len(kept), 'row')}, but the {what} have shape {array.shape}."

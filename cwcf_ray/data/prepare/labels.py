@@ -13,7 +13,7 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted, joined, listed
 from cwcf_ray.data.cells.spellings import as_text
 from cwcf_ray.data.cells.table import Table
-from cwcf_ray.data.cells.values import keeping_nulls
+from cwcf_ray.data.cells.values import decode_arrow_category
 from cwcf_ray.data.dataset import Dataset
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.settings.problem import TableSettings
@@ -52,7 +52,7 @@ class LabelReader(ABC):
 
 
 def label_array(labels: Any) -> Any:
-    array = np.asarray(keeping_nulls(labels))
+    array = np.asarray(decode_arrow_category(labels))
     kinds = set(map(type, array.flat)) if array.dtype == object else {array.dtype.type}
     families = {np.dtype(kind).kind if not issubclass(kind, str) else "U" for kind in kinds}
     if not (families <= set("biufc") or families == {"U"}) or (array != array).any():

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core.arrays import Bools, Floats, Ints
-from cwcf_ray.data.cells.values import far_out
+from cwcf_ray.data.cells.values import is_out_of_range
 from cwcf_ray.data.schema import UNSEEN, Column, Label
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec
@@ -37,7 +37,7 @@ class Decision:
 
 def is_odd(column: Column, values: Any) -> Any:
     """Whether converted values are unlike any that training saw."""
-    return values == UNSEEN if column.kind == "categorical" else far_out(column, values)
+    return values == UNSEEN if column.kind == "categorical" else is_out_of_range(column, values)
 
 
 @dataclass(eq=False, repr=False)

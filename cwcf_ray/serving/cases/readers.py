@@ -10,7 +10,7 @@ import numpy as np
 from cwcf_ray.core.arrays import Bools, Floats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import suggestion
-from cwcf_ray.data.cells.values import convert, keeping_nulls, takes_numbers
+from cwcf_ray.data.cells.values import convert, decode_arrow_category, takes_numbers
 from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.problem import ProblemSpec
 
@@ -159,7 +159,7 @@ def _by_row(reader: FeatureReader, answer: Any, count: int) -> Any:
 
 def _sequence(reader: FeatureReader, answer: Any, count: int) -> Any:
     """A list or an array, so that positions are not taken for a pandas index."""
-    answer = keeping_nulls(answer)
+    answer = decode_arrow_category(answer)
     if isinstance(answer, np.ma.MaskedArray):
         answer = answer.tolist()
     elif hasattr(answer, "__array__"):

@@ -9,7 +9,7 @@ import numpy as np
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed
-from cwcf_ray.data.cells.spellings import fold
+from cwcf_ray.data.cells.spellings import name_key
 from cwcf_ray.data.cells.table import Table
 from cwcf_ray.data.cells.values import find_label
 from cwcf_ray.data.dataset import Dataset
@@ -57,7 +57,7 @@ def _from_file(
     table = read_side_file(path, expected, settings, header=True)
     names = [n for n in table.names if n not in table.origin.nameless or table.is_filled(n)]
     true, said, cost = (
-        next((name for name in names if re.match(word, fold(name))), None)
+        next((name for name in names if re.match(word, name_key(name))), None)
         for word in (_TRUE, _PREDICTED, "cost|loss|price")
     )
     if true and said and cost:
@@ -73,16 +73,16 @@ def _from_grid(
     table: Table, names: list[str], classes: tuple[Label, ...], settings: ProblemSettings
 ) -> list[_Cell]:
     # "true" in the corner would pass for the class 1.
-    spelt = {fold(str(label)) for label in classes}
-    others = [n for n in names if find_label(classes, n) is None or fold(n) in {"true"} - spelt]
+    spelt = {name_key(str(label)) for label in classes}
+    others = [n for n in names if find_label(classes, n) is None or name_key(n) in {"true"} - spelt]
     if len(names) < 3 or (not others and len(names) == len(classes)):
         raise CwcfError(
             f"{table.origin.name} must have the true labels down its first column and the "
             f"predicted labels across its header, as in: actual,{','.join(map(str, classes[:3]))}"
         )
     corner = others[0] if len(others) == 1 else names[0]
-    turned = re.match(_PREDICTED, fold(corner))
-    if turned and not re.search(_TRUE, fold(corner)):
+    turned = re.match(_PREDICTED, name_key(corner))
+    if turned and not re.search(_TRUE, name_key(corner)):
         raise CwcfError(
             f"The corner of {table.origin.name} says {corner!r}, which could mean its rows or its "
             "columns. Write 'actual' if the rows are true labels, or else 'predicted/actual'."
