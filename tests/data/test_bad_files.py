@@ -61,9 +61,9 @@ def test_a_small_file_may_not_unpack_without_end(tmp_path, monkeypatch, packing)
 
     monkeypatch.setattr(location, "_LONGEST_LINE", 1 << 17)
     for start in ("", CLEAN):
-        assert "line longer" in refusal(packed(start + "é" * (1 << 20)), encoding="utf-8")
-    monkeypatch.setattr(location, "_UNCHECKED", 1 << 20)
-    assert "times its size" in refusal(packed("x,label\n" + "\n" * (1 << 22)))
+        assert "line longer" in refusal(packed(start + "é" * (1 << 18)), encoding="utf-8")
+    monkeypatch.setattr(location, "_UNCHECKED", 1 << 17)
+    assert "times its size" in refusal(packed("x,label\n" + "\n" * (1 << 19)))
 
 
 def test_a_small_parquet_file_or_workbook_may_not_either(tmp_path, monkeypatch):

@@ -316,7 +316,7 @@ def test_a_price_file_is_unicode_or_in_the_encoding_of_the_data(tmp_path, page):
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_a_block_may_end_anywhere(tmp_path, monkeypatch, ending):
-    rows = [[str(row), f'said "{row}"{ending}{ending}then, left'[: row % 24]] for row in range(40)]
+    rows = [[str(row), f'said "{row}"{ending}{ending}then, left'[:row]] for row in range(24)]
     text = io.StringIO()
     csv.writer(text, lineterminator=ending, quoting=csv.QUOTE_ALL).writerows([["n", "note"], *rows])
     monkeypatch.setattr(delimited, "_BLOCK_PER_COLUMN", 0)
@@ -324,7 +324,7 @@ def test_a_block_may_end_anywhere(tmp_path, monkeypatch, ending):
         monkeypatch.setattr(delimited, "_BLOCK", size)
         table = read_table(save(tmp_path, text.getvalue()))
         assert [list(row.values()) for row in table.cells.to_pylist()] == rows
-        assert table.rows.tolist() == list(range(2, 42))
+        assert table.rows.tolist() == list(range(2, 26))
 
 
 def test_late_surprises_in_a_long_file(tmp_path):

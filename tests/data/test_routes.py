@@ -16,6 +16,7 @@ import pytest
 
 from cwcf_ray import CostlyFeatureClassifier, CwcfError
 from cwcf_ray.data.cells.values import convert
+from cwcf_ray.data.io.reading import read_table
 from cwcf_ray.data.prepare.new_rows import read_values
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.loading import load_problem
@@ -123,6 +124,18 @@ def routes(frame, folder):
     }
 
 
+def distinct(sources):
+    """The first of each set of routes that give the very same table, and so the same values."""
+    firsts, tables = {}, []
+    for name, source in sources.items():
+        table = read_table(source)
+        facts = (table.cells, table.origin.has_header, table.origin.quantities)
+        if facts not in tables:
+            firsts[name] = source
+            tables.append(facts)
+    return firsts
+
+
 def trained(source, kind):
     """The problem as training poses it."""
     name = "x0" if getattr(source, "ndim", 0) == 2 and not hasattr(source, "columns") else "x"
@@ -163,7 +176,7 @@ def test_a_column_reads_alike_by_every_route(tmp_path, kind, seed):
     if seed:
         cells = cells[np.arange(ROWS) % 10 != 3].reindex(range(ROWS))
     frame = pd.DataFrame({"x": cells, "row": np.arange(ROWS) / 4})
-    sources, seen = routes(frame, tmp_path), set()
+    sources, seen = distinct(routes(frame, tmp_path)), set()
     for first, source in sources.items():
         spec = trained(source, kind)
         column = spec.schema.columns[0].model_copy(update={"name": "x"})
