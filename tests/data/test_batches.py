@@ -7,9 +7,11 @@ import pytest
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.prepare.new_rows import column_names, read_batches, read_values
+from cwcf_ray.tasks.classification.task import Classification
 from tests.data.tables import HEADER, ROWS, as_csv, assert_values, load, save
 
 FRAME = pd.DataFrame(ROWS, columns=HEADER)
+LABEL = ("label", Classification.label_reader())
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +27,7 @@ def test_columns_are_matched_by_name_and_ids_keep_their_text(tmp_path, schema):
         "1e5;no;1,234;Bern;40;\n"
         "12345678901234567890;;NA;zürich;50;WELL\n",
     )
-    batches = list(read_batches(path, schema, keep=["id"], label="label", batch_rows=1))
+    batches = list(read_batches(path, schema, keep=["id"], label=LABEL, batch_rows=1))
     assert_values(
         np.vstack([batch.values for batch in batches]),
         [[30, 7.5, 0, 1], [40, 1.234, -1, 0], [50, np.nan, 2, np.nan]],
@@ -66,11 +68,11 @@ def test_absent_columns_bad_cells_and_unknown_labels(schema):
     with pytest.raises(CwcfError, match="'old' in row 1"):
         read_values(FRAME.assign(age="old"), schema)
     with pytest.raises(CwcfError, match="'dead' in row 1"):
-        list(read_batches(FRAME.assign(label="dead"), schema, label="label"))
+        list(read_batches(FRAME.assign(label="dead"), schema, label=LABEL))
 
 
 def test_no_rows_give_one_empty_batch(tmp_path, schema):
-    [batch] = read_batches(save(tmp_path, as_csv([HEADER])), schema, keep=["city"], label="label")
+    [batch] = read_batches(save(tmp_path, as_csv([HEADER])), schema, keep=["city"], label=LABEL)
     assert batch.values.shape == (0, 4) and len(batch.kept["city"]) == len(batch.labels) == 0
 
 
