@@ -196,7 +196,7 @@ def _features(entries: list[_Entry], data: Dataset, earlier: tuple[Feature, ...]
                     f"Column {column!r} is priced twice, by {owner[column]!r} and {entry.name!r}."
                 )
         positions = tuple(sorted({position[column] for column in columns}))
-        features[entry.name] = Feature(**asdict(entry) | {"columns": positions})
+        features[entry.name] = Feature.model_validate(asdict(entry) | {"columns": positions})
 
     rest = [entry for entry in entries if entry.name == _WILDCARD]
     for entry in (entry for entry in entries if entry.name != _WILDCARD):
