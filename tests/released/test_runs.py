@@ -164,6 +164,7 @@ def test_a_sweep_of_the_first_release_extends_and_a_new_version_is_no_further_se
     copy(FIRST, "sweep")
     before = contents("sweep")
     more = {"lambdas": [0.1], "seeds": 2, "cross_validation": {"repeats": 2}}
+    more["baselines"] = {"methods": ["subset"]}
     rows = sweep(config="sweep/settings.json", out="sweep", quiet=True, **more).rows
     made = {(row["method"], row["lambda"]) for row in rows if row["lambda"]}
     assert made == {(recipe, lam) for recipe in ("fast", "paper") for lam in (0.3, 0.1, 0.03)}
@@ -191,15 +192,16 @@ def test_a_sweep_with_a_floor_and_a_time_column_extends_on_its_own_split(ray_clu
     for path in Path(run).glob("results/subset.*"):
         path.unlink()
     before = contents(f"{run}/policies/fast-seed0")
-    rows = sweep(config=f"{run}/settings.json", lambdas=[0.05], out=run, quiet=True).rows
+    more = {"lambdas": [0.05], "baselines": "subset"}
+    rows = sweep(config=f"{run}/settings.json", out=run, quiet=True, **more).rows
     assert {row["lambda"] for row in rows if row["method"] == "fast"} == {0.2, 0.05, 0.02}
     assert before.items() <= contents(run).items()
     assert_split_as_it_was(rows)
 
 
-def results_of_resuming(run):
+def results_of_resuming(run, **changes):
     """By recipe."""
-    rows = sweep(config=f"{run}/settings.json", out=run).rows
+    rows = sweep(config=f"{run}/settings.json", out=run, **changes).rows
     assert any(row["method"] == "protocol" for row in rows)
     records = [json.loads(path.read_text())["result"] for path in Path(run).glob("results/*.json")]
     accuracies = {row["method"]: row["test_accuracy"] for row in rows}
@@ -222,7 +224,7 @@ def test_interrupted_trials_go_on_from_their_checkpoints(ray_cluster, copy):
 def test_a_sweep_with_a_floor_and_a_time_column_resumes_on_its_own_split(ray_cluster, copy):
     run = "interrupted-floor-time"
     copy(SECOND, run)
-    assert_went_on(results_of_resuming(run)["fast"], 300, 0.6)
+    assert_went_on(results_of_resuming(run, baselines="subset")["fast"], 300, 0.6)
     assert_split_as_it_was(open_sweep(run).rows)
 
 
