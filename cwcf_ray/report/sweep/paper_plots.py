@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -98,11 +99,8 @@ def learning_curves(analysis: Analysis) -> Figure | None:
             (length, "purchases", 1),
             (accuracy, "accuracy", 1),
         ):
-            updates, values = _series(point.trial, metric_name(comparison.goal.lam, name))
-            if updates:
-                label = str(comparison.goal)
-                axes.plot(updates, sign * np.array(values), ".-", color=colour, label=label)
-            axes.set_xlabel("Updates")
+            metric = metric_name(comparison.goal.lam, name)
+            _draw_history(axes, point.trial, metric, sign, color=colour, label=str(comparison.goal))
             axes.xaxis.set_major_locator(MaxNLocator(4))
     if not reward.lines:
         return None
@@ -119,12 +117,9 @@ def initial_values(analysis: Analysis) -> Figure | None:
         return None
     figure, (axes,) = panels(1, height=2.8)
     for colour, (name, label) in zip(COLOURS, _INITIAL_VALUES.items(), strict=False):
-        updates, values = _series(point.trial, f"initial_value/{name}")
-        if updates:
-            axes.plot(updates, values, ".-", color=colour, label=label)
+        _draw_history(axes, point.trial, f"initial_value/{name}", color=colour, label=label)
     if not axes.lines:
         return None
-    axes.set_xlabel("Updates")
     axes.set_ylabel("Value")
     figure.legend(loc="outside right center")
     return figure
@@ -168,9 +163,10 @@ def _chosen(analysis: Analysis) -> list[tuple[Comparison, Point]]:
     ]
 
 
-def _series(trial: TrialResult, name: str) -> tuple[list[float], list[float]]:
-    entries = [entry for entry in trial.history if name in entry and "update" in entry]
-    return [entry["update"] for entry in entries], [entry[name] for entry in entries]
+def _draw_history(axes: Axes, trial: TrialResult, name: str, sign: int = 1, **style: Any) -> None:
+    if entries := [entry for entry in trial.history if name in entry and "update" in entry]:
+        axes.plot([e["update"] for e in entries], [sign * e[name] for e in entries], ".-", **style)
+    axes.set_xlabel("Updates")
 
 
 def _spaced(items: Sequence[Item], most: int) -> list[Item]:
