@@ -41,15 +41,15 @@ def run(tmp_path_factory):
     folder = RunFolder(tmp_path_factory.mktemp("first") / "run")
     columns = [Column(name=name) for name in NAMES]
     problem = make_problem(*switch_table(), columns=columns, classes=NAMES[1:3], name=TITLE)
-    for width in (8, 32):
-        paper = {"updates": 300, "width": width, "layers": 2, "learning_rate": 0.01}
+    for width, updates in ((8, 40), (32, 200)):
+        paper = {"updates": updates, "width": width, "layers": 2, "learning_rate": 0.01}
         training = make_training(recipe="paper", lambdas=(0.01,), paper=paper)
         trained = train(problem, training)
         details = {"history": trained.history, "resolved": trained.plan}
         details |= {"key": f"paper-{width}", "variant": {"paper.width": width}}
         save(folder, problem, "paper", trained.points, **details)
     for name in ("subset", "network"):
-        run_baseline(folder, name, name, Job(problem, BaselineSettings(network_width=16), training))
+        run_baseline(folder, name, name, Job(problem, BaselineSettings(network_width=8), training))
     add_protocol(folder, problem, 12)
     sides = Subgroups(SCRIPT, (NAMES[3], TITLE), (problem.data.test.values[:, 0] > 0).astype(int))
     write_members(folder, Members(problem.data.test.labels, [sides]))

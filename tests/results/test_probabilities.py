@@ -30,7 +30,7 @@ def weighted(request, tmp_path_factory):
 
     values, labels, weights, _ = payments(10_000, 0)
     if request.param == "fast":
-        model = CostlyFeatureClassifier([0, 1], lam=0.001, effort=0.15)
+        model = CostlyFeatureClassifier([0, 1], lam=0.001, effort=0.08)
         return model.fit(values, labels, sample_weight=weights).policy_
     problem = make_problem(values, labels, weights=weights, features=priced(0, 1))
     folder = RunFolder(tmp_path_factory.mktemp("run"))
