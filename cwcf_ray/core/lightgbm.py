@@ -14,17 +14,21 @@ except OSError as error:
     ) from None
 
 
-def quick_parameters(objective: dict[str, Any], rows: int, seed: int) -> dict[str, Any]:
-    """For trees that only help to train something else."""
+def common_parameters(objective: dict[str, Any], seed: int) -> dict[str, Any]:
+    """Silent, and on one thread."""
     return {
         **objective,
-        "learning_rate": 0.15,
-        "min_data_in_leaf": min(max(rows // 50, 1), 20),
+        # Without it, a rare class's leaves can grow without bound.
         "lambda_l2": 1,
-        "max_bin": 255,
         "feature_pre_filter": False,
         "num_threads": 1,
         "force_col_wise": True,
         "seed": seed,
         "verbosity": -1,
     }
+
+
+def quick_parameters(objective: dict[str, Any], rows: int, seed: int) -> dict[str, Any]:
+    """For trees that only help to train something else."""
+    own = {"learning_rate": 0.15, "min_data_in_leaf": min(max(rows // 50, 1), 20), "max_bin": 255}
+    return common_parameters(objective, seed) | own

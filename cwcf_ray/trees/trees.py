@@ -17,7 +17,7 @@ LARGEST = float(np.finfo(np.float32).max)
 # Rows times trees walked at once, and the steps after which those at a leaf are set aside.
 _BLOCK, _STRIDE = 1 << 15, 4
 # For many rows, and few nodes to a tree and few outputs, testing every node beats walking.
-_MANY_ROWS, _FEW_NODES, _FEW_OUTPUTS = 160, 40, 8
+_MANY_ROWS, _FEW_NODES, _FEW_OUTPUTS = 160, 40, 16
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ def test_assignments_keep_their_odds_ratio_and_meet_the_share():
     np.testing.assert_allclose(assign(odds, np.array([3, 1]), 3 / 8), [1 / 4, 3 / 4])
 
 
+@pytest.mark.usefixtures("quickly")
 def test_a_row_pays_for_the_gate_and_for_the_model_that_answers():
     values = np.random.default_rng(0).normal(size=(2000, 4))
     # Only the gate needs x0, only the cheap trees x1, and only the forest x2.
@@ -62,6 +63,7 @@ def test_a_row_pays_for_the_gate_and_for_the_model_that_answers():
     ],
     ids=["apart", "free", "bundle", "group"],
 )
+@pytest.mark.usefixtures("quickly")
 def test_a_weak_column_is_read_once_a_strong_one_has_paid_for_it(features, read):
     values = np.random.default_rng(0).normal(size=(2000, 2))
     problem = make_problem(values, values[:, 0] + 0.2 * values[:, 1] > 0, features=features)
@@ -69,9 +71,10 @@ def test_a_weak_column_is_read_once_a_strong_one_has_paid_for_it(features, read)
     assert (model.booster.feature_importance() > 0).tolist() == read
 
 
+@pytest.mark.usefixtures("quickly")
 def test_the_gate_buys_the_dear_feature_only_for_the_rows_that_need_it(folder, monkeypatch):
     monkeypatch.setattr("cwcf_ray.baselines.lazy.adapt_gbrt._STEP", 4)
-    monkeypatch.setattr("cwcf_ray.baselines.lazy.adapt_gbrt._SHARES", (0.3,))
+    monkeypatch.setattr("cwcf_ray.baselines.lazy.adapt_gbrt._ALTERNATIONS", 3)
     random = np.random.default_rng(0)
     values = random.normal(size=(1600, 2))
     labels = np.where(np.abs(values[:, 0]) > 0.3, values[:, 0], values[:, 1]) > 0

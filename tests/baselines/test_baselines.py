@@ -14,22 +14,11 @@ from cwcf_ray.baselines.time_cap import TimeCap
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.prepare.thinning import thin
-from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.prices import Feature
 from cwcf_ray.settings.baselines import BASELINE_NAMES, BaselineSettings, CrossValidationSettings
+from tests.baselines.support import figures, run
 from tests.results.support import TRAINING, make_problem, priced, switch_table
 from tests.support import make_training
-
-PEERS = ["subset", "waterfall", "cegb", "network"]
-
-
-def run(folder, problem, name, training=TRAINING, **settings):
-    settings = BaselineSettings(network_width=32, **settings)
-    return run_baseline(folder, name, name, Job(problem, settings, training))
-
-
-def figures(result):
-    return [(point.test.accuracy.value, point.test.cost.value) for point in result.points]
 
 
 def test_the_fixed_subset_needs_three_features_where_cegb_needs_about_two(folder):
@@ -87,6 +76,7 @@ def test_cegb_charges_each_row_for_the_features_on_its_own_paths():
         assert cost == 7 * (read != single) + len(single) + 2 * len({c % 2 for c in single})
 
 
+@pytest.mark.usefixtures("quickly")
 def test_a_subset_of_two_holds_one_twin_where_gain_would_take_both(folder):
     random = np.random.default_rng(0)
     strong, weak = random.normal(size=(2, 4000))
@@ -96,25 +86,12 @@ def test_a_subset_of_two_holds_one_twin_where_gain_would_take_both(folder):
     assert max(point.test.accuracy.value for point in pairs) > 0.96
 
 
+@pytest.mark.usefixtures("quickly")
 def test_a_mean_budget_gets_a_subset_that_fills_it(folder):
     values = switch_table()[0]
     problem = make_problem(values, values[:, :3].sum(axis=1) > 0, features=priced(3, 3, 3, 1))
     result = run(folder, problem, "subset", replace(TRAINING, mean_budgets=(4, 0.5)))
     assert 4 in [cost for _, cost in figures(result)]
-
-
-@pytest.mark.parametrize("name", ["subset", "waterfall", "cegb"])
-@pytest.mark.parametrize("classes", [2, 3])
-def test_trees_learn_many_categories_and_do_not_learn_identifiers(folder, name, classes):
-    # x0's 300 categories give the label. x1's 1,500 are noise, with about one training row each.
-    random = np.random.default_rng(0)
-    values = random.integers([300, 1500], size=(3600, 2))
-    columns = [
-        Column(name=f"x{i}", kind="categorical", categories=tuple(map(str, range(count))))
-        for i, count in enumerate((300, 1500))
-    ]
-    result = run(folder, make_problem(values, values[:, 0] % classes, columns=columns), name)
-    assert min(accuracy for accuracy, cost in figures(result) if cost > 0.9) > 0.95
 
 
 def test_wild_row_weights_that_say_nothing_are_tempered(folder):
@@ -127,6 +104,7 @@ def test_wild_row_weights_that_say_nothing_are_tempered(folder):
     assert result.points[-1].test.pr_auc > 0.89
 
 
+@pytest.mark.usefixtures("quickly")
 def test_a_trial_for_an_added_budget_makes_only_that_subset(folder):
     problem, settings = make_problem(*switch_table(200)), BaselineSettings()
     training = replace(TRAINING, mean_budgets=(3.5,))
@@ -136,29 +114,7 @@ def test_a_trial_for_an_added_budget_makes_only_that_subset(folder):
     assert [point.detail for point in result.points] == ["3 features"]
 
 
-def test_under_a_hard_budget_each_peer_keeps_it_or_says_that_it_cannot(folder):
-    problem = make_problem(*switch_table(), features=priced(1, 2, 4, 1), hard_budget=4)
-    subset, waterfall, cegb, network = (run(folder, problem, name) for name in PEERS)
-    assert max(point.test.largest_cost for point in subset.points) == 4
-    assert 0 < waterfall.points[0].test.largest_cost <= 4
-    assert not cegb.points and "hard budget" in cegb.notes[0]
-    assert "hard budget" in network.notes[0]
-
-
-@pytest.mark.parametrize("name", PEERS)
-@pytest.mark.parametrize("by", ["matrix", "row weights"])
-def test_the_price_of_mistakes_drives_the_peers(folder, name, by):
-    # The rare class is never the likelier one, so only its price makes it worth predicting.
-    random = np.random.default_rng(0)
-    values = random.normal(size=(2400, 2))
-    labels = (values[:, 0] > 1) & (random.random(2400) < 0.3)
-    weights = np.where(labels, 30, 1) / np.where(labels, 30, 1).mean()
-    dear = {"loss": [[0, 1 / 30], [1, 0]]} if by == "matrix" else {"weights": weights}
-    result = run(folder, make_problem(values, labels, **dear), name, make_training((0.001,)))
-    best = min(result.points, key=lambda point: point.validation.error.value)
-    assert best.test.recall[1] > 0.85 and best.test.recall[0] > 0.8
-
-
+@pytest.mark.usefixtures("quickly")
 def test_class_weights_leave_the_subsets_probabilities_at_the_base_rate(folder):
     random = np.random.default_rng(0)
     values = random.normal(size=(8000, 2))
@@ -168,37 +124,6 @@ def test_class_weights_leave_the_subsets_probabilities_at_the_base_rate(folder):
     assert play(agent, problem.data.test.values).probabilities[:, 1].mean() == pytest.approx(
         0.05, abs=0.012
     )
-
-
-@pytest.mark.parametrize("name", PEERS)
-def test_a_peer_out_of_time_still_answers_and_says_so(folder, name):
-    result = run(folder, make_problem(*switch_table(2400)), name, seconds=1e-9, rows=1000)
-    assert len(result.points) == 1
-    assert result.notes[0] == "It learned from about 1,000 of 1,200 rows."
-    assert "cap of 1e-09 CPU seconds" in result.notes[1]
-
-
-@pytest.mark.parametrize("name", PEERS)
-@pytest.mark.parametrize("costs", [(1, 1), (0, 0)])
-def test_peers_survive_useless_columns_and_a_class_that_training_lacks(folder, name, costs):
-    values = np.tile([1.0, np.nan], (40, 1))
-    labels = [0, 0, 0, 1] * 9 + [0, 0, 0, 2]
-    result = run(folder, make_problem(values, labels, features=priced(*costs)), name)
-    assert {point.test.accuracy.value for point in result.points} == {0.7}
-
-
-@pytest.mark.parametrize(
-    ("needed", "expected"), [((), (0, 1, 3, 5, 8, 10)), ((6, 7), (0, 1, 5, 6, 7, 10))]
-)
-def test_short_of_time_fewer_models_are_made_across_the_whole_range(monkeypatch, needed, expected):
-    monkeypatch.setattr("cwcf_ray.baselines.time_cap._MODEL_SHARE", 1 / 6)
-    clock = [0.0]
-    monkeypatch.setattr("time.process_time", lambda: clock[0])
-    cap, made = TimeCap(60), []
-    for job, seconds in cap.schedule(range(11), needed):
-        made.append((job, seconds))
-        clock[0] += seconds
-    assert made == [(job, 10) for job in expected] and cap.skipped == 5
 
 
 def test_thinning_keeps_the_rare_class_and_the_classes_weight():

@@ -14,6 +14,8 @@ from cwcf_ray.settings.baselines import BaselineSettings
 from tests.results.support import TRAINING, make_problem, priced, switch_table
 from tests.trees.test_trees import messy_table
 
+pytestmark = pytest.mark.usefixtures("quickly")
+
 
 def subsets(problem):
     return list(fixed_subset.operating_points(Job(problem, BaselineSettings(), TRAINING)))

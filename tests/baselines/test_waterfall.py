@@ -21,6 +21,8 @@ from cwcf_ray.settings.baselines import BaselineSettings
 from tests.results.support import make_problem, priced
 from tests.support import make_training
 
+pytestmark = pytest.mark.usefixtures("quickly")
+
 
 @dataclass
 class Reads(Predictor):

@@ -13,7 +13,7 @@ from cwcf_ray.agents.predictors.trees import MeanAndSpread
 from cwcf_ray.baselines.boosted.model import Inputs, Model, columns_of
 from cwcf_ray.baselines.time_cap import TimeCap
 from cwcf_ray.core.arrays import Floats, Ints
-from cwcf_ray.core.lightgbm import lightgbm
+from cwcf_ray.core.lightgbm import common_parameters, lightgbm
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.prepare.thinning import thin
 from cwcf_ray.problem.problem import Problem
@@ -160,21 +160,14 @@ class Boosting:
     def _parameters(self, shape: Shape) -> dict[str, Any]:
         leaf_rows = int(np.clip(len(self.train) // 100, 3, 20))
         return {
-            **self._models.objective,
+            **common_parameters(self._models.objective, self._seed),
             "num_leaves": shape.leaves,
             "extra_trees": shape.random_splits,
             "learning_rate": shape.rate,
             "min_data_in_leaf": leaf_rows,
             "min_data_per_group": leaf_rows,
             "min_data_in_bin": 1 if len(self.train) < 1000 else 3,
-            # Without it, a rare class's leaves can grow without bound.
-            "lambda_l2": 1.0,
-            "feature_pre_filter": False,
-            "force_col_wise": True,
             "deterministic": True,
-            "seed": self._seed,
-            "num_threads": 1,
-            "verbosity": -1,
         }
 
     def _dataset(

@@ -13,8 +13,8 @@ from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.trees.conversion import from_lightgbm
 
-# Rows times trees held at once.
-_BLOCK = 1 << 22
+# Rows times trees walked at once, which stay in cache.
+_BLOCK = 1 << 16
 
 
 class LazyTrees:
@@ -38,7 +38,7 @@ class LazyTrees:
     def walk(self, values: Floats) -> Iterator[Ints]:
         """The leaves that a block of rows at a time reaches: rows x iterations x outputs."""
         outputs = self._model.booster.num_model_per_iteration()
-        step = max(1, _BLOCK // len(self._trees.roots) // (1 + len(self._spec.prices) // 64))
+        step = max(1, _BLOCK // len(self._trees.roots))
         for start in range(0, len(values), step):
             inputs = self._model.inputs.of(values[start : start + step])
             yield self._trees.leaves(inputs).reshape(len(inputs), -1, outputs)
