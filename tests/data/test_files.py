@@ -239,6 +239,7 @@ def test_headers_of_numbers_and_tables_of_words(tmp_path):
         ("cp1251", ["Москва", "Новосибирск", "Екатеринбург"]),
         ("cp932", ["とうきょう都", "おおさか府", "さっぽろ市"]),
         ("cp1252", ["São Paulo", "Málaga €", "Œuvre"]),
+        ("cp1252", ["café", "naïve", "plain"]),
         ("cp1250", ["Plzeň", "Třebíč", "Děčín"]),
         ("cp1254", ["İstanbul", "Muğla", "Şırnak"]),
         ("cp1253", ["Αθήνα", "Θεσσαλονίκη", "Πάτρα"]),

@@ -154,3 +154,8 @@ def test_groups_that_differ_only_in_case_draw_a_warning():
     names = {"age": "lab", "dose": "lab", "city": "Lab", "smoker": "Lab"}
     costs = {name: {"cost": 2, "discounted_cost": 1, "group": g} for name, g in names.items()}
     assert warned(load(TABLE, costs=costs), "'Lab', 'lab'")
+
+
+def test_pounds_as_excel_saves_them(tmp_path):
+    path = save(tmp_path, "feature,cost\nage,£5\n*,£12.50\n".encode("cp1252"))
+    assert set(load(TABLE, costs=path).spec.prices.costs) == {5, 12.5}

@@ -14,6 +14,8 @@ _CANDIDATES = (
     "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be cp874 cp932 cp949 "
     "cp950 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp1258 gb18030 mac-roman"
 )
+# A lone £ or ï fits several code pages about as well, and this one is by far the commonest.
+_PRIOR: dict[str | None, int] = {"cp1252": 2}
 # The bytes that chardet sees, since the file may be larger than memory.
 _SAMPLE = 1 << 23
 
@@ -23,13 +25,17 @@ def find_encoding(location: Location, origin: Origin) -> str:
     with location.stream(origin.name, lines=True) as stream:
         # One byte more tells chardet that the sample may end within a character.
         sample = stream.read(_SAMPLE + 1)
-    encoding = chardet.detect(
+    guesses = chardet.detect_all(
         sample,
+        ignore_threshold=True,
         max_bytes=_SAMPLE,
         include_encodings=_CANDIDATES.split(),
         no_match_encoding=None,
         compat_names=False,
-    )["encoding"]
+    )
+    encoding = max(guesses, key=lambda g: g["confidence"] * _PRIOR.get(g["encoding"], 1))[
+        "encoding"
+    ]
     if encoding and encoding.startswith("utf"):
         return encoding
     if not encoding or sample[:_SAMPLE].isascii():
