@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Two processes of one thread. A file's tests stay together, as they share a trained policy.
-# The tests start hundreds of Pythons, so bytecode is kept even where it is turned off.
+# The tests start many processes, so bytecode is kept even where it is turned off.
 PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
 	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder -rfEs
 

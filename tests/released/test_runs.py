@@ -199,6 +199,18 @@ def test_a_sweep_with_a_floor_and_a_time_column_extends_on_its_own_split(ray_clu
     assert_split_as_it_was(rows)
 
 
+def test_a_sweep_with_a_floor_and_a_time_column_reprices_on_its_own_split(copy):
+    def subsets(rows):
+        names = "validation_error", "validation_cost"
+        return {tuple(round(r[name], 4) for name in names) for r in rows if r["method"] == "subset"}
+
+    copy(SECOND, "floor-time")
+    dearer = reprice("floor-time", costs="new-prices.csv", out="dearer")
+    assert any(row["method"] == "fast" for row in dearer.rows)
+    same = reprice("floor-time", costs="prices.csv", out="same")
+    assert subsets(same.rows) == subsets(RUNS["floor-time"]["rows"])
+
+
 def results_of_resuming(run, **changes):
     """By recipe."""
     rows = sweep(config=f"{run}/settings.json", out=run, **changes).rows
