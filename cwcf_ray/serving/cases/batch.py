@@ -1,25 +1,30 @@
 """Many rows at once, fetching each feature once a round for all the rows that want it."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from cwcf_ray.agents.agent import Choices
 from cwcf_ray.agents.rollout import Rollout
-from cwcf_ray.core.arrays import Arrays, Bools, Ints
+from cwcf_ray.core.arrays import Arrays, Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.states import States
 from cwcf_ray.serving.cases.decision import Decisions
 from cwcf_ray.serving.cases.limits import Limits
-from cwcf_ray.serving.cases.progress import Fetch, Orders, Progress
+from cwcf_ray.serving.cases.progress import Fetch, Progress
 from cwcf_ray.serving.cases.readers import FeatureReader, read_many
 
 _SAVED_STATES = ("known", "unavailable", "rounds", "waited")
 NO_ROUND = np.zeros(0, np.int64), np.zeros((0, 1), np.int64)
 
 
-class Batch(Progress[Decisions], Rollout):
+class _Order(NamedTuple):
+    name: str
+    rows: Ints
+
+
+class Batch(Progress[_Order, Decisions], Rollout):
     """The progress of `Policy.classify_batch`: a rollout whose values come as they are bought."""
 
     def __init__(self, limits: Limits, count: int) -> None:
@@ -40,9 +45,8 @@ class Batch(Progress[Decisions], Rollout):
             self._receive(reader, *_known_rows(reader, answer, count), fetched=False)
         # The rows and features of a round that has begun, and which of them it still waits for.
         self._round: tuple[Ints, Ints] = NO_ROUND
-        self._awaited: dict[FeatureReader, Ints] = {}
-        for reader in self.policy.readers.free:
-            self._wait_for(reader, self.running)
+        self._awaited: dict[str, _Order] = {}
+        self._ask_for_free()
 
     def arrays(self) -> Arrays:
         """All that has happened, for `resume`."""
@@ -62,8 +66,7 @@ class Batch(Progress[Decisions], Rollout):
             getattr(batch.states, name)[:] = arrays[name]
         batch._values[:], batch._fetched_free[:] = arrays["values"], arrays["fetched_free"]
         batch.encoded[:] = batch.agent.encoding.encode(batch._values)
-        for reader in batch.policy.readers.free:
-            batch._wait_for(reader, batch.running)
+        batch._ask_for_free()
         batch._begin_round(arrays["round_rows"], arrays["round"])
         return batch
 
@@ -74,48 +77,57 @@ class Batch(Progress[Decisions], Rollout):
         alike = not has_begun and (unavailable == unavailable[:1]).all()
         return super().ask(rows[:1] if alike and self.agent.deterministic else rows)
 
-    def _orders(self) -> Orders:
+    def _orders(self) -> list[_Order]:
         while not self._awaited and len(self.running):
             (rows, wanted), self._round = self._round, NO_ROUND
             came = self.states.known[rows[:, None], wanted]
             self.charge_round(rows, np.where(came, wanted, STOP))
             self.step(self.choose(self.running), self._begin_round)
-        return self._awaited
+        return list(self._awaited.values())
 
-    def _call(self, fetch: Fetch, orders: Orders, by_round: bool) -> Any:
-        by_name = {reader.name: rows.copy() for reader, rows in orders.items()}
+    def _call(self, fetch: Fetch, orders: list[_Order], by_round: bool) -> Any:
+        by_name = {name: rows.copy() for name, rows in orders}
         return fetch(by_name) if by_round else fetch(*by_name.popitem())
 
-    def _take(self, reader: FeatureReader, rows: Ints, answer: Any) -> None:
+    def _take(self, order: _Order, answer: Any) -> None:
+        if self._awaited.get(order.name) is not order:
+            return
+        reader = self.policy.readers.named(order.name)
         try:
-            self._receive(reader, rows, answer, fetched=True)
-        finally:
-            self._wait_for(reader, self._awaited.get(reader, rows))
+            self._receive(reader, order.rows, answer, fetched=True)
+        except CwcfError:
+            self._wait_for(reader, order.rows)
+            raise
+        del self._awaited[order.name]
 
     def _result(self) -> Decisions:
         known = self.states.known
         return Decisions.of(self.agent.spec, self.finish(), self._values, known, self._fetched_free)
 
+    def _ask_for_free(self) -> None:
+        """Free features come before any round."""
+        self._awaited.clear()
+        for reader in self.policy.readers.free:
+            self._wait_for(reader, self.running)
+
     def _begin_round(self, rows: Ints, wanted: Ints) -> None:
         self._round = rows, wanted
-        for at in dict.fromkeys(f for place in wanted.T for f in np.unique(place) if f != STOP):
-            self._wait_for(self.policy.readers.all[at], rows[(wanted == at).any(axis=1)])
+        for at in dict.fromkeys(f for place in wanted.T for f in np.unique(place).tolist()):
+            if at != STOP:
+                self._wait_for(self.policy.readers.all[at], rows[(wanted == at).any(axis=1)])
 
     def _wait_for(self, reader: FeatureReader, rows: Ints) -> None:
-        self._awaited[reader] = lacking = rows[self._is_open(reader, rows)]
-        if not len(lacking):
-            del self._awaited[reader]
-
-    def _is_open(self, reader: FeatureReader, rows: Ints) -> Bools:
         states, at = self.states, reader.index
-        settled: Bools = states.known[rows, at] | states.unavailable[rows, at]
-        return ~settled
+        lacking = rows[~(states.known[rows, at] | states.unavailable[rows, at])]
+        if len(lacking):
+            self._awaited[reader.name] = _Order(reader.name, lacking)
 
     def _receive(self, reader: FeatureReader, rows: Ints, answer: Any, *, fetched: bool) -> None:
         """Keep every value that can be read, and only then refuse the first that can't."""
         values, unavailable, refusals = read_many(reader, answer, len(rows))
-        answered = self._is_open(reader, rows) if fetched else np.ones(len(rows), bool)
-        answered[list(refusals)] = False
+        answered = np.ones(len(rows), bool)
+        if refusals:
+            answered[list(refusals)] = False
         self.states.unavailable[rows[answered], reader.index] = unavailable[answered]
 
         arrived = answered & ~unavailable

@@ -6,12 +6,12 @@ from cwcf_ray.serving.cases.decision import Decision
 from cwcf_ray.serving.cases.explain import explain
 from cwcf_ray.serving.cases.explanation import Explanation
 from cwcf_ray.serving.cases.live import LiveCase
-from cwcf_ray.serving.cases.progress import Fetch, Orders, Progress
+from cwcf_ray.serving.cases.progress import Fetch, Progress
 from cwcf_ray.serving.cases.readers import UNAVAILABLE, FeatureReader
 from cwcf_ray.serving.cases.saved import to_json
 
 
-class Case(Progress[Decision]):
+class Case(Progress[FeatureReader, Decision]):
     """Ask `next_feature`, `give` its value, and repeat until there is none. See `Policy.start`."""
 
     def __init__(self, live: LiveCase) -> None:
@@ -62,15 +62,15 @@ class Case(Progress[Decision]):
         with self._lock:
             return to_json(self._live)
 
-    def _orders(self) -> Orders:
-        return dict.fromkeys(self._live.wanted())
+    def _orders(self) -> list[FeatureReader]:
+        return self._live.wanted()
 
-    def _call(self, fetch: Fetch, orders: Orders, by_round: bool) -> Any:
-        return fetch([reader.name for reader in orders] if by_round else next(iter(orders)).name)
+    def _call(self, fetch: Fetch, orders: list[FeatureReader], by_round: bool) -> Any:
+        return fetch([reader.name for reader in orders] if by_round else orders[0].name)
 
-    def _take(self, reader: FeatureReader, rows: None, answer: Any) -> None:
-        if self._live.is_open(reader):
-            self._live.record(reader, reader.read(answer), charged=True)
+    def _take(self, order: FeatureReader, answer: Any) -> None:
+        if self._live.is_open(order):
+            self._live.record(order, order.read(answer), charged=True)
 
     def _result(self) -> Decision:
         return self._live.decision()

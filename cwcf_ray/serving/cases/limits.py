@@ -36,24 +36,18 @@ class Limits(NamedTuple):
         hard_budget: float | None = None,
         known: Mapping[str, Any] | None = None,
     ) -> Self:
-        limits = cls(policy, {}, policy.agent.spec.hard_budget, {})
-        return limits.with_more(unavailable, hard_budget, known)
-
-    def with_more(
-        self,
-        unavailable: Iterable[str] | Mapping[str, ArrayLike],
-        hard_budget: float | None,
-        known: Mapping[str, Any] | None,
-    ) -> Self:
-        """Both these limits and those hold."""
-        readers, budget = self.policy.readers, check_amount("hard budget", hard_budget)
-        if budget is None or (self.hard_budget is not None and self.hard_budget < budget):
-            budget = self.hard_budget
-        absent = dict(self.unavailable)
+        readers, absent = policy.readers, {}
+        budget = _lowest(check_amount("hard budget", hard_budget), policy.agent.spec.hard_budget)
         for reader in readers.several(unavailable):
             absent[reader] = unavailable[reader.name] if isinstance(unavailable, Mapping) else True
-        given = self.known if known is None else {**self.known, **readers.gather(known)}
-        return type(self)(self.policy, absent, budget, given)
+        return cls(policy, absent, budget, {} if known is None else readers.gather(known))
+
+    def within(self, outer: "Limits") -> Self:
+        """A request's limits under those that bind all of a service's cases."""
+        budget = _lowest(self.hard_budget, outer.hard_budget)
+        return self._replace(
+            unavailable={**outer.unavailable, **self.unavailable}, hard_budget=budget
+        )
 
     @property
     def withheld(self) -> Bools:
@@ -66,3 +60,8 @@ class Limits(NamedTuple):
     def withheld_columns(self) -> list[str]:
         marked = zip(self.policy.readers.all, self.withheld, strict=True)
         return [name for reader, withheld in marked if withheld for name in reader.column_names]
+
+
+def _lowest(first: float | None, second: float | None) -> float | None:
+    """Of two budgets, where None is no limit."""
+    return second if first is None else first if second is None else min(first, second)

@@ -4,6 +4,7 @@
 their own. A `Batch` steps the same `States` on arrays.
 """
 
+from operator import attrgetter
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,6 +20,7 @@ from cwcf_ray.serving.cases.readers import FeatureReader
 How: TypeAlias = Literal["bought", "known", "unavailable", "failed"]
 # These two were ordered at the case's expense.
 CHARGED = ("bought", "failed")
+_LATENCY = attrgetter("latency")
 
 
 class Event(NamedTuple):
@@ -134,7 +136,7 @@ class LiveCase:
 
     def _wait_for(self, reader: FeatureReader, its_round: list[FeatureReader]) -> None:
         if not self.awaited:
-            self.awaited, self._latency = its_round, max(each.latency for each in its_round)
+            self.awaited, self._latency = its_round, max(map(_LATENCY, its_round))
             self.states.begin_round(0, self._latency)
         elif reader.latency > self._latency:
             self.states.waited += reader.latency - self._latency

@@ -3,15 +3,22 @@
 import inspect
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from typing import Any, Generic, TypeAlias, TypeVar
+from collections.abc import Callable
+from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.serving.cases.readers import FeatureReader, names_in
+from cwcf_ray.serving.cases.readers import names_in
 
 Fetch: TypeAlias = Callable[..., Any]
-# The features to fetch. In a batch, each has the rows that want it.
-Orders: TypeAlias = Mapping[FeatureReader, Any]
+
+
+class _Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+# A feature to fetch. In a batch, it comes with the rows that want it.
+Order = TypeVar("Order", bound=_Named)
 Result = TypeVar("Result")
 
 
@@ -25,22 +32,22 @@ class FetchError(CwcfError):
     answer: Any
 
 
-class Progress(ABC, Generic[Result]):
+class Progress(ABC, Generic[Order, Result]):
     """One case or many, under way. Threads may share it."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
 
     @abstractmethod
-    def _orders(self) -> Orders:
+    def _orders(self) -> list[Order]:
         """All that the round still waits for. It is empty once the policy has decided."""
 
     @abstractmethod
-    def _call(self, fetch: Fetch, orders: Orders, by_round: bool) -> Any:
+    def _call(self, fetch: Fetch, orders: list[Order], by_round: bool) -> Any:
         """Without `by_round`, there is one order."""
 
     @abstractmethod
-    def _take(self, reader: FeatureReader, rows: Any, answer: Any) -> None:
+    def _take(self, order: Order, answer: Any) -> None:
         """No lock is held across an await, so the answer may have been given meanwhile."""
 
     @abstractmethod
@@ -50,12 +57,11 @@ class Progress(ABC, Generic[Result]):
         """Fetch whatever else the policy wants, and decide. See `Policy.classify`."""
         with self._lock:
             while orders := self._orders():
-                if not by_round and len(orders) > 1:
-                    orders = dict([next(iter(orders.items()))])
+                orders = orders[:] if by_round else orders[:1]
                 try:
                     reply = self._call(fetch, orders, by_round)
                 except Exception as error:
-                    raise self._failure(error, next(iter(orders)), None) from error
+                    raise self._failure(error, orders[0], None) from error
                 for failure in self._keep(orders, reply, by_round):
                     raise failure
             return self._result()
@@ -65,15 +71,15 @@ class Progress(ABC, Generic[Result]):
         # It is slow to import, and a policy should load quickly.
         import asyncio
 
-        async def call(orders: Orders) -> Any:
+        async def call(orders: list[Order]) -> Any:
             reply = self._call(fetch, orders, by_round)
             return await reply if inspect.isawaitable(reply) else reply
 
         while True:
             with self._lock:
-                if not (orders := dict(self._orders())):
+                if not (orders := self._orders()[:]):
                     return self._result()
-            parts = [orders] if by_round else [dict([order]) for order in orders.items()]
+            parts = [orders] if by_round else [[order] for order in orders]
             tasks, failures = [asyncio.create_task(call(part)) for part in parts], []
             try:
                 await asyncio.gather(*tasks, return_exceptions=True)
@@ -85,33 +91,33 @@ class Progress(ABC, Generic[Result]):
                         with self._lock:
                             failures += self._keep(part, task.result(), by_round)
                     except (Exception, asyncio.CancelledError) as error:
-                        failures.append(self._failure(error, next(iter(part)), None))
+                        failures.append(self._failure(error, part[0], None))
             for failure in failures:
                 raise failure
 
-    def _keep(self, orders: Orders, reply: Any, by_round: bool) -> list[FetchError]:
+    def _keep(self, orders: list[Order], reply: Any, by_round: bool) -> list[FetchError]:
         """Keep every answer that can be read, and give an error for each that can't."""
         failures = []
-        for reader, rows in list(orders.items()):
+        for order in orders:
             try:
-                if by_round and reader.name not in names_in(reply):
-                    raise CwcfError(f"The round's answers lack {reader.name!r}.")
-                self._take(reader, rows, reply[reader.name] if by_round else reply)
+                if by_round and order.name not in names_in(reply):
+                    raise CwcfError(f"The round's answers lack {order.name!r}.")
+                self._take(order, reply[order.name] if by_round else reply)
             except Exception as error:
-                failures.append(self._failure(error, reader, reply))
+                failures.append(self._failure(error, order, reply))
         return failures
 
-    def _failure(self, cause: BaseException, reader: FeatureReader, answer: Any) -> FetchError:
-        error = FetchError(f"Fetching {reader.name!r} failed: {type(cause).__name__}: {cause}")
+    def _failure(self, cause: BaseException, order: Order, answer: Any) -> FetchError:
+        error = FetchError(f"Fetching {order.name!r} failed: {type(cause).__name__}: {cause}")
         if answer is not None and isinstance(cause, CwcfError):
             error.args = cause.args
         if inspect.isawaitable(answer):
             error.args = (
-                f"Fetching {reader.name!r} gave something to await. For a fetch that is async, "
+                f"Fetching {order.name!r} gave something to await. For a fetch that is async, "
                 "use `await policy.classify_async(fetch)` or `await case.run_async(fetch)`.",
             )
             if inspect.iscoroutine(answer):
                 answer.close()
-        error.progress, error.feature, error.answer = self, reader.name, answer
+        error.progress, error.feature, error.answer = self, order.name, answer
         error.__cause__ = cause
         return error

@@ -31,14 +31,15 @@ def replay(always: Limits, asked: Question, *, in_order: bool) -> LiveCase:
     for reader in readers.several(asked.failed):
         if ordered.setdefault(reader, None) is not None:
             raise CwcfError(f"Feature {reader.name!r} has a value, so it can't have failed.")
-    limits = always.with_more(asked.unavailable or (), asked.hard_budget, asked.known)
+    own = Limits.of(always.policy, asked.unavailable or (), asked.hard_budget, asked.known)
+    limits = own.within(always)
 
     in_order = in_order or None in ordered.values()
-    if in_order and asked.unavailable:
+    if in_order and own.unavailable:
         if _follows(case := LiveCase(limits), ordered):
             return case
         # They were perhaps named only once the policy had asked for them.
-        late = dict.fromkeys(readers.several(asked.unavailable))
+        late = dict.fromkeys(own.unavailable)
         case = LiveCase(limits._replace(unavailable=always.unavailable))
         if late.keys().isdisjoint(ordered) and _follows(case, ordered | late):
             return case
