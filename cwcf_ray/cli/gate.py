@@ -29,7 +29,7 @@ _TRAINING = {
     "regularisations": Option("--regularisations", "X,Y", "L2 penalties to try (1e-5)."),
     "training.cap": Option("--cap", None, "Refuse calls beyond the budget as they come.", bool),
     "training.episodes": Option("--episodes", "N", "Reported episodes for each point (20)."),
-    "training.rounds": Option("--rounds", "N", "Further rounds on the gated policy's states (2)."),
+    "training.rounds": Option("--rounds", "N", "DAgger iterations on the gate's states (2)."),
     "training.cheap": Option("--cheap", "lean|paper", "The cheap network (lean)."),
     "weak": Option(
         "--weak", "DIR", "A `cwcf teacher` folder: its weak policy plays the baselines."

@@ -1,4 +1,4 @@
-"""What a training reports: running totals, and scores on validation rows. See docs/metrics.md."""
+"""What a training reports: running totals, and scores on validation rows. See docs/sweeps.md."""
 
 import time
 from collections import defaultdict
