@@ -55,15 +55,15 @@ class QAgent(Agent):
 
     def _probabilities(self, predicting: Floats) -> Floats:
         """By Proposition 2.2, a prediction's value is minus its expected loss. Solve for p."""
-        loss = self.spec.task.loss
-        solved = 1 / len(loss) - (predicting + loss.mean(axis=0)) @ self.inverse_loss
+        mean_loss, inverse = self._loss_terms
+        solved = 1 / len(mean_loss) - (predicting + mean_loss) @ inverse
         return softmax(np.log(np.maximum(solved, LEAST_PROBABILITY)) / self.temperature)
 
     @cached_property
-    def inverse_loss(self) -> Floats:
+    def _loss_terms(self) -> tuple[Floats, Floats]:
         # Centring keeps the solution's sum at 1.
         loss = self.spec.task.loss
-        return np.linalg.pinv(loss - loss.mean(axis=0), rtol=1e-9)
+        return loss.mean(axis=0), np.linalg.pinv(loss - loss.mean(axis=0), rtol=1e-9)
 
     @cached_property
     def inputs(self) -> VectorLayout:

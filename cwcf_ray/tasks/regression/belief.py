@@ -50,8 +50,8 @@ def reach(coverage: float) -> float:
 
 def stretched(beliefs: Floats, stretch: float, shift: Floats | float = 0.0) -> Floats:
     """With each standard deviation times `stretch`, and each mean moved by `shift` of them."""
-    mean, variance = beliefs[..., MEAN], beliefs[..., VARIANCE]
-    return np.stack([mean + shift * np.sqrt(variance), stretch**2 * variance], axis=-1)
+    mean, variance = beliefs[..., MEAN, None], beliefs[..., VARIANCE, None]
+    return np.concatenate([mean + shift * np.sqrt(variance), stretch**2 * variance], axis=-1)
 
 
 def fit_stretch(beliefs: Floats, scores: Floats, coverage: float) -> float:
