@@ -82,6 +82,7 @@ class FastRow(OneRow):
         self._network, self._task = network, task
         self._seen = np.zeros(network.inputs.width, np.float32)
         self._state, self._ranking = agent.first_inputs.copy(), agent.first_ranking.copy()
+        self._prices: Floats = agent.spec.prices.costs
         self._is_stale = budget is not None or agent.spec.limits is not None
 
     def learn(self, feature: int, values: list[float], *, paid: bool) -> None:
@@ -126,7 +127,7 @@ class FastRow(OneRow):
         continuation = float(outputs[at["continuations"]].dot(agent.own_blend))
         continuation *= fast.CONTINUATION_SCALE * (risk + agent.risk_floor)
         weight = float(belief.dot(self._task.inverse_weights))
-        charge = self.price(best) / self.states.prices.largest * weight
+        charge = self._prices.item(best) / self.states.prices.largest * weight
         is_legal = self._ranking.item(best) < math.inf
         return [best] if is_legal and continuation > agent.stop_lambda * charge else []
 
@@ -146,8 +147,8 @@ class FastRow(OneRow):
     def _review_limits(self) -> None:
         agent, states, at = self.agent, self.states, self.agent.inputs.at
         legal = states.legal()[0] & agent.readable
-        prices = states.prices.after(states.bought).ravel()
-        ranking = ranking_prices(prices, states.prices.largest, agent.price_power)
+        self._prices = states.prices.after(states.bought).ravel()
+        ranking = ranking_prices(self._prices, states.prices.largest, agent.price_power)
         self._ranking = np.where(legal, ranking, math.inf)
         self._state[at["blocked"]] = ~(legal | states.known[0])
         self._state[at["budget"]] = states.budget_left(agent.spec.hard_budget)

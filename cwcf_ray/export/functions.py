@@ -44,7 +44,6 @@ _NUMPY: dict[Any, Any] = {
     np.take_along_axis: _take_along_axis,
     np.einsum: _einsum,
     np.sort: lambda values, axis: values.sorted(axis)[0],
-    np.atleast_2d: lambda values: values,
     np.full_like: lambda like, *rest: on_each_row(np.full_like(like.example, *rest), like),
     np.ones_like: lambda values: np.ones_like(values.example),
 }

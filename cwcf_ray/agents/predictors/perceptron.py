@@ -29,7 +29,7 @@ def mean_forward(layers: Layers, inputs: Floats) -> Floats:
     """The mean of an ensemble's outputs, or a single network's."""
     if layers[0][0].ndim == 2:
         return forward(layers, inputs)
-    hidden = np.atleast_2d(inputs)
+    hidden = inputs if inputs.ndim == 2 else inputs[None]
     for depth, (weights, bias) in enumerate(layers):
         if depth:
             hidden = np.maximum(hidden, _ZERO, out=hidden)

@@ -23,8 +23,8 @@ LARGEST = float(np.finfo(np.float32).max)
 
 def convert(column: Column, raw: Any) -> float:
     """NaN if `raw` is missing, and UNSEEN for a category that training never saw."""
-    if type(raw) is float and takes_numbers(column):
-        value = screen_number(column, raw)
+    if (type(raw) is float or (type(raw) is int and abs(raw) < LARGEST)) and takes_numbers(column):
+        value = screen_number(column, float(raw))
     else:
         raw = _plain(column, raw)
         if raw is None:
