@@ -24,6 +24,7 @@ class Own(DecisionTreeClassifier):
 def make():
     return Own(max_depth={})
 """
+SMALL = "fast={members = 1, width = 16, planner_width = 16, batch = 128, windows = 32}"
 POLICY = "policies/fast-seed0/lambda-0.05.safetensors"
 
 
@@ -43,16 +44,8 @@ def model_in(folder, depth=4):
 def swept(ray_cluster, tmp_path_factory):
     home = tmp_path_factory.mktemp("fast")
     command = ["sweep", "--data", str(write_table(home / "table.csv")), "--may-fail", "noise"]
-    command += [
-        "--lambdas",
-        "0.6,0.05",
-        "--mean-budgets",
-        "2.5",
-        "--folds",
-        "2",
-        "--effort",
-        "0.05",
-    ]
+    command += ["--lambdas", "0.6,0.05", "--mean-budgets", "2.5", "--folds", "2"]
+    command += ["--effort", "0.05", "--set", SMALL]
     with redirect_stdout(io.StringIO()) as output, pytest.raises(SystemExit) as ended:
         main([*command, "--model", model_in(home), "--out", str(home / "run")])
     assert ended.value.code == 0
