@@ -195,6 +195,16 @@ def test_purchases_that_come_back_missing_draw_a_warning(folder):
     assert "25.0% of" in summary.warnings[0] and "“x3”" in summary.warnings[0]
 
 
+@pytest.mark.parametrize("goal", [{"lam": 0.01}, {"mean_budget": 3}])
+def test_seeds_are_pooled_only_within_one_version_of_the_recipe(folder, goal):
+    problem = counting_problem()
+    for seed, version, wrong in ((0, 1, 30), (1, 2, 10), (2, 2, 12)):
+        points = [scripted(problem, wrong, 2, **goal)]
+        save(folder, problem, "fast", points, seed=seed, recipe_version=version)
+    [comparison] = analyse_run(folder).comparisons
+    assert [point.trial.seed for point in comparison.seeds] == [1, 2]
+
+
 def test_a_point_that_a_later_trial_repeats_is_listed_once(folder):
     save_recipe(folder, (0.01, 10, 2))
     save_recipe(folder, (0.01, 10, 2), (0.001, 5, 4), key="fast-0-2")
