@@ -207,8 +207,26 @@ def test_a_calculated_formula_is_read_as_its_result(tmp_path, cell, text):
     assert (table.cells["y"].to_pylist(), table.origin.notes) == ([text, "8"], [])
 
 
-def test_a_workbook_with_odd_styles_is_read_with_a_warning(tmp_path, reference):
-    path = edited(workbook(tmp_path, a=[HEADER, *ROWS]), "xl/styles.xml", b"gray125", b"odd")
+def test_odd_styles_hide_no_error_and_no_stray_cell(tmp_path):
+    def with_odd_styles(last_row):
+        path = workbook(tmp_path, a=[HEADER, *ROWS, last_row])
+        return edited(path, "xl/styles.xml", b"gray125", b"odd")
+
+    assert warned(load(with_odd_styles([1, "#REF!", "Köln", True, "ill"])), "B32 is #REF!")
+    far = edited(with_odd_styles([1]), "xl/worksheets/sheet2.xml", b'"A32"', b'"ABC20000"')
+    assert "row 20,000 and column ABC" in refusal(far)
+
+
+def test_cells_that_name_no_place_follow_one_another(tmp_path):
+    path = workbook(tmp_path, a=[["x", "y"], [1, 2], [3, "#REF!"]])
+    for place in (b' r="3"', b' r="A3"', b' r="B3"'):
+        edited(path, "xl/worksheets/sheet2.xml", place, b"")
+    assert "B3 is #REF!" in read_table(path).origin.notes[0]
+
+
+def test_a_sheet_that_is_not_quite_xml_is_read_with_a_warning(tmp_path, reference):
+    path = workbook(tmp_path, a=[HEADER, *ROWS])
+    edited(path, "xl/worksheets/sheet2.xml", b"<sheetData>", b"<sheetData><undeclared:tag/>")
     assert fingerprint(load(path)) == reference
     assert warned(load(path), "Only the values")
 
@@ -292,6 +310,13 @@ def test_utf_8_is_read_as_utf_8_however_odd_and_wherever_it_is_sampled(
     problem = load(save(tmp_path, as_csv(rows)))
     assert problem.data.schema.columns[0].categories == tuple(sorted(words))
     assert not warned(problem, "--encoding")
+
+
+@pytest.mark.parametrize("page", ["cp1252", "utf-8", "utf-16-le"])
+def test_the_first_accent_may_come_after_more_ascii_than_is_sampled(tmp_path, monkeypatch, page):
+    monkeypatch.setattr(encoding, "_SAMPLE", 1024)
+    text = "x,city\n" + "1,Bern\n" * 500 + "2,Köln\n"
+    assert read_table(save(tmp_path, text.encode(page))).cells["city"][-1].as_py() == "Köln"
 
 
 def test_a_file_in_two_encodings_is_never_read_silently(tmp_path, monkeypatch):

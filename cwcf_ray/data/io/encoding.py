@@ -22,9 +22,7 @@ _SAMPLE = 1 << 23
 
 def find_encoding(location: Location, origin: Origin) -> str:
     """Decode strictly with it, so that later bytes in another encoding are refused."""
-    with location.stream(origin.name, lines=True) as stream:
-        # One byte more tells chardet that the sample may end within a character.
-        sample = stream.read(_SAMPLE + 1)
+    sample = _sample(location, origin)
     guesses = chardet.detect_all(
         sample,
         ignore_threshold=True,
@@ -33,9 +31,8 @@ def find_encoding(location: Location, origin: Origin) -> str:
         no_match_encoding=None,
         compat_names=False,
     )
-    encoding = max(guesses, key=lambda g: g["confidence"] * _PRIOR.get(g["encoding"], 1))[
-        "encoding"
-    ]
+    best = max(guesses, key=lambda guess: guess["confidence"] * _PRIOR.get(guess["encoding"], 1))
+    encoding = best["encoding"]
     if encoding and encoding.startswith("utf"):
         return encoding
     if not encoding or sample[:_SAMPLE].isascii():
@@ -52,3 +49,13 @@ def find_encoding(location: Location, origin: Origin) -> str:
     # A wrong guess may show as a stray cell or an unknown column, so every later message says it.
     origin.name += f" (encoding guessed as {encoding})"
     return encoding
+
+
+def _sample(location: Location, origin: Origin) -> bytes:
+    """From the first block that tells encodings apart. ASCII doesn't, but UTF-16's zeros do."""
+    with location.stream(origin.name, lines=True) as stream:
+        start = b""
+        while start.isascii() and b"\0" not in start and (block := stream.read(_SAMPLE // 8)):
+            start = block
+        # One byte more tells chardet that the sample may end within a character.
+        return start + stream.read(_SAMPLE + 1 - len(start))

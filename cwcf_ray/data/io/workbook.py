@@ -16,7 +16,7 @@ from cwcf_ray.data.cells.spellings import cell_text, match_name, name_key
 from cwcf_ray.data.cells.table import Origin, Table
 from cwcf_ray.data.io.header import HEAD_ROWS, find_header, text_table, trim_rows
 from cwcf_ray.data.io.location import Location, check_growth
-from cwcf_ray.data.io.xlsx import SheetDetails, scan_sheets
+from cwcf_ray.data.io.xlsx import SheetDetails, scan_sheet
 from cwcf_ray.data.schema import Quantity
 from cwcf_ray.settings.problem import FileSettings
 
@@ -26,15 +26,16 @@ def read_workbook(
 ) -> Iterator[Table]:
     with location.stream(origin.name) as stream:
         content = stream.read()
-    is_xlsx = False
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(content)) as archive:
+    xlsx = None
+    with suppress(zipfile.BadZipFile):
+        archive = zipfile.ZipFile(io.BytesIO(content))
         check_growth(origin.name, len(content), sum(e.file_size for e in archive.infolist()))
-        is_xlsx = "xl/workbook.xml" in archive.namelist()
+        xlsx = archive if "xl/workbook.xml" in archive.namelist() else None
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = book.sheet_names
         names = names if settings.sheet is None else [_find_sheet(settings.sheet, names, origin)]
-        scanned = scan_sheets(content, names, origin) if is_xlsx else {}
+        scanned = {name: scan_sheet(xlsx, name, origin) for name in names} if xlsx else {}
         sheet = names[0] if len(names) == 1 else _choose_sheet(book, expected, origin)
         cells = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
     except CalamineError as error:

@@ -1,16 +1,12 @@
 """What calamine leaves out of an xlsx sheet: percent formats, errors and formulas."""
 
-import io
 import re
-import warnings
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache, partial
-from typing import Any
-
-import openpyxl
-from openpyxl.cell.read_only import EMPTY_CELL
-from openpyxl.utils import get_column_letter
+from functools import cache
+from xml.etree.ElementTree import Element, ParseError, fromstring, iterparse
+from zipfile import BadZipFile, ZipFile
 
 from cwcf_ray.core.errors import CwcfError, one_line
 from cwcf_ray.core.text import listed
@@ -18,6 +14,8 @@ from cwcf_ray.data.cells.table import Origin
 
 # calamine holds every cell up to the last that is filled, at 32 bytes each.
 _MOST_EMPTY = 10_000_000
+# The built-in number formats that show a percent.
+_PERCENT_FORMATS = {"9": "0%", "10": "0.00%"}
 
 
 @dataclass
@@ -26,7 +24,7 @@ class SheetDetails:
     percents: list[tuple[int, int]] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     uncalculated: list[str] = field(default_factory=list)
-    # Why openpyxl, which is stricter than calamine, could not read the sheet.
+    # Why the XML parser, which is stricter than calamine, could not read the sheet.
     failure: str | None = None
 
     def report_lost_cells(self, origin: Origin) -> None:
@@ -45,54 +43,74 @@ class SheetDetails:
             )
 
 
-def scan_sheets(content: bytes, sheets: list[str], origin: Origin) -> dict[str, SheetDetails]:
+def scan_sheet(archive: ZipFile, sheet: str, origin: Origin) -> SheetDetails:
     """Call it before calamine reads a sheet: it refuses one that would fill the memory."""
-    # With `data_only`, a formula's cell holds its result.
-    open_book = cache(partial(openpyxl.load_workbook, io.BytesIO(content), read_only=True))
-    details = {}
-    for sheet in sheets:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                details[sheet] = _scan(open_book, sheet, origin)
-        except CwcfError:
-            raise
-        except Exception as error:
-            details[sheet] = SheetDetails(failure=one_line(error))
-    return details
-
-
-def _scan(open_book: Callable[..., Any], sheet: str, origin: Origin) -> SheetDetails:
-    details, blanks = SheetDetails(), set()
+    details = SheetDetails()
     count = height = width = 0
-    for cell in _cells(open_book(data_only=True)[sheet]):
-        # A cell that only has a style, or a formula without a result.
-        if cell.value is None and cell.data_type == "n":
-            blanks.add(cell.coordinate)
-            continue
-        count, height, width = count + 1, max(height, cell.row), max(width, cell.column)
-        if cell.data_type == "n" and _is_percent(cell.number_format):
-            details.percents.append((cell.row - 1, cell.column - 1))
-        elif cell.data_type == "e" and cell.value != "#N/A":
-            details.errors.append(f"{cell.coordinate} is {cell.value}")
+    try:
+        percent_styles = _percent_styles(archive)
+        for row, column, cell in _filled_cells(archive, sheet):
+            count, height, width = count + 1, max(height, row), max(width, column)
+            # Only the few cells that may matter are looked into.
+            kind, is_percent = cell.get("t", "n"), cell.get("s", "0") in percent_styles
+            if is_percent or kind == "e" or cell[0].tag.endswith("f"):
+                value, place = cell.findtext("{*}v"), f"{_letters(column)}{row}"
+                if not value and kind == "n" and cell.find("{*}f") is not None:
+                    details.uncalculated.append(place)
+                elif value and kind == "n" and is_percent:
+                    details.percents.append((row - 1, column - 1))
+                elif value and kind == "e" and value != "#N/A":
+                    details.errors.append(f"{place} is {value}")
+    except (ParseError, BadZipFile, zlib.error, LookupError, ValueError) as error:
+        details = SheetDetails(failure=one_line(error))
     if height * width > _MOST_EMPTY + 20 * count:
         raise CwcfError(
             f"Sheet {sheet!r} of {origin.name} reaches row {height:,} and column "
-            f"{get_column_letter(width)}, with only {count:,} cells filled. "
+            f"{_letters(width)}, with only {count:,} cells filled. "
             "Delete the stray cells outside the table."
         )
-    if blanks:
-        formulas = (c.coordinate for c in _cells(open_book()[sheet]) if c.data_type == "f")
-        details.uncalculated = [place for place in formulas if place in blanks]
     return details
 
 
-def _cells(sheet: Any) -> Iterator[Any]:
-    # The size that a sheet declares may be wrong.
-    sheet.reset_dimensions()
-    return (cell for row in sheet.iter_rows() for cell in row if cell is not EMPTY_CELL)
+def _filled_cells(archive: ZipFile, sheet: str) -> Iterator[tuple[int, int, Element]]:
+    """With their rows and columns, from 1. One that names no place follows the one before."""
+    row = 0
+    with archive.open(_sheet_path(archive, sheet)) as file:
+        for _, element in iterparse(file):
+            if element.tag.endswith("}row"):
+                row, column = int(element.get("r", row + 1)), 0
+                for cell in element:
+                    place = cell.get("r", "")
+                    letters = place.rstrip("0123456789")
+                    column = _column_number(letters) or column + 1
+                    if len(cell):
+                        yield int(place[len(letters) :] or row), column, cell
+                element.clear()
+
+
+def _sheet_path(archive: ZipFile, sheet: str) -> str:
+    sheets = fromstring(archive.read("xl/workbook.xml")).iterfind("{*}sheets/*")
+    links = {s.get("name"): link for s in sheets for key, link in s.items() if key.endswith("}id")}
+    relations = fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    target = {entry.get("Id"): entry.attrib["Target"] for entry in relations}[links[sheet]]
+    return target[1:] if target.startswith("/") else f"xl/{target}"
+
+
+def _percent_styles(archive: ZipFile) -> set[str]:
+    if "xl/styles.xml" not in archive.namelist():
+        return set()
+    styles = fromstring(archive.read("xl/styles.xml"))
+    own = {f.get("numFmtId"): f.attrib["formatCode"] for f in styles.iterfind("{*}numFmts/*")}
+    formats = _PERCENT_FORMATS | own
+    codes = (formats.get(style.get("numFmtId"), "") for style in styles.iterfind("{*}cellXfs/*"))
+    # A sign in quotes or after a backslash is only shown, and scales nothing.
+    return {str(at) for at, code in enumerate(codes) if "%" in re.sub(r'"[^"]*"|[\\_*].', "", code)}
 
 
 @cache
-def _is_percent(number_format: str) -> bool:
-    """A sign in quotes or after a backslash is only shown, and scales nothing."""
-    return "%" in re.sub(r'"[^"]*"|[\\_*].', "", number_format)
+def _column_number(letters: str) -> int:
+    return sum((ord(letter) - 64) * 26**at for at, letter in enumerate(reversed(letters.upper())))
+
+
+def _letters(column: int) -> str:
+    return _letters((column - 1) // 26) + chr(65 + (column - 1) % 26) if column else ""
