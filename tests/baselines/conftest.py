@@ -7,6 +7,7 @@ from cwcf_ray.baselines.boosted.boosting import Shape
 # Fewer and larger steps, which these small tables can afford.
 QUICK = {
     "boosted.boosting.Shape": partial(Shape, rate=0.3, iterations=40, patience=4),
+    "fixed_order.waterfall._THRESHOLDS": 15,
     "lazy.cegb._STEP": 4,
     "lazy.adapt_gbrt._STEP": 5,
     "lazy.adapt_gbrt._SHARES": (0.3,),

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,8 @@ from cwcf_ray import UNAVAILABLE, Policy
 from cwcf_ray.agents.facts import Facts
 from cwcf_ray.agents.kinds.protocol_words import question
 from cwcf_ray.agents.policy_file import dump_policy
+from cwcf_ray.core import formats
+from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.schema import Column
 from tests.protocol.by_hand import COLUMNS, protocol
 
@@ -62,3 +66,27 @@ def test_questions_name_real_thresholds_and_categories():
 def test_a_threshold_is_in_the_tables_own_unit(reading, threshold, words):
     agent = protocol(columns=(Column(name="x", **reading), *COLUMNS[1:]), fever=threshold)
     assert question(agent, 0) == f"Is x {words}?"
+
+
+def of_format_3(children):
+    """A protocol as format 3 stored it, which asks only whether the pain is dull or sharp."""
+    with formats.POLICY.opened(dump_policy(protocol(), Facts(method="")), "") as (body, _):
+        arrays = {
+            "columns": np.array([1, 0, 0]),
+            "thresholds": np.full(3, np.nan, np.float32),
+            "categories": np.float32([[0, 2, np.nan], *np.full((2, 3), np.nan)]),
+            "missing_is_yes": np.array([True, False, False]),
+            "children": np.array([children, [1, 1], [2, 2]]),
+            "rounds": np.arange(9).reshape(3, 3) == 1,
+            "answers": np.array([0, 0, 1]),
+            "beliefs": np.float32([[0.5, 0.5], [1, 0], [0, 1]]),
+        }
+        return replace(formats.POLICY, version=3).seal(body, arrays)
+
+
+def test_a_protocol_of_format_3_keeps_its_replies_and_one_that_loops_is_refused():
+    policy, pains = Policy(of_format_3([1, 2])), ("dull", "none", "sharp", None)
+    labels = [policy.classify({"pain": pain}.get).label for pain in pains]
+    assert labels == ["sick", "well", "sick", "sick"]
+    with pytest.raises(CwcfError, match="damaged"):
+        Policy(of_format_3([1, 0]))
