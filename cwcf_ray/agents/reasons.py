@@ -107,7 +107,7 @@ def _waterfall(agent: WaterfallAgent, encoded: Floats, states: States) -> Reason
 
 @reasons.register
 def _protocol(agent: ProtocolAgent, encoded: Floats, states: States) -> Reasons:
-    path, trees = agent.walk(encoded, states)[:, 0].tolist(), agent.trees
+    path, trees = [at.item() for at in agent.walk(encoded, states)], agent.trees
     replies = []
     for node, following in pairwise(path):
         column, reply = trees.columns[node], "yes" if following == agent.branches(node)[1] else "no"

@@ -5,7 +5,7 @@ Their descriptions need no upgrade, as each field that they lack has a default.
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Arrays, with_prefix
+from cwcf_ray.core.arrays import Arrays, Bools, with_prefix
 from cwcf_ray.trees.conversion import from_nodes
 from cwcf_ray.trees.trees import LARGEST, LEAF
 
@@ -31,7 +31,7 @@ def upgrade_unweighting(old: Arrays) -> Arrays:
 def upgrade_protocol(old: Arrays) -> Arrays:
     """Its children were those of no and of yes, and NaN stood for what a question didn't have."""
     named = ~np.isnan(old["categories"])
-    has_set = named.any(axis=1)
+    has_set = named.sum(axis=1) > 0
     trees, origins = from_nodes(
         np.zeros(1, np.int64),
         np.where(has_set[:, None], old["children"][:, ::-1], old["children"]),
@@ -43,5 +43,6 @@ def upgrade_protocol(old: Arrays) -> Arrays:
     return {**trees.arrays(), **{k: old[k][origins] for k in ("rounds", "answers", "beliefs")}}
 
 
-def _points_to_itself(old: Arrays) -> np.ndarray:
-    return np.equal(old["children"][:, 0], np.arange(len(old["children"])))
+def _points_to_itself(old: Arrays) -> Bools:
+    is_leaf: Bools = old["children"][:, 0] == np.arange(len(old["children"]))
+    return is_leaf

@@ -1,6 +1,6 @@
 """The format of every tree that a policy or a baseline has, and the walk from root to leaf."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property, singledispatch
 from typing import Self
@@ -16,8 +16,9 @@ CATEGORICAL, MISSING_GOES_LEFT = 1, 2
 LARGEST = float(np.finfo(np.float32).max)
 # Rows times trees walked at once, and the steps after which those at a leaf are set aside.
 _BLOCK, _STRIDE = 1 << 15, 4
-# For many rows, and few nodes to a tree and few outputs, testing every node beats walking.
-_MANY_ROWS, _FEW_NODES, _FEW_OUTPUTS = 160, 40, 16
+# Testing every node beats walking if there are few outputs, each with many small trees, and
+# many rows.
+_FEW_OUTPUTS, _MANY_TREES, _FEW_NODES, _MANY_ROWS = 16, 5, 40, 160
 
 
 @dataclass(frozen=True)
@@ -81,11 +82,13 @@ class Trees:
 
     def scores(self, values: Floats, outputs: int) -> Floats:
         """The sum of the leaves that each row reaches, for each output."""
-        is_small = 0 < len(self.columns) <= _FEW_NODES * len(self.roots) and outputs <= _FEW_OUTPUTS
-        if is_small and len(values) >= _MANY_ROWS and not len(self.set_words):
+        trees = len(self.roots)
+        are_small = trees >= _MANY_TREES * outputs and len(self.columns) <= _FEW_NODES * trees
+        is_plain = outputs <= _FEW_OUTPUTS and not len(self.set_words)
+        if are_small and is_plain and len(values) >= _MANY_ROWS:
             return self._by_level(values, outputs)
         scores = np.zeros((len(values), outputs))
-        step = max(1, _BLOCK // max(1, len(self.roots)))
+        step = max(1, _BLOCK // max(1, trees))
         for start in range(0, len(values), step):
             block = values[start : start + step]
             leaves = self.numbers.take(self.leaves(block)).reshape(len(block), -1, outputs)
@@ -107,13 +110,12 @@ class Trees:
                 nodes, rows, walking = nodes.take(going), rows.take(going), walking.take(going)
         return leaves.reshape(len(values), len(self.roots))
 
-    def paths(self, values: Floats) -> Ints:
-        """Levels x rows x trees: where each row stands. One that has reached a leaf stays there."""
+    def descend(self, values: Floats) -> Iterator[Ints]:
+        """Rows x trees, after each step in turn. A row that has reached a leaf stays there."""
         step, nodes, rows = self._walk.start(values)
-        paths = [nodes]
         for _ in self.levels[1:]:
-            paths.append(step(paths[-1], rows))
-        return np.reshape(paths, (len(paths), len(values), len(self.roots)))
+            nodes = step(nodes, rows)
+            yield nodes.reshape(len(values), len(self.roots))
 
     @cached_property
     def _walk(self) -> "_Walk":

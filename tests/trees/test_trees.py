@@ -55,7 +55,7 @@ def test_trees_score_as_scikit_learn_does_whole_or_cut():
         expected = np.column_stack([model.predict(table) for model in models])
         np.testing.assert_array_equal(trees.scores(table, 2), expected)
         np.testing.assert_array_equal(origins[trees.leaves(table)[:, 0]], models[0].apply(table))
-        np.testing.assert_array_equal(trees.paths(table)[-1], trees.leaves(table))
+        np.testing.assert_array_equal([*trees.descend(table)][-1], trees.leaves(table))
     cut = from_sklearn(models, [2, 0]).trees.scores(values, 2)
     np.testing.assert_allclose(cut[:, 0], models[1].predict(values))
     np.testing.assert_allclose(cut[:, 1], labels.mean())

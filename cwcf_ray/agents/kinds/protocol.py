@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import singledispatch
+from functools import cached_property, singledispatch
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -73,19 +73,25 @@ class ProtocolAgent(Agent):
         purchases = within_budget(round_from(np.arange(len(states.prices)), wanted), states)
         return Choices(purchases, look_up(at, self.answers), look_up(at, self.beliefs))
 
-    def walk(self, encoded: Floats, states: States) -> Ints:
+    def walk(self, encoded: Floats, states: States) -> list[Ints]:
         """Each row's node after each question. A row stays at an end, or where it has to buy."""
-        rows, feature_of = np.arange(len(states)), states.prices.feature_of_column
-        values = np.where(states.known.take(feature_of, axis=1), encoded, np.nan)
-        paths = self.trees.paths(values)[..., 0]
-        stays = states.legal()[rows, feature_of[self.trees.columns[paths]]]
-        stops = (stays | ~self.trees.is_split[paths]).argmax(axis=0)
-        return paths[np.minimum(np.arange(1 + stops.max(initial=0))[:, None], stops), rows]
+        rows, legal, features = np.arange(len(states)), states.legal(), self._features
+        known = states.known.take(states.prices.feature_of_column, axis=1)
+        levels = self.trees.descend(np.where(known, encoded, np.nan))
+        path: list[Ints] = [np.zeros(len(rows), np.int64)]
+        while (going := self.trees.is_split[path[-1]] & ~legal[rows, features[path[-1]]]).any():
+            path.append(np.where(going, next(levels)[:, 0], path[-1]))
+        return path
+
+    @cached_property
+    def _features(self) -> Ints:
+        """The one that each node asks about."""
+        return self.spec.prices.feature_of_column[self.trees.columns]
 
     def question(self, node: int) -> Question | None:
         """None at an end."""
-        trees = self.trees
-        column, number, flags = (a.item(node) for a in (trees.columns, trees.numbers, trees.flags))
+        trees, number = self.trees, self.trees.numbers.item(node)
+        column, flags = trees.columns.item(node), trees.flags.item(node)
         if column == LEAF:
             return None
         gap_left = bool(flags & MISSING_GOES_LEFT)
@@ -109,5 +115,4 @@ class ProtocolAgent(Agent):
 @singledispatch
 def last_node(encoded: Floats, agent: ProtocolAgent, states: States) -> Ints:
     """Where each row stands. An export finds it in a way of its own."""
-    nodes: Ints = agent.walk(encoded, states)[-1]
-    return nodes
+    return agent.walk(encoded, states)[-1]

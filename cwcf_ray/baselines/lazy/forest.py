@@ -107,8 +107,9 @@ class Forest:
         return np.ascontiguousarray(coded, np.float32)
 
     def _apply(self, inputs: Floats) -> Ints:
-        leaves: Ints = np.column_stack([tree.tree_.apply(inputs) for tree in self._trees])
-        return self._places[leaves + self.paths.trees.roots]
+        """`Trees.leaves`, which scikit-learn finds faster in trees as deep as these."""
+        leaves = np.column_stack([tree.tree_.apply(inputs) for tree in self._trees])
+        return np.asarray(self._places[leaves + self.paths.trees.roots])
 
     def leaves(self, values: Floats) -> Ints:
         """Rows x trees, before any pruning."""
