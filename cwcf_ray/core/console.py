@@ -1,4 +1,4 @@
-"""Lines of progress, on the console that a run was given."""
+"""Lines of text, on the console that a run was given."""
 
 from rich.console import Console
 from rich.text import Text
@@ -6,6 +6,12 @@ from rich.text import Text
 from cwcf_ray.core.text import for_terminal
 
 
-def say(console: Console, line: str) -> None:
-    """Print text as it is: no markup, and no break within a path."""
-    console.print(Text(for_terminal(line)), soft_wrap=True)
+def plain(line: str, style: str = "") -> Text:
+    """Text that rich takes for no markup, and a terminal for no command."""
+    return Text(for_terminal(line), style)
+
+
+def say(console: Console, *lines: str, style: str = "", wrap: bool = False) -> None:
+    """By default a line is left whole, so that no path in it is broken."""
+    for line in lines:
+        console.print(plain(line, style), soft_wrap=not wrap)

@@ -2,16 +2,16 @@
 
 import csv
 import io
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
 from rich import box
 from rich.console import Console, JustifyMethod
 from rich.table import Table as RichTable
-from rich.text import Text
 
-from cwcf_ray.core.text import for_cell, for_terminal
+from cwcf_ray.core.console import plain
+from cwcf_ray.core.text import for_cell
 
 Row: TypeAlias = dict[str, Any]
 
@@ -65,16 +65,6 @@ def print_table(console: Console, table: TextTable, widest_cell: int = 200) -> N
     console.print(grid, crop=False)
     if table.note:
         console.print(plain(table.note, "dim"))
-
-
-def print_lines(console: Console, lines: Iterable[str], style: str = "", **options: Any) -> None:
-    for line in lines:
-        console.print(plain(line, style), **options)
-
-
-def plain(line: str, style: str = "") -> Text:
-    """Text that rich takes for no markup, and a terminal for no command."""
-    return Text(for_terminal(line), style)
 
 
 def to_csv(rows: Sequence[Row], line_end: str = "\r\n") -> str:

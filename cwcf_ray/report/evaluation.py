@@ -5,7 +5,8 @@ from typing import Any
 
 from rich.console import Console
 
-from cwcf_ray.core.tables import TextTable, print_lines, print_table
+from cwcf_ray.core.console import say
+from cwcf_ray.core.tables import TextTable, print_table
 from cwcf_ray.core.text import counted
 from cwcf_ray.decision.wording import Wording
 from cwcf_ray.intervals import Estimate
@@ -62,7 +63,7 @@ class EvaluationReport:
         lines = ["", *(line for term in terms for line in term(scores)), f"Bought most: {bought}"]
         print_table(console, self._table())
         print_table(console, words.task.evaluation_table(scores))
-        print_lines(console, [*words.task.sentences(scores), *lines], soft_wrap=True)
+        say(console, *words.task.sentences(scores), *lines)
         self._breakdown.show(console)
 
     def _table(self) -> TextTable:

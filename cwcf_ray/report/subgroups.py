@@ -6,7 +6,8 @@ from typing import Self
 
 from rich.console import Console
 
-from cwcf_ray.core.tables import Row, TextTable, print_lines, print_table
+from cwcf_ray.core.console import say
+from cwcf_ray.core.tables import Row, TextTable, print_table
 from cwcf_ray.decision.wording import Wording
 from cwcf_ray.results.analysis.run import Analysis
 from cwcf_ray.results.analysis.subgroups import RECALL, Measure, Subgroup
@@ -78,7 +79,7 @@ class Breakdown:
                 rows += [[name, count, *values], ["", "", *(s.rstrip(")") for s in spans)]]
             print_table(console, replace(table, rows=rows), _WIDEST_NAME)
         if self.subgroups:
-            print_lines(console, self.differences() or [NONE_DIFFER])
+            say(console, *(self.differences() or [NONE_DIFFER]), wrap=True)
 
     def rows(self) -> list[Row]:
         """One for each subgroup and measure, in the units of frontier.csv."""

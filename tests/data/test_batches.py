@@ -36,7 +36,7 @@ def test_columns_are_matched_by_name_and_ids_keep_their_text(tmp_path, schema):
     assert [b.labels[0] for b in batches] == [0, -1, 1]
     assert [len(batch.warnings) for batch in batches] == [1, 1, 0]
     assert "row 4" in batches[1].warnings[0]
-    assert column_names(path, schema=schema)[:2] == ["id", "Smoker"]
+    assert column_names(path, None, schema)[:2] == ["id", "Smoker"]
 
 
 def test_empty_rows_are_reported_only_if_they_shift_later_ones(tmp_path, schema):

@@ -48,7 +48,8 @@ def lines(folder):
 
 def command(folder):
     analysis = analyse_run(folder)
-    return headline.command(analysis, analysis.recommendation.point)
+    policy = analysis.recommendation.point.result.policy
+    return policy and headline.command(analysis, policy)
 
 
 def test_frontier_csv_starts_with_its_fixed_columns_and_holds_plain_numbers(folder):

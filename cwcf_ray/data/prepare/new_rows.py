@@ -75,14 +75,10 @@ def read_values(source: Any, schema: Schema) -> Floats:
     return values
 
 
-def column_names(
-    source: Any, settings: FileSettings | None = None, schema: Schema | None = None
-) -> list[str]:
-    """With a `schema`, the header is found and named as `read_batches` will."""
-    expected = [column.name for column in schema.columns] if schema else []
-    with closing(read_pieces(source, settings, expected)) as pieces:
-        table = next(pieces)
-    return (_named(table, schema) if schema else table).names
+def column_names(source: Any, settings: FileSettings | None, schema: Schema) -> list[str]:
+    """The header is found and named as `read_batches` will."""
+    with closing(read_pieces(source, settings, [c.name for c in schema.columns])) as pieces:
+        return _named(next(pieces), schema).names
 
 
 def conform(table: Table, schema: Schema, optional: Collection[str] = ()) -> Floats:

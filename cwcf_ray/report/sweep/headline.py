@@ -52,18 +52,10 @@ def headline(analysis: Analysis) -> list[str]:
     return [*folds, *lines, *_verdict(analysis), _recommendation(analysis)]
 
 
-def command(analysis: Analysis, point: Point) -> str | None:
-    """The command that puts a point's policy to work."""
-    return point.result.policy and _predict(analysis.folder.location(point.result.policy))
-
-
-def folder_command(analysis: Analysis) -> str | None:
-    """The shorter one that uses whichever policy the run recommends."""
-    return analysis.recommendation.point.result.policy and _predict(analysis.folder.location())
-
-
-def _predict(path: str) -> str:
-    return f"cwcf predict {shlex.quote(path)} new-rows.csv --out predictions.csv"
+def command(analysis: Analysis, policy: str = "") -> str:
+    """The command that puts a policy's file to work, or else whichever the run recommends."""
+    path = shlex.quote(analysis.folder.location(policy))
+    return f"cwcf predict {path} new-rows.csv --out predictions.csv"
 
 
 def baseline_notes(analysis: Analysis) -> list[str]:

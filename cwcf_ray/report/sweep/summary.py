@@ -5,7 +5,8 @@ from functools import partial
 
 from rich.console import Console
 
-from cwcf_ray.core.tables import plain, print_lines, print_table, to_csv
+from cwcf_ray.core.console import say
+from cwcf_ray.core.tables import print_table, to_csv
 from cwcf_ray.report.subgroups import Breakdown
 from cwcf_ray.report.sweep import headline, tables
 from cwcf_ray.report.sweep.csv_rows import cross_validation_rows, frontier_rows
@@ -87,10 +88,10 @@ def print_summary(analysis: Analysis, console: Console) -> None:
     Breakdown.of(analysis, analysis.recommendation.point).show(console)
     console.print()
     first, *others = headline.headline(analysis)
-    print_lines(console, [first], "bold")
-    print_lines(console, [*others, *(f"note: {n}" for n in headline.baseline_notes(analysis))])
-    print_lines(console, (f"warning: {line}" for line in sweep_warnings(analysis)), "yellow")
-    if command := headline.command(analysis, analysis.recommendation.point):
-        console.print(plain(f"To use it: {command}"), soft_wrap=True)
+    say(console, first, style="bold", wrap=True)
+    say(console, *others, *(f"note: {n}" for n in headline.baseline_notes(analysis)), wrap=True)
+    say(console, *(f"warning: {w}" for w in sweep_warnings(analysis)), style="yellow", wrap=True)
+    if policy := analysis.recommendation.point.result.policy:
+        say(console, f"To use it: {headline.command(analysis, policy)}")
     if analysis.protocol:
-        console.print(plain(f"Protocol: {analysis.folder.location(PROTOCOL_PAGE)}"), soft_wrap=True)
+        say(console, f"Protocol: {analysis.folder.location(PROTOCOL_PAGE)}")
