@@ -33,5 +33,5 @@ def played_mirror(learner, device="cpu"):
     from cwcf_ray.training.device.mirror import Mirror
 
     mirror = Mirror(10_000, len(learner.table.spec.prices), device)
-    mirror.add(Shard(learner.table, 64, seed=0).play(learner.explorer(), 5000))
+    mirror.add(Shard(learner.table, 64, seed=0).collect(learner.explorer(), 5000).records)
     return mirror

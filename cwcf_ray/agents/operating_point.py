@@ -5,14 +5,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self, TypeAlias
 
-import numpy as np
-
 from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.predictors.encoding import Encoding
-from cwcf_ray.agents.rollout import Outcomes, chunks, play
+from cwcf_ray.agents.rollout import Outcomes, play
 from cwcf_ray.core.arrays import Floats
-from cwcf_ray.decision.fitting import Ends, fit_rule, needs_fitting
-from cwcf_ray.problem.episodes import STOP
+from cwcf_ray.decision.fitting import Ends, fit_rule, needs_fitting, with_threshold
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 
 Player: TypeAlias = Callable[[Floats], Outcomes]
@@ -43,45 +40,34 @@ class OperatingPoint:
 
     def with_fitted_rule(self, problem: Problem) -> Self:
         """Every point gets this before it is scored or saved."""
-        spec, agent = problem.spec, self.agent
-        if not needs_fitting(spec.rule, problem.data):
+        spec, data, agent = problem.spec, problem.data, self.agent
+        if not needs_fitting(spec.rule, data):
             return self
-        encoding = agent.encoding if agent else Encoding.raw(spec.prices)
-        ends, held_ends = (partial(_ends, spec, encoding, p) for p in (self.play, self.validate))
-        unweight = agent is None or not agent.states_true_odds
-        rule, validation_rule = fit_rule(spec.rule, problem.data, ends, held_ends, unweight)
-        # A point that can't be saved is never recommended, so it needs only one threshold.
-        held_out = self.held_out or (None if validation_rule is rule else agent)
-        fitted = replace(spec, rule=rule)
-        return replace(
-            self,
-            agent=agent and agent.with_rule(rule),
-            held_out=held_out and held_out.with_rule(validation_rule),
-            player=self.player and partial(_concluded, fitted, encoding, self.player),
-        )
+        if agent is None:
+            # It can't be saved, so it is never recommended, and needs only one threshold.
+            ends = partial(_ends, spec, Encoding.raw(spec.prices), self.play)
+            rule = fit_rule(spec.rule, data, ends, ends, unweight=True)
+            return replace(self, player=partial(_concluded, replace(spec, rule=rule), self.play))
+        # A player is a short cut that knows no rule, so the agent itself plays from here on.
+        own = replace(self, player=None)
+        ends, held = (partial(_ends, spec, agent.encoding, p) for p in (own.play, own.validate))
+        rule = fit_rule(spec.rule, data, ends, held, unweight=not agent.states_true_odds)
+        # The validation rows choose among policies. They get a threshold of their own, so that the
+        # choice can't favour a policy that was lucky on the rows that were set aside.
+        held_out = (self.held_out or agent).with_rule(with_threshold(rule, held, data.validation))
+        return replace(own, agent=agent.with_rule(rule), held_out=held_out)
 
 
 def _ends(spec: ProblemSpec, encoding: Encoding, player: Player, values: Floats) -> Ends:
-    return _ends_of(spec, encoding, player(values), values, slice(None))
+    return _ends_of(spec, encoding, player(values), values)
 
 
-def _ends_of(
-    spec: ProblemSpec, encoding: Encoding, played: Outcomes, values: Floats, at: slice
-) -> Ends:
-    known, purchases = spec.start(values[at]).known, played.purchases[at]
-    rows, steps = np.nonzero(purchases != STOP)
-    known[rows, purchases[rows, steps]] = True
-    seen = encoding.encode(values[at]), known[:, encoding.feature_of_channel]
-    return Ends(played.predictions[at], played.probabilities[at], *seen)
+def _ends_of(spec: ProblemSpec, encoding: Encoding, played: Outcomes, values: Floats) -> Ends:
+    known = played.with_purchases(spec.start(values).known)[:, encoding.feature_of_channel]
+    return Ends(played.predictions, played.probabilities, encoding.encode(values), known)
 
 
-def _concluded(spec: ProblemSpec, encoding: Encoding, player: Player, values: Floats) -> Outcomes:
+def _concluded(spec: ProblemSpec, player: Player, values: Floats) -> Outcomes:
     played = player(values)
-    ends = (_ends_of(spec, encoding, played, values, at) for at in chunks(len(values)))
-    answers, beliefs, referred = zip(*(spec.rule.conclude(*each) for each in ends), strict=True)
-    return replace(
-        played,
-        predictions=np.concatenate(answers),
-        probabilities=np.concatenate(beliefs),
-        referred=None if referred[0] is None else np.concatenate(referred),
-    )
+    told = spec.rule.conclude(*_ends_of(spec, Encoding.raw(spec.prices), played, values))
+    return replace(played, **told._asdict())

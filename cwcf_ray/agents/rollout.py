@@ -42,6 +42,12 @@ class Outcomes:
         bought = ended.states.spent, ended.purchases, ended.states.rounds, ended.states.waited
         return cls(predictions, probabilities, *bought, referred)
 
+    def with_purchases(self, known: Bools) -> Bools:
+        """A copy of rows x features, with what each row bought marked too."""
+        known, (rows, steps) = known.copy(), np.nonzero(self.purchases != STOP)
+        known[rows, self.purchases[rows, steps]] = True
+        return known
+
     def losses(self, spec: ProblemSpec, rows: Rows) -> Floats:
         return spec.rule.losses(rows, self.predictions, self.referred)
 

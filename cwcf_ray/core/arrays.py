@@ -45,6 +45,11 @@ def with_rows(rows: Bools, values: Floats, compute: Callable[[Any], Floats]) -> 
     return values
 
 
+def prefixed(prefix: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
+    """The inverse of `with_prefix`."""
+    return {prefix + name: array for name, array in arrays.items()}
+
+
 def with_prefix(prefix: str, arrays: Arrays) -> Arrays:
     """The arrays whose names start with `prefix`, under the rest of their names."""
     return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}

@@ -32,31 +32,26 @@ def needs_fitting(rule: DecisionRule, data: Dataset) -> bool:
 
 def fit_rule(
     rule: DecisionRule, data: Dataset, play: Play, validate: Play, unweight: bool
-) -> tuple[DecisionRule, DecisionRule]:
-    """The rule to save, and the one for validation rows, which `validate` never learned from.
-
-    Those rows choose among policies. They get a threshold of their own, so that the choice can't
-    favour a policy that was lucky on the rows that were set aside.
-    """
+) -> DecisionRule:
+    """`validate` plays the validation rows, and never learned from them."""
     if unweight and _is_weighted(rule, data):
         train, held = (Sample.of(rows, rule.task.outputs) for rows in (data.train, data.validation))
         learned, judged = play(train.rows.values), validate(held.rows.values)
         seen, held_seen = (visible(ends.encoded, ends.known_channels) for ends in (learned, judged))
         unweighting = fit_unweighting(train, held, seen, held_seen, judged.beliefs)
         rule = replace(rule, unweighting=unweighting)
-    if data.floor_rows is None:
-        return rule, rule
-    saved = _with_threshold(rule, play, data.floor_rows)
-    return saved, _with_threshold(rule, validate, data.validation)
+    return with_threshold(rule, play, data.floor_rows)
+
+
+def with_threshold(rule: DecisionRule, play: Play, rows: Rows | None) -> DecisionRule:
+    """The rule with any floor's threshold set by these rows."""
+    if rule.floor is None or rows is None:
+        return rule
+    own = rule.conclude(*play(rows.values[rows.labels == rule.floor.label])).probabilities
+    return replace(rule, threshold=rule.floor.threshold(own[:, rule.floor.label]))
 
 
 def _is_weighted(rule: DecisionRule, data: Dataset) -> bool:
     """Whether row weights have bent the probabilities of classes."""
     weights = data.train.weights
     return bool(rule.task.classes and weights is not None and np.ptp(weights))
-
-
-def _with_threshold(rule: DecisionRule, play: Play, rows: Rows) -> DecisionRule:
-    assert rule.floor is not None
-    own = rule.conclude(*play(rows.values[rows.labels == rule.floor.label])).probabilities
-    return replace(rule, threshold=rule.floor.threshold(own[:, rule.floor.label]))

@@ -25,6 +25,12 @@ def make_rule(
         data, floor = set_aside(
             data, label, recall, settings.recall_confidence, settings.split_seed
         )
+        if label not in data.validation.labels:
+            notes.append(
+                f"No row of {classes[label]!r} is left to choose a policy by, as the validation "
+                "rows set the floor's threshold and the training rows that replace them have none. "
+                "So the policy may buy too little. Raise --validation-share."
+            )
     costs = cost_of_mistakes(settings, data, notes)
     if floor:
         costs[floor.label] = 0

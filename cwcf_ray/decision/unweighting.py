@@ -8,13 +8,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Arrays, Bools, Floats, softmax, with_prefix
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, prefixed, softmax, with_prefix
 from cwcf_ray.trees.trees import Trees, tree_scores
 
 _PREFIX = "unweighting."
 # Below every value, and finite.
 UNKNOWN = -1e30
-LEAST_BELIEF = 1e-12
+_LEAST_BELIEF = 1e-12
 
 
 def visible(encoded: Floats, known_channels: Bools) -> Floats:
@@ -35,7 +35,7 @@ class Unweighting(NamedTuple):
 
     def terms(self, beliefs: Floats, inputs: Floats) -> Floats:
         """Rows x classes x 2: the log-belief, and minus the log of the expected weight."""
-        return np.stack([np.log(beliefs + LEAST_BELIEF), -self._log_weights(inputs)], -1)
+        return np.stack([np.log(beliefs + _LEAST_BELIEF), -self._log_weights(inputs)], -1)
 
     def weights(self, inputs: Floats) -> Floats:
         """Rows x classes: the weight that the row is expected to have, if it is of that class."""
@@ -45,8 +45,7 @@ class Unweighting(NamedTuple):
         return tree_scores(inputs, self.trees, len(self.bias))
 
     def arrays(self) -> Arrays:
-        own = {**self.trees.arrays(), "scales": self.scales, "bias": self.bias}
-        return {_PREFIX + name: array for name, array in own.items()}
+        return prefixed(_PREFIX, {**self.trees.arrays(), "scales": self.scales, "bias": self.bias})
 
     @classmethod
     def find(cls, arrays: Arrays) -> Self | None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -82,7 +82,7 @@ def fingerprint(problem: Problem) -> str:
         [[c.name, c.kind, c.categories, c.missing_is_unavailable] for c in spec.schema.columns],
         spec.schema.classes,
         [[f.name, f.columns, f.cost, f.group, f.discounted_cost] for f in spec.prices.features],
-        [spec.task.identity(), spec.hard_budget, spec.task.unit],
+        [spec.task.identity, spec.hard_budget, spec.task.unit],
     ]
     digest = hashlib.sha256(json.dumps(meaning).encode())
     for at, column in enumerate(spec.schema.columns):
@@ -155,22 +155,21 @@ def _round_limits(
     return None if limits == RoundLimits() else limits
 
 
-def _mark_unavailable(schema: Schema, prices: PriceList, wanted: tuple[str, ...]) -> Schema:
-    columns_of = {column.name: (at,) for at, column in enumerate(schema.columns)}
-    by_name: dict[str, tuple[int, ...]] = {
-        **columns_of,
-        **{f.name: f.columns for f in prices.features},
-    }
-    by_name.setdefault("all", tuple(range(len(schema.columns))))
-    known = list(by_name)
-    marked: set[int] = set()
+def named_columns(schema: Schema, prices: PriceList, wanted: Sequence[str], flag: str) -> set[int]:
+    """The columns that an option names: by their own names, by their features', or as "all"."""
+    by_name: dict[str, Sequence[int]] = {c.name: [at] for at, c in enumerate(schema.columns)}
+    by_name |= {feature.name: feature.columns for feature in prices.features}
+    by_name.setdefault("all", range(len(schema.columns)))
+    known, named = list(by_name), set[int]()
     for text in split_names(wanted, known):
-        name = match_name(text, known)
-        if name is None:
-            raise CwcfError(
-                f"--unavailable names {text!r}, which is no feature.{suggestion(text, known)}"
-            )
-        marked.update(by_name[name])
+        if (name := match_name(text, known)) is None:
+            raise CwcfError(f"{flag} names {text!r}, which is no feature.{suggestion(text, known)}")
+        named.update(by_name[name])
+    return named
+
+
+def _mark_unavailable(schema: Schema, prices: PriceList, wanted: tuple[str, ...]) -> Schema:
+    marked = named_columns(schema, prices, wanted, "--unavailable")
     for feature in prices.features:
         if marked.intersection(feature.columns) and not marked.issuperset(feature.columns):
             raise CwcfError(

@@ -10,7 +10,6 @@ from cwcf_ray.agents.rollout import play
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.prepare.thinning import thin
-from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 
 _MOST_ROWS = 10_000
@@ -38,9 +37,7 @@ class Examples:
         rows, shares = train.take(positions), thinned.weighted(np.ones(len(thinned))) / len(thinned)
         # Its beliefs as it learned them, of weighted rows.
         ends = play(policy.with_rule(spec.rule), rows.values)
-        bought = np.zeros((len(rows), len(spec.prices)), bool)
-        buyers, steps = np.nonzero(ends.purchases != STOP)
-        bought[buyers, ends.purchases[buyers, steps]] = True
+        bought = ends.with_purchases(np.zeros((len(rows), len(spec.prices)), bool))
         targets = spec.task.models.targets(rows.labels, ends.probabilities, _POLICY_SHARE)
         cost = float(shares @ ends.costs)
         return cls(spec, rows, shares, rows.weighted(shares), targets, bought, cost)

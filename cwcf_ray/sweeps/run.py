@@ -145,7 +145,7 @@ def _introduce(console: Console, problem: Problem) -> None:
     say(
         console,
         f"{data.name}: {counted(len(problem.spec.prices), 'feature')}, "
-        f"{problem.spec.task.subject()}; {len(data.train):,} training, "
+        f"{problem.spec.task.subject}; {len(data.train):,} training, "
         f"{len(data.validation):,} validation and {len(data.test):,} test rows.",
     )
     for warning in data.warnings:

@@ -51,9 +51,9 @@ class Ensemble(ABC):
         It gets the classes themselves if `by_name`, and otherwise their positions.
         """
 
-    @abstractmethod
     def scores(self, predictions: Floats, least: float) -> Floats:
         """No model is believed when it calls a class less likely than `least`."""
+        return predictions
 
     @abstractmethod
     def blend(self, scores: Sequence[Floats], rows: Rows) -> Blend:
@@ -64,10 +64,6 @@ class Ensemble(ABC):
         self, scores: Floats, real_scores: Floats, real: Rows, random: np.random.Generator
     ) -> tuple[Labels, Floats]:
         """Labels and beliefs for synthetic rows, from one model's scores there and on real rows."""
-
-    @abstractmethod
-    def soft_labels(self, labels: Labels, beliefs: Floats, share: float) -> Floats:
-        """What the networks learn: the labels, with a `share` of the beliefs."""
 
 
 def boosted(objective: dict[str, Any], rows: Rows, held_out: Rows, most: int, seed: int) -> Predict:

@@ -9,7 +9,7 @@ LEAST_DOUBT = 0.02
 
 
 class Supervision(NamedTuple):
-    """Of the training rows, on the learner's device."""
+    """Of the training rows, on the learner's device. The labels are encoded."""
 
     labels: Tensor
     weights: Tensor

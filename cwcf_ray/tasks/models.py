@@ -54,13 +54,13 @@ class Models(ABC):
     def label_entropy(self, labels: Labels, weights: Floats) -> float:
         """The loss of knowing nothing, in the unit of LightGBM's gains."""
 
-    @abstractmethod
     def fit_outputs(self, predict: Predict, held_out: Rows) -> Callable[[Floats], Floats]:
         """What turns the scores of a model with no `spread` into a predictor's outputs."""
+        return lambda scores: scores
 
     @abstractmethod
     def targets(self, labels: Labels, beliefs: Floats, share: float) -> Floats:
-        """What a leaf averages: the labels, moved by `share` toward some beliefs."""
+        """The labels, moved by `share` toward some beliefs. A network or a leaf learns these."""
 
     @abstractmethod
     def stakes(self, weights: Floats, targets: Floats) -> tuple[Floats, Floats]:
@@ -79,9 +79,9 @@ class Models(ABC):
         `mean` is of its rows' targets. A stated belief is `kept` of its own, plus `inherited`.
         """
 
-    @abstractmethod
     def conformal(self, beliefs: Floats, predict: Predict, held_out: Rows) -> Floats:
         """The leaves' beliefs, with any intervals made to hold. `predict` gives rows' beliefs."""
+        return beliefs
 
 
 def row_weights(rows: Rows, by_class: Floats) -> Floats:

@@ -62,6 +62,11 @@ class Task(ABC):
     # What a loss of 1 costs in the prices' unit, if mistakes and prices share one.
     unit: float | None
     models: Models
+    # What, besides the rows, must stay the same for a run to resume.
+    identity: Any
+    # What there is to predict, in a few words, and the JSON Schema of such a label.
+    subject: str
+    label_schema: dict[str, Any]
     # The names of the answers, if there is a list of them, and the loss [true class, answer].
     classes: tuple[Label, ...] = ()
     loss: Floats = np.zeros((0, 0))
@@ -90,14 +95,6 @@ class Task(ABC):
     @abstractmethod
     def stored(self) -> dict[str, Any]:
         """Its fields of `StoredTask`."""
-
-    @abstractmethod
-    def identity(self) -> Any:
-        """What, besides the rows, must stay the same for a run to resume."""
-
-    @abstractmethod
-    def subject(self) -> str:
-        """What there is to predict, in a few words."""
 
     @abstractmethod
     def describe(self, train: Labels, every: Labels) -> dict[str, Any]:
@@ -135,12 +132,11 @@ class Task(ABC):
     # Answers.
 
     @abstractmethod
-    def decide(self, beliefs: Floats) -> Labels:
-        """The answer of least risk. A row that had better abstain has one too."""
+    def answers(self, beliefs: Floats, risks: Floats) -> Labels:
+        """Those of least risk. A row that had better abstain has one too."""
 
-    @abstractmethod
-    def answers(self, assessment: Assessment) -> Labels:
-        """`decide` for an assessment."""
+    def decide(self, beliefs: Floats) -> Labels:
+        return self.answers(beliefs, self.risks(beliefs))
 
     @abstractmethod
     def labels(self, answers: Labels) -> Labels:
@@ -149,10 +145,6 @@ class Task(ABC):
     @abstractmethod
     def told(self, answer: Any, belief: Floats) -> dict[str, Any]:
         """The fields of a `Decision` that say what one case's label is."""
-
-    @abstractmethod
-    def label_schema(self) -> dict[str, Any]:
-        """The JSON Schema of such a label."""
 
     def intervals(self, beliefs: Floats) -> Floats | None:
         """Each belief's low end and high end, in the label's unit."""
@@ -198,7 +190,10 @@ class Task(ABC):
 
     def few_and_heavy(self, rows: Rows) -> Bools:
         """For each class: whether a few of these rows carry a large part of all the error."""
-        stakes, classes = rows.weighted(self.sampling_weights(rows)), self.class_of(rows.labels)
+        stakes, classes = (
+            rows.weighted(self.sampling_weights(rows)),
+            self.class_of(rows.labels),
+        )
         counts, totals = (
             np.bincount(classes, by, len(self.class_weights)) for by in (None, stakes)
         )

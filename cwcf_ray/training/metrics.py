@@ -61,7 +61,7 @@ def validation_metrics(
     return validation_report(
         lam,
         spec.prices.largest,
-        error=float(spec.rule.losses(rows, verdicts["answer"], verdicts["referred"]).mean()),
+        error=float(spec.rule.losses_of(rows, verdicts).mean()),
         accuracy=spec.task.accuracy(rows, verdicts["answer"]),
         cost=float(costs.mean()),
         purchases=float(purchases.mean()),

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.core.text import suggestion
 from cwcf_ray.core.user_code import call, find_function
-from cwcf_ray.data.cells.spellings import match_name, split_names
+from cwcf_ray.problem.loading import named_columns
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.problem.states import RoundLimits
 from cwcf_ray.training.recipe import Recipe, Training
@@ -69,16 +68,8 @@ def checked_options(
 
 def features_that_may_fail(spec: ProblemSpec, wanted: tuple[str, ...]) -> tuple[str, ...]:
     """In the price list's order. A column stands for the feature that it is bought with."""
-    names, owners = spec.prices.names, spec.prices.feature_of_column
-    by_name = {column.name: {owners[at]} for at, column in enumerate(spec.schema.columns)}
-    by_name = {"all": set(range(len(names))), **by_name, **{n: {at} for at, n in enumerate(names)}}
-    known, chosen = list(by_name), set()
-    for text in split_names(wanted, known):
-        if (name := match_name(text, known)) is None:
-            hint = suggestion(text, known)
-            raise CwcfError(f"--may-fail names {text!r}, which is no feature.{hint}")
-        chosen |= by_name[name]
-    return tuple(names[at] for at in sorted(chosen))
+    named = named_columns(spec.schema, spec.prices, wanted, "--may-fail")
+    return tuple(f.name for f in spec.prices.features if named.intersection(f.columns))
 
 
 def _description(estimator: Any) -> str:

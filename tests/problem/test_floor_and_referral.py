@@ -15,6 +15,8 @@ from cwcf_ray.agents.rollout import play
 from cwcf_ray.problem.loading import fingerprint, load_problem
 from cwcf_ray.results.trials.scorer import Scorer
 from cwcf_ray.settings.problem import ProblemSettings
+from cwcf_ray.storage.folder import RunFolder
+from tests.baselines.support import run
 from tests.serving import clinic
 
 
@@ -94,6 +96,15 @@ def test_with_times_the_floors_rows_come_after_all_that_training_saw():
     parts = data.train, data.validation, data.floor_rows, data.test
     for earlier, later in pairwise(parts):
         assert earlier.values.max() < later.values.min()
+
+
+def test_a_floor_whose_class_the_latest_training_rows_lack_is_kept_with_a_warning(tmp_path):
+    table = patients().assign(day=np.arange(1000))
+    table = table[(table.label == "well") | ~table.day.between(330, 690)]
+    problem = posed(table, min_recall="sick=0.8", time_column="day")
+    assert "No row of 'sick' is left to choose a policy by" in problem.data.warnings[-1]
+    points = run(RunFolder(tmp_path), problem, "waterfall").points
+    assert points and all(point.test.recall[0] > 0.75 for point in points)
 
 
 def test_a_changed_copy_of_an_agent_keeps_its_threshold():

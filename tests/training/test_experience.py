@@ -38,7 +38,7 @@ def check_successors(now, following):
 
 def test_a_shard_returns_whole_legal_episodes_and_holds_its_rate(learner):
     shard = Shard(learner.table, environments=64, seed=0)
-    records = np.concatenate([shard.play(learner.explorer(), 100) for _ in range(32)])
+    records = np.concatenate([shard.collect(learner.explorer(), 100).records for _ in range(32)])
     assert shard.steps == 3200
     assert len(records) >= 3200 - 64 * 4
     assert ((records["action"] >= 4) == (records["steps_left"] == 0)).all()

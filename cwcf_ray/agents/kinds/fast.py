@@ -98,7 +98,7 @@ class FastAgent(Agent):
         known, legal, prices = states.known, states.affordable() & self.readable, self.spec.prices
         masked = self.encoding.masked(encoded, known)
         logits = self.predictor.outputs(masked, known)
-        belief, risks, entropy, price_weight = assessment = self.spec.task.assess(logits)
+        belief, risks, entropy, price_weight = self.spec.task.assess(logits)
         risk = risks.min(axis=1, keepdims=True)
         state = state_blocks(masked, known, legal, states.budget_left(self.spec.hard_budget))
         blocks = self.inputs.arrange(**state, **assessment_blocks(belief, risk, entropy[:, None]))
@@ -112,7 +112,7 @@ class FastAgent(Agent):
         best = dearness.argmin(axis=1)
         charge = pick(np.where(legal, asked / prices.largest, np.inf), best) * price_weight
         scale = CONTINUATION_SCALE * (risk + self.risk_floor)
-        predictions = self.spec.task.answers(assessment)
+        predictions = self.spec.task.answers(belief, risks)
         return ActionValues(logits, predictions, dearness, best, gains, scale, charge, risk[:, 0])
 
     def margins(self, values: ActionValues, lambdas: Floats) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 
 from cwcf_ray.agents.kinds.q import QAgent
 from cwcf_ray.agents.predictors.encoding import Encoding
-from cwcf_ray.core.arrays import Arrays, Floats
+from cwcf_ray.core.arrays import Arrays, Floats, prefixed, with_prefix
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.user_code import call, find_function
 from cwcf_ray.problem.problem import ProblemSpec
@@ -65,7 +65,7 @@ class OwnNetworkAgent(QAgent):
         made_by = json.dumps({"recipe": self.recipe_name, "settings": self.settings})
         return {
             **super().arrays(),
-            **{_WEIGHTS + name: array for name, array in self.weights.items()},
+            **prefixed(_WEIGHTS, self.weights),
             "made_by": np.frombuffer(made_by.encode(), np.uint8),
         }
 
@@ -74,9 +74,7 @@ class OwnNetworkAgent(QAgent):
         made_by = json.loads(arrays["made_by"].tobytes())
         return replace(
             super().from_arrays(spec, encoding, arrays),
-            weights={
-                k.removeprefix(_WEIGHTS): a for k, a in arrays.items() if k.startswith(_WEIGHTS)
-            },
+            weights=with_prefix(_WEIGHTS, arrays),
             settings=made_by["settings"],
             recipe_name=made_by["recipe"],
         )

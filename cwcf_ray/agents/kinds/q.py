@@ -30,10 +30,8 @@ class QAgent(Agent):
     def values(self, encoded: Floats, states: States) -> Floats:
         """Q for each feature and then each class. An illegal purchase gets minus infinity."""
         known, legal = states.known, states.legal()
-        masked, budget = (
-            self.encoding.masked(encoded, known),
-            states.budget_left(self.spec.hard_budget),
-        )
+        masked = self.encoding.masked(encoded, known)
+        budget = states.budget_left(self.spec.hard_budget)
         blocks = self.inputs.arrange(**state_blocks(masked, known, legal, budget))
         values = self.forward(np.concatenate(blocks, axis=1, dtype=np.float32))
         buying, answering = values[:, : legal.shape[1]], values[:, legal.shape[1] :]

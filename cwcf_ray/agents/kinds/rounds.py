@@ -57,10 +57,8 @@ class Menu(NamedTuple):
         belief, _, entropy, price_weight = agent.spec.task.assess(single.logits)
         charges = np.where(possible, costs / prices.largest * price_weight[:, None], np.inf)
 
-        masked, budget = (
-            agent.encoding.masked(encoded, known),
-            states.budget_left(agent.spec.hard_budget),
-        )
+        masked = agent.encoding.masked(encoded, known)
+        budget = states.budget_left(agent.spec.hard_budget)
         blocks = [
             *state_blocks(masked, known[:, readable], legal, budget).values(),
             *assessment_blocks(belief, single.risk[:, None], entropy[:, None]).values(),

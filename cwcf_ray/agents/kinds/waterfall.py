@@ -9,7 +9,7 @@ import numpy as np
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.agents.predictors.predictor import Predictor
-from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, with_prefix, with_rows
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, prefixed, with_prefix, with_rows
 from cwcf_ray.problem.episodes import round_in_order, within_budget
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
@@ -77,13 +77,10 @@ class WaterfallAgent(Agent):
         return within_budget(round_in_order(self.order, wanted), states)
 
     def arrays(self) -> Arrays:
-        stages = {
-            f"stage{stage}.{name}": array
-            for stage, predictor in enumerate(self.predictors)
-            for name, array in predictor.arrays().items()
-        }
-        rule = {"order": self.order, "sizes": self.sizes, "threshold": np.array([self.threshold])}
-        return {**stages, **rule, "base_rates": self.base_rates}
+        arrays = {"order": self.order, "sizes": self.sizes, "threshold": np.array([self.threshold])}
+        for stage, predictor in enumerate(self.predictors):
+            arrays |= prefixed(f"stage{stage}.", predictor.arrays())
+        return arrays | {"base_rates": self.base_rates}
 
     @classmethod
     def from_arrays(cls, spec: ProblemSpec, encoding: Encoding, arrays: Arrays) -> Self:

@@ -1,13 +1,21 @@
 """Boosted trees as a predictor, in numpy."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
 from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.agents.predictors.predictor import Predictor
-from cwcf_ray.core.arrays import Arrays, Bools, Floats, category_rows, look_up, with_prefix
+from cwcf_ray.core.arrays import (
+    Arrays,
+    Bools,
+    Floats,
+    category_rows,
+    look_up,
+    prefixed,
+    with_prefix,
+)
 from cwcf_ray.trees.trees import Trees, tree_scores
 
 _CATEGORY_SCORES = "category_scores."
@@ -60,12 +68,11 @@ class MeanAndSpread(Predictor):
         return np.hstack([part.outputs(masked, known) for part in (self.mean, self.spread)])
 
     def arrays(self) -> Arrays:
-        parts = vars(self).items()
-        return {f"{part}.{name}": a for part, trees in parts for name, a in trees.arrays().items()}
+        return prefixed("mean.", self.mean.arrays()) | prefixed("spread.", self.spread.arrays())
 
     @classmethod
     def from_arrays(cls, encoding: Encoding, arrays: Arrays) -> "MeanAndSpread":
-        parts = (with_prefix(f"{field.name}.", arrays) for field in fields(cls))
+        parts = with_prefix("mean.", arrays), with_prefix("spread.", arrays)
         return cls(*(TreePredictor.from_arrays(encoding, part) for part in parts))
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from cwcf_ray.core import formats
+from cwcf_ray.core.arrays import prefixed
 from cwcf_ray.serving.policy import Policy
 
 _FORMAT = replace(formats.POLICY, version=3)
@@ -73,28 +74,28 @@ def _parts(old: Any, field: str, value: Any) -> dict[str, Any]:
         case "single" | "predictor" | "trees":
             return _arrays(value)
         case "mean" | "spread":
-            return _prefixed(field, _arrays(value))
+            return prefixed(f"{field}.", _arrays(value))
         case "predictors":
-            stages = (_prefixed(f"stage{at}", _arrays(each)) for at, each in enumerate(value))
+            stages = (prefixed(f"stage{at}.", _arrays(each)) for at, each in enumerate(value))
             return {name: array for stage in stages for name, array in stage.items()}
         case "planner" if "single" in vars(old):
             menu, layers = value.items
-            return _prefixed("menu", _named("sets leading", menu)) | _layers("rounds", layers)
+            return prefixed("menu.", _named("sets leading", menu)) | _layers("rounds", layers)
         case "classifier" | "planner":
             return _layers(field, value)
         case "layers":
             return _layers("classifier" if "frequencies" in vars(old) else "q", value)
         case "cuts":
-            return _prefixed(field, _named("channels thresholds below rise", value))
+            return prefixed(f"{field}.", _named("channels thresholds below rise", value))
         case "unweighting":
-            return _prefixed(field, _named(_UNWEIGHTING, value))
+            return prefixed(f"{field}.", _named(_UNWEIGHTING, value))
         case "nodes":
             return _named(_PROTOCOL, value)
         case "category_scores":
-            return _prefixed(field, value)
+            return {f"{field}.{column}": table for column, table in value.items()}
         case "weights":
             made_by = json.dumps({"recipe": old.recipe_name, "settings": old.settings})
-            return _prefixed("network", value) | {"made_by": np.array([*made_by.encode()], "u1")}
+            return prefixed("network.", value) | {"made_by": np.array([*made_by.encode()], "u1")}
     return {}
 
 
@@ -108,7 +109,3 @@ def _layers(name: str, layers: Any) -> dict[str, Any]:
 
 def _named(names: str, record: Any) -> dict[str, Any]:
     return dict(zip(names.split(), record.items, strict=True))
-
-
-def _prefixed(prefix: str, arrays: Any) -> dict[str, Any]:
-    return {f"{prefix}.{name}": array for name, array in arrays.items()}

@@ -1,10 +1,7 @@
 """Decisions for rows whose converted values are already in a table."""
 
-import numpy as np
-
 from cwcf_ray.agents.rollout import Outcomes, play
 from cwcf_ray.core.arrays import Floats
-from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.serving.cases.decision import Decisions
 from cwcf_ray.serving.cases.limits import Limits
 
@@ -18,7 +15,4 @@ def play_table(limits: Limits, values: Floats) -> Decisions:
 def table_decisions(limits: Limits, values: Floats, outcomes: Outcomes) -> Decisions:
     spec = limits.policy.agent.spec
     free = spec.prices.free & ~(spec.unavailable(values) | limits.withheld)
-    seen = free.copy()
-    rows, steps = np.nonzero(outcomes.purchases != STOP)
-    seen[rows, outcomes.purchases[rows, steps]] = True
-    return Decisions.of(spec, outcomes, values, seen, free)
+    return Decisions.of(spec, outcomes, values, outcomes.with_purchases(free), free)

@@ -99,7 +99,7 @@ def _for_policy(schemas: Schema, policy: Policy) -> Schema:
     narrower = {
         **dict.fromkeys(("values", "known"), _reference("Values")),
         **dict.fromkeys(("unavailable", "failed", "next"), names),
-        "label": spec.task.label_schema(),
+        "label": spec.task.label_schema,
     }
     for name in ("Question", "Answer", "Explained"):
         fields = schemas[name]["properties"]

@@ -81,11 +81,6 @@ class ClassEnsemble(Ensemble):
         draws = random.random((len(scores), 1))
         return (beliefs.cumsum(axis=1)[:, :-1] < draws).sum(axis=1), beliefs
 
-    def soft_labels(self, labels: Ints, beliefs: Floats, share: float) -> Floats:
-        soft = share * beliefs
-        soft[np.arange(len(labels)), labels] += 1 - share
-        return soft
-
 
 def for_all_classes(model: Any, classes: int) -> Predict:
     """A fitted model knows only the classes that its rows had."""

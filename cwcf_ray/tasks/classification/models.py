@@ -1,13 +1,12 @@
 """Ordinary models of a class. Their scores are logits."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from cwcf_ray.core.arrays import Floats, Ints, softmax
 from cwcf_ray.data.dataset import Rows
-from cwcf_ray.tasks.models import Models, Predict, row_weights
+from cwcf_ray.tasks.models import Models, row_weights
 
 
 class ClassModels(Models):
@@ -43,9 +42,6 @@ class ClassModels(Models):
         shares = np.bincount(labels, weights) / weights.sum()
         return float(-shares[shares > 0] @ np.log(shares[shares > 0]))
 
-    def fit_outputs(self, predict: Predict, held_out: Rows) -> Callable[[Floats], Floats]:
-        return np.asarray
-
     def targets(self, labels: Ints, beliefs: Floats, share: float) -> Floats:
         truth = np.eye(len(self._loss))[labels]
         return truth + share * (beliefs - truth)
@@ -64,6 +60,3 @@ class ClassModels(Models):
         if rows.weights is None:
             return mean, mean
         return mean, kept * np.bincount(rows.labels, shares, len(mean)) / shares.sum() + inherited
-
-    def conformal(self, beliefs: Floats, predict: Predict, held_out: Rows) -> Floats:
-        return beliefs

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.intervals import effective_rows, share_interval
 
@@ -14,8 +14,11 @@ def score_classes(
 ) -> dict[str, Any]:
     classes, right, pr_auc = probabilities.shape[1], (answers == rows.labels) * 1.0, None
     codes, counts = np.unique(rows.labels.astype(np.int64) * classes + answers, return_counts=True)
-    if positive is not None:
-        pr_auc = _average_precision(rows.labels == positive, probabilities[:, positive])
+    if positive is not None and (is_positive := rows.labels == positive).any():
+        # scikit-learn takes over a second to import, and only two-class tables need it.
+        from sklearn.metrics import average_precision_score
+
+        pr_auc = float(average_precision_score(is_positive, probabilities[:, positive]))
     effective = []
     if rows.groups is not None:
         parts = (np.flatnonzero(rows.labels == label) for label in range(classes))
@@ -28,12 +31,3 @@ def score_classes(
         "pr_auc": pr_auc,
         "effective_rows": effective,
     }
-
-
-def _average_precision(positive: Bools, probabilities: Floats) -> float | None:
-    if not positive.any():
-        return None
-    # scikit-learn takes over a second to import, and only two-class tables need it.
-    from sklearn.metrics import average_precision_score
-
-    return float(average_precision_score(positive, probabilities))

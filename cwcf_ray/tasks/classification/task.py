@@ -52,6 +52,8 @@ class Classification(Task):
         # Added to the logits, these give the classes' true odds back.
         self.offsets = np.log(self.inverse_weights)
         self.models = ClassModels(self._every_loss, self.class_weights)
+        self.identity, self.subject = loss.tolist(), f"{len(classes)} classes"
+        self.label_schema = {"enum": list(classes)}
 
     @staticmethod
     def label_reader() -> "LabelReader":
@@ -80,12 +82,6 @@ class Classification(Task):
 
     def stored(self) -> dict[str, Any]:
         return {"loss": self.loss.tolist(), "loss_unit": self.unit}
-
-    def identity(self) -> Any:
-        return self.loss.tolist()
-
-    def subject(self) -> str:
-        return f"{len(self.classes)} classes"
 
     def describe(self, train: Labels, every: Labels) -> dict[str, Any]:
         counts = np.bincount(every, minlength=self.outputs).tolist()
@@ -123,22 +119,13 @@ class Classification(Task):
         fall: Floats = losses[each, old] - losses[each, new]
         return fall
 
-    def decide(self, beliefs: Floats) -> Ints:
-        return self.best(self.risks(beliefs))
-
-    def answers(self, assessment: Assessment) -> Ints:
-        return self.best(assessment.risks)
-
-    def best(self, risks: Floats) -> Ints:
+    def answers(self, beliefs: Floats, risks: Floats) -> Ints:
         answers: Ints = risks[..., : self.outputs].argmin(axis=-1)
         return answers
 
     def labels(self, answers: Ints) -> Labels:
         one_type = len(set(map(type, self.classes))) == 1
         return np.array(self.classes, None if one_type else object)[answers]
-
-    def label_schema(self) -> dict[str, Any]:
-        return {"enum": list(self.classes)}
 
     def told(self, answer: Any, belief: Floats) -> dict[str, Any]:
         probabilities = dict(zip(self.classes, belief.tolist(), strict=True))

@@ -50,9 +50,6 @@ class NumberEnsemble(Ensemble):
 
         return predict
 
-    def scores(self, predictions: Floats, least: float) -> Floats:
-        return predictions
-
     def blend(self, scores: Sequence[Floats], rows: Rows) -> Blend:
         """That of least squared error with no negative weight."""
         roots = np.sqrt(rows.weighted(np.ones(len(rows))))
@@ -66,8 +63,3 @@ class NumberEnsemble(Ensemble):
         """Each label misses the model's answer by as much as some real row's does."""
         drawn = scores[:, 0] + random.choice(real.labels - real_scores[:, 0], len(scores))
         return self._scale.mean + self._scale.deviation * drawn, scores
-
-    def soft_labels(self, labels: Labels, beliefs: Floats, share: float) -> Floats:
-        """The mean to give, and then the label that the variance is learned from."""
-        scores = self._scale.standard(labels)[:, None]
-        return np.hstack([scores + share * (beliefs - scores), scores])

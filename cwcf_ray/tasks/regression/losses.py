@@ -17,8 +17,8 @@ class NumberLosses(Losses):
     """
 
     def wanted(self, rows: Tensor, weights: Tensor) -> Tensor:
-        soft_labels = self._soft_labels[rows][:, None].expand(*weights.shape, -1)
-        return torch.cat([weights[..., None], soft_labels], dim=-1)
+        truths = torch.cat([self._soft_labels[rows], self._labels[rows, None]], dim=-1)
+        return torch.cat([weights[..., None], truths[:, None].expand(*weights.shape, -1)], dim=-1)
 
     def loss(self, outputs: Tensor, wanted: Tensor) -> Tensor:
         (mean, log_variance), (weights, soft, label) = outputs.unbind(-1), wanted.unbind(-1)
@@ -30,13 +30,13 @@ class NumberLosses(Losses):
         return (weights * losses).sum()
 
     def fit(self, outputs: Tensor, rows: Tensor) -> Tensor:
-        return -(outputs[..., :1] - self._soft_labels[rows][..., :1]).square()
+        return -(outputs[..., :1] - self._soft_labels[rows]).square()
 
     def judge(self, outputs: Tensor, rows: Tensor) -> Judged:
         mean, log_variance = outputs[..., :1], outputs[..., 1:].clamp(*LOG_VARIANCE_RANGE)
         variance = log_variance.exp()
         share = 1 if self._by_label else self._label_share
-        truth = mean[:, 1:].lerp(self._soft_labels[rows][..., :1], share)
+        truth = mean[:, 1:].lerp(self._soft_labels[rows], share)
         fall = (truth - mean[:, :-1]).square() - (truth - mean[:, 1:]).square()
         return Judged(
             belief=torch.cat([mean, variance], dim=-1),

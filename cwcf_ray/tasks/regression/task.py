@@ -43,11 +43,14 @@ class Regression(Task):
     has_bounded_loss = False
     right_measure = "coverage"
     outputs = 2
+    subject = "a number to predict"
+    label_schema = {"type": "number"}
     coverage: float
 
     def __init__(self, scale: Scale, coverage: float, unit: float | None = None) -> None:
         self.scale, self.coverage, self.unit = scale, coverage, unit
         self.models, self._reach = NumberModels(scale, coverage), reach(coverage)
+        self.identity = coverage
 
     @staticmethod
     def label_reader() -> "LabelReader":
@@ -71,12 +74,6 @@ class Regression(Task):
 
     def stored(self) -> dict[str, Any]:
         return {"scale": self.scale, "coverage": self.coverage, "loss_unit": self.unit}
-
-    def identity(self) -> float:
-        return self.coverage
-
-    def subject(self) -> str:
-        return "a number to predict"
 
     def describe(self, train: Labels, every: Labels) -> dict[str, Any]:
         number = {"low": float(train.min()), "mean": self.scale.mean, "high": float(train.max())}
@@ -110,17 +107,11 @@ class Regression(Task):
         mean = truth[..., MEAN]
         return (mean - before[..., MEAN]) ** 2 - (mean - after[..., MEAN]) ** 2
 
-    def decide(self, beliefs: Floats) -> Labels:
+    def answers(self, beliefs: Floats, risks: Floats) -> Labels:
         return self.scale.numbers(beliefs[..., MEAN])
-
-    def answers(self, assessment: Assessment) -> Labels:
-        return self.decide(assessment.belief)
 
     def labels(self, answers: Labels) -> Labels:
         return answers
-
-    def label_schema(self) -> dict[str, Any]:
-        return {"type": "number"}
 
     def told(self, answer: Any, belief: Floats) -> dict[str, Any]:
         interval = tuple(self.intervals(belief).tolist())
@@ -146,10 +137,18 @@ class Regression(Task):
     def scores(
         self, rows: Rows, answers: Labels, beliefs: Floats, losses: Floats, positive: int | None
     ) -> dict[str, Any]:
-        from cwcf_ray.tasks.regression.scores import score_numbers
+        from cwcf_ray.intervals import amount_interval, share_interval
+        from cwcf_ray.tasks.scores import NumberScores
 
-        held, intervals = self.is_right(rows.labels, answers, beliefs), self.intervals(beliefs)
-        return score_numbers(self.scale, rows, answers, losses, held, intervals)
+        error = amount_interval(losses, rows.groups)
+        held = self.is_right(rows.labels, answers, beliefs)
+        number = NumberScores(
+            root_mean_squared_error=self.scale.deviation * error.value**0.5,
+            mean_absolute_error=rows.weighted(np.abs(answers - rows.labels)).mean(),
+            coverage=share_interval(held * 1.0, rows.groups),
+            interval_width=np.diff(self.intervals(beliefs)).mean(),
+        )
+        return {"accuracy": error.complement(), "error": error, "number": number}
 
     @staticmethod
     def wording(facts: LabelFacts) -> "TaskWording":

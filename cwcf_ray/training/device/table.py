@@ -21,7 +21,7 @@ class DeviceTable:
         self.features = len(spec.prices)
         self.encoded = torch.from_numpy(encoded).to(device)
         kind = torch.float32 if rows.labels.dtype.kind == "f" else torch.int64
-        self.labels = torch.tensor(rows.labels, dtype=kind, device=device)
+        self.labels = torch.tensor(spec.task.models.encode(rows.labels), dtype=kind, device=device)
         self.weights = self.floats(np.ones(len(rows)) if rows.weights is None else rows.weights)
         prices = spec.prices
         self._budget = (spec.hard_budget or 0) / prices.largest

@@ -1,6 +1,7 @@
 """The record of the latest steps, which a checkpoint saves. The learner draws from its mirror."""
 
 import time
+from collections import Counter
 
 import numpy as np
 
@@ -29,10 +30,9 @@ class Replay:
     def add(self, *played: Experience) -> Experience:
         """Take in what the shards played, and pass it on as one."""
         begun = time.perf_counter()
-        counts: dict[str, float] = {}
-        for _, shard_counts in played:
-            for name, count in shard_counts.items():
-                counts[name] = counts.get(name, 0) + count
+        counts = Counter[str]()
+        for part in played:
+            counts.update(part.counts)
         records = join([self._ring[:0], *(part.records for part in played)])[-len(self._ring) :]
         write_to_ring(as_bytes(self._ring), as_bytes(records), self._added)
         self._added += len(records)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Bools, Floats, Ints, Records
+from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.problem.states import States
 from cwcf_ray.training.experience.environments import Environments, TrainingTable
 from cwcf_ray.training.experience.records import Experience
@@ -33,21 +33,16 @@ class Shard:
         self.steps = 0
 
     def collect(self, explorer: Explorer, steps: int) -> Experience:
-        """`play`, with what it took."""
-        begun, before = time.perf_counter(), self.steps
-        records = self.play(explorer, steps)
-        counts = {"transitions": self.steps - before, "seconds/play": time.perf_counter() - begun}
-        return Experience(records, counts)
-
-    def play(self, explorer: Explorer, steps: int) -> Records:
-        """Make `steps` more steps, and return the episodes that ended.
+        """Make `steps` more steps, and return the episodes that ended, with what they took.
 
         All environments step together, so any excess is taken off the next call.
         """
-        environments = self._environments
+        environments, begun, before = self._environments, time.perf_counter(), self.steps
         self._asked += steps
         for _ in range(math.ceil((self._asked - self.steps) / self._count)):
             moves = explorer.move(environments.encoded, environments.states, self._random)
             environments.step(*moves)
             self.steps += self._count
-        return environments.take_finished()
+        records = environments.take_finished()
+        counts = {"transitions": self.steps - before, "seconds/play": time.perf_counter() - begun}
+        return Experience(records, counts)

@@ -123,10 +123,8 @@ def settled_plan(
     meta_features: defaults.MetaFeatures, training: Training, *, hard_budget: bool
 ) -> FastPlan:
     """The defaults for the table and the effort, under whatever the user has set."""
-    usual, given = (
-        defaults.defaults_for(meta_features),
-        training.settings.model_dump(exclude_none=True),
-    )
+    usual = defaults.defaults_for(meta_features)
+    given = training.settings.model_dump(exclude_none=True)
     usual |= defaults.UNDER_A_HARD_BUDGET if hard_budget else {}
     usual["updates"] *= defaults.UPDATES_IF_FEATURES_MAY_FAIL if training.may_fail else 1
     # More time goes into wider networks as well as more updates, if the rows can fill them.

@@ -22,7 +22,7 @@ class Pool:
     encoded: Floats
     # Member m never learns from fold m. The validation rows are fold 0.
     folds: Ints
-    # How often each row is drawn, and what it is to be answered then. See `Ensemble.soft_labels`.
+    # How often each row is drawn, and what it is to be answered then. See `Models.targets`.
     chances: Floats
     targets: Floats
 
@@ -33,23 +33,19 @@ class Pool:
 
 
 def make_pool(analysis: Analysis, plan: FastPlan) -> Pool:
-    short, folds, synthetic = (
-        analysis.short,
-        analysis.folds,
-        analysis.synthetic if plan.made_rows else None,
-    )
+    short, folds = analysis.short, analysis.folds
+    synthetic = analysis.synthetic if plan.made_rows else None
     spec, data = short.problem.spec, short.problem.data
     parts, count = [data.train, data.validation], len(data.train)
     labels = np.append(data.train.labels, data.validation.labels)
-    ensemble = spec.task.ensemble()
-    targets = ensemble.soft_labels(labels, analysis.beliefs, plan.soft_labels)
+    targets = spec.task.models.targets(labels, analysis.beliefs, plan.soft_labels)
     weights = np.ones(len(labels))
     if synthetic:
         values = synthetic.rows.values[:, columns_of(analysis.whole, short.features)]
         parts.insert(1, replace(synthetic.rows, values=values))
         weight = plan.made_rows / (1 - plan.made_rows) * count / len(synthetic.rows)
         weights = np.insert(weights, count, np.full(len(synthetic.rows), weight))
-        own = ensemble.soft_labels(synthetic.rows.labels, synthetic.beliefs, 1)
+        own = spec.task.models.targets(synthetic.rows.labels, synthetic.beliefs, 1)
         targets = np.insert(targets, count, own, axis=0)
         folds = np.insert(folds, count, synthetic.folds)
     rows = join_rows([replace(part, groups=None) for part in parts])
