@@ -83,7 +83,7 @@ class DecisionRule:
         return answer, self.referral and self._refers(np.array([answer]), prior[None]).item()
 
     def losses(self, rows: Rows, answers: Labels, referred: Bools | None = None) -> Floats:
-        """What results count."""
+        """Each row's, as results count it: none for a miss that the floor limits."""
         losses = self.task.losses(rows, answers)
         if self.floor:
             losses = losses * (rows.labels != self.floor.label)
@@ -112,6 +112,7 @@ class DecisionRule:
         return ""
 
     # Training compares many ways to stop, on rows that must each time set the threshold anew.
+    # So a row's verdict holds what it gets on either side of the threshold, until it is settled.
 
     @cached_property
     def verdict_type(self) -> np.dtype[np.void]:
@@ -121,7 +122,7 @@ class DecisionRule:
         return np.dtype(fields)
 
     def verdicts(self, predictions: Labels, beliefs: Floats) -> Records:
-        """Each row's answer and whether it is referred, as if it were under any threshold."""
+        """Each row's answer and whether it is referred, should it not reach the threshold."""
         verdicts = np.zeros(len(beliefs), self.verdict_type)
         verdicts["answer"] = self._best_other(beliefs) if self.floor else predictions
         if self.floor:
@@ -134,7 +135,7 @@ class DecisionRule:
         return verdicts
 
     def settle(self, verdicts: Records, labels: Labels) -> Records:
-        """Changes them to those under the threshold that keeps the floor on these very rows."""
+        """In place, by the threshold that keeps the floor on these very rows."""
         if self.floor:
             probabilities = verdicts["probability"]
             own = probabilities[labels == self.floor.label]
@@ -154,7 +155,7 @@ class DecisionRule:
         return answers
 
     def _risks_of(self, answers: Ints, stakes: Floats) -> Floats:
-        risks: Floats = (stakes * look_up(answers, self.counted_loss.T)).sum(axis=1)
+        risks: Floats = (stakes * look_up(answers, self._counted_loss.T)).sum(axis=1)
         return risks
 
     def _refers(self, answers: Ints, beliefs: Floats) -> Bools:
@@ -163,7 +164,7 @@ class DecisionRule:
         return self._risks_of(answers, beliefs) > beliefs @ self.referral.by_class
 
     @cached_property
-    def counted_loss(self) -> Floats:
+    def _counted_loss(self) -> Floats:
         """The loss [true class, answer], without the misses that a floor limits."""
         loss = self.task.loss.copy()
         if self.floor:

@@ -32,7 +32,8 @@ class Models(ABC):
     spread: Spread | None = None
 
     @abstractmethod
-    def class_of(self, labels: Labels) -> Ints: ...
+    def class_of(self, labels: Labels) -> Ints:
+        """Rows are drawn and weighed by class. Without classes, all are as one."""
 
     @abstractmethod
     def encode(self, labels: Labels) -> Labels:

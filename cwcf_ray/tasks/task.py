@@ -181,7 +181,6 @@ class Task(ABC):
     def training_losses(self, supervision: "Supervision") -> "Losses": ...
 
     def class_of(self, labels: Labels) -> Ints:
-        """Rows are drawn and weighed by class. Without classes, all are as one."""
         return self.models.class_of(labels)
 
     def sampling_weights(self, rows: Rows) -> Floats:

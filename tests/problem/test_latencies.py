@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from cwcf_ray import CwcfError
+from cwcf_ray.baselines.charging import on_all_features
 from cwcf_ray.baselines.job import Job
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.baselines import BaselineSettings
@@ -58,5 +59,5 @@ def test_a_feature_that_is_gone_counts_for_no_limit_and_no_latency():
 @pytest.mark.parametrize(("limit", "notes"), [("max_latency", 1), ("max_rounds", 0)])
 def test_a_model_on_all_features_says_that_it_ignores_a_deadline(limit, notes):
     job = Job(posed(TIMED, **{limit: 20}), BaselineSettings(), make_training([0.1]))
-    job.note_unheeded_limits()
+    on_all_features(job, np.zeros_like, "")
     assert sum("whatever the limit on latency" in note for note in job.notes) == notes

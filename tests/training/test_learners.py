@@ -88,7 +88,7 @@ def test_an_update_is_one_graph_that_serves_all_of_training(recipe, settings):
             assert compiled.train(replay, 4) == pytest.approx(eager.train(replay, 4), rel=1e-2)
 
 
-def test_a_fast_update_is_under_half_of_version_ones_341_operator_calls():
+def test_a_fast_update_takes_under_171_operator_calls():
     calls = []
 
     class Counting(TorchDispatchMode):
@@ -102,7 +102,7 @@ def test_a_fast_update_is_under_half_of_version_ones_341_operator_calls():
         for _ in range(2):
             learner.train(replay, learner.schedule.updates_per_iteration)
     assert learner.update == 32
-    assert sum(not operator.is_view for operator in calls) / 32 <= 341 / 2
+    assert sum(not operator.is_view for operator in calls) / 32 < 171
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")

@@ -14,7 +14,7 @@ Network = TypeVar("Network", bound=nn.Module)
 
 
 class Perceptron(nn.Module):
-    """The twin of `agents.perceptron.forward`."""
+    """The twin of `forward` in `agents/predictors/perceptron.py`."""
 
     def __init__(
         self,
