@@ -47,19 +47,24 @@ def test_it_finds_a_feature_that_only_tells_where_to_look():
     assert (play(point.agent, problem.data.test.values).purchases[:, 0] == 0).all()
 
 
-def test_a_200_to_1_loss_reaches_its_optimum_in_any_currency():
-    def in_currency(rate):
-        costs = [rate * cost for cost in (3, 1, 2)]
-        return noisy_tests((9, 6, 8), (150, 1), costs=costs, loss=[[0, 1], [200, 0]])
+def test_a_200_to_1_loss_reaches_its_optimum():
+    problem = noisy_tests((9, 6, 8), (150, 1), costs=[3, 1, 2], loss=[[0, 1], [200, 0]])
+    for point in assert_optimal(problem, fast(0.001, 0.00005), tolerance=1e-5):
+        outcomes = play(point.agent, problem.data.test.values[:3000])
+        assert outcomes.probabilities[:, 1].mean() == pytest.approx(1 / 151, rel=0.15)
 
-    problem, training = in_currency(1), fast(0.001, 0.00005)
-    points = assert_optimal(problem, training, tolerance=1e-5)
-    values = problem.data.test.values[:3000]
-    for point, other in zip(points, train(in_currency(1234.5), training).points, strict=True):
-        outcomes, in_other = play(point.agent, values), play(other.agent, values)
+
+def test_the_currency_changes_no_decision():
+    def played(rate):
+        costs = [rate * cost for cost in (3, 1, 2)]
+        problem = noisy_tests((9, 6, 8), (3, 1), costs=costs, loss=[[0, 1], [4, 0]])
+        points = train(problem, fast(0.03, 0.002, updates=100)).points
+        return [play(point.agent, problem.data.test.values) for point in points]
+
+    for outcomes, in_other in zip(played(1), played(1234.5), strict=True):
+        assert outcomes.costs.any()
         assert np.array_equal(outcomes.purchases, in_other.purchases)
         assert np.array_equal(outcomes.predictions, in_other.predictions)
-        assert outcomes.probabilities[:, 1].mean() == pytest.approx(1 / 151, rel=0.15)
 
 
 def test_it_plans_for_a_hard_budget():
