@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -14,6 +15,8 @@ from tests.serving import clinic
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # Ray's workers would otherwise yield to the test that runs beside them, and starve.
 os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
+# With torch and Ray loaded, the usual collections of garbage take a tenth of the time.
+gc.set_threshold(50_000)
 
 # By marker: whether this machine has what those tests need, and what that is.
 TOOLS = {
