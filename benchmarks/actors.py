@@ -19,7 +19,6 @@ from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.training.checkpoint import start_learner
 from cwcf_ray.training.device.mirror import Mirror
-from cwcf_ray.training.experience.records import Experience
 from cwcf_ray.training.experience.shard import Shard
 from cwcf_ray.training.loop import limited_threads, train
 from cwcf_ray.training.registry import MethodSettings
@@ -49,20 +48,20 @@ def rates_apart(problem, training):
     shard = Shard(learner.table, schedule.environments, 0)
     features = len(learner.table.spec.prices)
     replay = Mirror(schedule.replay_capacity, features, "cpu")
-    replay.add(shard.play(learner.explorer(), schedule.prefill_steps))
+    replay.add(shard.collect(learner.explorer(), schedule.prefill_steps).records)
     # The first half of training, so that the shard is then timed with a policy of typical length.
     learning = 0.0
-    rounds = max(1, schedule.iterations // 2)
-    for _ in range(rounds):
-        replay.add(shard.play(learner.explorer(), steps))
+    iterations = max(1, schedule.iterations // 2)
+    for _ in range(iterations):
+        replay.add(shard.collect(learner.explorer(), steps).records)
         begun = time.perf_counter()
         learner.train(replay, updates)
         learning += time.perf_counter() - begun
     explorer = learner.explorer()
-    playing = per_second(lambda: shard.play(explorer, steps), steps)
+    playing = per_second(lambda: shard.collect(explorer, steps), steps)
 
     actor = ray.remote(ReplayActor).remote(schedule.replay_capacity, features)
-    played = Experience(shard.play(explorer, steps), {})
+    played = shard.collect(explorer, steps)
 
     def feed():
         # Each message is serialised afresh, as a shard's would be.
@@ -70,10 +69,10 @@ def rates_apart(problem, training):
 
     taking = per_second(feed, 8 * len(played.records))
     ray.kill(actor)
-    print(f"A round is {updates} updates, {samples:,} samples and {steps:,} transitions.")
+    print(f"An iteration is {updates} updates, {samples:,} samples and {steps:,} transitions.")
     print(f"One shard:        {playing:12,.0f} transitions/s")
-    print(f"Replay actor:     {taking:12,.0f} transitions/s, a round a message")
-    print(f"Learner:          {rounds * samples / learning:12,.0f} samples/s")
+    print(f"Replay actor:     {taking:12,.0f} transitions/s, an iteration a message")
+    print(f"Learner:          {iterations * samples / learning:12,.0f} samples/s")
 
 
 def through_actors(folder, **settings):

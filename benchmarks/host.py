@@ -18,12 +18,12 @@ from cwcf_ray.cluster.local_ray import private_ray
 from cwcf_ray.training.loop import limited_threads
 
 
-def feeding(learner, mirror, rounds=9):
-    """A round's median seconds in the learner's thread, and in the replay actor."""
+def feeding(learner, mirror, iterations=9):
+    """An iteration's median seconds in the learner's thread, and in the replay actor."""
     times = []
     with closing(ActorFeed(learner, seed=0, shards=2)) as feed:
         feed.start(None)
-        for _ in range(rounds):
+        for _ in range(iterations):
             # The shards' time is not the host's.
             coming = [reference for reference, _ in feed._coming]
             ray.wait(coming, num_returns=len(coming))

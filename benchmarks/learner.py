@@ -64,7 +64,7 @@ def started(problem, device, **settings):
     learner = new_learner(problem, device, **settings)
     shard = Shard(learner.table, learner.schedule.environments, seed=0)
     mirror = Mirror(learner.schedule.replay_capacity, len(learner.table.spec.prices), device)
-    mirror.add(shard.play(learner.explorer(), 200_000))
+    mirror.add(shard.collect(learner.explorer(), 200_000).records)
     return learner, shard, mirror
 
 
@@ -94,7 +94,7 @@ def paper(device, preset):
         print(f"{preset} {speed_up}: {1000 * update:.2f} ms an update, {rate / 1e9:,.0f} GFLOP/s,")
         print(f"  or {rate / most:.0%} of the {most / 1e9:,.0f} in a matrix product")
     explorer = learner.explorer()
-    steps = 20_000 / seconds(lambda: shard.play(explorer, 20_000), 3)
+    steps = 20_000 / seconds(lambda: shard.collect(explorer, 20_000), 3)
     print(f"  A shard: {steps:,.0f} steps a second at ε = {explorer.epsilon:.2f}, network included")
 
 
@@ -113,7 +113,7 @@ def fast(device, rows, features):
     _, _, mirror = started(problem, device, fast={"updates": 1000})
     for speed_up in speed_ups(device):
         learner = new_learner(problem, device, fast={"updates": 1000, **speed_up})
-        # Two rounds hold one of SOAP's refreshes.
+        # Two iterations hold one of SOAP's refreshes.
         updates = learner.schedule.updates_per_iteration
         one_round = partial(learner.train, mirror, updates)
         update = seconds(lambda train=one_round: (train(), train()), 3) / (2 * updates)
