@@ -41,12 +41,17 @@ class ProblemSpec:
         marked = [column.missing_is_unavailable for column in self.schema.columns]
         if not any(marked):
             return np.zeros((len(values), len(self.prices)), bool)
-        # Each feature's columns, with the last repeated up to the widest's number.
-        own = [feature.columns for feature in self.prices.features]
-        widest = max(map(len, own))
-        columns = np.array([each + each[-1:] * (widest - len(each)) for each in own])
-        has_value = (~np.isnan(values)).take(columns, axis=1).any(axis=2)
-        return np.bitwise_and(~has_value, np.take(marked, columns).all(axis=1))
+        # Features with equally many columns are looked at together.
+        own, present = [feature.columns for feature in self.prices.features], ~np.isnan(values)
+        widths = [len(columns) for columns in own]
+        parts = [
+            present.take([columns for columns in own if len(columns) == width], axis=1).any(axis=2)
+            for width in sorted(set(widths))
+        ]
+        has_value = np.hstack(parts)[:, np.argsort(widths, kind="stable").argsort()]
+        is_marked = np.array([all(marked[at] for at in columns) for columns in own])
+        unavailable: Bools = ~has_value & is_marked
+        return unavailable
 
     def start(self, values: Floats) -> States:
         """Where rows with these values stand before any purchase."""
