@@ -88,9 +88,8 @@ class FastAgent(Agent):
 
     def choose(self, encoded: Floats, states: States) -> Choices:
         values = self.action_values(encoded, states)
-        going = (
-            values.gains @ self.own_blend * values.scale[:, 0] > self.stop_lambda * values.charge
-        )
+        continuation = values.gains @ self.own_blend * values.scale[:, 0]
+        going = continuation > self.stop_lambda * values.charge
         purchases = np.where(going, values.best, STOP)[:, None]
         return Choices(purchases, values.predictions, self.probabilities(values.logits))
 

@@ -44,9 +44,8 @@ class Menu(NamedTuple):
         prices, readable, known = states.prices, agent.readable, states.known
         single = agent.action_values(encoded, states)
         legal = states.legal()[:, readable]
-        ranks = (
-            np.where(legal, single.dearness[:, readable], np.inf).argsort(axis=1).argsort(axis=1)
-        )
+        dearness = np.where(legal, single.dearness[:, readable], np.inf)
+        ranks = dearness.argsort(axis=1).argsort(axis=1)
         fixed = np.broadcast_to(self.sets, (len(states), *self.sets.shape))
         sets = np.hstack([fixed, ranks[:, None] < self.leading[:, None]]) & legal[:, None]
 

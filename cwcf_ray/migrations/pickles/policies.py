@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from cwcf_ray.agents.predictors.perceptron import name_layers
 from cwcf_ray.core import formats
 from cwcf_ray.core.arrays import prefixed
 from cwcf_ray.serving.policy import Policy
@@ -80,11 +81,11 @@ def _parts(old: Any, field: str, value: Any) -> dict[str, Any]:
             return {name: array for stage in stages for name, array in stage.items()}
         case "planner" if "single" in vars(old):
             menu, layers = value.items
-            return prefixed("menu.", _named("sets leading", menu)) | _layers("rounds", layers)
+            return prefixed("menu.", _named("sets leading", menu)) | name_layers("rounds", layers)
         case "classifier" | "planner":
-            return _layers(field, value)
+            return name_layers(field, value)
         case "layers":
-            return _layers("classifier" if "frequencies" in vars(old) else "q", value)
+            return name_layers("classifier" if "frequencies" in vars(old) else "q", value)
         case "cuts":
             return prefixed(f"{field}.", _named("channels thresholds below rise", value))
         case "unweighting":
@@ -97,14 +98,6 @@ def _parts(old: Any, field: str, value: Any) -> dict[str, Any]:
             made_by = json.dumps({"recipe": old.recipe_name, "settings": old.settings})
             return prefixed("network.", value) | {"made_by": np.array([*made_by.encode()], "u1")}
     return {}
-
-
-def _layers(name: str, layers: Any) -> dict[str, Any]:
-    return {
-        f"{name}.{depth}.{part}": array
-        for depth, layer in enumerate(layers)
-        for part, array in zip(("weights", "bias"), layer, strict=True)
-    }
 
 
 def _named(names: str, record: Any) -> dict[str, Any]:
