@@ -35,6 +35,11 @@ def as_csv(rows=(HEADER, *ROWS), delimiter=",", number=str, blank="", **options)
     return text.getvalue()
 
 
+COLUMNS = dict(zip(HEADER, map(list, zip(*ROWS, strict=True)), strict=True))
+CLEAN = as_csv()
+LINES = CLEAN.splitlines(keepends=True)
+
+
 def save(folder, content, name="table.csv"):
     path = folder / name
     path.write_bytes(content if isinstance(content, bytes) else content.encode())

@@ -5,10 +5,8 @@ import csv
 import gzip
 import io
 import unicodedata
-import zipfile
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -16,15 +14,14 @@ import pyarrow.feather
 import pyarrow.parquet
 import pytest
 
-from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.cells.values import convert
-from cwcf_ray.data.io import delimited, encoding
+from cwcf_ray.data.io import delimited
 from cwcf_ray.data.io.reading import read_table
-from cwcf_ray.data.prepare.new_rows import read_values
-from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.loading import fingerprint
 from tests.data.tables import (
+    CLEAN,
+    COLUMNS,
     HEADER,
+    LINES,
     ROWS,
     as_csv,
     assert_values,
@@ -32,12 +29,7 @@ from tests.data.tables import (
     refusal,
     save,
     warned,
-    workbook,
 )
-
-COLUMNS = dict(zip(HEADER, map(list, zip(*ROWS, strict=True)), strict=True))
-CLEAN = as_csv()
-LINES = CLEAN.splitlines(keepends=True)
 
 
 def german(value):
@@ -90,11 +82,6 @@ SAVED_AGAIN = {
     "yes and no": CLEAN.replace("True", "Yes").replace("False", "no"),
     **{blank: as_csv(blank=blank) for blank in ("NA", "n/a", "NaN", "null", "?", "-", ".", "\\N")},
 }
-
-
-@pytest.fixture(scope="module")
-def reference():
-    return fingerprint(load(COLUMNS))
 
 
 def test_the_values_are_those_written(tmp_path):
@@ -165,72 +152,6 @@ def test_folder_with_differing_columns_is_refused(tmp_path):
     assert "'dose'" in refusal(tmp_path)
 
 
-def test_workbook_with_a_title_a_margin_and_notes(tmp_path, reference):
-    rows = [["Clinic"], [], *([None, *row] for row in (HEADER, *ROWS))]
-    path = workbook(tmp_path, notes=[["Exported on Monday"]], visits=rows)
-    assert fingerprint(load(path)) == reference
-    assert warned(load(path), "'visits'", "--sheet")
-
-
-def test_two_likely_sheets_need_a_choice(tmp_path, reference):
-    path = workbook(tmp_path, old=[HEADER, *ROWS[:20]], new=[HEADER, *ROWS])
-    assert "--sheet" in refusal(path)
-    assert "'old', 'new'" in refusal(path, sheet="newer")
-    assert fingerprint(load(path, sheet="new")) == fingerprint(load(path, sheet=3)) == reference
-
-
-def test_workbook_cells_without_a_value_are_named(tmp_path):
-    broken = workbook(tmp_path, a=[HEADER, *ROWS, [1, "#DIV/0!", "Köln", True, "ill"]])
-    assert warned(load(broken), "B32 is #DIV/0!")
-    assert "B32" in refusal(workbook(tmp_path, a=[HEADER, *ROWS, [1, "=A2*2", "", True, "ill"]]))
-
-
-def edited(path, part, old, new):
-    """A workbook with a change that openpyxl would not write."""
-    with zipfile.ZipFile(path) as book:
-        parts = {name: book.read(name) for name in book.namelist()}
-    assert old in parts[part]
-    with zipfile.ZipFile(path, "w") as book:
-        for name, content in (parts | {part: parts[part].replace(old, new)}).items():
-            book.writestr(name, content)
-    return path
-
-
-@pytest.mark.parametrize(
-    ("cell", "text"),
-    [(b'<c r="B2"><f>A2*2</f><v>6</v>', "6"), (b'<c r="B2" t="str"><f>A2*2</f><v></v>', "")],
-)
-def test_a_calculated_formula_is_read_as_its_result(tmp_path, cell, text):
-    path = workbook(tmp_path, a=[["x", "y"], [3, "=A2*2"], [4, 8]])
-    edited(path, "xl/worksheets/sheet2.xml", b'<c r="B2"><f>A2*2</f><v />', cell)
-    table = read_table(path)
-    assert (table.cells["y"].to_pylist(), table.origin.notes) == ([text, "8"], [])
-
-
-def test_odd_styles_hide_no_error_and_no_stray_cell(tmp_path):
-    def with_odd_styles(last_row):
-        path = workbook(tmp_path, a=[HEADER, *ROWS, last_row])
-        return edited(path, "xl/styles.xml", b"gray125", b"odd")
-
-    assert warned(load(with_odd_styles([1, "#REF!", "Köln", True, "ill"])), "B32 is #REF!")
-    far = edited(with_odd_styles([1]), "xl/worksheets/sheet2.xml", b'"A32"', b'"ABC20000"')
-    assert "row 20,000 and column ABC" in refusal(far)
-
-
-def test_cells_that_name_no_place_follow_one_another(tmp_path):
-    path = workbook(tmp_path, a=[["x", "y"], [1, 2], [3, "#REF!"]])
-    for place in (b' r="3"', b' r="A3"', b' r="B3"'):
-        edited(path, "xl/worksheets/sheet2.xml", place, b"")
-    assert "B3 is #REF!" in read_table(path).origin.notes[0]
-
-
-def test_a_sheet_that_is_not_quite_xml_is_read_with_a_warning(tmp_path, reference):
-    path = workbook(tmp_path, a=[HEADER, *ROWS])
-    edited(path, "xl/worksheets/sheet2.xml", b"<sheetData>", b"<sheetData><undeclared:tag/>")
-    assert fingerprint(load(path)) == reference
-    assert warned(load(path), "Only the values")
-
-
 @pytest.mark.parametrize("label", [5, -1, "column_5"])
 @pytest.mark.parametrize("title", ["", "Clinic export\n\n"])
 def test_no_header(tmp_path, label, title):
@@ -249,95 +170,6 @@ def test_headers_of_numbers_and_tables_of_words(tmp_path):
     words = np.array(list("abc"))[numbers].tolist()
     assert len(read_table(save(tmp_path, as_csv(words)))) == 30
     assert len(read_table(save(tmp_path, as_csv([list("wxyz"), *words])))) == 30
-
-
-@pytest.mark.parametrize(
-    ("page", "words"),
-    [
-        ("cp1251", ["Москва", "Новосибирск", "Екатеринбург"]),
-        ("cp932", ["とうきょう都", "おおさか府", "さっぽろ市"]),
-        ("cp1252", ["São Paulo", "Málaga €", "Œuvre"]),
-        ("cp1252", ["café", "naïve", "plain"]),
-        ("cp1250", ["Plzeň", "Třebíč", "Děčín"]),
-        ("cp1254", ["İstanbul", "Muğla", "Şırnak"]),
-        ("cp1253", ["Αθήνα", "Θεσσαλονίκη", "Πάτρα"]),
-        ("mac-roman", ["Genève", "Orléans", "Besançon"]),
-        ("gb18030", ["北京", "上海", "广州市"]),
-    ],
-)
-def test_code_pages(tmp_path, page, words):
-    rows = [["city", "label"], *([words[row % 3], row % 2] for row in range(30))]
-    problem = load(save(tmp_path, as_csv(rows).encode(page)))
-    assert problem.data.schema.columns[0].categories == tuple(sorted(words))
-    assert warned(problem, page, "--encoding")
-
-
-@pytest.mark.parametrize("words", [["£ 5 note", "µg/L", "don’t"], ["m²", "m³", "m"]])
-def test_a_guess_from_a_few_symbols_shows_a_cell_as_it_was_read(tmp_path, words):
-    rows = [["unit", "label"], *([words[row % 3], row % 2] for row in range(30))]
-    path = save(tmp_path, as_csv(rows).encode("cp1252"))
-    assert warned(load(path), repr(read_table(path).cells["unit"][0].as_py()), "--encoding")
-    assert load(path, encoding="cp1252").data.schema.columns[0].categories == tuple(sorted(words))
-
-
-def test_a_refusal_that_may_come_from_a_wrong_guess_says_so(tmp_path):
-    def windows(text, name):
-        return save(tmp_path, text.encode("cp1252"), name)
-
-    assert "encoding guessed" in refusal(windows(CLEAN, "t.csv"), label="größe")
-    stray = windows("feature,cost\nage,½ off\n*,1\n", "costs.csv")
-    assert "encoding guessed" in refusal(COLUMNS, costs=stray)
-    unknown = windows("feature,cost\nµg,2\n*,1\n", "costs.csv")
-    assert "encoding was guessed" in refusal(COLUMNS, costs=unknown)
-
-
-@pytest.mark.parametrize("cell", ["+AOk-t+AOk-", "~{ab~}", "a\x0bb", "a\x1b[2J"])
-@pytest.mark.parametrize("rows", [2, 200])
-def test_ascii_is_taken_for_no_other_encoding(tmp_path, monkeypatch, cell, rows):
-    start = "x,y\n" + f"{cell},1\n" * rows
-    monkeypatch.setattr(encoding, "_SAMPLE", len(start))
-    table = read_table(save(tmp_path, start + "Köln,2\n"))
-    assert (table.cells["x"].to_pylist(), table.origin.notes) == ([cell] * rows + ["Köln"], [])
-
-
-@pytest.mark.parametrize("words", [["é", "è"], ["ÃÂÊÎÔ", "aБc"], ["😀", "±§¶"], ["東", "京"]])
-@pytest.mark.parametrize("sample", [8, 64, 65, 68, 1 << 20])
-def test_utf_8_is_read_as_utf_8_however_odd_and_wherever_it_is_sampled(
-    tmp_path, monkeypatch, words, sample
-):
-    monkeypatch.setattr(encoding, "_SAMPLE", sample)
-    rows = [["city", "label"], *([words[row % 2], row // 2 % 2] for row in range(30))]
-    problem = load(save(tmp_path, as_csv(rows)))
-    assert problem.data.schema.columns[0].categories == tuple(sorted(words))
-    assert not warned(problem, "--encoding")
-
-
-@pytest.mark.parametrize("page", ["cp1252", "utf-8", "utf-16-le"])
-def test_the_first_accent_may_come_after_more_ascii_than_is_sampled(tmp_path, monkeypatch, page):
-    monkeypatch.setattr(encoding, "_SAMPLE", 1024)
-    text = "x,city\n" + "1,Bern\n" * 500 + "2,Köln\n"
-    assert read_table(save(tmp_path, text.encode(page))).cells["city"][-1].as_py() == "Köln"
-
-
-def test_a_file_in_two_encodings_is_never_read_silently(tmp_path, monkeypatch):
-    path = save(tmp_path, CLEAN.encode() + "1,2,Köln,True,ill\n".encode("cp1252"))
-    assert warned(load(path), "'K", "ln' looks wrong")
-    monkeypatch.setattr(encoding, "_SAMPLE", len(CLEAN))
-    assert "--encoding" in refusal(path)
-
-
-def test_bytes_that_are_not_utf_8_are_refused():
-    assert "binary" in refusal({**COLUMNS, "city": [b"K\xf6ln"] * 30})
-    assert "not UTF-8" in refusal({**COLUMNS, "city": [1.5, b"K\xf6ln", "Bern"] * 10})
-    with pytest.raises(CwcfError, match="not UTF-8"):
-        convert(Column(name="city", kind="categorical", categories=("Köln",)), b"K\xf6ln")
-
-
-@pytest.mark.parametrize("page", ["utf-8", "utf-16", "cp1250"])
-def test_a_price_file_is_unicode_or_in_the_encoding_of_the_data(tmp_path, page):
-    data = save(tmp_path, "wiek_łódź,x,label\n".encode("cp1250") + b"1,2,a\n2,1,b\n" * 20)
-    costs = save(tmp_path, "feature,cost\nwiek_łódź,7\nx,1\n".encode(page), "costs.csv")
-    assert load(data, costs=costs, encoding="cp1250").spec.prices.costs.tolist() == [7, 1]
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
@@ -379,25 +211,3 @@ def test_a_first_case_is_not_taken_for_units(tmp_path, first, options, rows):
     path = save(tmp_path, f"lead,zinc,label\n{first}\n" + "1.5,2,a\n2.5,3,b\n" * 15)
     data = load(path, **options).data
     assert len(data.train) + len(data.validation) + len(data.test) == rows
-
-
-def test_a_stray_cell_far_from_a_workbooks_table(tmp_path, reference):
-    def with_stray(place):
-        book = openpyxl.load_workbook(path := workbook(tmp_path, a=[HEADER, *ROWS]))
-        book["a"][place] = " "
-        book.save(path)
-        return path
-
-    assert fingerprint(load(with_stray("A50000"))) == reference
-    assert "row 1,048,576 and column XFD" in refusal(with_stray("XFD1048576"))
-
-
-@pytest.mark.parametrize(
-    ("form", "percent"), [("0%", 70), ("0.0%;[Red]-0.0%", 70), ('0.0"%"', 0.7), ("0.0\\%", 0.7)]
-)
-def test_a_workbooks_percent_cells(tmp_path, form, percent):
-    book = openpyxl.load_workbook(path := workbook(tmp_path, a=[[None, "x"], [None, 0.7]]))
-    book["a"]["B2"].number_format = form
-    book.save(path)
-    for column, expected in ((Column(name="x", unit="%"), percent), (Column(name="x"), 0.7)):
-        assert_values(read_values(path, Schema(columns=(column,), classes=(0, 1))), [[expected]])
