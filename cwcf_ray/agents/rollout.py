@@ -104,7 +104,8 @@ def play(
     budget = spec.hard_budget if hard_budget is None else hard_budget
     for at in chunks(len(values)):
         unavailable = spec.unavailable(values[at]) | (False if withheld is None else withheld)
-        states = States.start(spec.prices, unavailable, budget, limits=spec.limits)
+        met = spec.prices.support.met(values[at])
+        states = States.start(spec.prices, unavailable, budget, None, spec.limits, met)
         parts.append(Rollout(agent, agent.encoding.encode(values[at]), states).finish())
     return Outcomes.join(parts)
 

@@ -37,6 +37,9 @@ _COLUMNS = {
     "missing": Option("--missing", "[COLUMN=]CODE", "A code that means missing.", list[str]),
     "not_missing": Option("--not-missing", "TEXT", "A real value, such as NA.", list[str]),
     "unavailable": _columns("--unavailable", "Features that can't be bought if missing, or all."),
+    "blank_is_result": _columns(
+        "--blank-is-result", "Features whose blank is what a purchase returns, or all."
+    ),
     "stray_text": Option(
         "--stray-text", "refuse|missing|bound", "What to do with '<0.01' among numbers."
     ),

@@ -26,6 +26,8 @@ class Column(Frozen):
     categories: tuple[str, ...] = ()
     # Whether a missing value can't be bought, as opposed to being bought and found missing.
     missing_is_unavailable: bool = False
+    # Whether training saw its feature's purchase return nothing, and learned from that.
+    blank_is_result: bool = False
     # The user's own codes for a missing value.
     missing_codes: tuple[str, ...] = ()
     # How training wrote its numbers. They settle what "1,234" means.

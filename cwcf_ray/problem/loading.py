@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from cwcf_ray.core.arrays import Bools
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed, suggestion
 from cwcf_ray.data.cells.spellings import match_name, split_names
@@ -68,7 +69,7 @@ def _pose(data: Dataset, settings: ProblemSettings, earlier: PriceList | None) -
     positive = rule.floor.label if rule.floor else None
     if settings.positive is not None:
         positive = class_position(settings.positive, data.schema.classes, "--positive names")
-    schema = _mark_unavailable(data.schema, prices, settings.unavailable)
+    schema = _mark_blanks(data, prices, settings)
     return Problem(
         replace(data, schema=schema, warnings=(*data.warnings, *notes)),
         ProblemSpec(schema, prices, rule, settings.hard_budget, limits, positive),
@@ -168,15 +169,29 @@ def named_columns(schema: Schema, prices: PriceList, wanted: Sequence[str], flag
     return named
 
 
-def _mark_unavailable(schema: Schema, prices: PriceList, wanted: tuple[str, ...]) -> Schema:
-    marked = named_columns(schema, prices, wanted, "--unavailable")
+def named_features(schema: Schema, prices: PriceList, wanted: Sequence[str], flag: str) -> Bools:
+    """Likewise for an option that takes only whole features."""
+    named = named_columns(schema, prices, wanted, flag)
     for feature in prices.features:
-        if marked.intersection(feature.columns) and not marked.issuperset(feature.columns):
+        if named.intersection(feature.columns) and not named.issuperset(feature.columns):
             raise CwcfError(
-                f"{feature.name!r} is bought whole, so name it in --unavailable, not its columns."
+                f"{feature.name!r} is bought whole, so name it in {flag}, not its columns."
             )
+    return np.array([feature.columns[0] in named for feature in prices.features])
+
+
+def _mark_blanks(data: Dataset, prices: PriceList, settings: ProblemSettings) -> Schema:
+    schema, gaps = data.schema, np.isnan(data.train.values)
+    unavailable = named_features(schema, prices, settings.unavailable, "--unavailable")
+    results = np.array([gaps[:, list(f.columns)].all(axis=1).any() for f in prices.features])
+    results &= ~(unavailable | prices.free)
     columns = tuple(
-        column.model_copy(update={"missing_is_unavailable": True}) if at in marked else column
-        for at, column in enumerate(schema.columns)
+        column.model_copy(
+            update={
+                "missing_is_unavailable": bool(unavailable[at]),
+                "blank_is_result": bool(results[at]),
+            }
+        )
+        for column, at in zip(schema.columns, prices.feature_of_column, strict=True)
     )
     return schema.model_copy(update={"columns": columns})

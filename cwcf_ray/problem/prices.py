@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import NonNegativeFloat
 
 from cwcf_ray.core.arrays import Bools, Floats, Ints, look_up, pick
+from cwcf_ray.problem.support import Region, Support
 from cwcf_ray.settings.base import Frozen
 
 
@@ -23,6 +24,8 @@ class Feature(Frozen):
     latency: NonNegativeFloat | None = None
     # It was trained on, and can no longer be bought.
     gone: bool = False
+    # Where the training rows hardly ever have it. It is not bought there.
+    unexplored: tuple[Region, ...] = ()
 
 
 def prices_after(bought: Any, membership: Any, costs: Any, discounted: Any, xp: Any) -> Any:
@@ -54,6 +57,7 @@ class PriceList:
         self.grouped = np.array([feature.group is not None for feature in features])
         self.has_latencies = any(f.latency is not None and not f.gone for f in features)
         self.latencies = np.array([feature.latency or 0.0 for feature in features])
+        self.support = Support([f.unexplored for f in features], self.feature_of_column)
 
     @classmethod
     def uniform(cls, names: Sequence[str]) -> "PriceList":

@@ -38,8 +38,19 @@ class ProblemSpec:
 
     def unavailable(self, values: Floats) -> Bools:
         """Which features can't be bought: those with every column missing and so marked."""
-        marked = [column.missing_is_unavailable for column in self.schema.columns]
-        if not any(marked):
+        return self.blank(values, self._of_features("missing_is_unavailable"))
+
+    def empty(self, values: Floats) -> Bools:
+        """Which priced features are blank in a way that tells nothing.
+
+        In past records, nobody ordered those. In a live case, the order came back empty.
+        """
+        telling = self._of_features("missing_is_unavailable") | self._of_features("blank_is_result")
+        return self.blank(values, ~(telling | self.prices.free))
+
+    def blank(self, values: Floats, among: Bools) -> Bools:
+        """Rows x features: which of those `among` have every column missing."""
+        if not among.any():
             return np.zeros((len(values), len(self.prices)), bool)
         # Features with equally many columns are looked at together.
         own, present = [feature.columns for feature in self.prices.features], ~np.isnan(values)
@@ -49,14 +60,18 @@ class ProblemSpec:
             for width in sorted(set(widths))
         ]
         has_value = np.hstack(parts)[:, np.argsort(widths, kind="stable").argsort()]
-        is_marked = np.array([all(marked[at] for at in columns) for columns in own])
-        unavailable: Bools = ~has_value & is_marked
-        return unavailable
+        blank: Bools = ~has_value & among
+        return blank
 
     def start(self, values: Floats) -> States:
         """Where rows with these values stand before any purchase."""
-        unavailable = self.unavailable(values)
-        return States.start(self.prices, unavailable, self.hard_budget, limits=self.limits)
+        unavailable, met = self.unavailable(values), self.prices.support.met(values)
+        return States.start(self.prices, unavailable, self.hard_budget, None, self.limits, met)
+
+    def _of_features(self, mark: str) -> Bools:
+        """Which features have this mark on all their columns."""
+        marked = [getattr(column, mark) for column in self.schema.columns]
+        return np.array([all(marked[at] for at in f.columns) for f in self.prices.features])
 
     def objective(self, error: Amount, cost: Amount, lam: float) -> Amount:
         return objective(error, cost, lam, self.prices.largest)

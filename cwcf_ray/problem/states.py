@@ -41,6 +41,8 @@ class States:
     # The rounds that have begun, and what they take in all. By default, none.
     rounds: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     waited: Floats = field(default_factory=lambda: np.zeros(0))
+    # `Support.met` of the rows' values. Only what is known of it counts.
+    met: Bools | None = None
 
     def __post_init__(self) -> None:
         if not len(self.rounds):
@@ -54,13 +56,14 @@ class States:
         hard_budget: float | None = None,
         given: Bools | None = None,
         limits: RoundLimits | None = None,
+        met: Bools | None = None,
     ) -> "States":
         """Rows that know only the free features and those `given`."""
         known = prices.free & ~unavailable
         if given is not None:
             known |= given
-        spent = np.zeros(len(known))
-        return cls(prices, known, np.zeros_like(known), unavailable, spent, hard_budget, limits)
+        bought, spent = np.zeros_like(known), np.zeros(len(known))
+        return cls(prices, known, bought, unavailable, spent, hard_budget, limits, met=met)
 
     def __len__(self) -> int:
         return len(self.spent)
@@ -78,6 +81,8 @@ class States:
     def affordable(self) -> Bools:
         """What could be bought if there were time."""
         affordable: Bools = ~(self.known | self.unavailable | self.prices.gone)
+        if self.prices.support:
+            affordable &= self.prices.support.allows(self.known, self.met)
         if self.hard_budget is not None:
             total = self.spent[:, None] + self.prices.after(self.bought)
             affordable &= total <= most_within(self.hard_budget)
@@ -121,6 +126,7 @@ class States:
             self.limits,
             self.rounds[rows],
             self.waited[rows],
+            None if self.met is None else self.met[rows],
         )
 
     def put(self, rows: Ints, other: "States") -> None:
@@ -129,3 +135,5 @@ class States:
         self.unavailable[rows] = other.unavailable
         self.spent[rows] = other.spent
         self.rounds[rows], self.waited[rows] = other.rounds, other.waited
+        if self.met is not None:
+            self.met[rows] = other.met

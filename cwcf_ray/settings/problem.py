@@ -134,6 +134,8 @@ class TableSettings(FileSettings):
     not_missing: Texts = ()
     # Columns or bundles whose missing values can't be bought, or "all".
     unavailable: Texts = ()
+    # Those whose blank is what a purchase returns, or "all". Any other priced one wasn't ordered.
+    blank_is_result: Texts = ()
     # Text among numbers is refused, read as missing, or read as its bound ("<0.01" as 0.01).
     stray_text: Literal["refuse", "missing", "bound"] = "refuse"
     # For `datetime.strptime`.
