@@ -33,6 +33,9 @@ class OneRow:
         # Zero wherever nothing is known.
         self.encoded = np.zeros((1, agent.encoding.width), np.float32)
         self._choices: Choices | None = None
+        # Kept only if some feature has unexplored regions.
+        self._values = np.zeros((1, len(prices.feature_of_column)), np.float32)
+        self.states.met = prices.support.met(self._values)
 
     def price(self, feature: int) -> float:
         prices = self.states.prices
@@ -40,14 +43,21 @@ class OneRow:
             return prices.features[feature].cost
         return prices.after(self.states.bought).item(feature)
 
-    def learn(self, feature: int, values: list[float], *, paid: bool) -> None:
+    def pay(self, feature: int) -> None:
+        """For a feature that is then learned or, if it came back empty, ruled out."""
+        states = self.states
+        spent, budget = states.spent.item() + self.price(feature), states.hard_budget
+        states.spent[0] = spent if budget is None else min(spent, budget)
+        states.bought[0, feature] = True
+
+    def learn(self, feature: int, values: list[float]) -> None:
         states, encoding = self.states, self.agent.encoding
-        for column, value in zip(states.prices.features[feature].columns, values, strict=True):
+        columns = states.prices.features[feature].columns
+        for column, value in zip(columns, values, strict=True):
             self.encoded[0, encoding.channels[column]] = encoding.encode_value(column, value)
-        if paid:
-            spent, budget = states.spent.item() + self.price(feature), states.hard_budget
-            states.spent[0] = spent if budget is None else min(spent, budget)
-            states.bought[0, feature] = True
+        if states.met is not None:
+            self._values[0, columns] = values
+            states.met = states.prices.support.met(self._values)
         states.known[0, feature], states.unavailable[0, feature] = True, False
 
     def rule_out(self, feature: int) -> None:
@@ -83,10 +93,17 @@ class FastRow(OneRow):
         self._seen = np.zeros(network.inputs.width, np.float32)
         self._state, self._ranking = agent.first_inputs.copy(), agent.first_ranking.copy()
         self._prices: Floats = agent.spec.prices.costs
-        self._is_stale = budget is not None or agent.spec.limits is not None
+        self._has_regions = self.states.met is not None
+        self._is_stale = budget is not None or agent.spec.limits is not None or self._has_regions
 
-    def learn(self, feature: int, values: list[float], *, paid: bool) -> None:
-        super().learn(feature, values, paid=paid)
+    def pay(self, feature: int) -> None:
+        super().pay(feature)
+        # One purchase can change which others are legal, or their prices.
+        if self.states.hard_budget is not None or self.states.prices.grouped[feature]:
+            self._is_stale = True
+
+    def learn(self, feature: int, values: list[float]) -> None:
+        super().learn(feature, values)
         seen, at = self._seen, self._network.inputs.at
         seen[at["known"].start + feature] = 1
         for term, channel, frequency in self._network.periodic_terms.get(feature, ()):
@@ -98,8 +115,7 @@ class FastRow(OneRow):
             past = self.encoded[0].take(cuts.channels) > cuts.thresholds
             seen[places] = cuts.below + cuts.rise * past
         self._close(feature, blocked=False)
-        # One purchase can change which others are legal, or their prices.
-        if self.states.hard_budget is not None or self.states.prices.grouped[feature]:
+        if self._has_regions and self.states.prices.support.asks_about[:, feature].any():
             self._is_stale = True
 
     def rule_out(self, feature: int) -> None:

@@ -63,7 +63,8 @@ def _ends(spec: ProblemSpec, encoding: Encoding, player: Player, values: Floats)
 
 
 def _ends_of(spec: ProblemSpec, encoding: Encoding, played: Outcomes, values: Floats) -> Ends:
-    known = played.with_purchases(spec.start(values).known)[:, encoding.feature_of_channel]
+    known = played.with_purchases(spec.start(values).known) & ~spec.empty(values)
+    known = known[:, encoding.feature_of_channel]
     return Ends(played.predictions, played.probabilities, encoding.encode(values), known)
 
 

@@ -13,7 +13,7 @@ from cwcf_ray.core.arrays import Arrays
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.schema import Schema
 from cwcf_ray.decision.stored import StoredRule, store_rule
-from cwcf_ray.migrations.policy import upgrade_arrays
+from cwcf_ray.migrations.policy import upgrade_policy
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import RoundLimits
@@ -63,7 +63,9 @@ def parse_policy(content: bytes, name: str = "The file", recipe: Any = None) -> 
     `recipe` is the user's code, and is run only if the policy needs it.
     """
     with formats.POLICY.opened(content, name) as (body, arrays):
-        stored, arrays = _Description.model_validate(body), upgrade_arrays(arrays)
+        if formats.POLICY.version_of(content) < 4:
+            body, arrays = upgrade_policy(body, arrays)
+        stored = _Description.model_validate(body)
         if stored.kind not in Agent.by_kind:
             raise CwcfError(
                 f"{name} holds a policy of unknown kind {stored.kind!r}. Upgrade cwcf-ray."

@@ -117,7 +117,8 @@ def _protocol(agent: ProtocolAgent, encoded: Floats, states: States) -> Reasons:
         replies.append(f"{question(agent, node)} {reply}.")
     waiting = [question(agent, path[-1])] if trees.is_split[path[-1]] else []
     asks = " ".join(["The protocol asks:", *replies[-1:], *waiting])
-    return Reasons(asks, "The protocol has ended.", found=" ".join(replies))
+    found = [*replies, *(f"{each} With no reply, it ends here." for each in waiting)]
+    return Reasons(asks, "The protocol has ended.", found=" ".join(found))
 
 
 def _in_prices(agent: FastAgent, gain: float | Floats, logits: Floats) -> float:

@@ -1,7 +1,7 @@
 """Play an agent on rows whose values are all at hand."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ class Outcomes:
         return cls(predictions, probabilities, *bought, referred)
 
     def with_purchases(self, known: Bools) -> Bools:
-        """A copy of rows x features, with what each row bought marked too."""
+        """A copy of rows x features, with what each row bought marked too, even if empty."""
         known, (rows, steps) = known.copy(), np.nonzero(self.purchases != STOP)
         known[rows, self.purchases[rows, steps]] = True
         return known
@@ -101,11 +101,10 @@ def play(
     A `hard_budget` replaces the one that the agent was trained with.
     """
     spec, parts = agent.spec, []
-    budget = spec.hard_budget if hard_budget is None else hard_budget
+    if hard_budget is not None:
+        spec = replace(spec, hard_budget=hard_budget)
     for at in chunks(len(values)):
-        unavailable = spec.unavailable(values[at]) | (False if withheld is None else withheld)
-        met = spec.prices.support.met(values[at])
-        states = States.start(spec.prices, unavailable, budget, None, spec.limits, met)
+        states = spec.start(values[at], False if withheld is None else withheld)
         parts.append(Rollout(agent, agent.encoding.encode(values[at]), states).finish())
     return Outcomes.join(parts)
 

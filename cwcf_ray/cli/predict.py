@@ -68,9 +68,8 @@ def command(
     for warning in done.warnings:
         options.note(f"warning: {warning}")
     if done.flagged:
-        options.note(
-            f"warning: odd values in {counted(done.flagged, 'row')}; see the column 'flags'."
-        )
+        rows = counted(done.flagged, "row")
+        options.note(f"warning: odd or empty values in {rows}; see the column 'flags'.")
     if next_order:
         result = f"{done.rows - done.undecided:,} decided, {done.undecided:,} with an order"
     else:

@@ -75,6 +75,10 @@ class Envelope(Format):
         except _DAMAGE:
             return False
 
+    def version_of(self, content: bytes) -> int:
+        """For content that has been opened."""
+        return int(json.loads(_metadata(content)[self.header_key])["version"])
+
     def check(self, content: bytes, where: str) -> None:
         with self.opened(content, where):
             pass
@@ -123,7 +127,7 @@ GATED_POLICY = Envelope("a gated policy", 2, "cwcf_gate", "body", _gate_checksum
 SAVED_CASE = Format("a saved case", 2)
 PICKLE = Format("a pickle of cwcf-ray's", 1)
 MANIFEST = Format("a run's manifest", 3)
-RESULTS = Format("a trial's results", 5)
+RESULTS = Format("a trial's results", 6)
 SUBGROUPS = Format("the test rows' subgroups", 1)
 POLICY_INDEX = Format("an index of policies", 1)
 CHECKPOINT = Format("a checkpoint", 1)

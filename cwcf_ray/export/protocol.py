@@ -25,7 +25,7 @@ def _last_node(encoded: Any, agent: ProtocolAgent, states: States) -> Any:
         yes |= values == np.array(codes, np.float32)
     branches = np.where(agent.trees.is_split, np.array([*map(agent.branches, own)]).T, own)
     following = np.where(
-        states.legal()[:, features], np.array(own), np.where(yes, branches[1], branches[0])
+        agent.passes(states), np.where(yes, branches[1], branches[0]), np.array(own)
     )
     # Each turn doubles the steps taken.
     for _ in range(len(own).bit_length()):

@@ -14,6 +14,8 @@ from cwcf_ray.problem.states import States
 
 # The values of the input `status`.
 OPEN, BOUGHT, GIVEN, UNAVAILABLE = range(4)
+# Added to the status of a feature whose blank is no value.
+_BLANK = 4
 
 
 def read_states(
@@ -28,12 +30,17 @@ def read_states(
     prices, count = spec.prices, len(spec.prices)
     codes, turns = (graph.input(name, np.int32, count) for name in ("status", "steps"))
     steps: Any = Tensor(graph, graph.cast(turns, np.float64), np.zeros((1, count)))
-    status = _status(graph, codes, count)
-    if isinstance(gaps := spec.unavailable(values), Tensor):
-        status = _status(graph, np.where(gaps & (status > OPEN), UNAVAILABLE, status).name, count)
+    all_blank = np.full(values.shape, np.nan)
+    is_marked, may_be_empty = spec.unavailable(all_blank), spec.empty(all_blank)
+    # One code holds both the status and the blank, so that all that follows is a look-up.
+    if isinstance(gaps := spec.blank(values, (is_marked | may_be_empty)[0]), Tensor):
+        codes = graph.add("Add", codes, graph.add("Where", gaps.name, *np.int32([_BLANK, 0])))
+    tables = np.divmod(np.indices((2 * _BLANK, count))[0], _BLANK)
+    blank, status = (_coded(graph, codes, table) for table in tables)
+    status = np.where((blank > 0) & is_marked & (status > OPEN), UNAVAILABLE, status)
 
-    known, failed = (status == BOUGHT) | (status == GIVEN), status == UNAVAILABLE
-    bought = (status == BOUGHT) & ~prices.free
+    came, failed = (status == BOUGHT) | (status == GIVEN), status == UNAVAILABLE
+    empty, bought = came & (blank > 0), (status == BOUGHT) & ~prices.free
     spent = _spent(prices, bought, steps * count + _places(order, count))
     # An order that never came took its time too.
     rounds, waited = _waiting(prices, bought | (failed & ~prices.free & (steps > 0)), steps)
@@ -41,14 +48,12 @@ def read_states(
         spent = np.minimum(spent, hard_budget)
     if spec.limits and spec.limits.max_latency is not None:
         waited = np.minimum(waited, spec.limits.max_latency)
-    unavailable = failed | withheld
-    return States(
-        prices, known, bought, unavailable, spent, hard_budget, spec.limits, rounds, waited
-    )
+    masks, met = (came & ~empty, bought, failed | empty | withheld), prices.support.met(values)
+    return States(prices, *masks, spent, hard_budget, spec.limits, rounds, waited, met)
 
 
-def _status(graph: Graph, codes: str, count: int) -> Any:
-    table = np.indices((4, count))[0]
+def _coded(graph: Graph, codes: str, table: Ints) -> Any:
+    """Each feature's entry under its code."""
     return Tensor.folded(graph, Table(codes, table), table[:1])
 
 

@@ -1,15 +1,18 @@
 """Trees, as the standard's operator for them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from onnx import numpy_helper
 
-from cwcf_ray.core.arrays import Bools, Ints, look_up
+from cwcf_ray.agents.predictors.stand_ins import WEIGHTS, mean_beliefs
+from cwcf_ray.core.arrays import Bools, Floats, Ints, look_up
 from cwcf_ray.export.functions import replaces
 from cwcf_ray.export.graph import ML
+from cwcf_ray.export.tensor import Tensor
+from cwcf_ray.tasks.task import Task
 from cwcf_ray.trees.trees import CATEGORICAL, LEAF, MISSING_GOES_LEFT, Trees, tree_scores
 
 
@@ -28,6 +31,27 @@ def _scores(values: Any, trees: Trees, outputs: int) -> Any:
         width += outside.shape[1]
     trees = replace(trees, columns=columns, numbers=numbers)
     return _sum_of_leaves(np.hstack(inputs, dtype=np.float64), trees, outputs)
+
+
+@replaces(mean_beliefs)
+def _mean_beliefs(
+    values: Any, lacking: Any, stand_ins: Floats, outputs: Callable[[Any], Any], task: Task
+) -> Any:
+    """The trees run once, on one copy of each complete row and on all the copies of any other."""
+    graph, count = values.graph, len(WEIGHTS)
+    used = lacking.any(axis=1, keepdims=True) | (np.arange(count) == 0)
+    rows, turns = (
+        graph.add("Gather", graph.add("NonZero", used.name), np.array(at)) for at in (0, 1)
+    )
+    gaps, own = (graph.add("Gather", each.name, rows) for each in (lacking, values))
+    filled = graph.add("Where", gaps, graph.add("Gather", stand_ins, turns), own)
+    each: Any = task.belief(outputs(Tensor(graph, filled, values.example)))
+    # A copy that was not made is read from the one before it.
+    flat = graph.add("Reshape", used.astype(np.int64).name, np.array([-1]))
+    places = graph.add("Sub", graph.add("CumSum", flat, np.array(0)), np.array(1))
+    places = graph.add("Reshape", places, np.array([-1, count]))
+    beliefs = each.apply("Gather", np.zeros((1, count, task.outputs), each.dtype), places)
+    return task.mixed(beliefs, WEIGHTS)
 
 
 def _sets(trees: Trees) -> Iterator[tuple[int, Ints, Bools, Ints]]:

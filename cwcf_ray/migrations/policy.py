@@ -1,7 +1,9 @@
-"""Policy files before format 4, whose protocols and unweighting each had a tree format of its own.
+"""Policy files before format 4.
 
-Their descriptions need no upgrade, as each field that they lack has a default.
+Their protocols and unweighting each had a tree format of its own, and every blank was a result.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +12,19 @@ from cwcf_ray.trees.conversion import from_nodes
 from cwcf_ray.trees.trees import LARGEST, LEAF
 
 
-def upgrade_arrays(arrays: Arrays) -> Arrays:
+def upgrade_policy(body: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
+    columns = body["table"]["columns"]
+    columns = [c | {"blank_is_result": not c["missing_is_unavailable"]} for c in columns]
+    arrays = dict(_upgrade_trees(arrays))
+    for name in [name for name in arrays if name.endswith("fills")]:
+        none = np.full((0, len(columns)), np.nan, np.float32)
+        arrays[name.replace("fills", "stand_ins")] = none
+    if body["kind"] == "protocol":
+        arrays["needs_reply"] = np.zeros(len(arrays["answers"]), bool)
+    return body | {"table": body["table"] | {"columns": columns}}, arrays
+
+
+def _upgrade_trees(arrays: Arrays) -> Arrays:
     if "missing_is_yes" in arrays:
         return upgrade_protocol(arrays)
     if "unweighting.children" in arrays:

@@ -1,4 +1,4 @@
-"""A sweep's results in formats 1 to 4. Each field that they lack has a default."""
+"""A sweep's results in formats 1 to 5. Each field that they lack has a default."""
 
 import csv
 import io

@@ -81,6 +81,6 @@ def within_budget(wanted: Ints, states: States) -> Ints:
         return wanted
     # The padding reads as the last feature, and stays STOP whether or not it is barred.
     totals = states.spent[:, None] + states.prices.most_so_far(wanted, states.bought)
-    barred = ~np.take_along_axis(states.affordable(), wanted, axis=1)
+    barred = ~np.take_along_axis(states.on_sale(), wanted, axis=1)
     barred |= totals > most_within(states.hard_budget)
     return np.where(barred.cumsum(axis=1) > 0, STOP, wanted)

@@ -63,10 +63,12 @@ class ProblemSpec:
         blank: Bools = ~has_value & among
         return blank
 
-    def start(self, values: Floats) -> States:
+    def start(self, values: Floats, withheld: Bools | bool = False) -> States:
         """Where rows with these values stand before any purchase."""
-        unavailable, met = self.unavailable(values), self.prices.support.met(values)
-        return States.start(self.prices, unavailable, self.hard_budget, None, self.limits, met)
+        unavailable, met = self.unavailable(values) | withheld, self.prices.support.met(values)
+        empty = self.empty(values) if np.isnan(values).any() else None
+        limits = self.limits
+        return States.start(self.prices, unavailable, self.hard_budget, None, limits, met, empty)
 
     def _of_features(self, mark: str) -> Bools:
         """Which features have this mark on all their columns."""

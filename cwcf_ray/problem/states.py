@@ -32,7 +32,7 @@ class RoundLimits(NamedTuple):
 class States:
     prices: PriceList
     known: Bools
-    # Known by purchase. Only a purchase pays a group's shared fee.
+    # Paid for. Only a purchase pays a group's shared fee.
     bought: Bools
     unavailable: Bools
     spent: Floats
@@ -43,6 +43,8 @@ class States:
     waited: Floats = field(default_factory=lambda: np.zeros(0))
     # `Support.met` of the rows' values. Only what is known of it counts.
     met: Bools | None = None
+    # What comes back empty if it is bought, and is then unavailable. No agent may look at this.
+    empty: Bools | None = None
 
     def __post_init__(self) -> None:
         if not len(self.rounds):
@@ -57,36 +59,47 @@ class States:
         given: Bools | None = None,
         limits: RoundLimits | None = None,
         met: Bools | None = None,
+        empty: Bools | None = None,
     ) -> "States":
         """Rows that know only the free features and those `given`."""
         known = prices.free & ~unavailable
         if given is not None:
             known |= given
         bought, spent = np.zeros_like(known), np.zeros(len(known))
-        return cls(prices, known, bought, unavailable, spent, hard_budget, limits, met=met)
+        masks = known, bought, unavailable
+        return cls(prices, *masks, spent, hard_budget, limits, met=met, empty=empty)
 
     def __len__(self) -> int:
         return len(self.spent)
 
     def legal(self) -> Bools:
         """What the next round may hold. Together, they may still be over the hard budget."""
-        legal = self.affordable()
+        return self.in_time(self.affordable())
+
+    def in_time(self, features: Bools) -> Bools:
+        """Those of rows x features that the limits on rounds leave time for."""
         max_rounds, max_latency = self.limits or (None, None)
         if max_rounds is not None:
-            legal &= (self.rounds < max_rounds)[:, None]
+            features = features & (self.rounds < max_rounds)[:, None]
         if max_latency is not None:
-            legal &= self.waited[:, None] + self.prices.latencies <= most_within(max_latency)
-        return legal
+            waited = self.waited[:, None] + self.prices.latencies
+            features = features & (waited <= most_within(max_latency))
+        return features
 
     def affordable(self) -> Bools:
         """What could be bought if there were time."""
-        affordable: Bools = ~(self.known | self.unavailable | self.prices.gone)
+        affordable = self.on_sale()
         if self.prices.support:
             affordable &= self.prices.support.allows(self.known, self.met)
+        return affordable
+
+    def on_sale(self) -> Bools:
+        """Likewise, and even where the training rows can't speak for it."""
+        on_sale: Bools = ~(self.known | self.unavailable | self.prices.gone)
         if self.hard_budget is not None:
             total = self.spent[:, None] + self.prices.after(self.bought)
-            affordable &= total <= most_within(self.hard_budget)
-        return affordable
+            on_sale &= total <= most_within(self.hard_budget)
+        return on_sale
 
     def begin_round(self, rows: Ints | int, latencies: Floats | float) -> None:
         self.rounds[rows] += 1
@@ -112,8 +125,12 @@ class States:
         if self.hard_budget is not None:
             spent = np.minimum(spent, self.hard_budget)
         self.spent[rows] = spent
-        self.known[rows, features] = True
         self.bought[rows, features] = True
+        if self.empty is None:
+            self.known[rows, features] = True
+        else:
+            empty = self.empty[rows, features]
+            self.known[rows, features], self.unavailable[rows, features] = ~empty, empty
 
     def take(self, rows: Ints | Bools | slice) -> "States":
         return States(
@@ -127,6 +144,7 @@ class States:
             self.rounds[rows],
             self.waited[rows],
             None if self.met is None else self.met[rows],
+            None if self.empty is None else self.empty[rows],
         )
 
     def put(self, rows: Ints, other: "States") -> None:
@@ -137,3 +155,5 @@ class States:
         self.rounds[rows], self.waited[rows] = other.rounds, other.waited
         if self.met is not None:
             self.met[rows] = other.met
+        if self.empty is not None:
+            self.empty[rows] = other.empty

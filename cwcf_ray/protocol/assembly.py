@@ -10,6 +10,7 @@ from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.protocol.growing import Region, Tree
 from cwcf_ray.protocol.purchases import Purchases
 
@@ -50,6 +51,7 @@ def assemble(tree: Tree, plan: Schedule, validation: Rows) -> ProtocolAgent:
     place = {each.region: at for at, each in enumerate(trees)}
     questions, children = [each.question for each in trees], np.zeros((count, 2), np.int64)
     rounds = np.zeros((count, len(spec.prices)), bool)
+    needs_reply = np.zeros(count, bool)
     conclusions, parents = [], dict[Region, Floats]()
     for at, (region, question, branches, _) in enumerate(trees):
         conclusions.append(_conclude(region, parents.get(region)))
@@ -57,19 +59,32 @@ def assemble(tree: Tree, plan: Schedule, validation: Rows) -> ProtocolAgent:
             continue
         no, yes = (branch.region for branch in branches)
         parents[no] = parents[yes] = conclusions[at][1]
-        # Where training met no gap, one goes with most of the rows.
-        if not np.isnan(examples.rows.values[region.rows, question.column]).any():
+        met_gaps = np.isnan(examples.rows.values[region.rows, question.column]).any()
+        # Where training met no missing value, one goes with most of the rows.
+        if not met_gaps:
             questions[at] = question._replace(missing_is_yes=yes.share > no.share)
+        needs_reply[at] = not (met_gaps and _gap_is_absence(spec, question.column))
         children[at] = place[no], place[yes]
         rounds[at, list(plan.rounds[region])] = True
     nodes, origins = tree_of_questions(questions, children)
     answers, beliefs = zip(*(conclusions[at] for at in origins), strict=True)
-    by_node = rounds[origins], np.array(answers), np.array(beliefs, np.float32)
+    by_node = (
+        rounds[origins],
+        np.array(answers),
+        np.array(beliefs, np.float32),
+        needs_reply[origins],
+    )
     agent = ProtocolAgent(spec, Encoding.raw(spec.prices), nodes, *by_node)
     calibrated = spec.task.models.conformal(
         agent.beliefs, lambda values: play(agent, values).probabilities, validation
     )
     return replace(agent, beliefs=calibrated)
+
+
+def _gap_is_absence(spec: ProblemSpec, column: int) -> bool:
+    """Whether its blank is like a feature that can't be had, and is no purchase's result."""
+    is_free = spec.prices.free[spec.prices.feature_of_column[column]]
+    return bool(is_free) or spec.schema.columns[column].missing_is_unavailable
 
 
 def _conclude(region: Region, parent: Floats | None) -> tuple[float, Floats]:

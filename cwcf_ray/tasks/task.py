@@ -109,6 +109,11 @@ class Task(ABC):
     @abstractmethod
     def belief(self, outputs: Floats) -> Floats: ...
 
+    def mixed(self, beliefs: Floats, chances: Floats) -> Floats:
+        """One belief for each row, from rows x beliefs of which each is right with its chance."""
+        mixed: Floats = (beliefs * chances[:, None]).sum(axis=1)
+        return mixed
+
     @abstractmethod
     def risks(self, beliefs: Floats) -> Floats:
         """The expected loss of each answer, and then of any abstention."""

@@ -69,8 +69,9 @@ def test_a_fast_row_chooses_as_its_agent_does(prices, budget, frequencies, short
                 states.unavailable[0, feature] = True
             elif how:
                 columns = list(prices.features[feature].columns)
-                row.learn(feature, values[columns].tolist(), paid=how == "paid")
+                row.learn(feature, values[columns].tolist())
                 if how == "paid":
+                    row.pay(feature)
                     states.buy(np.array([0]), np.array([feature]))
                 states.known[0, feature] = True
             expected = agent.choose(encoded, states)

@@ -105,10 +105,13 @@ def protocol(problem, questions=31):
     if not spec.task.classes:
         beliefs, answers = beliefs[:, :2], 10 * random.random(count)
     asked = [
-        Question(column, *((np.nan, (1, 3)) if is_category[at] else (thresholds[at], ())), gap)
+        Question(
+            column,
+            *((np.nan, (1, 3)[: 1 + (column != 8)]) if is_category[at] else (thresholds[at], ())),
+            gap,
+        )
         for at, (column, gap) in enumerate(zip(columns, random.random(count) < 0.5, strict=True))
     ]
     tree, at = tree_of_questions(asked[:questions] + [None] * (questions + 1), 2 * own + [1, 2])
-    return ProtocolAgent(
-        spec, RAW, tree, (rounds & (own < questions))[at], answers[at], beliefs[at]
-    )
+    by_node = rounds & (own < questions), answers, beliefs, random.random(count) < 0.5
+    return ProtocolAgent(spec, RAW, tree, *(each[at] for each in by_node))

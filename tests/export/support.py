@@ -71,6 +71,7 @@ def make_problem(classes=3, prices=PRICES, **settings):
         table["weight"] = 1 + 4 * table["dose"] * (table["age"] > 50)
     limits = {name: settings.pop(name) for name in ("limits", "hard_budget") if name in settings}
     settings |= {"missing": "sugar=-999", "unavailable": "size,shade", "categorical": "shop"}
+    settings["blank_is_result"] = "sugar,iron,ward"
     problem = load_problem(ProblemSettings.parse(settings), data=table)
     assert problem.spec.schema.columns[1].offset
     return replace(problem, spec=replace(problem.spec, prices=prices, **limits))

@@ -12,14 +12,14 @@ from tests.rules import class_rule
 COLUMNS = (
     Column(name="fever", unit="°C"),
     Column(name="pain", kind="categorical", categories=("dull", "none", "sharp")),
-    Column(name="scan"),
+    Column(name="scan", blank_is_result=True),
 )
 
 
 def protocol(together=False, columns=COLUMNS, fever=38.1, **spec):
     """No fever above 38.1: well. Else no pain: well. Else the scan decides, and a blank is sick.
 
-    With `together`, the scan is ordered with the pain.
+    Without fever or pain, a case ends there. With `together`, the scan is ordered with the pain.
     """
     costs = zip(columns, (1, 2, 10), strict=True)
     prices = PriceList(
@@ -35,4 +35,4 @@ def protocol(together=False, columns=COLUMNS, fever=38.1, **spec):
     tree, at = tree_of_questions(questions, branches)
     by_node = rounds[at], (sick[at] > 0.5).astype(np.int64), np.column_stack([1 - sick, sick])[at]
     whole = ProblemSpec(schema, prices, class_rule(schema), **spec)
-    return ProtocolAgent(whole, Encoding.raw(prices), tree, *by_node)
+    return ProtocolAgent(whole, Encoding.raw(prices), tree, *by_node, np.isin(at, (0, 2)))

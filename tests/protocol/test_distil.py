@@ -11,6 +11,7 @@ from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.policy_file import parse_policy
 from cwcf_ray.agents.predictors.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.rollout import play
+from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.episodes import round_in_order
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.prices import Feature
@@ -71,6 +72,8 @@ def follow(step, row, names):
         assert name in known
         value = row[names.index(name)]
         if np.isnan(value):
+            if step.missing_is_yes is None:
+                return step.unanswered, paid
             yes = step.missing_is_yes
         else:
             yes = asked != "missing" and float(str(value)) > float(asked.split()[1])
@@ -134,7 +137,8 @@ def test_following_the_flowchart_by_hand_gives_the_policys_answers_and_costs(lim
         *(Feature(name=f"x{at}", columns=(at,), cost=2, **blood) for at in (0, 1)),
         *(Feature(name=f"x{at}", columns=(at,), cost=1.5, latency=10) for at in (2, 3)),
     ]
-    problem = make_problem(values, labels, features=features, **limits)
+    columns = [Column(name=f"x{at}", blank_is_result=at > 0) for at in range(4)]
+    problem = make_problem(values, labels, columns=columns, features=features, **limits)
     agent, test = distil(problem, Blind(problem), AIM), problem.data.test
     first, ends = chart(agent, test), play(agent, test.values)
     by_hand = [follow(first, row, problem.spec.prices.names) for row in test.values]

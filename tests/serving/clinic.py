@@ -38,7 +38,7 @@ def make_problem(classes=("healthy", "ill"), rows=1200, seed=0, hard_budget=None
         Column(name="age", low=20, high=80),
         Column(name="fever", kind="categorical", categories=BOOLEAN),
         Column(name="glucose", low=4, high=10, missing_codes=("-999",)),
-        Column(name="iron", low=10, high=30),
+        Column(name="iron", low=10, high=30, blank_is_result=True),
         Column(name="size", low=0, high=4, missing_is_unavailable=True),
         Column(name="shade", kind="categorical", categories=SHADES, missing_is_unavailable=True),
     )

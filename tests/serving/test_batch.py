@@ -100,7 +100,9 @@ def test_answers_may_be_tables_or_their_columns(policy, library):
 
 def test_codes_for_missing_hold_in_arrays_too(policy):
     known = {"fever": np.array([True]), "glucose": np.array([-999.0])}
-    assert policy.classify_batch(BatchFetch([ILL]), 1, known=known).flags == [{}]
+    assert policy.classify_batch(BatchFetch([ILL]), 1, known=known).flags == [
+        {"glucose": "came back empty"}
+    ]
 
 
 def test_no_rows(policy):

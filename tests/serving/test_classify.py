@@ -50,7 +50,11 @@ def test_a_feature_found_to_be_unavailable_is_not_charged(policy, scan):
 @pytest.mark.parametrize("missing", [None, float("nan"), "", "NA", -999])
 def test_a_lookup_that_finds_nothing_is_charged(policy, missing):
     decision = policy.classify(Fetch({**ILL, "glucose": missing}))
-    assert (decision.bought, decision.cost, decision.flags) == (EVERYTHING[:4], 12, {})
+    assert (decision.bought, decision.cost, decision.flags) == (
+        EVERYTHING[:4],
+        12,
+        {"glucose": "came back empty"},
+    )
 
 
 @pytest.mark.parametrize(("budget", "cost"), [(0, 0), (9, 9), (11, 11), (61, 12), (62, 62)])

@@ -130,7 +130,9 @@ def test_a_protocol_gives_its_questions_and_is_served():
     ]
     assert why.reason.endswith("Yes. Is pain “dull” or “sharp”? No.")
     blank = policy.explain((answers | {"fever": None}).get)
-    assert blank.stop == "rule" and blank.reason.endswith("°C? With no value, no.")
+    assert blank.stop == "unavailable" and blank.reason.endswith("With no reply, it ends here.")
+    blank = policy.explain((answers | {"pain": "dull", "scan": None}).get)
+    assert blank.reason.endswith("0.006? With no value, yes.")
     with serving(make_app(policy)) as client:
         reply, bought = client.classify(answers)
     assert (reply["label"], reply["rounds"], bought) == ("well", 2, ["fever", "pain", "scan"])

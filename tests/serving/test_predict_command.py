@@ -43,7 +43,7 @@ def test_writes_a_decision_for_each_row(cwcf, policy_file, patients, out):
     status, said, notes = cwcf("predict", policy_file, patients, "--out", out, "--id", "patient")
     assert status == 0
     assert "4 rows" in said and "mean cost 34.25" in said
-    assert str(policy_file) in notes and "odd values" in notes
+    assert str(policy_file) in notes and "odd or empty values" in notes
     rows = read(out)
     assert [(r["patient"], r["label"], r["cost"], r["bought"], r["flags"]) for r in rows] == [
         ("007", "ill", "62", "age; fever; glucose; iron; scan", ""),

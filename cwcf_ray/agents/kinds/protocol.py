@@ -10,14 +10,14 @@ import numpy as np
 
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.predictors.encoding import Encoding
-from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, Labels, look_up
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, Labels, look_up, pick
 from cwcf_ray.problem.episodes import round_from, within_budget
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
 from cwcf_ray.trees.conversion import Converted, from_nodes
 from cwcf_ray.trees.trees import CATEGORICAL, LARGEST, LEAF, MISSING_GOES_LEFT, Trees
 
-_BY_NODE = ("rounds", "answers", "beliefs")
+_BY_NODE = ("rounds", "answers", "beliefs", "needs_reply")
 
 
 class Question(NamedTuple):
@@ -27,7 +27,7 @@ class Question(NamedTuple):
     column: int
     threshold: float = math.nan
     categories: tuple[int, ...] = ()
-    # The reply for a value that is missing or can't be had.
+    # The reply for a value that is missing.
     missing_is_yes: bool = False
 
     def replies(self, values: Floats) -> Bools:
@@ -66,25 +66,33 @@ class ProtocolAgent(Agent):
     # The answer and the belief of a case that stands there. Row weights count in the answer alone.
     answers: Labels
     beliefs: Floats
+    # Whether a case that can't have the node's feature ends there. If not, it counts as missing.
+    needs_reply: Bools
 
     def choose(self, encoded: Floats, states: States) -> Choices:
-        at = last_node(encoded, self, states)
-        wanted = look_up(at, self.rounds) & states.legal()
+        at, legal = last_node(encoded, self, states), states.legal()
+        wanted = look_up(at, self.rounds) & legal & pick(legal, look_up(at, self.features))[:, None]
         purchases = within_budget(round_from(np.arange(len(states.prices)), wanted), states)
         return Choices(purchases, look_up(at, self.answers), look_up(at, self.beliefs))
 
     def walk(self, encoded: Floats, states: States) -> list[Ints]:
-        """Each row's node after each question. A row stays at an end, or where it has to buy."""
-        rows, legal, features = np.arange(len(states)), states.legal(), self._features
+        """Each row's node after each question. A row stays at an end, or where it has no reply."""
+        rows, passes = np.arange(len(states)), self.passes(states)
         known = states.known.take(states.prices.feature_of_column, axis=1)
         levels = self.trees.descend(np.where(known, encoded, np.nan))
         path: list[Ints] = [np.zeros(len(rows), np.int64)]
-        while (going := self.trees.is_split[path[-1]] & ~legal[rows, features[path[-1]]]).any():
+        while (going := passes[rows, path[-1]]).any():
             path.append(np.where(going, next(levels)[:, 0], path[-1]))
         return path
 
+    def passes(self, states: States) -> Bools:
+        """Rows x nodes: the questions that have a reply without another purchase."""
+        known, legal = (each.take(self.features, axis=1) for each in (states.known, states.legal()))
+        passes: Bools = (known | ~(legal | self.needs_reply)) & self.trees.is_split
+        return passes
+
     @cached_property
-    def _features(self) -> Ints:
+    def features(self) -> Ints:
         """The one that each node asks about."""
         return self.spec.prices.feature_of_column[self.trees.columns]
 

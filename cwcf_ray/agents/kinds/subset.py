@@ -28,13 +28,10 @@ class SubsetAgent(Agent):
 
     def choose(self, encoded: Floats, states: States) -> Choices:
         purchases = within_budget(round_in_order(self.order, states.legal()), states)
-
-        def believe(rows: Bools) -> Floats:
-            masked = self.encoding.masked(encoded[rows], known := states.known[rows])
-            return self.spec.task.belief(self.predictor.outputs(masked, known))
-
+        # A row for which nothing came keeps the belief that it began with.
+        ends = (purchases[:, 0] == STOP) & states.known.any(axis=1)
         beliefs = np.tile(self.base_rates, (len(states), 1))
-        beliefs = with_rows(purchases[:, 0] == STOP, beliefs, believe)
+        beliefs = believe(self, self.predictor, ends, encoded, states.known, beliefs)
         return Choices(purchases, self.spec.task.decide(beliefs), beliefs)
 
     def arrays(self) -> Arrays:
@@ -44,3 +41,16 @@ class SubsetAgent(Agent):
     def from_arrays(cls, spec: ProblemSpec, encoding: Encoding, arrays: Arrays) -> Self:
         predictor = Predictor.from_arrays(encoding, arrays)
         return cls(spec, encoding, predictor, arrays["order"], arrays["base_rates"])
+
+
+def believe(
+    agent: Agent, predictor: Predictor, rows: Bools, encoded: Floats, known: Bools, beliefs: Floats
+) -> Floats:
+    """`beliefs`, with those of these `rows` changed to the predictor's."""
+
+    def of_rows(at: Bools) -> Floats:
+        # An export runs this on all rows. The others count as complete, which takes least work.
+        own = (known | ~rows[:, None])[at]
+        return predictor.beliefs(agent.spec.task, agent.encoding.masked(encoded[at], own), own)
+
+    return with_rows(rows, beliefs, of_rows)

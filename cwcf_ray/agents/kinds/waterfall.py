@@ -1,15 +1,16 @@
 """The waterfall as a policy: buy in stages, and stop at the first that is sure enough."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent, Choices
+from cwcf_ray.agents.kinds.subset import believe
 from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.agents.predictors.predictor import Predictor
-from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, prefixed, with_prefix, with_rows
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, prefixed, with_prefix
 from cwcf_ray.problem.episodes import round_in_order, within_budget
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
@@ -37,11 +38,13 @@ class WaterfallAgent(Agent):
     def choose(self, encoded: Floats, states: States) -> Choices:
         stages, wanted = self.progress(states)
         beliefs = np.tile(self.base_rates, (len(states), 1))
-        for stage in range(len(self.sizes)):
-            beliefs = with_rows(
-                stages == stage, beliefs, partial(self._of_rows, stage, encoded, states)
-            )
+        for stage, predictor in enumerate(self.predictors):
+            beliefs = believe(self, predictor, stages == stage, encoded, states.known, beliefs)
         sure = self.risks(stages, beliefs) < self.threshold
+        if states.prices.support:
+            # A value can open an earlier stage's feature. The row still ends the stage it began.
+            upcoming = np.where(wanted, self._stage_of, len(self.sizes)).min(axis=1, keepdims=True)
+            sure = sure & ~(states.bought & (self._stage_of >= upcoming)).any(axis=1)
         purchases = self.next_round(wanted & ~sure[:, None], states)
         return Choices(purchases, self.spec.task.decide(beliefs), beliefs)
 
@@ -61,13 +64,6 @@ class WaterfallAgent(Agent):
         stages = np.full(len(self.spec.prices), len(self.sizes))
         stages[self.order] = np.searchsorted(self.sizes, np.arange(len(self.order)), side="right")
         return stages
-
-    def _of_rows(self, stage: int, encoded: Floats, states: States, rows: Bools) -> Floats:
-        return self.beliefs(stage, encoded[rows], states.known[rows])
-
-    def beliefs(self, stage: int, encoded: Floats, known: Bools) -> Floats:
-        outputs = self.predictors[stage].outputs(self.encoding.masked(encoded, known), known)
-        return self.spec.task.belief(outputs)
 
     def risks(self, stages: Ints, beliefs: Floats) -> Floats:
         """No threshold stops a row before its first stage."""

@@ -12,6 +12,7 @@ from cwcf_ray.agents.predictors.inputs import predictor_inputs
 from cwcf_ray.agents.predictors.perceptron import Layers, find_layers, mean_forward, name_layers
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.tasks.task import Task
 
 
 class Predictor(ABC):
@@ -28,6 +29,9 @@ class Predictor(ABC):
     @abstractmethod
     def outputs(self, masked: Floats, known: Floats | Bools) -> Floats:
         """Each row's logits, from its encoded values, which are zero where they aren't `known`."""
+
+    def beliefs(self, task: Task, masked: Floats, known: Bools) -> Floats:
+        return task.belief(self.outputs(masked, known))
 
     @abstractmethod
     def arrays(self) -> Arrays:

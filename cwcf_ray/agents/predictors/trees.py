@@ -1,12 +1,15 @@
 """Boosted trees as a predictor, in numpy."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.agents.predictors.predictor import Predictor
+from cwcf_ray.agents.predictors.stand_ins import mean_beliefs
 from cwcf_ray.core.arrays import (
     Arrays,
     Bools,
@@ -16,29 +19,64 @@ from cwcf_ray.core.arrays import (
     prefixed,
     with_prefix,
 )
+from cwcf_ray.tasks.task import Task
 from cwcf_ray.trees.trees import Trees, tree_scores
 
 _CATEGORY_SCORES = "category_scores."
+_OWN = ("fills", "stand_ins", "offsets")
+
+
+class _OfRawValues(Predictor):
+    """Each channel is one column. It learned with all the columns that it reads at hand."""
+
+    @property
+    @abstractmethod
+    def parts(self) -> "tuple[TreePredictor, ...]":
+        """Those whose outputs, side by side, are its own. They learned from the same rows."""
+
+    def outputs(self, masked: Floats, known: Floats | Bools) -> Floats:
+        return self._of_values(np.where(self._usable(known), masked, np.nan))
+
+    def beliefs(self, task: Task, masked: Floats, known: Bools) -> Floats:
+        if not self._needed.any():
+            return super().beliefs(task, masked, known)
+        usable, stand_ins = self._usable(known), self.parts[0].stand_ins
+        values = np.where(usable, masked, np.nan)
+        return mean_beliefs(values, ~usable & self._needed, stand_ins, self._of_values, task)
+
+    def _usable(self, known: Floats | Bools) -> Bools:
+        return known.take(self.parts[0].encoding.feature_of_channel, axis=1) > 0
+
+    def _of_values(self, values: Floats) -> Floats:
+        first, *rest = (as_logits(part.scores(values), part.offsets) for part in self.parts)
+        return np.hstack([first, *rest]) if rest else first
+
+    @cached_property
+    def _needed(self) -> Bools:
+        """The columns that the trees read, and that have stand-ins."""
+        read = np.hstack([np.append(p.trees.columns, [*p.category_scores]) for p in self.parts])
+        stand_ins = self.parts[0].stand_ins
+        return np.isin(np.arange(stand_ins.shape[1]), read) & ~np.isnan(stand_ins).all(axis=0)
 
 
 @dataclass(frozen=True)
-class TreePredictor(Predictor):
-    """It reads raw values, so each channel is one column."""
-
+class TreePredictor(_OfRawValues):
     key = "roots"
 
     encoding: Encoding
     trees: Trees
-    # Stands in for a column's unknown or missing value; NaN where training saw missing values.
+    # Read in the place of a missing value of a known feature; NaN where training saw such values.
     fills: Floats
+    # Stand-ins x columns, for a feature that isn't known. All NaN where the trees learned that too.
+    stand_ins: Floats
     # Added to the outputs. For classes, they undo the weights that training used.
     offsets: Floats
     # By column, for those of many categories: the numbers that the trees read in a code's place.
     category_scores: Mapping[int, Floats]
 
-    def outputs(self, masked: Floats, known: Floats | Bools) -> Floats:
-        usable = known.take(self.encoding.feature_of_channel, axis=1) > 0
-        return as_logits(self.scores(np.where(usable, masked, np.nan)), self.offsets)
+    @property
+    def parts(self) -> "tuple[TreePredictor, ...]":
+        return (self,)
 
     def scores(self, values: Floats) -> Floats:
         inputs = tree_inputs(values, self.fills, self.category_scores)
@@ -46,17 +84,19 @@ class TreePredictor(Predictor):
 
     def arrays(self) -> Arrays:
         tables = {f"{_CATEGORY_SCORES}{at}": table for at, table in self.category_scores.items()}
-        return {**self.trees.arrays(), **tables, "fills": self.fills, "offsets": self.offsets}
+        return {**self.trees.arrays(), **tables, **{name: getattr(self, name) for name in _OWN}}
 
     @classmethod
     def from_arrays(cls, encoding: Encoding, arrays: Arrays) -> "TreePredictor":
         trees = Trees.from_arrays(arrays)
         tables = {int(at): table for at, table in with_prefix(_CATEGORY_SCORES, arrays).items()}
-        return TreePredictor(encoding, trees, arrays["fills"], arrays["offsets"], tables)
+        return TreePredictor(
+            encoding, trees, arrays["fills"], arrays["stand_ins"], arrays["offsets"], tables
+        )
 
 
 @dataclass(frozen=True)
-class MeanAndSpread(Predictor):
+class MeanAndSpread(_OfRawValues):
     """One set of trees gives the mean, and another the log-variance."""
 
     key = "mean.roots"
@@ -64,8 +104,9 @@ class MeanAndSpread(Predictor):
     mean: TreePredictor
     spread: TreePredictor
 
-    def outputs(self, masked: Floats, known: Floats | Bools) -> Floats:
-        return np.hstack([part.outputs(masked, known) for part in (self.mean, self.spread)])
+    @property
+    def parts(self) -> tuple[TreePredictor, ...]:
+        return self.mean, self.spread
 
     def arrays(self) -> Arrays:
         return prefixed("mean.", self.mean.arrays()) | prefixed("spread.", self.spread.arrays())

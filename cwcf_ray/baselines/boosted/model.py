@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from cwcf_ray.agents.predictors.encoding import Encoding
+from cwcf_ray.agents.predictors.stand_ins import choose_stand_ins
 from cwcf_ray.agents.predictors.trees import TreePredictor, as_logits, tree_inputs
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.lightgbm import lightgbm
@@ -34,19 +35,23 @@ class Inputs:
     scored: Mapping[int, CategoryScores]
     # For every column of the table. See `TreePredictor`.
     fills: Floats
+    stand_ins: Floats
 
     @classmethod
     def learn(cls, schema: Schema, train: Rows, seed: int) -> Self:
         """For all the columns."""
-        # A column that training always saw has no branch for a gap, so its median stands in.
-        fills = np.median(train.values[:: 1 + len(train) // 50_000], axis=0)
-        fills[np.isnan(train.values).any(axis=0)] = np.nan
+        sample, has_gaps = train.values[:: 1 + len(train) // 50_000], np.isnan(train.values).any(0)
+        # A column that training always saw has no branch for a gap.
+        fills, stand_ins = np.median(sample, axis=0), choose_stand_ins(sample)
+        fills[has_gaps] = np.nan
+        is_marked = np.array([column.missing_is_unavailable for column in schema.columns])
+        stand_ins[:, has_gaps & is_marked] = np.nan
         scored = encode_categories(schema, train, seed)
-        return cls(np.setdiff1d(np.arange(len(fills)), list(scored)), scored, fills)
+        return cls(np.setdiff1d(np.arange(len(fills)), list(scored)), scored, fills, stand_ins)
 
     def reading(self, columns: Ints) -> "Inputs":
         scored = {at: scores for at, scores in self.scored.items() if at in columns}
-        return Inputs(np.intersect1d(self.plain, columns), scored, self.fills)
+        return replace(self, plain=np.intersect1d(self.plain, columns), scored=scored)
 
     @property
     def tables(self) -> dict[int, Floats]:
@@ -100,7 +105,8 @@ class Model:
         inputs, trees = self.inputs, from_lightgbm(self.text).trees
         columns = np.where(trees.is_split, inputs.positions[trees.columns], LEAF).astype(np.int32)
         trees = replace(trees, columns=columns, numbers=trees.numbers.astype(np.float32))
-        return _LightGbmPredictor(raw, trees, inputs.fills, self.offsets, inputs.tables, self)
+        gaps = inputs.fills, inputs.stand_ins
+        return _LightGbmPredictor(raw, trees, *gaps, self.offsets, inputs.tables, self)
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,12 @@ class Step(Frozen):
     buys: tuple[int, ...] = ()
     price: float = 0.0
     question: str = ""
-    missing_is_yes: bool = False
+    # None if its blank is no value, but an order that came back empty.
+    missing_is_yes: bool | None = False
     no: "Step | None" = None
     yes: "Step | None" = None
+    # The end for a case that gets no reply. If None, that case goes where a missing value does.
+    unanswered: "Step | None" = None
     # At an end: a class's position or a number, and that number's interval.
     answer: int | float = 0
     interval: tuple[float, float] | None = None
@@ -59,6 +62,8 @@ def chart(agent: ProtocolAgent, rows: Rows) -> Step:
         np.zeros((count, len(prices)), bool),
     )
     answers, beliefs, referred = agent.conclude(agent.answers, agent.beliefs, *nothing)
+    absent = spec.empty(rows.values) | spec.unavailable(rows.values)
+    may_be_empty = spec.empty(np.full((1, len(spec.schema.columns)), np.nan))[0]
 
     def end(node: int, at: Ints) -> Step:
         answer, ends = answers.item(node), spec.task.intervals(beliefs[node])
@@ -74,9 +79,13 @@ def chart(agent: ProtocolAgent, rows: Rows) -> Step:
             return end(node, at)
         wanted = np.flatnonzero(agent.rounds[node] & ~prices.free).tolist()
         buys = [feature for feature in wanted if feature not in bought]
+        feature, needs_reply = agent.features[node], agent.needs_reply[node]
+        stops = absent[at, feature] & needs_reply
         replies = asked.replies(rows.values[at, asked.column])
+        # Part of a bundle can be missing when the rest came.
+        is_value = not may_be_empty[feature] or len(prices.features[feature].columns) > 1
         no, yes = (
-            step(child, at[replies == reply], bought + buys)
+            step(child, at[(replies == reply) & ~stops], bought + buys)
             for reply, child in enumerate(agent.branches(node))
         )
         return Step(
@@ -84,9 +93,10 @@ def chart(agent: ProtocolAgent, rows: Rows) -> Step:
             buys=tuple(buys),
             price=prices.total(bought + buys) - prices.total(bought),
             question=question(agent, node),
-            missing_is_yes=asked.missing_is_yes,
+            missing_is_yes=asked.missing_is_yes if is_value or not needs_reply else None,
             no=no,
             yes=yes,
+            unanswered=end(node, at[stops]) if needs_reply else None,
         )
 
     return step(0, np.arange(len(rows)), [])

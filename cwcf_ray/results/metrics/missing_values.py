@@ -49,6 +49,7 @@ def play_on_ordering(
 def _order(agent: Agent, values: Floats, withheld: Bools | bool, budget: float | None) -> Ordered:
     prices, gaps = agent.spec.prices, agent.spec.unavailable(values)
     states = States.start(prices, (gaps & prices.free) | withheld, budget, limits=agent.spec.limits)
+    states.met, states.empty = prices.support.met(values), agent.spec.empty(values)
     rollout, unfilled = Rollout(agent, agent.encoding.encode(values), states), np.zeros(len(values))
 
     def buy(rows: Ints, wanted: Ints) -> None:

@@ -36,6 +36,8 @@ class Batch(Progress[_Order, Decisions], Rollout):
         Progress.__init__(self)
         Rollout.__init__(self, agent, np.zeros((count, agent.encoding.width), np.float32), states)
         self._values = np.zeros((count, len(spec.schema.columns)), np.float32)
+        states.met, states.empty = spec.prices.support.met(self._values), np.zeros_like(known)
+        self._empty = states.empty
         for reader, marked in limits.unavailable.items():
             mask = np.asarray(marked)
             if mask.dtype != bool or mask.shape not in ((), (count,)):
@@ -66,22 +68,23 @@ class Batch(Progress[_Order, Decisions], Rollout):
             getattr(batch.states, name)[:] = arrays[name]
         batch._values[:], batch._fetched_free[:] = arrays["values"], arrays["fetched_free"]
         batch.encoded[:] = batch.agent.encoding.encode(batch._values)
+        batch._review(batch.running)
         batch._ask_for_free()
         batch._begin_round(arrays["round_rows"], arrays["round"])
         return batch
 
     def ask(self, rows: Ints) -> Choices:
-        """One row can stand for all that know nothing and have not waited, as at the start."""
+        """One row can stand for all that know nothing and have ordered nothing, as at the start."""
         states, unavailable = self.states, self.states.unavailable[rows]
-        has_begun = states.known[rows].any() or states.waited[rows].any()
+        has_begun = states.known[rows].any() or states.waited[rows].any() or self.counts.any()
         alike = not has_begun and (unavailable == unavailable[:1]).all()
         return super().ask(rows[:1] if alike and self.agent.deterministic else rows)
 
     def _orders(self) -> list[_Order]:
         while not self._awaited and len(self.running):
             (rows, wanted), self._round = self._round, NO_ROUND
-            came = self.states.known[rows[:, None], wanted]
-            self.charge_round(rows, np.where(came, wanted, STOP))
+            at = rows[:, None], wanted
+            self.charge_round(rows, np.where(self.states.known[at] | self._empty[at], wanted, STOP))
             self.step(self.choose(self.running), self._begin_round)
         return list(self._awaited.values())
 
@@ -101,8 +104,8 @@ class Batch(Progress[_Order, Decisions], Rollout):
         del self._awaited[order.name]
 
     def _result(self) -> Decisions:
-        known = self.states.known
-        return Decisions.of(self.agent.spec, self.finish(), self._values, known, self._fetched_free)
+        seen = self.states.known | self._empty
+        return Decisions.of(self.agent.spec, self.finish(), self._values, seen, self._fetched_free)
 
     def _ask_for_free(self) -> None:
         """Free features come before any round."""
@@ -137,8 +140,21 @@ class Batch(Progress[_Order, Decisions], Rollout):
             self.encoded[got, encoding.channels[at]] = encoding.encode_column(at, column)
         self.states.known[got, reader.index] = True
         self._fetched_free[got, reader.index] = fetched and reader.free
+        self._review(got if self.states.met is not None else rows[arrived & np.isnan(values[:, 0])])
         for position, reason in refusals.items():
             raise CwcfError(f"Row {rows[position]}: {reason}")
+
+    def _review(self, rows: Ints) -> None:
+        """Work out from these rows' values what came back empty, and which regions they are in."""
+        if not len(rows):
+            return
+        spec, states, values = self.agent.spec, self.states, self._values[rows]
+        if states.met is not None:
+            states.met[rows] = spec.prices.support.met(values)
+        if np.isnan(values).any():
+            self._empty[rows] = empty = spec.empty(values)
+            states.known[rows] &= ~empty
+            states.unavailable[rows] |= empty
 
 
 def _known_rows(reader: FeatureReader, answer: Any, count: int) -> tuple[Ints, Any]:

@@ -15,6 +15,7 @@ from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec
 
 FLAGS = {"categorical": "unseen category", "numeric": "far out of range"}
+EMPTY = "came back empty"
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Decision:
     # What was fetched, in order. Free features come first, at no cost.
     bought: list[str]
     cost: float
-    # Column -> what is odd about the value that the policy saw there.
+    # Column -> what is odd about the value that the policy saw there, or that there was none.
     flags: dict[str, str]
     # Whether a person should decide. The label is then only the best guess.
     referred: bool = False
@@ -60,14 +61,19 @@ class Decisions(Sequence[Decision]):
     # Where a row saw an odd value, and each column's name with its flag for one.
     odd: Bools
     column_flags: list[tuple[str, str]]
+    # Rows x columns: what came back empty.
+    empty: Bools
 
     @classmethod
     def of(
-        cls, spec: ProblemSpec, ended: Outcomes, values: Floats, known: Bools, fetched_free: Bools
+        cls, spec: ProblemSpec, ended: Outcomes, values: Floats, seen: Bools, fetched_free: Bools
     ) -> Self:
-        """`known` and `fetched_free` are rows x features, and `values` is rows x columns."""
+        """`seen` and `fetched_free` are rows x features. What came back empty was seen too."""
         task, prices, columns = spec.task, spec.prices, spec.schema.columns
-        free, odd = np.flatnonzero(prices.free), known[:, prices.feature_of_column]
+        free, odd = np.flatnonzero(prices.free), seen[:, prices.feature_of_column]
+        empty = odd & np.isnan(values)
+        if empty.any():
+            empty &= spec.empty(values)[:, prices.feature_of_column]
         for position in np.flatnonzero(odd.any(axis=0)):
             odd[:, position] &= is_odd(columns[position], values[:, position])
         return cls(
@@ -76,13 +82,14 @@ class Decisions(Sequence[Decision]):
             probabilities=ended.probabilities[:, : len(task.classes)],
             intervals=task.intervals(ended.probabilities),
             costs=ended.costs,
-            referred=np.zeros(len(known), bool) if ended.referred is None else ended.referred,
+            referred=np.zeros(len(seen), bool) if ended.referred is None else ended.referred,
             rounds=ended.rounds,
             latencies=ended.latencies if prices.has_latencies else None,
             features=prices.names,
             fetched=np.hstack([np.where(fetched_free[:, free], free, STOP), ended.purchases]),
             odd=odd,
             column_flags=[(column.name, FLAGS[column.kind]) for column in columns],
+            empty=empty,
         )
 
     @property
@@ -92,7 +99,7 @@ class Decisions(Sequence[Decision]):
 
     @property
     def flags(self) -> list[dict[str, str]]:
-        flagged = self.odd.sum(axis=1).tolist()
+        flagged = (self.odd | self.empty).sum(axis=1).tolist()
         return [self._flags(row) if odd else {} for row, odd in enumerate(flagged)]
 
     def __len__(self) -> int:
@@ -125,4 +132,6 @@ class Decisions(Sequence[Decision]):
         return [self.features[at] for at in fetched if at != STOP]
 
     def _flags(self, row: int) -> dict[str, str]:
-        return dict(self.column_flags[at] for at in np.flatnonzero(self.odd[row]))
+        empty = self.empty[row]
+        flagged = ((at, *self.column_flags[at]) for at in np.flatnonzero(self.odd[row] | empty))
+        return {name: EMPTY if empty[at] else flag for at, name, flag in flagged}

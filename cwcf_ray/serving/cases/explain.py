@@ -8,14 +8,17 @@ import numpy as np
 
 from cwcf_ray.agents.one_row import OneRow
 from cwcf_ray.agents.reasons import Reasons, Scores, reasons
+from cwcf_ray.core.text import in_words, joined
 from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.episodes import STOP
+from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.states import States
 from cwcf_ray.serving.cases.explanation import Belief, Explanation, Option, Step, Stop, Values
 from cwcf_ray.serving.cases.live import CHARGED, Event, LiveCase
 from cwcf_ray.serving.cases.saved import to_saved
 
 _MOST_OPTIONS = 3
+_UNEXPLORED = "the training records hardly ever have for such cases"
 
 
 def explain(played: LiveCase) -> Explanation:
@@ -34,7 +37,9 @@ def explain(played: LiveCase) -> Explanation:
     own = reasons(row.agent, row.encoded, row.states)
     stop, cause = _why_stop(row, own)
     answer = row.agent.spec.rule.reason(decision.label, decision.probabilities, decision.referred)
-    reason = " ".join(filter(None, (cause, own.found, answer)))
+    # One that follows a rule has left out only what its rule asked for.
+    barred = "" if own.scores is None or stop == "unexplored" else _left_out(row.states)
+    reason = " ".join(filter(None, (cause, barred, own.found, answer)))
     options = _best(own.scores or {}, row.states)
     return Explanation(_values(first), start, steps, stop, reason, options, decision)
 
@@ -52,6 +57,8 @@ def _step(case: LiveCase, events: list[Event]) -> Step:
     played = [_play(case, events)]
     while events and case.awaited:
         played.append(_play(case, events))
+    if empty := [event.reader.name for event in played if event.is_empty]:
+        reason += f" {in_words(empty)} came back empty, which tells nothing."
     return Step(
         bought=[reader.name for reader, how, _ in played if how == "bought"],
         values=_values(played),
@@ -73,8 +80,10 @@ def _why_stop(row: OneRow, own: Reasons) -> tuple[Stop, str]:
     supplied = replace(now, unavailable=now.unavailable & now.prices.free)
     over_budget = f"would exceed the hard budget of {now.hard_budget or 0:g}"
     too_late = f"would exceed the limit of {now.limits}"
-    if not rich.affordable().any():
+    if not rich.on_sale().any():
         return "nothing_left", "Nothing was left to buy."
+    if not rich.affordable().any():
+        return "unexplored", f"Nothing else was left to buy. {_left_out(rich)}"
     if not now.affordable().any():
         return "hard_budget", f"Any further purchase {over_budget}."
     if not now.legal().any():
@@ -85,11 +94,20 @@ def _why_stop(row: OneRow, own: Reasons) -> tuple[Stop, str]:
         ("round_limit", early, too_late),
         ("unavailable", supplied, "could not be had"),
     ]
+    if now.prices.support:
+        explored = PriceList([f.model_copy(update={"unexplored": ()}) for f in now.prices.features])
+        lifted.append(("unexplored", replace(now, prices=explored), _UNEXPLORED))
     for stop, states, obstacle in lifted:
         wanted = row.agent.choose(row.encoded, states).purchases[0].tolist()
         if barred := [names[at] for at in wanted if at != STOP and not now.legal()[0, at]]:
             return stop, f"The policy wanted {barred[0]}, which {obstacle}."
     return "rule" if own.scores is None else "not_worth_it", own.to_stop
+
+
+def _left_out(states: States) -> str:
+    barred = np.flatnonzero(states.on_sale() & ~states.affordable())
+    names = joined([states.prices.names[at] for at in barred])
+    return names and f"It could not buy {names}, which {_UNEXPLORED}."
 
 
 def _best(scores: Scores, states: States) -> list[Option]:

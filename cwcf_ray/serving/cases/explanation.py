@@ -9,7 +9,13 @@ from cwcf_ray.data.schema import Label
 from cwcf_ray.serving.cases.decision import Decision
 
 Stop: TypeAlias = Literal[
-    "not_worth_it", "rule", "hard_budget", "round_limit", "unavailable", "nothing_left"
+    "not_worth_it",
+    "rule",
+    "hard_budget",
+    "round_limit",
+    "unavailable",
+    "unexplored",
+    "nothing_left",
 ]
 Values: TypeAlias = dict[str, float | str | None]
 _CLASSES_SHOWN = 3

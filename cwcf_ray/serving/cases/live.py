@@ -12,7 +12,7 @@ import numpy as np
 from cwcf_ray.agents.one_row import start_row
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.problem.episodes import STOP, within_budget
-from cwcf_ray.serving.cases.decision import FLAGS, Decision, is_odd
+from cwcf_ray.serving.cases.decision import EMPTY, FLAGS, Decision, is_odd
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.cases.readers import FeatureReader
 
@@ -28,6 +28,10 @@ class Event(NamedTuple):
     how: How
     # One for each of its columns, or None if it can't be had.
     values: list[float] | None
+
+    @property
+    def is_empty(self) -> bool:
+        return self.values is not None and self.reader.is_empty(self.values)
 
 
 class LiveCase:
@@ -67,6 +71,8 @@ class LiveCase:
         """`record` for what the policy may not have asked for. A refusal changes nothing."""
         if self.states.known.item(reader.index):
             raise CwcfError(f"Feature {reader.name!r} already has a value in this case.")
+        if not self.is_open(reader) and any(e.reader is reader and e.is_empty for e in self.events):
+            raise CwcfError(f"Feature {reader.name!r} already came back empty in this case.")
         if charged and values is not None:
             self._check_purchase(reader)
         self.record(reader, values, charged=charged)
@@ -83,7 +89,12 @@ class LiveCase:
             if asked_for or values is not None:
                 self._wait_for(reader, wanted if asked_for else [reader])
         if values is not None:
-            self.row.learn(reader.index, values, paid=paid)
+            if paid:
+                self.row.pay(reader.index)
+            if reader.is_empty(values):
+                self.row.rule_out(reader.index)
+            else:
+                self.row.learn(reader.index, values)
             self.events.append(Event(reader, "bought" if charged else "known", values))
         elif self.is_open(reader):
             self.row.rule_out(reader.index)
@@ -102,10 +113,11 @@ class LiveCase:
             bought=[reader.name for reader, how, _ in self.events if how == "bought"],
             cost=states.spent.item(),
             flags={
-                column.name: FLAGS[column.kind]
+                column.name: EMPTY if empty else FLAGS[column.kind]
                 for reader, _, values in self.events
-                for column, value in zip(reader.columns, values or (), strict=False)
-                if is_odd(column, value)
+                if values
+                for column, value in zip(reader.columns, values, strict=True)
+                if (empty := reader.is_empty(values)) or is_odd(column, value)
             },
             referred=referred is not None and bool(referred[0]),
             rounds=states.rounds.item(),
@@ -122,7 +134,7 @@ class LiveCase:
         if states.unavailable[0, at] or states.prices.gone[at]:
             raise CwcfError(f"Feature {name!r} was marked as one that can't be had.")
         budget = states.hard_budget
-        if budget is not None and not states.affordable()[0, at]:
+        if budget is not None and not states.on_sale()[0, at]:
             raise CwcfError(f"Buying {name!r} would exceed the hard budget of {budget:g}.")
         if states.limits is None or reader.free or reader in self.awaited:
             return
@@ -131,7 +143,7 @@ class LiveCase:
         if self.awaited:
             before.rounds -= 1
             before.waited -= self._latency
-        if not before.legal()[0, at]:
+        if not before.in_time(before.on_sale())[0, at]:
             raise CwcfError(f"Buying {name!r} would exceed the limit of {states.limits}.")
 
     def _wait_for(self, reader: FeatureReader, its_round: list[FeatureReader]) -> None:

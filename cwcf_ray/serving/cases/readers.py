@@ -26,7 +26,7 @@ UNAVAILABLE = _Unavailable.UNAVAILABLE
 class FeatureReader:
     """Reads answers about one feature by the rules that training stored."""
 
-    def __init__(self, spec: ProblemSpec, index: int) -> None:
+    def __init__(self, spec: ProblemSpec, index: int, *, may_be_empty: bool) -> None:
         feature = spec.prices.features[index]
         self.index = index
         self.name = feature.name
@@ -36,6 +36,11 @@ class FeatureReader:
         self.columns = [spec.schema.columns[position] for position in self.positions]
         self.column_names = [column.name for column in self.columns]
         self.missing_is_unavailable = all(c.missing_is_unavailable for c in self.columns)
+        self._may_be_empty = may_be_empty
+
+    def is_empty(self, values: list[float]) -> bool:
+        """Whether what was read tells nothing. See `ProblemSpec.empty`."""
+        return self._may_be_empty and math.isnan(values[0]) and all(map(math.isnan, values))
 
     def read(self, answer: Any) -> list[float] | None:
         """A value for each column, or None if the answer says that the feature can't be had."""
@@ -73,7 +78,8 @@ class Readers:
     """A policy's features, by position and by name."""
 
     def __init__(self, spec: ProblemSpec) -> None:
-        self.all = [FeatureReader(spec, index) for index in range(len(spec.prices))]
+        empty = spec.empty(np.full((1, len(spec.schema.columns)), np.nan))[0].tolist()
+        self.all = [FeatureReader(spec, at, may_be_empty=may) for at, may in enumerate(empty)]
         self.free = [reader for reader in self.all if reader.free]
         self._by_name = {reader.name: reader for reader in self.all}
         self._by_column = {name: reader for reader in self.all for name in reader.column_names}

@@ -37,9 +37,11 @@ def next_orders(limits: Limits, values: Floats, filled: Bools) -> Orders:
     agent, spec, prices = policy.agent, policy.agent.spec, policy.agent.spec.prices
     answered = np.column_stack([filled[:, r.positions].any(axis=1) for r in policy.readers.all])
     unavailable = (answered & spec.unavailable(values)) | limits.withheld
-    known, everything = answered & ~unavailable, np.arange(len(prices))
-    paid = Episodes(States(prices, known, np.zeros_like(known), unavailable, np.zeros(len(values))))
-    paid.step(round_in_order(everything, known & ~prices.free))
+    came, everything = answered & ~unavailable, np.arange(len(prices))
+    start = spec.start(values)
+    start = replace(start, known=came & prices.free, unavailable=unavailable, hard_budget=None)
+    paid = Episodes(replace(start, limits=None))
+    paid.step(round_in_order(everything, came & ~prices.free))
     states, costs = paid.states, paid.states.spent
     if limits.hard_budget is not None:
         spent = np.minimum(costs, limits.hard_budget)
@@ -49,16 +51,21 @@ def next_orders(limits: Limits, values: Floats, filled: Bools) -> Orders:
     with one_blas_thread():
         seen, awaited = _replay(agent, encoded, states, limits) if spec.limits else (states, None)
         choices = agent.choose(encoded, seen)
-    wanted = choices.purchases if awaited is None else awaited
-    free = round_in_order(everything, prices.free & ~(known | unavailable))
-    wanted = np.pad(wanted, ((0, 0), (0, len(prices) - wanted.shape[1])), constant_values=STOP)
+        wanted = choices.purchases if awaited is None else awaited
+        wanted = np.pad(wanted, ((0, 0), (0, len(prices) - wanted.shape[1])), constant_values=STOP)
+        if prices.support and not (spec.limits or agent.buys_singly):
+            # Part of a round can change what may be bought, but a round that has begun goes on.
+            replayed, awaited = _replay(agent, encoded, states, limits)
+            follows = (replayed.bought == states.bought).all(axis=1, keepdims=True)
+            wanted = np.where(follows, awaited, wanted)
+    free = round_in_order(everything, prices.free & ~(came | unavailable))
     wanted = np.where(free[:, :1] != STOP, free, wanted)
 
     after = Episodes(replace(states.take(np.arange(len(values))), hard_budget=None))
     after.step(wanted)
     ends = agent.conclude(choices.predictions, choices.probabilities, encoded, seen.known)
     outcomes = Outcomes(*ends[:2], costs, paid.purchases, referred=ends.referred)
-    decisions = Decisions.of(spec, outcomes, values, known, known & prices.free)
+    decisions = Decisions.of(spec, outcomes, values, came, came & prices.free)
     first = prices.of(wanted[:, 0], states.bought)
     return Orders(wanted, first, after.states.spent - states.spent, decisions)
 
@@ -70,7 +77,8 @@ def _replay(agent: Agent, encoded: Floats, now: States, limits: Limits) -> tuple
     """
     prices, answered = now.prices, now.known | now.unavailable
     absent = (prices.free & ~now.known) | limits.withheld
-    episodes = Episodes(States.start(prices, absent, now.hard_budget, limits=agent.spec.limits))
+    start = States.start(prices, absent, now.hard_budget, None, agent.spec.limits)
+    episodes = Episodes(replace(start, met=now.met, empty=now.empty))
     states, awaited = episodes.states, np.full(now.known.shape, STOP)
 
     def choose(rows: Ints) -> Ints:
@@ -79,7 +87,7 @@ def _replay(agent: Agent, encoded: Floats, now: States, limits: Limits) -> tuple
 
     def buy(rows: Ints, wanted: Ints) -> None:
         at, asked = (rows[:, None], wanted), wanted != STOP
-        episodes.charge_round(rows, np.where(now.known[at], wanted, STOP))
+        episodes.charge_round(rows, np.where(now.bought[at], wanted, STOP))
         row, place = np.nonzero(asked & now.unavailable[at])
         states.unavailable[rows[row], wanted[row, place]] = True
         lacking = asked & ~answered[at]

@@ -87,6 +87,12 @@ class Regression(Task):
     def belief(self, outputs: Floats) -> Floats:
         return from_outputs(outputs)
 
+    def mixed(self, beliefs: Floats, chances: Floats) -> Floats:
+        """How the means differ adds to the variance."""
+        means = beliefs[..., MEAN, None]
+        squares = (means - super().mixed(means, chances)[:, None]) ** 2
+        return super().mixed(beliefs + squares * (np.arange(2) == VARIANCE), chances)
+
     def risks(self, beliefs: Floats) -> Floats:
         """Only one answer is worth giving: the mean."""
         return beliefs[..., VARIANCE, None]
