@@ -1,6 +1,7 @@
 """The fixed subset as a policy: buy the same features for every row, then ask a predictor."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -30,9 +31,21 @@ class SubsetAgent(Agent):
         purchases = within_budget(round_in_order(self.order, states.legal()), states)
         # A row for which nothing came keeps the belief that it began with.
         ends = (purchases[:, 0] == STOP) & states.known.any(axis=1)
+
+        def believe(rows: Bools) -> Floats:
+            masked = self.encoding.masked(encoded[rows], known := states.known[rows])
+            # An export runs this on all rows, and those that go on need no stand-ins.
+            lacking = ~known & self._reads & ends[:, None][rows]
+            return self.predictor.beliefs(self.spec.task, masked, known, lacking)
+
         beliefs = np.tile(self.base_rates, (len(states), 1))
-        beliefs = believe(self, self.predictor, ends, encoded, states.known, beliefs)
+        beliefs = with_rows(ends, beliefs, believe)
         return Choices(purchases, self.spec.task.decide(beliefs), beliefs)
+
+    @cached_property
+    def _reads(self) -> Bools:
+        reads: Bools = self.spec.prices.free | np.isin(range(len(self.spec.prices)), self.order)
+        return reads
 
     def arrays(self) -> Arrays:
         return {**self.predictor.arrays(), "order": self.order, "base_rates": self.base_rates}
@@ -41,16 +54,3 @@ class SubsetAgent(Agent):
     def from_arrays(cls, spec: ProblemSpec, encoding: Encoding, arrays: Arrays) -> Self:
         predictor = Predictor.from_arrays(encoding, arrays)
         return cls(spec, encoding, predictor, arrays["order"], arrays["base_rates"])
-
-
-def believe(
-    agent: Agent, predictor: Predictor, rows: Bools, encoded: Floats, known: Bools, beliefs: Floats
-) -> Floats:
-    """`beliefs`, with those of these `rows` changed to the predictor's."""
-
-    def of_rows(at: Bools) -> Floats:
-        # An export runs this on all rows. The others count as complete, which takes least work.
-        own = (known | ~rows[:, None])[at]
-        return predictor.beliefs(agent.spec.task, agent.encoding.masked(encoded[at], own), own)
-
-    return with_rows(rows, beliefs, of_rows)

@@ -1,16 +1,15 @@
 """The waterfall as a policy: buy in stages, and stop at the first that is sure enough."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar, Self
 
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent, Choices
-from cwcf_ray.agents.kinds.subset import believe
 from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.agents.predictors.predictor import Predictor
-from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, prefixed, with_prefix
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, prefixed, with_prefix, with_rows
 from cwcf_ray.problem.episodes import round_in_order, within_budget
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
@@ -38,8 +37,9 @@ class WaterfallAgent(Agent):
     def choose(self, encoded: Floats, states: States) -> Choices:
         stages, wanted = self.progress(states)
         beliefs = np.tile(self.base_rates, (len(states), 1))
-        for stage, predictor in enumerate(self.predictors):
-            beliefs = believe(self, predictor, stages == stage, encoded, states.known, beliefs)
+        for stage in range(len(self.sizes)):
+            believe = partial(self.beliefs, stage, encoded, states.known, stages)
+            beliefs = with_rows(stages == stage, beliefs, believe)
         sure = self.risks(stages, beliefs) < self.threshold
         if states.prices.support:
             # A value can open an earlier stage's feature. The row still ends the stage it began.
@@ -64,6 +64,16 @@ class WaterfallAgent(Agent):
         stages = np.full(len(self.spec.prices), len(self.sizes))
         stages[self.order] = np.searchsorted(self.sizes, np.arange(len(self.order)), side="right")
         return stages
+
+    def beliefs(
+        self, stage: int, encoded: Floats, known: Bools, stages: Ints, rows: Bools
+    ) -> Floats:
+        """Those of the `rows` that stand at this stage."""
+        known = known[rows]
+        # By each row's own stage, so that in an export all stages share one set of stand-ins.
+        lacking = ~known & (self.spec.prices.free | (self._stage_of <= stages[:, None][rows]))
+        masked = self.encoding.masked(encoded[rows], known)
+        return self.predictors[stage].beliefs(self.spec.task, masked, known, lacking)
 
     def risks(self, stages: Ints, beliefs: Floats) -> Floats:
         """No threshold stops a row before its first stage."""

@@ -30,7 +30,8 @@ class Predictor(ABC):
     def outputs(self, masked: Floats, known: Floats | Bools) -> Floats:
         """Each row's logits, from its encoded values, which are zero where they aren't `known`."""
 
-    def beliefs(self, task: Task, masked: Floats, known: Bools) -> Floats:
+    def beliefs(self, task: Task, masked: Floats, known: Bools, lacking: Bools) -> Floats:
+        """`lacking` marks the features that it learned from and that a row doesn't know."""
         return task.belief(self.outputs(masked, known))
 
     @abstractmethod

@@ -35,28 +35,27 @@ class _OfRawValues(Predictor):
         """Those whose outputs, side by side, are its own. They learned from the same rows."""
 
     def outputs(self, masked: Floats, known: Floats | Bools) -> Floats:
-        return self._of_values(np.where(self._usable(known), masked, np.nan))
+        return self._of_values(self._values(masked, known))
 
-    def beliefs(self, task: Task, masked: Floats, known: Bools) -> Floats:
-        if not self._needed.any():
-            return super().beliefs(task, masked, known)
-        usable, stand_ins = self._usable(known), self.parts[0].stand_ins
-        values = np.where(usable, masked, np.nan)
-        return mean_beliefs(values, ~usable & self._needed, stand_ins, self._of_values, task)
+    def beliefs(self, task: Task, masked: Floats, known: Bools, lacking: Bools) -> Floats:
+        first = self.parts[0]
+        if not self._has_stand_ins.any():
+            return super().beliefs(task, masked, known, lacking)
+        cells = lacking.take(first.encoding.feature_of_channel, axis=1) & self._has_stand_ins
+        values = self._values(masked, known)
+        return mean_beliefs(values, cells, first.stand_ins, self._of_values, task)
 
-    def _usable(self, known: Floats | Bools) -> Bools:
-        return known.take(self.parts[0].encoding.feature_of_channel, axis=1) > 0
+    def _values(self, masked: Floats, known: Floats | Bools) -> Floats:
+        usable = known.take(self.parts[0].encoding.feature_of_channel, axis=1) > 0
+        return np.where(usable, masked, np.nan)
 
     def _of_values(self, values: Floats) -> Floats:
         first, *rest = (as_logits(part.scores(values), part.offsets) for part in self.parts)
         return np.hstack([first, *rest]) if rest else first
 
     @cached_property
-    def _needed(self) -> Bools:
-        """The columns that the trees read, and that have stand-ins."""
-        read = np.hstack([np.append(p.trees.columns, [*p.category_scores]) for p in self.parts])
-        stand_ins = self.parts[0].stand_ins
-        return np.isin(np.arange(stand_ins.shape[1]), read) & ~np.isnan(stand_ins).all(axis=0)
+    def _has_stand_ins(self) -> Bools:
+        return np.logical_not(np.isnan(self.parts[0].stand_ins).all(axis=0))
 
 
 @dataclass(frozen=True)

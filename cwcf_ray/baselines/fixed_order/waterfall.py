@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from cwcf_ray.agents.kinds.subset import believe
 from cwcf_ray.agents.kinds.waterfall import WaterfallAgent
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.rollout import Outcomes
@@ -159,9 +158,8 @@ class Waterfall:
                 episodes.running = np.arange(len(values))
                 episodes.step(agent.next_round(wanted, states))
                 stages, wanted = agent.progress(states)
-            if count:
-                last, rows = agent.predictors[-1], stages == count - 1
-                beliefs = believe(agent, last, rows, values, states.known, beliefs)
+            if count and (rows := stages == count - 1).any():
+                beliefs[rows] = agent.beliefs(count - 1, values, states.known, stages, rows)
             risks = agent.risks(stages, beliefs)
             so_far = beliefs, risks, states.spent, episodes.counts, states.rounds, states.waited
             steps.append([part.copy() for part in so_far])
