@@ -178,6 +178,7 @@ def test_the_command_also_writes_the_table_and_the_plot(run):
     assert (run / "frontier.csv").read_text().startswith("method,lambda,seed,")
     protocol = (run / "protocol.html").read_text("utf-8")
     assert "Is $x_1$ above" in protocol and "<script" not in protocol
+    assert "No result: Answer" in protocol and "yes*" not in protocol
 
 
 def test_a_run_that_buys_nothing_at_a_lambda_of_zero_still_gets_a_report(folder):
