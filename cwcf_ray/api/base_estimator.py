@@ -54,6 +54,7 @@ class CostlyFeatureEstimator(BaseEstimator):  # type: ignore[misc]
     # An estimator that was pickled before these existed lacks its own.
     max_rounds: Any = None
     max_latency: Any = None
+    blank_is_result: Any = None
     model: Any = None
     may_fail: Any = None
     recipe: Any = "fast"
@@ -146,6 +147,7 @@ class CostlyFeatureEstimator(BaseEstimator):  # type: ignore[misc]
             **self._own_settings(),
             "max_rounds": self.max_rounds,
             "max_latency": self.max_latency,
+            "blank_is_result": self.blank_is_result,
         }
         given = {name: value for name, value in own.items() if value is not None}
         return ProblemSettings.parse({"test_share": 0, "split_seed": seed, **others, **given})

@@ -41,6 +41,9 @@ class CostlyFeatureClassifier(ClassifierMixin, CostlyFeatureEstimator):  # type:
         The most rounds of purchases for a row. A round may hold several features.
     max_latency : float, default=None
         The most that a row's rounds may take, by the `latency` in `costs`.
+    blank_is_result : str or sequence of str, default=None
+        The features whose blank is what a purchase returns, or "all". In any other priced
+        feature, a blank in the training rows means that nobody ordered it.
     model : estimator, default=None
         Your own classifier. Copies of it are fitted on all features, and teach the policy.
     may_fail : str or sequence of str, default=None
@@ -78,6 +81,7 @@ class CostlyFeatureClassifier(ClassifierMixin, CostlyFeatureEstimator):  # type:
         refer_cost: float | None = None,
         max_rounds: int | None = None,
         max_latency: float | None = None,
+        blank_is_result: Any = None,
         model: Any = None,
         may_fail: Any = None,
         recipe: Any = "fast",
@@ -95,6 +99,7 @@ class CostlyFeatureClassifier(ClassifierMixin, CostlyFeatureEstimator):  # type:
         self.refer_cost = refer_cost
         self.max_rounds = max_rounds
         self.max_latency = max_latency
+        self.blank_is_result = blank_is_result
         self.model = model
         self.may_fail = may_fail
         self.recipe = recipe

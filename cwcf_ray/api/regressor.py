@@ -35,6 +35,9 @@ class CostlyFeatureRegressor(RegressorMixin, CostlyFeatureEstimator):  # type: i
         The most rounds of purchases for a row. A round may hold several features.
     max_latency : float, default=None
         The most that a row's rounds may take, by the `latency` in `costs`.
+    blank_is_result : str or sequence of str, default=None
+        The features whose blank is what a purchase returns, or "all". In any other priced
+        feature, a blank in the training rows means that nobody ordered it.
     model : estimator, default=None
         Your own regressor. Copies of it are fitted on all features, and teach the policy.
     may_fail : str or sequence of str, default=None
@@ -64,6 +67,7 @@ class CostlyFeatureRegressor(RegressorMixin, CostlyFeatureEstimator):  # type: i
         coverage: float = USUAL_COVERAGE,
         max_rounds: int | None = None,
         max_latency: float | None = None,
+        blank_is_result: Any = None,
         model: Any = None,
         may_fail: Any = None,
         effort: float = 1.0,
@@ -78,6 +82,7 @@ class CostlyFeatureRegressor(RegressorMixin, CostlyFeatureEstimator):  # type: i
         self.coverage = coverage
         self.max_rounds = max_rounds
         self.max_latency = max_latency
+        self.blank_is_result = blank_is_result
         self.model = model
         self.may_fail = may_fail
         self.effort = effort

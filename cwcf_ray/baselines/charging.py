@@ -14,12 +14,19 @@ from cwcf_ray.problem.states import States
 from cwcf_ray.tasks.models import Predict
 
 
+def for_sale(spec: ProblemSpec, values: Floats) -> Bools:
+    """Rows x features. Such a model reads a feature even where the records hardly ever have it."""
+    prices = spec.prices
+    never = np.array([feature.unrecorded == 1 for feature in prices.features])
+    return ~(spec.unavailable(values) | prices.free | prices.gone | never)
+
+
 def buy_and_answer(
     spec: ProblemSpec, values: Floats, order: Ints, logits: Floats, wanted: Bools | bool = True
 ) -> Outcomes:
     """Each row pays for what it read, whatever any hard budget."""
     episodes = Episodes(States.start(spec.prices, spec.unavailable(values)))
-    episodes.step(round_in_order(order, episodes.states.legal() & wanted))
+    episodes.step(round_in_order(order, for_sale(spec, values) & wanted))
     beliefs = spec.task.belief(logits)
     ends = Outcomes.of(episodes, spec.task.decide(beliefs), beliefs)
     # What differs from row to row was not bought in one round, and its rounds are not counted.

@@ -43,7 +43,7 @@ def command(
     if (file is None) == ("data" not in table):
         raise CwcfError("Give one table to inspect, as in: cwcf inspect FILE --label COLUMN")
     settings = ProblemSettings.parse({"data": file, **table})
-    facts = describe(load_problem(settings, guess_label=True))
+    facts = describe(load_problem(settings, first_look=True))
     if as_json:
         print(json.dumps(facts, indent=2))
     else:

@@ -1,12 +1,12 @@
 """A table as checked arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Floats, Ints, Labels
+from cwcf_ray.core.arrays import Bools, Floats, Ints, Labels
 from cwcf_ray.data.schema import Schema
 
 PART_NAMES = ("train", "validation", "test")
@@ -22,6 +22,10 @@ class Rows:
     weights: Floats | None = None
     # Rows with one number here (a patient, a customer) must stay on one side of any split.
     groups: Ints | None = None
+    # Of past records: the `values` that nobody ordered, and that were drawn from like rows.
+    unrecorded: Bools | None = None
+    # Rows x draws x columns: the values again, with other draws for those.
+    redrawn: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -36,12 +40,14 @@ class Rows:
         return np.where(totals > 0, totals / counts.clip(1), 1.0)
 
     def take(self, index: Ints | slice) -> "Rows":
-        return Rows(
-            self.values[index],
-            self.labels[index],
-            None if self.weights is None else self.weights[index],
-            None if self.groups is None else self.groups[index],
-        )
+        return Rows(**{name: a if a is None else a[index] for name, a in vars(self).items()})
+
+    def as_recorded(self) -> "Rows":
+        """With a blank again wherever a value was drawn."""
+        if self.unrecorded is None:
+            return self
+        values = np.where(self.unrecorded, np.float32(np.nan), self.values)
+        return replace(self, values=values, unrecorded=None, redrawn=None)
 
 
 def strata(labels: Labels) -> Ints:
@@ -53,6 +59,7 @@ def strata(labels: Labels) -> Ints:
 
 
 def join_rows(parts: Sequence[Rows]) -> Rows:
+    """Values that were drawn are no longer marked so."""
     weights = [part.weights for part in parts if part.weights is not None]
     groups = [part.groups for part in parts if part.groups is not None]
     return Rows(
@@ -91,3 +98,9 @@ class Dataset:
     train_times: Floats | None = None
     # Those that set a floor's threshold. They are in none of the three parts.
     floor_rows: Rows | None = None
+
+    @property
+    def parts(self) -> dict[str, Rows]:
+        """All the rows, by their fields' names."""
+        names = (*PART_NAMES, "floor_rows")
+        return {name: rows for name in names if (rows := getattr(self, name)) is not None}

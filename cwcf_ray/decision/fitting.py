@@ -47,8 +47,12 @@ def with_threshold(rule: DecisionRule, play: Play, rows: Rows | None) -> Decisio
     """The rule with any floor's threshold set by these rows."""
     if rule.floor is None or rows is None:
         return rule
-    own = rule.conclude(*play(rows.values[rows.labels == rule.floor.label])).probabilities
-    return replace(rule, threshold=rule.floor.threshold(own[:, rule.floor.label]))
+    floor, own = rule.floor, rows.take(np.flatnonzero(rows.labels == rule.floor.label))
+    draws = [own.values, *(() if own.redrawn is None else own.redrawn.swapaxes(0, 1))]
+    chances = rule.conclude(*play(np.concatenate(draws))).probabilities[:, floor.label]
+    if len(draws) == 1:
+        return replace(rule, threshold=floor.threshold(chances))
+    return replace(rule, threshold=floor.threshold_of_draws(chances.reshape(len(draws), -1)))
 
 
 def _is_weighted(rule: DecisionRule, data: Dataset) -> bool:

@@ -32,6 +32,17 @@ class RecallFloor(Frozen):
         ranked = np.sort(probabilities)
         return float(ranked[min(max(rank, 1), len(ranked)) - 1]) * _UNDER if len(ranked) else 0.0
 
+    def threshold_of_draws(self, probabilities: Floats) -> float:
+        """The same from draws x rows. The chance of too low a recall is its mean over the draws."""
+        rows = probabilities.shape[1]
+        misses = np.arange(rows + 1)
+        ways = np.cumsum(np.log((rows + 1 - misses) / misses.clip(1))) - math.log(rows + 1)
+        chances = ways + misses * math.log(1 - self.recall) + misses[::-1] * math.log(self.recall)
+        failing, candidates = np.exp(chances).cumsum(), np.sort(probabilities, axis=None)
+        missed = [np.searchsorted(own, candidates) for own in np.sort(probabilities, axis=1)]
+        is_safe = failing[missed].mean(axis=0) <= 1 - self.confidence
+        return float(candidates[is_safe].max(initial=candidates[0])) * _UNDER
+
     def weigh(self, loss: Floats, prior: Floats, referral: Referral | None = None) -> Floats:
         """`loss` with a price on a miss, so that training buys as the floor needs.
 

@@ -12,22 +12,36 @@ from cwcf_ray.core.text import listed
 from cwcf_ray.data.schema import Schema
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.problem import Problem
+from cwcf_ray.problem.records.completion import has_unrecorded
+from cwcf_ray.problem.records.reading import with_blanks_as_results
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.storage.folder import RunFolder
 
+_OLD_READING = (
+    "An earlier release began this run, so it still reads a blank as what a purchase returns. "
+    "If a blank means that nobody ordered it, the figures are wrong: choose another --out."
+)
 
-def problem_with_old_split(
-    settings: ProblemSettings, is_stored: Callable[[Problem], bool], **given: Any
+
+def as_a_release_posed_it(
+    problem: Problem, settings: ProblemSettings, is_stored: Callable[[Problem], bool], **given: Any
 ) -> Problem | None:
-    """The problem as 37f562f split it, if that differs from today's and `is_stored` knows it.
+    """The problem as 37f562f posed it, if that differs from today's and `is_stored` knows it.
 
-    Under a floor, it drew the validation rows from the training rows at random, whatever their
-    times. `given` is for `load_problem`.
+    It took every blank for a result. And under a floor, it drew the validation rows from the
+    training rows at random, whatever their times. `given` is for `load_problem`.
     """
-    if not (settings.min_recall and settings.time_column):
+    if settings.min_recall and settings.time_column:
+        as_results = settings.model_copy(update={"blank_is_result": ("all",)})
+        old = load_problem(as_results, adjust=lambda d: replace(d, train_times=None), **given)
+    elif has_unrecorded(problem):
+        old = with_blanks_as_results(problem)
+    else:
         return None
-    problem = load_problem(settings, adjust=lambda data: replace(data, train_times=None), **given)
-    return problem if is_stored(problem) else None
+    if not is_stored(old):
+        return None
+    notes = [_OLD_READING] if has_unrecorded(problem) else []
+    return replace(old, data=replace(old.data, warnings=(*old.data.warnings, *notes)))
 
 
 def explain_other_reading(folder: RunFolder, schema: Schema) -> None:

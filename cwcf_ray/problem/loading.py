@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from cwcf_ray.decision.loading import make_rule
 from cwcf_ray.problem.price_file import UnpricedSubgroups, read_prices
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
+from cwcf_ray.problem.records.completion import complete, unrecorded
+from cwcf_ray.problem.records.reading import read_blanks
 from cwcf_ray.problem.states import RoundLimits, most_within
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.tasks.classification.mistakes_file import class_position
@@ -34,25 +37,26 @@ def load_problem(
     labels: Any = None,
     weights: Any = None,
     groups: Any = None,
-    guess_label: bool = False,
+    first_look: bool = False,
     earlier: PriceList | None = None,
     adjust: Callable[[Dataset], Dataset] = lambda data: data,
 ) -> Problem:
     """`data` is a table in memory. `labels`, `weights` and `groups` stand in for its columns.
 
-    With a `test_share` of 0, the test split is empty. `guess_label` is for a first look at a table:
-    if no label is named, it takes the last column that could be one. `earlier` is for repricing.
+    With a `test_share` of 0, the test split is empty. A `first_look` at a table fills no blanks and,
+    if no label is named, takes the last column that could be one. `earlier` is for repricing.
     `adjust` changes the rows before the problem is posed.
     """
     given, reader = Given(data, labels, weights, groups), task_type(settings).label_reader()
-    dataset = adjust(load_dataset(settings, given, reader, guess_label))
+    dataset = adjust(load_dataset(settings, given, reader, first_look))
     try:
-        return _pose(dataset, settings, earlier)
+        problem = _pose(dataset, settings, earlier)
     except UnpricedSubgroups as unpriced:
         settings = settings.model_copy(update={"ignore": (*settings.ignore, *unpriced.args)})
-        dataset = adjust(load_dataset(settings, given, reader, guess_label))
+        dataset = adjust(load_dataset(settings, given, reader, first_look))
         left_out = dataset.left_out | dict.fromkeys(unpriced.args, ONLY_SUBGROUPS)
-        return _pose(replace(dataset, left_out=left_out), settings, earlier)
+        problem = _pose(replace(dataset, left_out=left_out), settings, earlier)
+    return problem if first_look else complete(problem, settings.split_seed)
 
 
 def _pose(data: Dataset, settings: ProblemSettings, earlier: PriceList | None) -> Problem:
@@ -69,11 +73,13 @@ def _pose(data: Dataset, settings: ProblemSettings, earlier: PriceList | None) -
     positive = rule.floor.label if rule.floor else None
     if settings.positive is not None:
         positive = class_position(settings.positive, data.schema.classes, "--positive names")
-    schema = _mark_blanks(data, prices, settings)
-    return Problem(
-        replace(data, schema=schema, warnings=(*data.warnings, *notes)),
-        ProblemSpec(schema, prices, rule, settings.hard_budget, limits, positive),
-    )
+    spec = ProblemSpec(data.schema, prices, rule, settings.hard_budget, limits, positive)
+    problem = Problem(replace(data, warnings=(*data.warnings, *notes)), spec)
+    named = partial(named_features, data.schema, prices)
+    results = named(settings.blank_is_result, "--blank-is-result")
+    # What was free in training keeps that reading, and so does what had a price.
+    results |= (earlier or prices).free
+    return read_blanks(problem, named(settings.unavailable, "--unavailable"), results)
 
 
 def fingerprint(problem: Problem) -> str:
@@ -92,12 +98,12 @@ def fingerprint(problem: Problem) -> str:
     # Runs that knew nothing of latencies were trained from price files that had them.
     if spec.limits and spec.limits.max_latency is not None:
         digest.update(repr(spec.prices.latencies.tolist()).encode())
-    for rows in (data.train, data.validation, data.test, data.floor_rows):
-        if rows is None:
-            continue
+    for rows in data.parts.values():
+        if (drawn := unrecorded(spec, rows).any(axis=0)).any():
+            digest.update(drawn.tobytes())
         digest.update(repr((len(rows), rows.weights is None, rows.groups is None)).encode())
         for start in range(0, len(rows), 8192):
-            block = rows.take(slice(start, start + 8192))
+            block = rows.take(slice(start, start + 8192)).as_recorded()
             # NaN and zero each have several bit patterns.
             values = np.where(np.isnan(block.values), np.nan, block.values + 0)
             digest.update(values.astype("<f4").tobytes())
@@ -178,20 +184,3 @@ def named_features(schema: Schema, prices: PriceList, wanted: Sequence[str], fla
                 f"{feature.name!r} is bought whole, so name it in {flag}, not its columns."
             )
     return np.array([feature.columns[0] in named for feature in prices.features])
-
-
-def _mark_blanks(data: Dataset, prices: PriceList, settings: ProblemSettings) -> Schema:
-    schema, gaps = data.schema, np.isnan(data.train.values)
-    unavailable = named_features(schema, prices, settings.unavailable, "--unavailable")
-    results = np.array([gaps[:, list(f.columns)].all(axis=1).any() for f in prices.features])
-    results &= ~(unavailable | prices.free)
-    columns = tuple(
-        column.model_copy(
-            update={
-                "missing_is_unavailable": bool(unavailable[at]),
-                "blank_is_result": bool(results[at]),
-            }
-        )
-        for column, at in zip(schema.columns, prices.feature_of_column, strict=True)
-    )
-    return schema.model_copy(update={"columns": columns})

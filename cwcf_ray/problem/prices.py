@@ -1,7 +1,7 @@
 """What can be bought, and for how much, in the user's own unit."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 import numpy as np
 from pydantic import NonNegativeFloat
@@ -24,8 +24,17 @@ class Feature(Frozen):
     latency: NonNegativeFloat | None = None
     # It was trained on, and can no longer be bought.
     gone: bool = False
+    # If its blanks in past rows mean that nobody ordered it: their share of the training rows.
+    unrecorded: float | None = None
     # Where the training rows hardly ever have it. It is not bought there.
     unexplored: tuple[Region, ...] = ()
+
+    def with_columns(self, new: Callable[[int], int]) -> Self:
+        """For a table whose columns have moved."""
+        regions = tuple(region.with_columns(new) for region in self.unexplored)
+        return self.model_copy(
+            update={"columns": tuple(map(new, self.columns)), "unexplored": regions}
+        )
 
 
 def prices_after(bought: Any, membership: Any, costs: Any, discounted: Any, xp: Any) -> Any:

@@ -3,7 +3,8 @@
 Causal inference calls this positivity. The export traces this code.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Self
 
 import numpy as np
 
@@ -34,6 +35,10 @@ class Region(Frozen):
     # Its training rows, and those of them that have the feature.
     rows: int
     recorded: int
+
+    def with_columns(self, new: Callable[[int], int]) -> Self:
+        moved = (c.model_copy(update={"column": new(c.column)}) for c in self.conditions)
+        return self.model_copy(update={"conditions": tuple(moved)})
 
 
 class Support:

@@ -14,7 +14,7 @@ from cwcf_ray.sweeps.settings import SweepSettings
 DATA_HASH = "the hash of the data and prices"
 _LISTS_OF_CODES = ("missing", "not_missing")
 # All that these do is in the data's hash.
-_LISTS_OF_COLUMNS = ("ignore", "numeric", "categorical", "unavailable")
+_LISTS_OF_COLUMNS = ("ignore", "numeric", "categorical", "unavailable", "blank_is_result")
 
 
 class SweepIdentity:
@@ -29,6 +29,8 @@ class SweepIdentity:
         self._stored = Manifest.load(folder).identity if folder.exists(MANIFEST) else {}
         # Whether the folder holds a run of these very rows and prices.
         self.has_same_data = self._stored.get(DATA_HASH) == own[DATA_HASH]
+        # Such a run of a table with blanks may be from before that could be said.
+        self.names_no_results = "blank_is_result" not in self._stored
         self.values: dict[str, Any] = json.loads(json.dumps(self._spelt_as_before(own)))
 
     def check_reading(self) -> None:

@@ -17,7 +17,7 @@ from cwcf_ray.agents.policy_file import parse_policy
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed
 from cwcf_ray.core.threads import one_blas_thread
-from cwcf_ray.migrations.sweep_runs import problem_with_old_split
+from cwcf_ray.migrations.sweep_runs import as_a_release_posed_it
 from cwcf_ray.problem.loading import fingerprint, load_problem
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem
@@ -70,15 +70,17 @@ def reprice(
     table = {"data": data, "labels": labels, "earlier": before}
 
     def at_old_prices(problem: Problem) -> Problem:
-        return replace(problem, spec=replace(problem.spec, prices=before))
+        # Which blanks are filled is part of the hash, and must be as it is now.
+        now = {feature.name: feature.unrecorded for feature in problem.spec.prices.features}
+        features = [f.model_copy(update={"unrecorded": now[f.name]}) for f in before.features]
+        return replace(problem, spec=replace(problem.spec, prices=PriceList(features)))
 
     def is_stored(problem: Problem) -> bool:
         _check_features(before, problem.spec.prices)
         return bool(fingerprint(at_old_prices(problem)) == manifest.identity[DATA_HASH])
 
-    problem = problem_with_old_split(settings, is_stored, **table) or load_problem(
-        settings, **table
-    )
+    problem = load_problem(settings, **table)
+    problem = as_a_release_posed_it(problem, settings, is_stored, **table) or problem
     if not is_stored(problem):
         raise CwcfError(
             f"The table or the costs of mistakes have changed since {source} was trained. "

@@ -8,7 +8,7 @@ from rich.console import Console
 from cwcf_ray.core.console import say
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted
-from cwcf_ray.migrations.sweep_runs import problem_with_old_split
+from cwcf_ray.migrations.sweep_runs import as_a_release_posed_it
 from cwcf_ray.problem.loading import ONLY_SUBGROUPS, load_problem
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.protocol.in_run import add_protocol
@@ -57,9 +57,12 @@ def run_sweep(
     plan = plan_search(grid.variants, settings.first_seed)
     settings = _as_stored(settings, problem, plan.texts(), in_memory=data is not None)
     identify = partial(SweepIdentity, settings, more=options.identity() | plan.identity())
-    if old := problem_with_old_split(
-        posed, lambda each: identify(each).has_same_data, data=data, labels=labels
-    ):
+
+    def is_stored(posed: Problem) -> bool:
+        identity = identify(posed)
+        return identity.has_same_data and identity.names_no_results
+
+    if old := as_a_release_posed_it(problem, posed, is_stored, data=data, labels=labels):
         problem, options = old, checked_options(old, *extras)
     identity = identify(problem)
     identity.check_reading()

@@ -7,6 +7,7 @@ import numpy as np
 
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.baselines.boosted.model import Inputs, columns_of
+from cwcf_ray.baselines.charging import for_sale
 from cwcf_ray.baselines.fixed_order.subset_models import SubsetModels
 from cwcf_ray.baselines.job import Job
 from cwcf_ray.baselines.lazy.forest import Forest
@@ -48,8 +49,8 @@ def _prunings(job: Job, forest: Forest, name: str, until: float) -> Iterator[Ope
     drawn = np.random.default_rng(job.training.seed).permutation(len(problem.data.train))
     values = problem.data.train.values[drawn[:_PRICED_ROWS]]
     leaves = forest.leaves(values)
-    for_sale = problem.spec.start(values).legal()
-    pruner = Pruner(forest.paths, forest.errors, forest.splitting, leaves, for_sale)
+    sold = for_sale(problem.spec, values)
+    pruner = Pruner(forest.paths, forest.errors, forest.splitting, leaves, sold)
     strongest, *_, weakest = problem.default_lambdas(fine=True)
     lambdas = coarse_to_fine(geometric(strongest, weakest, _STEP).tolist())
     # No split at all is buying nothing over again.

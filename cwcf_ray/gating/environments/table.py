@@ -17,6 +17,7 @@ from cwcf_ray.gating.policy.distributions import ILLEGAL, log_softmax, masked
 from cwcf_ray.gating.policy.teacher import Observations, Teacher
 from cwcf_ray.problem.episodes import STOP, Episodes
 from cwcf_ray.problem.problem import Problem
+from cwcf_ray.problem.records.completion import complete
 from cwcf_ray.problem.states import States
 
 # A purchase worth 10% less than the best gets a third of its probability.
@@ -115,7 +116,7 @@ class TableEnvironment(Environment):
 
     def __init__(self, problem: Problem, agent: Agent, lam: float) -> None:
         _check_same_table(problem, agent)
-        data, features = problem.data, len(agent.spec.prices)
+        data, features = complete(Problem(problem.data, agent.spec), 0).data, len(agent.spec.prices)
         self._agent, self._lam = agent, lam
         self._rows = {"train": data.train, "validation": data.validation, "test": data.test}
         self.test_episodes = len(data.test)

@@ -92,7 +92,8 @@ def _table_job(settings: GateSettings, source: str) -> GateJob:
     table = _table_of_sweep(RunFolder(source)) | settings.table
     if "data" not in table:
         raise CwcfError("Give the teacher's table with --data, or its sweep's folder as --teacher.")
-    problem = load_problem(ProblemSettings.parse(table))
+    # The teacher says what a blank means, so none is filled yet.
+    problem = load_problem(ProblemSettings.parse(table | {"blank_is_result": "all"}))
     environment = TableEnvironment(problem, policy.agent, policy.facts.lam or 0.0)
     return make_job(problem.data.name, environment, teacher, settings.training)
 
@@ -111,5 +112,5 @@ def teaching_policy(source: str, lam: float | None, mean_budget: float | None) -
 def _table_of_sweep(folder: RunFolder) -> dict[str, Any]:
     """Only how to read the rows. The policy carries its prices, whose files may be gone."""
     stored = folder.read_json(SETTINGS) if folder.exists(SETTINGS) else {}
-    names = TableSettings.model_fields.keys() - {"unavailable"}
+    names = TableSettings.model_fields.keys() - {"unavailable", "blank_is_result"}
     return {name: value for name, value in stored.items() if name in names}

@@ -28,26 +28,28 @@ class Usage(Frozen):
     missing_share: float
 
 
-def measure_usage(spec: ProblemSpec, values: Floats, outcomes: Outcomes) -> Usage:
+def measure_usage(spec: ProblemSpec, values: Floats, *draws: Outcomes) -> Usage:
+    """Of the rows' outcomes, or their mean over several draws of their blanks."""
+    outcomes = Outcomes.join(draws)
     made = outcomes.purchases != STOP
     rows, steps = np.nonzero(made)
     features = outcomes.purchases[rows, steps]
     size = len(spec.prices)
     counts = np.bincount(features, minlength=size)
     positions = np.bincount(features, steps + 1, size)
-    missing = np.bincount(features, all_missing(spec, values)[rows, features], size)
+    missing = np.bincount(features, all_missing(spec, values)[rows % len(values), features], size)
     return Usage(
         features=tuple(
             FeatureUse(
                 feature=feature,
-                share=counts[feature] / len(values),
+                share=counts[feature] / len(made),
                 missing_share=missing[feature] / counts[feature],
                 mean_position=positions[feature] / counts[feature],
             )
             for feature in np.lexsort((positions, -counts)).tolist()
             if counts[feature]
         ),
-        histogram=np.bincount(made.sum(axis=1)).tolist(),
+        histogram=np.diff(np.bincount(made.sum(axis=1)).cumsum() // len(draws), prepend=0).tolist(),
         missing_share=float(missing.sum() / max(1, len(features))),
     )
 

@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -140,6 +140,8 @@ class TrialResult(Frozen):
 
 
 class RowResults(NamedTuple):
+    """For test rows whose blanks were drawn, all but the groups are draws x rows."""
+
     losses: Floats
     costs: Floats
     groups: Ints | None
@@ -153,6 +155,14 @@ class RowResults(NamedTuple):
         right = spec.task.is_right(rows.labels, outcomes.predictions, outcomes.probabilities)
         losses = outcomes.losses(spec, rows)
         return cls(losses, outcomes.costs, rows.groups, right, outcomes.referred)
+
+    @classmethod
+    def of_draws(cls, spec: ProblemSpec, rows: Rows, draws: Sequence[Outcomes]) -> "RowResults":
+        if len(draws) == 1:
+            return cls.of(spec, rows, draws[0])
+        each = zip(*(cls.of(spec, rows, outcomes) for outcomes in draws), strict=True)
+        stacked: list[Any] = [None if parts[0] is None else np.stack(parts) for parts in each]
+        return cls(*stacked)._replace(groups=rows.groups)
 
 
 def latest_protocol(trials: Iterable[TrialResult]) -> Protocol | None:

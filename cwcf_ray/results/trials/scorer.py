@@ -1,5 +1,7 @@
 """Play operating points on a problem's rows, and say how each did."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,13 +13,14 @@ from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.problem.episodes import Episodes
 from cwcf_ray.problem.problem import Problem, ProblemSpec
+from cwcf_ray.results.metrics.draws import play_draws, score_draws
 from cwcf_ray.results.metrics.missing_values import (
     can_read_gaps,
     chosen_gaps,
     is_clearly_worse,
     play_on_ordering,
 )
-from cwcf_ray.results.metrics.scores import Scores, positive_class, score_rows
+from cwcf_ray.results.metrics.scores import Scores, positive_class
 from cwcf_ray.results.metrics.usage import measure_usage
 from cwcf_ray.results.trials.records import OnOrdering, PointResult, ProblemFacts, RowResults, Split
 
@@ -44,17 +47,20 @@ class Scorer:
     def score(self, point: OperatingPoint, name: str) -> tuple[PointResult, Outcomes]:
         """Its result, and its outcomes on the validation rows."""
         spec, data = self._problem.spec, self._problem.data
-        validation, test = point.validate(data.validation.values), point.play(data.test.values)
+        validation = point.validate(data.validation.values)
+        # A short cut keeps what it has played, and each point redraws other rows.
+        own = point if point.agent is None else replace(point, player=None)
+        test = play_draws(spec, data.test, point.play(data.test.values), own.play)
         on_sample = point.play(self._sample.values).predictions
         result = PointResult(
             lam=point.lam,
             mean_budget=point.mean_budget,
             detail=point.detail,
             train_accuracy=spec.task.accuracy(self._sample, on_sample),
-            validation=self._scores("validation", name, validation),
+            validation=self._scores("validation", name, [validation]),
             test=self._scores("test", name, test),
             on_ordering=self._on_ordering(point, name, test),
-            habits=measure_usage(spec, data.test.values, test),
+            habits=measure_usage(spec, data.test.values, *test),
         )
         return result, validation
 
@@ -91,25 +97,29 @@ class Scorer:
             nothing=self.score(nothing, "nothing")[0],
         )
 
-    def _scores(self, split: Split, name: str, played: Outcomes) -> Scores:
+    def _scores(self, split: Split, name: str, played: Sequence[Outcomes]) -> Scores:
         spec, rows = self._problem.spec, self._splits[split]
-        each = RowResults.of(spec, rows, played)
+        each = RowResults.of_draws(spec, rows, played)
         self.arrays[f"{split}.{name}.losses"] = each.losses.astype(np.float32)
         self.arrays[f"{split}.{name}.costs"] = each.costs.astype(np.float32)
         for mark, marked in (("right", each.right), ("referred", each.referred)):
             if marked is not None and split != "validation":
                 self.arrays[f"{split}.{name}.{mark}"] = marked
-        return score_rows(spec, rows, played, self._positive)
+        return score_draws(spec, rows, played, self._positive)
 
-    def _on_ordering(self, point: OperatingPoint, name: str, told: Outcomes) -> OnOrdering | None:
+    def _on_ordering(
+        self, point: OperatingPoint, name: str, told: list[Outcomes]
+    ) -> OnOrdering | None:
         if point.agent is None or not self._gaps_show:
             return None
         spec, rows = self._problem.spec, self._problem.data.test
-        ordered, unfilled = play_on_ordering(point.agent, rows.values)
+        agent = point.agent
+        ordered, unfilled = play_on_ordering(agent, rows.values)
+        draws = play_draws(spec, rows, ordered, lambda v: play_on_ordering(agent, v).outcomes)
         return OnOrdering(
-            test=self._scores("on_ordering", name, ordered),
+            test=self._scores("on_ordering", name, draws),
             unfilled_cost=float(unfilled.mean()),
-            is_clearly_worse=is_clearly_worse(spec, rows, ordered, told),
+            is_clearly_worse=is_clearly_worse(spec, rows, ordered, told[0]),
         )
 
 

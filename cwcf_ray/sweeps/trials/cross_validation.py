@@ -6,9 +6,10 @@ from dataclasses import replace
 from cwcf_ray.baselines.job import Job, run_baseline
 from cwcf_ray.baselines.registry import RIVAL_COLUMNS
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.dataset import Rows, join_rows
+from cwcf_ray.data.dataset import Dataset, Rows, join_rows
 from cwcf_ray.data.prepare.splits import folds, hold_out
 from cwcf_ray.problem.problem import Problem
+from cwcf_ray.problem.records.completion import complete
 from cwcf_ray.protocol.in_run import add_protocol
 from cwcf_ray.results.analysis.cross_validation import FoldResult, FoldScore
 from cwcf_ray.results.selection.choice import Goal
@@ -33,22 +34,25 @@ from cwcf_ray.storage.scratch import scratch_folder
 def check_cross_validation(problem: Problem, settings: CrossValidationSettings) -> None:
     """Refuse, before any training, a table that can't be cross-validated."""
     if settings.count:
-        fold_problem(problem, 0, settings)
+        _fold_rows(problem.data, 0, settings)
 
 
 def fold_problem(problem: Problem, index: int, settings: CrossValidationSettings) -> Problem:
+    """Blanks are filled anew too, or the test rows would have lent their values to training."""
+    return complete(replace(problem, data=_fold_rows(problem.data, index, settings)), index)
+
+
+def _fold_rows(data: Dataset, index: int, settings: CrossValidationSettings) -> Dataset:
     """All the table's rows split anew, with one fold of one repeat as the test rows."""
-    data = problem.data
     if data.split_by == "time":
         raise CwcfError("Cross-validation would mix past and future rows. Leave out --folds.")
-    rows = join_rows([data.train, data.validation, data.test])
+    rows = join_rows([part.as_recorded() for part in (data.train, data.validation, data.test)])
     repeat, fold = divmod(index, settings.folds)
     kept, held = folds(rows, settings.folds, repeat)[fold]
     rest = rows.take(kept)
     share = len(data.validation) / (len(data.train) + len(data.validation))
     train, validation = (_rescaled(rest.take(part)) for part in hold_out(rest, share, index))
-    split = replace(data, train=train, validation=validation, test=_rescaled(rows.take(held)))
-    return replace(problem, data=split)
+    return replace(data, train=train, validation=validation, test=_rescaled(rows.take(held)))
 
 
 def run_fold(

@@ -20,6 +20,8 @@ class TrainingTable:
     encoded: Floats
     # None when every feature can be had on every row.
     unavailable: Bools | None = None
+    # `Support.met` of the rows.
+    met: Bools | None = None
     # The running total of the rows' chances of being drawn. None draws them evenly.
     cumulative_chance: Floats | None = None
     # The shares of episodes that start with some features given, and with one withheld.
@@ -32,8 +34,8 @@ class TrainingTable:
     @classmethod
     def of(cls, problem: Problem, encoding: Encoding, **starts: Any) -> "TrainingTable":
         spec, values = problem.spec, problem.data.train.values
-        gaps = spec.unavailable(values)
-        return cls(spec, encoding.encode(values), gaps if gaps.any() else None, **starts)
+        gaps, met = spec.unavailable(values), spec.prices.support.met(values)
+        return cls(spec, encoding.encode(values), gaps if gaps.any() else None, met, **starts)
 
 
 class Environments:
@@ -108,7 +110,8 @@ class Environments:
             popular = np.cumsum(self._popularity**4)
             unavailable[withheld, draw_rows(popular, len(popular), len(withheld), random)] = True
             given = self._draw_given(count) & ~unavailable
-        return rows, States.start(self._prices, unavailable, table.spec.hard_budget, given)
+        met = None if table.met is None else table.met[rows]
+        return rows, States.start(self._prices, unavailable, table.spec.hard_budget, given, met=met)
 
     def _draw_failures(self, count: int) -> Bools:
         """One fails, and each of the others with it now and then."""

@@ -44,6 +44,8 @@ _LOSSES = ("class", "purchase", "going_on")
 # The share of training until the planner is worth asking.
 _PLANNER_STOPS_EPISODES = 0.15
 _LAST_PART = 0.15
+# Failures get this much of their usual share of episodes where the user has named none.
+_UNNAMED_FAILURES = float(__import__("os").environ.get("UF", 0.3))
 _WATCHED_ROWS = 1000
 # Batches are made for several updates at once, up to so many inputs in all.
 _MOST_INPUTS = 4_000_000
@@ -62,15 +64,21 @@ class FastLearner(TorchLearner):
         self._best = math.inf, 0
 
         played, gaps = pool.played, spec.unavailable(pool.rows.values[pool.played])
+        self._may_fail = tuple(
+            at for at, n in enumerate(spec.prices.names) if n in training.may_fail
+        )
+        # A blank may have been a result after all, and then live orders come back empty too.
+        gappy = [at for at, feature in enumerate(spec.prices.features) if feature.unrecorded]
         self.table = TrainingTable(
             spec,
             pool.encoded[played],
             unavailable=gaps if gaps.any() else None,
+            met=spec.prices.support.met(pool.rows.values[played]),
             cumulative_chance=np.cumsum(pool.chances[played]),
             given_share=plan.given_share * plan.random_starts,
             withheld_share=plan.withheld_share * plan.random_starts,
-            may_fail=tuple(at for at, n in enumerate(spec.prices.names) if n in training.may_fail),
-            failing_share=plan.failing_share,
+            may_fail=tuple(sorted({*self._may_fail, *gappy})),
+            failing_share=plan.failing_share * (1 if self._may_fail else _UNNAMED_FAILURES),
         )
         self.schedule = plan.schedule(len(spec.prices))
 
@@ -169,9 +177,7 @@ class FastLearner(TorchLearner):
         whole = validation.agent
         if plan.members > 1 or plan.refit:
             whole = self._agent(network.layers() if plan.members > 1 else network.member(0))
-        networks = Networks(
-            whole, validation, self._on_folds(), self.table.may_fail, plan.calibrate
-        )
+        networks = Networks(whole, validation, self._on_folds(), self._may_fail, plan.calibrate)
         widened = partial(widen, spec=analysis.whole, shortlist=analysis.short.features)
         return networks.points(self._training.lambdas, self._training.mean_budgets, widened)
 

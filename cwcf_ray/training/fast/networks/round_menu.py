@@ -25,8 +25,10 @@ def make_menu(agent: FastAgent, values: Floats) -> Menu:
     spec = agent.spec
     start = spec.start(np.zeros_like(values[:1]))
     # A group's discount may bring within the hard budget what is beyond it at the start.
-    possible = replace(start, hard_budget=None).legal()[0] & agent.readable
-    order = np.flatnonzero(possible).tolist()
+    possible = replace(start, hard_budget=None).legal()[0]
+    # And other features' values may allow one that has unexplored regions.
+    possible |= spec.prices.support.asks_about.any(axis=1)
+    order = np.flatnonzero(possible & agent.readable).tolist()
     if len(order) <= _FEW:
         chosen, leading = _all_sets(order), []
     else:

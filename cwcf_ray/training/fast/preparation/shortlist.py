@@ -20,7 +20,11 @@ def choose_shortlist(prices: PriceList, importances: Floats, most: int) -> Ints:
     ranks = np.minimum(
         *(np.argsort(np.argsort(-by, kind="stable")) for by in (importances, bargains))
     )
-    return np.union1d(np.argsort(ranks, kind="stable")[:most], np.flatnonzero(prices.free))
+    kept = (np.argsort(np.argsort(ranks, kind="stable")) < most) | prices.free
+    # Whether a feature may be bought can depend on others.
+    while (needed := prices.support.asks_about[kept].any(axis=0) & ~kept).any():
+        kept |= needed
+    return np.flatnonzero(kept)
 
 
 def narrow(problem: Problem, shortlist: Ints) -> Problem:
@@ -28,16 +32,13 @@ def narrow(problem: Problem, shortlist: Ints) -> Problem:
     if len(shortlist) == len(spec.prices):
         return problem
     columns = columns_of(spec, shortlist).tolist()
-    features = [spec.prices.features[index] for index in shortlist]
-    prices = PriceList(
-        [f.model_copy(update={"columns": tuple(map(columns.index, f.columns))}) for f in features]
-    )
+    prices = PriceList([spec.prices.features[at].with_columns(columns.index) for at in shortlist])
     prices.largest = spec.prices.largest  # λ must keep its meaning.
     kept = tuple(spec.schema.columns[column] for column in columns)
     schema = spec.schema.model_copy(update={"columns": kept})
 
     def cut(rows: Rows) -> Rows:
-        return replace(rows, values=rows.values.take(columns, axis=1))
+        return Rows(rows.values.take(columns, axis=1), rows.labels, rows.weights, rows.groups)
 
     train, validation = cut(data.train), cut(data.validation)
     no_test = validation.take(slice(0))

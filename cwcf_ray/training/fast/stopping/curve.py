@@ -61,7 +61,8 @@ class _Ends:
         if part.failing:
             unavailable[np.arange(count), np.resize(part.failing, count)] = True
         limits = spec.limits if part.rounds else None
-        self._start = States.start(spec.prices, unavailable, spec.hard_budget, limits=limits)
+        met = spec.prices.support.met(part.rows.values)
+        self._start = States.start(spec.prices, unavailable, spec.hard_budget, None, limits, met)
         shape = len(stop_lambdas), count
         self._curve = Curve(
             verdicts=np.zeros(shape, spec.rule.verdict_type),

@@ -1,0 +1,128 @@
+"""A mixture of factor analysers, fitted by EM to rows with gaps (Ghahramani and Hinton, 1996).
+
+scikit-learn's mixtures take no gaps. Left out of the likelihood, gaps bias nothing as long as
+orders followed from recorded values.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.cluster import KMeans
+
+from cwcf_ray.core.arrays import Bools, Floats, Ints
+
+_FACTORS = 6
+_ROWS_FOR_A_COMPONENT, _MOST_COMPONENTS = 100, 10
+_FIRST_ITERATIONS, _ITERATIONS = 10, 20
+# Priors, in rows' worth: a loading is 0, a mean stays, and a component's noise is the others'.
+_LOADING_PRIOR, _MEAN_PRIOR, _NOISE_PRIOR = 0.5, 0.01, 3.0
+_LEAST_NOISE = 1e-3
+
+
+class _Posterior(NamedTuple):
+    """Components x rows: the chance of each, and then the factors' means and covariances."""
+
+    chances: Floats
+    means: Floats
+    covariances: Floats
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """In a component, the columns are its means, plus loadings times factors, plus noise."""
+
+    shares: Floats
+    # Components x columns, and for the loadings x factors.
+    means: Floats
+    loadings: Floats
+    noise: Floats
+
+    @classmethod
+    def fit(cls, values: Floats, seen: Bools, random: np.random.Generator) -> "Mixture":
+        """`values` are standard scores, of which only those `seen` count."""
+        rows, columns = values.shape
+        loadings = random.normal(0, 0.1, (1, columns, min(_FACTORS, columns)))
+        one = cls(np.ones(1), np.zeros((1, columns)), loadings, np.ones((1, columns)))
+        one = one._improved(values, seen, _FIRST_ITERATIONS)
+        filled = np.where(seen, values, one._expected(one._posterior(values, seen)))
+        count = min(len(np.unique(filled, axis=0)) // _ROWS_FOR_A_COMPONENT, _MOST_COMPONENTS)
+        if count < 2:
+            return one
+        clusters = KMeans(count, n_init=1, random_state=random.integers(2**31)).fit(filled)
+        # A cluster is tighter than the whole.
+        loadings, noise = 0.7 * one.loadings.repeat(count, 0), one.noise.repeat(count, 0)
+        several = cls(np.full(count, 1 / count), clusters.cluster_centers_, loadings, noise)
+        return several._improved(values, seen, _ITERATIONS)
+
+    def expected(self, wanted: Ints, given: Ints, values: Floats) -> Floats:
+        """The means of the `wanted` columns, from the values of the `given` ones."""
+        posterior = self._of(given)._posterior(values, np.ones((1, len(given)), bool))
+        return self._of(wanted)._expected(posterior)
+
+    def draw(self, values: Floats, seen: Bools, random: np.random.Generator) -> Floats:
+        """The values, with a draw in each gap."""
+        chances, means, covariances = self._posterior(values, seen)
+        component = (chances.cumsum(axis=0)[:-1] < random.random(len(values))).sum(axis=0)
+        own = component, np.arange(len(values))
+        spread = np.linalg.cholesky(covariances[own])
+        factors = means[own][..., None] + spread @ random.normal(size=(*spread.shape[:2], 1))
+        drawn = self.means[component] + (self.loadings[component] @ factors)[..., 0]
+        drawn += np.sqrt(self.noise[component]) * random.normal(size=values.shape)
+        return np.where(seen, values, drawn)
+
+    def _of(self, columns: Ints) -> "Mixture":
+        parts = self.means, self.loadings, self.noise
+        return Mixture(self.shares, *(part[:, columns] for part in parts))
+
+    def _expected(self, posterior: _Posterior) -> Floats:
+        each = self.means[:, None] + posterior.means @ self.loadings.mT
+        means: Floats = (posterior.chances[..., None] * each).sum(axis=0)
+        return means
+
+    def _posterior(self, values: Floats, seen: Bools) -> _Posterior:
+        """One row of `seen` can stand for all."""
+        (count, columns, factors), mask = self.loadings.shape, seen * 1.0
+        weighted = self.loadings / self.noise[..., None]
+        products = weighted[..., None] * self.loadings[:, :, None]
+        precisions = mask @ products.reshape(count, columns, factors**2)
+        precisions = precisions.reshape(count, len(mask), factors, factors) + np.eye(factors)
+        covariances = np.linalg.inv(precisions)
+        residuals = (values - self.means[:, None]) * mask
+        pull = residuals @ weighted
+        means = (
+            (covariances @ pull[..., None])[..., 0] if len(mask) > 1 else pull @ covariances[:, 0]
+        )
+        distances = (residuals**2 @ (1 / self.noise[..., None]))[..., 0] - (pull * means).sum(2)
+        volumes = np.log(self.noise) @ mask.T + np.linalg.slogdet(precisions)[1]
+        chances = softmax(np.log(self.shares)[:, None] - (distances + volumes) / 2, axis=0)
+        return _Posterior(chances, means, covariances)
+
+    def _improved(self, values: Floats, seen: Bools, iterations: int) -> "Mixture":
+        for _ in range(iterations):
+            self = self._refitted(values, seen, self._posterior(values, seen))
+        return self
+
+    def _refitted(self, values: Floats, seen: Bools, posterior: _Posterior) -> "Mixture":
+        """Each column of each component is a weighted regression on the factors and a constant."""
+        chances, means, covariances = posterior
+        prior = np.diag([_LOADING_PRIOR] * means.shape[2] + [_MEAN_PRIOR])
+        inputs = np.concatenate([means, np.ones_like(means[..., :1])], axis=2)
+        squares = inputs[..., None] * inputs[:, :, None]
+        squares[..., :-1, :-1] += covariances
+        weights = chances[:, None] * seen.T
+        gram = weights @ squares.reshape(*chances.shape, -1)
+        gram = gram.reshape(*weights.shape[:2], *prior.shape)
+        moments = (weights * values.T) @ inputs
+        pulled = moments + prior[-1] * self.means[..., None]
+        slopes = np.linalg.solve(gram + prior, pulled[..., None])[..., 0]
+        explained = ((2 * moments - (gram @ slopes[..., None])[..., 0]) * slopes).sum(axis=2)
+        left, rows = (weights * values.T**2).sum(axis=2) - explained, weights.sum(axis=2)
+        pooled = (left.sum(axis=0) + 1) / (rows.sum(axis=0) + 1) + _LEAST_NOISE
+        return Mixture(
+            shares=(chances.sum(axis=1) + 1) / (len(values) + len(chances)),
+            means=slopes[..., -1],
+            loadings=slopes[..., :-1],
+            noise=(left + _NOISE_PRIOR * pooled) / (rows + _NOISE_PRIOR),
+        )

@@ -1,0 +1,40 @@
+"""What each feature's blank means: not ordered, a result, or not to be had."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cwcf_ray.core.arrays import Bools
+from cwcf_ray.problem.prices import PriceList
+from cwcf_ray.problem.problem import Problem
+
+
+def read_blanks(problem: Problem, unavailable: Bools, results: Bools) -> Problem:
+    """The blanks of any other feature mean that nobody ordered it. The rows are as recorded."""
+    parts = {name: rows.as_recorded() for name, rows in problem.data.parts.items()}
+    spec, prices = problem.spec, problem.spec.prices
+    shares = spec.blank(parts["train"].values, ~unavailable).mean(axis=0)
+    # A policy can learn what a blank result means only if it saw one.
+    learned = results & (shares > 0) & ~prices.free
+    marks = [
+        {"missing_is_unavailable": bool(unavailable[at]), "blank_is_result": bool(learned[at])}
+        for at in prices.feature_of_column
+    ]
+    columns = (c.model_copy(update=m) for c, m in zip(spec.schema.columns, marks, strict=True))
+    schema = spec.schema.model_copy(update={"columns": tuple(columns)})
+    features = [
+        feature.model_copy(update={"unrecorded": None if other else share, "unexplored": ()})
+        for feature, share, other in zip(
+            prices.features, shares.tolist(), unavailable | results, strict=True
+        )
+    ]
+    spec = replace(spec, schema=schema, prices=PriceList(features))
+    return Problem(replace(problem.data, schema=schema, **parts), spec)  # type: ignore[arg-type]
+
+
+def with_blanks_as_results(problem: Problem) -> Problem:
+    """As `--blank-is-result all` reads the same rows."""
+    spec = problem.spec
+    marked = [spec.schema.columns[f.columns[0]] for f in spec.prices.features]
+    unavailable = np.array([column.missing_is_unavailable for column in marked])
+    return read_blanks(problem, unavailable, np.ones_like(unavailable))
