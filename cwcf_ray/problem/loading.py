@@ -43,8 +43,8 @@ def load_problem(
 ) -> Problem:
     """`data` is a table in memory. `labels`, `weights` and `groups` stand in for its columns.
 
-    With a `test_share` of 0, the test split is empty. A `first_look` at a table fills no blanks and,
-    if no label is named, takes the last column that could be one. `earlier` is for repricing.
+    With a `test_share` of 0, the test split is empty. A `first_look` at a table fills no blanks
+    and, if no label is named, takes the last column that could be one. `earlier` is for repricing.
     `adjust` changes the rows before the problem is posed.
     """
     given, reader = Given(data, labels, weights, groups), task_type(settings).label_reader()

@@ -15,15 +15,13 @@ _MOST_LEAVES = 12
 _MOST_CATEGORIES = 12
 # These bound the time: the cells that all trees learn from, and each one's columns and rows.
 _CELLS, _MOST_COLUMNS, _ROWS = 6_000_000, 48, (2000, 50_000)
-# Fewer cases than this, none of which had the feature, show no practice.
-_LEAST_ROWS = 20
 # The nats that a split must gain, beyond what the best of so many gains by chance.
 _EVIDENCE = 4.0
 
 
 def is_hardly_ever(recorded: int, rows: int) -> bool:
-    """Under 3% of 500 rows, or 0.7% of 10,000: a smaller share will do where it is more rows."""
-    return recorded == 0 or (rows >= _LEAST_ROWS and recorded < math.sqrt(rows) / 1.5)
+    """None of 21 rows, 2% of 500 or 0.6% of 10,000: a smaller share will do of more rows."""
+    return recorded < math.sqrt(rows) / 1.5 - 3
 
 
 def unexplored_regions(
@@ -36,7 +34,10 @@ def unexplored_regions(
     inputs, columns, codes = _inputs(spec, filled[sample])
     for feature, count in enumerate(counts.tolist()):
         recorded = ~blank[:, feature]
-        if count < min(_LEAST_ROWS - 2, len(filled)):
+        if count == len(filled):
+            yield (Region(conditions=(), rows=count, recorded=0),)
+            continue
+        if not is_hardly_ever(0, count):
             yield ()
             continue
         usable = np.flatnonzero(counts[spec.prices.feature_of_column[columns]] < count)
@@ -93,7 +94,7 @@ class _Walk:
         nodes, recorded = self._nodes, int(self._recorded[rows].sum())
         whole = Region(conditions=path, rows=len(rows), recorded=recorded)
         if nodes is None or nodes.children_left[node] < 0 or not recorded:
-            if is_hardly_ever(recorded, len(rows)) and (len(rows) >= _LEAST_ROWS or not path):
+            if is_hardly_ever(recorded, len(rows)):
                 yield whole
             return
         column, code = (each[nodes.feature[node]].item() for each in (self._columns, self._codes))
