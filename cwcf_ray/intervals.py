@@ -1,7 +1,4 @@
-"""95% intervals for means over rows. Rows of one group count as one draw.
-
-Values may be imputations x rows. The interval then allows for how the imputations differ.
-"""
+"""95% intervals for means over rows. Rows of one group count as one draw."""
 
 import math
 from collections.abc import Sequence
@@ -49,10 +46,6 @@ class Estimate(Frozen):
 
 def standard_error(values: Floats, groups: Ints | None = None) -> tuple[float, int]:
     """The standard error of the mean, and the number of independent draws behind it."""
-    if np.ndim(values) > 1:
-        errors, counts = zip(*(standard_error(each, groups) for each in values), strict=True)
-        within = math.sqrt(np.mean(np.square(errors)))
-        return _with_imputation(within, values.mean(axis=1, dtype=np.float64)), counts[0]
     residuals: NDArray[Any] = np.asarray(values, np.float64) - np.mean(values, dtype=np.float64)
     if groups is not None:
         residuals = np.bincount(np.unique(groups, return_inverse=True)[1], residuals)
@@ -79,7 +72,7 @@ def share_interval(values: Floats, groups: Ints | None = None) -> Estimate:
     Groups and weights lower the effective number of rows. Cheap mistakes don't raise it, as a
     small sample may by luck hold none of the dear ones.
     """
-    if (mean := float(np.mean(values, dtype=np.float64))) > 1:
+    if (mean := max(float(np.mean(values, dtype=np.float64)), 0.0)) > 1:
         # Row weights can lift an error past 1, where it is no share.
         return amount_interval(values, groups)
     return wilson(mean, effective_rows(values, groups))
@@ -90,8 +83,9 @@ def effective_rows(values: Floats, groups: Ints | None = None) -> float:
     error, draws = standard_error(values, groups)
     share = min(float(np.mean(values, dtype=np.float64)), 1.0)
     spread = share * (1 - share)
-    rows = spread / error**2 * draws / (draws - 1) if error and spread and draws > 1 else draws
-    return min(rows, np.shape(values)[-1])
+    return min(
+        spread / error**2 * draws / (draws - 1) if error and spread > 0 else draws, len(values)
+    )
 
 
 def wilson(mean: float, count: float) -> Estimate:
@@ -110,27 +104,6 @@ def fold_interval(values: Sequence[float], folds: int) -> Estimate:
     variance = float(np.var(values, ddof=1)) if count > 1 else 0.0
     error = math.sqrt(variance * (1 / count + 1 / (folds - 1)))
     return _student(float(np.mean(values)), error, count)
-
-
-def pooled(estimates: Sequence[Estimate]) -> Estimate:
-    """From one for each imputation. It stays between 0 and 1 if they all do."""
-    values, lows, highs = np.array([(e.value, e.low, e.high) for e in estimates]).T
-    below, above = (
-        _Z * _with_imputation(abs(float(np.mean(ends - values))) / _Z, values)
-        for ends in (lows, highs)
-    )
-    mean = float(values.mean())
-    bounds = 0 if lows.min() >= 0 else -math.inf, 1 if highs.max() <= 1 else math.inf
-    return Estimate(value=mean, low=mean - below, high=mean + above).clipped(*bounds)
-
-
-def _with_imputation(error: float, means: Floats) -> float:
-    """A standard error by Rubin's rules, widened as Student's t is for so few imputations."""
-    if not np.ptp(means):
-        return error
-    between = float(np.var(means, ddof=1)) * (1 + 1 / len(means))
-    freedom = (len(means) - 1) * (1 + error**2 / between) ** 2
-    return math.sqrt(error**2 + between) * float(stdtrit(freedom, 0.975)) / _Z
 
 
 def _student(mean: float, error: float, draws: int) -> Estimate:

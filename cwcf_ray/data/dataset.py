@@ -1,7 +1,7 @@
 """A table as checked arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -26,6 +26,8 @@ class Rows:
     unrecorded: Bools | None = None
     # Rows x draws x columns: the values again, with other draws for those.
     redrawn: Floats | None = None
+    # Likewise, with those columns drawn in every row, whether or not it had them recorded.
+    hidden: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -47,7 +49,7 @@ class Rows:
         if self.unrecorded is None:
             return self
         values = np.where(self.unrecorded, np.float32(np.nan), self.values)
-        return replace(self, values=values, unrecorded=None, redrawn=None)
+        return Rows(values, self.labels, self.weights, self.groups)
 
 
 def strata(labels: Labels) -> Ints:

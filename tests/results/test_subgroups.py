@@ -16,7 +16,7 @@ from cwcf_ray.data.prepare.subgroups import read_subgroups
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.loading import fingerprint, load_problem
 from cwcf_ray.results.analysis.subgroups import Measure, Members, break_down, write_members
-from cwcf_ray.results.trials.records import RowResults
+from cwcf_ray.results.metrics.live_estimate import RowResults
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.tasks.classification.task import Classification
 from tests.protocol.by_hand import protocol

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from cwcf_ray.problem.records.imputation import Imputer
 
 # Every policy plays each draw of the test rows, so many rows get few.
-_DRAWS, _DRAWN_ROWS = (3, 10), 15_000
+_DRAWS, _DRAWN_ROWS = (2, 10), 5000
 # A floor's threshold depends on the unluckiest draws.
 _FLOOR_DRAWS = 20
 
@@ -44,14 +44,20 @@ def complete(problem: Problem, seed: int) -> Problem:
     data, spec = problem.data, problem.spec
     recorded = {name: rows.as_recorded() for name, rows in data.parts.items()}
     blank = unrecorded(spec, data.train)
-    draws = {"validation": 1, "test": draws_for(len(data.test)), "floor_rows": _FLOOR_DRAWS}
     with one_blas_thread():
         imputer = Imputer(spec, recorded.pop("train"), blank, seed)
-        train = replace(imputer.filled, unrecorded=blank[:, spec.prices.feature_of_column])
+        train = imputer.filled
+        fills = {
+            "validation": _filled_once,
+            "floor_rows": _filled_for_a_floor,
+            "test": filled_to_score,
+        }
         # The test rows come last, so that they change no other part's draws.
         parts: dict[str, Any] = {
-            name: filled(imputer, spec, rows, unrecorded(spec, rows), draws[name])
-            for name, rows in sorted(recorded.items(), key=lambda part: part[0] == "test")
+            name: fill(imputer, recorded[name], own) if own.any() else recorded[name]
+            for name, fill in fills.items()
+            if name in recorded
+            for own in [unrecorded(spec, recorded[name])]
         }
         regions = list(unexplored_regions(spec, train.values, blank))
     features = [
@@ -63,18 +69,19 @@ def complete(problem: Problem, seed: int) -> Problem:
     return Problem(replace(data, train=train, **parts), replace(spec, prices=PriceList(features)))
 
 
-def draws_for(rows: int) -> int:
-    return int(np.clip(_DRAWN_ROWS // max(rows, 1), *_DRAWS))
+def _filled_once(imputer: "Imputer", rows: Rows, blank: Bools) -> Rows:
+    return imputer.fill(rows, blank)
 
 
-def filled(imputer: "Imputer", spec: ProblemSpec, rows: Rows, blank: Bools, draws: int) -> Rows:
-    """The rows with a draw for each `blank` feature, and any further draws."""
-    if not blank.any():
-        return rows
-    first, *others = (imputer.draw(rows, blank, resample=draw > 0) for draw in range(draws))
-    return replace(
-        rows,
-        values=first,
-        unrecorded=blank[:, spec.prices.feature_of_column],
-        redrawn=np.stack(others, axis=1) if others else None,
-    )
+def _filled_for_a_floor(imputer: "Imputer", rows: Rows, blank: Bools) -> Rows:
+    draws = [imputer.fill(rows, blank, resample=True).values for _ in range(1, _FLOOR_DRAWS)]
+    return replace(imputer.fill(rows, blank), redrawn=np.stack(draws, axis=1))
+
+
+def filled_to_score(imputer: "Imputer", rows: Rows, blank: Bools) -> Rows:
+    """With all the draws that an estimate of live figures needs."""
+    count = int(np.clip(_DRAWN_ROWS // len(rows), *_DRAWS))
+    first, *others = (imputer.fill(rows, blank) for _ in range(count))
+    hidden = [imputer.hide(rows, blank) for _ in range(count)]
+    redrawn = np.stack([other.values for other in others], axis=1)
+    return replace(first, redrawn=redrawn, hidden=np.stack(hidden, axis=1))

@@ -64,26 +64,36 @@ class Imputer:
         for feature in self._turns(blank):
             self._models[feature] = self._fit(feature)
             self._redraw(self._train, feature)
-        self.filled = replace(train, values=self._train.values)
+        self.filled = self._marked(train, self._train.values, blank)
 
-    def draw(self, rows: Rows, blank: Bools, *, resample: bool) -> Floats:
-        """The values of other rows, filled from each other.
+    def fill(self, rows: Rows, blank: Bools, *, resample: bool = False) -> Rows:
+        """Other rows, filled from each other. To `resample` the donors shows how few they are.
 
         With the training rows' values, they would repeat those rows' chance patterns, and flatter
-        a policy that had learned them. To `resample` the donors is to allow for how few they are.
+        a policy that had learned them.
         """
-        count, gives = len(rows), ~blank * np.int8(1)
+        return self._marked(rows, self._draw(rows, blank, ~blank, resample), blank)
+
+    def hide(self, rows: Rows, blank: Bools) -> Floats:
+        """The rows' values, with each feature that any of them lacks drawn for them all."""
+        hidden = np.broadcast_to(blank.any(axis=0), blank.shape)
+        masks = np.vstack([hidden, blank]), np.vstack([np.zeros_like(blank), ~blank])
+        return self._draw(join_rows([rows, rows]), *masks, resample=False)[: len(rows)]
+
+    def _marked(self, rows: Rows, values: Floats, blank: Bools) -> Rows:
+        unrecorded = blank[:, self._spec.prices.feature_of_column]
+        return replace(rows, values=values, unrecorded=unrecorded)
+
+    def _draw(self, rows: Rows, blank: Bools, has: Bools, resample: bool) -> Floats:
+        count, scarce = len(rows), blank.any(axis=0) & (has.sum(axis=0) < _LEAST_OWN_DONORS)
+        lenders = (self._train.gives > 0) & scarce
+        if len(lent := np.flatnonzero(lenders.any(axis=1))):
+            rows, has = join_rows([rows, self.filled.take(lent)]), np.vstack([has, lenders[lent]])
+            blank = np.pad(blank, ((0, len(lent)), (0, 0)))
+        gives = has * np.int8(1)
         if resample:
-            units = np.arange(count) if rows.groups is None else rows.groups
-            units = np.unique(units, return_inverse=True)[1]
-            times = self._random.poisson(1, count).astype(np.int8)[units]
-            gives = np.where((gives.T @ (times > 0)) > 0, gives * times[:, None], gives)
-        scarce = blank.any(axis=0) & ((~blank).sum(axis=0) < _LEAST_OWN_DONORS)
-        if len(lent := np.flatnonzero((self._train.gives * scarce).any(axis=1))):
-            rows = join_rows([rows, self.filled.take(lent)])
-            times = self._random.poisson(1, (len(lent), 1)) if resample else np.ones((1, 1))
-            borrowed = (self._train.gives[lent] * scarce * times).astype(np.int8)
-            gives, blank = np.vstack([gives, borrowed]), np.pad(blank, ((0, len(lent)), (0, 0)))
+            again = gives * self._random.poisson(1, (len(rows), 1)).astype(np.int8)
+            gives = np.where(again.any(axis=0), again, gives)
         draft = self._draft(rows, blank, gives)
         self._start(draft)
         for feature in self._turns(blank):

@@ -13,7 +13,8 @@ from cwcf_ray.core import formats
 from cwcf_ray.core.arrays import Floats, Ints, Labels
 from cwcf_ray.data.dataset import Subgroups
 from cwcf_ray.intervals import Estimate, amount_interval, share_interval, standard_error
-from cwcf_ray.results.trials.records import RowResults, arrays_name, write_arrays
+from cwcf_ray.results.metrics.live_estimate import RowResults
+from cwcf_ray.results.trials.records import arrays_name, write_arrays
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.tasks.task import Task
 
@@ -101,21 +102,21 @@ def _series(labels: Labels, results: RowResults, task: type[Task]) -> Iterator[_
     elif results.right is not None:
         for label in np.unique(labels).tolist():
             rows = np.flatnonzero(labels == label)
-            yield _Series(Measure(RECALL, label), rows, results.right[..., rows] * 1.0)
+            yield _Series(Measure(RECALL, label), rows, results.right[rows] * 1.0)
 
 
 def _compare(series: _Series, inside: Any, groups: Ints | None) -> tuple[Estimate, Any, float]:
     """The subgroup's estimate, the rest's mean, and the p-value of their difference."""
     values = series.values
-    sides = [(values[..., at], None if groups is None else groups[at]) for at in (inside, ~inside)]
+    sides = [(values[at], None if groups is None else groups[at]) for at in (inside, ~inside)]
     (own, _), (rest, _) = sides
     estimate = (share_interval if series.is_share else amount_interval)(*sides[0])
-    if not rest.size:
+    if not len(rest):
         return estimate, None, 1.0
     errors, draws = zip(*(standard_error(*side) for side in sides), strict=True)
     # Welch's error is too small for a small subgroup that by luck has no rare value, and the
     # pooled one for a small subgroup that has one.
-    pooled = standard_error(values, groups)[0] * values.size / math.sqrt(own.size * rest.size)
+    pooled = standard_error(values, groups)[0] * len(values) / math.sqrt(len(own) * len(rest))
     error, gap = max(math.hypot(*errors), pooled), abs(own.mean() - rest.mean())
     is_testable = error > 0 and min(draws) > 1
     chance = 2 * float(stdtr(min(draws) - 1, -gap / error)) if is_testable else 1.0

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from cwcf_ray.problem.objective import objective
+from cwcf_ray.results.metrics.live_estimate import RowResults
 from cwcf_ray.results.metrics.scores import Scores
 from cwcf_ray.results.selection.choice import ROUNDING, Goal, IndexEntry
 from cwcf_ray.results.trials.records import (
     PointResult,
     ProblemFacts,
-    RowResults,
     Split,
     TrialResult,
     latest_protocol,

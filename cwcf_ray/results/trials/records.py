@@ -2,25 +2,23 @@
 
 import io
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from pydantic import Field
 
-from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core import formats
-from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints
-from cwcf_ray.data.dataset import Rows
+from cwcf_ray.core.arrays import Arrays
 from cwcf_ray.decision.floor import RecallFloor
 from cwcf_ray.decision.wording import Wording
 from cwcf_ray.migrations.results import upgrade_record
 from cwcf_ray.problem.objective import validation_report
 from cwcf_ray.problem.prices import Feature
-from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import RoundLimits
 from cwcf_ray.results.metrics.flowchart import Protocol
+from cwcf_ray.results.metrics.live_estimate import RowResults
 from cwcf_ray.results.metrics.scores import Scores
 from cwcf_ray.results.metrics.usage import Usage
 from cwcf_ray.settings.base import Frozen
@@ -137,32 +135,6 @@ class TrialResult(Frozen):
                 scores = {name: getattr(point.validation, name).value for name in names}
                 metrics |= validation_report(lam, self.problem.largest_price, **scores)
         return metrics
-
-
-class RowResults(NamedTuple):
-    """For test rows whose blanks were drawn, all but the groups are draws x rows."""
-
-    losses: Floats
-    costs: Floats
-    groups: Ints | None
-    # Whether the class was right or, for a number, the interval held it. A run keeps these of
-    # test rows alone, and from format 5.
-    right: Bools | None = None
-    referred: Bools | None = None
-
-    @classmethod
-    def of(cls, spec: ProblemSpec, rows: Rows, outcomes: Outcomes) -> "RowResults":
-        right = spec.task.is_right(rows.labels, outcomes.predictions, outcomes.probabilities)
-        losses = outcomes.losses(spec, rows)
-        return cls(losses, outcomes.costs, rows.groups, right, outcomes.referred)
-
-    @classmethod
-    def of_draws(cls, spec: ProblemSpec, rows: Rows, draws: Sequence[Outcomes]) -> "RowResults":
-        if len(draws) == 1:
-            return cls.of(spec, rows, draws[0])
-        each = zip(*(cls.of(spec, rows, outcomes) for outcomes in draws), strict=True)
-        stacked: list[Any] = [None if parts[0] is None else np.stack(parts) for parts in each]
-        return cls(*stacked)._replace(groups=rows.groups)
 
 
 def latest_protocol(trials: Iterable[TrialResult]) -> Protocol | None:

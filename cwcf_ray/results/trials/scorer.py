@@ -1,6 +1,5 @@
 """Play operating points on a problem's rows, and say how each did."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,7 +12,7 @@ from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.problem.episodes import Episodes
 from cwcf_ray.problem.problem import Problem, ProblemSpec
-from cwcf_ray.results.metrics.draws import play_draws, score_draws
+from cwcf_ray.results.metrics.live_estimate import Played
 from cwcf_ray.results.metrics.missing_values import (
     can_read_gaps,
     chosen_gaps,
@@ -22,7 +21,7 @@ from cwcf_ray.results.metrics.missing_values import (
 )
 from cwcf_ray.results.metrics.scores import Scores, positive_class
 from cwcf_ray.results.metrics.usage import measure_usage
-from cwcf_ray.results.trials.records import OnOrdering, PointResult, ProblemFacts, RowResults, Split
+from cwcf_ray.results.trials.records import OnOrdering, PointResult, ProblemFacts, Split
 
 _TRAINING_SAMPLE = 4000
 
@@ -50,17 +49,19 @@ class Scorer:
         validation = point.validate(data.validation.values)
         # A short cut keeps what it has played, and each point redraws other rows.
         own = point if point.agent is None else replace(point, player=None)
-        test = play_draws(spec, data.test, point.play(data.test.values), own.play)
+        test = Played.on(spec, data.test, point.play(data.test.values), own.play)
         on_sample = point.play(self._sample.values).predictions
         result = PointResult(
             lam=point.lam,
             mean_budget=point.mean_budget,
             detail=point.detail,
             train_accuracy=spec.task.accuracy(self._sample, on_sample),
-            validation=self._scores("validation", name, [validation]),
+            validation=self._scores(
+                "validation", name, Played(spec, data.validation, [validation])
+            ),
             test=self._scores("test", name, test),
             on_ordering=self._on_ordering(point, name, test),
-            habits=measure_usage(spec, data.test.values, *test),
+            habits=measure_usage(spec, data.test.values, *test.draws),
         )
         return result, validation
 
@@ -97,29 +98,26 @@ class Scorer:
             nothing=self.score(nothing, "nothing")[0],
         )
 
-    def _scores(self, split: Split, name: str, played: Sequence[Outcomes]) -> Scores:
-        spec, rows = self._problem.spec, self._splits[split]
-        each = RowResults.of_draws(spec, rows, played)
+    def _scores(self, split: Split, name: str, played: Played) -> Scores:
+        each = played.each_row
         self.arrays[f"{split}.{name}.losses"] = each.losses.astype(np.float32)
         self.arrays[f"{split}.{name}.costs"] = each.costs.astype(np.float32)
         for mark, marked in (("right", each.right), ("referred", each.referred)):
             if marked is not None and split != "validation":
                 self.arrays[f"{split}.{name}.{mark}"] = marked
-        return score_draws(spec, rows, played, self._positive)
+        return played.scores(self._positive)
 
-    def _on_ordering(
-        self, point: OperatingPoint, name: str, told: list[Outcomes]
-    ) -> OnOrdering | None:
+    def _on_ordering(self, point: OperatingPoint, name: str, told: Played) -> OnOrdering | None:
         if point.agent is None or not self._gaps_show:
             return None
         spec, rows = self._problem.spec, self._problem.data.test
         agent = point.agent
         ordered, unfilled = play_on_ordering(agent, rows.values)
-        draws = play_draws(spec, rows, ordered, lambda v: play_on_ordering(agent, v).outcomes)
+        draws = Played.on(spec, rows, ordered, lambda v: play_on_ordering(agent, v).outcomes)
         return OnOrdering(
             test=self._scores("on_ordering", name, draws),
             unfilled_cost=float(unfilled.mean()),
-            is_clearly_worse=is_clearly_worse(spec, rows, ordered, told[0]),
+            is_clearly_worse=is_clearly_worse(spec, rows, ordered, told.draws[0]),
         )
 
 

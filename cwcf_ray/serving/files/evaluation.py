@@ -19,13 +19,13 @@ from cwcf_ray.data.prepare.new_rows import NewRows
 from cwcf_ray.data.prepare.subgroups import read_subgroups
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.results.analysis.subgroups import Members, Subgroup, break_down
+from cwcf_ray.results.metrics.live_estimate import RowResults
 from cwcf_ray.results.metrics.missing_values import (
     can_read_gaps,
     is_clearly_worse,
     play_on_ordering,
 )
 from cwcf_ray.results.metrics.scores import Scores, score_rows
-from cwcf_ray.results.trials.records import RowResults
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.cases.table import table_decisions
 from cwcf_ray.serving.files.batches import BatchedFile, Spread

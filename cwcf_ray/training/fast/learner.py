@@ -45,7 +45,7 @@ _LOSSES = ("class", "purchase", "going_on")
 _PLANNER_STOPS_EPISODES = 0.15
 _LAST_PART = 0.15
 # Failures get this much of their usual share of episodes where the user has named none.
-_UNNAMED_FAILURES = float(__import__("os").environ.get("UF", 0.3))
+_UNNAMED_FAILURES = 0.3
 _WATCHED_ROWS = 1000
 # Batches are made for several updates at once, up to so many inputs in all.
 _MOST_INPUTS = 4_000_000
