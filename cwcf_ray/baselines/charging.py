@@ -18,7 +18,8 @@ def for_sale(spec: ProblemSpec, values: Floats) -> Bools:
     """Rows x features. Such a model reads a feature even where the records hardly ever have it."""
     prices = spec.prices
     never = np.array([feature.unrecorded == 1 for feature in prices.features])
-    return ~(spec.unavailable(values) | prices.free | prices.gone | never)
+    sold: Bools = ~(spec.unavailable(values) | prices.free | prices.gone | never)
+    return sold
 
 
 def buy_and_answer(

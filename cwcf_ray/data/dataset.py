@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -42,7 +42,8 @@ class Rows:
         return np.where(totals > 0, totals / counts.clip(1), 1.0)
 
     def take(self, index: Ints | slice) -> "Rows":
-        return Rows(**{name: a if a is None else a[index] for name, a in vars(self).items()})
+        arrays: list[Any] = [None if a is None else a[index] for a in vars(self).values()]
+        return Rows(*arrays)
 
     def as_recorded(self) -> "Rows":
         """With a blank again wherever a value was drawn."""

@@ -162,7 +162,7 @@ class Imputer:
         """About so many. Rows are matched within their class, so a rare one can be kept whole."""
         counts = np.bincount(classes[rows])
         chances = np.maximum(most / len(rows), most / 4 / len(counts) / counts.clip(1))
-        return rows[self._random.random(len(rows)) < chances[classes[rows]]]
+        return rows.compress(self._random.random(len(rows)) < chances[classes[rows]])
 
     def _read(self, draft: _Draft, rows: Ints, feature: int, inputs: Ints) -> Floats:
         """The `inputs`, and what the mixture expects of the feature's numbers from those."""
@@ -187,7 +187,7 @@ class Imputer:
         self._copy(draft, feature, wanting, giving[chosen])
 
     def _copy(self, draft: _Draft, feature: int, wanting: Ints, donors: Ints) -> None:
-        columns = self._spec.prices.features[feature].columns
+        columns = np.array(self._spec.prices.features[feature].columns)
         own = np.flatnonzero(self._channels.feature == feature)
         draft.values[np.ix_(wanting, columns)] = draft.values[np.ix_(donors, columns)]
         draft.channels[np.ix_(wanting, own)] = draft.channels[np.ix_(donors, own)]

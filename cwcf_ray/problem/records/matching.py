@@ -47,7 +47,8 @@ class Matcher:
         # A node with too few donors turns to its parent.
         enough = counts >= _LEAST_DONORS
         nodes = _followed(np.where(enough, np.arange(len(counts)), self._parents))[wanting]
-        return order[before[nodes] + random.integers(counts[nodes])]
+        chosen: Ints = order[before[nodes] + random.integers(counts[nodes])]
+        return chosen
 
     def _read(self, inputs: Floats) -> Floats:
         return np.ascontiguousarray(np.hstack([inputs @ self._slopes, inputs]), np.float32)

@@ -52,8 +52,8 @@ class Mixture:
             return one
         clusters = KMeans(count, n_init=1, random_state=random.integers(2**31)).fit(filled)
         # A cluster is tighter than the whole.
-        loadings, noise = 0.7 * one.loadings.repeat(count, 0), one.noise.repeat(count, 0)
-        several = cls(np.full(count, 1 / count), clusters.cluster_centers_, loadings, noise)
+        spreads = 0.7 * one.loadings.repeat(count, 0), one.noise.repeat(count, 0)
+        several = cls(np.full(count, 1 / count), clusters.cluster_centers_, *spreads)
         return several._improved(values, seen, _ITERATIONS)
 
     def expected(self, wanted: Ints, given: Ints, values: Floats) -> Floats:

@@ -29,7 +29,7 @@ def unexplored_regions(
 ) -> Iterator[tuple[Region, ...]]:
     """For each feature. Its conditions ask only about more recorded ones, so none is a circle."""
     counts, random = blank.sum(axis=0), np.random.default_rng(0)
-    most = np.clip(_CELLS // _MOST_COLUMNS // max(np.count_nonzero(counts), 1), *_ROWS)
+    most = np.clip(_CELLS // _MOST_COLUMNS // (counts > 0).sum().clip(1), *_ROWS)
     sample = random.permutation(len(filled))[:most]
     inputs, columns, codes = _inputs(spec, filled[sample])
     for feature, count in enumerate(counts.tolist()):
@@ -40,8 +40,8 @@ def unexplored_regions(
         if not is_hardly_ever(0, count):
             yield ()
             continue
-        usable = np.flatnonzero(counts[spec.prices.feature_of_column[columns]] < count)
-        usable = _most_telling(inputs, usable, recorded[sample])
+        earlier = np.flatnonzero(counts[spec.prices.feature_of_column[columns]] < count)
+        usable = _most_telling(inputs, earlier, recorded[sample])
         nodes = _grow(inputs[:, usable], recorded[sample]) if len(usable) else None
         walk = _Walk(nodes, columns[usable], codes[usable], filled, recorded)
         yield tuple(walk.regions(0, np.arange(len(filled)), ()))

@@ -102,13 +102,13 @@ class Played:
                 drawn, hidden, ("largest_cost", "purchases", "waiting", "classes")
             ),
             cost=amount_interval(each.costs, rows.groups),
-            cells=of_answers.cells(drawn, hidden),
-            effective_rows=[
+            cells=tuple(of_answers.cells(drawn, hidden)),
+            effective_rows=tuple(
                 effective_rows(right[at], None if rows.groups is None else rows.groups[at])
                 if len(at)
                 else 0
                 for at in classes
-            ],
+            ),
         )
 
     @cached_property
@@ -155,7 +155,8 @@ class _Figure(NamedTuple):
 
 def _extrapolated(drawn: Any, hidden: Any, leverage: float) -> Floats:
     mean: Floats = np.mean(drawn, axis=0)
-    return mean + leverage * (mean - np.mean(hidden, axis=0))
+    corrected: Floats = mean + leverage * (mean - np.mean(hidden, axis=0))
+    return corrected
 
 
 class _Pooling(NamedTuple):
@@ -171,7 +172,7 @@ class _Pooling(NamedTuple):
 
         return {name: self._pooled(name, of(name, drawn), of(name, hidden)) for name in names}
 
-    def cells(self, drawn: Sequence[Scores], hidden: Sequence[Scores]) -> list[list[int]]:
+    def cells(self, drawn: Sequence[Scores], hidden: Sequence[Scores]) -> list[Any]:
         if not drawn[0].classes:
             return []
         counts = self._amount(*([scores.confusion for scores in own] for own in (drawn, hidden)))
@@ -179,7 +180,7 @@ class _Pooling(NamedTuple):
         totals = counts.cumsum(axis=1)
         totals *= np.array(drawn[0].class_rows)[:, None] / totals[:, -1:].clip(1e-9)
         whole = np.diff(totals.round().astype(np.int64), axis=1, prepend=0)
-        return np.column_stack([*whole.nonzero(), whole[whole > 0]]).tolist()  # type: ignore[no-any-return]
+        return list(zip(*whole.nonzero(), whole[whole > 0], strict=True))
 
     def _pooled(self, name: str, drawn: list[Any], hidden: list[Any]) -> Any:
         if not drawn or name.startswith("largest"):
@@ -196,7 +197,7 @@ class _Pooling(NamedTuple):
         return _extrapolated(drawn, hidden, self.leverage).clip(0)
 
     def _estimate(self, drawn: list[Estimate], hidden: list[Estimate]) -> Estimate:
-        value = _extrapolated(*([e.value for e in own] for own in (drawn, hidden)), self.leverage)
+        value = _extrapolated([e.value for e in drawn], [e.value for e in hidden], self.leverage)
         lows, values, highs = np.array([(e.low, e.value, e.high) for e in drawn]).T
         bounds = 0 if lows.min() >= 0 else -np.inf, 1 if highs.max() <= 1 else np.inf
         reach = self.widening * np.array([np.mean(lows - values), 0, np.mean(highs - values)])
