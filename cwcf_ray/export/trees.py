@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from onnx import numpy_helper
 
-from cwcf_ray.agents.predictors.stand_ins import WEIGHTS, mean_beliefs
+from cwcf_ray.agents.predictors.stand_ins import mean_beliefs
 from cwcf_ray.core.arrays import Bools, Floats, Ints, look_up
 from cwcf_ray.export.functions import replaces
 from cwcf_ray.export.graph import ML
 from cwcf_ray.export.tensor import Tensor
 from cwcf_ray.tasks.task import Task
+from cwcf_ray.trees.stand_ins import WEIGHTS
 from cwcf_ray.trees.trees import CATEGORICAL, LEAF, MISSING_GOES_LEFT, Trees, tree_scores
 
 

@@ -1,27 +1,17 @@
-"""Policy files before format 4.
-
-Their protocols and unweighting each had a tree format of its own, and every blank was a result.
-"""
+"""Policy files before format 4, whose protocols and unweighting had tree formats of their own."""
 
 from typing import Any
 
 import numpy as np
 
 from cwcf_ray.core.arrays import Arrays, Bools, with_prefix
+from cwcf_ray.migrations.blanks import upgrade_blanks
 from cwcf_ray.trees.conversion import from_nodes
 from cwcf_ray.trees.trees import LARGEST, LEAF
 
 
 def upgrade_policy(body: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
-    columns = body["table"]["columns"]
-    columns = [c | {"blank_is_result": not c["missing_is_unavailable"]} for c in columns]
-    arrays = dict(_upgrade_trees(arrays))
-    for name in [name for name in arrays if name.endswith("fills")]:
-        none = np.full((0, len(columns)), np.nan, np.float32)
-        arrays[name.replace("fills", "stand_ins")] = none
-    if body["kind"] == "protocol":
-        arrays["needs_reply"] = np.zeros(len(arrays["answers"]), bool)
-    return body | {"table": body["table"] | {"columns": columns}}, arrays
+    return upgrade_blanks(body, _upgrade_trees(arrays))
 
 
 def _upgrade_trees(arrays: Arrays) -> Arrays:

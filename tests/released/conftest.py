@@ -1,8 +1,27 @@
 import shutil
 
+import numpy as np
 import pytest
 
 from tests.released.stored import FIRST, HERE, SECOND
+
+
+def _read_as_released(body, arrays):
+    """Every blank is a value, and trees and protocols put a typical one in any gap."""
+    columns = body["table"]["columns"]
+    for column in columns:
+        column["blank_is_result"] = not column["missing_is_unavailable"]
+    none = np.full((0, len(columns)), np.nan)
+    added = {name.replace("fills", "stand_ins"): none for name in arrays if name.endswith("fills")}
+    if body["kind"] == "protocol":
+        added["needs_reply"] = np.zeros(len(arrays["answers"]), bool)
+    return body, {**arrays, **added}
+
+
+@pytest.fixture
+def uncorrected(monkeypatch):
+    """What a release stored of cases with gaps is wrong. `test_corrections.py` tests the remedy."""
+    monkeypatch.setattr("cwcf_ray.migrations.policy.upgrade_blanks", _read_as_released)
 
 
 @pytest.fixture(scope="session")

@@ -23,7 +23,10 @@ from tests.released.stored import (
     assert_alike,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
+    pytest.mark.usefixtures("uncorrected"),
+]
 
 OLDEST, STORED = EXPECTED[FIRST], EXPECTED[SECOND]
 NAMES = [name for name in STORED["policies"] if "skipping" not in name]

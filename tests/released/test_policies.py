@@ -21,6 +21,8 @@ from tests.released.stored import (
     assert_alike,
 )
 
+pytestmark = pytest.mark.usefixtures("uncorrected")
+
 OLDEST, STORED = EXPECTED[FIRST], EXPECTED[SECOND]
 ROUTES = {"one by one": playing.one_by_one, "in a batch": playing.in_a_batch}
 

@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 from cwcf_ray import UNAVAILABLE, CostlyFeatureClassifier, CwcfError
-from cwcf_ray.agents.predictors.stand_ins import WEIGHTS, choose_stand_ins
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.states import RoundLimits
 from cwcf_ray.problem.support import Condition, Region
 from cwcf_ray.results.metrics.flowchart import chart
+from cwcf_ray.trees.stand_ins import WEIGHTS, choose_stand_ins
 from tests.export import agents
 from tests.export.support import saved
 from tests.protocol.by_hand import protocol

@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 
 from cwcf_ray.agents.predictors.encoding import Encoding
-from cwcf_ray.agents.predictors.stand_ins import choose_stand_ins
 from cwcf_ray.agents.predictors.trees import TreePredictor, as_logits, tree_inputs
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.lightgbm import lightgbm
@@ -17,6 +16,7 @@ from cwcf_ray.data.schema import Schema
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.training.encoding.target_encoding import CategoryScores, encode_categories
 from cwcf_ray.trees.conversion import from_lightgbm
+from cwcf_ray.trees.stand_ins import choose_stand_ins
 from cwcf_ray.trees.trees import LEAF
 
 
