@@ -19,9 +19,13 @@ from cwcf_ray.core.arrays import Floats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.dataset import join_rows
 from cwcf_ray.data.prepare.new_rows import read_values
+from cwcf_ray.problem.description import assumption
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.report.cautions import OF_AN_ESTIMATOR, cautions
+from cwcf_ray.report.readings import argument, gappy_names, if_blanks_are_results
+from cwcf_ray.results.metrics.live_estimate import RowResults
+from cwcf_ray.results.metrics.readings import OtherReading, score_as_recorded
 from cwcf_ray.results.trials.scorer import Scorer
 from cwcf_ray.serving.cases.decision import Decisions
 from cwcf_ray.serving.cases.limits import Limits
@@ -180,4 +184,16 @@ def _cautions(problem: Problem, point: OperatingPoint) -> list[str]:
     parts = data.train, data.validation
     rows = join_rows([part.take(random.permutation(len(part))[:_CHECKED_ROWS]) for part in parts])
     scorer = Scorer(replace(problem, data=replace(data, test=rows)))
-    return cautions(scorer.describe_problem(), scorer.score(point, "policy")[0], OF_AN_ESTIMATOR)
+    facts, (result, validation) = scorer.describe_problem(), scorer.score(point, "policy")
+    lines = cautions(facts, result, OF_AN_ESTIMATOR)
+    if facts.past_orders is None:
+        return lines
+    from cwcf_ray.baselines.references.telling_blanks import telling_blank
+
+    # It has learned the values that were drawn for the training rows, so those would flatter it.
+    live = RowResults.of(problem.spec, data.validation, validation)
+    scores = score_as_recorded(problem.spec, data.validation, live, point.validate)
+    other = OtherReading(as_recorded=scores, telling=telling_blank(problem))
+    policy = "on validation rows the policy"
+    said = if_blanks_are_results(facts, result.validation, other, policy, argument)
+    return [*lines, f"{assumption(gappy_names(facts))} {said}"] if said else lines

@@ -71,6 +71,10 @@ def _show(facts: dict[str, Any], with_loss: bool) -> None:
     others = [[name, why] for name, why in facts["left_out"].items() if name != facts["label"]]
     if others:
         _table(["not a feature", "why"], others)
+    if facts["assumption"]:
+        print()
+        say(facts["assumption"])
+        say("If a blank is what a purchase returns, name its feature in --blank-is-result.")
     for position, warning in enumerate(facts["warnings"]):
         if not position:
             print()
@@ -86,8 +90,19 @@ def _feature(feature: dict[str, Any]) -> list[str]:
     values = joined([name[:24] for name in feature["categories"]], 4)
     if feature["low"] is not None:
         values = f"{feature['low']:g} to {feature['high']:g} {feature['unit'] or ''}"
-    unavailable = " unavailable" if feature["missing_is_unavailable"] else ""
-    return [feature["name"], feature["kind"], f"{feature['missing']:,}{unavailable}", cost, values]
+    return [feature["name"], feature["kind"], _missing(feature), cost, values]
+
+
+def _missing(feature: dict[str, Any]) -> str:
+    count, reading = feature["missing"], feature["blank_means"]
+    if reading == "not ordered":
+        # The other blanks are parts of a bundle that was ordered.
+        unordered, others = feature["not_ordered"], count - feature["not_ordered"]
+        parts = [f"{unordered:,} {reading}"] * bool(unordered)
+        return ", ".join(parts + [f"{others:,} as a result"] * bool(others)) or "0"
+    if reading == "unavailable":
+        return f"{count:,} {reading}"
+    return f"{count:,} as a {reading}" if count else "0"
 
 
 def _table(headers: list[str], rows: list[list[str]]) -> None:

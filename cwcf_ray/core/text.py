@@ -33,7 +33,7 @@ def listed(values: Sequence[object], most: int = 5) -> str:
 
 
 def in_words(parts: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
+    return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
 
 
 def counted(count: int, noun: str) -> str:

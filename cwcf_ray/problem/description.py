@@ -1,13 +1,17 @@
 """How a problem was read, as plain values for a person or a script."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
+from cwcf_ray.core.text import in_words, joined, shorten
 from cwcf_ray.data.dataset import PART_NAMES
 from cwcf_ray.data.schema import Column
+from cwcf_ray.problem.prices import Feature
 from cwcf_ray.problem.problem import Problem
+from cwcf_ray.problem.records.completion import unrecorded
 
 
 def describe(problem: Problem) -> dict[str, Any]:
@@ -15,9 +19,12 @@ def describe(problem: Problem) -> dict[str, Any]:
     data, spec = problem.data, problem.spec
     parts = (data.train, data.validation, data.test)
     missing = sum(np.isnan(rows.values).sum(axis=0) for rows in parts)
+    unordered = sum(unrecorded(spec, rows).sum(axis=0) for rows in parts)
+    gappy = [spec.prices.names[at] for at in np.flatnonzero(unordered)]
     features = []
     for at, column in enumerate(data.schema.columns):
-        feature = spec.prices.features[spec.prices.feature_of_column[at]]
+        owner = spec.prices.feature_of_column[at]
+        feature = spec.prices.features[owner]
         features.append(
             {
                 "name": column.name,
@@ -29,6 +36,8 @@ def describe(problem: Problem) -> dict[str, Any]:
                 "latency": feature.latency,
                 "bundle": None if feature.name == column.name else feature.name,
                 "missing_is_unavailable": column.missing_is_unavailable,
+                "blank_means": _reading(column, feature),
+                "not_ordered": int(np.take(unordered, owner)),
                 "categories": list(column.categories),
                 "low": _shortest(column.low, column.offset),
                 "high": _shortest(column.high, column.offset),
@@ -48,8 +57,27 @@ def describe(problem: Problem) -> dict[str, Any]:
         "left_out": data.left_out,
         "loss_unit": spec.task.unit,
         "hard_budget": spec.hard_budget,
+        "assumption": assumption(gappy) if gappy else None,
         "warnings": list(data.warnings),
     }
+
+
+def assumption(names: Sequence[str]) -> str:
+    """What the user must know once the blanks of these features are filled."""
+    short = [shorten(name) for name in names]
+    return (
+        f"A blank in {in_words(short) if len(short) <= 5 else joined(short, 4)} was read as “not "
+        "ordered”. So figures are estimates for a policy as it will run live, and assume that "
+        "orders depended only on what was recorded."
+    )
+
+
+def _reading(column: Column, feature: Feature) -> str:
+    if column.missing_is_unavailable:
+        return "unavailable"
+    if feature.unrecorded is not None:
+        return "not ordered"
+    return "result" if feature.cost else "value"
 
 
 def _unit(column: Column) -> str | None:

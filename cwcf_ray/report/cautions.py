@@ -3,11 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cwcf_ray.core.text import joined, percent, rounded
+from cwcf_ray.core.text import joined, rounded
 from cwcf_ray.results.trials.records import PointResult, ProblemFacts
-
-# Warn when more than this share of purchases find nothing.
-_MISSING_SHARE = 0.05
 
 
 class Terms(NamedTuple):
@@ -17,6 +14,7 @@ class Terms(NamedTuple):
     rows: str
     weights: str
     unavailable: str
+    blank_is_result: str
     effort: str
 
 
@@ -25,15 +23,21 @@ OF_A_SWEEP = Terms(
     "test rows",
     "--class-weights balanced or --mistakes",
     "--unavailable",
+    "--blank-is-result",
     "--effort",
 )
 OF_AN_ESTIMATOR = Terms(
-    "policy", "training rows", "class_weight='balanced'", "the setting `unavailable`", "effort"
+    "policy",
+    "training rows",
+    "class_weight='balanced'",
+    "the setting `unavailable`",
+    "blank_is_result",
+    "effort",
 )
 
 
 def cautions(problem: ProblemFacts, result: PointResult, terms: Terms) -> list[str]:
-    checks = _unordered_values, _read_gaps, _neglected_classes, _no_gain, _missing
+    checks = _unordered_values, _read_gaps, _neglected_classes, _no_gain
     return [
         *problem.words.cautions(result.test, terms.policy, terms.rows),
         *(line for check in checks for line in check(problem, result, terms)),
@@ -42,7 +46,7 @@ def cautions(problem: ProblemFacts, result: PointResult, terms: Terms) -> list[s
 
 
 def relies_on_unordered_values(problem: ProblemFacts, result: PointResult) -> bool:
-    """Whether complete rows would have other figures, if the table's gaps were someone's choice."""
+    """Whether blanks that it took for results, or for unavailable, look like someone's choice."""
     ordering = result.on_ordering
     if ordering and ordering.unfilled_cost > ordering.test.cost.value:
         return True
@@ -62,10 +66,10 @@ def _unordered_values(problem: ProblemFacts, result: PointResult, terms: Terms) 
             f"{rounded(ordering.unfilled_cost)} more that the table lacks."
         )
     yield (
-        "These figures can't be trusted if the table holds only what an earlier policy or a "
-        f"person chose to buy. {' '.join(signs)} Where every order is filled, the cost and the "
-        "error will differ. Buy and log every feature for a random sample of cases, and train "
-        "and score on those complete rows."
+        "These figures can't be trusted if a blank means that nobody ordered the feature. "
+        f"{' '.join(signs)} Where every order is filled, the cost and the error will differ. "
+        f"If so, train anew without naming such features in {terms.blank_is_result} or "
+        f"{terms.unavailable}."
     )
 
 
@@ -99,15 +103,4 @@ def _no_gain(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterat
             f"The {terms.policy} pays for features, yet on validation rows it does no better than "
             f"always answering {problem.constant_text}. Either they say "
             f"little of the label, or training was too short: raise {terms.effort}."
-        )
-
-
-def _missing(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterator[str]:
-    usage = result.usage
-    if usage.missing_share > _MISSING_SHARE:
-        worst = max(usage.features, key=lambda use: use.share * use.missing_share)
-        yield (
-            f"{percent(usage.missing_share)} of the {terms.policy}'s purchases came back "
-            f"missing, most often “{problem.features[worst.feature].name}”. If a blank means "
-            f"that nobody ordered it, live data will differ: see {terms.unavailable}."
         )

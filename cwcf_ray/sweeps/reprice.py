@@ -33,6 +33,7 @@ from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.settings.sweep import USUAL_QUESTIONS, GridSettings
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import SETTINGS, Manifest, open_run
+from cwcf_ray.sweeps.blanks import add_blank_findings
 from cwcf_ray.sweeps.identity import DATA_HASH
 from cwcf_ray.sweeps.settings import TABLE_IN_MEMORY, with_lasting_paths
 from cwcf_ray.training.options import features_that_may_fail
@@ -107,6 +108,7 @@ def reprice(
         with one_blas_thread(), ThreadPoolExecutor(_THREADS) as pool:
             list(pool.map(repricing.run, _one_for_each_training(old.trials)))
         add_protocol(out, problem, stored.get("protocol_questions", USUAL_QUESTIONS), budgets)
+        add_blank_findings(out, problem, budgets)
         write_members(out, Members(problem.data.test.labels, problem.data.subgroups))
         return summarise(out)
 

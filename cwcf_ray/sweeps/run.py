@@ -20,6 +20,7 @@ from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.storage.checkpoints import CHECKPOINTS
 from cwcf_ray.storage.home import restore_home
 from cwcf_ray.storage.manifest import SETTINGS, open_run
+from cwcf_ray.sweeps.blanks import add_blank_findings
 from cwcf_ray.sweeps.identity import SweepIdentity
 from cwcf_ray.sweeps.settings import (
     TABLE_IN_MEMORY,
@@ -81,13 +82,14 @@ def run_sweep(
         search = Search(plan, run, chosen)
         missing = run.ask_for({k: spec.model_dump(mode="json") for k, spec in search.specs.items()})
 
-        def distil(problem: Problem) -> None:
-            """It takes a second or two, so it needs no trial of its own."""
+        def conclude(problem: Problem) -> None:
+            """These take a second or two, so they need no trial of their own."""
             # After a failure, the recommendation may yet change.
             if not run.failures:
                 add_protocol(
                     folder, problem, settings.protocol_questions, budgets, settings.recipes
                 )
+            add_blank_findings(folder, problem, budgets, settings.recipes)
 
         if specs := share_models({key: search.specs[key] for key in missing}):
             with ray_session(settings.cluster.address):
@@ -113,9 +115,9 @@ def run_sweep(
                 run.train(
                     [make(key, spec) for key, spec in specs.items()], shared, search.tuning(make)
                 )
-                distil(shared_value(shared).problem)
+                conclude(shared_value(shared).problem)
         else:
-            distil(problem)
+            conclude(problem)
         write_members(folder, members)
         return run.finish(summarise)
 

@@ -21,6 +21,25 @@ def test_json(tmp_path, cwcf):
     ]
 
 
+@pytest.mark.parametrize(
+    ("price", "options", "reading", "shown"),
+    [
+        (1, [], "not ordered", "3 not ordered"),
+        (1, ["--blank-is-result", "dose"], "result", "3 as a result"),
+        (1, ["--unavailable", "dose"], "unavailable", "3 unavailable"),
+        (0, [], "value", "3 as a value"),
+    ],
+)
+def test_it_says_how_blanks_are_read(tmp_path, cwcf, price, options, reading, shown):
+    costs = save(tmp_path, f"feature,cost\ndose,{price}\n*,1\n", "costs.csv")
+    command = "inspect", save(tmp_path, as_csv()), "--costs", costs, *options
+    facts, text = json.loads(cwcf(*command, "--json")[1]), " ".join(cwcf(*command)[1].split())
+    dose, is_filled = facts["features"][1], reading == "not ordered"
+    assert (dose["blank_means"], dose["not_ordered"]) == (reading, 3 * is_filled) and shown in text
+    assert ("A blank in dose was read as “not ordered”" in text) == is_filled
+    assert bool(facts["assumption"]) == ("--blank-is-result" in text) == is_filled
+
+
 def test_a_first_look_needs_no_label_and_shows_text_as_text(tmp_path, cwcf):
     text = as_csv().replace("label", "outcome").replace("Köln", "[b]\x1b[2J")
     code, out, _ = cwcf("inspect", save(tmp_path, text), "--ignore", "age,dose")

@@ -72,7 +72,7 @@ def with_column(cells, **settings):
         "label": [row % 2 for row in range(count + 2)],
         "split": ["train"] * count + ["validation", "test"],
     }
-    return load(table, split_column="split", **settings)
+    return load(table, split_column="split", blank_is_result="all", **settings)
 
 
 def assert_values(actual, expected):

@@ -91,7 +91,7 @@ def test_the_values_are_those_written(tmp_path):
     assert data.schema.classes == ("ill", "well")
     assert data.schema.columns[2].categories == ("Köln", "Lyon, Est", "Zürich")
     expected = [[20, 0, 0, 1], [27, 862.75, 2, 0], [34, 1725.5, 1, 0], [41, np.nan, 0, 0]]
-    assert_values(data.train.values, expected)
+    assert_values(data.train.as_recorded().values, expected)
     assert data.train.labels.tolist() == [0, 0, 1, 1]
 
 

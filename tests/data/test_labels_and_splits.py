@@ -125,7 +125,7 @@ def test_separate_files_may_differ_in_format_and_order(tmp_path):
     rows = [HEADER[::-1], ["well", False, "Bern", 7.5, 33], ["new", True, "Köln", None, 44]]
     test = save(tmp_path, as_csv(rows, ";", lambda v: str(v).replace(".", ",")), "test.csv")
     problem = load(train, test_data=test)
-    assert_values(problem.data.test.values, [[33, 7.5, -1, 0], [44, np.nan, 0, 1]])
+    assert_values(problem.data.test.as_recorded().values, [[33, 7.5, -1, 0], [44, np.nan, 0, 1]])
     assert problem.data.test.labels.tolist() == [2, 1]
     assert warned(problem, "no training rows", "'new' (1 row)")
     assert len(problem.data.train) + len(problem.data.validation) == len(ROWS)

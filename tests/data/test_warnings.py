@@ -19,7 +19,6 @@ CHANCE = RNG.random(ROWS)
         ([f"P{row}" for row in range(ROWS)], "identifier"),
         (LABELS * 10 + NOISE, "Gives the label away"),
         (np.where(LABELS, "treated", "sent home"), "Gives the label away"),
-        (np.where(np.where(LABELS, 0.1, 0.6) > CHANCE, np.nan, NOISE), "Being missing predicts"),
         (np.where(CHANCE < 0.1, -999, NOISE), "--missing=-999"),
         (RNG.choice(["male", "Male", "female"], ROWS), "nearly identical"),
     ],
@@ -36,6 +35,7 @@ def test_ordinary_columns_draw_no_warning():
         "income": RNG.integers(10**4, 10**6, ROWS),
         "percentile": RNG.integers(0, 100, ROWS),
         "colour": RNG.choice(["red", "green"], ROWS),
+        "ordered_if_ill": np.where(np.where(LABELS, 0.1, 0.6) > CHANCE, np.nan, NOISE),
         "present_or_blank": np.where(CHANCE < 0.5, 1, np.nan),
         **{f"gappy{n}": np.where(RNG.random(ROWS) < 0.3, np.nan, NOISE) for n in range(50)},
         "label": LABELS,
@@ -67,7 +67,11 @@ def innocent_table(random):
 
 def test_how_often_each_warning_fires_on_innocent_tables():
     random = np.random.default_rng(0)
-    said = [w for _ in range(300) for w in load(innocent_table(random)).data.warnings]
+    said = [
+        w
+        for _ in range(300)
+        for w in load(innocent_table(random), blank_is_result="all").data.warnings
+    ]
     # A skewed column's extreme may be 99 or 999 by chance. No other warning fires at all.
     assert len(said) <= 1 and all("stands far" in warning for warning in said), said
 

@@ -187,13 +187,13 @@ def test_a_class_that_is_never_predicted_draws_a_warning(folder):
     assert "never predicts “1”" in warning and "--class-weights" in warning
 
 
-def test_purchases_that_come_back_missing_draw_a_warning(folder):
+def test_purchases_that_come_back_missing_are_counted(folder):
     problem = counting_problem()
     problem.data.test.values[:, 3] = np.nan
     save_recipe(folder, (0.01, 10, 4), problem=problem)
     summary = open_sweep(folder.uri)
     assert summary.rows[0]["test_missing_share"] == 0.25
-    assert "25.0% of" in summary.warnings[0] and "“x3”" in summary.warnings[0]
+    assert "25.0% of purchases came back missing" in printed(folder) and not summary.warnings
 
 
 @pytest.mark.parametrize("goal", [{"lam": 0.01}, {"mean_budget": 3}])

@@ -75,5 +75,6 @@ def _stump(spec):
     zero = np.zeros(1, np.int64)
     trees = Trees(zero, np.array([LEAF]), np.zeros(1), zero, zero, zero, zero[:0])
     encoding = Encoding([ColumnCode()] * len(spec.schema.columns), spec.prices)
-    predictor = TreePredictor(encoding, trees, np.zeros(10), np.zeros((12, 10)), np.zeros(2), {})
+    gaps = np.zeros(len(spec.schema.columns)), np.zeros((12, len(spec.schema.columns)))
+    predictor = TreePredictor(encoding, trees, *gaps, np.zeros(2), {})
     return SubsetAgent(spec, encoding, predictor, zero, np.full(2, 0.5))

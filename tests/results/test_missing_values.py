@@ -94,15 +94,19 @@ def test_none_of_forty_tables_with_chance_gaps_is_taken_for_a_log():
 
 @pytest.mark.parametrize("marked", [False, True])
 @pytest.mark.parametrize(("order", "warned"), [([0], False), ([0, 1], True)])
-def test_figures_that_rest_on_a_log_are_not_to_be_trusted(folder, marked, order, warned):
-    columns = [Column(name=f"x{at}", missing_is_unavailable=marked) for at in range(6)]
+def test_a_log_whose_blanks_were_not_read_as_unordered_is_not_to_be_trusted(
+    folder, marked, order, warned
+):
+    reading = {"missing_is_unavailable": marked, "blank_is_result": not marked}
+    columns = [Column(name=f"x{at}", **reading) for at in range(6)]
     problem = make_problem(*logged(1600, 0), columns=columns, features=priced(1, 2, 2, 2, 2, 2))
     agent = replace(scripted(problem, 0, 0).agent, order=np.array(order))
-    agent = replace(agent, predictor=replace(agent.predictor, fills=np.zeros(6)))
     save(folder, problem, "fast", [OperatingPoint(agent, lam=0.01)])
     result = open_sweep(folder.uri)
     found = [line for line in result.warnings if "can't be trusted" in line]
     assert len(found) == warned == ("may not hold for live cases" in result.headline)
     for line in found:
-        assert "whether it has “x1”, “x2”." in line and "log every feature for a random" in line
+        assert (
+            "whether it has “x1”, “x2”." in line and "in --blank-is-result or --unavailable" in line
+        )
         assert ("more that the table lacks" in line) == marked

@@ -1,5 +1,6 @@
 """A protocol's questions in words, with thresholds in the table's own units."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -14,9 +15,14 @@ def question(agent: ProtocolAgent, node: int) -> str:
     assert asked is not None
     column = agent.spec.schema.columns[asked.column]
     if not np.isnan(asked.threshold):
-        return f"Is {column.name} {_beyond(column, _shortest(asked.threshold, column.offset))}?"
-    names = [_value(column, code) for code in asked.categories] or ["missing"]
-    return f"Is {column.name} {' or '.join(filter(None, (', '.join(names[:-1]), names[-1])))}?"
+        threshold = amount(column, _shortest(asked.threshold, column.offset))
+        return f"Is {column.name} {'after' if column.date_format else 'above'} {threshold}?"
+    return f"Is {column.name} {either(column, asked.categories)}?"
+
+
+def either(column: Column, codes: Sequence[int]) -> str:
+    names = [_value(column, code) for code in codes] or ["missing"]
+    return " or ".join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 
 def _value(column: Column, code: int) -> str:
@@ -30,10 +36,10 @@ def _shortest(threshold: float, offset: float) -> float:
     return next((n for n in numbers if np.float32(n - offset) == threshold), threshold + offset)
 
 
-def _beyond(column: Column, number: float) -> str:
+def amount(column: Column, number: float) -> str:
     if column.date_format:
         moment = datetime(1970, 1, 1) + timedelta(days=number)
-        return f"after {moment:%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
+        return f"{moment:%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
     unit = column.unit
     if column.quantity == "fraction":
         number, unit = 100 * number, "%"
@@ -42,4 +48,4 @@ def _beyond(column: Column, number: float) -> str:
     elif column.quantity == "period":
         unit = f"periods ({unit}) since 1970"
     digits = np.format_float_positional(float(f"{number:.15g}"), trim="-")
-    return f"above {digits}{'' if unit in ('', '%') else ' '}{unit}"
+    return f"{digits}{'' if unit in ('', '%') else ' '}{unit}"

@@ -29,7 +29,6 @@ def warnings(data: Dataset) -> list[str]:
         *_useless_columns(data, sample),
         *_sentinels(data),
         *_alike_categories(data),
-        *_telling_blanks(data, sample),
     ]
 
 
@@ -133,32 +132,3 @@ def _alike_categories(data: Dataset) -> Iterator[str]:
     for column in data.schema.columns:
         if alike := near_duplicates(column.categories):
             yield f"Column {column.name!r} has nearly identical categories: {listed(alike[0])}."
-
-
-def _telling_blanks(data: Dataset, sample: Rows) -> Iterator[str]:
-    """Columns whose share of blanks differs between classes, clearly and by more than chance."""
-    blank = np.isnan(sample.values)
-    gappy = np.flatnonzero(blank.any(axis=0) & ~blank.all(axis=0))
-    classes, counts = np.unique(sample.labels, return_counts=True)
-    if not len(gappy):
-        return
-    rates = np.array([blank[sample.labels == label][:, gappy].mean(axis=0) for label in classes])
-    overall = blank[:, gappy].mean(axis=0)
-    chi_squared = counts @ (rates - overall) ** 2 / (overall * (1 - overall))
-    freedom, surprise = len(classes) - 1, np.log(1000 * len(gappy))
-    # Laurent and Massart's bound: chance passes it in under one table of a thousand.
-    chance = freedom + 2 * np.sqrt(freedom * surprise) + 2 * surprise
-    telling = np.flatnonzero((chi_squared > chance) & (np.ptp(rates, axis=0) >= 0.1))
-    if len(telling):
-        telling = telling[np.argsort(-chi_squared[telling], kind="stable")]
-        names = [data.schema.columns[at].name for at in gappy[telling]]
-        shares = rates[:, telling[0]]
-        kinds = [f"class {label!r}" for label in data.schema.classes]
-        ends = classes[[shares.argmax(), shares.argmin()]]
-        most, least = [kinds[at] for at in ends] if kinds else ("one range of it", "another")
-        yield (
-            f"Being missing predicts the label in {listed(names)}: {names[0]!r} is blank in "
-            f"{shares.max():.0%} of {most} and {shares.min():.0%} of {least}. "
-            "If a blank means that nobody ordered the test, live data won't repeat this, and "
-            "the results flatter."
-        )

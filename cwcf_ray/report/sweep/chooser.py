@@ -35,6 +35,8 @@ class Chart(NamedTuple):
     across: list[tuple[float, str]]
     up: list[tuple[float, str]]
     is_stretched: bool
+    # The place of what today's practice costs, if the rows are past records.
+    practice: float | None
 
 
 def choices(analysis: Analysis, named: Iterable[Point]) -> list[Point]:
@@ -61,8 +63,11 @@ def chart(points: list[Point], recommended: int, scale: ErrorScale) -> Chart:
     # Buying nothing is left off if it would crowd all the others into a corner.
     start = 0.97 * least if (costs > 0).sum() > 2 and least > _FAR * costs.max() else 0.0
     start = start if costs[recommended] else 0.0
+    past = points[0].trial.problem.past_orders
+    today = [past.cost.value] if past else []
+    start = min([start, *(0.97 * cost for cost in today)])
     shown = costs >= start
-    widest = 1.03 * float(costs.max()) or 1.0
+    widest = 1.03 * max([float(costs.max()), *today]) or 1.0
     is_stretched = not start and 0 < np.median(costs) < _CROWDED * widest
     power = 0.5 if is_stretched else 1
     across = [float(f"{widest * share**2:.1g}") for share in (0, 0.1, 0.2, 0.4, 0.6, 0.8, 0.95)]
@@ -85,4 +90,5 @@ def chart(points: list[Point], recommended: int, scale: ErrorScale) -> Chart:
         [(x(tick), f"{tick:,.10g}") for tick in dict.fromkeys(across) if start <= tick <= widest],
         [(y(t), f"{100 * t:.6g}%" if scale.is_share else f"{t:,.10g}") for t in up],
         bool(is_stretched),
+        x(today[0]) if today else None,
     )

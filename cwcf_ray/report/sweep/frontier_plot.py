@@ -53,6 +53,9 @@ def frontier_plot(analysis: Analysis) -> Figure:
         best = analysis.recommendation.point
         ring = {"s": 190, "facecolors": "none", "edgecolors": "black", "zorder": 5}
         axes.scatter(best.cost("test"), quality(best).value, label="Recommended", **ring)  # type: ignore[arg-type]
+        if past := analysis.problem.past_orders:
+            line = {"color": "black", "linestyle": "--", "linewidth": 1}
+            axes.axvline(past.cost.value, label="Cost of today's practice", **line)  # type: ignore[arg-type]
         axes.set_xlabel("Mean cost of a test row")
         label_quality(axes, analysis.problem)
     close.set_ylabel("")

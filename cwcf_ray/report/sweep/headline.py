@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from cwcf_ray.core.text import counted, joined, percent, rounded, signed
 from cwcf_ray.intervals import Estimate
 from cwcf_ray.report.cautions import relies_on_unordered_values
-from cwcf_ray.report.sweep.methods import called, method_name, names_of
+from cwcf_ray.report.sweep.methods import EXTRAPOLATED, called, method_name, names_of
+from cwcf_ray.report.sweep.records import Records
 from cwcf_ray.report.waiting import waiting_sentences
 from cwcf_ray.results.analysis.cross_validation import CrossValidated
 from cwcf_ray.results.analysis.run import Analysis
@@ -46,6 +47,8 @@ def headline(analysis: Analysis) -> list[str]:
     words = analysis.problem.words
     terms = words.floor_sentences, words.task.sentences, words.referral_sentences, waiting_sentences
     lines[0] = " ".join([lines[0], *(line for term in terms for line in term(best.live))])
+    if records := Records.of(analysis):
+        lines[1:1] = records.headline()
     if folds:
         count = counted(analysis.problem.rows[2], "test row")
         folds.append(f"The saved policies come from one split, whose {count} say less.")
@@ -60,7 +63,10 @@ def command(analysis: Analysis, policy: str = "") -> str:
 
 def baseline_notes(analysis: Analysis) -> list[str]:
     notes = (f"{method_name(t.method)}: {note}" for t in analysis.trials for note in t.notes)
-    return list(dict.fromkeys(notes))
+    beyond = (
+        f"{method_name(p.method)}: {EXTRAPOLATED}" for p in analysis.points if p.is_extrapolated
+    )
+    return list(dict.fromkeys([*notes, *beyond]))
 
 
 def _recommendation(analysis: Analysis) -> str:

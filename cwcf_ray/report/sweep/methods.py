@@ -5,6 +5,11 @@ from typing import NamedTuple
 from cwcf_ray.baselines.registry import BASELINES
 from cwcf_ray.results.selection.frontier import NOTHING, PROTOCOL, Point
 
+EXTRAPOLATED = (
+    "It reads features even where the records hardly ever have them, so its figures are "
+    "extrapolated."
+)
+
 
 class Names(NamedTuple):
     """They may take a point's `detail`, its `features` and the constant `answer`."""

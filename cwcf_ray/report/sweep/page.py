@@ -10,6 +10,7 @@ from cwcf_ray.report.subgroups import NONE_DIFFER, Breakdown
 from cwcf_ray.report.sweep import chooser, headline, paper_plots, tables
 from cwcf_ray.report.sweep.methods import SIMPLE_METHODS, method_name
 from cwcf_ray.report.sweep.profile import Profile
+from cwcf_ray.report.sweep.records import Records
 from cwcf_ray.report.sweep.search_plot import search_plot
 from cwcf_ray.report.sweep.simpler import simpler_answer, simpler_table
 from cwcf_ray.report.sweep.warnings import plain_warnings, sweep_warnings
@@ -49,6 +50,7 @@ def build_report(analysis: Analysis, frontier_svg: bytes) -> str:
         simpler=simpler_answer(analysis, others),
         alternatives=simpler_table(analysis, others),
         warnings=plain_warnings(analysis),
+        records=Records.of(analysis),
         none_differ=NONE_DIFFER,
         options=options,
         chart=chooser.chart(points, points.index(best.point), analysis.problem.scale),
@@ -64,6 +66,7 @@ def build_protocol_page(analysis: Analysis, protocol: Point) -> str:
         title=f"{analysis.problem.name}: a protocol for {analysis.problem.label}",
         problem=analysis.problem,
         protocol=_option(analysis, protocol),
+        records=Records.of(analysis),
     )
 
 

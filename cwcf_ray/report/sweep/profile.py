@@ -8,7 +8,7 @@ from cwcf_ray.core.text import in_words, percent, rounded, shorten
 from cwcf_ray.report.sweep.methods import names_of
 from cwcf_ray.report.waiting import waiting_tile
 from cwcf_ray.results.analysis.alternatives import buys_everything, buys_nothing
-from cwcf_ray.results.selection.frontier import NOTHING, PROTOCOL, Point
+from cwcf_ray.results.selection.frontier import NOTHING, PROTOCOL, RIVALS, Point
 from cwcf_ray.results.trials.records import ProblemFacts
 from cwcf_ray.tasks.wording import Tile
 
@@ -44,7 +44,7 @@ class Profile:
 
     @property
     def instruction(self) -> str:
-        """What it does, in one sentence."""
+        """What it does, in a sentence or two."""
         point, problem = self.point, self.problem
         uses = list(point.result.usage.features)
         if point.method == "waterfall":
@@ -54,21 +54,31 @@ class Profile:
             return "Buy nothing, and refer every case."
         if not names and point.method not in (NOTHING, PROTOCOL):
             return "Buy nothing, and answer from what is already known."
-        if len(names) > _MOST_NAMED + 1:
-            names[_MOST_NAMED:] = [f"{len(names) - _MOST_NAMED:,} more"]
-        return names_of(point, in_words(names) if names else "").instruction
+        instruction = names_of(point, _few(names)).instruction
+        if point.method not in RIVALS or not point.barred:
+            return instruction
+        barred = _few([shorten(problem.features[at].name) for at in point.barred])
+        start = f"Buy {_few(names)}, but" if point.method == "subset" else f"{instruction} Buy"
+        return f"{start} {barred} only for kinds of case that the records cover."
 
     def tiles(self) -> Iterator[Tile]:
         scores, cost = self.point.live, self.point.live.cost
-        full = self.everything.live.cost.value if self.everything else self.problem.full_cost
         span = "the same for every case" if cost.low == cost.high else f"likely {cost.number_range}"
         yield Tile("Cost per case", rounded(cost.value), span)
-        saved = max(0.0, full - cost.value)
-        detail = f"{rounded(saved)} less than the {rounded(full)} of buying everything"
-        yield Tile("Saving", percent(saved / (full or 1)), detail)
+        yield self._saving(cost.value)
         yield from self.problem.words.tiles(scores, cost.value)
         if scores.waiting:
             yield waiting_tile(scores.waiting)
+
+    def _saving(self, cost: float) -> Tile:
+        """Against today's practice, if the rows show it."""
+        full = self.everything.live.cost.value if self.everything else self.problem.full_cost
+        saved, what = max(0.0, full - cost), "of buying everything"
+        if (past := self.problem.past_orders) and past.cost.value:
+            full, saved, what = past.cost.value, past.cost.value - cost, "spent today"
+        name, than = ("Extra cost", "more") if saved < -1e-9 * full else ("Saving", "less")
+        detail = f"{rounded(abs(saved))} {than} than the {rounded(full)} {what}"
+        return Tile(name, percent(abs(saved) / (full or 1)), detail)
 
     def purchases(self) -> list[tuple[str, str, float]]:
         """Each feature's name and price, and the share of cases that buy it."""
@@ -98,3 +108,9 @@ class Profile:
                 f"Told beforehand, its {words.task.score_name.lower()} is "
                 f"{percent(told.accuracy.value)} at a cost of {rounded(told.cost.value)}."
             )
+
+
+def _few(names: list[str]) -> str:
+    if len(names) > _MOST_NAMED + 1:
+        names = [*names[:_MOST_NAMED], f"{len(names) - _MOST_NAMED:,} more"]
+    return in_words(names)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from cwcf_ray.core.tables import TextTable
 from cwcf_ray.core.text import counted, in_words, rounded
-from cwcf_ray.report.sweep.methods import names_of
+from cwcf_ray.report.sweep.methods import EXTRAPOLATED, names_of
 from cwcf_ray.report.sweep.profile import Profile
 from cwcf_ray.results.analysis.alternatives import Alternative, buys_everything, buys_nothing
 from cwcf_ray.results.analysis.run import Analysis
@@ -50,7 +50,8 @@ def simpler_table(analysis: Analysis, others: Sequence[Alternative]) -> TextTabl
         }
         for point, verdict in verdicts.items()
     ]
-    return TextTable.of("", rows, words=["Policy", against])
+    notes = (f"{Profile(p).name}: {EXTRAPOLATED}" for p in verdicts if p.is_extrapolated)
+    return TextTable.of("", rows, *notes, words=["Policy", against])
 
 
 def _cheapest(analysis: Analysis, equal: Sequence[Alternative], names: Sequence[str]) -> str:

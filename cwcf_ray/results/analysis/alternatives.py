@@ -74,7 +74,8 @@ def buying_everything(analysis: Analysis) -> Point | None:
 
 def buys_everything(point: Point) -> bool:
     priced = sum(bool(f.cost) and not f.gone for f in point.trial.problem.features)
-    return point.method in ("subset", *REFERENCES) and len(point.result.usage.features) == priced
+    buys_each = len(point.result.usage.features) == priced and not point.barred
+    return point.method in ("subset", *REFERENCES) and buys_each
 
 
 def _compare(analysis: Analysis, point: Point, best: Point) -> Alternative:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.results.analysis.blanks import BlankFindings, read_findings
 from cwcf_ray.results.analysis.cross_validation import CrossValidated, FoldResult, combine_folds
 from cwcf_ray.results.analysis.subgroups import Members, Subgroup, break_down, read_members
 from cwcf_ray.results.selection.choice import IndexEntry
@@ -33,6 +34,8 @@ class Analysis:
     unfinished: list[str]
     # The test rows' subgroups, if any were asked for.
     members: Members | None = None
+    # Of the recommended policy, if the rows are past records.
+    blanks: BlankFindings | None = None
 
     @property
     def protocol(self) -> Point | None:
@@ -65,14 +68,16 @@ def analyse_run(folder: RunFolder) -> Analysis:
         raise CwcfError(f"{folder} holds no sweep's results. Give the --out folder of a sweep.")
     points = collect_points(trials)
     comparisons = compare_all(folder, points, manifest.kept.get("mean_budgets", ()))
+    recommendation = recommend(folder, points, comparisons)
     return Analysis(
         folder,
         trials[0].problem,
         trials,
         points,
         comparisons,
-        recommend(folder, points, comparisons),
+        recommendation,
         combine_folds(read_records(folder, FoldResult)),
         [key for key in manifest.trials if not is_saved(folder, key)],
         read_members(folder),
+        read_findings(folder, recommendation.point),
     )

@@ -76,6 +76,7 @@ def chosen_gaps(problem: Problem) -> tuple[int, ...]:
     """The priced features whose gaps follow from the values that every row has.
 
     That is the mark of a policy or a person who looked at those, and then chose what to order.
+    Blanks that were read as not ordered have been filled, so these are the user's own marking.
     """
     spec, train, random = problem.spec, problem.data.train, np.random.default_rng(0)
     values = train.values[random.permutation(len(train))[:_SAMPLE]]

@@ -3,8 +3,9 @@
 import numpy as np
 
 from cwcf_ray.agents.rollout import Outcomes
-from cwcf_ray.core.arrays import Bools, Floats
+from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.problem.episodes import STOP
+from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.settings.base import Frozen
 
@@ -17,6 +18,8 @@ class FeatureUse(Frozen):
     missing_share: float
     # 1 is the first purchase.
     mean_position: float
+    # Over all rows, with any discount. Results before format 6 lack it.
+    mean_spend: float | None = None
 
 
 class Usage(Frozen):
@@ -38,6 +41,7 @@ def measure_usage(spec: ProblemSpec, values: Floats, *draws: Outcomes) -> Usage:
     counts = np.bincount(features, minlength=size)
     positions = np.bincount(features, steps + 1, size)
     missing = np.bincount(features, all_missing(spec, values)[rows % len(values), features], size)
+    spent = np.bincount(features, _charges(spec.prices, outcomes.purchases)[rows, steps], size)
     return Usage(
         features=tuple(
             FeatureUse(
@@ -45,6 +49,7 @@ def measure_usage(spec: ProblemSpec, values: Floats, *draws: Outcomes) -> Usage:
                 share=counts[feature] / len(made),
                 missing_share=missing[feature] / counts[feature],
                 mean_position=positions[feature] / counts[feature],
+                mean_spend=spent[feature] / len(made),
             )
             for feature in np.lexsort((positions, -counts)).tolist()
             if counts[feature]
@@ -52,6 +57,17 @@ def measure_usage(spec: ProblemSpec, values: Floats, *draws: Outcomes) -> Usage:
         histogram=np.diff(np.bincount(made.sum(axis=1)).cumsum() // len(draws), prepend=0).tolist(),
         missing_share=float(missing.sum() / max(1, len(features))),
     )
+
+
+def _charges(prices: PriceList, purchases: Ints) -> Floats:
+    """For each purchase. Only a group's feature has a price that depends on the earlier ones."""
+    charges, bought = prices.costs[purchases], np.zeros((len(purchases), len(prices)), bool)
+    grouped = prices.grouped[purchases] & (purchases != STOP)
+    for step in np.flatnonzero(grouped.any(axis=0)):
+        rows = np.flatnonzero(grouped[:, step])
+        charges[rows, step] = prices.of(purchases[rows, step], bought[rows])
+        bought[rows, purchases[rows, step]] = True
+    return charges
 
 
 def all_missing(spec: ProblemSpec, values: Floats) -> Bools:

@@ -77,6 +77,24 @@ class Point:
         return (self.result.policy is not None or self.index is None) and not self.is_replaced
 
     @property
+    def in_unexplored(self) -> list[int]:
+        """The features that it buys which the records hardly ever have for some cases."""
+        features = self.trial.problem.features
+        return [u.feature for u in self.result.usage.features if features[u.feature].unexplored]
+
+    @property
+    def is_extrapolated(self) -> bool:
+        """A model that is no policy reads those features for such cases too."""
+        return bool(self.in_unexplored) and not (self.result.policy or self.trial.outside)
+
+    @property
+    def barred(self) -> list[int]:
+        """A policy doesn't."""
+        uses = self.result.usage.features if self.result.policy else ()
+        unexplored = set(self.in_unexplored)
+        return [use.feature for use in uses if use.feature in unexplored and use.share < 1]
+
+    @property
     def is_adaptive(self) -> bool:
         return is_recipe(self.method) and not self.is_outside
 

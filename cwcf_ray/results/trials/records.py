@@ -19,6 +19,7 @@ from cwcf_ray.problem.prices import Feature
 from cwcf_ray.problem.states import RoundLimits
 from cwcf_ray.results.metrics.flowchart import Protocol
 from cwcf_ray.results.metrics.live_estimate import RowResults
+from cwcf_ray.results.metrics.past_orders import PastOrders
 from cwcf_ray.results.metrics.scores import Scores
 from cwcf_ray.results.metrics.usage import Usage
 from cwcf_ray.settings.base import Frozen
@@ -79,8 +80,9 @@ class ProblemFacts(LabelFacts):
     limits: RoundLimits | None = None
     floor: RecallFloor | None = None
     warnings: tuple[str, ...]
-    # The features whose gaps look chosen. See `chosen_gaps`.
+    # The features whose gaps look chosen, yet were read as results or as unavailable.
     chosen_gaps: tuple[int, ...] = ()
+    past_orders: PastOrders | None = None
     # The best constant answer, and how it does.
     constant_answer: int | float
     nothing: PointResult

@@ -19,6 +19,7 @@ from cwcf_ray.results.metrics.missing_values import (
     is_clearly_worse,
     play_on_ordering,
 )
+from cwcf_ray.results.metrics.past_orders import past_orders
 from cwcf_ray.results.metrics.scores import Scores, positive_class
 from cwcf_ray.results.metrics.usage import measure_usage
 from cwcf_ray.results.trials.records import OnOrdering, PointResult, ProblemFacts, Split
@@ -93,6 +94,7 @@ class Scorer:
             positive=self._positive,
             warnings=data.warnings,
             chosen_gaps=chosen_gaps(self._problem),
+            past_orders=past_orders(self._problem),
             coverage=spec.task.coverage,
             constant_answer=answer,
             nothing=self.score(nothing, "nothing")[0],
