@@ -17,6 +17,8 @@ from cwcf_ray.protocol.questions import Gains, Questions
 
 # In following the policy, a feature is open where it bought that for this share of the rows.
 _FOLLOWED = 0.3
+# A case ends at a question whose feature it may not buy, so nearly all must be allowed to.
+_ALLOWED = 0.9
 
 
 @dataclass(eq=False)
@@ -46,6 +48,16 @@ class Region:
         shares = self.examples.shares[self.rows] @ self.examples.bought[self.rows]
         followed: Bools = shares >= _FOLLOWED * self.share
         return followed
+
+    def allows(self, purchases: Purchases) -> Bools | bool:
+        """Which features the records can speak for here, given what has been bought."""
+        prices = self.examples.spec.prices
+        if not prices.support:
+            return True
+        known = prices.free | np.isin(range(len(prices)), purchases.bought)
+        met = prices.support.met(self.examples.rows.values[self.rows])
+        allowed: Bools = known | (prices.support.allows(known[None], met).mean(axis=0) >= _ALLOWED)
+        return allowed
 
     def parts(self, place: int) -> tuple["Region", "Region"]:
         """Where no and yes to that question lead."""
@@ -97,7 +109,7 @@ def grow(root: Region, strategy: Strategy, most: int) -> Tree:
     turn, features = itertools.count(), root.questions.features
 
     def consider(region: Region, purchases: Purchases) -> None:
-        costs = purchases.further_costs(region.share)
+        costs = np.where(region.allows(purchases), purchases.further_costs(region.share), np.inf)
         scores = region.gains.answers
         if strategy.follows:
             scores = scores + region.gains.purchases

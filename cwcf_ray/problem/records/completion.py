@@ -1,6 +1,8 @@
 """From a problem whose rows are past records to one whose rows have every value."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,8 +16,6 @@ from cwcf_ray.problem.problem import Problem, ProblemSpec
 if TYPE_CHECKING:
     from cwcf_ray.problem.records.imputation import Imputer
 
-# Every policy plays each draw of the test rows, so many rows get few.
-_DRAWS, _DRAWN_ROWS = (2, 10), 5000
 # A floor's threshold depends on the unluckiest draws.
 _FLOOR_DRAWS = 20
 
@@ -42,23 +42,20 @@ def complete(problem: Problem, seed: int) -> Problem:
     from cwcf_ray.problem.records.regions import unexplored_regions
 
     data, spec = problem.data, problem.spec
-    recorded = {name: rows.as_recorded() for name, rows in data.parts.items()}
+    recorded: dict[str, Any] = {name: rows.as_recorded() for name, rows in data.parts.items()}
     blank = unrecorded(spec, data.train)
     with one_blas_thread():
         imputer = Imputer(spec, recorded.pop("train"), blank, seed)
         train = imputer.filled
-        fills = {
-            "validation": _filled_once,
-            "floor_rows": _filled_for_a_floor,
-            "test": filled_to_score,
+        fills: dict[str, Callable[[Rows, Bools], Rows]] = {
+            "validation": imputer.fill,
+            "floor_rows": partial(_filled_for_a_floor, imputer),
+            # These come last, so that they change no other part's draws.
+            "test": imputer.fill_to_score,
         }
-        # The test rows come last, so that they change no other part's draws.
-        parts: dict[str, Any] = {
-            name: fill(imputer, recorded[name], own) if own.any() else recorded[name]
-            for name, fill in fills.items()
-            if name in recorded
-            for own in [unrecorded(spec, recorded[name])]
-        }
+        for name in filter(recorded.__contains__, fills):
+            if (own := unrecorded(spec, recorded[name])).any():
+                recorded[name] = fills[name](recorded[name], own)
         regions = list(unexplored_regions(spec, train.values, blank))
     features = [
         feature
@@ -66,22 +63,11 @@ def complete(problem: Problem, seed: int) -> Problem:
         else feature.model_copy(update={"unrecorded": float(share), "unexplored": own})
         for feature, share, own in zip(spec.prices.features, blank.mean(0), regions, strict=True)
     ]
-    return Problem(replace(data, train=train, **parts), replace(spec, prices=PriceList(features)))
-
-
-def _filled_once(imputer: "Imputer", rows: Rows, blank: Bools) -> Rows:
-    return imputer.fill(rows, blank)
+    return Problem(
+        replace(data, train=train, **recorded), replace(spec, prices=PriceList(features))
+    )
 
 
 def _filled_for_a_floor(imputer: "Imputer", rows: Rows, blank: Bools) -> Rows:
     draws = [imputer.fill(rows, blank, resample=True).values for _ in range(1, _FLOOR_DRAWS)]
     return replace(imputer.fill(rows, blank), redrawn=np.stack(draws, axis=1))
-
-
-def filled_to_score(imputer: "Imputer", rows: Rows, blank: Bools) -> Rows:
-    """With all the draws that an estimate of live figures needs."""
-    count = int(np.clip(_DRAWN_ROWS // len(rows), *_DRAWS))
-    first, *others = (imputer.fill(rows, blank) for _ in range(count))
-    hidden = [imputer.hide(rows, blank) for _ in range(count)]
-    redrawn = np.stack([other.values for other in others], axis=1)
-    return replace(first, redrawn=redrawn, hidden=np.stack(hidden, axis=1))

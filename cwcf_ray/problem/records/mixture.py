@@ -15,7 +15,7 @@ from cwcf_ray.core.arrays import Bools, Floats, Ints
 
 _FACTORS = 6
 _ROWS_FOR_A_COMPONENT, _MOST_COMPONENTS = 100, 10
-_FIRST_ITERATIONS, _ITERATIONS = 10, 20
+_FIRST_ITERATIONS, _ITERATIONS = 30, 50
 # Priors, in rows' worth: a loading is 0, a mean stays, and a component's noise is the others'.
 _LOADING_PRIOR, _MEAN_PRIOR, _NOISE_PRIOR = 0.5, 0.01, 3.0
 _LEAST_NOISE = 1e-3

@@ -1,6 +1,7 @@
 """How rows would end under each of many stopping λ, found in one pass."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -57,12 +58,11 @@ class _Ends:
     def __init__(self, part: HeldOut, stop_lambdas: Floats, logits: bool) -> None:
         self._agent, self._encoded, self._lambdas = part.agent, part.encoded, stop_lambdas
         spec, count = part.agent.spec, len(part.rows)
-        unavailable = spec.unavailable(part.rows.values)
+        failed = np.zeros((count, len(spec.prices)), bool)
         if part.failing:
-            unavailable[np.arange(count), np.resize(part.failing, count)] = True
+            failed[np.arange(count), np.resize(part.failing, count)] = True
         limits = spec.limits if part.rounds else None
-        met = spec.prices.support.met(part.rows.values)
-        self._start = States.start(spec.prices, unavailable, spec.hard_budget, None, limits, met)
+        self._start = replace(spec.start(part.rows.values, failed), limits=limits)
         shape = len(stop_lambdas), count
         self._curve = Curve(
             verdicts=np.zeros(shape, spec.rule.verdict_type),

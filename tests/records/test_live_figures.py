@@ -1,0 +1,115 @@
+"""What is stated of a policy from past records is what it does on complete rows."""
+
+import numpy as np
+import pytest
+from scipy.special import bdtr
+
+from cwcf_ray import CostlyFeatureClassifier, CwcfError, Policy, reprice, sweep
+from cwcf_ray.agents.rollout import Outcomes, play
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.decision.floor import RecallFloor
+from cwcf_ray.problem.episodes import STOP
+from cwcf_ray.results.metrics.live_estimate import Played
+from tests.records.clinic import HIGH, PRICES, load, patients, records
+
+COMPLETE = patients()
+RECORDS = records(COMPLETE)
+AGE, SCREEN, PANEL, SCAN = range(4)
+
+
+def by_hand(values, cut=HIGH):
+    """Screen everyone, and order the panel if that is above the cut."""
+    high = values[:, SCREEN] > cut
+    answers = np.where(high & (values[:, PANEL] > 0), 0, 1)
+    purchases = np.column_stack([np.full(len(values), SCREEN), np.where(high, PANEL, STOP)])
+    return Outcomes(answers, np.eye(2, dtype=np.float32)[answers], 2 + 10.0 * high, purchases)
+
+
+def test_the_estimate_of_a_hand_worked_case():
+    """Four well patients. The last two lack the screen, and their panels are high."""
+
+    def screens(*draws):
+        values = np.ones((4, len(draws), 4), np.float32)
+        values[..., SCREEN] = np.transpose(draws)
+        return values
+
+    unrecorded = np.zeros((4, 4), bool)
+    unrecorded[2:, SCREEN] = True
+    rows = Rows(
+        screens([0, 0, 1, 1])[:, 0],
+        np.ones(4, int),
+        unrecorded=unrecorded,
+        redrawn=screens([0, 0, 0, 1]),
+        hidden=screens([1, 0, 1, 1], [0, 1, 0, 1]),
+    )
+    spec = load(COMPLETE[:100]).spec
+    played = Played.on(spec, rows, by_hand(rows.values), by_hand)
+    # The draws err on 3/8, and with all hidden on 5/8. One row varies, against three, so a third
+    # is unknown, whose odds are 1/2.
+    scores = played.scores()
+    assert scores.error.value == pytest.approx(3 / 8 + (3 / 8 - 5 / 8) / 2)
+    assert scores.accuracy.value == pytest.approx(3 / 4) and scores.confusion == [[0, 0], [1, 3]]
+    assert played.each_row.losses.tolist() == pytest.approx([-0.25, -0.25, 0.5, 1])
+    assert scores.cost.value == pytest.approx(2 + 10 * 3 / 8) and scores.largest_cost == 12
+
+
+def test_a_policy_that_buys_only_what_was_recorded_is_scored_exactly():
+    problem, rows = load(records(COMPLETE, routine=1)), load(COMPLETE).data.test
+    test = problem.data.test
+    estimated = Played.on(problem.spec, test, by_hand(test.values), by_hand).scores()
+    assert estimated == Played(problem.spec, rows, [by_hand(rows.values)]).scores()
+
+
+def test_intervals_hold_the_truth_and_are_wider_than_complete_rows_give():
+    def eager(values):
+        return by_hand(values, cut=0)
+
+    held = []
+    for seed in range(10):
+        table = patients(1500, seed)
+        problem, rows = load(records(table, routine=0.4, seed=seed + 10)), load(table).data.test
+        true = Played(problem.spec, rows, [eager(rows.values)]).scores()
+        test = problem.data.test
+        stated = Played.on(problem.spec, test, eager(test.values), eager).scores()
+        for estimate, truth in ((stated.error, true.error), (stated.cost, true.cost)):
+            held.append(estimate.low <= truth.value <= estimate.high)
+            assert estimate.high - estimate.low > 1.05 * (truth.high - truth.low)
+    assert sum(held) >= 19
+
+
+def test_with_draws_that_agree_a_floors_threshold_is_the_usual_one():
+    misses = int(np.count_nonzero(bdtr(np.arange(100), 100, 0.1) <= 0.1)) - 1
+    floor = RecallFloor(label=0, recall=0.9, confidence=0.9, rows=100, misses=misses)
+    chances = np.random.default_rng(0).random(100)
+    assert floor.threshold_of_draws(np.tile(chances, (5, 1))) == floor.threshold(chances)
+    # One draw in five that is far worse is already more than the 10% of doubt that is allowed.
+    unlucky = np.vstack([np.tile(chances, (4, 1)), chances / 10])
+    assert floor.threshold_of_draws(unlucky) < floor.threshold(chances) / 2
+
+
+def test_a_floor_and_a_budget_that_were_set_on_records_hold_on_complete_new_rows():
+    X, new = RECORDS[list(PRICES)], patients(5000, seed=7)
+    settings = {"min_recall": {"sick": 0.9}, "mean_budget": 4.5, "effort": 0.15}
+    with pytest.warns(UserWarning, match="blank_is_result"):
+        model = CostlyFeatureClassifier(PRICES, **settings).fit(X, RECORDS["label"])
+    decisions = model.decide(new[list(PRICES)])
+    assert (decisions.labels[new["label"] == "sick"] == "sick").mean() >= 0.9
+    assert 2 < decisions.costs.mean() <= 4.5 * 1.07
+
+
+def test_a_sweeps_frontier_holds_live_and_the_run_keeps_its_reading(ray_cluster, tmp_path):
+    settings = {"costs": PRICES, "split_column": "split", "effort": 0.15, "quiet": True}
+    settings |= {"lambdas": [0.03], "out": tmp_path / "run"}
+    result, rows = sweep(RECORDS, **settings), load(COMPLETE).data.test
+    cheaper = reprice(result, costs=PRICES | {"panel": 5}, data=RECORDS, out=tmp_path / "cheaper")
+    assert {r["method"] for r in result.rows} >= {"fast", "subset", "waterfall", "protocol"}
+    for run in (result, cheaper):
+        for row in (row for row in run.rows if row["policy"]):
+            agent = Policy.load(f"{run.folder}/{row['policy']}").agent
+            ends = play(agent, rows.values)
+            assert row["test_cost"] == pytest.approx(ends.costs.mean(), rel=0.07)
+            error = ends.losses(agent.spec, rows).mean()
+            assert row["test_error_low"] <= error <= row["test_error_high"]
+    assert sweep(RECORDS, **settings).rows == result.rows
+    with pytest.raises(CwcfError, match="blank_is_result"):
+        sweep(RECORDS, blank_is_result="all", **settings)
