@@ -19,11 +19,11 @@ class Table(NamedTuple):
     settings: dict
 
 
-def generated(seed):
-    """Each 20 seeds in a row have every kind of label with every rule."""
+def generated(seed, test_rows=0):
+    """Each 20 seeds in a row have every kind of label with every rule. `test_rows` are further ones."""
     random = np.random.default_rng(seed)
     kind, rule = LABELS[seed % len(LABELS)], RULES[seed % len(RULES)]
-    rows, width = int(random.integers(1500, 5000)), int(random.integers(6, 13))
+    rows, width = int(random.integers(1500, 5000)) + test_rows, int(random.integers(6, 13))
     values = random.normal(size=(rows, 3)) @ random.normal(0, 0.6, (3, width))
     values += random.normal(size=(rows, width))
     values, labels = _labelled(kind, values / values.std(axis=0), random)
@@ -36,6 +36,7 @@ def generated(seed):
         "label": labels,
         "split": random.choice(["train", "validation", "test"], rows, p=[0.6, 0.2, 0.2]),
     }
+    rest["split"][:test_rows] = "test"
     settings = {"costs": prices, "split_column": "split"}
     settings |= {"task": "regression"} if "number" in kind else {}
     return Table(f"{kind}, {rule}", complete.assign(**rest), records.assign(**rest), settings)

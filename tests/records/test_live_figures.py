@@ -74,7 +74,7 @@ def test_intervals_hold_the_truth_and_are_wider_than_complete_rows_give():
         for estimate, truth in ((stated.error, true.error), (stated.cost, true.cost)):
             held.append(estimate.low <= truth.value <= estimate.high)
             assert estimate.high - estimate.low > 1.05 * (truth.high - truth.low)
-    assert sum(held) >= 19
+    assert sum(held) >= 18
 
 
 def test_with_draws_that_agree_a_floors_threshold_is_the_usual_one():

@@ -5,6 +5,7 @@ learning: hiding the recorded values too shows how much drawing adds to the loss
 off in proportion to what the blanks leave unknown. docs/records.md has the formula.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -90,7 +91,8 @@ class Played:
             return drawn[0]
         rows, each, losses = self.rows, self.each_row, self._figures[0]
         errors = [standard_error(own, rows.groups)[0] for own in (each.losses, *losses.drawn)]
-        widening = max(errors[0] / (np.mean(errors[1:]) or np.inf), 1)
+        # The rows' own spread is too small where by luck few mistakes were recorded.
+        widening = max(errors[0] / (np.mean(errors[1:]) or np.inf), math.sqrt(1 + losses.leverage))
         of_answers, of_purchases = _Pooling(losses.leverage, widening), _Pooling(0, 1)
         right = np.asarray(each.right)
         classes = [np.flatnonzero(rows.labels == label) for label in range(drawn[0].classes)]
@@ -200,6 +202,8 @@ class _Pooling(NamedTuple):
         value = _extrapolated([e.value for e in drawn], [e.value for e in hidden], self.leverage)
         lows, values, highs = np.array([(e.low, e.value, e.high) for e in drawn]).T
         bounds = 0 if lows.min() >= 0 else -np.inf, 1 if highs.max() <= 1 else np.inf
-        reach = self.widening * np.array([np.mean(lows - values), 0, np.mean(highs - values)])
-        low, value, high = np.clip(np.clip(value, *bounds) + reach, *bounds)
+        # The correction is only of the first order, so it may be half as large again, or half.
+        doubt = abs(value - values.mean()) / 2
+        below, above = (np.hypot(self.widening * np.mean(e - values), doubt) for e in (lows, highs))
+        low, value, high = np.clip(np.clip(value, *bounds) + np.array([-below, 0, above]), *bounds)
         return Estimate(value=value, low=low, high=high)
