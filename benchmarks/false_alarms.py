@@ -10,18 +10,20 @@ from pathlib import Path
 from cwcf_ray.baselines.job import Job, run_baseline
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.problem import Problem
+from cwcf_ray.report.sweep.records import Records
 from cwcf_ray.report.sweep.warnings import sweep_warnings
 from cwcf_ray.results.analysis.run import analyse_run
 from cwcf_ray.results.trials.writer import TrialWriter
 from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.sweeps.blanks import add_blank_findings
 from cwcf_ray.training.loop import train
 from cwcf_ray.training.registry import MethodSettings
 
 
 def warnings_of(problem: Problem, effort: float, seed: int) -> list[str]:
-    """Those of a sweep with the default grid and baselines, run in this process."""
+    """Those of a sweep with the default grid and baselines, and any other reading of its blanks."""
     grid, settings = problem.default_lambdas(fine=True), BaselineSettings(seconds=20)
     training = MethodSettings.parse({"effort": effort}).training(grid, seed=seed)
     with tempfile.TemporaryDirectory() as path:
@@ -30,7 +32,10 @@ def warnings_of(problem: Problem, effort: float, seed: int) -> list[str]:
         TrialWriter(folder, "fast", problem, "fast", seed).add(points).finish()
         for name in settings.methods:
             run_baseline(folder, name, name, job)
-        return sweep_warnings(analyse_run(folder))
+        add_blank_findings(folder, problem)
+        analysis = analyse_run(folder)
+        records = Records.of(analysis)
+        return [*sweep_warnings(analysis), *filter(None, [records and records.other_reading])]
 
 
 def main() -> None:

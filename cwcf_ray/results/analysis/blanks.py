@@ -47,11 +47,12 @@ def read_findings(folder: RunFolder, point: Point) -> BlankFindings | None:
 def untried_orders(best: Recommendation, findings: BlankFindings | None) -> list[Untried]:
     """The most promising first. One is worth trying if ending the error there would pay for it."""
     problem, adaptive = best.point.trial.problem, best.comparison.adaptive
-    regions = problem.past_orders.unexplored if problem.past_orders else ()
-    regions = tuple(region for region in regions if not problem.features[region.feature].gone)
-    if findings is None or problem.past_orders is None:
+    every = problem.past_orders.unexplored if problem.past_orders else ()
+    # Repricing can make a feature free, or take it away.
+    regions = [r for r in every if (f := problem.features[r.feature]).cost and not f.gone]
+    if findings is None:
         return [Untried(region, None, False) for region in regions]
-    errors = dict(zip(problem.past_orders.unexplored, findings.errors, strict=True))
+    errors = dict(zip(every, findings.errors, strict=True))
     # Under a mean budget, money is worth what the λ that meets the budget says.
     lam = best.comparison.goal.lam or (adaptive and adaptive.result.lam) or 0.0
 
