@@ -20,7 +20,10 @@ class Table(NamedTuple):
 
 
 def generated(seed, test_rows=0):
-    """Each 20 seeds in a row have every kind of label with every rule. `test_rows` are further ones."""
+    """Each 20 seeds in a row have every kind of label with every rule.
+
+    It has 1,500 to 5,000 rows, and any further `test_rows`.
+    """
     random = np.random.default_rng(seed)
     kind, rule = LABELS[seed % len(LABELS)], RULES[seed % len(RULES)]
     rows, width = int(random.integers(1500, 5000)) + test_rows, int(random.integers(6, 13))
