@@ -133,13 +133,14 @@ def test_small_and_odd_tables_are_filled_with_values_that_they_have(seed):
             assert np.isin(rows.values[:, at], recorded[:, at]).all()
 
 
-def test_a_mixture_finds_two_clusters_through_gaps_that_follow_from_a_recorded_value():
+def test_a_mixture_follows_a_bend_through_gaps_that_follow_from_a_recorded_value():
     random = np.random.default_rng(0)
     first = random.normal(size=800)
     values = np.column_stack([first, np.abs(first) + 0.1 * random.normal(size=800)])
     seen = np.column_stack([np.ones(800, bool), random.random(800) < np.where(first > 0, 0.9, 0.2)])
-    mixture = Mixture.fit(np.where(seen, values, 0), seen, random)
+    given = np.where(seen, values, 0), seen, random
+    mixture = Mixture.fit(*given).for_class(*given)
     expected = mixture.expected(np.array([1]), np.array([0]), np.array([[-1.0], [1.0]]))
     assert expected.ravel() == pytest.approx([1, 1], abs=0.15)
-    drawn = mixture.draw(np.where(seen, values, 0), seen, random)
+    drawn = mixture.draw(*given)
     assert np.corrcoef(drawn[~seen[:, 1], 1], values[~seen[:, 1], 1])[0, 1] > 0.85

@@ -119,7 +119,7 @@ class Imputer:
     def _some_lenders(self, lenders: Bools, most: int) -> Ints:
         """About so many rows. Those of a feature that few have are all kept."""
         chances = _LENT_ROWS / 10 / lenders.sum(axis=0).clip(1)
-        chances = np.maximum(chances, most / max(np.count_nonzero(lenders.any(axis=1)), 1))
+        chances = np.maximum(chances, most / lenders.any(axis=1).sum().clip(1))
         return np.flatnonzero((lenders & (self._random.random((len(lenders), 1)) < chances)).any(1))
 
     def _draft(self, rows: Rows, blank: Bools, gives: Ints) -> _Draft:
@@ -138,14 +138,18 @@ class Imputer:
 
     def _fit_mixtures(self) -> None:
         train, smooth = self._train, self._channels.smooth
-        classes = np.unique(train.classes).tolist() if len(smooth) else []
+        if not len(smooth):
+            return
+        classes, cells = np.unique(train.classes).tolist(), _MIXTURE_CELLS // (len(smooth) + 64)
+
+        def some(rows: Ints, most: int) -> tuple[Floats, Bools, np.random.Generator]:
+            rows = self._random.permutation(rows)[: np.clip(most, *_ROWS_OF_A_MIXTURE)]
+            return train.channels[np.ix_(rows, smooth)], self._seen(train, rows), self._random
+
+        whole = Mixture.fit(*some(np.arange(len(train.classes)), cells))
         for label in classes:
-            most = np.clip(
-                _MIXTURE_CELLS // (len(smooth) + 64) // len(classes), *_ROWS_OF_A_MIXTURE
-            )
-            rows = self._random.permutation(np.flatnonzero(train.classes == label))[:most]
-            values = train.channels[np.ix_(rows, smooth)]
-            self._mixtures[label] = Mixture.fit(values, self._seen(train, rows), self._random)
+            own = some(np.flatnonzero(train.classes == label), cells // len(classes))
+            self._mixtures[label] = whole.for_class(*own)
 
     def _by_class(self, classes: Ints, width: int) -> Iterator[tuple[Mixture, Ints]]:
         """Positions in `classes`, so few at a time that memory doesn't grow with them."""

@@ -13,11 +13,14 @@ from sklearn.cluster import KMeans
 
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 
-_FACTORS = 6
-_ROWS_FOR_A_COMPONENT, _MOST_COMPONENTS = 100, 10
-_FIRST_ITERATIONS, _ITERATIONS = 30, 50
-# Priors, in rows' worth: a loading is 0, a mean stays, and a component's noise is the others'.
-_LOADING_PRIOR, _MEAN_PRIOR, _NOISE_PRIOR = 0.5, 0.01, 3.0
+_FACTORS = 10
+_ROWS_FOR_A_COMPONENT, _MOST_COMPONENTS = 150, 8
+# Of EM: for all the rows, for a class, and for its components.
+_ITERATIONS = 30, 10, 20
+# Priors, in rows' worth. Loadings stay as they began: near 0 at first, and later the whole's.
+_FIRST_LOADING_PRIOR, _LOADING_PRIOR = 0.5, 10.0
+# A mean stays too, and a component's noise is the others'.
+_MEAN_PRIOR, _NOISE_PRIOR = 0.01, 10.0
 _LEAST_NOISE = 1e-3
 
 
@@ -41,20 +44,26 @@ class Mixture:
 
     @classmethod
     def fit(cls, values: Floats, seen: Bools, random: np.random.Generator) -> "Mixture":
-        """`values` are standard scores, of which only those `seen` count."""
-        rows, columns = values.shape
+        """One component. `values` are standard scores, of which only those `seen` count."""
+        columns = values.shape[1]
         loadings = random.normal(0, 0.1, (1, columns, min(_FACTORS, columns)))
-        one = cls(np.ones(1), np.zeros((1, columns)), loadings, np.ones((1, columns)))
-        one = one._improved(values, seen, _FIRST_ITERATIONS)
+        start = cls(np.ones(1), np.zeros((1, columns)), loadings, np.ones((1, columns)))
+        return start._improved(values, seen, _ITERATIONS[0], _FIRST_LOADING_PRIOR)
+
+    def for_class(self, values: Floats, seen: Bools, random: np.random.Generator) -> "Mixture":
+        """From the one component of all the rows, as many as a class's own rows can fill.
+
+        Classes that were fitted apart would differ by chance, and a policy would learn that.
+        """
+        one = self._improved(values, seen, _ITERATIONS[1], _LOADING_PRIOR)
         filled = np.where(seen, values, one._expected(one._posterior(values, seen)))
         count = min(len(np.unique(filled, axis=0)) // _ROWS_FOR_A_COMPONENT, _MOST_COMPONENTS)
         if count < 2:
             return one
         clusters = KMeans(count, n_init=1, random_state=random.integers(2**31)).fit(filled)
-        # A cluster is tighter than the whole.
-        spreads = 0.7 * one.loadings.repeat(count, 0), one.noise.repeat(count, 0)
-        several = cls(np.full(count, 1 / count), clusters.cluster_centers_, *spreads)
-        return several._improved(values, seen, _ITERATIONS)
+        spreads = one.loadings.repeat(count, 0), one.noise.repeat(count, 0)
+        several = Mixture(np.full(count, 1 / count), clusters.cluster_centers_, *spreads)
+        return several._improved(values, seen, _ITERATIONS[2], _LOADING_PRIOR)
 
     def expected(self, wanted: Ints, given: Ints, values: Floats) -> Floats:
         """The means of the `wanted` columns, from the values of the `given` ones."""
@@ -99,15 +108,17 @@ class Mixture:
         chances = softmax(np.log(self.shares)[:, None] - (distances + volumes) / 2, axis=0)
         return _Posterior(chances, means, covariances)
 
-    def _improved(self, values: Floats, seen: Bools, iterations: int) -> "Mixture":
+    def _improved(self, values: Floats, seen: Bools, iterations: int, pull: float) -> "Mixture":
+        """The loadings are drawn toward their present ones, as by `pull` rows."""
+        mixture = self
         for _ in range(iterations):
-            self = self._refitted(values, seen, self._posterior(values, seen))
-        return self
+            mixture = mixture._refitted(values, seen, self.loadings, pull)
+        return mixture
 
-    def _refitted(self, values: Floats, seen: Bools, posterior: _Posterior) -> "Mixture":
+    def _refitted(self, values: Floats, seen: Bools, loadings: Floats, pull: float) -> "Mixture":
         """Each column of each component is a weighted regression on the factors and a constant."""
-        chances, means, covariances = posterior
-        prior = np.diag([_LOADING_PRIOR] * means.shape[2] + [_MEAN_PRIOR])
+        chances, means, covariances = self._posterior(values, seen)
+        prior = np.diag([pull] * means.shape[2] + [_MEAN_PRIOR])
         inputs = np.concatenate([means, np.ones_like(means[..., :1])], axis=2)
         squares = inputs[..., None] * inputs[:, :, None]
         squares[..., :-1, :-1] += covariances
@@ -115,7 +126,7 @@ class Mixture:
         gram = weights @ squares.reshape(*chances.shape, -1)
         gram = gram.reshape(*weights.shape[:2], *prior.shape)
         moments = (weights * values.T) @ inputs
-        pulled = moments + prior[-1] * self.means[..., None]
+        pulled = moments + np.concatenate([loadings, self.means[..., None]], axis=2) @ prior
         slopes = np.linalg.solve(gram + prior, pulled[..., None])[..., 0]
         explained = ((2 * moments - (gram @ slopes[..., None])[..., 0]) * slopes).sum(axis=2)
         left, rows = (weights * values.T**2).sum(axis=2) - explained, weights.sum(axis=2)
