@@ -7,7 +7,7 @@ from pydantic import ConfigDict
 
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.rollout import Outcomes
-from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.base import Frozen
@@ -22,6 +22,8 @@ class ColumnProfile(Frozen):
     # The validation rows in each bin: up to each edge, above the last, and missing.
     edges: tuple[float, ...] = ()
     counts: tuple[int, ...] = ()
+    # How many of their values nobody had ordered, and were drawn.
+    drawn: int = 0
 
 
 class Validation(Frozen):
@@ -43,6 +45,8 @@ class Facts(Frozen):
     seed: int | None = None
     validation: Validation | None = None
     profiles: tuple[ColumnProfile, ...] = ()
+    # Likewise among the rows that buy each column, which is all that a policy's own records show.
+    bought_profiles: tuple[ColumnProfile, ...] = ()
     # The training rows' mean weight, which the policy's losses count as 1.
     weight_unit: float | None = None
 
@@ -64,13 +68,22 @@ def measure_facts(
         cost=float(outcomes.costs.mean()),
         cost_deviation=float(outcomes.costs.std()),
     )
+    prices = problem.spec.prices
+    bought = outcomes.with_purchases(np.zeros((len(rows), len(prices)), bool))
+    drawn = np.zeros(rows.values.shape, bool) if rows.unrecorded is None else rows.unrecorded
+    columns = list(zip(problem.spec.schema.columns, rows.values.T, drawn.T, strict=True))
+    buyers = bought.T[prices.feature_of_column]
     return Facts(
         method=method,
         lam=point.lam,
         mean_budget=point.mean_budget,
         seed=seed,
         validation=validation,
-        profiles=tuple(map(_profile, problem.spec.schema.columns, rows.values.T)),
+        profiles=tuple(_profile(*each) for each in columns),
+        bought_profiles=tuple(
+            _profile(column, values[own], marks[own]) if own.any() else ColumnProfile()
+            for (column, values, marks), own in zip(columns, buyers, strict=True)
+        ),
         weight_unit=problem.data.weight_unit,
     )
 
@@ -81,7 +94,7 @@ def count_bins(values: Floats, edges: Sequence[float]) -> Ints:
     return np.bincount(bins, minlength=len(edges) + 2)
 
 
-def _profile(column: Column, values: Floats) -> ColumnProfile:
+def _profile(column: Column, values: Floats, drawn: Bools) -> ColumnProfile:
     present = values[~np.isnan(values)]
     if column.kind == "categorical":
         # The first bin holds unseen categories, whose code is negative.
@@ -90,4 +103,4 @@ def _profile(column: Column, values: Floats) -> ColumnProfile:
         edges = np.unique(np.quantile(present, _DECILES, method="lower")).tolist()
     else:
         edges = []
-    return ColumnProfile(edges=edges, counts=count_bins(values, edges).tolist())
+    return ColumnProfile(edges=edges, counts=count_bins(values, edges).tolist(), drawn=drawn.sum())

@@ -32,10 +32,19 @@ def command(
         list[str] | None,
         typer.Option(metavar="COLUMNS", help="Break the scores down by these, features or not."),
     ] = None,
+    blank_is_result: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FEATURES", help="Features whose blank is what a purchase returned, or all."
+        ),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     address: options.Address = None,
 ) -> None:
     """Score a policy on labelled rows, and warn if cost or values have drifted.
+
+    Where the rows hold only what was ordered, and the policy orders more, it gives an estimate,
+    or names the features that they lack.
 
     \b
     Examples:
@@ -47,7 +56,8 @@ def command(
     from cwcf_ray.data.prepare.new_rows import column_names
     from cwcf_ray.report.evaluation import EvaluationReport
     from cwcf_ray.serving.cases.limits import Limits
-    from cwcf_ray.serving.files.evaluation import LabelledFile, evaluate
+    from cwcf_ray.serving.evaluation.rows import LabelledFile
+    from cwcf_ray.serving.evaluation.scoring import evaluate
     from cwcf_ray.settings.problem import FileSettings
 
     settings = FileSettings.parse(layout)
@@ -58,9 +68,12 @@ def command(
     names = column_names(file, settings, schema) if where or subgroup else []
     selection = options.split_pairs(list(filter(None, where or ())), "--where", names)
     columns = list(dict.fromkeys(split_names(subgroup or (), names)))
-    rows = LabelledFile(file, settings, label, weight_column, selection, columns)
+    results = blank_is_result or ()
     with options.spread_over(address) as spread:
-        report = EvaluationReport(policy, evaluate(policy, rows, limits, spread))
+        rows = LabelledFile(
+            file, settings, label, weight_column, selection, columns, results, spread
+        )
+        report = EvaluationReport(policy, evaluate(policy, rows, limits))
     if as_json:
         print(json.dumps(report.as_json(), indent=1))
     else:

@@ -38,14 +38,14 @@ class ProblemSpec:
 
     def unavailable(self, values: Floats) -> Bools:
         """Which features can't be bought: those with every column missing and so marked."""
-        return self.blank(values, self._of_features("missing_is_unavailable"))
+        return self.blank(values, self.of_features("missing_is_unavailable"))
 
     def empty(self, values: Floats) -> Bools:
         """Which priced features are blank in a way that tells nothing.
 
         In past records, nobody ordered those. In a live case, the order came back empty.
         """
-        telling = self._of_features("missing_is_unavailable") | self._of_features("blank_is_result")
+        telling = self.of_features("missing_is_unavailable") | self.of_features("blank_is_result")
         return self.blank(values, ~(telling | self.prices.free))
 
     def blank(self, values: Floats, among: Bools) -> Bools:
@@ -70,7 +70,7 @@ class ProblemSpec:
         limits = self.limits
         return States.start(self.prices, unavailable, self.hard_budget, None, limits, met, empty)
 
-    def _of_features(self, mark: str) -> Bools:
+    def of_features(self, mark: str) -> Bools:
         """Which features have this mark on all their columns."""
         marked = [getattr(column, mark) for column in self.schema.columns]
         return np.array([all(marked[at] for at in f.columns) for f in self.prices.features])

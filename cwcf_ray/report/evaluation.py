@@ -7,12 +7,12 @@ from rich.console import Console
 
 from cwcf_ray.core.console import say
 from cwcf_ray.core.tables import TextTable, print_table
-from cwcf_ray.core.text import counted
+from cwcf_ray.core.text import counted, joined, percent
 from cwcf_ray.decision.wording import Wording
 from cwcf_ray.intervals import Estimate
 from cwcf_ray.report.subgroups import Breakdown
 from cwcf_ray.report.waiting import waiting_sentences
-from cwcf_ray.serving.files.evaluation import Evaluation
+from cwcf_ray.serving.evaluation.scoring import Evaluation
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.tasks.facts import LabelFacts
 
@@ -43,6 +43,7 @@ class EvaluationReport:
         return {
             "policy": self._policy.source,
             "rows": result.rows,
+            "estimate": result.estimate and result.estimate._asdict(),
             **{name: estimate.value for name, estimate in estimates.items()},
             "intervals": {name: [each.low, each.high] for name, each in estimates.items()},
             "on_ordering": result.on_ordering
@@ -62,9 +63,23 @@ class EvaluationReport:
         terms = words.referral_sentences, waiting_sentences, words.floor_sentences
         lines = ["", *(line for term in terms for line in term(scores)), f"Bought most: {bought}"]
         print_table(console, self._table())
+        say(console, *self._basis())
         print_table(console, words.task.evaluation_table(scores))
         say(console, *words.task.sentences(scores), *lines)
         self._breakdown.show(console)
+
+    def _basis(self) -> list[str]:
+        if (basis := self._result.estimate) is None:
+            return []
+        most = sorted(basis.unrecorded.items(), key=lambda entry: -entry[1])
+        lacking = joined([f"{name} for {percent(share)} of rows" for name, share in most])
+        sample = basis.sampled_from and f" from a random sample of the {basis.sampled_from:,} rows"
+        return [
+            f"These figures are estimates{sample or ''}. The policy orders values that the file "
+            f"lacks ({lacking}), so they were drawn from like rows. That assumes that orders "
+            "depended only on what was recorded.",
+            "",
+        ]
 
     def _table(self) -> TextTable:
         scores, ordered = self._result.scores, self._result.on_ordering
@@ -79,7 +94,8 @@ class EvaluationReport:
             rows.append([name, *_cells(told, style), before])
         if scores.pr_auc is not None:
             rows.append(["PR-AUC", f"{scores.pr_auc:.4f}", "", ""])
-        headers = ["score", "value", "95% interval", "validation"]
+        value = "estimate" if self._result.estimate else "value"
+        headers = ["score", value, "95% interval", "validation"]
         return TextTable(counted(self._result.rows, "row"), headers, first + rows, words=["score"])
 
 

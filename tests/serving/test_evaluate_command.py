@@ -89,7 +89,7 @@ def test_rows_like_validations_draw_no_warning(evaluate, count):
             ["cost has drifted", "'glucose' have drifted"],
         ),
         ({"age": lambda rows: rows.age - 20}, ["'age' have drifted"]),
-        ({"iron": None}, ["100% are missing"]),
+        ({"age": None}, ["100% are missing"]),
         ({"shade": lambda rows: rows.shade + "er"}, ["'shade' have drifted", "unseen category"]),
     ],
 )
@@ -97,6 +97,18 @@ def test_drift_is_noticed(evaluate, change, expected):
     warnings = evaluate(new_rows(1500, seed=8).assign(**change).to_csv(index=False))["warnings"]
     assert len(warnings) == len(expected)
     assert all(part in warning for part, warning in zip(expected, warnings, strict=True))
+
+
+def test_more_blanks_are_drift_where_they_are_known_to_be_results_or_unavailable(evaluate):
+    rows = new_rows(1500, seed=8)
+    text = rows.assign(iron=None).to_csv(index=False)
+    (warning,) = evaluate(text, "--blank-is-result", "iron")["warnings"]
+    assert "'iron' have drifted" in warning and "100% are missing" in warning
+    lost = rows.assign(size=None, shade=None)
+    assert "100% are missing" in evaluate(lost.to_csv(index=False))["warnings"][1]
+    # Its own records lack only the scans that it doesn't order.
+    own = rows.where((rows.fever == "yes") & (rows.glucose > 7), lost)
+    assert evaluate(own.to_csv(index=False))["warnings"] == []
 
 
 def test_the_terminal_shows_labels_as_text(cwcf, tmp_path):

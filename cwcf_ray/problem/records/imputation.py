@@ -77,15 +77,15 @@ class Imputer:
         scarce = (~blank).sum(axis=0) < _LEAST_OWN_DONORS
         return self._marked(rows, self._draw(rows, blank, ~blank, scarce, resample), blank)
 
-    def fill_to_score(self, rows: Rows, blank: Bools) -> Rows:
+    def fill_to_score(self, rows: Rows, blank: Bools, hidden: Bools | None = None) -> Rows:
         """With all the draws that an estimate of live figures needs.
 
         The training rows are donors too, which matches more finely. The estimate's correction
-        takes off what they flatter.
+        takes off what they flatter. By default, each feature that any row lacks is `hidden`.
         """
         count, lent = len(rows), np.ones(blank.shape[1], bool)
         # The rows come twice: as they are, and as copies that lack every such feature.
-        lacks = np.vstack([blank, np.broadcast_to(blank.any(axis=0), blank.shape)])
+        lacks = np.vstack([blank, blank | (blank.any(axis=0) if hidden is None else hidden)])
         has, twice = np.vstack([~blank, np.zeros_like(blank)]), join_rows([rows, rows])
         draws = range(np.clip(_SCORED_ROWS // count, *_DRAWS))
         values = np.stack([self._draw(twice, lacks, has, lent, False) for _ in draws], axis=1)

@@ -1,1 +1,1 @@
-"""A policy on a file of rows: its decisions, what to order next, its scores and drift."""
+"""A policy on a file of rows: its decisions, and what to order next."""

@@ -1,0 +1,79 @@
+"""Play a policy on a file's rows as they stand. Only each row's outcome is kept."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from cwcf_ray.agents.facts import Facts
+from cwcf_ray.agents.rollout import Outcomes, play
+from cwcf_ray.core.arrays import Bools, Ints
+from cwcf_ray.data.dataset import Rows, join_rows
+from cwcf_ray.problem.episodes import STOP
+from cwcf_ray.results.metrics.missing_values import can_read_gaps, play_on_ordering
+from cwcf_ray.serving.cases.limits import Limits
+from cwcf_ray.serving.cases.table import table_decisions
+from cwcf_ray.serving.evaluation.blanks import Tally
+from cwcf_ray.serving.evaluation.drift import Bins
+from cwcf_ray.serving.evaluation.rows import Labelled, LabelledFile
+
+
+@dataclass(frozen=True)
+class AsRecorded:
+    # They have no values.
+    rows: Rows
+    # Of the subgroups' columns.
+    cells: list[pa.ChunkedArray]
+    outcomes: Outcomes
+    # With gaps found only on ordering, if there are any.
+    ordered: Outcomes | None
+    bins: Bins
+    tally: Tally
+    # How many rows had each feature, free or bought.
+    seen: Ints
+    flagged: int
+    unlabelled: int
+
+
+def play_file(
+    limits: Limits, facts: Facts, file: LabelledFile, unread: Bools, warnings: list[str]
+) -> AsRecorded:
+    parts = list(file.map(limits.policy.agent, partial(_play, limits, facts), unread, warnings))
+    has_gaps = any(part.ordered for part in parts)
+    return AsRecorded(
+        rows=join_rows([part.rows for part in parts]),
+        cells=[
+            pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks], pa.string())
+            for pieces in zip(*(part.cells for part in parts), strict=True)
+        ],
+        outcomes=Outcomes.join([part.outcomes for part in parts]),
+        ordered=Outcomes.join([p.ordered or p.outcomes for p in parts]) if has_gaps else None,
+        bins=Bins.join([part.bins for part in parts]),
+        tally=Tally.join([part.tally for part in parts]),
+        seen=np.sum([part.seen for part in parts], axis=0),
+        flagged=sum(part.flagged for part in parts),
+        unlabelled=sum(part.unlabelled for part in parts),
+    )
+
+
+def _play(limits: Limits, facts: Facts, batch: Labelled) -> AsRecorded:
+    agent, rows = limits.policy.agent, batch.rows
+    spec, limited = agent.spec, (limits.withheld, limits.hard_budget)
+    outcomes, ordered = play(agent, rows.values, *limited), None
+    told = table_decisions(limits, rows.values, outcomes)
+    if can_read_gaps(spec, rows.values):
+        ordered = play_on_ordering(agent, rows.values, *limited).outcomes
+    blank = spec.blank(rows.values, ~spec.prices.free & np.isnan(rows.values).any())
+    bought = outcomes.with_purchases(np.zeros_like(blank))
+    return AsRecorded(
+        rows=Rows(np.zeros((len(rows), 0)), rows.labels, rows.weighted(np.ones(len(rows)))),
+        cells=[pa.chunked_array([cells], pa.string()) for cells in batch.cells],
+        outcomes=outcomes,
+        ordered=ordered,
+        bins=Bins.of(spec, facts, rows.values, bought),
+        tally=Tally.of(blank, bought),
+        seen=np.bincount(told.fetched[told.fetched != STOP], minlength=len(spec.prices)),
+        flagged=int(told.odd.any(axis=1).sum()),
+        unlabelled=batch.unlabelled,
+    )

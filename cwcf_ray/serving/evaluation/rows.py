@@ -1,0 +1,101 @@
+"""The labelled rows of a file, a batch at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cwcf_ray.agents.agent import Agent
+from cwcf_ray.core.arrays import Bools
+from cwcf_ray.data.cells.spellings import match_name
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.data.prepare.labels import is_labelled
+from cwcf_ray.data.prepare.new_rows import NewRows, column_names
+from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.serving.files.batches import BatchedFile, Spread
+from cwcf_ray.settings.problem import FileSettings
+
+Result = TypeVar("Result")
+
+
+class Labelled(NamedTuple):
+    """What a batch has to be scored."""
+
+    rows: Rows
+    # Of the subgroups' columns.
+    cells: list[pa.Array]
+    unlabelled: int
+
+
+@dataclass(frozen=True)
+class LabelledFile:
+    source: str
+    settings: FileSettings
+    label: str
+    weight: str | None = None
+    # Only the rows in which each of these columns holds its text.
+    where: dict[str, str] = field(default_factory=dict)
+    # The columns to break the scores down by.
+    subgroups: Sequence[str] = ()
+    # The features whose blank in this file is what a purchase returned, or "all".
+    blank_is_result: Sequence[str] = ()
+    spread: Spread | None = None
+
+    def absent(self, spec: ProblemSpec) -> Bools:
+        """The features that have no column at all."""
+        names = column_names(self.source, self.settings, spec.schema)
+        present = set(names)
+        spare = list(present.difference(column.name for column in spec.schema.columns))
+        has = np.array(
+            [c.name in present or match_name(c.name, spare) for c in spec.schema.columns], bool
+        )
+        return np.array([not has[list(f.columns)].any() for f in spec.prices.features])
+
+    def map(
+        self,
+        agent: Agent,
+        work: Callable[[Labelled], Result],
+        unread: Bools,
+        warnings: list[str],
+    ) -> Iterator[Result]:
+        """The `unread` features are blank, and need no columns."""
+        spec = agent.spec
+        skipped = np.flatnonzero(unread[spec.prices.feature_of_column])
+        batches = BatchedFile(
+            self.source,
+            self.settings,
+            agent,
+            keep=[*self.where, *self.subgroups],
+            label=(self.label, spec.task.label_reader()),
+            weight=self.weight,
+            optional={spec.schema.columns[at].name for at in skipped},
+        )
+        return batches.map(partial(_on, work, self.where, self.subgroups), warnings, self.spread)
+
+
+def _on(
+    work: Callable[[Labelled], Result],
+    where: dict[str, str],
+    subgroups: Sequence[str],
+    batch: NewRows,
+) -> Result:
+    assert batch.labels is not None
+    selected = _selected(where, batch)
+    kept = selected & is_labelled(batch.labels)
+    rows = Rows(batch.values, batch.labels, batch.weights).take(np.flatnonzero(kept))
+    cells = [batch.kept[column].filter(kept) for column in subgroups]
+    return work(Labelled(rows, cells, int(selected.sum()) - len(rows)))
+
+
+def _selected(where: dict[str, str], batch: NewRows) -> Bools:
+    selected = np.ones(len(batch.values), bool)
+    for column, text in where.items():
+        cells = pc.utf8_trim_whitespace(batch.kept[column])
+        if text.lower() in ("true", "false"):  # Each file format has its own capitals.
+            cells, text = pc.utf8_lower(cells), text.lower()
+        selected &= np.asarray(pc.equal(cells, text).fill_null(False))
+    return selected

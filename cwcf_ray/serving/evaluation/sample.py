@@ -1,0 +1,43 @@
+"""Read a file a second time, to hold the values of its labelled rows or of a sample of them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.serving.cases.limits import Limits
+from cwcf_ray.serving.evaluation.rows import Labelled, LabelledFile
+
+# A larger file is sampled, to so many cells within these bounds on rows.
+_CELLS, _ROWS = 2_500_000, (5000, 100_000)
+
+
+def read_sample(
+    limits: Limits, file: LabelledFile, every: Rows, absent: Bools
+) -> tuple[Rows, Ints]:
+    """Some of `every` row, now with values, and their positions."""
+    agent, count = limits.policy.agent, len(every)
+    most = int(np.clip(_CELLS // len(agent.spec.schema.columns), *_ROWS))
+    at = np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
+
+    def read(unread: Bools) -> Rows:
+        parts, start = [], 0
+        for values in file.map(agent, _values, unread, []):
+            first, last = np.searchsorted(at, [start, start + len(values)])
+            parts.append(values[at[first:last] - start])
+            start += len(values)
+        if start != count:
+            raise CwcfError(f"{file.source} changed while it was being read.")
+        return replace(every.take(at), values=np.concatenate(parts))
+
+    # Past orders may have followed from a feature that is now withheld, so it is read if it can be.
+    try:
+        return read(absent), at
+    except CwcfError:
+        return read(absent | limits.withheld), at
+
+
+def _values(batch: Labelled) -> Floats:
+    return batch.rows.values
