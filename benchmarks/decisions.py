@@ -22,7 +22,7 @@ from cwcf_ray.settings.problem import ProblemSettings
 
 
 def run(out, *data, **settings):
-    result = sweep(*data, out=str(out), quiet=True, **settings)
+    result = sweep(*data, out=str(out), blank_is_result="all", quiet=True, **settings)
     print(f"{out.name}: {result.headline}", flush=True)
     return result
 
@@ -89,7 +89,7 @@ def payments(data, out):
         row = min(own, key=lambda row: (row["lambda"] or 0, row["validation_error"]))
         print(f"  {method}: PR-AUC {row['test_pr_auc']:.3f} @ {row['test_cost']:.3f}")
 
-    rows = load_problem(ProblemSettings(**table)).data
+    rows = load_problem(ProblemSettings(**table, blank_is_result="all")).data
     coded = [at for at, column in enumerate(rows.schema.columns) if column.kind == "categorical"]
     tried, fraud = [], rows.schema.classes.index("fraud")
     for encode, leaves, least in itertools.product((True, False), (4, 8, 31), (20, 100)):

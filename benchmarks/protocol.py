@@ -27,7 +27,9 @@ def tables(data):
 
 
 def measure(name, settings, out):
-    rows = cwcf_ray.sweep(label="label", out=out / name, quiet=True, **settings).rows
+    rows = cwcf_ray.sweep(
+        label="label", out=out / name, blank_is_result="all", quiet=True, **settings
+    ).rows
     (policy,) = (row for row in rows if row["recommended"])
     protocols = [row for row in rows if row["method"] == "protocol"]
     print(name)

@@ -3,6 +3,7 @@
 python benchmarks/records.py estimates [--tables 40]     # four estimates, on generated tables
 python benchmarks/records.py floors [--tables 40]        # how often a floor on recall holds
 python benchmarks/records.py sweeps DATA OUT [--seeds 3] # default sweeps of DATA/records, timed
+python benchmarks/records.py results DATA                # Payments, with and without the flag
 """
 
 import argparse
@@ -42,8 +43,8 @@ def truth(agent, rows):
     return ends.losses(agent.spec, rows).mean(), ends.costs.mean()
 
 
-def points_of(problem, lambdas, budgets=()):
-    training = MethodSettings.parse({}).training(lambdas, budgets, 0)
+def points_of(problem, lambdas, budgets=(), seed=0):
+    training = MethodSettings.parse({}).training(lambdas, budgets, seed)
     with limited_threads(1):
         return [p.with_fitted_rule(problem) for p in train(problem, training, "cpu").points]
 
@@ -161,6 +162,29 @@ def floors(arguments):
     print(f"{kept} of {len(recalls)} kept a floor of {FLOOR}. Mean recall {np.mean(recalls):.3f}.")
 
 
+def results(arguments):
+    """Its blanks are results, so the truth is the test rows as they are."""
+    data = arguments.data
+    table = {"data": data / "payments.parquet", "costs": data / "payments-costs.csv"}
+    table |= {"split_column": "split", "ignore": "txn_id,ts,loss", "class_weights": "balanced"}
+    for named in ((), ("all",)):
+        problem = load_problem(ProblemSettings(**table, blank_is_result=named))
+        rows = problem.data.test.as_recorded()
+        # A mistake on the rare class counts 1. This turns the error into the balanced error.
+        scale = 2 * problem.prior().min()
+        lambdas = [lam * scale for lam in LAMBDAS]
+        ends = [
+            [truth(point.agent, rows) for point in points_of(problem, lambdas, seed=seed)]
+            for seed in range(arguments.seeds)
+        ]
+        errors, costs = np.moveaxis(ends, 2, 0)
+        scores = problem.spec.objective(errors / scale, costs, np.array(LAMBDAS)).mean(axis=1)
+        print(
+            f"--blank-is-result {named}: J by seed {scores.round(4)}, and in the mean a balanced "
+            f"error of {errors.mean() / scale:.4f} at {costs.mean():.3f}"
+        )
+
+
 def sweep(table, prices, out, *options):
     """Returns the seconds that it took."""
     command = [sys.executable, "-m", "cwcf_ray", "sweep", "--data", table, "--out", out]
@@ -213,11 +237,12 @@ def main():
         command.add_argument("--tables", type=int, default=40)
         command.add_argument("--first", type=int, default=100, help="the first table's seed")
         command.set_defaults(run=run)
-    command = commands.add_parser("sweeps")
-    command.add_argument("data", type=Path)
-    command.add_argument("out", type=Path)
-    command.add_argument("--seeds", type=int, default=3)
-    command.set_defaults(run=sweeps)
+    for run, folders in ((sweeps, ("data", "out")), (results, ("data",))):
+        command = commands.add_parser(run.__name__)
+        for folder in folders:
+            command.add_argument(folder, type=Path)
+        command.add_argument("--seeds", type=int, default=3)
+        command.set_defaults(run=run)
     arguments = parser.parse_args()
     arguments.run(arguments)
 

@@ -29,6 +29,7 @@ def measure(path, options):
     points = cwcf_ray.sweep(
         path,
         task="regression",
+        blank_is_result="all",
         split_column="split",
         lambdas=LAMBDAS,
         seeds=options.seeds,

@@ -45,6 +45,9 @@ class Table:
         command += ["--label", "label", "--split-column", "split", *options]
         command += ["--lambdas", ",".join(map(str, self.lambdas))]
         command += ["--class-weights", "balanced"] if self.balanced else []
+        # A blank is scored as what a purchase returns. Releases without the option read it so too.
+        if "blank_is_result" in (checkout / "cwcf_ray/settings/problem.py").read_text():
+            command += ["--blank-is-result", "all"]
         environment = os.environ | {"PYTHONPATH": str(checkout)}
         process = psutil.Popen(command, cwd=checkout, env=environment, stdout=subprocess.DEVNULL)
         # Ray kills its workers, so the system never adds their time to their parents'.

@@ -21,6 +21,7 @@ from cwcf_ray.settings.problem import ProblemSettings
 
 def floor(data, out):
     table = {"data": data / "suite/physionet2012.parquet", "split_column": "split"}
+    table["blank_is_result"] = "all"
     rows = load_problem(ProblemSettings(**table)).data
     died = int(np.bincount(rows.train.labels).argmin())
     name, other = (rows.schema.classes[at] for at in (died, 1 - died))
@@ -86,7 +87,7 @@ def guarantee(_, __, tables=200):
 def deadline(data, out):
     table = {"data": data / "payments.parquet", "costs": data / "payments-costs.csv"}
     table |= {"split_column": "split", "ignore": ("txn_id", "ts"), "quiet": True}
-    table |= {"weight_column": "loss", "same_unit": True}
+    table |= {"weight_column": "loss", "same_unit": True, "blank_is_result": "all"}
     limits = {"max_rounds": 2, "max_latency": 1300}
     for name, settings in (("unlimited", {"baselines": "none"}), ("deadline", limits)):
         rows = sweep(**table, **settings, out=str(out / name)).rows

@@ -20,6 +20,10 @@ FEATURES = (
 )
 
 
+def features(costs):
+    return load(TABLE, costs=costs, blank_is_result="all").spec.prices.features
+
+
 @pytest.mark.parametrize(
     "content",
     [
@@ -33,7 +37,7 @@ FEATURES = (
     ids=range(6),
 )
 def test_price_files(tmp_path, content):
-    assert load(TABLE, costs=save(tmp_path, content)).spec.prices.features == FEATURES
+    assert features(save(tmp_path, content)) == FEATURES
 
 
 def test_mappings_patterns_and_the_rest(tmp_path):
@@ -47,7 +51,7 @@ def test_mappings_patterns_and_the_rest(tmp_path):
         "dose": {"cost": 1250.5, "group": "visit", "discounted_cost": 1248.75},
         "*": 0,
     }
-    assert load(TABLE, costs=costs).spec.prices.features == FEATURES
+    assert features(costs) == FEATURES
     bare = save(tmp_path, "smoker,4\ncity,3\ndose,2\nage,1\n")
     assert load(TABLE, costs=bare).spec.prices.costs.tolist() == [1, 2, 3, 4]
 
@@ -136,7 +140,7 @@ def test_hard_budgets():
     assert "cheapest feature costs 2" in refusal(TABLE, costs=costs, hard_budget=1)
 
 
-def test_missing_values_can_be_bought_unless_marked_unavailable(tmp_path):
+def test_only_the_blanks_that_are_named_are_unavailable(tmp_path):
     costs = save(tmp_path, as_csv(PRICES))
     gaps = np.array([[1, np.nan, np.nan, 1], [np.nan, 1, np.nan, np.nan]])
 
