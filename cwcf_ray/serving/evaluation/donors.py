@@ -1,45 +1,55 @@
-"""Widen an estimate's intervals by how much it depends on which rows had the values.
+"""Widen an estimate's intervals where few rows stand for many.
 
-Records with a small random sample have few donors for many blanks. As in Rubin's rules, the
-variance between draws from resampled donors is added.
+Draws vary as if every blank were a new case. But where one row in twenty has a feature, each
+speaks for twenty, and the variance is that much larger, as in inverse propensity weighting.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
 from cwcf_ray.intervals import Estimate
 from cwcf_ray.results.analysis.subgroups import Figure, Subgroup
+from cwcf_ray.results.metrics.live_estimate import Played
 from cwcf_ray.results.metrics.scores import Scores
 
 
-def widened_scores(scores: Scores, resampled: Sequence[Scores]) -> Scores:
-    wider = {
-        name: _widened(getattr(scores, name), [getattr(own, name) for own in resampled])
-        for name in ("accuracy", "error", "cost")
-    }
-    return scores.model_copy(update=wider)
+class Doubt(NamedTuple):
+    """Exact figures have none."""
 
+    # Each on one more draw.
+    draws: Sequence[Played] = ()
+    # How many rows a donor stands for, where the policy orders what was drawn.
+    rows_per_donor: float = 1.0
 
-def widened_subgroup(subgroup: Subgroup, *resampled: Subgroup) -> Subgroup:
-    figures = {}
-    for measure, own in subgroup.figures.items():
-        wider = _widened(own.estimate, [other.figures[measure].estimate for other in resampled])
-        differs = own.beyond_chance and not wider.low <= (own.rest or 0) <= wider.high
-        figures[measure] = Figure(wider, own.rest, differs)
-    return replace(subgroup, figures=figures)
+    def scores(self, scores: Scores) -> Scores:
+        drawn = [draw.scores() for draw in self.draws]
+        wider = {
+            name: self._widened(getattr(scores, name), [getattr(own, name) for own in drawn])
+            for name in ("accuracy", "error", "cost")
+        }
+        return scores.model_copy(update=wider)
 
+    def subgroup(self, subgroup: Subgroup, *drawn: Subgroup) -> Subgroup:
+        """`drawn` is the same subgroup in each of the `draws`."""
+        figures = {}
+        for measure, own in subgroup.figures.items():
+            wider = self._widened(own.estimate, [s.figures[measure].estimate for s in drawn])
+            is_within = bool(drawn) and wider.low <= (own.rest or 0) <= wider.high
+            figures[measure] = Figure(wider, own.rest, own.beyond_chance and not is_within)
+        return replace(subgroup, figures=figures)
 
-def _widened(estimate: Estimate, resampled: Sequence[Estimate]) -> Estimate:
-    if not resampled:
-        return estimate
-    more = stdtrit(len(resampled) - 1, 0.975) * np.std([e.value for e in resampled], ddof=1)
-    value, every = estimate.value, [estimate, *resampled]
-    low, high = (math.hypot(end - value, more) for end in (estimate.low, estimate.high))
-    # A bound that no interval passed, as a share's, is kept.
-    bottom = 0 if min(e.low for e in every) >= 0 else -math.inf
-    top = 1 if max(e.high for e in every) <= 1 else math.inf
-    return Estimate(value=value, low=value - low, high=value + high).clipped(bottom, top)
+    def _widened(self, estimate: Estimate, drawn: Sequence[Estimate]) -> Estimate:
+        if not drawn:
+            return estimate
+        variance = self.rows_per_donor * np.var([e.value for e in drawn], ddof=1)
+        more, value = stdtrit(len(drawn) - 1, 0.975) * math.sqrt(variance), estimate.value
+        below, above = (math.hypot(end - value, more) for end in (estimate.low, estimate.high))
+        # A bound that no interval passed, as a share's, is kept.
+        bottom = 0 if min(e.low for e in (estimate, *drawn)) >= 0 else -math.inf
+        top = 1 if max(e.high for e in (estimate, *drawn)) <= 1 else math.inf
+        return Estimate(value=value, low=value - below, high=value + above).clipped(bottom, top)

@@ -1,6 +1,5 @@
 """Play a policy on records that lack some of what it orders, with those values drawn."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,14 +13,17 @@ from cwcf_ray.problem.records.imputation import Imputer
 from cwcf_ray.results.metrics.live_estimate import Played
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.evaluation.blanks import Reading, largest_share
-from cwcf_ray.serving.evaluation.overlap import unsupported
+from cwcf_ray.serving.evaluation.donors import Doubt
+from cwcf_ray.serving.evaluation.overlap import propensities, unsupported
 
 # The rows that the records can't speak for may hold these shares of the rows or cost, and of the
 # error, which is noisier.
 _MOST_SHARE, _MOST_ERROR = 0.05, 0.1
 # Unless they are most of the file, fewer rows than these are no ground to refuse.
 _LEAST_ROWS, _LEAST_ROWS_FOR_ERROR = 5, 20
-_RESAMPLES = 8
+_MORE_DRAWS = 8
+# A model's lowest propensities are mostly its noise.
+_LEAST_PROPENSITY = 0.02
 
 
 class FilledRecords:
@@ -36,17 +38,19 @@ class FilledRecords:
             self._imputer = Imputer(spec, rows, self.blank, seed=0)
         self._first = self._play(self._imputer.filled.values)
         self._bought = self._first.with_purchases(np.zeros_like(self.blank))
-        # The share of each feature's orders that return a blank, and each drawn value's chance.
+        self._recorded = propensities(*self._inputs(), self.blank, self._bought)
+        # The share of each feature's orders that return a blank. By Bayes' rule, that gives the
+        # chance that a row's blank is, or would have been, such a result.
         self._results = results = reading.results * reading.unrecorded
+        self._chances = self.blank * results / (1 - self._recorded).clip(1e-9)
         drawn = (self.blank & self._bought).sum(axis=0) / self._bought.sum(axis=0).clip(1)
-        self._chances = self.blank * results / np.maximum(drawn, results).clip(1e-9)
         # The correction must be of the features that are drawn. Hiding one that is nearly always
         # recorded would measure an error that the draws don't make.
         self._hidden = self.blank.any(axis=0) & (drawn >= drawn.max() / 2)
 
     def lacking(self) -> dict[int, float]:
         """The features whose lack would spoil an estimate, with the share of rows for each."""
-        orders = unsupported(*self._inputs(), self.blank, self._bought)
+        orders = unsupported(self._recorded, self.blank, self._bought)
         named: dict[int, float] = {}
         while self._is_material(orders):
             feature = int(orders.sum(axis=0).argmax())
@@ -66,13 +70,16 @@ class FilledRecords:
         )
         return Played.on(self._spec, filled, self._play(filled.values), self._play)
 
-    def resampled(self) -> Iterator[Played]:
-        """Each on one draw, from a bootstrap sample of the donors."""
-        for _ in range(_RESAMPLES):
+    def doubt(self) -> Doubt:
+        draws = []
+        for _ in range(_MORE_DRAWS):
             with one_blas_thread():
-                values = self._imputer.fill(self._rows, self.blank, resample=True).values
+                values = self._imputer.fill(self._rows, self.blank).values
             outcomes = self._play(self._with_results(values, self._chances))
-            yield Played(self._spec, self._rows, [outcomes])
+            draws.append(Played(self._spec, self._rows, [outcomes]))
+        rarest = np.where(self.blank & self._bought, self._recorded, 1).min(axis=1)
+        weights = 1 / rarest[rarest < 1].clip(_LEAST_PROPENSITY)
+        return Doubt(draws, float(weights.mean()) if len(weights) else 1.0)
 
     def _inputs(self) -> tuple[Floats, Ints]:
         """The values and the policy's own scores of categories, with the feature of each."""

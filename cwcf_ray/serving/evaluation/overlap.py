@@ -19,33 +19,46 @@ _SCORE = 3
 _CELLS, _ROWS = 10_000_000, (500, 30_000)
 
 
-def unsupported(inputs: Floats, owners: Ints, blank: Bools, bought: Bools) -> Bools:
-    """Rows x features: the orders of a blank that like rows hardly ever have either.
+def propensities(inputs: Floats, owners: Ints, blank: Bools, bought: Bools) -> Floats:
+    """Rows x features: the chance that such a row has the feature.
 
-    `inputs` are the filled rows as numbers, and `owners` their features.
+    `inputs` are the filled rows as numbers, and `owners` their features. Only features whose
+    blanks are `bought` get a model.
     """
-    found, counts, random = blank & bought, blank.sum(axis=0), np.random.default_rng(0)
-    checked = np.flatnonzero(found.any(axis=0) & ~blank.all(axis=0))
+    counts, order = blank.sum(axis=0), _shuffled(len(blank))
+    chances = np.tile(1 - blank.mean(axis=0, dtype=np.float32), (len(blank), 1))
+    checked = np.flatnonzero((blank & bought).any(axis=0) & ~blank.all(axis=0))
     most = int(np.clip(_CELLS // max(len(checked) * inputs.shape[1], 1), *_ROWS))
-    for feature in checked:
+    for feature in checked if len(blank) > _FOLDS else ():
         recorded = ~blank[:, feature]
         # Only what is clearly recorded more often. Other draws can betray which rows had this.
         is_earlier = counts[owners] < counts[feature] - _SCORE * math.sqrt(recorded.sum())
         earlier = np.column_stack([bought[:, feature], inputs[:, is_earlier]])
-        order = random.permutation(len(inputs))
-        order = order[np.argsort(_propensities(earlier, recorded, order, most)[order], stable=True)]
+        chances[:, feature] = _cross_fitted(earlier, recorded, order, most)
+    return chances
+
+
+def unsupported(chances: Floats, blank: Bools, bought: Bools) -> Bools:
+    """Rows x features: the orders of a blank that rows with such `chances` hardly ever have."""
+    found, shuffled = blank & bought, _shuffled(len(blank))
+    for feature in np.flatnonzero(found.any(axis=0) & ~blank.all(axis=0)):
+        order = shuffled[np.argsort(chances[shuffled, feature], stable=True)]
         # The least likely rows, as far as they hardly ever have it. Some run of them is often
         # sparse by chance, so each that has it counts twice.
-        seen = (2 * recorded[order].cumsum()).tolist()
+        seen = (2 * (~blank[order, feature]).cumsum()).tolist()
         ends = (at for at in range(len(seen), 0, -1) if is_hardly_ever(seen[at - 1], at))
         found[order[next(ends, 0) :], feature] = False
     return found
 
 
-def _propensities(inputs: Floats, recorded: Bools, order: Ints, most: int) -> Floats:
+def _shuffled(count: int) -> Ints:
+    return np.random.default_rng(0).permutation(count)
+
+
+def _cross_fitted(inputs: Floats, recorded: Bools, order: Ints, most: int) -> Floats:
     """Each from a model that never saw the row, so that chance alone ranks none low."""
     scores, folds = np.zeros(len(inputs)), np.arange(len(order)) % _FOLDS
-    for fold in range(_FOLDS if len(order) > _FOLDS else 0):
+    for fold in range(_FOLDS):
         train, held = order[folds != fold][:most], order[folds == fold]
         settings = quick_parameters({"objective": "binary"}, len(train), 0)
         rows = lightgbm.Dataset(inputs[train], recorded[train])

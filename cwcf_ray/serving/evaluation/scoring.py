@@ -20,7 +20,7 @@ from cwcf_ray.results.metrics.missing_values import is_clearly_worse, play_on_or
 from cwcf_ray.results.metrics.scores import Scores
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.evaluation.blanks import Reading, largest_share, read_file_blanks
-from cwcf_ray.serving.evaluation.donors import widened_scores, widened_subgroup
+from cwcf_ray.serving.evaluation.donors import Doubt
 from cwcf_ray.serving.evaluation.drift import Bins, drift_warnings
 from cwcf_ray.serving.evaluation.recorded import AsRecorded, play_file
 from cwcf_ray.serving.evaluation.rows import LabelledFile
@@ -65,8 +65,7 @@ class _Found(NamedTuple):
     # The rows' positions among the labelled ones.
     at: Ints | slice
     estimate: Basis | None = None
-    # For an estimate: on draws from resampled donors.
-    resampled: Sequence[Played] = ()
+    doubt: Doubt = Doubt()
 
 
 def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
@@ -93,7 +92,7 @@ def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
                 "counts as a purchase that came back empty."
             )
     played, ordered = found.played, found.ordered
-    scores = widened_scores(played.scores(), [own.scores() for own in found.resampled])
+    scores = found.doubt.scores(played.scores())
     if names := _names(spec, unordered & ~limits.withheld):
         warnings.append(f"There is no column for {listed(names)}; read as never ordered.")
     warnings += drift_warnings(
@@ -168,7 +167,7 @@ def _estimated(
         recorded.bins._replace(of_buyers=buyers),
         at,
         basis,
-        list(filled.resampled()),
+        filled.doubt(),
     )
 
 
@@ -183,9 +182,8 @@ def _subgroups(file: LabelledFile, recorded: AsRecorded, found: _Found) -> list[
         costs = np.mean([draw.costs for draw in played.draws], axis=0)
         return break_down(members, played.each_row._replace(costs=costs), type(spec.task))
 
-    return (
-        list(map(widened_subgroup, *map(of, (found.played, *found.resampled)))) if columns else []
-    )
+    each = (found.played, *found.doubt.draws) if columns else [found.played]
+    return list(map(found.doubt.subgroup, *map(of, each)))
 
 
 def _refusal(spec: ProblemSpec, file: LabelledFile, beyond: dict[int, float], absent: Bools) -> str:
