@@ -74,6 +74,14 @@ def test_evaluate_gives_the_same_scores_and_warnings(ray_cluster, cwcf, policy_f
     assert cwcf(*command, "--subgroup=fever", "--address", "auto") == alone
 
 
+def test_evaluate_gives_the_same_estimate(ray_cluster, cwcf, policy_file, tmp_path):
+    table = patients()
+    table.loc[::3, "glucose"] = None
+    command = "evaluate", policy_file, as_folder(table, tmp_path / "rows"), "--json"
+    alone = cwcf(*command)
+    assert '"unrecorded"' in alone[1] and cwcf(*command, "--address", "auto") == alone
+
+
 def test_the_first_bad_cell_is_named_by_its_row_in_the_folder(
     ray_cluster, cwcf, policy_file, tmp_path
 ):
