@@ -190,12 +190,12 @@ class Imputer:
 
     def _read(self, draft: _Draft, rows: Ints, feature: int, inputs: Ints) -> Floats:
         """The `inputs`, and what the mixture expects of the feature's numbers from those."""
-        smooth, channels = self._channels.smooth, draft.channels[np.ix_(rows, inputs)]
+        smooth, channels = self._channels.smooth, draft.channels.take(rows, 0).take(inputs, 1)
         wanted = np.flatnonzero(self._channels.feature[smooth] == feature)
         _, given, places = np.intersect1d(smooth, inputs, return_indices=True)
         expected = np.zeros((len(rows), len(wanted)), np.float32)
         for mixture, at in self._by_class(draft.classes[rows], len(given)) if len(wanted) else ():
-            expected[at] = mixture.expected(wanted, given, channels[np.ix_(at, places)])
+            expected[at] = mixture.expected(wanted, given, channels.take(at, 0).take(places, 1))
         return np.hstack([expected, channels])
 
     def _sides(self, draft: _Draft, feature: int) -> tuple[Ints, Ints]:

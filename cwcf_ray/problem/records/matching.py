@@ -26,7 +26,7 @@ class Matcher:
         targets = _targets(own)
         means = targets[:, : targets.shape[1] // 2]
         slopes = ridge_regression((inputs - inputs.mean(axis=0)).astype(np.float64), means, _RIDGE)
-        self._slopes = np.reshape(slopes, (means.shape[1], -1)).T
+        self._slopes = np.reshape(slopes, (means.shape[1], -1)).T.astype(np.float32)
         self._tree = DecisionTreeRegressor(min_samples_leaf=_LEAF_ROWS, random_state=seed)
         nodes = self._tree.fit(self._read(inputs), targets).tree_
         left, right = nodes.children_left, nodes.children_right

@@ -104,7 +104,8 @@ class Mixture:
             (covariances @ pull[..., None])[..., 0] if len(mask) > 1 else pull @ covariances[:, 0]
         )
         distances = (residuals**2 @ (1 / self.noise[..., None]))[..., 0] - (pull * means).sum(2)
-        volumes = np.log(self.noise) @ mask.T + np.linalg.slogdet(precisions)[1]
+        roots = np.linalg.cholesky(precisions).diagonal(axis1=2, axis2=3)
+        volumes = np.log(self.noise) @ mask.T + 2 * np.log(roots).sum(axis=2)
         chances = softmax(np.log(self.shares)[:, None] - (distances + volumes) / 2, axis=0)
         return _Posterior(chances, means, covariances)
 
