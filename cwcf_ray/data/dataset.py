@@ -26,7 +26,7 @@ class Rows:
     unrecorded: Bools | None = None
     # Rows x draws x columns: the values again, with other draws for those.
     redrawn: Floats | None = None
-    # Likewise, with those columns drawn in every row, whether or not it had them recorded.
+    # Likewise, with many of the recorded values of those columns drawn too.
     hidden: Floats | None = None
 
     def __len__(self) -> int:

@@ -51,6 +51,7 @@ def test_the_estimate_of_a_hand_worked_case():
     assert scores.accuracy.value == pytest.approx(3 / 4) and scores.confusion == [[0, 0], [1, 3]]
     assert played.each_row.losses.tolist() == pytest.approx([-0.25, -0.25, 0.5, 1])
     assert scores.cost.value == pytest.approx(2 + 10 * 3 / 8) and scores.largest_cost == 12
+    assert played.each_row.costs.tolist() == [2, 2, 7, 12]
 
 
 def test_a_policy_that_buys_only_what_was_recorded_is_scored_exactly():
@@ -75,6 +76,13 @@ def test_intervals_hold_the_truth_and_are_wider_than_complete_rows_give():
             held.append(estimate.low <= truth.value <= estimate.high)
             assert estimate.high - estimate.low > 1.05 * (truth.high - truth.low)
     assert sum(held) >= 18
+
+
+def test_a_feature_is_hidden_in_proportion_to_its_blanks():
+    stray = np.arange(len(RECORDS)) % 21 == 0
+    test = load(RECORDS.assign(scan=COMPLETE["scan"].mask(stray))).data.test
+    is_hidden = (test.hidden != test.as_recorded().values[:, None]).any(axis=1)
+    assert is_hidden.mean(axis=0) == pytest.approx([0, 1, 1, 4 / 21], abs=0.04)
 
 
 def test_with_draws_that_agree_a_floors_threshold_is_the_usual_one():

@@ -30,6 +30,8 @@ _SETTLING_ROUNDS = 2
 _LEAST_OWN_DONORS, _LENT_ROWS = 10, 3000
 # Every policy plays each draw of the rows that score it, so many rows get few.
 _DRAWS, _SCORED_ROWS = (2, 10), 5000
+# So a feature that a quarter of the rows lack is hidden in them all.
+_HIDDEN_FOR_A_BLANK = 3
 
 
 class _Model(NamedTuple):
@@ -81,11 +83,15 @@ class Imputer:
         """With all the draws that an estimate of live figures needs.
 
         The training rows are donors too, which matches more finely. The estimate's correction
-        takes off what they flatter. By default, each feature that any row lacks is `hidden`.
+        takes off what they flatter. It must see the same mix of features drawn, so by default each
+        is `hidden` in proportion to its blanks.
         """
         count, lent = len(rows), np.ones(blank.shape[1], bool)
-        # The rows come twice: as they are, and as copies that lack every such feature.
-        lacks = np.vstack([blank, blank | (blank.any(axis=0) if hidden is None else hidden)])
+        if hidden is None:
+            shares = blank.mean(axis=0)
+            hidden = self._random.random(blank.shape) * (1 - shares) < _HIDDEN_FOR_A_BLANK * shares
+        # The rows come twice: as they are, and as copies that lack those too.
+        lacks = np.vstack([blank, blank | hidden])
         has, twice = np.vstack([~blank, np.zeros_like(blank)]), join_rows([rows, rows])
         draws = range(np.clip(_SCORED_ROWS // count, *_DRAWS))
         values = np.stack([self._draw(twice, lacks, has, lent, False) for _ in draws], axis=1)

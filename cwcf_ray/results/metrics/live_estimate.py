@@ -63,8 +63,9 @@ class Played:
         read = bought[:, spec.prices.feature_of_column]
         if not (read & rows.unrecorded).any():
             return cls(spec, rows, [first])
+        is_hidden = rows.unrecorded | (rows.hidden != rows.values[:, None]).any(axis=1)
         again = _replayed(first, rows.redrawn, read & rows.unrecorded, play)
-        hidden = _replayed(first, rows.hidden, read & rows.unrecorded.any(axis=0), play)
+        hidden = _replayed(first, rows.hidden, read & is_hidden, play)
         return cls(spec, rows, [first, *again], hidden)
 
     @cached_property
@@ -72,11 +73,10 @@ class Played:
         if not self.hidden:
             return RowResults.of(self.spec, self.rows, self.draws[0])
         (losses, costs, right, referred), by = self._figures, self._figures[0].leverage
-        # Draws get the cost nearly right, and a correction would add more noise than it removes.
-        spread = costs.corrected(costs.leverage)
         return RowResults(
             losses.corrected(by),
-            spread + (costs.drawn.mean() - spread.mean()),
+            # Draws get the cost nearly right, so a correction adds more noise than it removes.
+            costs.drawn.mean(axis=0),
             self.rows.groups,
             right.corrected(by),
             None if self.draws[0].referred is None else referred.corrected(by),
@@ -103,7 +103,7 @@ class Played:
             **of_purchases.fields(
                 drawn, hidden, ("largest_cost", "purchases", "waiting", "classes")
             ),
-            cost=amount_interval(each.costs, rows.groups),
+            cost=self._cost(),
             cells=tuple(of_answers.cells(drawn, hidden)),
             effective_rows=tuple(
                 effective_rows(right[at], None if rows.groups is None else rows.groups[at])
@@ -112,6 +112,12 @@ class Played:
                 for at in classes
             ),
         )
+
+    def _cost(self) -> Estimate:
+        """The draws' mean, with as wide an interval as a corrected one has."""
+        costs = self._figures[1]
+        spread = costs.corrected(costs.leverage)
+        return amount_interval(spread + (costs.drawn.mean() - spread.mean()), self.rows.groups)
 
     @cached_property
     def _figures(self) -> list["_Figure"]:

@@ -178,9 +178,7 @@ def _subgroups(file: LabelledFile, recorded: AsRecorded, found: _Found) -> list[
     members = Members(found.played.rows.labels, columns)
 
     def of(played: Played) -> list[Subgroup]:
-        # The costs of `each_row` are right in the mean over all rows, but not in each subgroup.
-        costs = np.mean([draw.costs for draw in played.draws], axis=0)
-        return break_down(members, played.each_row._replace(costs=costs), type(spec.task))
+        return break_down(members, played.each_row, type(spec.task))
 
     each = (found.played, *found.doubt.draws) if columns else [found.played]
     return list(map(found.doubt.subgroup, *map(of, each)))
