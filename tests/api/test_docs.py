@@ -162,6 +162,17 @@ def test_the_clinics_policies_keep_the_floor_and_refer(ray_cluster, tmp_path):
         assert set(decisions.labels) == {"malignant"}
 
 
+def test_the_policy_from_the_clinics_records_does_on_new_patients_as_stated(ray_cluster, tmp_path):
+    new = run_page("docs/records.md", tmp_path)["patients"](4000, seed=2)
+    (stated,) = (
+        r for r in read_csv(tmp_path / "clinic-run/frontier.csv") if r["recommended"] == "true"
+    )
+    policy = Policy.load(tmp_path / "clinic-run")
+    made = policy.classify_batch(lambda name, rows: new[name].iloc[rows], len(new))
+    assert (made.labels[new["diagnosis"] == "sick"] == "sick").mean() >= 0.9
+    assert made.costs.mean() == pytest.approx(float(stated["test_cost"]), rel=0.07)
+
+
 def test_the_fraud_teams_policies_keep_the_deadline_at_both_prices(ray_cluster, tmp_path):
     names = run_page("docs/prices.md", tmp_path, sections=["Rounds and latency", "Repricing"])
     assert 0 < names["decision"].latency <= 1300
