@@ -16,6 +16,8 @@ from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.gym_env import UNPOSED, AcquisitionEnv, Observation
 from cwcf_ray.problem.loading import fingerprint
+from cwcf_ray.problem.problem import Problem
+from cwcf_ray.problem.records.reading import with_blanks_as_results
 from cwcf_ray.report.sweep.summary import summarise
 from cwcf_ray.results.analysis.run import Analysis
 from cwcf_ray.results.selection.frontier import is_recipe
@@ -41,15 +43,26 @@ def add_agent(folder: RunFolder, name: str, act: Act, environment: Any, seed: in
         _check_name(name, manifest)
         if posed := [name for name in UNPOSED if name in manifest.identity]:
             raise CwcfError(f"The sweep has {posed[0]}, which an outside agent can't heed.")
-        if fingerprint(env.problem) != manifest.identity[DATA_HASH]:
-            raise CwcfError(
-                f"The environment's rows, splits or prices differ from those of {folder}. "
-                "Give make_environment the same data and settings as the sweep."
-            )
+        _check_problem(env.problem, manifest, folder)
         key = f"agent-{name}-lambda{env.lam:g}-seed{seed}".replace("+", "")
         point = OperatingPoint(None, env.lam, player=partial(_play, env, act))
         TrialWriter(folder, key, env.problem, name, seed).add([point]).finish(outside=True)
         return summarise(folder)
+
+
+def _check_problem(problem: Problem, manifest: Manifest, folder: RunFolder) -> None:
+    if fingerprint(problem) == manifest.identity[DATA_HASH]:
+        return
+    # An earlier release's sweep read them so without being told to.
+    if fingerprint(with_blanks_as_results(problem)) == manifest.identity[DATA_HASH]:
+        raise CwcfError(
+            f"The sweep in {folder} reads a blank as what a purchase returns. "
+            "Give make_environment blank_is_result='all'."
+        )
+    raise CwcfError(
+        f"The environment's rows, splits or prices differ from those of {folder}. "
+        "Give make_environment the same data and settings as the sweep."
+    )
 
 
 def _check_name(name: str, manifest: Manifest) -> None:

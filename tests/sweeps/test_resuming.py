@@ -70,3 +70,10 @@ def test_an_outside_agent_cannot_join_a_run_that_has_what_its_environment_lacks(
         make_environment(TABLE, refer_cost=0.2)
     with pytest.raises(CwcfError, match="has refer_cost, which an outside agent can't heed"):
         add_agent(folder, "own", print, make_environment(TABLE), seed=0)
+
+
+def test_an_outside_agent_is_told_if_the_run_reads_blanks_as_results(opens, folder):
+    table = TABLE.assign(a=TABLE["a"].where(TABLE["b"] > 0))
+    opens(table, blank_is_result="all")
+    with pytest.raises(CwcfError, match="Give make_environment blank_is_result='all'"):
+        add_agent(folder, "own", print, make_environment(table), seed=0)
