@@ -78,7 +78,8 @@ def _pose(data: Dataset, settings: ProblemSettings, earlier: PriceList | None) -
     named = partial(named_features, data.schema, prices)
     results = named(settings.blank_is_result, "--blank-is-result")
     # What was free in training keeps that reading, and so does what had a price.
-    results |= (earlier or prices).free
+    free = [f.name for f in (earlier or prices).features if not f.cost and f.unrecorded is None]
+    results |= np.isin(prices.names, free)
     return read_blanks(problem, named(settings.unavailable, "--unavailable"), results)
 
 

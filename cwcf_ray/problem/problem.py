@@ -37,8 +37,12 @@ class ProblemSpec:
         return self.limits is not None or self.prices.has_latencies
 
     def unavailable(self, values: Floats) -> Bools:
-        """Which features can't be bought: those with every column missing and so marked."""
-        return self.blank(values, self.of_features("missing_is_unavailable"))
+        """Which features can't be bought: those with every column missing and so marked.
+
+        So is one that repricing made free, as training never saw its blank as a value.
+        """
+        made_free = self.prices.free & [f.unrecorded is not None for f in self.prices.features]
+        return self.blank(values, self.of_features("missing_is_unavailable") | made_free)
 
     def empty(self, values: Floats) -> Bools:
         """Which priced features are blank in a way that tells nothing.

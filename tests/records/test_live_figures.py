@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import bdtr
 
-from cwcf_ray import CostlyFeatureClassifier, CwcfError, Policy, reprice, sweep
+from cwcf_ray import UNAVAILABLE, CostlyFeatureClassifier, CwcfError, Policy, reprice, sweep
 from cwcf_ray.agents.rollout import Outcomes, play
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.decision.floor import RecallFloor
@@ -105,10 +105,15 @@ def test_a_floor_and_a_budget_that_were_set_on_records_hold_on_complete_new_rows
     assert 2 < decisions.costs.mean() <= 4.5 * 1.07
 
 
-def test_a_sweeps_frontier_holds_live_and_the_run_keeps_its_reading(ray_cluster, tmp_path):
+@pytest.fixture(scope="module")
+def swept(ray_cluster, tmp_path_factory):
     settings = {"costs": PRICES, "split_column": "split", "effort": 0.15, "quiet": True}
-    settings |= {"lambdas": [0.03], "out": tmp_path / "run"}
-    result, rows = sweep(RECORDS, **settings), load(COMPLETE).data.test
+    settings |= {"lambdas": [0.03], "out": tmp_path_factory.mktemp("records") / "run"}
+    return sweep(RECORDS, **settings), settings
+
+
+def test_a_sweeps_frontier_holds_live_and_the_run_keeps_its_reading(swept, tmp_path):
+    (result, settings), rows = swept, load(COMPLETE).data.test
     cheaper = reprice(result, costs=PRICES | {"panel": 5}, data=RECORDS, out=tmp_path / "cheaper")
     assert {r["method"] for r in result.rows} >= {"fast", "subset", "waterfall", "protocol"}
     for run in (result, cheaper):
@@ -121,3 +126,25 @@ def test_a_sweeps_frontier_holds_live_and_the_run_keeps_its_reading(ray_cluster,
     assert sweep(RECORDS, **settings).rows == result.rows
     with pytest.raises(CwcfError, match="blank_is_result"):
         sweep(RECORDS, blank_is_result="all", **settings)
+
+
+def test_a_feature_that_is_made_free_keeps_its_reading_through_two_repricings(swept, tmp_path):
+    run = swept[0]
+    for scan in (10, 3):
+        costs = PRICES | {"panel": 0, "scan": scan}
+        run = reprice(run, costs=costs, data=RECORDS, out=tmp_path / str(scan))
+    case = {"age": 0, "screen": 1.5, "panel": None, "scan": 0}
+    for path in {row["policy"] for row in run.rows} - {None}:
+        policy = Policy.load(f"{run.folder}/{path}")
+        blank = policy.classify(case.get)
+        assert blank == policy.classify((case | {"panel": UNAVAILABLE}).get)
+        # Half of such patients are sick, and 15% of all.
+        assert blank.probabilities["sick"] > 0.03
+        ends = play(policy.agent, np.array([[0, 1.5, np.nan, 0]], np.float32))
+        assert ends.probabilities[0, 0] == pytest.approx(blank.probabilities["sick"], abs=1e-4)
+
+
+def test_repricing_refuses_a_new_bundle(swept, tmp_path):
+    costs = {"age": 0, "screen": 2, "both": {"cost": 15, "columns": ["panel", "scan"]}}
+    with pytest.raises(CwcfError, match="can't change bundles"):
+        reprice(swept[0], costs=costs, data=RECORDS, out=tmp_path)

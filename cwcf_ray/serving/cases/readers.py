@@ -26,7 +26,7 @@ UNAVAILABLE = _Unavailable.UNAVAILABLE
 class FeatureReader:
     """Reads answers about one feature by the rules that training stored."""
 
-    def __init__(self, spec: ProblemSpec, index: int, *, may_be_empty: bool) -> None:
+    def __init__(self, spec: ProblemSpec, index: int, is_marked: bool, may_be_empty: bool) -> None:
         feature = spec.prices.features[index]
         self.index = index
         self.name = feature.name
@@ -35,7 +35,7 @@ class FeatureReader:
         self.positions = list(feature.columns)
         self.columns = [spec.schema.columns[position] for position in self.positions]
         self.column_names = [column.name for column in self.columns]
-        self.missing_is_unavailable = all(c.missing_is_unavailable for c in self.columns)
+        self.missing_is_unavailable = is_marked
         self._may_be_empty = may_be_empty
 
     def is_empty(self, values: list[float]) -> bool:
@@ -78,8 +78,9 @@ class Readers:
     """A policy's features, by position and by name."""
 
     def __init__(self, spec: ProblemSpec) -> None:
-        empty = spec.empty(np.full((1, len(spec.schema.columns)), np.nan))[0].tolist()
-        self.all = [FeatureReader(spec, at, may_be_empty=may) for at, may in enumerate(empty)]
+        blank = np.full((1, len(spec.schema.columns)), np.nan)
+        readings = np.vstack([spec.unavailable(blank), spec.empty(blank)]).T.tolist()
+        self.all = [FeatureReader(spec, at, *own) for at, own in enumerate(readings)]
         self.free = [reader for reader in self.all if reader.free]
         self._by_name = {reader.name: reader for reader in self.all}
         self._by_column = {name: reader for reader in self.all for name in reader.column_names}
