@@ -54,6 +54,22 @@ def test_the_estimate_of_a_hand_worked_case():
     assert played.each_row.costs.tolist() == [2, 2, 7, 12]
 
 
+def test_a_corrected_pr_auc_is_at_most_one():
+    """Each draw ranks the one sick patient first, and with values hidden, one draw doesn't."""
+    spec, rows = (
+        load(COMPLETE[:100]).spec,
+        Rows(np.ones((4, 4), np.float32), np.array([0, 1, 1, 1])),
+    )
+
+    def ends(*sick):
+        chances = np.column_stack([sick, 1 - np.array(sick)])
+        return Outcomes(chances.argmax(axis=1), chances, np.zeros(4), np.full((4, 1), STOP))
+
+    drawn = [ends(0.9, 0.6, 0.1, 0.1), ends(0.9, 0.1, 0.1, 0.1)]
+    hidden = [ends(0.2, 0.6, 0.6, 0.1), ends(0.9, 0.1, 0.1, 0.1)]
+    assert Played(spec, rows, drawn, hidden).scores().pr_auc == 1
+
+
 def test_a_policy_that_buys_only_what_was_recorded_is_scored_exactly():
     problem, rows = load(records(COMPLETE, routine=1)), load(COMPLETE).data.test
     test = problem.data.test

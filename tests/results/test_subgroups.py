@@ -82,6 +82,17 @@ def test_subgroups_that_differ_only_by_chance_are_seldom_pointed_out(patients):
     assert alarms <= 5
 
 
+def test_a_figure_that_was_corrected_for_blanks_stays_in_range():
+    site = np.arange(40) // 20
+    right = np.where(site, np.resize([1, 1.5], 40), np.resize([0, 1], 40))
+    members = Members(np.zeros(40, int), [Subgroups("site", ("a", "b"), site)])
+    a, b = break_down(members, RowResults(1 - right, np.ones(40), None, right), Classification)
+    _, error, recall = (figure.estimate for figure in b.figures.values())
+    assert 0.8 < recall.low < recall.value == recall.high == 1
+    assert error.low == error.value == 0 < error.high
+    assert [figure.rest for figure in a.figures.values()] == [1, 0, 1]
+
+
 def test_a_subgroup_column_is_a_feature_only_if_it_has_a_price():
     index = np.arange(200)
     table = pd.DataFrame({"x": index % 7, "sex": index % 3, "site": index % 5, "label": index % 2})

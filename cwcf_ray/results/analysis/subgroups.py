@@ -63,6 +63,8 @@ class _Series(NamedTuple):
     rows: Ints
     values: Floats
     is_share: bool = True
+    # The most that its mean can be.
+    top: float = 1.0
 
 
 def break_down(members: Members, results: RowResults, task: type[Task]) -> list[Subgroup]:
@@ -93,8 +95,8 @@ def break_down(members: Members, results: RowResults, task: type[Task]) -> list[
 
 def _series(labels: Labels, results: RowResults, task: type[Task]) -> Iterator[_Series]:
     every = np.arange(len(labels))
-    yield _Series(Measure("cost"), every, results.costs, is_share=False)
-    yield _Series(Measure("error"), every, results.losses, is_share=task.has_bounded_loss)
+    yield _Series(Measure("cost"), every, results.costs, False, math.inf)
+    yield _Series(Measure("error"), every, results.losses, task.has_bounded_loss, math.inf)
     if results.referred is not None:
         yield _Series(Measure("referred"), every, results.referred * 1.0)
     if results.right is not None and task.right_measure != RECALL:
@@ -111,6 +113,7 @@ def _compare(series: _Series, inside: Any, groups: Ints | None) -> tuple[Estimat
     sides = [(values[at], None if groups is None else groups[at]) for at in (inside, ~inside)]
     (own, _), (rest, _) = sides
     estimate = (share_interval if series.is_share else amount_interval)(*sides[0])
+    estimate = _in_range(estimate, series.top)
     if not len(rest):
         return estimate, None, 1.0
     errors, draws = zip(*(standard_error(*side) for side in sides), strict=True)
@@ -120,7 +123,14 @@ def _compare(series: _Series, inside: Any, groups: Ints | None) -> tuple[Estimat
     error, gap = max(math.hypot(*errors), pooled), abs(own.mean() - rest.mean())
     is_testable = error > 0 and min(draws) > 1
     chance = 2 * float(stdtr(min(draws) - 1, -gap / error)) if is_testable else 1.0
-    return estimate, float(rest.mean()), chance
+    return estimate, float(np.clip(rest.mean(), 0, series.top)), chance
+
+
+def _in_range(estimate: Estimate, top: float) -> Estimate:
+    """A mean that was corrected for blanks may pass a bound. Its interval moves back with it."""
+    value = min(max(estimate.value, 0.0), top)
+    low, high = (end + (value - estimate.value) for end in (estimate.low, estimate.high))
+    return Estimate(value=value, low=min(low, value), high=high).clipped(0, top)
 
 
 def write_members(folder: RunFolder, members: Members) -> None:

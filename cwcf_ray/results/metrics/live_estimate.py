@@ -198,7 +198,7 @@ class _Pooling(NamedTuple):
             return self._estimate(drawn, hidden)
         if isinstance(drawn[0], Frozen):
             return self.fields(drawn, hidden, type(drawn[0]).model_fields)
-        amount = self._amount(drawn, hidden)
+        amount = self._amount(drawn, hidden).clip(max=1 if name == "pr_auc" else np.inf)
         return (amount if isinstance(drawn[0], float) else amount.round()).tolist()
 
     def _amount(self, drawn: Any, hidden: Any) -> Floats:
