@@ -19,11 +19,14 @@ from ordering import LABELS, generated
 
 from cwcf_ray import CwcfError, Policy
 from cwcf_ray.agents.rollout import play
+from cwcf_ray.baselines.fixed_order import fixed_subset, waterfall
+from cwcf_ray.baselines.job import Job
 from cwcf_ray.core.lightgbm import lightgbm
 from cwcf_ray.intervals import mean_interval
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.records.completion import unrecorded
 from cwcf_ray.results.metrics.live_estimate import Played
+from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.training.loop import limited_threads, train
 from cwcf_ray.training.registry import MethodSettings
@@ -151,15 +154,20 @@ def floors(arguments):
         old = table.records[table.records["split"] != "test"]
         try:
             floor = settings.model_copy(update={"min_recall": {"1": FLOOR}})
-            (point,) = points_of(load_problem(floor, data=old), [0.01])
+            problem = load_problem(floor, data=old)
         except CwcfError as refusal:
             print(table.name, refusal, file=sys.stderr)
             continue
         new = load_problem(settings, data=table.complete).data.test
-        recalls.append(np.mean(play(point.agent, new.values[new.labels == 1]).predictions == 1))
-        print(table.name, f"{recalls[-1]:.3f}", file=sys.stderr, flush=True)
-    kept = np.count_nonzero(np.array(recalls) >= FLOOR)
-    print(f"{kept} of {len(recalls)} kept a floor of {FLOOR}. Mean recall {np.mean(recalls):.3f}.")
+        job = Job(problem, BaselineSettings(), MethodSettings.parse({}).training([0.01]))
+        rivals = next(waterfall.operating_points(job)), [*fixed_subset.operating_points(job)][-1]
+        points = [*points_of(problem, [0.01]), *(p.with_fitted_rule(problem) for p in rivals)]
+        own = new.values[new.labels == 1]
+        recalls.append([np.mean(play(point.agent, own).predictions == 1) for point in points])
+        print(table.name, np.round(recalls[-1], 3), file=sys.stderr, flush=True)
+    for method, each in zip(("fast", "waterfall", "subset"), np.transpose(recalls), strict=True):
+        kept = np.count_nonzero(each >= FLOOR)
+        print(f"{method}: {kept} of {len(each)} kept {FLOOR}. Mean recall {each.mean():.3f}.")
 
 
 def results(arguments):
