@@ -116,8 +116,8 @@ def estimates(arguments):
         settings = ProblemSettings.parse(table.settings)
         problem, whole = (load_problem(settings, data=d) for d in (table.records, table.complete))
         budget = problem.spec.prices.costs.sum() / 4
-        *points, filling = points_of(problem, LAMBDAS, [budget])
-        budgets.append(truth(filling.agent, whole.data.test)[1] / budget)
+        points = points_of(problem, LAMBDAS, [budget])
+        budgets.append(truth(points[-1].agent, whole.data.test)[1] / budget)
         propensities = Propensities(problem.spec, problem.data.train)
         for point in points:
             true = truth(point.agent, whole.data.test)
@@ -130,11 +130,11 @@ def estimates(arguments):
                 )
         print(seed, table.name, file=sys.stderr, flush=True)
     for method, each in found.items():
-        # Tables x λ x (error, cost), for each of the four.
-        held, off, width, true = np.moveaxis(np.reshape(each, (-1, len(LAMBDAS), 2, 4)), 3, 0)
+        # Tables x policies x (error, cost), for each of the four.
+        held, off, width, true = np.moveaxis(np.reshape(each, (-1, len(points), 2, 4)), 3, 0)
         share = np.abs(off[..., 1]) / true[..., 1].clip(1e-9)
         print(
-            f"{method}: by λ, the error's interval held on {held[..., 0].sum(axis=0)} tables, and "
+            f"{method}: by policy, the error's interval held on {held[..., 0].sum(axis=0)}, and "
             f"the cost's on {held[..., 1].sum(axis=0)}. The error was off by "
             f"{np.abs(off[..., 0]).mean():.4f} (bias {off[..., 0].mean():+.4f}, interval "
             f"{width[..., 0].mean():.4f} wide). The cost was off by {share.mean():.1%}, at worst "

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.special import bdtr
+from sklearn.ensemble import ExtraTreesClassifier
 
 from cwcf_ray import UNAVAILABLE, CostlyFeatureClassifier, CwcfError, Policy, reprice, sweep
 from cwcf_ray.agents.rollout import Outcomes, play
@@ -92,6 +93,25 @@ def test_intervals_hold_the_truth_and_are_wider_than_complete_rows_give():
             held.append(estimate.low <= truth.value <= estimate.high)
             assert estimate.high - estimate.low > 1.05 * (truth.high - truth.low)
     assert sum(held) >= 18
+
+
+def test_a_model_that_learned_the_drawn_values_by_heart_is_not_flattered():
+    """The values are noise, and only having been ordered tells the label."""
+    random = np.random.default_rng(0)
+    labels = random.integers(2, size=3000)
+    ordered = random.random((3000, 4)) < np.where(labels, 0.5, 0.05)[:, None]
+    table = COMPLETE.assign(label=labels)
+    table[list(PRICES)] = np.where(ordered, random.normal(size=(3000, 4)), np.nan)
+    problem = load(table, costs=None)
+    train, test = problem.data.train, problem.data.test
+    forest = ExtraTreesClassifier(30, random_state=0).fit(train.values, train.labels)
+
+    def by_heart(values):
+        beliefs, everything = forest.predict_proba(values), np.tile(range(4), (len(values), 1))
+        return Outcomes(beliefs.argmax(axis=1), beliefs, np.full(len(values), 4.0), everything)
+
+    error = Played.on(problem.spec, test, by_heart(test.values), by_heart).scores().error
+    assert error.low < 0.5 < error.high
 
 
 def test_a_feature_is_hidden_in_proportion_to_its_blanks():

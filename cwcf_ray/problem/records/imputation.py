@@ -27,7 +27,7 @@ _HELPFUL_SHARE = 0.02
 # What the mixture doesn't draw starts from any donor, and needs these rounds more to settle.
 _SETTLING_ROUNDS = 2
 # With fewer donors than this, other rows borrow the training rows'.
-_LEAST_OWN_DONORS, _LENT_ROWS = 10, 3000
+_LEAST_OWN_DONORS = 10
 # Every policy plays each draw of the rows that score it, so many rows get few.
 _DRAWS, _SCORED_ROWS = (2, 10), 5000
 # So a feature that a quarter of the rows lack is hidden in them all.
@@ -76,17 +76,15 @@ class Imputer:
         With the training rows' values, they would repeat those rows' chance patterns, and flatter
         a policy that had learned them.
         """
-        scarce = (~blank).sum(axis=0) < _LEAST_OWN_DONORS
-        return self._marked(rows, self._draw(rows, blank, ~blank, scarce, resample), blank)
+        return self._marked(rows, self._draw(rows, blank, ~blank, resample), blank)
 
     def fill_to_score(self, rows: Rows, blank: Bools, hidden: Bools | None = None) -> Rows:
         """With all the draws that an estimate of live figures needs.
 
-        The training rows are donors too, which matches more finely. The estimate's correction
-        takes off what they flatter. It must see the same mix of features drawn, so by default each
-        is `hidden` in proportion to its blanks.
+        Its correction must see the same mix of features drawn, so by default each is `hidden` in
+        proportion to its blanks.
         """
-        count, lent = len(rows), np.ones(blank.shape[1], bool)
+        count = len(rows)
         if hidden is None:
             shares = blank.mean(axis=0)
             hidden = self._random.random(blank.shape) * (1 - shares) < _HIDDEN_FOR_A_BLANK * shares
@@ -94,7 +92,7 @@ class Imputer:
         lacks = np.vstack([blank, blank | hidden])
         has, twice = np.vstack([~blank, np.zeros_like(blank)]), join_rows([rows, rows])
         draws = range(np.clip(_SCORED_ROWS // count, *_DRAWS))
-        values = np.stack([self._draw(twice, lacks, has, lent, False) for _ in draws], axis=1)
+        values = np.stack([self._draw(twice, lacks, has, False) for _ in draws], axis=1)
         first = self._marked(rows, values[:count, 0].copy(), blank)
         return replace(first, redrawn=values[:count, 1:].copy(), hidden=values[count:].copy())
 
@@ -102,12 +100,11 @@ class Imputer:
         unrecorded = blank[:, self._spec.prices.feature_of_column]
         return replace(rows, values=values, unrecorded=unrecorded)
 
-    def _draw(
-        self, rows: Rows, blank: Bools, has: Bools, borrowed: Bools, resample: bool
-    ) -> Floats:
-        """For the `borrowed` features, training rows join the donors that are marked in `has`."""
-        count, lenders = len(rows), (self._train.gives > 0) & borrowed & blank.any(axis=0)
-        if len(lent := self._some_lenders(lenders, _LENT_ROWS + count)):
+    def _draw(self, rows: Rows, blank: Bools, has: Bools, resample: bool) -> Floats:
+        """The donors are marked in `has`."""
+        count, scarce = len(rows), blank.any(axis=0) & (has.sum(axis=0) < _LEAST_OWN_DONORS)
+        lenders = (self._train.gives > 0) & scarce
+        if len(lent := np.flatnonzero(lenders.any(axis=1))):
             rows, has = join_rows([rows, self.filled.take(lent)]), np.vstack([has, lenders[lent]])
             blank = np.pad(blank, ((0, len(lent)), (0, 0)))
         gives = has * np.int8(1)
@@ -121,12 +118,6 @@ class Imputer:
                 self._models[feature] = self._fit(feature)
             self._redraw(draft, feature)
         return draft.values[:count]
-
-    def _some_lenders(self, lenders: Bools, most: int) -> Ints:
-        """About so many rows. Those of a feature that few have are all kept."""
-        chances = _LENT_ROWS / 10 / lenders.sum(axis=0).clip(1)
-        chances = np.maximum(chances, most / lenders.any(axis=1).sum().clip(1))
-        return np.flatnonzero((lenders & (self._random.random((len(lenders), 1)) < chances)).any(1))
 
     def _draft(self, rows: Rows, blank: Bools, gives: Ints) -> _Draft:
         classes = self._spec.task.class_of(rows.labels)
