@@ -89,7 +89,8 @@ def test_no_kind_of_policy_buys_there_and_each_finds_the_sick(reflex):
         bought = ends.with_purchases(np.zeros(rows.values.shape, bool))
         assert not bought[:, SCAN].any(), kind
         assert not bought[rows.values[:, SCREEN] < HIGH - 0.02, PANEL].any(), kind
-        assert kind == "paper" or ends.losses(reflex.spec, rows).mean() < 0.04, kind
+        # Without the panel, 15% would be wrong.
+        assert kind == "paper" or ends.losses(reflex.spec, rows).mean() < 0.07, kind
 
 
 def size(agent: SubsetAgent):

@@ -63,6 +63,7 @@ class Records:
         today, own = self.past.cost.value, self.analysis.recommendation.point.live.cost.value
         share = f"{abs(own / today - 1):.0%}" if today else ""
         against = f"{share} {'less' if own < today else 'more'}" if share else rounded(own)
+        against = against if own else "nothing"
         return (
             f"Today's practice spent {rounded(today)} a case, and the recommended policy spends "
             f"{'about the same' if share == '0%' else against}. "
