@@ -10,8 +10,6 @@ from cwcf_ray.core.arrays import Bools, Floats, Ints, look_up, pick
 from cwcf_ray.problem.support import Region, Support
 from cwcf_ray.settings.base import Frozen
 
-_FEW_UNRECORDED = 0.2
-
 
 class Feature(Frozen):
     name: str
@@ -76,11 +74,6 @@ class PriceList:
 
     def __len__(self) -> int:
         return len(self.features)
-
-    @property
-    def is_often_unrecorded(self) -> bool:
-        """Whether training rows share so many drawn values that none is unseen by any model."""
-        return any((feature.unrecorded or 0) > _FEW_UNRECORDED for feature in self.features)
 
     def after(self, bought: Bools) -> Floats:
         """Each feature's price given the purchases so far. It broadcasts to rows x features."""

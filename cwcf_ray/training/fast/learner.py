@@ -216,8 +216,6 @@ class FastLearner(TorchLearner):
     def _on_folds(self) -> list[HeldOut]:
         """Each other member, with the fold of the training rows that it never saw."""
         pool, folds = self._pool, self._analysis.folds
-        if self._problem.spec.prices.is_often_unrecorded:
-            return []
         return [
             HeldOut(self._member(member), pool.rows, pool.encoded).take(
                 np.flatnonzero(folds == member)[: CALIBRATION_ROWS // FOLDS]

@@ -32,8 +32,7 @@ def reprice(problem: Problem, finished: Finished, training: Training) -> Reprice
         return HeldOut(agent, rows, agent.encoding.encode(rows.values), rounds=rounds)
 
     # A category's scores hold the labels of the training rows, which then can't judge.
-    is_scored = any(column.scores for column in whole.encoding.columns)
-    if not (is_scored or problem.spec.prices.is_often_unrecorded):
+    if not any(column.scores for column in whole.encoding.columns):
         numbers = fold_numbers(train, FOLDS, training.seed)
         for fold, member in enumerate(members[1:]):
             own = np.flatnonzero(numbers == fold)[: CALIBRATION_ROWS // FOLDS]
