@@ -13,7 +13,6 @@ from cwcf_ray.training.fast.stopping.curve import HeldOut
 
 # The most validation rows that calibrate, and the most training rows.
 CALIBRATION_ROWS = 100_000
-_FEW_UNRECORDED = 0.2
 
 
 class Networks(NamedTuple):
@@ -33,10 +32,7 @@ class Networks(NamedTuple):
     ) -> list[OperatingPoint]:
         whole, validation, rounds = self.whole, self.validation, self.validation.rounds
         saw_validation = whole is not validation.agent
-        parts = every = [validation, *(part._replace(rounds=rounds) for part in self.folds)]
-        # The folds share their drawn values, so they flatter the error. They still tell the cost.
-        if any((f.unrecorded or 0) > _FEW_UNRECORDED for f in whole.spec.prices.features):
-            parts = [validation]
+        parts = [validation, *(part._replace(rounds=rounds) for part in self.folds)]
         calibration = with_failures = Calibration(parts)
         if failing := self.may_fail:
             # A stopping λ that loses nothing on whole rows may give up on those with a gap.
@@ -45,8 +41,7 @@ class Networks(NamedTuple):
         settings = with_failures.for_lambdas(lambdas) if self.calibrate else nominal
         # The policy keeps a budget on the validation rows, and so does the member that reports it.
         also = [validation, validation._replace(agent=whole)] if saw_validation else []
-        spending = Calibration(every) if budgets and len(every) > len(parts) else calibration
-        settings += spending.for_mean_budgets(budgets, also)
+        settings += calibration.for_mean_budgets(budgets, also)
         goals = [(lam, None) for lam in lambdas] + [(None, budget) for budget in budgets]
         distinct = sorted(set(settings))
         fitted = dict(zip(distinct, calibration.probabilities(distinct), strict=True))
