@@ -59,7 +59,9 @@ class Imputer:
         """`blank` is rows x features. One that no row has stays blank."""
         self._spec, self._random = spec, np.random.default_rng(seed)
         self._channels = Channels(spec, train, blank)
-        self._order = [f for f in order_of_filling(blank).tolist() if not blank[:, f].all()]
+        # The most recorded first, as tests tend to be ordered.
+        order = np.argsort(blank.sum(axis=0), kind="stable").tolist()
+        self._order = [f for f in order if not blank[:, f].all()]
         self._models: dict[int, _Model] = {}
         self._mixtures: dict[int, Mixture] = {}
         self._train = self._draft(train, blank, ~blank * np.int8(1))
@@ -212,8 +214,3 @@ class Imputer:
         own = np.flatnonzero(self._channels.feature == feature)
         draft.values[np.ix_(wanting, columns)] = draft.values[np.ix_(donors, columns)]
         draft.channels[np.ix_(wanting, own)] = draft.channels[np.ix_(donors, own)]
-
-
-def order_of_filling(blank: Bools) -> Ints:
-    """The most recorded first, as tests tend to be ordered."""
-    return np.argsort(blank.sum(axis=0), kind="stable")

@@ -34,7 +34,5 @@ def read_blanks(problem: Problem, unavailable: Bools, results: Bools) -> Problem
 
 def with_blanks_as_results(problem: Problem) -> Problem:
     """As `--blank-is-result all` reads the same rows."""
-    spec = problem.spec
-    marked = [spec.schema.columns[f.columns[0]] for f in spec.prices.features]
-    unavailable = np.array([column.missing_is_unavailable for column in marked])
+    unavailable = problem.spec.of_features("missing_is_unavailable")
     return read_blanks(problem, unavailable, np.ones_like(unavailable))

@@ -71,5 +71,4 @@ def _charges(prices: PriceList, purchases: Ints) -> Floats:
 
 
 def all_missing(spec: ProblemSpec, values: Floats) -> Bools:
-    gaps = np.isnan(values)
-    return np.column_stack([gaps[:, list(f.columns)].all(axis=1) for f in spec.prices.features])
+    return spec.blank(values, np.ones(len(spec.prices), bool))
