@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from cwcf_ray.serving.cases.explanation import Explanation as Explanation
     from cwcf_ray.serving.cases.progress import FetchError as FetchError
     from cwcf_ray.serving.cases.readers import UNAVAILABLE as UNAVAILABLE
+    from cwcf_ray.serving.log.decision_log import DecisionLog as DecisionLog
     from cwcf_ray.serving.policy import Policy as Policy
     from cwcf_ray.serving.service.app import make_app as make_app
     from cwcf_ray.training.registry import PaperRecipe as PaperRecipe
@@ -42,6 +43,7 @@ _MODULES = {
     "Decision": "serving.cases.decision",
     "Decisions": "serving.cases.decision",
     "Explanation": "serving.cases.explanation",
+    "DecisionLog": "serving.log.decision_log",
     "make_app": "serving.service.app",
     "make_deployment": "cluster.serve",
     "UNAVAILABLE": "serving.cases.readers",

@@ -31,6 +31,15 @@ def register(kind: str, cls: type, fields: Any = vars, build: Any = None) -> Non
     copyreg.pickle(cls, lambda value: (restore, (formats.PICKLE.version, kind, fields(value))))
 
 
+def register_case(cls: type[Case]) -> None:
+    register(
+        "case",
+        cls,
+        lambda case: {"policy": case.policy, "text": case.to_json()},
+        lambda policy, text: policy.resume(text),
+    )
+
+
 def _fetch_error(message: str, **details: Any) -> FetchError:
     error = FetchError(message)
     vars(error).update(details)
@@ -45,12 +54,7 @@ register("step", explanation.Step)
 register("option", explanation.Option)
 register("unavailable", type(UNAVAILABLE), lambda _: {}, lambda: UNAVAILABLE)
 register("error", FetchError, lambda error: {"message": str(error), **vars(error)}, _fetch_error)
-register(
-    "case",
-    Case,
-    lambda case: {"policy": case.policy, "text": case.to_json()},
-    lambda policy, text: policy.resume(text),
-)
+register_case(Case)
 register(
     "batch",
     Batch,

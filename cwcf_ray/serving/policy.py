@@ -46,7 +46,7 @@ class Policy:
         self.classes = self.agent.spec.schema.classes
         self.prices = ReadOnlyDict({f.name: f.cost for f in self.agent.spec.prices.features})
         self.columns = ReadOnlyDict({r.name: tuple(r.column_names) for r in self.readers.all})
-        self._content, self._recipe = content, recipe
+        self.content, self._recipe = content, recipe
         self.fingerprint = hashlib.sha256(content).hexdigest()[:16]
 
     @classmethod
@@ -104,11 +104,11 @@ class Policy:
             return POLICY.is_format_of(file.read(""))
 
         file = destination(path, POLICY.name, is_policy, overwrite, "overwrite=True")
-        file.write("", self._content)
+        file.write("", self.content)
 
     def for_transformed(self) -> Self:
         """From an estimator behind a Pipeline's steps: the policy for the values that they give."""
-        return type(self)(self._content, self.source, self._recipe)
+        return type(self)(self.content, self.source, self._recipe)
 
     def classify(
         self,
@@ -206,7 +206,7 @@ class Policy:
     def __reduce__(self) -> tuple[Any, ...]:
         # A policy that was rebuilt from an old pickle of a case keeps its file's fingerprint.
         state = {"fingerprint": self.fingerprint, "refusal": self.refusal}
-        return type(self), (self._content, self.source, self._recipe), state
+        return type(self), (self.content, self.source, self._recipe), state
 
     def __repr__(self) -> str:
         facts = self.facts

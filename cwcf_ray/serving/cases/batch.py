@@ -6,7 +6,7 @@ import numpy as np
 
 from cwcf_ray.agents.agent import Choices
 from cwcf_ray.agents.rollout import Rollout
-from cwcf_ray.core.arrays import Arrays, Ints
+from cwcf_ray.core.arrays import Arrays, Bools, Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.states import States
@@ -20,12 +20,12 @@ _SAVED_STATES = ("known", "unavailable", "rounds", "waited")
 NO_ROUND = np.zeros(0, np.int64), np.zeros((0, 1), np.int64)
 
 
-class _Order(NamedTuple):
+class RowsOrder(NamedTuple):
     name: str
     rows: Ints
 
 
-class Batch(Progress[_Order, Decisions], Rollout):
+class Batch(Progress[RowsOrder, Decisions], Rollout):
     """The progress of `Policy.classify_batch`: a rollout whose values come as they are bought."""
 
     def __init__(self, limits: Limits, count: int) -> None:
@@ -40,15 +40,12 @@ class Batch(Progress[_Order, Decisions], Rollout):
         states.met, states.empty = spec.prices.support.met(self._values), np.zeros_like(known)
         self._empty = states.empty
         for reader, marked in limits.unavailable.items():
-            mask = np.asarray(marked)
-            if mask.dtype != bool or mask.shape not in ((), (count,)):
-                raise CwcfError(f"unavailable[{reader.name!r}] needs True or False for each row.")
-            absent[:, reader.index] = mask
+            absent[:, reader.index] = unavailable_rows(reader, marked, count)
         for reader, answer in limits.known.items():
-            self._receive(reader, *_known_rows(reader, answer, count), fetched=False)
+            self._receive(reader, *known_rows(reader, answer, count), fetched=False)
         # The rows and features of a round that has begun, and which of them it still waits for.
         self._round: tuple[Ints, Ints] = NO_ROUND
-        self._awaited: dict[str, _Order] = {}
+        self._awaited: dict[str, RowsOrder] = {}
         self._ask_for_free()
 
     def arrays(self) -> Arrays:
@@ -81,7 +78,7 @@ class Batch(Progress[_Order, Decisions], Rollout):
         alike = not has_begun and (unavailable == unavailable[:1]).all()
         return super().ask(rows[:1] if alike and self.agent.deterministic else rows)
 
-    def _orders(self) -> list[_Order]:
+    def _orders(self) -> list[RowsOrder]:
         while not self._awaited and len(self.running):
             (rows, wanted), self._round = self._round, NO_ROUND
             at = rows[:, None], wanted
@@ -89,14 +86,13 @@ class Batch(Progress[_Order, Decisions], Rollout):
             self.step(self.choose(self.running), self._begin_round)
         return list(self._awaited.values())
 
-    def _call(self, fetch: Fetch, orders: list[_Order], by_round: bool) -> Any:
-        by_name = {name: rows.copy() for name, rows in orders}
-        return fetch(by_name) if by_round else fetch(*by_name.popitem())
+    def _call(self, fetch: Fetch, orders: list[RowsOrder], by_round: bool) -> Any:
+        return call_for_rows(fetch, orders, by_round)
 
     def _fetch_from(self, source: Any) -> Fetch:
         return from_table(self.policy, source, len(self._values))
 
-    def _take(self, order: _Order, answer: Any) -> None:
+    def _take(self, order: RowsOrder, answer: Any) -> None:
         if self._awaited.get(order.name) is not order:
             return
         reader = self.policy.readers.named(order.name)
@@ -127,7 +123,7 @@ class Batch(Progress[_Order, Decisions], Rollout):
         states, at = self.states, reader.index
         lacking = rows[~(states.known[rows, at] | states.unavailable[rows, at])]
         if len(lacking):
-            self._awaited[reader.name] = _Order(reader.name, lacking)
+            self._awaited[reader.name] = RowsOrder(reader.name, lacking)
 
     def _receive(self, reader: FeatureReader, rows: Ints, answer: Any, *, fetched: bool) -> None:
         """Keep every value that can be read, and only then refuse the first that can't."""
@@ -161,7 +157,19 @@ class Batch(Progress[_Order, Decisions], Rollout):
             states.unavailable[rows] |= empty
 
 
-def _known_rows(reader: FeatureReader, answer: Any, count: int) -> tuple[Ints, Any]:
+def call_for_rows(fetch: Fetch, orders: list[RowsOrder], by_round: bool) -> Any:
+    by_name = {name: rows.copy() for name, rows in orders}
+    return fetch(by_name) if by_round else fetch(*by_name.popitem())
+
+
+def unavailable_rows(reader: FeatureReader, marked: Any, count: int) -> Bools:
+    mask = np.asarray(marked)
+    if mask.dtype != bool or mask.shape not in ((), (count,)):
+        raise CwcfError(f"unavailable[{reader.name!r}] needs True or False for each row.")
+    return np.broadcast_to(mask, count)
+
+
+def known_rows(reader: FeatureReader, answer: Any, count: int) -> tuple[Ints, Any]:
     """What is known is a value for every row, or a dict from row number to value."""
     if not isinstance(answer, dict) or any(isinstance(key, str) for key in answer):
         return np.arange(count), answer

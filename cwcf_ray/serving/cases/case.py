@@ -56,7 +56,7 @@ class Case(Progress[FeatureReader, Decision]):
     def decision(self) -> Decision:
         """The answer from what is known so far. It is final once `next_feature` is None."""
         with self._lock:
-            return self._live.decision()
+            return self._result()
 
     def to_json(self) -> str:
         """The case so far, for `Policy.resume`."""

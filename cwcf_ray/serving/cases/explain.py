@@ -22,7 +22,7 @@ _UNEXPLORED = "the training records hardly ever have for such cases"
 
 
 def explain(played: LiveCase) -> Explanation:
-    case, events, first = played.blank(), list(played.events), []
+    case, events, first = played.own.blank(), list(played.own.events), []
     while events and not _takes_a_round(events[0]):
         first.append(_play(case, events))
     start = _belief(case)

@@ -4,8 +4,9 @@
 their own. A `Batch` steps the same `States` on arrays.
 """
 
+from collections.abc import Callable
 from operator import attrgetter
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -37,6 +38,9 @@ class Event(NamedTuple):
 class LiveCase:
     """A round begins with its first answer, and from then on the policy doesn't change its mind."""
 
+    # Whether its rounds are the agent's own.
+    _follows_agent = True
+
     def __init__(self, limits: Limits) -> None:
         self.limits, self.readers = limits, limits.policy.readers
         self.row = start_row(limits.policy.agent, limits.hard_budget)
@@ -55,6 +59,15 @@ class LiveCase:
                 self.record(reader, None, charged=False)
         for reader, answer in limits.known.items():
             self.record(reader, reader.read(answer), charged=False)
+
+    @property
+    def own(self) -> "LiveCase":
+        """The case as the policy has seen it, without what was ordered only to explore."""
+        return self
+
+    @property
+    def explore_cost(self) -> float:
+        return max(float(self.states.spent.item() - self.own.states.spent.item()), 0.0)
 
     def blank(self) -> "LiveCase":
         """This case before its first event, to play them again."""
@@ -83,7 +96,7 @@ class LiveCase:
         paid, asked_for = charged and not reader.free, False
         if paid:
             # A single purchase is a round whether or not it was asked for.
-            alone = values is not None and self.row.agent.buys_singly
+            alone = values is not None and self._follows_agent and self.row.agent.buys_singly
             wanted = [] if alone or self._free else self.wanted()
             asked_for = reader in wanted
             # What was asked for has taken its time, even if it never came.
@@ -111,8 +124,7 @@ class LiveCase:
         answers, beliefs, referred = row.agent.conclude(*last)
         return Decision(
             **row.agent.spec.task.told(answers.item(), np.asarray(beliefs[0], np.float32)),
-            bought=[reader.name for reader, how, _ in self.events if how == "bought"],
-            cost=states.spent.item(),
+            **self._bill(),
             flags={
                 column.name: EMPTY if empty else FLAGS[column.kind]
                 for reader, _, values in self.events
@@ -121,14 +133,24 @@ class LiveCase:
                 if (empty := reader.is_empty(values)) or is_odd(column, value)
             },
             referred=referred is not None and bool(referred[0]),
-            rounds=states.rounds.item(),
-            latency=states.waited.item() if states.prices.has_latencies else None,
         )
+
+    def _bill(self) -> dict[str, Any]:
+        states = self.states
+        return {
+            "bought": [reader.name for reader, how, _ in self.events if how == "bought"],
+            "cost": states.spent.item(),
+            "rounds": states.rounds.item(),
+            "latency": states.waited.item() if states.prices.has_latencies else None,
+        }
 
     def _choose(self) -> list[FeatureReader]:
         if self._choice is None:
-            self._choice = [self.readers.all[at] for at in self.row.choose()]
+            self._choice = [self.readers.all[at] for at in self._next_round()]
         return self._choice
+
+    def _next_round(self) -> list[int]:
+        return self.row.choose()
 
     def _check_purchase(self, reader: FeatureReader) -> None:
         states, at, name = self.states, reader.index, reader.name
@@ -165,3 +187,6 @@ class LiveCase:
             # It may have used up what the rest was to be paid from.
             rest = np.array([[each.index for each in self.awaited]])
             self.awaited = self.awaited[: (within_budget(rest, self.states) != STOP).sum()]
+
+
+Begin: TypeAlias = Callable[[Limits], LiveCase]

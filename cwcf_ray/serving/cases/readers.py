@@ -3,15 +3,16 @@
 import enum
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from cwcf_ray.core.arrays import Bools, Floats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import shorten, suggestion
+from cwcf_ray.data.cells.spellings import clean_text
 from cwcf_ray.data.cells.values import convert, takes_numbers
-from cwcf_ray.data.schema import Column
+from cwcf_ray.data.schema import UNSEEN, Column
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.serving.cases.named import by_name, by_position, find_names, one_row
 
@@ -24,6 +25,17 @@ class _Unavailable(enum.Enum):
 UNAVAILABLE = _Unavailable.UNAVAILABLE
 # The usual answers, which need no search for names.
 _NAMELESS = {float, int, bool, str, type(None), list, tuple, np.float32, np.float64, np.int64}
+
+
+class Unseen(float):
+    """The code of a category that training never saw. It keeps the name, for a log."""
+
+    text: str
+
+    def __new__(cls, raw: Any) -> Self:
+        code = super().__new__(cls, UNSEEN)
+        code.text = clean_text(raw)
+        return code
 
 
 class FeatureReader:
@@ -72,11 +84,12 @@ class FeatureReader:
 
     def _convert(self, column: Column, raw: Any) -> float:
         try:
-            return convert(column, raw)
+            value = convert(column, raw)
         except CwcfError as error:
             if column.name == self.name:
                 raise
             raise CwcfError(f"Feature {self.name!r}: {error}") from None
+        return Unseen(raw) if value == UNSEEN and column.kind == "categorical" else value
 
 
 class Readers:

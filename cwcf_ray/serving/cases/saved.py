@@ -9,7 +9,7 @@ from cwcf_ray.core import formats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.schema import UNSEEN, Column
 from cwcf_ray.serving.cases.limits import Limits, LoadedPolicy
-from cwcf_ray.serving.cases.live import CHARGED, How, LiveCase
+from cwcf_ray.serving.cases.live import CHARGED, Begin, How, LiveCase
 from cwcf_ray.serving.cases.named import without_repeats
 from cwcf_ray.settings.base import Frozen
 
@@ -38,14 +38,14 @@ def to_json(case: LiveCase) -> str:
     return SavedCase(policy=policy, hard_budget=budget, steps=steps).model_dump_json()
 
 
-def from_json(policy: LoadedPolicy, text: str | bytes) -> LiveCase:
+def from_json(policy: LoadedPolicy, text: str | bytes, begin: Begin = LiveCase) -> LiveCase:
     with formats.SAVED_CASE.reading("This case") as checked:
         saved = SavedCase.model_validate(
             checked(json.loads(text, object_pairs_hook=without_repeats))
         )
     if saved.policy != policy.fingerprint:
         raise CwcfError("This case was begun with another policy. Resume it with that one.")
-    case = LiveCase(Limits.of(policy, hard_budget=saved.hard_budget))
+    case = begin(Limits.of(policy, hard_budget=saved.hard_budget))
     for step in saved.steps:
         reader, values = policy.readers.named(step.feature), None
         if step.how in ("bought", "known"):

@@ -1,0 +1,1 @@
+"""The decision log's files: their format, and writing and reading them."""
