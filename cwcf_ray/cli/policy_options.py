@@ -35,6 +35,9 @@ Address = Annotated[
         help="Share a folder of Parquet files over this Ray cluster.",
     ),
 ]
+Log = Annotated[
+    str | None, typer.Option(metavar="FOLDER", help="Keep a record of each finished case here.")
+]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace --out even if it is no earlier output.")
 ]

@@ -1,5 +1,6 @@
 """`cwcf predict`: a decision for each row of a file."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,6 +33,7 @@ def command(
         list[str] | None,
         typer.Option(metavar="TEXT", help="With --next: marks a purchase that came back empty."),
     ] = None,
+    log: options.Log = None,
     overwrite: options.Overwrite = False,
     address: options.Address = None,
 ) -> None:
@@ -51,6 +53,7 @@ def command(
     from cwcf_ray.serving.cases.limits import Limits
     from cwcf_ray.serving.files.output import check_destination, write_tables
     from cwcf_ray.serving.files.prediction import FilePrediction
+    from cwcf_ray.serving.log.decision_log import DecisionLog
     from cwcf_ray.settings.problem import FileSettings
 
     if no_result and not next_order:
@@ -62,9 +65,12 @@ def command(
     has_commas = any("," in name for name in ids or ())
     schema = policy.agent.spec.schema
     ids = split_names(ids or (), column_names(file, settings, schema) if has_commas else ())
+    if log is not None and len(ids) != 1:
+        raise CwcfError("--log needs one column that names each case. Give it as --id COLUMN.")
     done = FilePrediction(limits, ids, next_order, no_result or (), suffix != ".parquet")
-    with options.spread_over(address) as spread:
-        write_tables(destination, suffix, done.tables(file, settings, spread))
+    kept = None if log is None else DecisionLog(policy, log)
+    with kept or nullcontext(), options.spread_over(address) as spread:
+        write_tables(destination, suffix, done.tables(file, settings, spread, kept))
 
     for warning in done.warnings:
         options.note(f"warning: {warning}")

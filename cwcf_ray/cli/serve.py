@@ -27,6 +27,11 @@ def command(
         list[str] | None,
         typer.Option(metavar="NAME", help="A proxy's host name, or * for any. May be repeated."),
     ] = None,
+    log: options.Log = None,
+    explore: Annotated[
+        float,
+        typer.Option(metavar="SHARE", help="With --log: order everything for this share of ids."),
+    ] = 0.0,
 ) -> None:
     """Answer over HTTP what to buy next for a case, and what the decision is.
 
@@ -35,19 +40,21 @@ def command(
     \b
     Examples:
       cwcf serve runs/clinic --mean-budget 25
+      cwcf serve runs/clinic --log clinic-log --explore 0.03
       curl localhost:8000/decide --json '{"values": {"age": 61}}'
     """
     from cwcf_ray.serving.service.app import MAX_BYTES, make_app
     from cwcf_ray.serving.service.server import listen, run
 
     policy, withheld, hard_budget = options.load_policy(source, choice)
-    limits: dict[str, Any] = {"unavailable": withheld, "hard_budget": hard_budget}
+    how: dict[str, Any] = {"unavailable": withheld, "hard_budget": hard_budget}
+    how |= {"log": log, "explore": explore}
     with listen(host, port) as listener, suppress(KeyboardInterrupt):
         given, (host, port) = host, listener.getsockname()[:2]
         is_private = ipaddress.ip_address(host).is_loopback
         # It answers to the name that it listens on and, once others are let in, to any.
         names = [*(allow_host or ([] if is_private else ["*"])), *({given} - {host, ""})]
-        app = make_app(policy, **limits, max_bytes=max_bytes or MAX_BYTES, allowed_hosts=names)
+        app = make_app(policy, **how, max_bytes=max_bytes or MAX_BYTES, allowed_hosts=names)
         if not is_private:
             options.note("warning: other machines can connect, with no password or encryption.")
         address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -47,7 +47,7 @@ def client(client_of, policy):
     return client_of(policy)
 
 
-def test_a_case_from_start_to_end(client):
+def test_a_case_from_start_to_end(client, policy):
     assert client.ask()["next"] == ["age"]
     assert client.ask(values={"age": 30, "fever": True})["next"] == ["glucose"]
     reply, bought = client.classify(clinic.ILL)
@@ -58,10 +58,13 @@ def test_a_case_from_start_to_end(client):
         "probabilities": pytest.approx({"healthy": 0.1, "ill": 0.9}),
         "interval": None,
         "referred": False,
+        "bought": bought,
         "cost": 62,
+        "explore_cost": 0,
         "rounds": 4,
         "latency": None,
         "flags": {},
+        "policy": policy.fingerprint,
     }
 
 
@@ -88,6 +91,8 @@ def test_every_request_is_answered_as_the_library_stands(
         reply = client_of(policy).ask(values=shuffled, failed=failed, **limits)
         decision = case.decision()
         assert reply.pop("next") == case.next_features
+        assert (reply.pop("policy"), reply.pop("explore_cost")) == (policy.fingerprint, 0)
+        assert sorted(reply.pop("bought")) == sorted(decision.bought)
         assert reply == {name: pytest.approx(getattr(decision, name)) for name in reply}
         if not case.next_features:
             break
@@ -140,6 +145,8 @@ def test_a_failure_that_is_called_unavailable_is_still_followed(client_of):
         ({"values": {"iron": 5}, "unavailable": ["iron"]}, "'iron' was marked as one that can't"),
         ({"values": {"iron": 5}, "failed": ["iron"]}, "'iron' has a value"),
         ({"values": {"iron": 5}, "hard_budget": 7}, "'iron' would exceed the hard budget of 7"),
+        ({"id": ["a"]}, "An id is a whole number, or printable text"),
+        ({"id": "x" * 201}, "at most 200 characters"),
         ({"hard_budget": -1}, "Bad hard_budget"),
         ({"value": {}}, "Unknown field 'value'. Did you mean 'values'?"),
         ({"glucose": 5}, "Unknown field 'glucose'. The fields are values,"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +13,17 @@ from cwcf_ray.core.arrays import Bools
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed
 from cwcf_ray.data.cells.spellings import match_name
+from cwcf_ray.data.log.format import Record
 from cwcf_ray.data.prepare.new_rows import NewRows, column_names
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.cases.table import play_table
 from cwcf_ray.serving.files.batches import BatchedFile, Spread
+from cwcf_ray.serving.files.log_records import file_records
 from cwcf_ray.serving.files.orders import next_orders
 from cwcf_ray.serving.files.output import decision_columns, for_spreadsheet, order_columns, with_ids
+from cwcf_ray.serving.log.decision_log import DecisionLog
 from cwcf_ray.settings.problem import FileSettings
 
 
@@ -28,6 +32,7 @@ class _Decided(NamedTuple):
     cost: float
     flagged: int
     undecided: int
+    records: list[Record]
 
 
 @dataclass
@@ -49,21 +54,28 @@ class FilePrediction:
     warnings: list[str] = field(default_factory=list)
 
     def tables(
-        self, source: str, settings: FileSettings, spread: Spread | None = None
+        self,
+        source: str,
+        settings: FileSettings,
+        spread: Spread | None = None,
+        log: DecisionLog | None = None,
     ) -> Iterator[Any]:
         agent, schema = self.limits.policy.agent, self._spec.schema
         keep, optional = list(self.ids), self.limits.withheld_columns
         if self.next_order:
             optional += self._absent(source, settings, optional)
-        if self.no_result:
-            keep += [column.name for column in schema.columns if column.name not in optional]
+        read = [column for column in schema.columns if column.name not in optional]
+        keep += [c.name for c in read if self.no_result or (log and c.kind == "categorical")]
         file = BatchedFile(source, settings, agent, keep=[*dict.fromkeys(keep)], optional=optional)
-        for part in file.map(self._decide, self.warnings, spread):
+        for part in file.map(partial(self._decide, log is not None), self.warnings, spread):
             if part is not None:
                 self.rows += len(part.table)
                 self.cost += part.cost
                 self.flagged += part.flagged
                 self.undecided += part.undecided
+                if log:
+                    for record in part.records:
+                        log.writer.write(record)
                 yield part.table
         if not self.rows:
             raise CwcfError(f"{source} has no rows.")
@@ -84,22 +96,28 @@ class FilePrediction:
             self.warnings.append(f"There is no column {listed(absent)}; read as not bought yet.")
         return absent
 
-    def _decide(self, batch: NewRows) -> _Decided | None:
+    def _decide(self, is_logged: bool, batch: NewRows) -> _Decided | None:
         if not len(batch.values):
             return None
-        undecided = 0
+        decided, filled = np.ones(len(batch.values), bool), None
         if self.next_order:
-            orders = next_orders(self.limits, batch.values, self._filled(batch))
-            undecided = int((orders.features != STOP).sum())
+            orders = next_orders(self.limits, batch.values, filled := self._filled(batch))
+            decisions, decided = orders.decisions, orders.features == STOP
             columns = order_columns(self._spec, orders)
         else:
-            columns = decision_columns(self._spec, play_table(self.limits, batch.values))
+            decisions = play_table(self.limits, batch.values)
+            columns = decision_columns(self._spec, decisions)
+        records: list[Record] = []
+        if is_logged:
+            ids = batch.kept[self.ids[0]].to_pylist()
+            records += file_records(self.limits, batch, decisions, ids, decided, filled)
         table = with_ids({name: batch.kept[name] for name in self.ids}, columns)
         return _Decided(
             for_spreadsheet(table) if self.for_spreadsheet else table,
             float(columns["cost"].sum()),
             pc.sum(pc.not_equal(columns["flags"], "")).as_py(),
-            undecided,
+            int((~decided).sum()),
+            records,
         )
 
     def _filled(self, batch: NewRows) -> Bools:

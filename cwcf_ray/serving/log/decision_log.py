@@ -3,9 +3,10 @@
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from cwcf_ray.core.errors import CwcfError
@@ -139,8 +140,11 @@ def id_text(given: object) -> str | None:
     """17 and "17" are one id."""
     if given is None:
         return None
-    is_whole = not isinstance(given, str | bool) and isinstance(given, Integral)
-    text = str(given) if is_whole or isinstance(given, str) else ""
+    text = given if isinstance(given, str) else ""
+    # A pandas row of numbers holds its id as a float, which is exact only so far.
+    if not text and isinstance(given, int | float | np.integer) and not isinstance(given, bool):
+        is_exact = not isinstance(given, float) or (abs(given) < 2**53 and given % 1 == 0)
+        text = str(int(given)) if is_exact else ""
     if not text.strip() or len(text) > LONGEST_ID or not text.isprintable():
         raise CwcfError(
             f"An id is a whole number, or printable text of at most {LONGEST_ID} characters, "

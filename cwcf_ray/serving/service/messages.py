@@ -3,18 +3,22 @@
 import json
 from typing import Annotated, Any, TypeVar, cast
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
 from typing_extensions import TypedDict
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import shorten, suggestion
 from cwcf_ray.data.schema import Label
+from cwcf_ray.serving.cases.decision import Decision
 from cwcf_ray.serving.cases.explain import explain
 from cwcf_ray.serving.cases.explanation import Belief, Option, Step, Stop, Values
 from cwcf_ray.serving.cases.live import LiveCase
 from cwcf_ray.serving.cases.named import without_repeats
+from cwcf_ray.serving.log.decision_log import LONGEST_ID
 
 MOST_CASES = 1000
+_ID = {"type": ["string", "integer", "null"], "minLength": 1, "maxLength": LONGEST_ID}
+_Fingerprint = Annotated[str, Field(description="The start of the SHA-256 of the policy's file.")]
 
 
 class _Request(BaseModel):
@@ -33,6 +37,14 @@ class Question(_Request):
     hard_budget: float | None = Field(
         None, ge=0, strict=True, description="The most that the case may cost."
     )
+    id: Annotated[Any, WithJsonSchema(_ID)] = Field(
+        None, description="Your name for the case, the same in all its requests."
+    )
+
+    @property
+    def is_opening(self) -> bool:
+        said = self.values or self.known or self.unavailable or self.failed
+        return not said and self.hard_budget is None
 
 
 class Questions(_Request):
@@ -47,10 +59,13 @@ class Answer(TypedDict):
     probabilities: Annotated[dict[str, float], Field(description="Empty in regression.")]
     interval: Annotated[tuple[float, float] | None, Field(description="Only in regression.")]
     referred: Annotated[bool, Field(description="Whether a person should decide.")]
-    cost: Annotated[float, Field(description="What the purchases so far cost.")]
+    bought: Annotated[list[str], Field(description="The purchases so far, free ones too.")]
+    cost: Annotated[float, Field(description="What they cost.")]
+    explore_cost: Annotated[float, Field(description="The part of that which exploring added.")]
     rounds: Annotated[int, Field(description="How many rounds they took.")]
     latency: Annotated[float | None, Field(description="What those take, by the price file.")]
     flags: Annotated[dict[str, str], Field(description="What is odd about a column's value.")]
+    policy: _Fingerprint
 
 
 class Answers(TypedDict):
@@ -69,7 +84,7 @@ class Explained(Answer):
 
 class Health(TypedDict):
     status: str
-    policy: Annotated[str, Field(description="The start of the SHA-256 of the policy's file.")]
+    policy: _Fingerprint
 
 
 class Refusal(TypedDict):
@@ -100,12 +115,17 @@ def parse(kind: type[_Message], body: bytes) -> _Message:
     raise CwcfError(f"Bad {place or 'request'}: {problem['msg']}.")
 
 
-def answer(case: LiveCase) -> Answer:
-    fields = {**vars(case.decision()), "next": [reader.name for reader in case.wanted()]}
+def answer(case: LiveCase, decision: Decision) -> Answer:
+    fields = {
+        **vars(decision),
+        "next": [reader.name for reader in case.wanted()],
+        "explore_cost": case.explore_cost,
+        "policy": case.limits.policy.fingerprint,
+    }
     return cast(Answer, {name: fields[name] for name in Answer.__annotations__})
 
 
-def explained(case: LiveCase) -> Explained:
+def explained(case: LiveCase, answered: Answer) -> Explained:
     why = explain(case)
-    fields = {**answer(case), **vars(why), "text": str(why)}
+    fields = {**answered, **vars(why), "text": str(why)}
     return cast(Explained, {name: fields[name] for name in Explained.__annotations__})

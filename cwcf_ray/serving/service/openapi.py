@@ -31,6 +31,11 @@ _ROUTES = {
     "explain": ("The same, with the reasons for each step", messages.Question, messages.Explained),
     "health": ("Whether the service is up, and with which policy", None, messages.Health),
 }
+_METRICS = {
+    "operationId": "metrics",
+    "summary": "Counts, cost and latency, for Prometheus",
+    "responses": {"200": {"description": "The metrics.", "content": {"text/plain": {}}}},
+}
 _ONLY_FROM_HERE = "default-src 'self' 'unsafe-inline'; img-src 'self' data:"
 
 
@@ -63,7 +68,10 @@ def _document(policy: Policy) -> Schema:
     return {
         "openapi": "3.1.0",
         "info": {"title": "cwcf-ray", "version": version("cwcf-ray"), "description": _ABOUT},
-        "paths": {f"/{name}": _operation(name, *route) for name, route in _ROUTES.items()},
+        "paths": {
+            **{f"/{name}": _operation(name, *route) for name, route in _ROUTES.items()},
+            "/metrics": {"get": _METRICS},
+        },
         "components": {"schemas": _for_policy(found["$defs"], policy)},
     }
 
@@ -98,7 +106,7 @@ def _for_policy(schemas: Schema, policy: Policy) -> Schema:
     names = {"type": "array", "items": _reference("Feature")}
     narrower = {
         **dict.fromkeys(("values", "known"), _reference("Values")),
-        **dict.fromkeys(("unavailable", "failed", "next"), names),
+        **dict.fromkeys(("unavailable", "failed", "next", "bought"), names),
         "label": spec.task.label_schema,
     }
     for name in ("Question", "Answer", "Explained"):

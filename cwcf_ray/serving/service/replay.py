@@ -8,7 +8,7 @@ import numpy as np
 from cwcf_ray.agents.agent import Agent
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.serving.cases.limits import Limits
-from cwcf_ray.serving.cases.live import LiveCase
+from cwcf_ray.serving.cases.live import Begin, LiveCase
 from cwcf_ray.serving.cases.readers import FeatureReader
 from cwcf_ray.serving.service.messages import Question
 
@@ -24,7 +24,7 @@ def order_matters(agent: Agent) -> bool:
     return not (agent.buys_singly and agent.spec.limits is None and same_fees)
 
 
-def replay(always: Limits, asked: Question, *, in_order: bool) -> LiveCase:
+def replay(always: Limits, asked: Question, begin: Begin, *, in_order: bool) -> LiveCase:
     """Without `in_order`, the agent is asked only once, at the end, unless an order failed."""
     readers = always.policy.readers
     ordered = {reader: reader.read(raw) for reader, raw in readers.gather(asked.values).items()}
@@ -36,14 +36,14 @@ def replay(always: Limits, asked: Question, *, in_order: bool) -> LiveCase:
 
     in_order = in_order or None in ordered.values()
     if in_order and own.unavailable:
-        if _follows(case := LiveCase(limits), ordered):
+        if _follows(case := begin(limits), ordered):
             return case
         # They were perhaps named only once the policy had asked for them.
         late = dict.fromkeys(own.unavailable)
-        case = LiveCase(limits._replace(unavailable=always.unavailable))
+        case = begin(limits._replace(unavailable=always.unavailable))
         if late.keys().isdisjoint(ordered) and _follows(case, ordered | late):
             return case
-    case = LiveCase(limits)
+    case = begin(limits)
     for reader in _as_asked(case, ordered) if in_order else ordered:
         case.give(reader, ordered[reader], charged=True)
     return case
