@@ -70,8 +70,10 @@ def command(
       cwcf evaluate runs/clinic patients.csv --where split=test --json
     """
     from cwcf_ray.data.cells.spellings import split_names
+    from cwcf_ray.data.log.reading import is_log, read_log
     from cwcf_ray.data.prepare.new_rows import column_names
     from cwcf_ray.report.evaluation import EvaluationReport
+    from cwcf_ray.report.watching import WatchReport
     from cwcf_ray.serving.cases.limits import Limits
     from cwcf_ray.serving.evaluation.roles import in_file, lost_roles, trained_roles
     from cwcf_ray.serving.evaluation.rows import LabelledFile
@@ -81,6 +83,10 @@ def command(
     settings = FileSettings.parse(layout)
     policy, withheld, hard_budget = options.load_policy(source, choice)
     limits = Limits.of(policy, withheld, hard_budget)
+    if is_log(file):
+        if where or subgroup:
+            raise CwcfError("On a log, --where and --subgroup need --labels.")
+        return _print(WatchReport(policy, read_log(file)), as_json)
     schema = policy.agent.spec.schema
     label = label or schema.label
     if weight_column and unweighted:
@@ -101,6 +107,10 @@ def command(
         rows = LabelledFile(file, settings, label, roles, selection, columns, results, spread)
         report = EvaluationReport(policy, evaluate(policy, rows, limits))
     report.warnings += lost_roles(trained, roles)
+    return _print(report, as_json)
+
+
+def _print(report: Any, as_json: bool) -> None:
     if as_json:
         print(json.dumps(report.as_json(), indent=1))
     else:

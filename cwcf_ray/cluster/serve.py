@@ -24,7 +24,8 @@ def make_deployment(policy: Policy, **options: Any) -> Any:
     def build() -> FastAPI:
         if ray.util.get_node_ip_address() == "127.0.0.1":
             ray_internals.keep_replica_on_loopback()
-        return make_app(policy, **options | {"replica": serve.get_replica_context().replica_tag})
+        own: dict[str, Any] = {"replica": serve.get_replica_context().replica_tag}
+        return make_app(policy, **options | own)
 
     # A mistake is reported here, and not in a replica's log.
     make_app(policy, **options)

@@ -85,7 +85,9 @@ class Log:
         format.check_features(self.name, self.features, features, advice)
         places = {name: at for at, name in enumerate(self.features)}
         order = [places.get(name, -1) for name in features]
-        masks = {m: np.pad(getattr(self, m), ((0, 0), (0, 1)))[:, order] for m in _MARKS}
+        masks: dict[str, Any] = {
+            m: np.pad(getattr(self, m), ((0, 0), (0, 1)))[:, order] for m in _MARKS
+        }
         own = {name: tuple(columns) for name, columns in features.items()}
         cells = dict(zip(self.values.column_names, self.values.columns, strict=True))
         return replace(self, features=own, values=_values(own, cells, len(self)), **masks)

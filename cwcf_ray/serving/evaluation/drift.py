@@ -55,12 +55,18 @@ class Shift(NamedTuple):
 
 
 def drift_warnings(
-    limits: Limits, facts: Facts, bins: Bins, reading: Reading, costs: Floats, seen: Floats
+    limits: Limits,
+    facts: Facts,
+    bins: Bins,
+    reading: Reading,
+    costs: Floats,
+    seen: Floats,
+    limited: bool = False,
 ) -> Iterator[str]:
-    """`seen` is how often each feature was bought."""
+    """`seen` is how often each feature was bought. `limited` rows had limits of their own."""
     spec, validation = limits.policy.agent.spec, facts.validation
     # Under other limits, other rows buy.
-    limited = (limits.withheld != spec.prices.gone).any() or limits.hard_budget != spec.hard_budget
+    limited |= (limits.withheld != spec.prices.gone).any() or limits.hard_budget != spec.hard_budget
     if validation and not limited and _cost_drifted(validation, costs):
         yield (
             f"The cost has drifted: its mean is {costs.mean():.4g}, against "

@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -41,7 +40,7 @@ class DecisionLog:
             raise CwcfError(f"A log needs a Policy, not {policy!r}. Policy.load gives one.")
         if not isinstance(folder, str | os.PathLike):
             raise CwcfError(f"A log needs the path of a folder, not {folder!r}.")
-        if isinstance(explore, bool) or not isinstance(explore, Real) or not 0 <= explore <= 1:
+        if not isinstance(explore, int | float | np.floating) or not 0 <= explore <= 1:
             raise CwcfError(f"The share to explore is from 0 to 1, such as 0.03, not {explore!r}.")
         if policy.refusal:
             raise CwcfError(policy.refusal)

@@ -45,14 +45,14 @@ def record_of(
         if all(map(math.isnan, values)):
             record["empty"].append(reader.name)
         if reader.column_names == [reader.name]:
-            record["values"][reader.name] = _cell(reader.columns[0], values[0])
+            record["values"][reader.name] = to_cell(reader.columns[0], values[0])
         else:
-            cells = map(_cell, reader.columns, values)
+            cells = map(to_cell, reader.columns, values)
             record["values"][reader.name] = dict(zip(reader.column_names, cells, strict=True))
     return record
 
 
-def _cell(column: Column, value: float) -> Cell:
+def to_cell(column: Column, value: float) -> Cell:
     """A converted value in one spelling, which any policy for this column reads back."""
     if math.isnan(value):
         return None

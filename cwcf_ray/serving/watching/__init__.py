@@ -1,0 +1,1 @@
+"""Drift in a decision log, which needs no labels."""
