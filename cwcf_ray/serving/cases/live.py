@@ -10,7 +10,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from cwcf_ray.agents.one_row import start_row
+from cwcf_ray.agents.agent import Agent
+from cwcf_ray.agents.one_row import OneRow, start_row
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.problem.episodes import STOP, within_budget
 from cwcf_ray.serving.cases.decision import EMPTY, FLAGS, Decision, is_odd
@@ -40,10 +41,11 @@ class LiveCase:
 
     # Whether its rounds are the agent's own.
     _follows_agent = True
+    _start_row: Callable[[Agent, float | None], OneRow] = staticmethod(start_row)
 
     def __init__(self, limits: Limits) -> None:
         self.limits, self.readers = limits, limits.policy.readers
-        self.row = start_row(limits.policy.agent, limits.hard_budget)
+        self.row = self._start_row(limits.policy.agent, limits.hard_budget)
         self.states = self.row.states
         # A feature can come twice: one that failed took its time, whatever is said of it later.
         self.events: list[Event] = []

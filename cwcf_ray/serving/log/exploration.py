@@ -5,6 +5,7 @@ from hashlib import blake2b
 
 import numpy as np
 
+from cwcf_ray.agents.one_row import OneRow
 from cwcf_ray.core.arrays import Ints
 from cwcf_ray.problem.episodes import STOP, within_budget
 from cwcf_ray.problem.states import most_within
@@ -23,6 +24,13 @@ def _hash(case_id: str) -> int:
     return int.from_bytes(blake2b(case_id.encode(), digest_size=8).digest())
 
 
+class _Unread(OneRow):
+    """A row that no agent reads, so its values need no encoding."""
+
+    def learn(self, feature: int, values: list[float]) -> None:
+        self.states.known[0, feature], self.states.unavailable[0, feature] = True, False
+
+
 class ExploredCase(LiveCase):
     """It pays and waits for all that is ordered. The policy sees only what it asks for.
 
@@ -30,6 +38,7 @@ class ExploredCase(LiveCase):
     """
 
     _follows_agent = False
+    _start_row = _Unread
 
     def __init__(self, limits: Limits, case_id: str) -> None:
         self._own, self._id = LiveCase(limits._replace(unavailable={}, known={})), case_id

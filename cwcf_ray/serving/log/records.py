@@ -42,7 +42,7 @@ def record_of(
         record[how].append(reader.name)
         if values is None:
             continue
-        if all(map(math.isnan, values)):
+        if math.isnan(values[0]) and all(map(math.isnan, values)):
             record["empty"].append(reader.name)
         if reader.column_names == [reader.name]:
             record["values"][reader.name] = to_cell(reader.columns[0], values[0])

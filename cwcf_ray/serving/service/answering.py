@@ -32,13 +32,14 @@ class Answerer:
             self._opening = self.play(messages.parse(Question, b"{}"))
 
     def play(self, asked: Question, *, in_order: bool = False) -> Played:
-        case_id, log = id_text(asked.id), self._log
-        if log and is_drawn(case_id, log.explore):
-            case = replay(self._limits, asked, partial(log.begin, case_id), in_order=True)
-        elif self._opening and asked.is_opening:
-            return Played(case_id, *self._opening[1:])
-        else:
-            case = replay(self._limits, asked, LiveCase, in_order=in_order or self._in_order)
+        case_id, log, opening = id_text(asked.id), self._log, self._opening
+        is_explored = log is not None and is_drawn(case_id, log.explore)
+        # An explored case begins as any other if there are free features to ask for.
+        if opening and asked.is_opening and (not is_explored or _asks_for_free(opening.case)):
+            return Played(case_id, *opening[1:])
+        begin = partial(log.begin, case_id) if log and is_explored else LiveCase
+        in_order = in_order or is_explored or self._in_order
+        case = replay(self._limits, asked, begin, in_order=in_order)
         decision = case.decision()
         return Played(case_id, case, decision, messages.answer(case, decision))
 
@@ -50,3 +51,7 @@ class Answerer:
             if self._log:
                 self._log.add(case_id, case, decision)
         return answer
+
+
+def _asks_for_free(case: LiveCase) -> bool:
+    return any(reader.free for reader in case.wanted())
