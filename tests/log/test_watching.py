@@ -27,6 +27,8 @@ def test_a_change_is_placed_whether_it_lasts_or_ends():
     passing, later = changes(np.repeat([0.1, 1, 0.1, 0.5], [2000, 300, 2000, 150]))
     assert (passing.start, passing.end) == pytest.approx((2000, 2300), abs=5)
     assert later.start == pytest.approx(4300, abs=30) and later.end is None
+    (fresh,) = changes(np.repeat([0.001, 1], [5120, 10]))
+    assert (fresh.start, fresh.end, fresh.after) == (5120, None, 1)
 
 
 def test_chance_a_slight_change_and_a_daily_cycle_raise_no_alarm():

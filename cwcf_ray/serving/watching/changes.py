@@ -40,16 +40,13 @@ def find_changes(
     for _ in range(_MOST_CHANGES):
         if len(places) < 3 * _SHORTEST:
             return
-        found = (
-            _strongest(own[places], at, false_alarm / len(traits)) for at, own in enumerate(traits)
-        )
-        change = max(filter(None, found), key=lambda each: each.score, default=None)
+        left, each = [own[places] for own in traits], false_alarm / len(traits)
+        found = filter(None, (_strongest(own, at, each) for at, own in enumerate(left)))
+        change = max(found, key=lambda change: change.score, default=None)
         if change is None:
             return
         start, end = change.start, change.end
-        if matters(change.before, change.after) and not _is_usual(
-            traits[change.trait][places], change
-        ):
+        if matters(change.before, change.after) and not _is_usual(left[change.trait], change):
             yield change._replace(start=int(places[start]), end=end and int(places[end]))
         places = places[start:] if end is None else np.delete(places, slice(start, end))
 
@@ -80,6 +77,9 @@ def _strongest(values: Floats, trait: int, false_alarm: float) -> Change | None:
     score, start, end = best(np.arange(end == count, end - _SHORTEST + 1), end)
     if score < lasting[0] + _TO_END:
         score, start, end = lasting
+    elif start == 0:
+        # It is the last few cases that differ.
+        start, end = end, count
     inside = sums[end] - sums[start]
     before, after = (sums[-1] - inside) / (count - end + start), inside / (end - start)
     return Change(trait, start, end if end < count else None, float(before), float(after), score)
