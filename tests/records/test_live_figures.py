@@ -6,6 +6,7 @@ from scipy.special import bdtr
 from sklearn.ensemble import ExtraTreesClassifier
 
 from cwcf_ray import UNAVAILABLE, CostlyFeatureClassifier, CwcfError, Policy, reprice, sweep
+from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.rollout import Outcomes, play
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.decision.floor import RecallFloor
@@ -133,14 +134,23 @@ def test_with_draws_that_agree_a_floors_threshold_is_the_usual_one():
 
 
 def test_a_floor_and_a_budget_that_were_set_on_records_hold_on_complete_new_rows():
-    X, new = RECORDS[list(PRICES)], patients(5000, seed=7)
+    X, new = RECORDS[list(PRICES)], patients(40_000, seed=100)
     settings = {"min_recall": {"sick": 0.9}, "mean_budget": 4.5, "effort": 0.15}
     with pytest.warns(UserWarning, match="blank_is_result"):
         model = CostlyFeatureClassifier(PRICES, **settings).fit(X, RECORDS["label"])
-    decisions = model.decide(new[list(PRICES)])
-    # It holds with 90% confidence, and these new rows measure it to about 0.01.
-    assert (decisions.labels[new["label"] == "sick"] == "sick").mean() >= 0.88
-    assert 2 < decisions.costs.mean() <= 4.5 * 1.07
+    assert 2 < model.decide(new[list(PRICES)][:5000]).costs.mean() <= 4.5 * 1.07
+
+    # Its confidence is over the records that set the threshold, so other clinics' set it again.
+    agents, sick = [model.policy_.agent], new.loc[new["label"] == "sick", list(PRICES)]
+    for seed in range(1, 12):
+        problem = load(records(patients(seed=seed), seed=seed + 50), min_recall={"sick": 0.9})
+        point = OperatingPoint(agents[0].with_rule(problem.spec.rule))
+        agents.append(point.with_fitted_rule(problem).agent)
+    recalls = np.array(
+        [(play(a, sick.to_numpy(np.float32)).predictions == 0).mean() for a in agents]
+    )
+    # At 90% confidence, 9 or more of 12 hold 97 times in 100. At 50%, they do 7 times.
+    assert np.count_nonzero(recalls >= 0.9) >= 9 and np.median(recalls) < 0.99
 
 
 @pytest.fixture(scope="module")

@@ -4,10 +4,12 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from cwcf_ray import CwcfError, Policy, gate, load_gated, open_sweep, reprice, sweep
+from cwcf_ray.training.fast.stopping import grid, points
 from tests.released.f3cbdc5 import write as first
 from tests.released.playing import load, read_csv
 from tests.released.stored import EXPECTED, FIRST, FIRST_TABLE, FIRST_TEACHER, SECOND, assert_alike
@@ -162,19 +164,19 @@ def test_a_run_of_the_second_release_on_other_rows_names_the_release_and_still_o
 
 
 @pytest.mark.parametrize("run", ["budget", *(run for run in RUNS if "repriced" in RUNS[run])])
-def test_a_sweep_reprices_about_as_it_did(copy, run):
-    """Its networks are the same. Their stops are now matched to the saved policy's costs."""
+def test_a_sweep_reprices_as_it_did_but_for_the_matching_of_stops(copy, run, monkeypatch):
+    """The release stopped each member by the policy's own λ, even at a cliff, on all rows."""
 
     def outline(rows):
         names = "lambda", "test_cost", "test_error"
         return [[row[name] for name in names] for row in rows if row["method"] == "fast"]
 
+    monkeypatch.setattr(grid, "closest", lambda wanted, _: np.arange(len(wanted)))
+    monkeypatch.setattr(grid, "_differ", lambda one, *_: np.zeros(len(one), bool))
+    monkeypatch.setattr(points, "for_stops_and_beliefs", lambda parts: (parts, parts))
     copy(SECOND, run)
     before = RUNS[run].get("repriced", RUNS["repriced"]["rows"])
-    now = outline(reprice(run, costs="new-prices.csv", out="new").rows)
-    for (lam, cost, error), old in zip(now, outline(before), strict=True):
-        assert [lam, cost] == pytest.approx(old[:2], rel=0.15)
-        assert error == pytest.approx(old[2], abs=0.03)
+    assert_alike(outline(reprice(run, costs="new-prices.csv", out="new").rows), outline(before))
 
 
 def test_a_sweep_of_the_first_release_extends_and_a_new_version_is_no_further_seed(

@@ -93,8 +93,11 @@ def test_an_interrupted_search_over_two_lambdas_resumes_and_keeps_a_policy_for_e
         rows = [row for row in result.rows if (row["method"], row["lambda"]) == ("paper", lam)]
         assert len({row["variant"] for row in rows}) == 3
         assert Counter(row["stopped_at"] for row in rows) == {None: 1, 12: 2}
-        chosen = result.policy(lam=lam).facts
-        assert (chosen.method, chosen.lam) in (("paper", lam), ("subset", None))
+        for row in rows:
+            saved = Policy.load(folder / row["policy"]).facts
+            assert (saved.method, saved.lam) == ("paper", lam)
+            assert saved.validation.error == pytest.approx(row["validation_error"])
+        assert len({row["policy"] for row in rows}) == 3
         grid = result.result_grid(lam=lam)
         best = grid.get_best_result()
         logged = {trial.config["sample"] for trial in grid}
