@@ -43,6 +43,7 @@ class Facts(Frozen):
     method: str
     lam: float | None = None
     mean_budget: float | None = None
+    why_unspent: str = ""
     seed: int | None = None
     validation: Validation | None = None
     profiles: tuple[ColumnProfile, ...] = ()
@@ -79,6 +80,7 @@ def measure_facts(
         method=method,
         lam=point.lam,
         mean_budget=point.mean_budget,
+        why_unspent=point.why_unspent,
         seed=seed,
         validation=validation,
         profiles=tuple(_profile(*each) for each in columns),

@@ -144,8 +144,12 @@ class FastRow(OneRow):
         continuation *= fast.CONTINUATION_SCALE * (risk + agent.risk_floor)
         weight = float(belief.dot(self._task.inverse_weights))
         charge = self._prices.item(best) / self.states.prices.largest * weight
-        is_legal = self._ranking.item(best) < math.inf
-        return [best] if is_legal and continuation > agent.stop_lambda * charge else []
+        if agent.tie_spread:
+            charge *= agent.tie_break(self.encoded[0]).item()
+        goes_on = continuation > agent.stop_lambda * charge
+        if agent.least_known and not goes_on:
+            goes_on = np.count_nonzero(self.states.known & agent.readable) < agent.least_known
+        return [best] if goes_on and self._ranking.item(best) < math.inf else []
 
     def answer(self) -> tuple[int, Floats]:
         risks, odds = self._risks[: len(self._logits)], self._logits / self.agent.temperature

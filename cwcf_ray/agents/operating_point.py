@@ -29,6 +29,8 @@ class OperatingPoint:
     # If the agent learned from the validation rows: the part of it that did not, which stops
     # where it spends as the agent does.
     held_out: Agent | None = None
+    # A sentence on why it doesn't fill its mean budget, if it doesn't.
+    why_unspent: str = ""
 
     def play(self, values: Floats) -> Outcomes:
         if self.player:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent
-from cwcf_ray.agents.kinds.fast import FastAgent
+from cwcf_ray.agents.kinds.fast import ActionValues, FastAgent
 from cwcf_ray.agents.kinds.protocol import ProtocolAgent
 from cwcf_ray.agents.kinds.protocol_words import question
 from cwcf_ray.agents.kinds.q import QAgent
@@ -19,6 +19,7 @@ from cwcf_ray.problem.states import States
 
 # By the features of a round, in the price list's order.
 Scores = dict[tuple[int, ...], float]
+_MUST_BUY = "the mean budget pays for every case to get this far"
 
 
 class Reasons(NamedTuple):
@@ -45,10 +46,11 @@ def _fast(agent: FastAgent, encoded: Floats, states: States) -> Reasons:
     shares: Scores = {(at,): float(scores[at] / scores[best]) for at in legal}
     if not shares:
         return Reasons("", "The features that are left were of no use in training.", {})
-    worth = _in_prices(agent, values.continuations.ravel() @ agent.own_blend, values.logits)
+    worth = _in_prices(agent, values.continuations.ravel() @ agent.own_blend, values)
     price = states.prices.of(values.best, states.bought).item()
+    why = _MUST_BUY if values.must_buy.item() else f"going on was worth up to {worth:.3g}"
     return Reasons(
-        f"It ranked first for its price, and going on was worth up to {worth:.3g}.",
+        f"It ranked first for its price, and {why}.",
         f"Going on was worth up to {worth:.3g}, and the best purchase, "
         f"{states.prices.names[best]}, costs {price:g}.",
         shares,
@@ -67,9 +69,10 @@ def _rounds(agent: RoundAgent, encoded: Floats, states: States) -> Reasons:
         for at in margins.argsort()
         if np.isfinite(margins[at])
     }
-    worth = _in_prices(single, gains[margins.argmax()], offers.single.logits)
+    worth = _in_prices(single, gains[margins.argmax()], offers.single)
+    why = _MUST_BUY if offers.single.must_buy.item() else f"was worth up to {worth:.3g}"
     return Reasons(
-        f"It was the round that gained most for its price, and was worth up to {worth:.3g}.",
+        f"It was the round that gained most for its price, and {why}.",
         "No round that it could still ask for was worth its price.",
         scores,
     )
@@ -121,7 +124,7 @@ def _protocol(agent: ProtocolAgent, encoded: Floats, states: States) -> Reasons:
     return Reasons(asks, "The protocol has ended.", found=" ".join(found))
 
 
-def _in_prices(agent: FastAgent, gain: float | Floats, logits: Floats) -> float:
+def _in_prices(agent: FastAgent, gain: float | Floats, values: ActionValues) -> float:
     """The price at which a gain just pays."""
-    weight = agent.spec.task.assess(logits).price_weight.item()
+    weight = values.assessed.price_weight.item()
     return max(0.0, float(gain)) * agent.spec.prices.largest / (agent.stop_lambda * weight)

@@ -32,6 +32,7 @@ from cwcf_ray.report.readings import argument, gappy_names, if_blanks_are_result
 from cwcf_ray.results.metrics.live_estimate import RowResults
 from cwcf_ray.results.metrics.readings import OtherReading, score_as_recorded
 from cwcf_ray.results.selection.choice import Goal
+from cwcf_ray.results.selection.unspent import unspent_by
 from cwcf_ray.results.trials.scorer import Scorer
 from cwcf_ray.serving.cases.decision import Decisions
 from cwcf_ray.serving.cases.limits import Limits
@@ -100,6 +101,8 @@ class CostlyFeatureEstimator(BaseEstimator):  # type: ignore[misc]
         if self._frontier:
             policy = Policy(self._frontier.file_for(goal), recipe=self.policy_._recipe)
             policy.refusal = self.policy_.refusal
+            for warning in unspent_by(policy.facts, goal.mean_budget):
+                warnings.warn(warning, stacklevel=2)
             return policy
         own = Goal.of(facts.lam, facts.mean_budget)
         if goal == own:
@@ -135,7 +138,8 @@ class CostlyFeatureEstimator(BaseEstimator):  # type: ignore[misc]
         self._frontier = frontier if training.recipe.serves_all_lambdas else None
         self.policy_ = Policy(frontier.own_file, recipe=self.recipe)
         self.policy_.refusal = refusal_behind_steps(self._values)
-        for warning in _cautions(problem, point):
+        unspent = unspent_by(self.policy_.facts, goal.mean_budget)
+        for warning in *_cautions(problem, point), *unspent:
             warnings.warn(warning, stacklevel=3)
 
     def __sklearn_tags__(self) -> Any:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from cwcf_ray.agents.facts import Facts
@@ -51,14 +50,11 @@ class Frontier:
 
     def _within(self, budget: float) -> int:
         """The one made for the largest such budget, as it has been weighed against cheaper ones."""
-        # A rung is a cost in float32, in which 0.3 is more than 0.3.
-        rows, most = self.rows, max(budget, float(np.float32(budget))) * ROUNDING
+        rows = self.rows
         within = [
             at
             for at, row in enumerate(rows)
-            if row["mean_budget"] is not None
-            and row["mean_budget"] <= most
-            and (at < self.asked or row["validation_cost"] <= most)
+            if row["mean_budget"] is not None and row["mean_budget"] <= budget * ROUNDING
         ]
         if not within:
             raise CwcfError(f"No policy keeps to a mean budget of {budget:g}. Fit one for it.")

@@ -19,6 +19,7 @@ from cwcf_ray.training.recipe import Training
 _LAMBDA_ROWS, _RUNG_ROWS = 5000, 500
 # Undoing row weights is slow too, so a rung does as a policy whose cost is within this factor.
 _NEAR = 1.4
+_AIM = ("lam", "mean_budget", "why_unspent")
 
 
 class _Made(NamedTuple):
@@ -52,7 +53,11 @@ def fit_frontier(
             by_agent[id(point.agent)] = measured(point.with_fitted_rule(posed), most)
             lenders += [by_agent[id(point.agent)]] if posed is problem else []
         fitted, facts = by_agent[id(point.agent)]
-        aim: dict[str, Any] = {"lam": point.lam, "mean_budget": point.mean_budget}
+        aim: dict[str, Any] = {name: getattr(point, name) for name in _AIM}
+        if at >= asked and facts.validation and facts.validation.rows < every:
+            # A rung's budget is its cost on all the rows, which these few tell less well.
+            stated = facts.validation.model_copy(update={"cost": point.mean_budget})
+            facts = facts.model_copy(update={"validation": stated})
         made.append(_Made(replace(fitted, **aim), facts.model_copy(update=aim)))
 
     frontier = Frontier([row_of(each.facts, problem.spec.prices.largest) for each in made], asked)

@@ -21,6 +21,7 @@ _OPERATORS: dict[np.ufunc, str] = {
     **{np.add: "Add", np.subtract: "Sub", np.multiply: "Mul", np.divide: "Div", np.power: "Pow"},
     **{np.negative: "Neg", np.maximum: "Max", np.minimum: "Min", np.matmul: "MatMul"},
     **{np.exp: "Exp", np.log: "Log", np.sqrt: "Sqrt", np.sin: "Sin", np.cos: "Cos"},
+    np.floor: "Floor",
     **{np.less: "Less", np.less_equal: "LessOrEqual", np.equal: "Equal", np.isnan: "IsNaN"},
     **{np.greater: "Greater", np.greater_equal: "GreaterOrEqual"},
     **{np.bitwise_and: "And", np.bitwise_or: "Or", np.invert: "Not"},

@@ -13,6 +13,7 @@ from cwcf_ray.agents.policy_file import parse_policy
 from cwcf_ray.core.errors import CwcfError, DamagedFile
 from cwcf_ray.core.formats import POLICY
 from cwcf_ray.results.selection.choice import FRONTIER, choose_policy, read_index
+from cwcf_ray.results.selection.unspent import unspent_by
 from cwcf_ray.serving import pickles  # noqa: F401 (It says what cases' pickles hold.)
 from cwcf_ray.serving.cases.batch import Batch
 from cwcf_ray.serving.cases.case import Case
@@ -76,9 +77,12 @@ class Policy:
             name = choose_policy(sweep, index, lam, mean_budget)
             _log.info("Chose the policy %s", sweep.location(name))
             try:
-                return cls(sweep.read_own(name), sweep.location(name), recipe)
+                policy = cls(sweep.read_own(name), sweep.location(name), recipe)
             except DamagedFile as error:
                 raise DamagedFile(f"{error} Run the same sweep again to train it anew.") from None
+            for note in unspent_by(policy.facts, mean_budget):
+                _log.warning(note)
+            return policy
         if not sweep.exists():
             raise CwcfError(f"There is no policy file or sweep's folder at {sweep}.")
         if sweep.list() or (sweep.is_local and Path(sweep.uri).is_dir()):

@@ -53,6 +53,8 @@ def test_a_fast_row_chooses_as_its_agent_does(prices, budget, frequencies, short
             stop_lambda=0.03,
             price_power=0.2,
             temperature=1.7,
+            tie_spread=random.choice([0, 0.9]),
+            least_known=random.choice([0, 3]),
         )
         row = start_row(agent, budget)
         assert type(row) is FastRow

@@ -88,9 +88,20 @@ def test_a_budget_that_was_not_asked_for_is_filled(model):
     for budget in (3.3, 3.7, 4.6, 5.5, 7):
         policy = model.policy_for(mean_budget=budget)
         assert policy.facts.validation.cost <= budget
-        assert 0.85 * budget < policy.classify_batch(new).costs.mean() < 1.05 * budget
-    for budget in (0, 0.5):
-        assert not model.policy_for(mean_budget=budget).classify_batch(new).costs.any()
+        assert 0.88 * budget < policy.classify_batch(new).costs.mean() < 1.05 * budget
+
+
+def test_a_round_budget_gets_the_policy_that_a_fit_for_it_gives(model):
+    with pytest.warns(UserWarning, match="budget of 50 .* unspent. No further purchase"):
+        other = clone(model).set_params(mean_budget=50).fit(*classes(1000))
+    assert_same(other.policy_for(mean_budget=4), model.policy_)
+
+
+def test_a_budget_under_the_first_price_buys_nothing_and_says_so(model):
+    new, _ = classes(100, seed=1)
+    assert not model.policy_for(mean_budget=0).classify_batch(new).costs.any()
+    with pytest.warns(UserWarning, match="leaves 0.500 unspent.* would spend 1.00"):
+        assert not model.policy_for(mean_budget=0.5).classify_batch(new).costs.any()
 
 
 def test_a_budget_of_just_one_price_buys_that_feature():

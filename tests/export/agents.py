@@ -56,6 +56,12 @@ def fast(problem, **settings):
     return most_varied(problem, (replace(agent, single=singles[0], planner=p) for p in planners))
 
 
+def for_a_budget(problem, **settings):
+    agent = fast(problem, **settings)
+    single = replace(getattr(agent, "single", agent), tie_spread=0.9, least_known=3)
+    return replace(agent, single=single) if problem.spec.limits else single
+
+
 def paper(problem, **settings):
     training = make_training([0.01], recipe="paper", paper={"updates": 4, "width": 16} | settings)
     agent = train(problem, training).points[0].agent

@@ -35,6 +35,8 @@ CASES = {
     "rounds": (agents.fast, {"limits": RoundLimits(2), "class_weights": "balanced"}, WAVES),
     "latency": (agents.fast, {"classes": 0, "limits": RoundLimits(3, 0.3), "hard_budget": 1.6}, {}),
     "floor with referral": (agents.fast, WEIGHTED | {"min_recall": "mid=0.7"}, {"members": 1}),
+    "mean budget": (agents.for_a_budget, {"hard_budget": 1.6}, {"members": 1, "shortlist": 5}),
+    "mean budget in rounds": (agents.for_a_budget, {"limits": RoundLimits(3)}, {"members": 1}),
     "paper": (agents.paper, {"hard_budget": 1.6}, {}),
     "linear": (agents.paper, {}, {"layers": 0}),
     "subset": (agents.subset, FLOOR | {"weight_column": "weight"}, {}),

@@ -12,7 +12,7 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.tables import to_csv
 from cwcf_ray.intervals import Estimate
 from cwcf_ray.report.sweep import headline
-from cwcf_ray.report.sweep.summary import print_summary
+from cwcf_ray.report.sweep.summary import print_summary, summarise
 from cwcf_ray.results.analysis.run import analyse_run
 from cwcf_ray.storage.manifest import Manifest
 from tests.results.support import counting_problem, save, scripted
@@ -139,6 +139,17 @@ def test_a_mean_budget_picks_the_best_policy_within_it(folder):
     summary = open_sweep(folder.uri)
     assert marked(summary, "recommended") == [("fast", 3)]
     assert "error within budget 5 by -0.020" in summary.headline
+
+
+def test_each_budget_that_is_far_from_spent_is_named_with_the_cause(folder):
+    aims = {"mean_budget": 2.1}, {"mean_budget": 9, "why_unspent": "No more helps."}
+    points = [scripted(PROBLEM, 12, 2, **aims[0]), scripted(PROBLEM, 8, 3, **aims[1])]
+    save(folder, PROBLEM, "fast", points)
+    note = "budget of 9 spends 3.00 on validation rows, and leaves 6.00 unspent. No more helps."
+    assert note in open_sweep(folder.uri).headline
+    assert note in " ".join(printed(folder).split()) and printed(folder).count("unspent") == 1
+    summarise(folder)
+    assert note in folder.read("report.html").decode()
 
 
 def test_a_budget_that_no_policy_meets_recommends_buying_nothing(folder):

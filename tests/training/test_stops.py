@@ -53,10 +53,14 @@ def test_every_saved_policy_spends_what_it_states_and_not_by_a_hair(folder, seed
     result = TrialWriter(folder, "fast", problem, "fast", seed).add(points).finish()
     assert_as_stated(folder, problem, result)
     values = problem.data.validation.values
-    for agent in (point.agent for point in points):
-        nudged = (replace(agent, stop_lambda=agent.stop_lambda * by) for by in (0.98, 1.02))
+    for point in points:
+        # A budget's stop may lie within a cliff, but not where rounding decides for many rows.
+        nudge, agent = 0.02 if point.mean_budget is None else 2e-6, point.agent
+        nudged = (
+            replace(agent, stop_lambda=agent.stop_lambda * (1 + by)) for by in (-nudge, nudge)
+        )
         more, less = (play(each, values).costs.mean() for each in nudged)
-        assert less >= 0.5 * more
+        assert less >= (0.5 if point.mean_budget is None else 0.98) * more
 
 
 @pytest.mark.parametrize("name", ["subset", "waterfall"])

@@ -23,20 +23,23 @@ from cwcf_ray.decision.rule import Conclusions
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
+from cwcf_ray.tasks.task import Assessment
 
 # These scale the planner's outputs. Stored policies depend on them.
 PURCHASE_OFFSET = 3.0
 CONTINUATION_SCALE = 0.3
-# For policies that store none.
-_USUAL_RISK_FLOOR = 0.01
 # Ranking divides by the price, and a discounted one may be zero.
 LEAST_PRICE = 1e-4
+# The fractional parts of its multiples spread evenly, and never repeat.
+_GOLDEN = (1 + 5**0.5) / 2
 # Each field's key in a policy file. A gate knows its teacher by a hash that includes these keys.
 _KEYS = {
     "trained_lambdas": "heads",
     "stop_lambda": "dial",
     **{name: name for name in ("price_power", "temperature", "bias")},
 }
+# These are stored only where they differ from their defaults.
+_OPTIONAL = ("risk_floor", "tie_spread", "least_known")
 
 
 def ranking_prices(prices: Floats, largest: float, power: float) -> Floats:
@@ -46,7 +49,8 @@ def ranking_prices(prices: Floats, largest: float, power: float) -> Floats:
 
 class ActionValues(NamedTuple):
     logits: Floats
-    predictions: Labels
+    # Its price weight has the row's tie-break in it.
+    assessed: Assessment
     # Each purchase's price for its worth, up to a factor for the row. Infinite where it is illegal.
     dearness: Floats
     best: Ints
@@ -56,6 +60,13 @@ class ActionValues(NamedTuple):
     # What `best` costs, in the unit of continuations for a λ of 1. Infinite if nothing is legal.
     charge: Floats
     risk: Floats
+    # Whether the row goes on whatever that is worth: see `FastAgent.least_known`.
+    must_buy: Bools
+
+    @property
+    def least_margin(self) -> Floats:
+        """What a round must gain, once it is paid for."""
+        return np.where(self.must_buy, -np.inf, 0)
 
     @property
     def scores(self) -> Floats:
@@ -86,16 +97,24 @@ class FastAgent(Agent):
     temperature: float = 1.0
     bias: Floats | float = 0.0
     # Continuation values are in units of the risk plus this.
-    risk_floor: float = _USUAL_RISK_FLOOR
+    risk_floor: float = 0.01
     # They have a share in the answer, and none in a step, which so stays quick.
     trees: TreeBlend | None = None
+    # These two let it fill a mean budget where many rows would stop at one λ. A hash of the values
+    # known moves each price by up to this share, which parts rows that the planner values alike.
+    tie_spread: float = 0.0
+    # It goes on until so many features are known, as no hash parts rows that know the same.
+    least_known: int = 0
 
     def choose(self, encoded: Floats, states: States) -> Choices:
         values = self.action_values(encoded, states)
         continuation = values.gains @ self.own_blend * values.scale[:, 0]
-        going = continuation > self.stop_lambda * values.charge
-        purchases = np.where(going, values.best, STOP)[:, None]
-        return Choices(purchases, values.predictions, self.probabilities(values.logits))
+        going = (continuation > self.stop_lambda * values.charge) | values.must_buy
+        return self.choices(np.where(going, values.best, STOP)[:, None], values)
+
+    def choices(self, purchases: Ints, values: ActionValues) -> Choices:
+        predictions = self.spec.task.answers(values.assessed.belief, values.assessed.risks)
+        return Choices(purchases, predictions, self.probabilities(values.logits))
 
     def conclude(
         self, predictions: Labels, beliefs: Floats, encoded: Floats, known: Bools
@@ -113,6 +132,10 @@ class FastAgent(Agent):
 
     def final_outputs(self, encoded: Floats, known: Bools) -> Floats:
         outputs = self.predictor.outputs(self.encoding.masked(encoded, known), known)
+        return self.with_trees(outputs, encoded, known)
+
+    def with_trees(self, outputs: Floats, encoded: Floats, known: Bools) -> Floats:
+        """The predictor's `outputs`, once any trees have had their share."""
         if self.trees is None:
             return outputs
         channels = known.take(self.encoding.feature_of_channel, axis=1)
@@ -130,6 +153,8 @@ class FastAgent(Agent):
         masked = self.encoding.masked(encoded, known)
         logits = self.predictor.outputs(masked, known)
         belief, risks, entropy, price_weight = self.spec.task.assess(logits)
+        if self.tie_spread:
+            price_weight = price_weight * self.tie_break(masked)
         risk = risks.min(axis=1, keepdims=True)
         state = state_blocks(masked, known, legal, states.budget_left(self.spec.hard_budget))
         blocks = self.inputs.arrange(**state, **assessment_blocks(belief, risk, entropy[:, None]))
@@ -143,12 +168,32 @@ class FastAgent(Agent):
         best = dearness.argmin(axis=1)
         charge = pick(np.where(legal, asked / prices.largest, np.inf), best) * price_weight
         scale = CONTINUATION_SCALE * (risk + self.risk_floor)
-        predictions = self.spec.task.answers(belief, risks)
-        return ActionValues(logits, predictions, dearness, best, gains, scale, charge, risk[:, 0])
+        must_buy = np.zeros(len(known), bool)
+        if self.least_known:
+            count = (known & self.readable).astype(np.float32).sum(axis=1)
+            must_buy = (count < self.least_known) & legal.any(axis=1)
+        assessed = Assessment(belief, risks, entropy, price_weight)
+        return ActionValues(
+            logits, assessed, dearness, best, gains, scale, charge, risk[:, 0], must_buy
+        )
 
     def margins(self, values: ActionValues, lambdas: Floats) -> Floats:
         """Rows x λ: the value of going on over stopping, with the next purchase paid for."""
-        return values.continuations @ self.blend(lambdas) - values.charge[:, None] * lambdas
+        is_legal = values.charge < np.inf
+        terms = np.column_stack([values.continuations, np.where(is_legal, -values.charge, 0)])
+        margins: Floats = terms @ np.vstack([self.blend(lambdas), lambdas])
+        margins[~is_legal], margins[values.must_buy] = -np.inf, np.inf
+        return margins
+
+    def tie_break(self, masked: Floats) -> Floats:
+        """Each row's factor on the prices. Stored policies depend on this hash.
+
+        It zigzags, and never jumps as a hash of bits would, so an export's rounding can't move it.
+        """
+        place = masked @ self._hash_keys
+        place = place - np.floor(place)
+        factor: Floats = 1 + self.tie_spread * (4 * np.minimum(place, 1 - place) - 1)
+        return factor
 
     def blend(self, lambdas: Floats) -> Floats:
         """Trained λ x these λ: how much each counts, interpolating in log λ."""
@@ -175,6 +220,10 @@ class FastAgent(Agent):
         return self.blend(np.array([self.stop_lambda]))[:, 0]
 
     @cached_property
+    def _hash_keys(self) -> Floats:
+        return (2 + np.arange(1, self.encoding.width + 1) * _GOLDEN % 1).astype(np.float32)
+
+    @cached_property
     def readable(self) -> Bools:
         """The features with a channel. The others were left out of training, and aren't bought."""
         return np.isin(np.arange(len(self.spec.prices)), self.encoding.feature_of_channel)
@@ -195,8 +244,8 @@ class FastAgent(Agent):
 
     def arrays(self) -> Arrays:
         own = {key: np.array(getattr(self, n), np.float64, ndmin=1) for n, key in _KEYS.items()}
-        if self.risk_floor != _USUAL_RISK_FLOOR:
-            own["risk_floor"] = np.array([self.risk_floor])
+        unusual = (name for name in _OPTIONAL if getattr(self, name) != getattr(FastAgent, name))
+        own |= {name: np.array([getattr(self, name)]) for name in unusual}
         own |= self.trees.arrays() if self.trees else {}
         return {**self.predictor.arrays(), **name_layers("planner", self.planner), **own}
 
@@ -204,6 +253,6 @@ class FastAgent(Agent):
     def from_arrays(cls, spec: ProblemSpec, encoding: Encoding, arrays: Arrays) -> Self:
         own: dict[str, Any] = {name: arrays[key] for name, key in _KEYS.items()}
         own |= {name: own[name].item() for name in ("price_power", "stop_lambda", "temperature")}
-        own |= {"risk_floor": arrays["risk_floor"].item()} if "risk_floor" in arrays else {}
+        own |= {name: arrays[name].item() for name in _OPTIONAL if name in arrays}
         predictor, own["trees"] = Predictor.from_arrays(encoding, arrays), TreeBlend.find(arrays)
         return cls(spec, encoding, predictor, find_layers("planner", arrays), **own)

@@ -54,7 +54,7 @@ class Menu(NamedTuple):
         possible = _first_of_their_kind(sets)
         if states.hard_budget is not None:
             possible &= states.spent[:, None] + costs <= most_within(states.hard_budget)
-        belief, _, entropy, price_weight = agent.spec.task.assess(single.logits)
+        belief, _, entropy, price_weight = single.assessed
         charges = np.where(possible, costs / prices.largest * price_weight[:, None], np.inf)
 
         masked = agent.encoding.masked(encoded, known)
@@ -132,9 +132,8 @@ class RoundAgent(Agent):
         offers = self.planner.menu.offers(agent, encoded, states)
         gains = agent.own_blend @ self.planner.gains(offers)
         best, margins = best_offers(gains, agent.stop_lambda * offers.charges.astype(np.float64))
-        sets = pick(offers.sets, best) & (margins > 0)[:, None]
-        probabilities = agent.probabilities(offers.single.logits)
-        return Choices(round_of(agent, sets), offers.single.predictions, probabilities)
+        sets = pick(offers.sets, best) & (margins > offers.single.least_margin)[:, None]
+        return agent.choices(round_of(agent, sets), offers.single)
 
     def conclude(
         self, predictions: Labels, beliefs: Floats, encoded: Floats, known: Bools

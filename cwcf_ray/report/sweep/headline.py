@@ -21,6 +21,7 @@ from cwcf_ray.results.selection.frontier import (
     Point,
     of_method,
 )
+from cwcf_ray.results.selection.unspent import unspent
 from cwcf_ray.results.trials.records import ProblemFacts
 from cwcf_ray.settings.baselines import OWN_MODEL
 
@@ -48,7 +49,7 @@ def headline(analysis: Analysis) -> list[str]:
     if folds:
         count = counted(analysis.problem.rows[2], "test row")
         folds.append(f"The saved policies come from one split, whose {count} say less.")
-    return [*folds, *lines, *_verdict(analysis), _recommendation(analysis)]
+    return [*folds, *lines, *_verdict(analysis), _recommendation(analysis), *_unspent(analysis)]
 
 
 def command(analysis: Analysis, policy: str = "") -> str:
@@ -72,6 +73,12 @@ def _recommendation(analysis: Analysis) -> str:
     if relies_on_unordered_values(best.trial.problem, best.result):
         source += ", and may not hold for live cases: see the warning"
     return f"Recommended: {name}. {source}. {reason(analysis)}"
+
+
+def _unspent(analysis: Analysis) -> Iterator[str]:
+    for each in analysis.comparisons:
+        cost, why = each.winner.cost("validation"), each.winner.result.why_unspent
+        yield from unspent(each.goal.mean_budget, cost, why)
 
 
 def _latest(analysis: Analysis, method: str) -> list[CrossValidated]:

@@ -48,6 +48,7 @@ class PointResult(Frozen):
 
     lam: float | None = None
     mean_budget: float | None = None
+    why_unspent: str = ""
     # What tells a baseline's points apart, such as "5 features".
     detail: str = ""
     # A path relative to the run's folder.

@@ -56,6 +56,7 @@ class Scorer:
         result = PointResult(
             lam=point.lam,
             mean_budget=point.mean_budget,
+            why_unspent=point.why_unspent,
             detail=point.detail,
             train_accuracy=spec.task.accuracy(self._sample, on_sample),
             validation=self._scores(

@@ -14,7 +14,7 @@ from cwcf_ray.results.trials.records import PointResult, TrialResult
 from cwcf_ray.results.trials.scorer import Scorer
 from cwcf_ray.storage.folder import RunFolder
 
-_GOAL = ("lam", "mean_budget", "detail")
+_GOAL = ("lam", "mean_budget", "why_unspent", "detail")
 
 
 class TrialWriter:

@@ -181,7 +181,11 @@ class FastLearner(TorchLearner):
         if plan.members > 1 or plan.refit:
             whole = self._agent(network.layers() if plan.members > 1 else network.member(0))
         folds, trees = self._on_folds(), partial(self._trees, validation)
-        networks = Networks(whole, validation, folds, self._may_fail, plan.calibrate, trees)
+        learned = validation._replace(rows=self._pool.rows, encoded=self._pool.encoded)
+        learned = learned.take(slice(len(self._problem.data.train)))
+        networks = Networks(
+            whole, validation, folds, self._may_fail, plan.calibrate, trees, learned
+        )
         widened = partial(widen, spec=analysis.whole, shortlist=analysis.short.features)
         asked = self._training
         return networks.points(asked.lambdas, asked.mean_budgets, widened, asked.all_budgets)

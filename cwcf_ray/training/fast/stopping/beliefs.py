@@ -23,8 +23,9 @@ def for_stops_and_beliefs(parts: Sequence[HeldOut]) -> tuple[Sequence[HeldOut], 
         return parts, parts
     halves = [
         [part.take(at) if len(at) else part for at in hold_out(part.rows, 0.5, seed=0)]
-        for part in parts
         if len(part.rows)
+        else [part, part]
+        for part in parts
     ]
     for_stops, for_beliefs = zip(*halves, strict=True)
     return for_stops, for_beliefs

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 from cwcf_ray.agents.agent import Agent
@@ -16,7 +17,8 @@ from cwcf_ray.training.fast.stopping.beliefs import (
     temperatures_and_biases,
 )
 from cwcf_ray.training.fast.stopping.blending import blended
-from cwcf_ray.training.fast.stopping.calibration import Calibration
+from cwcf_ray.training.fast.stopping.budgets import for_budgets
+from cwcf_ray.training.fast.stopping.calibration import calibrated, can_judge, nearest
 from cwcf_ray.training.fast.stopping.curve import HeldOut
 from cwcf_ray.training.fast.stopping.grid import NEVER, StopGrid, stop_grid
 
@@ -34,6 +36,8 @@ class Networks(NamedTuple):
     calibrate: bool = True
     # Gives trees for the rows as these stopping λ leave them. The agents above have none.
     trees: Callable[[Floats], TreeBlend | None] = lambda stop_lambdas: None
+    # Training rows. Costs need no labels, so these too tell what a policy will spend.
+    training: HeldOut | None = None
 
     def points(
         self,
@@ -42,18 +46,54 @@ class Networks(NamedTuple):
         widen: Callable[[FastAgent], FastAgent] = lambda agent: agent,
         all_budgets: bool = False,
     ) -> list[OperatingPoint]:
-        whole, validation, rounds = self.whole, self.validation, self.validation.rounds
-        grid = stop_grid(whole, [validation, *(p._replace(rounds=rounds) for p in self.folds)])
-        calibration, settings = self._for_lambdas(grid, lambdas)
+        """For the λ, then the budgets, and then, with `all_budgets`, a ladder of other budgets."""
+        rounds = self.validation.rounds
+        parts = [self.validation, *(part._replace(rounds=rounds) for part in self.folds)]
+        grid, (for_stops, for_beliefs) = stop_grid(self.whole, parts), for_stops_and_beliefs(parts)
+        settings = self._for_lambdas(grid, for_stops, lambdas)
         stops = grid.lambdas[[at for at in sorted(set(settings)) if grid.lambdas[at] != NEVER]]
         if len(stops) and (blend := blended(self.trees(stops), grid.parts, stops)):
-            whole, grid = replace(whole, trees=blend.trees), grid._replace(parts=blend.parts)
-            calibration, settings = self._for_lambdas(grid, lambdas)
-        stated = validation._replace(agent=self.whole)
-        budgets = [*budgets, *(calibration.budget_ladder(stated) if all_budgets else ())]
-        settings += calibration.for_mean_budgets(budgets, stated)
-        distinct, for_beliefs = sorted(set(settings)), for_stops_and_beliefs(grid.parts)[1]
-        fitted = dict(zip(distinct, temperatures_and_biases(for_beliefs, distinct), strict=True))
+            grid = StopGrid(replace(grid.policy, trees=blend.trees), grid.lambdas, blend.parts)
+            settings = self._for_lambdas(grid, for_stops, lambdas)
+        made = self._finished(grid, settings, for_beliefs, widen)
+        points = [replace(made[at], lam=lam) for at, lam in zip(settings, lambdas, strict=True)]
+        if not budgets and not all_budgets:
+            return points
+
+        grids, chosen = for_budgets(grid, for_stops, self.training, budgets, all_budgets)
+        finished = [
+            self._finished(own, [c.setting for c in chosen if c.grid == at], for_beliefs, widen)
+            for at, own in enumerate(grids)
+        ]
+        return points + [
+            replace(finished[c.grid][c.setting], mean_budget=c.budget, why_unspent=c.why_unspent)
+            for c in chosen
+        ]
+
+    def _for_lambdas(
+        self, grid: StopGrid, rows: Sequence[HeldOut], lambdas: Sequence[float]
+    ) -> list[int]:
+        parts = grid.on(rows)
+        if self.may_fail:
+            # A stopping λ that loses nothing on whole rows may give up on those with a gap.
+            parts += [part._replace(failing=self.may_fail) for part in parts]
+        if self.calibrate and can_judge(parts):
+            return calibrated(parts, grid.lambdas, lambdas)
+        return [nearest(grid.lambdas, lam) for lam in lambdas]
+
+    def _finished(
+        self,
+        grid: StopGrid,
+        settings: Sequence[int],
+        for_beliefs: Sequence[HeldOut],
+        widen: Callable[[FastAgent], FastAgent],
+    ) -> dict[int, OperatingPoint]:
+        """A point for each setting. Goals that share one share its agent, which is scored once."""
+        if not (distinct := sorted(set(settings))):
+            return {}
+        validation, member, rounds = self.validation, grid.parts[0], self.validation.rounds
+        calibrations = temperatures_and_biases(grid.on(for_beliefs), distinct)
+        fitted = dict(zip(distinct, calibrations, strict=True))
 
         def finished(agent: FastAgent, stop_lambdas: Floats, at: int) -> Agent:
             stop_lambda, (temperature, bias) = float(stop_lambdas[at]), fitted[at]
@@ -61,25 +101,10 @@ class Networks(NamedTuple):
             agent = widen(as_an_ensemble(agent, validation.rows.values))
             return RoundAgent(agent.spec, agent.encoding, agent, rounds) if rounds else agent
 
-        # Points with one setting share their agent, which is then scored only once.
-        agents = {at: finished(whole, grid.lambdas, at) for at in distinct}
-        saw_validation, member = self.whole is not validation.agent, grid.parts[0]
-        judged = [at for at in distinct if saw_validation and not grid.is_unlike[at]]
+        saw_validation = self.whole is not validation.agent
+        judged = list(compress(distinct, ~grid.is_unlike(distinct))) if saw_validation else []
         held_out = {at: finished(member.agent, member.stop_lambdas, at) for at in judged}
-        goals = [(lam, None) for lam in lambdas] + [(None, budget) for budget in budgets]
-        return [
-            OperatingPoint(agents[at], lam, budget, held_out=held_out.get(at))
-            for at, (lam, budget) in zip(settings, goals, strict=True)
-        ]
-
-    def _for_lambdas(
-        self, grid: StopGrid, lambdas: Sequence[float]
-    ) -> tuple[Calibration, list[int]]:
-        parts = for_stops_and_beliefs(grid.parts)[0]
-        calibration = with_failures = Calibration(parts, grid)
-        if failing := self.may_fail:
-            # A stopping λ that loses nothing on whole rows may give up on those with a gap.
-            with_gaps = [part._replace(failing=failing) for part in parts]
-            with_failures = Calibration([*parts, *with_gaps], grid)
-        nominal = list(map(calibration.nearest, lambdas))
-        return calibration, with_failures.for_lambdas(lambdas) if self.calibrate else nominal
+        return {
+            at: OperatingPoint(finished(grid.policy, grid.lambdas, at), held_out=held_out.get(at))
+            for at in distinct
+        }
