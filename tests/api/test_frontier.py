@@ -100,7 +100,7 @@ def test_a_round_budget_gets_the_policy_that_a_fit_for_it_gives(model):
 def test_a_budget_under_the_first_price_buys_nothing_and_says_so(model):
     new, _ = classes(100, seed=1)
     assert not model.policy_for(mean_budget=0).classify_batch(new).costs.any()
-    with pytest.warns(UserWarning, match="leaves 0.500 unspent.* would spend 1.00"):
+    with pytest.warns(UserWarning, match="leaves 0.500 unspent.* would spend [12]"):
         assert not model.policy_for(mean_budget=0.5).classify_batch(new).costs.any()
 
 

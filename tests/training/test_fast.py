@@ -11,7 +11,7 @@ from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.training.fast.networks.predictor import noise_grades
 from cwcf_ray.training.fast.preparation.columns import best_cuts, with_steps
 from cwcf_ray.training.fast.preparation.shortlist import choose_shortlist, narrow, widen
-from cwcf_ray.training.fast.stopping.curve import HeldOut, trace
+from cwcf_ray.training.fast.stopping.curve import HeldOut, spending, trace
 from cwcf_ray.training.loop import train
 from tests.support import cube_problem, make_training, plain_problem
 from tests.training.exact import (
@@ -114,13 +114,15 @@ def test_a_huge_lambda_buys_nothing_and_zero_does_not_buy_everything(on_cube):
 def test_one_trace_gives_what_each_stopping_lambda_would_play(on_cube):
     problem, points = on_cube
     values = problem.data.test.values[:300]
-    agent, rows = points[0].agent, problem.data.test.take(slice(300))
-    stop_lambdas = np.array([point.agent.stop_lambda for point in points])
-    curve = trace(HeldOut(agent, rows, agent.encoding.encode(values)), stop_lambdas)
-    for at, point in enumerate(points):
-        outcomes = play(point.agent, values)
-        assert np.array_equal(curve.verdicts[at]["answer"], outcomes.predictions)
-        assert np.array_equal(curve.costs[at], outcomes.costs)
+    rows, stop_lambdas = problem.data.test.take(slice(300)), [p.agent.stop_lambda for p in points]
+    for agent in points[0].agent, replace(points[-1].agent, least_known=2):
+        part = HeldOut(agent, rows, agent.encoding.encode(values))
+        curve, spent = (each(part, np.array(stop_lambdas)) for each in (trace, spending))
+        for at, lam in enumerate(stop_lambdas):
+            outcomes = play(replace(agent, stop_lambda=lam), values)
+            assert np.array_equal(curve.verdicts[at]["answer"], outcomes.predictions)
+            assert np.array_equal(curve.costs[at], outcomes.costs)
+            assert (spent.mean[at], spent.most[at]) == (outcomes.costs.mean(), outcomes.costs.max())
 
 
 def test_a_shortlist_keeps_the_best_the_bargains_and_the_free():

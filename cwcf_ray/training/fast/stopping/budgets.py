@@ -117,8 +117,9 @@ class _Finder:
         self._powers = _POWERS if ranks_by_price and len(set(self._paid)) > 1 else ()
 
     def rungs(self) -> list[float]:
-        first = self._tried(_Way(forced=1), self._lambdas[-2:-1]).costs
-        return ladder(np.append(self._plain.costs, first), min(self._paid, default=1))
+        ways = (_Way(1, power) for power in (1, *self._powers))
+        firsts = [self._tried(way, self._lambdas[-2:-1]).costs for way in ways]
+        return ladder(np.append(self._plain.costs, firsts), min(self._paid, default=1))
 
     def spread(self) -> list[_Stop]:
         """From the cheapest."""
@@ -126,16 +127,12 @@ class _Finder:
 
     def options(self, budgets: Sequence[float], other_powers: bool) -> list[_Options]:
         options = self._with(_Way(), self._plain, list(map(_Options, budgets)))
-        for forced in range(1, _MOST_FORCED + 1):
+        for way in map(_Way, range(1, _MOST_FORCED + 1)):
             if short := {at: each for at, each in enumerate(options) if each.is_short_of_a_step}:
                 # Forcing only adds to a λ's cost. At NEVER, a forced round would go by price alone.
                 is_within = self._plain.costs <= max(each.budget for each in short.values())
-                tried = self._tried(
-                    _Way(forced), self._lambdas[max(is_within.argmax() - 1, 0) : -1]
-                )
-                more = dict(
-                    zip(short, self._with(_Way(forced), tried, [*short.values()]), strict=True)
-                )
+                tried = self._tried(way, self._lambdas[max(is_within.argmax() - 1, 0) : -1])
+                more = dict(zip(short, self._with(way, tried, [*short.values()]), strict=True))
                 options = [more.get(at, each) for at, each in enumerate(options)]
         for way in (_Way(power=power) for power in self._powers if other_powers):
             options = self._with(way, self._tried(way, self._lambdas), options)
