@@ -31,7 +31,6 @@ from cwcf_ray import DecisionLog, Policy
 from cwcf_ray.data.log.reading import read_log
 from cwcf_ray.data.prepare.new_rows import read_values
 from cwcf_ray.serving.log.exploration import is_drawn
-from cwcf_ray.serving.watching.watch import watch
 
 CORES = sorted(os.sched_getaffinity(0))
 
@@ -116,9 +115,7 @@ def memory(policy, rows, folder, options):
     size, started = sum(file.stat().st_size for file in folder.glob("*.jsonl")), time.process_time()
     log = read_log(folder)
     print(f"The log has {len(log):,} cases, of {size / len(log):.0f} bytes each")
-    print(f"Seconds of CPU to read it: {time.process_time() - started:.0f}", flush=True)
-    watch(policy, log)
-    print(f"And with the search for drift: {time.process_time() - started:.0f}")
+    print(f"Seconds of CPU to read it: {time.process_time() - started:.0f}")
 
 
 def kill(policy, rows, folder, _):
