@@ -112,7 +112,8 @@ def in_a_batch(policy, cases):
 def served(policy, answers):
     values, in_order = {}, order_matters(policy.agent)
     while True:
-        reply = answer(replay(Limits.of(policy), Question(values=values), in_order=in_order))
+        case = replay(Limits.of(policy), Question(values=values), in_order=in_order)
+        reply = answer(case, case.decision())
         if not reply["next"]:
             return list(values), reply
         values[reply["next"][0]] = answers[reply["next"][0]]

@@ -24,7 +24,7 @@ def order_matters(agent: Agent) -> bool:
     return not (agent.buys_singly and agent.spec.limits is None and same_fees)
 
 
-def replay(always: Limits, asked: Question, begin: Begin, *, in_order: bool) -> LiveCase:
+def replay(always: Limits, asked: Question, begin: Begin = LiveCase, *, in_order: bool) -> LiveCase:
     """Without `in_order`, the agent is asked only once, at the end, unless an order failed."""
     readers = always.policy.readers
     ordered = {reader: reader.read(raw) for reader, raw in readers.gather(asked.values).items()}
