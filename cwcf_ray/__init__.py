@@ -13,6 +13,7 @@ from cwcf_ray.migrations.pickles.names import OldModules
 if TYPE_CHECKING:
     from cwcf_ray.api.environment import make_environment as make_environment
     from cwcf_ray.api.estimator import CostlyFeatureClassifier as CostlyFeatureClassifier
+    from cwcf_ray.api.evaluation import evaluate as evaluate
     from cwcf_ray.api.gate import gate as gate
     from cwcf_ray.api.regressor import CostlyFeatureRegressor as CostlyFeatureRegressor
     from cwcf_ray.api.sweep import SweepResult as SweepResult
@@ -49,6 +50,7 @@ _MODULES = {
     "UNAVAILABLE": "serving.cases.readers",
     "FetchError": "serving.cases.progress",
     "CwcfError": "core.errors",
+    "evaluate": "api.evaluation",
     "sweep": "api.sweep",
     "open_sweep": "api.sweep",
     "reprice": "api.sweep",

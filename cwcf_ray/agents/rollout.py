@@ -11,6 +11,7 @@ from cwcf_ray.core.arrays import Bools, Floats, Ints, Labels
 from cwcf_ray.core.threads import one_blas_thread
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.episodes import STOP, Buy, Episodes
+from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
 
@@ -50,6 +51,19 @@ class Outcomes:
 
     def losses(self, spec: ProblemSpec, rows: Rows) -> Floats:
         return spec.rule.losses(rows, self.predictions, self.referred)
+
+    def at_prices(self, own: PriceList, prices: PriceList) -> "Outcomes":
+        """Its purchases, numbered and charged by a list that `can_charge` its `own`."""
+        places = [prices.names.index(n) if n in prices.names else STOP for n in own.names]
+        count = len(self.costs)
+        again = Episodes(States.start(prices, np.zeros((count, len(prices)), bool)))
+        again.charge_round(np.arange(count), np.array([*places, STOP], np.int16)[self.purchases])
+        return replace(self, costs=again.states.spent, purchases=again.purchases)
+
+    def take(self, rows: Ints) -> "Outcomes":
+        return replace(
+            self, **{k: part[rows] for k, part in vars(self).items() if part is not None}
+        )
 
     @classmethod
     def join(cls, parts: Sequence["Outcomes"]) -> "Outcomes":

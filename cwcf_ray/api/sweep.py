@@ -89,11 +89,14 @@ def sweep(
     """Run or resume a sweep, as `cwcf sweep` does.
 
     `data` is a path, a named set, a pandas, Polars or Arrow table, or an array with `labels`.
+    With `id`, `labels` is a file or a table of late labels, and `data` may be a log's folder.
     `settings` are those of the TOML file `config`, and override it:
     `sweep(frame, label="sick", costs={"x-ray": 40}, seeds=3, paper={"width": 64})`.
     For a search, they include Tune's own `search`, `search_alg`, `scheduler` and `callbacks`.
     """
     is_named = isinstance(data, str | os.PathLike)
+    if isinstance(labels, str | os.PathLike):
+        settings, labels = settings | {"labels": labels}, None
     values = combine(config, {**settings, "data": data if is_named else None})
     table = None if is_named else data
     return SweepResult(run_sweep(SweepSettings.parse(values), Console(quiet=quiet), table, labels))

@@ -46,10 +46,11 @@ def command(
       cwcf ask policy.safetensors --why
       cwcf ask runs/clinic --mean-budget 25 --known age=61 --case patient-17.json
     """
+    from cwcf_ray.data.cells.spellings import split_pairs
 
     policy, withheld, hard_budget = options.load_policy(source, choice)
     names = {*policy.prices, *(name for names in policy.columns.values() for name in names)}
-    given = options.split_pairs(known or [], "--known", list(names))
+    given = split_pairs(known or [], "--known", list(names))
     saved = RunFolder(case_file) if case_file else None
     case = policy.start(known=given, unavailable=withheld, hard_budget=hard_budget)
     if saved and saved.exists():

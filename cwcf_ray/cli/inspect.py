@@ -8,7 +8,7 @@ from rich.console import Console
 
 from cwcf_ray.cli.options import with_options
 from cwcf_ray.cli.policy_options import say
-from cwcf_ray.cli.table_options import PROBLEM_OPTIONS
+from cwcf_ray.cli.table_options import LOG_OPTIONS, PROBLEM_OPTIONS
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.tables import TextTable, print_table
 from cwcf_ray.core.text import joined
@@ -22,10 +22,10 @@ _SPLITS = {
 _MOST_SHOWN = 100
 
 
-@with_options("table", PROBLEM_OPTIONS)
+@with_options("table", PROBLEM_OPTIONS | LOG_OPTIONS)
 def command(
     table: dict[str, Any],
-    file: Annotated[str | None, typer.Argument(help="A table or a named set.")] = None,
+    file: Annotated[str | None, typer.Argument(help="A table, a log or a named set.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON for a script.")] = False,
 ) -> None:
     """Show how a table and its prices are read. Trains nothing.
@@ -37,13 +37,13 @@ def command(
       cwcf inspect export.xlsx --sheet 2024 --label -1 --missing=-999 --json
     """
     from cwcf_ray.problem.description import describe
-    from cwcf_ray.problem.loading import load_problem
-    from cwcf_ray.settings.problem import ProblemSettings
+    from cwcf_ray.settings.problem import SourceSettings
+    from cwcf_ray.sweeps.logs.source import find_source
 
     if (file is None) == ("data" not in table):
         raise CwcfError("Give one table to inspect, as in: cwcf inspect FILE --label COLUMN")
-    settings = ProblemSettings.parse({"data": file, **table})
-    facts = describe(load_problem(settings, first_look=True))
+    source = find_source(SourceSettings.parse({"data": file, **table}))
+    facts, settings = describe(source.load(first_look=True)), source.settings
     if as_json:
         print(json.dumps(facts, indent=2))
     else:

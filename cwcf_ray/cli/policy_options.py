@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cwcf_ray.cli.options import Option, under
-from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import for_terminal
 
 if TYPE_CHECKING:
@@ -65,21 +64,6 @@ def load_policy(source: str, given: dict[str, Any]) -> tuple["Policy", list[str]
     if policy.agent.spec.rule.floor and (withheld or policy.budget(budget) != policy.budget()):
         note("warning: With --withhold or a lower --hard-budget, the floor on recall may not hold.")
     return policy, withheld, budget
-
-
-def split_pairs(given: list[str], flag: str, known: list[str]) -> dict[str, str]:
-    """The values of a repeated NAME=VALUE, by name."""
-    from cwcf_ray.data.cells.spellings import match_name, split_pair
-
-    pairs: dict[str, str] = {}
-    for entry in given:
-        name, value = split_pair(entry, known)
-        name, value = match_name(name, known) or name.strip(), value.strip()
-        if not name:
-            raise CwcfError(f"{flag} needs NAME=VALUE, not {entry!r}.")
-        if pairs.setdefault(name, value) != value:
-            raise CwcfError(f"{flag} gives {name!r} twice, as {pairs[name]!r} and {value!r}.")
-    return pairs
 
 
 def say(line: str = "") -> None:

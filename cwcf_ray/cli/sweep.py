@@ -6,7 +6,7 @@ from rich.console import Console
 
 from cwcf_ray.cli import run_options
 from cwcf_ray.cli.options import Option, under, with_options
-from cwcf_ray.cli.table_options import PROBLEM_OPTIONS, USUAL_TABLE_OPTIONS
+from cwcf_ray.cli.table_options import LOG_OPTIONS, PROBLEM_OPTIONS, USUAL_TABLE_OPTIONS
 
 _USUAL = {
     "lambdas": Option("--lambdas", "X,Y", "Prices of cost against error (a grid for the data)."),
@@ -50,6 +50,7 @@ _OPTIONS = {
     **_USUAL,
     **run_options.RUN_OPTIONS,
     **PROBLEM_OPTIONS,
+    **LOG_OPTIONS,
     **under("Results", _RESULTS),
     **under("Training", _TRAINING),
     **under("Searching for settings", _SEARCH),
@@ -67,6 +68,7 @@ def command(given: dict[str, Any]) -> None:
     Examples:
       cwcf sweep
       cwcf sweep --data patients.csv --label diagnosis --costs prices.csv --out runs/clinic
+      cwcf sweep --data log --labels outcomes.csv --id patient --out runs/clinic-2
       cwcf sweep --data cube --recipe paper --lambdas 0.03,0.01 --vary paper.width=64,128
       cwcf sweep --search fast.learning_rate=1e-4:3e-2 --samples 8 --set scheduler=asha
     """

@@ -83,6 +83,16 @@ _RESULTS = {
 }
 _SOURCE = Option("--source", "FILE", "A named set's original file, already here.")
 
+_LATE = {
+    "labels": Option("--labels", "FILE", "Labels that came later, with each case's id."),
+    "id": _column("--id", "Holds those ids (id)."),
+    "first_table": Option("--first-table", "FILE", "Train on these rows too, beside a log."),
+    "keep_old_values": Option(
+        "--keep-old-values", None, "Learn from what a feature gave before it changed.", bool
+    ),
+}
+
+LOG_OPTIONS = under("Late labels, and a service's log as --data", _LATE)
 # The keys are the fields of `FileSettings`, and of `ProblemSettings`.
 FILE_OPTIONS = under("Reading the file", _LAYOUT)
 PROBLEM_OPTIONS = {

@@ -29,6 +29,8 @@ class Rows:
     redrawn: Floats | None = None
     # Likewise, with many of the recorded values of those columns drawn too.
     hidden: Floats | None = None
+    # Of a log: the blanks among the `values` that were ordered, and so are not to be drawn.
+    empty: Bools | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -51,7 +53,7 @@ class Rows:
         if self.unrecorded is None:
             return self
         values = np.where(self.unrecorded, np.float32(np.nan), self.values)
-        return Rows(values, self.labels, self.weights, self.groups)
+        return Rows(values, self.labels, self.weights, self.groups, empty=self.empty)
 
 
 def strata(labels: Labels) -> Ints:
@@ -66,11 +68,13 @@ def join_rows(parts: Sequence[Rows]) -> Rows:
     """Values that were drawn are no longer marked so."""
     weights = [part.weights for part in parts if part.weights is not None]
     groups = [part.groups for part in parts if part.groups is not None]
+    empty = [part.empty for part in parts if part.empty is not None]
     return Rows(
         np.concatenate([part.values for part in parts]),
         np.concatenate([part.labels for part in parts]),
         np.concatenate(weights) if weights else None,
         np.concatenate(groups) if groups else None,
+        empty=np.concatenate(empty) if len(empty) == len(parts) else None,
     )
 
 

@@ -1,5 +1,9 @@
 """From the settings about the task, mistakes, referral and a floor, to a rule yet to be fitted."""
 
+from typing import Any
+
+import numpy as np
+
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import rounded
@@ -43,6 +47,22 @@ def make_rule(
         loss = floor.weigh(task.loss, task.prior(data.train), referral)
         task = Classification(classes, loss, task.unit)
     return data, DecisionRule.of(task, floor, referral)
+
+
+def settings_of_rule(rule: DecisionRule, weight_unit: float) -> dict[str, Any]:
+    """Those from which `make_rule` makes it again. `weight_unit` is its rows' mean weight."""
+    task, names = rule.task, [str(label) for label in rule.task.classes]
+    largest = task.unit / weight_unit if task.unit else 1.0
+    settings: dict[str, Any] = {"same_unit": task.unit is not None, "coverage": task.coverage}
+    if task.unit or not np.array_equal(task.loss, 1 - np.eye(len(names))):
+        costs = (dict(zip(names, row, strict=True)) for row in (largest * task.loss).tolist())
+        settings["mistakes"] = dict(zip(names, costs, strict=True))
+    if floor := rule.floor:
+        settings["min_recall"] = {names[floor.label]: floor.recall}
+        settings["recall_confidence"] = floor.confidence
+    if referral := rule.referral:
+        settings["refer_cost"] = referral.loss * largest * weight_unit
+    return settings
 
 
 def _referral(

@@ -91,6 +91,14 @@ class DecisionRule:
             losses = np.where(referred, self.referral.loss, losses)
         return losses
 
+    def counts_like(self, other: "DecisionRule") -> bool:
+        """Whether the two were made for about the same costs of mistakes, floor and referral."""
+        floors = [rule.floor and (rule.floor.label, rule.floor.recall) for rule in (self, other)]
+        if floors[0] != floors[1] or self.may_refer != other.may_refer:
+            return False
+        # Balanced weights differ a little with the training rows.
+        return bool(np.allclose(self._counted_loss, other._counted_loss, rtol=0.25))
+
     def with_weights_divided(self, mean_weight: float) -> Self:
         """For scoring rows whose weights were divided by this. A referral must count alike."""
         if self.referral is None:

@@ -41,6 +41,9 @@ def as_a_release_posed_it(
     weight 0. And under a floor, it drew the validation rows from the training rows at random,
     whatever their times. `given` is for `load_problem`.
     """
+    if problem.data.train.empty is not None:
+        # No release could read a log.
+        return None
     if problem.data.is_corrected or (settings.min_recall and settings.time_column):
         before = {"blank_is_result": ("all",), **_AS_RELEASED}
         given |= {"identifiers": None, "adjust": lambda d: replace(d, train_times=None)}

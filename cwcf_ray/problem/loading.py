@@ -14,7 +14,7 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed, suggestion
 from cwcf_ray.data.cells.spellings import match_name, split_names
 from cwcf_ray.data.dataset import Dataset
-from cwcf_ray.data.prepare.building import Given, load_dataset
+from cwcf_ray.data.prepare.building import Given, Logged, load_dataset
 from cwcf_ray.data.schema import Schema
 from cwcf_ray.decision.loading import make_rule
 from cwcf_ray.problem.price_file import PricedIdentifiers, UnpricedSubgroups, read_prices
@@ -37,6 +37,7 @@ def load_problem(
     labels: Any = None,
     weights: Any = None,
     groups: Any = None,
+    logged: Logged | None = None,
     first_look: bool = False,
     earlier: PriceList | None = None,
     identifiers: Collection[str] | None = (),
@@ -50,7 +51,7 @@ def load_problem(
     `adjust` changes the rows before the problem is posed.
     """
     features = earlier.names if earlier and identifiers is not None else identifiers
-    given = Given(data, labels, weights, groups, features)
+    given = Given(data, labels, weights, groups, features, logged)
     reader = task_type(settings).label_reader()
     unpriced: dict[str, str] = {}
     # The price list is read against the features, yet can add one or take one away.
@@ -121,7 +122,7 @@ def fingerprint(problem: Problem) -> str:
             # NaN and zero each have several bit patterns.
             values = np.where(np.isnan(block.values), np.nan, block.values + 0)
             digest.update(values.astype("<f4").tobytes())
-            for array in (block.labels, block.weights, block.groups):
+            for array in (block.labels, block.weights, block.groups, block.empty):
                 digest.update(b"" if array is None else array.astype("<f8").tobytes())
     return digest.hexdigest()[:16]
 

@@ -72,6 +72,12 @@ class PriceList:
     def uniform(cls, names: Sequence[str]) -> "PriceList":
         return cls([Feature(name=name, columns=(index,)) for index, name in enumerate(names)])
 
+    def can_charge(self, other: "PriceList") -> bool:
+        """For all that a policy with that list may buy. What it had for free was no purchase."""
+        now = dict(zip(self.names, self.costs, strict=True))
+        on_sale = (feature for feature in other.features if not feature.gone)
+        return all(f.name in now and (f.cost or not now[f.name]) for f in on_sale)
+
     def __len__(self) -> int:
         return len(self.features)
 

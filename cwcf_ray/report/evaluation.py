@@ -8,12 +8,13 @@ from rich.console import Console
 
 from cwcf_ray.core.console import say
 from cwcf_ray.core.tables import TextTable, print_table
-from cwcf_ray.core.text import counted, joined, percent
+from cwcf_ray.core.text import counted, joined, percent, rounded
 from cwcf_ray.decision.wording import Wording
 from cwcf_ray.intervals import Estimate
+from cwcf_ray.report.comparison import ComparisonReport
 from cwcf_ray.report.subgroups import Breakdown
 from cwcf_ray.report.waiting import waiting_sentences
-from cwcf_ray.serving.evaluation.scoring import Evaluation
+from cwcf_ray.serving.evaluation.request import Findings
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.tasks.facts import LabelFacts
 
@@ -22,8 +23,10 @@ _MOST_FEATURES = 10
 
 
 class EvaluationReport:
-    def __init__(self, policy: Policy, result: Evaluation) -> None:
-        self._policy, self._result = policy, result
+    def __init__(self, policy: Policy, findings: Findings) -> None:
+        result = findings.evaluation
+        self._policy, self._result, self._awaited = policy, result, findings.awaited
+        self._total = result.total()
         spec, scores = policy.agent.spec, result.scores
         facts = LabelFacts(
             label=spec.schema.label,
@@ -36,7 +39,8 @@ class EvaluationReport:
         )
         self._words = Wording(spec.task.wording(facts), spec.rule.floor)
         self._breakdown = Breakdown(result.subgroups, self._words, scores)
-        self.warnings = [*result.warnings, *self._words.task.cautions(scores, "rows")]
+        self._against = findings.against and ComparisonReport(result, findings.against, self._words)
+        self.warnings = [*findings.warnings, *self._words.task.cautions(scores, "rows")]
 
     def as_json(self) -> dict[str, Any]:
         result, validation = self._result, self._policy.facts.validation
@@ -44,11 +48,18 @@ class EvaluationReport:
         return {
             "policy": self._policy.source,
             "rows": result.rows,
+            "awaited": self._awaited,
             "groups": result.groups,
             "weight_column": result.weight_column,
             "estimate": result.estimate and result.estimate._asdict(),
+            "exploration": result.exploration and result.exploration._asdict(),
             **{name: estimate.value for name, estimate in estimates.items()},
-            "intervals": {name: [each.low, each.high] for name, each in estimates.items()},
+            "total": self._total and self._total.value,
+            "intervals": {
+                name: [each.low, each.high]
+                for name, each in (estimates | {"total": self._total}).items()
+                if each
+            },
             "on_ordering": result.on_ordering
             and {name: getattr(result.on_ordering, name).value for name in estimates},
             "validation": validation and validation.model_dump(),
@@ -56,6 +67,7 @@ class EvaluationReport:
             **result.scores.details(),
             "bought": result.bought,
             "subgroups": self._breakdown.rows(),
+            "against": self._against and self._against.as_json(),
             "warnings": self.warnings,
         }
 
@@ -70,8 +82,18 @@ class EvaluationReport:
         print_table(console, words.task.evaluation_table(scores))
         say(console, *words.task.sentences(scores), *lines)
         self._breakdown.show(console)
+        if self._against:
+            self._against.show(console)
 
     def _counting(self) -> Iterator[str]:
+        if (awaited := self._awaited) is not None:
+            cases = counted(awaited + self._result.rows + self._result.weightless, "case")
+            yield f"Labels are still awaited for {awaited:,} of {cases}."
+        if (exploration := self._result.exploration) and exploration.explored:
+            yield (
+                f"Exploring {counted(exploration.explored, 'labelled case')} added "
+                f"{rounded(exploration.cost)} to the mean cost, which these figures leave out."
+            )
         if column := self._result.weight_column:
             yield f"The error weighs each row by {column!r}."
         if groups := self._result.groups:
@@ -82,6 +104,13 @@ class EvaluationReport:
             return []
         most = sorted(basis.unrecorded.items(), key=lambda entry: -entry[1])
         lacking = joined([f"{name} for {percent(share)} of rows" for name, share in most])
+        if (exploration := self._result.exploration) is not None:
+            checked = ", and the explored cases correct that" if exploration.explored else ""
+            return [
+                "These figures are estimates of what the policy would do live. It orders values "
+                f"that the log lacks ({lacking}), so they were drawn from like cases{checked}.",
+                "",
+            ]
         sample = basis.sampled_from and f" from a random sample of the {basis.sampled_from:,} rows"
         return [
             f"These figures are estimates{sample or ''}. The policy orders values that the file "
@@ -101,6 +130,10 @@ class EvaluationReport:
                 first.append([f"{name}, gaps found on ordering", *_cells(found, style), ""])
             before = f"{getattr(validation, name):{style}}" if validation else ""
             rows.append([name, *_cells(told, style), before])
+        if total := self._total:
+            unit, style = self._policy.agent.spec.task.unit or 0, _STYLES["cost"]
+            before = f"{unit * validation.error + validation.cost:{style}}" if validation else ""
+            rows.append(["total", *_cells(total, style), before])
         if scores.pr_auc is not None:
             rows.append(["PR-AUC", f"{scores.pr_auc:.4f}", "", ""])
         value = "estimate" if self._result.estimate else "value"

@@ -18,7 +18,10 @@ from pydantic import (
 from cwcf_ray.settings.base import Frozen
 
 # The settings that may hold a path.
-PATH_FIELDS = ("data", "source", "validation_data", "test_data", "costs", "mistakes")
+PATH_FIELDS = (
+    *("data", "source", "validation_data", "test_data", "costs", "mistakes"),
+    *("labels", "first_table"),
+)
 
 _FOR_CLASSES = ("class_weights", "mistakes", "min_recall", "positive", "refer_cost", "merge_labels")
 USUAL_COVERAGE = _USUAL_CONFIDENCE = 0.9
@@ -201,3 +204,15 @@ class ProblemSettings(TableSettings):
         if self.recall_confidence != _USUAL_CONFIDENCE and not self.min_recall:
             raise ValueError("--recall-confidence goes with --min-recall")
         return self
+
+
+class SourceSettings(ProblemSettings):
+    """A problem whose `data` may be a log's folder, and whose labels may come apart."""
+
+    # A file of late labels, and its column that matches them to their cases.
+    labels: Text | None = None
+    id: Text | None = None
+    # With a log: earlier rows to train on too.
+    first_table: Text | None = None
+    # Whether to learn from the values that a feature gave before it changed.
+    keep_old_values: bool = False

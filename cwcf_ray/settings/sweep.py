@@ -16,7 +16,7 @@ from pydantic import (
 from cwcf_ray.settings.base import Frozen, as_list
 from cwcf_ray.settings.baselines import BaselineSettings, CrossValidationSettings
 from cwcf_ray.settings.cluster import ClusterSettings
-from cwcf_ray.settings.problem import ProblemSettings, Text, Texts
+from cwcf_ray.settings.problem import SourceSettings, Text, Texts
 
 Amounts = Annotated[tuple[NonNegativeFloat, ...], Field(max_length=1000), BeforeValidator(as_list)]
 # What a run's stored settings say of a part of Tune that has no form as text.
@@ -65,7 +65,7 @@ class SearchSettings(Frozen):
         return {**values, "search": search, "vary": vary}
 
 
-class GridSettings(SearchSettings, ProblemSettings):
+class GridSettings(SearchSettings, SourceSettings):
     # By default, a grid made for the problem.
     lambdas: Amounts = ()
     mean_budgets: Amounts = ()

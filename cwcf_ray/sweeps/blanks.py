@@ -32,7 +32,9 @@ def add_blank_findings(
     best = recommend(folder, points, compare_all(folder, points, mean_budgets)).point
     spec, rows, live = problem.spec, problem.data.test, best.rows(folder, "on_ordering")
     scores = None
-    if path := best.result.policy:
+    # A log says what each blank means.
+    is_open = rows.empty is None
+    if is_open and (path := best.result.policy):
         recipe = (recipes or {}).get(best.method)
         agent = parse_policy(folder.read_own(path), folder.location(path), recipe)[0]
 
@@ -41,10 +43,11 @@ def add_blank_findings(
             return play_on_ordering(agent, values).outcomes if on_ordering else play(agent, values)
 
         scores = score_as_recorded(spec, rows, live, as_live)
+    telling = telling_blank(problem) if is_open else None
     findings = BlankFindings(
         trial=best.trial.key,
         index=best.index,
-        other_reading=OtherReading(as_recorded=scores, telling=telling_blank(problem)),
+        other_reading=OtherReading(as_recorded=scores, telling=telling),
         errors=error_in_regions(spec, rows, live.losses).tolist(),
     )
     write_findings(folder, findings)

@@ -21,7 +21,7 @@ from cwcf_ray.migrations.sweep_runs import (
     explain_other_reading,
     remember_split,
 )
-from cwcf_ray.problem.loading import fingerprint, load_problem
+from cwcf_ray.problem.loading import fingerprint
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.protocol.in_run import add_protocol
@@ -32,12 +32,14 @@ from cwcf_ray.results.trials.records import TrialResult, record_name
 from cwcf_ray.results.trials.writer import TrialWriter, held_out_name
 from cwcf_ray.settings.baselines import BASELINE_NAMES, BaselineSettings
 from cwcf_ray.settings.overrides import combine
-from cwcf_ray.settings.problem import ProblemSettings
+from cwcf_ray.settings.problem import SourceSettings
 from cwcf_ray.settings.sweep import USUAL_QUESTIONS, GridSettings
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import SETTINGS, Manifest, open_run
 from cwcf_ray.sweeps.blanks import add_blank_findings
 from cwcf_ray.sweeps.identity import DATA_HASH
+from cwcf_ray.sweeps.logs.running import add_running
+from cwcf_ray.sweeps.logs.source import find_source
 from cwcf_ray.sweeps.settings import TABLE_IN_MEMORY, with_lasting_paths
 from cwcf_ray.training.options import features_that_may_fail
 from cwcf_ray.training.recipe import Finished, Training
@@ -71,11 +73,10 @@ def reprice(
     stored |= changes | {"baselines": baselines.model_dump(mode="json")}
     if stored["data"] == TABLE_IN_MEMORY and data is None:
         raise CwcfError("That run's table was given from Python. Give it again, with data=.")
-    settings = ProblemSettings.parse(
-        {k: stored[k] for k in ProblemSettings.model_fields if k in stored}
+    settings = SourceSettings.parse(
+        {k: stored[k] for k in SourceSettings.model_fields if k in stored}
     )
-    before = PriceList(old.problem.features)
-    table = {"data": data, "labels": labels, "earlier": before}
+    before, rows = PriceList(old.problem.features), find_source(settings, data, labels)
 
     def at_old_prices(problem: Problem) -> Problem:
         # Which blanks are filled is part of the hash, and must be as it is now.
@@ -87,8 +88,8 @@ def reprice(
         _check_features(before, problem.spec.prices)
         return bool(fingerprint(at_old_prices(problem)) == manifest.identity[DATA_HASH])
 
-    problem = load_problem(settings, **table)
-    problem = as_a_release_posed_it(problem, settings, is_stored, **table) or problem
+    problem, table = rows.load(earlier=before), rows.given | {"earlier": before}
+    problem = as_a_release_posed_it(problem, rows.posed, is_stored, **table) or problem
     if not is_stored(problem):
         explain_other_reading(source, problem.data)
         raise CwcfError(
@@ -122,6 +123,7 @@ def reprice(
         _refit_baselines(out, old.trials, Job(problem, baselines, training, device))
         add_protocol(out, problem, stored.get("protocol_questions", USUAL_QUESTIONS), budgets)
         add_blank_findings(out, problem, budgets)
+        add_running(out, problem, rows.running)
         write_members(out, Members(problem.data.test.labels, problem.data.subgroups))
         return summarise(out)
 

@@ -9,24 +9,24 @@ from cwcf_ray.core.console import say
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted
 from cwcf_ray.migrations.sweep_runs import as_a_release_posed_it, remember_split
-from cwcf_ray.problem.loading import ONLY_SUBGROUPS, load_problem
+from cwcf_ray.problem.loading import ONLY_SUBGROUPS
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.protocol.in_run import add_protocol
 from cwcf_ray.report.sweep.summary import OUTPUTS, summarise
 from cwcf_ray.results.analysis.run import Analysis
 from cwcf_ray.results.analysis.subgroups import Members, write_members
 from cwcf_ray.results.trials.records import is_saved
-from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.storage.checkpoints import CHECKPOINTS, usual_interval
 from cwcf_ray.storage.home import restore_home
 from cwcf_ray.storage.manifest import SETTINGS, open_run
 from cwcf_ray.sweeps.blanks import add_blank_findings
 from cwcf_ray.sweeps.identity import SweepIdentity, own_code
+from cwcf_ray.sweeps.logs.running import add_running
+from cwcf_ray.sweeps.logs.source import Source, find_source
 from cwcf_ray.sweeps.settings import (
     TABLE_IN_MEMORY,
     SweepSettings,
     grid_of,
-    part_of,
     store_settings,
 )
 from cwcf_ray.sweeps.trials.cross_validation import check_cross_validation
@@ -41,8 +41,10 @@ def run_sweep(
     settings: SweepSettings, console: Console, data: Any = None, labels: Any = None
 ) -> Analysis:
     """`data` and `labels` are a table in memory, in place of the one that the settings name."""
-    grid, posed = grid_of(settings), part_of(settings, ProblemSettings)
-    problem = _load(posed, grid, data, labels)
+    restore_home()
+    source = find_source(settings, data, labels, settings.recipes.get(settings.recipe))
+    settings, grid = source.settings, grid_of(source.settings)
+    problem = _load(source, grid)
     check_cross_validation(problem, settings.cross_validation)
     extras = grid.variants.recipes, settings.model, settings.may_fail
     options = checked_options(problem, *extras)
@@ -63,7 +65,7 @@ def run_sweep(
         identity = identify(posed)
         return identity.has_same_data and identity.may_be_released
 
-    if old := as_a_release_posed_it(problem, posed, is_stored, data=data, labels=labels):
+    if old := as_a_release_posed_it(problem, source.posed, is_stored, **source.given):
         problem, options = old, checked_options(old, *extras)
     identity = identify(problem)
     identity.check_reading(problem)
@@ -94,6 +96,8 @@ def run_sweep(
                     folder, problem, settings.protocol_questions, budgets, settings.recipes
                 )
             add_blank_findings(folder, problem, budgets, settings.recipes)
+            if warning := add_running(folder, problem, source.running):
+                say(console, f"warning: {warning}")
 
         if specs := share_models({key: search.specs[key] for key in missing}):
             with ray_session(settings.cluster.address):
@@ -126,11 +130,10 @@ def run_sweep(
         return run.finish(summarise)
 
 
-def _load(settings: ProblemSettings, grid: Grid, data: Any, labels: Any) -> Problem:
+def _load(source: Source[SweepSettings], grid: Grid) -> Problem:
     grid.check_size(len(grid.lambdas) or 1)
-    grid.check_baselines(task_type(settings).name)
-    restore_home()
-    problem = load_problem(settings, data=data, labels=labels)
+    grid.check_baselines(task_type(source.settings).name)
+    problem = source.load()
     grid.check_size(len(grid.lambdas or problem.default_lambdas(fine=False)))
     if not len(problem.data.test):
         raise CwcfError("A sweep reports on test rows, and this table has none.")

@@ -63,7 +63,7 @@ def store_settings(
 def with_lasting_paths(values: dict[str, Any]) -> dict[str, Any]:
     values = dict(values)
     for name in PATH_FIELDS:
-        value = values[name]
+        value = values.get(name)
         # A folder may share a named set's name, as after `--data wine --out wine`.
         if isinstance(value, str) and Path(value).exists() and not is_named(value):
             values[name] = lasting_path(value)

@@ -155,6 +155,10 @@ class Task(ABC):
     def told(self, answer: Any, belief: Floats) -> dict[str, Any]:
         """The fields of a `Decision` that say what one case's label is."""
 
+    @abstractmethod
+    def translated(self, other: Self, answers: Labels, beliefs: Floats) -> tuple[Labels, Floats]:
+        """Those of a policy for the same label that was trained on other rows, in these terms."""
+
     def intervals(self, beliefs: Floats) -> Floats | None:
         """Each belief's low end and high end, in the label's unit."""
         return None
@@ -166,7 +170,11 @@ class Task(ABC):
         """Each row's weighted loss. Their mean is the error."""
 
     @abstractmethod
-    def accuracy(self, rows: Rows, answers: Labels) -> float: ...
+    def accuracies(self, rows: Rows, answers: Labels) -> Floats:
+        """Each row's. Their mean is the accuracy."""
+
+    def accuracy(self, rows: Rows, answers: Labels) -> float:
+        return float(self.accuracies(rows, answers).mean())
 
     @abstractmethod
     def is_right(self, labels: Labels, answers: Labels, beliefs: Floats) -> Bools: ...

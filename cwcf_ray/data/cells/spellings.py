@@ -236,3 +236,16 @@ def split_pair(text: str, known: Sequence[str]) -> tuple[str, str]:
     pairs = [(text[:at], text[at + 1 :]) for at, sign in enumerate(text) if sign == "="]
     named = [pair for pair in pairs if match_name(pair[0], known)]
     return named[-1] if named else (*pairs, ("", text))[0]
+
+
+def split_pairs(given: Sequence[str], flag: str, known: Sequence[str]) -> dict[str, str]:
+    """The values of a repeated NAME=VALUE, by name."""
+    pairs: dict[str, str] = {}
+    for entry in given:
+        name, value = split_pair(entry, known)
+        name, value = match_name(name, known) or name.strip(), value.strip()
+        if not name:
+            raise CwcfError(f"{flag} needs NAME=VALUE, not {entry!r}.")
+        if pairs.setdefault(name, value) != value:
+            raise CwcfError(f"{flag} gives {name!r} twice, as {pairs[name]!r} and {value!r}.")
+    return pairs

@@ -50,6 +50,9 @@ def read_pieces(
     `expected` names help find the header. They and other likely `words` help find the encoding.
     """
     settings = settings or FileSettings()
+    if isinstance(source, Table):
+        yield source
+        return
     if isinstance(source, RowSpan):
         with _failing_to_read(source.origin):
             yield from source.pieces()

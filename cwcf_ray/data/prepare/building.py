@@ -1,9 +1,9 @@
 """From tables to a dataset: labels, splits, weights, features and what to warn of."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -34,6 +34,15 @@ _ROLES = ("split", "group", "time", "weight")
 _UNITS = {"group": "groups", "time": "distinct times"}
 
 
+class Logged(NamedTuple):
+    """What is known of a table that was made from a log. Each array has an entry for each row."""
+
+    # By column: the blanks that a purchase returned. Nobody ordered the others.
+    empty: Mapping[str, Bools]
+    # Rows from before the log, which neither validate nor test.
+    trains: Bools
+
+
 @dataclass(frozen=True)
 class Given:
     """What a Python caller passes in place of paths and column names."""
@@ -44,6 +53,7 @@ class Given:
     groups: Any = None
     # Columns that stay features though they are identifiers, or None for all.
     features: Collection[str] | None = ()
+    logged: Logged | None = None
 
 
 def load_dataset(
@@ -99,23 +109,28 @@ def _build(
     if "time" in roles:
         times = np.full(len(labels), np.inf)
         times[: len(main)] = partition.read_times(main, roles["time"], settings.date_format)
-    parts = partition.complete(stated, labels, groups, times, settings, notes)
+    trains = given.logged.trains[kept] if given.logged else np.zeros(len(labels), bool)
+    stated, rest = np.where(trains, TRAIN, stated), np.flatnonzero(~trains)
+    parts, own = stated.copy(), (None if each is None else each[rest] for each in (groups, times))
+    parts[rest] = partition.complete(stated[rest], labels[rest], *own, settings, notes)
     unit_of_split = _UNITS.get(_split_by(stated, groups, times), reader.needed_rows)
     at_random = groups is None and times is None
-    drawn = (stated == TRAIN) & at_random & (parts != stated).any()
+    drawn = (stated == TRAIN) & ~trains & at_random & (parts != stated).any()
     related = Related(parts, labels, drawn, settings, notes)
 
     left_out = {name: f"the {role} column" for role, name in roles.items()}
     identifiers = find_identifiers(main, [name for name in main.names if name not in left_out])
     _leave_out(main, [*identifiers], settings, given, left_out, notes)
     if at_random and not settings.independent_rows:
-        everywhere, own = missing_codes(main, settings)
+        everywhere, codes = missing_codes(main, settings)
         for name in (name for name, role in identifiers.items() if role == "subject"):
-            column = Column(name=name, missing_codes=(*everywhere, *own.get(name, ())))
+            column = Column(name=name, missing_codes=(*everywhere, *codes.get(name, ())))
             related.add_subjects(pa.concat_arrays([_texts(t, name) for t in every]), column)
 
     def read() -> tuple[Schema, Floats]:
         train = _split_index(related.parts, labels, settings, unit_of_split)[TRAIN]
+        # The policy that wrote a log is scored too, and may know any of its categories.
+        train = np.arange(len(main)) if given.logged else train
         columns, values = read_features(main, train, settings, left_out)
         schema = Schema(
             columns=tuple(columns),
@@ -140,12 +155,14 @@ def _build(
         groups, is_corrected = related.groups, True
     index = _split_index(related.parts, labels, settings, unit_of_split)
     unit = 1.0 if weights is None else _mean_weight(weights, index)
+    empty = given.logged and np.column_stack([given.logged.empty[c.name] for c in schema.columns])
     train, validation, test = (
         Rows(
             _gather(by_column, at),
             labels[at],
             None if weights is None else weights[at] / unit,
             None if groups is None else groups[at],
+            empty=None if empty is None else empty[np.flatnonzero(kept)[at]],
         )
         for at in index
     )

@@ -12,6 +12,7 @@ from cwcf_ray.core.threads import one_blas_thread
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
+from cwcf_ray.problem.records.reading import came_back_empty
 
 if TYPE_CHECKING:
     from cwcf_ray.problem.records.imputation import Imputer
@@ -23,7 +24,8 @@ _FLOOR_DRAWS = 20
 def unrecorded(spec: ProblemSpec, rows: Rows) -> Bools:
     """Rows x features: what nobody ordered."""
     among = np.array([feature.unrecorded is not None for feature in spec.prices.features])
-    return spec.blank(rows.as_recorded().values, among)
+    blank = spec.blank(rows.as_recorded().values, among)
+    return blank if rows.empty is None else blank & ~came_back_empty(spec, rows.empty)
 
 
 def has_unrecorded(problem: Problem) -> bool:

@@ -50,14 +50,21 @@ class _Draft:
     # Rows x features: what is to be filled, and how many times the row counts as a donor.
     blank: Bools
     gives: Ints
+    # Likewise, if they are wanted: the row that each value came from.
+    donors: Ints | None = None
 
 
 class Imputer:
     """It learns from the training rows which rows are alike, and `filled` has their values."""
 
-    def __init__(self, spec: ProblemSpec, train: Rows, blank: Bools, seed: int) -> None:
-        """`blank` is rows x features. One that no row has stays blank."""
-        self._spec, self._random = spec, np.random.default_rng(seed)
+    def __init__(
+        self, spec: ProblemSpec, train: Rows, blank: Bools, seed: int, effort: float = 1
+    ) -> None:
+        """`blank` is rows x features. One that no row has stays blank.
+
+        `effort` multiplies the most rows that a model learns from.
+        """
+        self._spec, self._random, self._effort = spec, np.random.default_rng(seed), effort
         self._channels = Channels(spec, train, blank)
         # The most recorded first, as tests tend to be ordered.
         order = np.argsort(blank.sum(axis=0), kind="stable").tolist()
@@ -98,6 +105,13 @@ class Imputer:
         first = self._marked(rows, values[:count, 0].copy(), blank)
         return replace(first, redrawn=values[:count, 1:].copy(), hidden=values[count:].copy())
 
+    def donors(self) -> Ints:
+        """One more draw of the training rows, as rows x features: the row whose value each has."""
+        draft = self._draft(self.filled, self._train.blank, self._train.gives)
+        draft.donors = np.indices(draft.blank.shape, np.int32)[0].copy()
+        self._fill(draft)
+        return draft.donors
+
     def _marked(self, rows: Rows, values: Floats, blank: Bools) -> Rows:
         unrecorded = blank[:, self._spec.prices.feature_of_column]
         return replace(rows, values=values, unrecorded=unrecorded)
@@ -114,12 +128,15 @@ class Imputer:
             again = gives * self._random.poisson(1, (len(rows), 1)).astype(np.int8)
             gives = np.where(again.any(axis=0), again, gives)
         draft = self._draft(rows, blank, gives)
+        self._fill(draft)
+        return draft.values[:count]
+
+    def _fill(self, draft: _Draft) -> None:
         self._start(draft)
-        for feature in self._turns(blank):
+        for feature in self._turns(draft.blank):
             if feature not in self._models:
                 self._models[feature] = self._fit(feature)
             self._redraw(draft, feature)
-        return draft.values[:count]
 
     def _draft(self, rows: Rows, blank: Bools, gives: Ints) -> _Draft:
         classes = self._spec.task.class_of(rows.labels)
@@ -142,13 +159,16 @@ class Imputer:
         classes, cells = np.unique(train.classes).tolist(), _MIXTURE_CELLS // (len(smooth) + 64)
 
         def some(rows: Ints, most: int) -> tuple[Floats, Bools, np.random.Generator]:
-            rows = self._random.permutation(rows)[: np.clip(most, *_ROWS_OF_A_MIXTURE)]
+            rows = self._random.permutation(rows)[: self._within(most, _ROWS_OF_A_MIXTURE)]
             return train.channels[np.ix_(rows, smooth)], self._seen(train, rows), self._random
 
         whole = Mixture.fit(*some(np.arange(len(train.classes)), cells))
         for label in classes:
             own = some(np.flatnonzero(train.classes == label), cells // len(classes))
             self._mixtures[label] = whole.for_class(*own)
+
+    def _within(self, rows: int, bounds: tuple[int, int]) -> int:
+        return int(np.clip(rows, bounds[0], self._effort * bounds[1]))
 
     def _by_class(self, classes: Ints, width: int) -> Iterator[tuple[Mixture, Ints]]:
         """Positions in `classes`, so few at a time that memory doesn't grow with them."""
@@ -173,7 +193,7 @@ class Imputer:
         later = self._order[self._order.index(feature) :]
         unread = [f for f in later if f == feature or (is_idle[f] and train.blank[:, f].any())]
         candidates = np.flatnonzero(~np.isin(owners, unread))
-        most = np.clip(_TREE_ROWS // max(train.blank.any(axis=0).sum(), 1), *_ROWS_OF_A_TREE)
+        most = self._within(_TREE_ROWS // max(train.blank.any(axis=0).sum(), 1), _ROWS_OF_A_TREE)
         rows = self._sample(np.flatnonzero(train.gives[:, feature]), train.classes, most)
         channels = train.channels[rows]
         own = channels[:, owners == feature]
@@ -214,3 +234,5 @@ class Imputer:
         own = np.flatnonzero(self._channels.feature == feature)
         draft.values[np.ix_(wanting, columns)] = draft.values[np.ix_(donors, columns)]
         draft.channels[np.ix_(wanting, own)] = draft.channels[np.ix_(donors, own)]
+        if draft.donors is not None:
+            draft.donors[wanting, feature] = donors

@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from cwcf_ray.results.analysis.alternatives import simplicity
 from cwcf_ray.results.analysis.run import Analysis
+from cwcf_ray.results.metrics.past_orders import PastOrders
 from cwcf_ray.results.selection.frontier import NOTHING, Point, pareto
 from cwcf_ray.tasks.wording import ErrorScale
 
@@ -55,7 +56,9 @@ def choices(analysis: Analysis, named: Iterable[Point]) -> list[Point]:
     return sorted(distinct.values(), key=lambda p: (p.live.cost.value, -p.live.error.value))
 
 
-def chart(points: list[Point], recommended: int, scale: ErrorScale) -> Chart:
+def chart(
+    points: list[Point], recommended: int, scale: ErrorScale, past: PastOrders | None = None
+) -> Chart:
     costs = np.array([point.live.cost.value for point in points])
     errors = [point.live.error for point in points]
     heights = np.array([[scale.scaled(e) for e in (e.value, e.low, e.high)] for e in errors])
@@ -63,7 +66,6 @@ def chart(points: list[Point], recommended: int, scale: ErrorScale) -> Chart:
     # Buying nothing is left off if it would crowd all the others into a corner.
     start = 0.97 * least if (costs > 0).sum() > 2 and least > _FAR * costs.max() else 0.0
     start = start if costs[recommended] else 0.0
-    past = points[0].trial.problem.past_orders
     today = [past.cost.value] if past else []
     start = min([start, *(0.97 * cost for cost in today)])
     shown = costs >= start

@@ -15,6 +15,7 @@ from cwcf_ray.results.selection.frontier import (
     NOTHING,
     PROTOCOL,
     REFERENCES,
+    RUNNING,
     Point,
     of_method,
     of_recipes,
@@ -47,13 +48,14 @@ def frontier_plot(analysis: Analysis) -> Figure:
     styles = {recipe: (colour, "o") for recipe, colour in colours} | _STYLES
     agents = dict.fromkeys(point.method for point in analysis.points if point.is_outside)
     styles |= zip(agents, itertools.cycle(_OUTSIDE_STYLES))
+    styles |= {RUNNING: ("black", "D")} if analysis.running else {}
     for axes in (whole, close):
         for method, style in styles.items():
             _draw_method(axes, method, of_method(analysis.points, method), *style)
         best = analysis.recommendation.point
         ring = {"s": 190, "facecolors": "none", "edgecolors": "black", "zorder": 5}
         axes.scatter(best.cost("test"), quality(best).value, label="Recommended", **ring)  # type: ignore[arg-type]
-        if past := analysis.problem.past_orders:
+        if (past := analysis.past_orders) and not analysis.running:
             line = {"color": "black", "linestyle": "--", "linewidth": 1}
             axes.axvline(past.cost.value, label="Cost of today's practice", **line)  # type: ignore[arg-type]
         axes.set_xlabel("Mean cost of a test row")
@@ -93,10 +95,16 @@ def _draw_method(
         linestyle="-" if len(front) > 1 else "none",
         linewidth=2 if front[0].is_adaptive else 1.2,
         zorder=4 if front[0].is_adaptive else 3,
-        label=method if front[0].is_outside else method_name(method),
+        label=_label(front[0]),
     )
     if method in REFERENCES:
         axes.axhline(quality(front[0]).value, color=colour, linestyle=":", linewidth=1)
+
+
+def _label(point: Point) -> str:
+    if point.is_running:
+        return "Running policy"
+    return point.method if point.is_outside else method_name(point.method)
 
 
 def faintness(points: Sequence[Point]) -> float:
@@ -110,7 +118,9 @@ def _places(points: Sequence[Point]) -> tuple[list[float], list[float]]:
 
 def _zoom(axes: Axes, analysis: Analysis) -> None:
     comparison = analysis.recommendation.comparison
-    core = [p for p in (comparison.winner, comparison.adaptive, comparison.rival) if p]
+    core = [
+        p for p in (comparison.winner, comparison.adaptive, comparison.rival, analysis.running) if p
+    ]
     reach = 1.6 * max(point.cost("test") for point in core)
     if not reach:
         return

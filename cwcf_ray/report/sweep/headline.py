@@ -13,13 +13,14 @@ from cwcf_ray.report.waiting import waiting_sentences
 from cwcf_ray.results.analysis.cross_validation import CrossValidated
 from cwcf_ray.results.analysis.run import Analysis
 from cwcf_ray.results.metrics.scores import Scores
-from cwcf_ray.results.selection.comparison import Comparison, judge
+from cwcf_ray.results.selection.comparison import Comparison, judge, paired_difference
 from cwcf_ray.results.selection.frontier import (
     NOTHING,
     ON_ORDERING,
     RECOMMENDED,
     Point,
     of_method,
+    total_goal,
 )
 from cwcf_ray.results.selection.unspent import unspent
 from cwcf_ray.results.trials.records import ProblemFacts
@@ -29,6 +30,11 @@ _VERDICTS = {
     "ahead": "Buying adaptively is ahead of {}: it",
     "behind": "Buying adaptively is behind {}: it",
     "unclear": "No difference from {} can be detected: buying adaptively",
+}
+_AGAINST_RUNNING = {
+    "ahead": "The recommended policy is ahead of it, and",
+    "behind": "The recommended policy is behind it, and",
+    "unclear": "No difference from it can be detected: the recommended policy",
 }
 _ON_ORDERING = " when gaps are found only on ordering"
 _OVER_FOLDS = " in cross-validation"
@@ -49,7 +55,31 @@ def headline(analysis: Analysis) -> list[str]:
     if folds:
         count = counted(analysis.problem.rows[2], "test row")
         folds.append(f"The saved policies come from one split, whose {count} say less.")
-    return [*folds, *lines, *_verdict(analysis), _recommendation(analysis), *_unspent(analysis)]
+    return [
+        *folds,
+        *lines,
+        *against_running(analysis),
+        *_verdict(analysis),
+        _recommendation(analysis),
+        *_unspent(analysis),
+    ]
+
+
+def against_running(analysis: Analysis) -> Iterator[str]:
+    """In a sweep on a log: the policy that wrote it, and whether the recommended one beats it."""
+    if (running := analysis.running) is None:
+        return
+    problem, best = analysis.problem, analysis.recommendation.point
+    scores = running.live, running.result.test
+    yield f"The running policy {_results(problem, *scores, with_interval=False)}"
+    goal = total_goal(problem) or analysis.recommendation.comparison.goal
+    gap, scale = paired_difference(analysis.folder, best, running, goal.lam), problem.loss_unit or 1
+    measure = f"the objective at {goal}" if goal.lam else "the error"
+    measure = "a row's total" if problem.loss_unit else measure
+    yield (
+        f"{_AGAINST_RUNNING[judge(gap)]} changes {measure} "
+        f"by {signed(gap.value * scale)} (paired 95% interval {gap.signed_range(scale)})."
+    )
 
 
 def command(analysis: Analysis, policy: str = "") -> str:

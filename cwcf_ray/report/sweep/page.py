@@ -47,9 +47,12 @@ def build_report(analysis: Analysis, frontier_svg: bytes) -> str:
         alternatives=simpler_table(analysis, others),
         warnings=plain_warnings(analysis),
         records=Records.of(analysis),
+        running=" ".join(headline.against_running(analysis)),
         none_differ=NONE_DIFFER,
         options=options,
-        chart=chooser.chart(points, points.index(best.point), analysis.problem.scale),
+        chart=chooser.chart(
+            points, points.index(best.point), analysis.problem.scale, analysis.past_orders
+        ),
         protocol=analysis.protocol and _option(analysis, analysis.protocol),
         no_protocol=[note for t in analysis.trials if t.protocol for note in t.notes][-1:],
         **_for_researchers(analysis, frontier_svg),

@@ -35,15 +35,21 @@ class Records:
 
     @classmethod
     def of(cls, analysis: Analysis) -> "Records | None":
-        past = analysis.problem.past_orders
+        past = analysis.past_orders
         return None if past is None else cls(analysis, past)
 
     def headline(self) -> list[str]:
-        lines = self.assumption, self.other_reading, self.practice, self.unexplored
+        practice = "" if self.analysis.running else self.practice
+        lines = self.assumption, self.other_reading, practice, self.unexplored
         return list(filter(None, lines))
 
     @property
     def assumption(self) -> str:
+        if self.past.is_log:
+            return (
+                "Values that the log lacks were drawn from like cases, so figures are estimates "
+                "for a policy as it will run live."
+            )
         return assumption(gappy_names(self.analysis.problem))
 
     @property
@@ -64,10 +70,11 @@ class Records:
         share = f"{abs(own / today - 1):.0%}" if today else ""
         against = f"{share} {'less' if own < today else 'more'}" if share else rounded(own)
         against = against if own else "nothing"
+        against = "about the same" if share == "0%" else against
+        unknown = " The records don't show how often today's practice is wrong."
         return (
             f"Today's practice spent {rounded(today)} a case, and the recommended policy spends "
-            f"{'about the same' if share == '0%' else against}. "
-            "The records don't show how often today's practice is wrong."
+            f"{against}.{'' if self.past.is_log else unknown}"
         )
 
     def comparison(self) -> TextTable:

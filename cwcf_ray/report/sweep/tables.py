@@ -156,7 +156,7 @@ def _setting(value: object) -> str:
 def outside_table(analysis: Analysis) -> TextTable:
     """Each agent that was trained elsewhere, against the recipe's best point for its λ."""
     rows = []
-    for point in (point for point in analysis.points if point.is_outside):
+    for point in (point for point in analysis.points if point.is_outside and not point.is_running):
         lam = point.result.lam or 0.0
         chosen = (c.adaptive for c in analysis.comparisons if c.goal == Goal(lam))
         adaptive = next(chosen, Goal(lam).best(of_recipes(analysis.points)))

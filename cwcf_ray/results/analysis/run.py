@@ -6,6 +6,7 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.results.analysis.blanks import BlankFindings, read_findings
 from cwcf_ray.results.analysis.cross_validation import CrossValidated, FoldResult, combine_folds
 from cwcf_ray.results.analysis.subgroups import Members, Subgroup, break_down, read_members
+from cwcf_ray.results.metrics.past_orders import PastOrders
 from cwcf_ray.results.selection.choice import IndexEntry
 from cwcf_ray.results.selection.comparison import Comparison, Recommendation, compare_all, recommend
 from cwcf_ray.results.selection.frontier import PROTOCOL, Point, collect_points, of_method
@@ -45,6 +46,18 @@ class Analysis:
         return next(
             (p for p in of_method(self.points, PROTOCOL) if p.trial.protocol == latest), None
         )
+
+    @property
+    def running(self) -> Point | None:
+        return next((point for point in self.points if point.is_running), None)
+
+    @property
+    def past_orders(self) -> PastOrders | None:
+        """On a log, today's practice is the running policy, without what exploring added."""
+        past, running = self.problem.past_orders, self.running
+        if past is None or running is None:
+            return past
+        return past.model_copy(update={"cost": running.live.cost, "usage": running.result.usage})
 
     def subgroups(self, point: Point) -> list[Subgroup]:
         if self.members is None:

@@ -7,7 +7,7 @@ off in proportion to what the blanks leave unknown. docs/records.md has the form
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -85,6 +85,14 @@ class Played:
             self.rows.weights,
         )
 
+    def corrected(self, of: Callable[[Outcomes], Floats]) -> tuple[Floats, float]:
+        """Any other amount for each row, and how far its mean was corrected."""
+        if not self.hidden:
+            return of(self.draws[0]), 0.0
+        figure = _Figure(*(np.array([*map(of, own)], float) for own in (self.draws, self.hidden)))
+        each = figure.corrected(figure.leverage)
+        return each, abs(float(each.mean() - figure.drawn.mean()))
+
     def scores(self, positive: int | None = None) -> Scores:
         drawn, hidden = (
             [score_rows(self.spec, self.rows, outcomes, positive) for outcomes in own]
@@ -135,6 +143,21 @@ class Played:
         ]
 
 
+def mean_scores(drawn: Sequence[Scores]) -> Scores:
+    """Over the draws, with no correction."""
+    pooling, own = _Pooling(0, 1), {"cells", "effective_rows"}
+    means = pooling.fields(drawn, drawn, Scores.model_fields.keys() - own)
+    return Scores(**means, cells=tuple(pooling.cells(drawn, drawn)))
+
+
+def whole_cells(counts: Floats, class_rows: Sequence[int]) -> list[Any]:
+    """The cells of an estimated confusion matrix, rounded so that each class keeps its rows."""
+    totals = counts.cumsum(axis=1)
+    totals *= np.array(class_rows)[:, None] / totals[:, -1:].clip(1e-9)
+    whole = np.diff(totals.round().astype(np.int64), axis=1, prepend=0)
+    return list(zip(*whole.nonzero(), whole[whole > 0], strict=True))
+
+
 def _replayed(first: Outcomes, values: Floats, varied: Bools, play: Play) -> list[Outcomes]:
     """For each draw of rows x draws x columns. A row that read nothing `varied` ends alike."""
     count, rows = len(values), np.flatnonzero(varied.any(axis=1))
@@ -142,8 +165,7 @@ def _replayed(first: Outcomes, values: Floats, varied: Bools, play: Play) -> lis
     for start in range(count, len(every.costs), len(rows)):
         index = np.arange(count)
         index[rows] = start + np.arange(len(rows))
-        parts = {name: part[index] for name, part in vars(every).items() if part is not None}
-        draws.append(replace(every, **parts))
+        draws.append(every.take(index))
     return draws
 
 
@@ -187,11 +209,7 @@ class _Pooling(NamedTuple):
         if not drawn[0].classes:
             return []
         counts = self._amount(*([scores.confusion for scores in own] for own in (drawn, hidden)))
-        # Rounded so that each class keeps its rows.
-        totals = counts.cumsum(axis=1)
-        totals *= np.array(drawn[0].class_rows)[:, None] / totals[:, -1:].clip(1e-9)
-        whole = np.diff(totals.round().astype(np.int64), axis=1, prepend=0)
-        return list(zip(*whole.nonzero(), whole[whole > 0], strict=True))
+        return whole_cells(counts, drawn[0].class_rows)
 
     def _pooled(self, name: str, drawn: list[Any], hidden: list[Any]) -> Any:
         if not drawn or name.startswith("largest"):

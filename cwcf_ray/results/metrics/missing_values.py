@@ -41,15 +41,25 @@ def play_on_ordering(
 ) -> Ordered:
     """Like `play`, but a row finds a gap only by ordering it, as when a fetch says UNAVAILABLE."""
     budget = agent.spec.hard_budget if hard_budget is None else hard_budget
-    parts = [_order(agent, values[at], withheld, budget) for at in chunks(len(values))]
+    parts = [order_rows(agent, values[at], withheld, budget) for at in chunks(len(values))]
     outcomes, unfilled = zip(*parts, strict=True)
     return Ordered(Outcomes.join(outcomes), np.concatenate(unfilled))
 
 
-def _order(agent: Agent, values: Floats, withheld: Bools | bool, budget: float | None) -> Ordered:
-    prices, gaps = agent.spec.prices, agent.spec.unavailable(values)
-    states = States.start(prices, (gaps & prices.free) | withheld, budget, limits=agent.spec.limits)
-    states.met, states.empty = prices.support.met(values), agent.spec.empty(values)
+def order_rows(
+    agent: Agent,
+    values: Floats,
+    withheld: Bools | bool,
+    budget: float | None,
+    failed: Bools | bool = False,
+    known: Bools | bool = False,
+) -> Ordered:
+    """The orders that `failed` are gaps too, and what is `known` is at hand from the start."""
+    spec, prices = agent.spec, agent.spec.prices
+    gaps, empty = spec.unavailable(values) | failed, spec.empty(values)
+    barred = (gaps & prices.free) | (known & (gaps | empty)) | withheld
+    met = prices.support.met(values)
+    states = States.start(prices, barred, budget, known & ~barred, spec.limits, met, empty)
     rollout, unfilled = Rollout(agent, agent.encoding.encode(values), states), np.zeros(len(values))
 
     def buy(rows: Ints, wanted: Ints) -> None:

@@ -37,6 +37,8 @@ class PastOrders(Frozen):
     usage: Usage
     # In the order of `Support.inside`.
     unexplored: tuple[Unexplored, ...]
+    # A log's blanks are known to be unordered, and its orders to follow from its values.
+    is_log: bool = False
 
 
 def past_orders(problem: Problem) -> PastOrders | None:
@@ -47,6 +49,7 @@ def past_orders(problem: Problem) -> PastOrders | None:
     practice = _practice(spec, data.test)
     return PastOrders(
         gappy=gappy,
+        is_log=data.test.empty is not None,
         cost=amount_interval(practice.costs, data.test.groups),
         usage=measure_usage(spec, data.test.values, practice),
         unexplored=tuple(

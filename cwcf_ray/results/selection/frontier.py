@@ -26,6 +26,8 @@ RIVALS = ("subset", "waterfall")
 # Those that buy everything, and show the accuracy to match.
 REFERENCES = ("network", OWN_MODEL)
 PROTOCOL = "protocol"
+# The method and the trial's key of the policy that wrote a log, in a sweep on that log.
+RUNNING = "running"
 _BASELINES = (*BASELINE_NAMES, OWN_MODEL, PROTOCOL)
 # In cross-validation, stands for whichever policy a fold recommended.
 RECOMMENDED = "recommended"
@@ -62,6 +64,10 @@ class Point:
     @property
     def is_outside(self) -> bool:
         return self.index is not None and self.trial.outside
+
+    @property
+    def is_running(self) -> bool:
+        return self.is_outside and self.trial.key == RUNNING
 
     @property
     def keeps_limits(self) -> bool:

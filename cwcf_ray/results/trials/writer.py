@@ -28,7 +28,8 @@ class TrialWriter:
         self._points: list[PointResult] = []
         self._scorer, self._wrote_held_out = Scorer(problem), False
 
-    def add(self, points: Iterable[OperatingPoint]) -> Self:
+    def add(self, points: Iterable[OperatingPoint], *, as_they_are: bool = False) -> Self:
+        """Points that are taken `as_they_are` have a decision rule of their own already."""
         previous = None
         for trained in points:
             if trained.held_out and not self._wrote_held_out:
@@ -39,7 +40,7 @@ class TrialWriter:
             at = len(self._points)
             # Neighbouring λ often have the same agent, which is scored only once.
             if previous is None or not _plays_alike(previous, trained):
-                point = trained.with_fitted_rule(self._problem)
+                point = trained if as_they_are else trained.with_fitted_rule(self._problem)
                 result, validation = self._scorer.score(point, str(at))
             else:
                 goal: dict[str, Any] = {name: getattr(trained, name) for name in _GOAL}

@@ -43,11 +43,17 @@ class Doubt(NamedTuple):
             figures[measure] = Figure(wider, own.rest, own.beyond_chance and not is_within)
         return replace(subgroup, figures=figures)
 
+    def reach(self, drawn: Sequence[float]) -> float:
+        """What to widen a figure's interval by, from its value in each of the `draws`."""
+        if not drawn:
+            return 0.0
+        variance = self.rows_per_donor * np.var(drawn, ddof=1)
+        return float(stdtrit(len(drawn) - 1, 0.975) * math.sqrt(variance))
+
     def _widened(self, estimate: Estimate, drawn: Sequence[Estimate]) -> Estimate:
         if not drawn:
             return estimate
-        variance = self.rows_per_donor * np.var([e.value for e in drawn], ddof=1)
-        more, value = stdtrit(len(drawn) - 1, 0.975) * math.sqrt(variance), estimate.value
+        more, value = self.reach([e.value for e in drawn]), estimate.value
         below, above = (math.hypot(end - value, more) for end in (estimate.low, estimate.high))
         # A bound that no interval passed, as a share's, is kept.
         bottom = 0 if min(e.low for e in (estimate, *drawn)) >= 0 else -math.inf

@@ -12,7 +12,7 @@ from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.records.imputation import Imputer
 from cwcf_ray.results.metrics.live_estimate import Played
 from cwcf_ray.serving.cases.limits import Limits
-from cwcf_ray.serving.evaluation.blanks import Reading, largest_share
+from cwcf_ray.serving.evaluation.blanks import largest_share
 from cwcf_ray.serving.evaluation.donors import Doubt
 from cwcf_ray.serving.evaluation.overlap import propensities, unsupported
 
@@ -29,19 +29,22 @@ _LEAST_PROPENSITY = 0.02
 class FilledRecords:
     """One draw shows whether the records can speak, and only then are the others made."""
 
-    def __init__(self, limits: Limits, spec: ProblemSpec, rows: Rows, reading: Reading) -> None:
+    def __init__(
+        self, limits: Limits, spec: ProblemSpec, rows: Rows, blank: Bools, results: Floats
+    ) -> None:
+        """`blank` is rows x features: what is to be drawn.
+
+        `results` has the share of each feature's orders that return a blank which is among those.
+        """
         self._limits, self._spec, self._rows = limits, spec, rows
-        self._random = np.random.default_rng(0)
-        # Rows x features: what is drawn.
-        self.blank = spec.blank(rows.values, reading.unrecorded)
+        self._random, self.blank = np.random.default_rng(0), blank
         with one_blas_thread():
             self._imputer = Imputer(spec, rows, self.blank, seed=0)
         self._first = self._play(self._imputer.filled.values)
         self._bought = self._first.with_purchases(np.zeros_like(self.blank))
         self._recorded = propensities(*self._inputs(), self.blank, self._bought)
-        # The share of each feature's orders that return a blank. By Bayes' rule, that gives the
-        # chance that a row's blank is, or would have been, such a result.
-        self._results = results = reading.results * reading.unrecorded
+        # Bayes' rule gives the chance that a row's blank is, or would have been, such a result.
+        self._results = results
         self._chances = self.blank * results / (1 - self._recorded).clip(1e-9)
         drawn = (self.blank & self._bought).sum(axis=0) / self._bought.sum(axis=0).clip(1)
         # The correction must be of the features that are drawn. Hiding one that is nearly always

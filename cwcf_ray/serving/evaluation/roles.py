@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,9 @@ from cwcf_ray.data.dataset import Roles, Rows
 from cwcf_ray.data.prepare.partition import read_groups
 from cwcf_ray.data.prepare.related import Related
 from cwcf_ray.data.schema import Column
+from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.serving.evaluation.rows import LabelledFile
+from cwcf_ray.serving.policy import Policy
 from cwcf_ray.settings.problem import TableSettings
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.manifest import Manifest
@@ -53,6 +57,28 @@ def lost_roles(trained: Roles, used: Roles) -> Iterator[str]:
             f"Training grouped its rows by {column!r}, which the file lacks, so the intervals "
             "take each row for a case of its own. Name any groups with --group-column."
         )
+
+
+def weighted(
+    policy: Policy, file: LabelledFile, rows: Rows, weightless: int
+) -> tuple[ProblemSpec, Rows, float | None]:
+    """The problem and the rows with a mean weight of 1. Last, what a loss of 1 then costs."""
+    spec, column = policy.agent.spec, file.roles.weight
+    weights, unit = rows.weighted(np.ones(len(rows))), spec.task.unit
+    if not (len(rows) or weightless):
+        conditions = " and ".join(f"{name} is {text!r}" for name, text in file.where.items())
+        selected = f" where {conditions}" if conditions else ""
+        raise CwcfError(f"{file.name} has no labelled rows{selected}.")
+    if not weights.any():
+        raise CwcfError(f"Every weight in {column!r} is zero.")
+    if column is not None and policy.facts.weight_unit:
+        mean_weight = float(weights.mean()) / policy.facts.weight_unit
+        spec = replace(spec, rule=spec.rule.with_weights_divided(mean_weight))
+        unit = unit and unit * mean_weight
+    elif policy.facts.weight_unit not in (None, 1):
+        # What a mistake costs was in the weights.
+        unit = None
+    return spec, replace(rows, weights=weights / weights.mean()), unit
 
 
 def find_groups(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from cwcf_ray.agents.agent import Agent
 from cwcf_ray.core.arrays import Bools
 from cwcf_ray.data.cells.spellings import match_name
+from cwcf_ray.data.cells.table import Table
 from cwcf_ray.data.dataset import Roles, Rows
 from cwcf_ray.data.prepare.labels import is_labelled
 from cwcf_ray.data.prepare.new_rows import NewRows, column_names
@@ -30,11 +31,14 @@ class Labelled(NamedTuple):
     cells: dict[str, pa.Array]
     unlabelled: int
     weightless: int
+    # Which of the batch's rows these are.
+    kept: Bools
 
 
 @dataclass(frozen=True)
 class LabelledFile:
-    source: str
+    # A path, or a table in memory.
+    source: Any
     settings: FileSettings
     label: str
     roles: Roles = field(default_factory=Roles)
@@ -45,6 +49,12 @@ class LabelledFile:
     # The features whose blank in this file is what a purchase returned, or "all".
     blank_is_result: Sequence[str] = ()
     spread: Spread | None = None
+
+    @property
+    def name(self) -> str:
+        if isinstance(self.source, Table):
+            return self.source.origin.name
+        return self.source if isinstance(self.source, str) else "The table"
 
     def absent(self, spec: ProblemSpec) -> Bools:
         """The features that have no column at all."""
@@ -94,9 +104,8 @@ def _on(
         kept = labelled & (batch.weights > 0)
     rows = Rows(batch.values, batch.labels, batch.weights).take(np.flatnonzero(kept))
     cells = {column: batch.kept[column].filter(kept) for column in columns}
-    return work(
-        Labelled(rows, cells, int((selected & ~labelled).sum()), int(labelled.sum()) - len(rows))
-    )
+    left_out = int((selected & ~labelled).sum()), int(labelled.sum()) - len(rows)
+    return work(Labelled(rows, cells, *left_out, kept))
 
 
 def _selected(where: dict[str, str], batch: NewRows) -> Bools:

@@ -29,7 +29,7 @@ def read_sample(
             parts.append(values[at[first:last] - start])
             start += len(values)
         if start != count:
-            raise CwcfError(f"{file.source} changed while it was being read.")
+            raise CwcfError(f"{file.name} changed while it was being read.")
         return replace(every.take(at), values=np.concatenate(parts))
 
     # Past orders may have followed from a feature that is now withheld, so it is read if it can be.

@@ -1,7 +1,8 @@
 """Score a saved policy on a file of labelled rows: exactly if they have all that it orders."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,45 +18,20 @@ from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.results.analysis.subgroups import Members, Subgroup, break_down
 from cwcf_ray.results.metrics.live_estimate import Played
 from cwcf_ray.results.metrics.missing_values import is_clearly_worse, play_on_ordering
-from cwcf_ray.results.metrics.scores import Scores
 from cwcf_ray.serving.cases.limits import Limits
+from cwcf_ray.serving.evaluation.amounts import Amounts
 from cwcf_ray.serving.evaluation.blanks import Reading, largest_share, read_file_blanks
 from cwcf_ray.serving.evaluation.donors import Doubt
 from cwcf_ray.serving.evaluation.drift import Bins, drift_warnings
 from cwcf_ray.serving.evaluation.recorded import AsRecorded, play_file
-from cwcf_ray.serving.evaluation.roles import find_groups
+from cwcf_ray.serving.evaluation.result import Basis, Evaluation, Measure, Scored, by_name
+from cwcf_ray.serving.evaluation.roles import find_groups, weighted
 from cwcf_ray.serving.evaluation.rows import LabelledFile
 from cwcf_ray.serving.evaluation.sample import read_sample
 from cwcf_ray.serving.policy import Policy
 
 # The rows that order a blank need no estimate up to this share of the rows, cost and error.
 _NEGLIGIBLE = 0.01
-
-
-class Basis(NamedTuple):
-    """What an estimate rests on."""
-
-    # Feature -> the share of rows that order it, and for which it had to be drawn.
-    unrecorded: dict[str, float]
-    # The file's labelled rows, if the estimate is from a sample of them.
-    sampled_from: int | None
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    rows: int
-    scores: Scores
-    # Feature -> the share of rows that bought it.
-    bought: dict[str, float]
-    warnings: list[str]
-    # With gaps found only on ordering, if any priced value is unavailable.
-    on_ordering: Scores | None
-    subgroups: Sequence[Subgroup]
-    # None if the scores are exact.
-    estimate: Basis | None
-    weight_column: str | None
-    # How many groups the rows make, unless each is a case of its own.
-    groups: int | None
 
 
 class _Found(NamedTuple):
@@ -71,6 +47,12 @@ class _Found(NamedTuple):
     estimate: Basis | None = None
     doubt: Doubt = Doubt()
 
+    def amounts(self, of: Measure) -> Amounts:
+        each_row, correction = self.played.corrected(of)
+        drawn = [float(of(own.draws[0]).mean()) for own in self.doubt.draws]
+        # As in its scores, the correction may be wrong by half.
+        return Amounts.known(each_row, math.hypot(correction / 2, self.doubt.reach(drawn)))
+
 
 def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
     """The file is streamed, and read a second time only for an estimate."""
@@ -80,7 +62,7 @@ def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
     # Records may well have no column for what nobody ordered.
     unordered = absent & ~spec.prices.free & ~spec.of_features("missing_is_unavailable")
     recorded = play_file(limits, policy.facts, file, unordered | limits.withheld, warnings)
-    spec, rows = _weighted(policy, file, recorded)
+    spec, rows, unit = weighted(policy, file, recorded.rows, recorded.weightless)
     rows = replace(rows, groups=find_groups(file.roles, rows, recorded.cells, warnings))
     reading = read_file_blanks(spec, policy.facts, recorded.tally, named, absent)
     lacking, outcomes = recorded.tally.ordered_blank(reading.lacking), recorded.outcomes
@@ -104,7 +86,6 @@ def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
         limits, policy.facts, found.bins, reading, played.each_row.costs, found.seen
     )
     warnings += _row_warnings(recorded)
-    warnings += [f"It never predicts {policy.classes[k]!r}." for k in scores.never_predicted]
     if ordered and is_clearly_worse(spec, played.rows, ordered.draws[0], played.draws[0]):
         warnings.append(
             "It leans on being told which values are unavailable, and does clearly worse when it "
@@ -113,30 +94,16 @@ def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
     return Evaluation(
         rows=len(played.rows),
         scores=scores,
-        bought=_by_name(spec, found.seen),
+        bought=by_name(spec, found.seen),
         warnings=warnings,
         on_ordering=ordered.scores() if ordered else None,
         subgroups=_subgroups(file, recorded, found),
         estimate=found.estimate,
         weight_column=file.roles.weight,
-        groups=None if played.rows.groups is None else len(np.unique(played.rows.groups)),
+        unlabelled=recorded.unlabelled,
+        weightless=recorded.weightless,
+        scored=Scored(spec, played.rows, np.arange(len(rows))[found.at], unit, found.amounts),
     )
-
-
-def _weighted(policy: Policy, file: LabelledFile, recorded: AsRecorded) -> tuple[ProblemSpec, Rows]:
-    """The rows with a mean weight of 1, and the problem in that unit."""
-    spec, rows, column = policy.agent.spec, recorded.rows, file.roles.weight
-    weights = rows.weighted(np.ones(len(rows)))
-    if not (len(rows) or recorded.weightless):
-        conditions = " and ".join(f"{name} is {text!r}" for name, text in file.where.items())
-        selected = f" where {conditions}" if conditions else ""
-        raise CwcfError(f"{file.source} has no labelled rows{selected}.")
-    if not weights.any():
-        raise CwcfError(f"Every weight in {column!r} is zero.")
-    if column is not None and policy.facts.weight_unit:
-        mean_weight = float(weights.mean()) / policy.facts.weight_unit
-        spec = replace(spec, rule=spec.rule.with_weights_divided(mean_weight))
-    return spec, replace(rows, weights=weights / weights.mean())
 
 
 def _estimated(
@@ -156,16 +123,16 @@ def _estimated(
         return play_on_ordering(policy.agent, values, limits.withheld, limits.hard_budget).outcomes
 
     rows, at = read_sample(limits, file, every, absent)
-    filled = FilledRecords(limits, spec, rows, reading)
+    blank = spec.blank(rows.values, reading.unrecorded)
+    filled = FilledRecords(limits, spec, rows, blank, reading.results * reading.unrecorded)
     if lacking := filled.lacking():
         raise CwcfError(_refusal(spec, file, lacking, absent))
-    played, blank = filled.played(), filled.blank
-    ordered = None
+    played, ordered = filled.played(), None
     if recorded.ordered:
         ordered = Played.on(spec, played.rows, on_ordering(played.rows.values), on_ordering)
     bought = [draw.with_purchases(np.zeros_like(blank)) for draw in played.draws]
     seen = np.where(spec.prices.free, recorded.seen / len(every), np.mean(bought, axis=(0, 1)))
-    drawn = _by_name(spec, np.mean(bought & blank, axis=(0, 1)))
+    drawn = by_name(spec, np.mean(bought & blank, axis=(0, 1)))
     buyers = Bins.of(spec, policy.facts, rows.values, bought[0]).of_buyers
     basis = Basis(drawn, len(every) if len(at) < len(every) else None)
     return _Found(
@@ -200,7 +167,7 @@ def _refusal(spec: ProblemSpec, file: LabelledFile, beyond: dict[int, float], ab
     ]
     flagged, them = ",".join(names[at] for at in beyond), "them" if len(beyond) > 1 else "it"
     return (
-        f"{file.source} can't show how this policy would do. It orders {joined(shares)} for "
+        f"{file.name} can't show how this policy would do. It orders {joined(shares)} for "
         f"cases in which the file never or hardly ever has {them}. Order {them} for a random "
         f"sample of cases, or leave {them} out with --withhold {flagged}. If a blank there is "
         f"what a purchase returned, pass --blank-is-result {flagged}."
@@ -219,15 +186,7 @@ def _doubts(spec: ProblemSpec, reading: Reading) -> Iterator[str]:
 def _row_warnings(recorded: AsRecorded) -> Iterator[str]:
     if flagged := recorded.flagged:
         yield f"{counted(flagged, 'row')} bought an unseen category or a value far out of range."
-    if recorded.unlabelled:
-        yield f"Left out {counted(recorded.unlabelled, 'row')} with no label."
-    if recorded.weightless:
-        yield f"Left out {counted(recorded.weightless, 'row')} of weight 0."
 
 
 def _names(spec: ProblemSpec, features: Bools) -> list[str]:
     return [spec.prices.names[at] for at in np.flatnonzero(features)]
-
-
-def _by_name(spec: ProblemSpec, shares: Floats) -> dict[str, float]:
-    return {name: float(n) for name, n in zip(spec.prices.names, shares, strict=True) if n}

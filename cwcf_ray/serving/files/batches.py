@@ -25,7 +25,7 @@ def batch_rows(agent: Agent) -> int:
 
 
 class BatchedFile:
-    def __init__(self, source: str, settings: FileSettings, agent: Agent, **columns: Any) -> None:
+    def __init__(self, source: Any, settings: FileSettings, agent: Agent, **columns: Any) -> None:
         """`columns` are the arguments of `read_batches` that name columns."""
         self.source, self.settings, self.columns = source, settings, columns
         self.schema, self.batch_rows = agent.spec.schema, batch_rows(agent)

@@ -131,11 +131,16 @@ class Classification(Task):
         probabilities = dict(zip(self.classes, belief.tolist(), strict=True))
         return {"label": self.classes[answer], "probabilities": probabilities}
 
+    def translated(self, other: Self, answers: Ints, beliefs: Floats) -> tuple[Ints, Floats]:
+        places = np.array([self.classes.index(label) for label in other.classes])
+        return places[answers], beliefs @ np.eye(self.outputs, dtype=np.float32)[places]
+
     def losses(self, rows: Rows, answers: Ints) -> Floats:
         return rows.weighted(self.loss[rows.labels, answers])
 
-    def accuracy(self, rows: Rows, answers: Ints) -> float:
-        return float(np.mean(answers == rows.labels))
+    def accuracies(self, rows: Rows, answers: Ints) -> Floats:
+        right: Floats = (answers == rows.labels) * 1.0
+        return right
 
     def is_right(self, labels: Ints, answers: Ints, beliefs: Floats) -> Bools:
         right: Bools = answers == labels

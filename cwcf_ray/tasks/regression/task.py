@@ -136,12 +136,16 @@ class Regression(Task):
         half = self._reach * np.sqrt(beliefs[..., VARIANCE, None].astype(np.float64))
         return self.scale.numbers(beliefs[..., MEAN, None] + half * np.array([-1, 1]))
 
+    def translated(self, other: Self, answers: Labels, beliefs: Floats) -> tuple[Labels, Floats]:
+        variances = beliefs[:, VARIANCE] * (other.scale.deviation / self.scale.deviation) ** 2
+        return answers, np.column_stack([self.scale.standard(answers), variances])
+
     def losses(self, rows: Rows, answers: Labels) -> Floats:
         return rows.weighted(((answers - rows.labels) / self.scale.deviation) ** 2)
 
-    def accuracy(self, rows: Rows, answers: Labels) -> float:
-        """The share of the variance that is explained."""
-        return 1 - float(self.losses(rows, answers).mean())
+    def accuracies(self, rows: Rows, answers: Labels) -> Floats:
+        """Their mean is the share of the variance that is explained."""
+        return 1 - self.losses(rows, answers)
 
     def is_right(self, labels: Labels, answers: Labels, beliefs: Floats) -> Bools:
         """Whether the interval holds the label."""

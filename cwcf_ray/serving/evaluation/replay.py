@@ -1,0 +1,123 @@
+"""Play any policy on a log's cases, with draws for what it orders and they lack."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cwcf_ray.agents.rollout import Outcomes, chunks
+from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.data.log.reading import Log
+from cwcf_ray.results.metrics.missing_values import order_rows
+from cwcf_ray.serving.cases.limits import Limits
+from cwcf_ray.serving.evaluation.amounts import Amounts, Chances
+from cwcf_ray.serving.evaluation.like_cases import LikeCases
+
+# Of the explored rows, so many may still lack what the policy orders, as under a hard budget.
+_FEW = 0.05
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """A policy's outcomes on a log's rows. There is one draw if they have all that it orders."""
+
+    draws: Sequence[Outcomes]
+    chances: Chances
+    # The draws again, but with what was only ordered to explore drawn too.
+    checks: Sequence[Outcomes] = ()
+
+    def amounts(self, of: Callable[[Outcomes], Floats]) -> Amounts:
+        draws = np.array([of(outcomes) for outcomes in self.draws], float)
+        if not self.checks:
+            return Amounts.known(draws[0])
+        checked = np.mean([of(outcomes) for outcomes in self.checks], axis=0)
+        return Amounts(draws, draws.mean(axis=0) - checked, self.chances)
+
+    def total(self, of: Callable[[Outcomes, Floats], Floats]) -> Floats:
+        """The estimate of a sum over the rows. `of` takes it with a weight for each."""
+        weights = self.chances.weights * bool(self.checks)
+        total: Floats = np.mean([of(outcomes, 1 + weights) for outcomes in self.draws], axis=0)
+        for outcomes in self.checks:
+            total = total - of(outcomes, weights) / len(self.checks)
+        return total
+
+
+class Replay:
+    """Each case keeps its own limits: what was at hand, what couldn't be had, and its budget."""
+
+    def __init__(self, limits: Limits, rows: Rows, log: Log) -> None:
+        self._limits, self._rows, self._log = limits, rows, log
+        self._spec = spec = limits.policy.agent.spec
+        budgets = log.cases["hard_budget"].fill_null(np.inf).to_numpy()
+        most = np.inf if limits.hard_budget is None else limits.hard_budget
+        self._budgets = np.minimum(budgets, most)
+        # Rows x features: what nobody ordered.
+        self.lacking: Bools = ~(log.known | log.bought | log.failed | log.unavailable)
+        self.lacking &= ~limits.withheld
+        # Any value will do to find the rows that read none of those.
+        values = np.where(self.lacking[:, spec.prices.feature_of_column], 0, rows.values)
+        self.first = self._play(values, np.arange(len(rows)), log.failed)
+
+    def reads(self, outcomes: Outcomes) -> Bools:
+        """Rows x features: what was bought, and what is free."""
+        return outcomes.with_purchases(np.tile(self._spec.prices.free, (len(self._rows), 1)))
+
+    @cached_property
+    def open(self) -> Bools:
+        """The rows that order what they lack."""
+        found: Bools = (self.reads(self.first) & self.lacking).any(axis=1)
+        return found
+
+    def run(self, like: LikeCases) -> Replayed:
+        log, rows, spec = self._log, self._rows, self._spec
+        if not self.open.any():
+            return Replayed([self.first], Chances.none(len(rows)))
+        count, owners = len(rows), spec.prices.feature_of_column
+        at = np.flatnonzero(self.open | (like.halves >= 0))
+        halves, draws, checks = like.halves[at], [], []
+
+        def drawn(donors: Ints, half: int) -> Outcomes:
+            values = np.take_along_axis(rows.values, donors[at][:, owners], axis=0)
+            failed = log.failed[at] & ~(log.extra[at] & (halves == half)[:, None])
+            return self._play(values, at, failed)
+
+        def chosen(played: Outcomes, is_second: Bools) -> Outcomes:
+            index = np.arange(count)
+            index[at] = count + np.arange(len(at)) + len(at) * is_second
+            return played.take(index)
+
+        for pair in like.pairs(spec):
+            played = Outcomes.join([self.first, *map(drawn, pair, range(2))])
+            draws += [chosen(played, halves == 0), chosen(played, halves != 1)]
+            checks += [chosen(played, halves == 1)]
+        return Replayed(draws, self.chances, checks)
+
+    @cached_property
+    def chances(self) -> Chances:
+        cases, rows = self._log.cases, self._rows
+        explored = cases["explored"].to_numpy()
+        stakes = rows.weighted(self._spec.task.sampling_weights(rows))
+        complete = 1 - self.lacking[explored].any(axis=1).mean() if explored.any() else 0
+        return Chances.of(cases["explore_chance"].to_numpy(), explored, stakes, complete)
+
+    @property
+    def unchecked(self) -> Bools:
+        """The open rows that no complete explored row stands for."""
+        explored = self._log.cases["explored"].to_numpy()
+        if (self.open & explored).sum() > _FEW * explored.sum():
+            return self.open
+        unchecked: Bools = self.open & (self.chances.trust == 0)
+        return unchecked
+
+    def _play(self, values: Floats, rows: Ints, failed: Bools) -> Outcomes:
+        limits, log, budgets = self._limits, self._log, self._budgets[rows]
+        order, parts = np.argsort(budgets, kind="stable"), []
+        for alike in np.split(order, np.flatnonzero(budgets[order][1:] != budgets[order][:-1]) + 1):
+            budget = None if np.isinf(budgets[alike[0]]) else float(budgets[alike[0]])
+            for at in (alike[chunk] for chunk in chunks(len(alike))):
+                withheld = limits.withheld | log.unavailable[rows[at]]
+                own = {"failed": failed[at], "known": log.known[rows[at]] & ~withheld}
+                parts.append(order_rows(limits.policy.agent, values[at], withheld, budget, **own))
+        return Outcomes.join([part.outcomes for part in parts]).take(np.argsort(order))
