@@ -6,6 +6,7 @@ from typing import Any
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.log.reading import is_log, read_log
 from cwcf_ray.report.evaluation import EvaluationReport
+from cwcf_ray.report.watching import WatchReport
 from cwcf_ray.serving.evaluation.request import Request
 from cwcf_ray.serving.evaluation.roles import trained_roles
 from cwcf_ray.serving.files.batches import Spread
@@ -51,8 +52,15 @@ def report_on(
     against: Policy | None,
     settings: EvaluateSettings,
     spread: Spread | None = None,
-) -> EvaluationReport:
+) -> EvaluationReport | WatchReport:
     """`source` is where the policy was loaded from."""
+    if labels is None and is_log(rows):
+        if against or settings.where or settings.subgroup or settings.id:
+            raise CwcfError(
+                "On a log, --against, --where, --subgroup and --id need its cases' labels. "
+                "Give them with --labels FILE."
+            )
+        return WatchReport(policy, read_log(rows))
     if settings.weight_column and settings.unweighted:
         raise CwcfError("Give either --weight-column or --unweighted, not both.")
     if settings.group_column and settings.independent_rows:

@@ -60,7 +60,7 @@ def command(
     """Score a policy on labelled rows or a log, compare it with another, and warn of drift.
 
     Where the rows hold only what was ordered, and the policy orders more, it gives an estimate,
-    or names the features that they lack.
+    or names the features that they lack. On a log without labels, it shows drift over time.
 
     \b
     Examples:

@@ -29,6 +29,7 @@ from cwcf_ray.serving.evaluation.rows import LabelledFile
 from cwcf_ray.serving.evaluation.scoring import evaluate
 from cwcf_ray.serving.files.batches import Spread
 from cwcf_ray.serving.policy import Policy
+from cwcf_ray.serving.watching.watch import watch
 from cwcf_ray.settings.evaluate import EvaluateSettings
 
 
@@ -44,7 +45,6 @@ class Findings(NamedTuple):
     awaited: int | None
     against: Against | None
     warnings: list[str]
-    log: Log | None
 
 
 @dataclass(frozen=True)
@@ -71,12 +71,16 @@ class Request:
         else:
             own, *other = evaluate_log(limited, file, log)
         warnings = [*own.warnings, *self._warnings(own), *lost_roles(self.trained, file.roles)]
+        if log is not None:
+            writers = set(log.cases["policy"].unique().to_pylist())
+            writer = next((p for p in policies if p.fingerprint in writers), self.policy)
+            warnings += watch(writer, log).warnings
         against = None
         if self.against:
             against = Against(self.against, other[0], compare(own, other[0]))
             warnings += against.comparison.warnings
         awaited = None if self.labels is None else own.unlabelled
-        return Findings(own, awaited, against, warnings, log)
+        return Findings(own, awaited, against, warnings)
 
     def _limits(self, policy: Policy) -> Limits:
         """A feature that only the first policy has need not be withheld from the other."""
@@ -92,11 +96,6 @@ class Request:
             raise CwcfError("Late labels are joined on one machine, so leave out --address.")
         if not is_log(self.rows):
             return None
-        if self.labels is None:
-            raise CwcfError(
-                "A log has no labels, so policies can't be scored or compared on it alone. "
-                "Give them with --labels FILE --id COLUMN."
-            )
         if self.settings.blank_is_result:
             raise CwcfError("A log says which blanks are results, so leave out --blank-is-result.")
         log = read_log(self.rows)
