@@ -32,7 +32,8 @@ class Region(Frozen):
     """The cases that meet all these conditions. With none, it is every case."""
 
     conditions: tuple[Condition, ...]
-    # Its training rows, and those of them that have the feature.
+    # Its training rows, and those of them that have the feature. If that is all of them, the
+    # feature is barred because it has stopped telling anything.
     rows: int
     recorded: int
 

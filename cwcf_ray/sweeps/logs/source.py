@@ -1,6 +1,7 @@
 """A sweep's rows: a table as it is, or a table or a log with labels that came later."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any, Generic, TypeVar
@@ -14,7 +15,9 @@ from cwcf_ray.data.log.reading import is_log, read_log
 from cwcf_ray.data.prepare.late_labels import Joined, LateLabels
 from cwcf_ray.data.prepare.logged import with_labels
 from cwcf_ray.problem.loading import load_problem
+from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem
+from cwcf_ray.problem.support import Region
 from cwcf_ray.serving.log.running import running_policy
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.settings.problem import ProblemSettings, SourceSettings
@@ -33,6 +36,8 @@ class Source(Generic[Settings]):
     # For `load_problem`.
     given: dict[str, Any]
     running: Policy | None = None
+    # The running policy's features that no longer tell anything.
+    useless: Collection[str] = ()
 
     @property
     def posed(self) -> ProblemSettings:
@@ -41,7 +46,17 @@ class Source(Generic[Settings]):
         return ProblemSettings.model_construct(stated, **values | self.changes)
 
     def load(self, **more: Any) -> Problem:
-        return load_problem(self.posed, **self.given, **more)
+        problem = load_problem(self.posed, **self.given, **more)
+        if not self.useless:
+            return problem
+        # Such a feature stays on sale, so that exploring shows when it works again.
+        count = len(problem.data.train)
+        barred = {"unexplored": (Region(conditions=(), rows=count, recorded=count),)}
+        features = [
+            feature.model_copy(update=barred) if feature.name in self.useless else feature
+            for feature in problem.spec.prices.features
+        ]
+        return replace(problem, spec=replace(problem.spec, prices=PriceList(features)))
 
 
 def find_source(
@@ -105,7 +120,7 @@ def _from_log(settings: Settings, labels: Any, recipe: Any) -> Source[Settings]:
         "logged": made.logged,
         "adjust": lambda own: _named(made.with_rules(own), settings.data),
     }
-    return Source(settings, made.reading, given, running)
+    return Source(settings, made.reading, given, running, made.useless)
 
 
 def _labelled(joined: Joined) -> Table:

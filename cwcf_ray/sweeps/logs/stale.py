@@ -1,10 +1,11 @@
-"""The values that a feature gave while it was otherwise than it is now, as before a vendor broke.
+"""What a feature gave while it was otherwise than it is now, as before a vendor broke.
 
-A policy that learned from those would go on paying for what the feature no longer tells.
+A policy that learned from those values would go on paying for what the feature no longer tells.
 """
 
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -25,29 +26,82 @@ _NEARLY_ALL = 0.9
 _QUANTILES, _MOST_CATEGORIES = (0.1, 0.3, 0.5, 0.7, 0.9), 5
 # These bound the time.
 _MOST_ROWS, _MOST_CLASSES = 20_000, 10
+# To be called useless, a feature needs so many values of today, and p-values beyond these.
+_LEAST_ROWS, _NO_BEARING, _CLEAR_BEARING = 100, 0.005, 1e-12
+
+# A column's values, and whether they are numbers.
+_Column: TypeAlias = tuple[Floats, bool]
+_Sample: TypeAlias = tuple[Ints, float]
+
+
+class Changes(NamedTuple):
+    # Rows x features.
+    stale: Bools
+    # The features that tell nothing today.
+    useless: list[str]
+    notes: list[str]
 
 
 def find_stale(
     spec: ProblemSpec, values: Floats, empty: Bools, labels: pa.Array, log: Log
-) -> tuple[Bools, list[str]]:
-    """Rows x features, and what to tell the user. Any first table's rows come before the log's."""
+) -> Changes:
+    """Any first table's rows come before the log's."""
     has = ~spec.blank(values, np.ones(len(spec.prices), bool)) | empty
-    first, stale, notes = len(values) - len(log), np.zeros_like(has), []
-    explored, classes = log.cases["explored"].to_numpy(), _classes(labels)
+    found, classes = Changes(np.zeros_like(has), [], []), _classes(labels)
+    explored = log.cases["explored"].to_numpy()
     for at in np.flatnonzero(~spec.prices.free):
-        feature, samples = spec.prices.features[at], [*_samples(has[:, at], explored, classes)]
-        false_alarm = _FALSE_ALARM / len(spec.schema.columns) / len(samples)
-        for rows, least in samples:
-            rows = rows[:: 1 + len(rows) // _MOST_ROWS]
-            for column in feature.columns if len(rows) else ():
-                is_numeric = spec.schema.columns[column].kind == "numeric"
-                traits = _traits(values[rows, column], is_numeric)
-                for change in find_changes(traits, false_alarm, partial(_has_moved, least)):
-                    start, end = (0, change.start) if change.end is None else change[1:3]
-                    stale[rows[start] if start else 0 : rows[end], at] = True
-        if (stale[:, at] & has[:, at]).any():
-            notes.append(_note(feature.name, stale[:, at], has[:, at], first, log))
-    return stale, notes
+        name, columns = spec.prices.names[at], spec.prices.features[at].columns
+        own = [(values[:, c], spec.schema.columns[c].kind == "numeric") for c in columns]
+        samples = [*_samples(has[:, at], explored, classes)]
+        stale = _stale_rows(own, samples, _FALSE_ALARM / len(spec.schema.columns) / len(samples))
+        found.stale[:, at], old, new = stale, has[:, at] & stale, has[:, at] & ~stale
+        if old.any():
+            found.notes.append(_note(name, stale, int(old.sum()), log))
+        if _is_useless(own, classes, old, new):
+            found.useless.append(name)
+            found.notes.append(f"Today {name!r} tells nothing of the label, so no policy buys it.")
+    return found
+
+
+def _stale_rows(columns: list[_Column], samples: list[_Sample], false_alarm: float) -> Bools:
+    """Those before a change that lasts, and those within one that ends."""
+    stale = np.zeros(len(columns[0][0]), bool)
+    for every, least in samples:
+        rows = every[:: 1 + len(every) // _MOST_ROWS]
+        for values, is_numeric in columns if len(rows) else ():
+            traits = _traits(values[rows], is_numeric)
+            for change in find_changes(traits, false_alarm, partial(_has_moved, least)):
+                start, end = (0, change.start) if change.end is None else change[1:3]
+                stale[rows[start - 1] + 1 if start else 0 : rows[end]] = True
+    return stale
+
+
+def _is_useless(columns: list[_Column], classes: Ints, old: Bools, new: Bools) -> bool:
+    """Its `new` rows show no bearing on the label, and it is stuck or its `old` ones showed much.
+
+    A feature that tells only together with others never showed any, and is kept.
+    """
+    if new.sum() < _LEAST_ROWS or _chance_of_bearing(columns, classes, new) < _NO_BEARING:
+        return False
+    if all(len(np.unique(own[new & ~np.isnan(own)])) <= 1 for own, _ in columns):
+        return True
+    # No more old rows than new ones, so that as much would have shown in either.
+    old = old & (old.cumsum() <= new.sum())
+    return bool(old.any()) and _chance_of_bearing(columns, classes, old) < _CLEAR_BEARING
+
+
+def _chance_of_bearing(columns: list[_Column], classes: Ints, rows: Bools) -> float:
+    """The p-value of a G-test of each trait against the classes, with Bonferroni's correction."""
+    # scipy is slow to import.
+    from scipy.stats import chi2_contingency
+
+    codes = np.unique(classes[rows], return_inverse=True)[1]
+    chances = []
+    for trait in (t for values, is_numeric in columns for t in _traits(values[rows], is_numeric)):
+        if np.ptp(trait):
+            counts = [np.bincount(codes, side) for side in (trait, 1 - trait)]
+            chances.append(chi2_contingency(counts, lambda_="log-likelihood").pvalue)
+    return float(min(chances, default=1) * max(len(chances), 1))
 
 
 def _has_moved(least: float, before: float, after: float) -> bool:
@@ -60,7 +114,7 @@ def _classes(labels: pa.Array) -> Ints:
     return distinct_texts(pa.chunked_array([labels]))[0]
 
 
-def _samples(has: Bools, explored: Bools, classes: Ints) -> Iterator[tuple[Ints, float]]:
+def _samples(has: Bools, explored: Bools, classes: Ints) -> Iterator[_Sample]:
     """Rows in order of time that should be alike throughout, and how far they may move."""
     first = len(has) - len(explored)
     in_log = np.arange(len(has)) >= first
@@ -86,11 +140,11 @@ def _traits(values: Floats, is_numeric: bool) -> list[Floats]:
     return [trait * 1.0 for trait in (*traits, *(values == code for code in commonest))]
 
 
-def _note(name: str, stale: Bools, has: Bools, first: int, log: Log) -> str:
-    since = max(int(np.flatnonzero(stale)[-1]) + 1 - first, 0)
-    time, count = log.cases["time"][since].as_py(), int((stale & has).sum())
+def _note(name: str, stale: Bools, count: int, log: Log) -> str:
+    since = max(int(np.flatnonzero(stale)[-1]) + 1 - (len(stale) - len(log)), 0)
     return (
         f"{name!r} has given other values since labelled case {since + 1:,} "
-        f"({time:%Y-%m-%d %H:%M} UTC), so {counted(count, 'earlier one')} were left out, and drawn "
-        "from those of today. To learn from them all, pass --keep-old-values."
+        f"({log.cases['time'][since].as_py():%Y-%m-%d %H:%M} UTC), so those of "
+        f"{counted(count, 'earlier case')} are left out. To learn from them too, pass "
+        "--keep-old-values."
     )

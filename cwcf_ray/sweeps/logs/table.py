@@ -44,9 +44,9 @@ class LogTable:
         trains = np.arange(len(values)) < len(values) - len(cases)
         empty = self._empty(values, log)
         roles = {name: self._role(name, cases) for name in self._role_names(cases)}
-        stale = np.zeros_like(empty)
+        stale, self.useless = np.zeros_like(empty), list[str]()
         if not settings.keep_old_values:
-            stale, notes = find_stale(self._spec, values, empty, roles[label], log)
+            stale, self.useless, notes = find_stale(self._spec, values, empty, roles[label], log)
             cases.origin.notes += notes
         owners = self._spec.prices.feature_of_column
         cells = {
