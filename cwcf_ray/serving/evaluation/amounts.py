@@ -108,10 +108,14 @@ class Amounts:
         odds, strata, trust, corrected, weights = self.chances
         # By luck no explored row may be a dear mistake, so the draws' own spread is a floor.
         seen, foreseen = (weights * self.misses) ** 2, trust**2 * odds * self.variances
-        noise = np.maximum(np.bincount(strata, seen), np.bincount(strata, foreseen)).sum()
+        noise = np.maximum(np.bincount(strata, seen), np.bincount(strata, foreseen))
         spread = np.abs(self.draws - self.draws.mean(axis=0)).mean(axis=0)
-        bias = _BIAS * float((1 - corrected) @ spread)
-        return math.sqrt(noise + bias**2) / len(self.misses)
+        # The part of a correction that didn't count may be real, as far as it is beyond noise.
+        counted = np.bincount(strata, weights * self.misses)
+        share = (np.bincount(strata, trust) / np.bincount(strata).clip(1)).clip(1e-9)
+        left = np.sqrt((counted**2 - noise).clip(0)) * (1 - share) / share
+        bias = np.maximum(_BIAS * np.bincount(strata, (1 - corrected) * spread), left).sum()
+        return math.sqrt(noise.sum() + bias**2) / len(self.misses)
 
     @property
     def variances(self) -> Floats:

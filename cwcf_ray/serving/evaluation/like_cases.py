@@ -49,7 +49,9 @@ class LikeCases:
         spec, at = self._spec, np.flatnonzero(self._wanting | (self.halves >= 0) | self._sample())
         rows, log, drawn = self._rows.take(at), self._log.take(at), list[list[Ints]]()
         for half in range(2):
-            blank = ~(log.known | log.bought) | (log.extra & (self.halves[at] == half)[:, None])
+            # An order that failed lends that too, so that drawn orders fail as often.
+            blank = ~(log.known | log.bought | log.failed)
+            blank |= log.extra & (self.halves[at] == half)[:, None]
             values = np.where(blank[:, spec.prices.feature_of_column], np.nan, rows.values)
             count = _PAIRS if len(at) <= _MANY_ROWS else _PAIRS_OF_MANY
             donors = np.zeros((count, len(self._rows), len(spec.prices)), np.int32)

@@ -85,13 +85,8 @@ class _OnLog:
 
     def _check_support(self) -> None:
         """With no explored case to lean on, the running policy's own orders must have like ones."""
-        # scikit-learn and LightGBM take over a second to import.
-        from cwcf_ray.serving.evaluation.estimate import FilledRecords
-
-        spec, at = self.spec, np.random.default_rng(0).permutation(len(self.rows))[:_CHECKED_ROWS]
-        blank, results = ~(self.log.known | self.log.bought)[at], np.zeros(len(spec.prices))
-        filled = FilledRecords(self._limits, spec, self.rows.take(at), blank, results)
-        if not (lacking := filled.lacking()):
+        spec, lacking = self.spec, self._never_recorded() or self._hardly_recorded()
+        if not lacking:
             return
         names = [spec.prices.names[feature] for feature in lacking]
         shares = [
@@ -106,6 +101,20 @@ class _OnLog:
             f"orders {joined(shares)} for cases in which the log never or hardly ever has {them}. "
             f"{advice}, or leave {them} out with --withhold {','.join(names)}."
         )
+
+    def _never_recorded(self) -> dict[int, float]:
+        """The features that it orders and no case has, each with its share of the cases."""
+        replay, never = self.replay, ~(self.log.known | self.log.bought).any(axis=0)
+        shares = (replay.reads(replay.first) & replay.lacking & never).mean(axis=0)
+        return {at: float(shares[at]) for at in np.flatnonzero(shares > _NEGLIGIBLE).tolist()}
+
+    def _hardly_recorded(self) -> dict[int, float]:
+        # scikit-learn and LightGBM take over a second to import.
+        from cwcf_ray.serving.evaluation.estimate import FilledRecords
+
+        spec, at = self.spec, np.random.default_rng(0).permutation(len(self.rows))[:_CHECKED_ROWS]
+        blank, results = ~(self.log.known | self.log.bought)[at], np.zeros(len(spec.prices))
+        return FilledRecords(self._limits, spec, self.rows.take(at), blank, results).lacking()
 
     def _subgroups(self, replayed: Replayed) -> list[Subgroup]:
         spec, rows, names = self.spec, self.rows, self._file.subgroups

@@ -78,10 +78,9 @@ class Replay:
         at = np.flatnonzero(self.open | (like.halves >= 0))
         halves, draws, checks = like.halves[at], [], []
 
-        def drawn(donors: Ints, half: int) -> Outcomes:
+        def drawn(donors: Ints) -> Outcomes:
             values = np.take_along_axis(rows.values, donors[at][:, owners], axis=0)
-            failed = log.failed[at] & ~(log.extra[at] & (halves == half)[:, None])
-            return self._play(values, at, failed)
+            return self._play(values, at, np.take_along_axis(log.failed, donors[at], axis=0))
 
         def chosen(played: Outcomes, is_second: Bools) -> Outcomes:
             index = np.arange(count)
@@ -89,7 +88,7 @@ class Replay:
             return played.take(index)
 
         for pair in like.pairs(spec):
-            played = Outcomes.join([self.first, *map(drawn, pair, range(2))])
+            played = Outcomes.join([self.first, *map(drawn, pair)])
             draws += [chosen(played, halves == 0), chosen(played, halves != 1)]
             checks += [chosen(played, halves == 1)]
         return Replayed(draws, self.chances, checks)
