@@ -173,6 +173,23 @@ def test_the_policy_from_the_clinics_records_does_on_new_patients_as_stated(ray_
     assert made.costs.mean() == pytest.approx(float(stated["test_cost"]), rel=0.07)
 
 
+def test_the_second_month_ends_with_a_better_policy_that_shuns_the_broken_vendor(
+    ray_cluster, tmp_path, capsys
+):
+    names = run_page("docs/production.md", tmp_path)
+    found, truth, said = names["found"], names["truth"], " ".join(capsys.readouterr())
+    assert "The values of 'device' have drifted since case 3,00" in said
+    assert "Labels are still awaited for 300 of 6,000 cases" in said
+    assert found["against"]["verdict"] == "better" and "device" not in found["bought"]
+    assert found["intervals"]["total"][0] < truth["total"] < found["intervals"]["total"][1]
+    rows = read_csv(tmp_path / "challenger/frontier.csv")
+    [running] = (row for row in rows if row["method"] == "running")
+    assert float(running["test_total"]) == pytest.approx(found["against"]["total"], rel=0.35)
+    assert (
+        "The recommended policy is ahead of it" in (tmp_path / "challenger/report.html").read_text()
+    )
+
+
 def test_the_fraud_teams_policies_keep_the_deadline_at_both_prices(ray_cluster, tmp_path):
     names = run_page("docs/prices.md", tmp_path, sections=["Rounds and latency", "Repricing"])
     assert 0 < names["decision"].latency <= 1300
