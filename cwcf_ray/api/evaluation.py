@@ -12,6 +12,7 @@ from cwcf_ray.serving.evaluation.roles import trained_roles
 from cwcf_ray.serving.files.batches import Spread
 from cwcf_ray.serving.log.running import running_policy
 from cwcf_ray.serving.policy import Policy
+from cwcf_ray.serving.watching.watch import watch
 from cwcf_ray.settings.evaluate import EvaluateSettings
 
 
@@ -66,5 +67,10 @@ def report_on(
     if settings.group_column and settings.independent_rows:
         raise CwcfError("Give either --group-column or --independent-rows, not both.")
     trained = trained_roles(policy.facts, source)
-    request = Request(policy, rows, labels, settings, trained, against, spread)
-    return EvaluationReport(policy, request.run())
+    findings = Request(policy, rows, labels, settings, trained, against, spread).run()
+    if (log := findings.log) is not None:
+        # Only a policy that wrote to the log can be held to its own validation rows.
+        writers = log.cases["policy"].unique().to_pylist()
+        wrote = (own for own in (policy, against) if own and own.fingerprint in writers)
+        findings.warnings.extend(watch(next(wrote, policy), log).warnings)
+    return EvaluationReport(policy, findings)

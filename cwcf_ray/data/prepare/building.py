@@ -110,9 +110,16 @@ def _build(
         times = np.full(len(labels), np.inf)
         times[: len(main)] = partition.read_times(main, roles["time"], settings.date_format)
     trains = given.logged.trains[kept] if given.logged else np.zeros(len(labels), bool)
-    stated, rest = np.where(trains, TRAIN, stated), np.flatnonzero(~trains)
-    parts, own = stated.copy(), (None if each is None else each[rest] for each in (groups, times))
-    parts[rest] = partition.complete(stated[rest], labels[rest], *own, settings, notes)
+    stated, rest = np.where(trains, TRAIN, stated), ~trains
+    parts = stated.copy()
+    parts[rest] = partition.complete(
+        stated[rest],
+        labels[rest],
+        None if groups is None else groups[rest],
+        None if times is None else times[rest],
+        settings,
+        notes,
+    )
     unit_of_split = _UNITS.get(_split_by(stated, groups, times), reader.needed_rows)
     at_random = groups is None and times is None
     drawn = (stated == TRAIN) & ~trains & at_random & (parts != stated).any()

@@ -60,7 +60,7 @@ def _kinds(answers: pa.ChunkedArray, referred: Bools) -> tuple[Ints, list[str]]:
     """Each case's kind of answer, and words for each kind. Many numbers go by their ranges."""
     numbers = answers.to_numpy() if pa.types.is_floating(answers.type) else np.zeros(0)
     if len(np.unique(numbers)) > _MOST_ANSWERS:
-        codes = np.unique(strata(numbers), return_inverse=True)[1]
+        codes: Ints = np.unique(strata(numbers), return_inverse=True)[1]
         parts = (numbers[codes == code] for code in range(codes.max() + 1))
         names = [f"with an answer from {own.min():.4g} to {own.max():.4g}" for own in parts]
     else:

@@ -29,7 +29,6 @@ from cwcf_ray.serving.evaluation.rows import LabelledFile
 from cwcf_ray.serving.evaluation.scoring import evaluate
 from cwcf_ray.serving.files.batches import Spread
 from cwcf_ray.serving.policy import Policy
-from cwcf_ray.serving.watching.watch import watch
 from cwcf_ray.settings.evaluate import EvaluateSettings
 
 
@@ -45,6 +44,7 @@ class Findings(NamedTuple):
     awaited: int | None
     against: Against | None
     warnings: list[str]
+    log: Log | None
 
 
 @dataclass(frozen=True)
@@ -71,16 +71,12 @@ class Request:
         else:
             own, *other = evaluate_log(limited, file, log)
         warnings = [*own.warnings, *self._warnings(own), *lost_roles(self.trained, file.roles)]
-        if log is not None:
-            writers = set(log.cases["policy"].unique().to_pylist())
-            writer = next((p for p in policies if p.fingerprint in writers), self.policy)
-            warnings += watch(writer, log).warnings
         against = None
         if self.against:
             against = Against(self.against, other[0], compare(own, other[0]))
             warnings += against.comparison.warnings
         awaited = None if self.labels is None else own.unlabelled
-        return Findings(own, awaited, against, warnings)
+        return Findings(own, awaited, against, warnings, log)
 
     def _limits(self, policy: Policy) -> Limits:
         """A feature that only the first policy has need not be withheld from the other."""
