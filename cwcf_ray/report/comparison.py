@@ -71,6 +71,8 @@ class ComparisonReport:
             yield f"The richer one pays if an error of 1 costs more than {rounded(cost / error)}."
         if comparison.needed:
             yield from self._needs(comparison.needed)
+        if self._against.evaluation.estimate:
+            yield "The other policy orders values that the rows lack, so its figures are estimates."
         for sentence in self._words.floor_sentences(self._against.evaluation.scores):
             yield f"Of the other policy: {sentence}"
 

@@ -131,16 +131,17 @@ def _needed(name: str, gap: Amounts, rows: Rows, chance: float | None) -> Needed
         e.high - e.value if gap.value < 0 else e.value - e.low for e in _intervals(gap, rows)
     ]
     complete = float(np.mean(reaches)) ** 2
-    # What the unknown values add, when one case is explored for each that isn't.
-    unknown = Z**2 * gap.variances.sum() / count**2 / (1 - (chance or 0) or 1)
-    today = gap.doubt**2 + (unknown * (1 - chance) / chance if chance else 0)
-    today = max(today, (Z * gap.standard_error) ** 2)
+    # What the unknown values add with one case explored for each that isn't, and with today's odds.
+    unknown, odds = Z**2 * gap.variances.sum() / count**2, (1 - chance) / chance if chance else 0
+    if odds:
+        unknown = max(unknown * (1 + 1 / odds), (Z * gap.standard_error) ** 2 / odds)
+    today = gap.doubt**2 + unknown * odds
     explore = unknown / (unknown + allowed - complete) if unknown and complete < allowed else None
     return Needed(
         figure=name,
         cases=None if unknown and not chance else _round_up(count * (complete + today) / allowed),
         complete_cases=_round_up(count * complete / allowed),
-        explore=explore and min(math.ceil(100 * max(explore, 2 * (chance or 0))) / 100, 1),
+        explore=explore and math.ceil(100 * explore) / 100,
     )
 
 
