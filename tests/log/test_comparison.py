@@ -37,7 +37,7 @@ def test_on_complete_rows_it_is_students_paired_interval(cwcf, tmp_path):
         ("blood", "scan", rivals.MISTAKE, "worse"),
         ("scan", "blood", 10, "worse"),
         ("scan", "blood", None, "trade-off"),
-        # The blood tests alone change no answer.
+        # The blood tests alone change no answer, and 700 rows are enough to trust that.
         ("fever", "blood", None, "better"),
         ("blood", "fever", None, "worse"),
         ("scan", "scan", None, "same"),
@@ -57,6 +57,13 @@ def test_an_unclear_verdict_says_how_many_cases_would_settle_it():
     cases = (2.8 * gaps.std() / gaps.mean()) ** 2
     assert found["verdict"] == "unclear" and found["text"].startswith("Unclear: ")
     assert found["needed"]["cases"] == pytest.approx(cases, rel=0.1)
+
+
+def test_a_few_rows_that_hold_no_telling_case_settle_nothing():
+    healthy = FRAME[FRAME["diagnosis"] == "healthy"][:30]
+    found = against(rivals.make_policy("fever"), rivals.make_policy("scan"), healthy)
+    assert found["intervals"]["cost"][1] < 0 == found["difference"]["error"]
+    assert found["verdict"] == "unclear"
 
 
 def test_on_a_log_it_says_how_much_exploring_would_settle_it(tmp_path):

@@ -78,8 +78,11 @@ def compare(own: Evaluation, other: Evaluation) -> Comparison:
         figures["total"] = [cost.plus(loss, unit) for cost, loss in zip(costs, losses, strict=True)]
     rows = rows.take(places[0])
     gaps = {name: first.plus(second, -1) for name, (first, second) in figures.items()}
+    unseen = _unseen(losses) * any(gap.draws.any() for gap in gaps.values())
+    least = {"error": unseen, "cost": 0, "total": unseen * (unit or 0)}
+    drawn = {name: _intervals(gap, rows, least[name]) for name, gap in gaps.items()}
     differences = {
-        name: Difference(figures[name][1].value, gap.widened(_intervals(gap, rows)))
+        name: Difference(figures[name][1].value, gap.widened(drawn[name]))
         for name, gap in gaps.items()
     }
     verdict, needed = _verdict(differences), None
@@ -87,7 +90,7 @@ def compare(own: Evaluation, other: Evaluation) -> Comparison:
         unclear = [name for name in ("error", "cost") if differences[name].side == "unclear"]
         name = "total" if "total" in differences else (*unclear, "error")[0]
         chance = own.exploration and own.exploration.chance
-        needed = _needed(name, gaps[name], rows, chance)
+        needed = _needed(name, gaps[name], drawn[name], chance)
     return Comparison(differences, verdict, needed, list(_warnings(spec, other_spec)))
 
 
@@ -108,8 +111,22 @@ def _repriced(prices: PriceList, own: PriceList) -> list[str]:
     return [f.name for f in own.features if now.get(f.name) != (f.cost, f.group, f.discounted_cost)]
 
 
-def _intervals(gap: Amounts, rows: Rows) -> list[Estimate]:
-    return [mean_interval(draw, rows.groups, rows.weights) for draw in gap.draws]
+def _unseen(losses: list[Amounts]) -> float:
+    """What a few usual mistakes add to the error. By luck, the rows may hold none that differs.
+
+    It is the reach of Wilson's interval for a share of nothing.
+    """
+    every = np.concatenate([own.draws[0] for own in losses])
+    return Z**2 * (float(every[every > 0].mean()) if every.any() else 1) / len(losses[0].misses)
+
+
+def _intervals(gap: Amounts, rows: Rows, least: float) -> list[Estimate]:
+    """Each draw's, reaching at `least` so far on each side."""
+    found = (mean_interval(draw, rows.groups, rows.weights) for draw in gap.draws)
+    return [
+        Estimate(value=e.value, low=min(e.low, e.value - least), high=max(e.high, e.value + least))
+        for e in found
+    ]
 
 
 def _verdict(differences: dict[str, Difference]) -> Verdict:
@@ -122,14 +139,12 @@ def _verdict(differences: dict[str, Difference]) -> Verdict:
     return "trade-off" if len(sides) > 1 else "better" if "lower" in sides else "worse"
 
 
-def _needed(name: str, gap: Amounts, rows: Rows, chance: float | None) -> Needed | None:
+def _needed(name: str, gap: Amounts, drawn: list[Estimate], chance: float | None) -> Needed | None:
     """`chance` is a log's of exploring. Each part of the variance falls as the cases grow."""
-    count, allowed = len(rows), (_POWER * gap.value) ** 2
+    count, allowed = len(gap.misses), (_POWER * gap.value) ** 2
     if not allowed:
         return None
-    reaches = [
-        e.high - e.value if gap.value < 0 else e.value - e.low for e in _intervals(gap, rows)
-    ]
+    reaches = [e.high - e.value if gap.value < 0 else e.value - e.low for e in drawn]
     complete = float(np.mean(reaches)) ** 2
     # What the unknown values add with one case explored for each that isn't, and with today's odds.
     unknown, odds = Z**2 * gap.variances.sum() / count**2, (1 - chance) / chance if chance else 0
