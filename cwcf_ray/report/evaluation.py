@@ -88,7 +88,8 @@ class EvaluationReport:
     def _counting(self) -> Iterator[str]:
         if (awaited := self._awaited) is not None:
             cases = counted(awaited + self._result.rows + self._result.weightless, "case")
-            yield f"Labels are still awaited for {awaited:,} of {cases}."
+            count = f"{awaited:,}" if awaited else "none"
+            yield f"Labels are still awaited for {count} of {cases}."
         if (exploration := self._result.exploration) and exploration.explored:
             yield (
                 f"Exploring {counted(exploration.explored, 'labelled case')} added "
