@@ -54,7 +54,7 @@ def settings_of_rule(rule: DecisionRule, weight_unit: float) -> dict[str, Any]:
     task, names = rule.task, [str(label) for label in rule.task.classes]
     largest = task.unit / weight_unit if task.unit else 1.0
     settings: dict[str, Any] = {"same_unit": task.unit is not None, "coverage": task.coverage}
-    if task.unit or not np.array_equal(task.loss, 1 - np.eye(len(names))):
+    if not np.array_equal(largest * task.loss, 1 - np.eye(len(names))):
         costs = (dict(zip(names, row, strict=True)) for row in (largest * task.loss).tolist())
         settings["mistakes"] = dict(zip(names, costs, strict=True))
     if floor := rule.floor:

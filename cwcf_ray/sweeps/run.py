@@ -43,7 +43,7 @@ def run_sweep(
     """`data` and `labels` are a table in memory, in place of the one that the settings name."""
     restore_home()
     source = find_source(settings, data, labels, settings.recipes.get(settings.recipe))
-    settings, grid = source.settings, grid_of(source.settings)
+    settings, grid, running = source.settings, grid_of(source.settings), source.running
     problem = _load(source, grid)
     check_cross_validation(problem, settings.cross_validation)
     extras = grid.variants.recipes, settings.model, settings.may_fail
@@ -96,7 +96,7 @@ def run_sweep(
                     folder, problem, settings.protocol_questions, budgets, settings.recipes
                 )
             add_blank_findings(folder, problem, budgets, settings.recipes)
-            if warning := add_running(folder, problem, source.running):
+            if warning := add_running(folder, problem, running):
                 say(console, f"warning: {warning}")
 
         if specs := share_models({key: search.specs[key] for key in missing}):
@@ -118,7 +118,7 @@ def run_sweep(
                     )
                 )
                 # The rows are in Ray's object store, and must not also stay in this process.
-                del problem, old
+                del problem, old, source
                 make = partial(make_trial, method=method, options=options, resources=resources)
                 run.train(
                     [make(key, spec) for key, spec in specs.items()], shared, search.tuning(make)

@@ -188,6 +188,12 @@ def test_the_second_month_ends_with_a_better_policy_that_shuns_the_broken_vendor
     assert (
         "The recommended policy is ahead of it" in (tmp_path / "challenger/report.html").read_text()
     )
+    costs = {"amount": 0, "device": 0.05, "phone": 0.2, "bureau": 0.4}
+    again = cwcf_ray.reprice(
+        tmp_path / "challenger", costs=costs, out=tmp_path / "dearer", baselines="none"
+    )
+    [dearer] = (row for row in again.rows if row["method"] == "running")
+    assert dearer["test_cost"] > float(running["test_cost"])
 
 
 def test_the_fraud_teams_policies_keep_the_deadline_at_both_prices(ray_cluster, tmp_path):

@@ -59,6 +59,7 @@ def test_the_running_policy_is_scored_exactly_at_the_sweeps_prices(policy, log, 
     source = source_of(log, costs=costs, unavailable="scan")
     problem = source.load()
     assert add_running(folder, problem, source.running) is None and problem.spec.task.unit is None
+    assert any("policy had --mistakes and --same-unit" in w for w in problem.data.warnings)
     _, fever, glucose, _, size, _ = problem.data.test.values.T
     scans = (fever == 1) & (glucose > 7) & ~np.isnan(size)
     scores = read_result(folder, "running").points[0].test
@@ -79,6 +80,11 @@ def test_the_first_tables_rows_only_train(log, tmp_path):
     assert (len(train), len(validation), len(test)) == (1960, 320, 320)
     is_first = train.values[:, 0] == 99
     assert is_first.sum() == 1000 and not unrecorded(problem.spec, train)[is_first].any()
+
+
+def test_the_latest_cases_test_in_a_split_by_time(log):
+    test = source_of(log, time_column="time").load(first_look=True).data.test
+    assert test.values[:, 0] == pytest.approx(FRAME["age"][-320:], abs=0.01)
 
 
 @pytest.mark.parametrize(

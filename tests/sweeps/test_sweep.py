@@ -126,7 +126,7 @@ def test_the_driver_keeps_no_rows_and_a_folder_named_like_the_set_is_not_its_pat
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("cwcf_ray.cluster.run.run_trials", run_trials)
-    monkeypatch.setattr("cwcf_ray.sweeps.run.load_problem", watched_load)
+    monkeypatch.setattr("cwcf_ray.sweeps.logs.source.load_problem", watched_load)
     with pytest.raises(InterruptedError):
         sweep("wine", out="wine", quiet=True)
     assert json.loads(Path("wine/settings.json").read_text())["data"] == "wine"

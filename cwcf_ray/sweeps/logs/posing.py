@@ -4,11 +4,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.text import in_words
 from cwcf_ray.data.cells.spellings import match_name
+from cwcf_ray.data.dataset import Roles
 from cwcf_ray.decision.loading import settings_of_rule
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.settings.problem import ProblemSettings
+
+_WORTH_A_WARNING = (
+    *("hard_budget", "max_rounds", "max_latency"),
+    *("mistakes", "same_unit", "min_recall", "refer_cost"),
+)
 
 
 def posed_like(
@@ -18,19 +25,20 @@ def posed_like(
 
     With a price list of their own, the settings state the whole problem, as they do for a table.
     """
-    spec, facts = running.agent.spec, running.facts
+    spec, roles = running.agent.spec, running.facts.roles or Roles()
     task = {"task": settings.task or spec.task.name}
+    stated = set(settings.model_dump(exclude_defaults=True))
+    stated |= {"mistakes"} if "class_weights" in stated else set()
+    found = {k: value for k, value in _settings_of(running).items() if value and k not in stated}
+    is_weighted = roles.is_weighted and not settings.weight_column
     if settings.costs is not None:
-        return task, []
-    found = {"costs": _prices(spec), "hard_budget": spec.hard_budget}
-    found |= spec.limits._asdict() if spec.limits else {}
-    found |= settings_of_rule(spec.rule, facts.weight_unit or 1)
-    found["positive"] = None if spec.positive is None else str(spec.schema.classes[spec.positive])
-    found["unavailable"] = tuple(c.name for c in spec.schema.columns if c.missing_is_unavailable)
-    gone = [
-        spec.schema.columns[at].name for f in spec.prices.features if f.gone for at in f.columns
-    ]
-    if (roles := facts.roles) and roles.is_weighted and not settings.weight_column:
+        flags = [name for name in _WORTH_A_WARNING if name in found] + [
+            "weight_column"
+        ] * is_weighted
+        lost = in_words([f"--{name.replace('_', '-')}" for name in flags])
+        note = f"The running policy had {lost}. With --costs, this sweep has only what you state."
+        return task, [note] * bool(lost)
+    if is_weighted:
         found["weight_column"] = roles.weight and match_name(roles.weight, columns)
         if not found["weight_column"]:
             lacking = f", and the labels have no column {roles.weight!r}" if roles.weight else ""
@@ -38,13 +46,23 @@ def posed_like(
                 f"The running policy was trained with row weights{lacking}. Name them with "
                 "--weight-column or, to train without them, state the problem anew with --costs."
             )
-    if roles and roles.group:
+    if roles.group and not settings.group_column:
         found["group_column"] = match_name(roles.group, columns)
-    stated = set(settings.model_dump(include=set(found) | {"class_weights"}, exclude_defaults=True))
-    stated |= {"mistakes"} if "class_weights" in stated else set()
+    gone = (spec.schema.columns[c].name for f in spec.prices.features if f.gone for c in f.columns)
     note = "Prices, limits and the cost of mistakes are the running policy's, unless stated."
-    found = {name: value for name, value in found.items() if value and name not in stated}
     return task | found | {"ignore": (*settings.ignore, *gone)}, [note]
+
+
+def _settings_of(running: Policy) -> dict[str, Any]:
+    spec, schema = running.agent.spec, running.agent.spec.schema
+    return {
+        "costs": _prices(spec),
+        "hard_budget": spec.hard_budget,
+        **(spec.limits._asdict() if spec.limits else {}),
+        **settings_of_rule(spec.rule, running.facts.weight_unit or 1),
+        "positive": None if spec.positive is None else str(schema.classes[spec.positive]),
+        "unavailable": tuple(c.name for c in schema.columns if c.missing_is_unavailable),
+    }
 
 
 def _prices(spec: ProblemSpec) -> dict[str, Any]:
