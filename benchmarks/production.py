@@ -1,10 +1,12 @@
 """Payments' second month, through a real `cwcf serve`: estimates on its log, drift and retraining.
 
 python benchmarks/production.py DATA_FOLDER OUT_FOLDER [estimates|retraining] [--draws N]
+    [--effort X]
 
 The first 24,000 payments train a champion and two challengers. The next 12,000 are served with 5%
 explored, and the challengers are estimated on that log. Then the vendor `device` breaks, and
 12,000 more are served. Each draw gives the payments other ids, so others are explored.
+--effort is that of the retrained policies and of their peers on complete rows.
 What is finished is kept in OUT_FOLDER, and the same command goes on from there.
 """
 
@@ -24,7 +26,9 @@ import pandas as pd
 from cwcf_ray import Policy, evaluate
 from cwcf_ray.agents.facts import measure_facts
 from cwcf_ray.agents.policy_file import dump_policy
+from cwcf_ray.agents.rollout import play
 from cwcf_ray.data.log.reading import read_log
+from cwcf_ray.data.prepare.new_rows import read_values
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.serving.watching.watch import watch
 from cwcf_ray.settings.problem import ProblemSettings, SourceSettings
@@ -39,12 +43,12 @@ POLICIES = {"cheaper": 4, "champion": 1, "richer": 0.25}
 STUCK = {"device_score": 50, "device_new": 0, "device_accounts": 1}
 
 
-def trained(problem, factors, seed):
+def trained(problem, factors, seed, effort=1):
     """As a sweep trains them, without its baselines and its report."""
     lambdas = [problem.spec.prices.largest / problem.spec.task.unit * factor for factor in factors]
+    training = MethodSettings.parse({"effort": effort}).training(lambdas, (), seed)
     with limited_threads(1):
-        points = train(problem, MethodSettings.parse({}).training(lambdas, (), seed), "cpu").points
-        points = [point.with_fitted_rule(problem) for point in points]
+        points = [p.with_fitted_rule(problem) for p in train(problem, training, "cpu").points]
     return [Policy(dump_policy(p.agent, measure_facts(p, problem, "fast", seed))) for p in points]
 
 
@@ -56,9 +60,11 @@ def broken(payments):
 
 def truth(policy, payments):
     """The mean total on complete rows, and the share of them that buy `device`."""
-    made = policy.classify_batch(payments)
-    mistakes = (made.labels != payments["label"].to_numpy()) * payments["loss"].to_numpy()
-    return float((mistakes + made.costs).mean()), np.mean(["device" in d.bought for d in made])
+    spec = policy.agent.spec
+    made = play(policy.agent, read_values(payments, spec.schema))
+    is_wrong = spec.task.labels(made.predictions) != payments["label"].to_numpy()
+    buys = (made.purchases == spec.prices.names.index("device")).any(axis=1)
+    return float((is_wrong * payments["loss"].to_numpy() + made.costs).mean()), buys.mean()
 
 
 @contextmanager
@@ -105,8 +111,8 @@ class Month:
 
 
 class Benchmark:
-    def __init__(self, data, out):
-        self.out, self.costs = out, data / "payments-costs.csv"
+    def __init__(self, data, out, effort):
+        self.out, self.costs, self.effort = out, data / "payments-costs.csv", effort
         self.payments = pd.read_parquet(data / "payments.parquet").drop(columns=["ts", "split"])
         out.mkdir(parents=True, exist_ok=True)
         files = {name: out / f"{name}.safetensors" for name in POLICIES}
@@ -197,7 +203,7 @@ class Benchmark:
 
     def judged(self, problem, seed):
         """On all the payments that are not in the log, with the vendor broken."""
-        [policy], rows = trained(problem, [1], seed), broken(self.payments)
+        [policy], rows = trained(problem, [1], seed, self.effort), broken(self.payments)
         (first, buys), (last, _) = (truth(policy, rows[at]) for at in (FIRST, slice(LAST, None)))
         return {"total": (2 * first + last) / 3, "on the last 12,000": last, "buys device": buys}
 
@@ -209,8 +215,11 @@ class Benchmark:
         complete = broken(self.payments[HEALTHY.start : LAST])
         work = {
             "drift": (draws, self.drift),
-            "retrained": (draws, self.retrained),
-            "complete": (seeds, lambda seed: self.judged(self.posed(complete), seed)),
+            f"retrained-{self.effort:g}": (draws, self.retrained),
+            f"complete-{self.effort:g}": (
+                seeds,
+                lambda seed: self.judged(self.posed(complete), seed),
+            ),
         }
         for name, (count, one) in work.items():
             found = [self.kept(f"{name}-{at}", one, at) for at in range(count)]
@@ -225,8 +234,9 @@ def main():
     parser.add_argument("out", type=Path)
     parser.add_argument("part", nargs="?", choices=["estimates", "retraining"])
     parser.add_argument("--draws", type=int)
+    parser.add_argument("--effort", type=float, default=1)
     arguments = parser.parse_args()
-    benchmark = Benchmark(arguments.data, arguments.out)
+    benchmark = Benchmark(arguments.data, arguments.out, arguments.effort)
     for part in [arguments.part] if arguments.part else ["estimates", "retraining"]:
         getattr(benchmark, part)(*filter(None, [arguments.draws]))
 

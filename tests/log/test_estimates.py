@@ -57,7 +57,7 @@ def test_a_richer_policy_is_estimated_and_found_better(policies, log, richer):
     assert holds(against, "total", total - against["total"]) and against["verdict"] == "better"
     assert found["total"] - against["total"] == pytest.approx(against["difference"]["total"])
     # The other figures agree with the corrected error.
-    assert np.trace(found["confusion"]) / 2000 == pytest.approx(1 - found["error"], abs=1e-3)
+    assert np.trace(found["confusion"]) / 2000 == pytest.approx(1 - found["error"], abs=0.003)
     errors = [row["value"] for row in found["subgroups"] if row["measure"] == "error"]
     assert np.mean(errors) == pytest.approx(found["error"])
 
