@@ -108,9 +108,9 @@ class Imputer:
     def donors(self) -> Ints:
         """One more draw of the training rows, as rows x features: the row whose value each has."""
         draft = self._draft(self.filled, self._train.blank, self._train.gives)
-        draft.donors = np.indices(draft.blank.shape, np.int32)[0].copy()
-        self._fill(draft)
-        return draft.donors
+        donors: Ints = np.indices(draft.blank.shape, np.int32)[0].copy()
+        self._fill(replace(draft, donors=donors))
+        return donors
 
     def _marked(self, rows: Rows, values: Floats, blank: Bools) -> Rows:
         unrecorded = blank[:, self._spec.prices.feature_of_column]

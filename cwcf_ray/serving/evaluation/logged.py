@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -124,7 +125,7 @@ class _OnLog:
             rows.labels, [read_subgroups(n, self._cells[n].chunks, spec.schema) for n in names]
         )
 
-        def corrected(name: str) -> Floats:
+        def corrected(name: str) -> Any:
             def of(own: Outcomes) -> Floats:
                 return np.asarray(getattr(RowResults.of(spec, rows, own), name))
 

@@ -67,8 +67,7 @@ class Replay:
     @cached_property
     def open(self) -> Bools:
         """The rows that order what they lack."""
-        found: Bools = (self.reads(self.first) & self.lacking).any(axis=1)
-        return found
+        return np.asarray((self.reads(self.first) & self.lacking).any(axis=1))
 
     def run(self, like: LikeCases) -> Replayed:
         log, rows, spec = self._log, self._rows, self._spec

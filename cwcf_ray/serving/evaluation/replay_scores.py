@@ -58,7 +58,7 @@ def _confusion(rows: Rows, replayed: Replayed, scores: Scores) -> Floats:
     count = scores.classes
 
     def counts(own: Outcomes, weights: Floats) -> Floats:
-        return np.bincount(rows.labels * count + own.predictions, weights, count**2)
+        return np.bincount(rows.labels * count + own.predictions, weights, count**2).astype(float)
 
     return replayed.total(counts).reshape(count, count).clip(0)
 

@@ -98,7 +98,7 @@ def _from_log(settings: Settings, labels: Any, recipe: Any) -> Source[Settings]:
     log = read_log(settings.data)
     running = running_policy(log, recipe)
     log, spec, roles = log.for_features(running.columns), running.agent.spec, running.facts.roles
-    weight = settings.weight_column or (roles and roles.weight)
+    weight = settings.weight_column or (roles.weight if roles else None)
     late = LateLabels.read(
         labels,
         settings,
