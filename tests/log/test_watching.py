@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from cwcf_ray import UNAVAILABLE, DecisionLog
+from cwcf_ray import UNAVAILABLE, CwcfError, DecisionLog
 from cwcf_ray.data.log.reading import read_log
 from cwcf_ray.serving.watching.changes import find_changes
 from cwcf_ray.serving.watching.watch import watch
@@ -109,3 +109,12 @@ def test_another_policys_cases_are_no_drift(policy, tmp_path):
     own, other = (watch(each, read_log(tmp_path)) for each in (policy, policy_of("floor")))
     assert not own.warnings and own.notes == ["Left out 100 cases of other policies."]
     assert other.whole.cases == 100 and "wrote none of the log" in other.notes[0]
+
+
+def test_a_log_of_another_task_is_refused(policy, tmp_path):
+    with DecisionLog(policy, tmp_path) as log:
+        log.classify(clinic.WELL, id=1)
+    (file,) = tmp_path.glob("*.jsonl")
+    file.write_text(file.read_text().replace('"label":"healthy"', '"label":1.5'))
+    with pytest.raises(CwcfError, match="are numbers, and this policy's are classes"):
+        watch(policy, read_log(tmp_path))

@@ -7,9 +7,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from cwcf_ray.core.arrays import Floats
+from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import counted, percent
 from cwcf_ray.data.log.reading import Log
 from cwcf_ray.data.prepare.new_rows import read_batches
@@ -80,6 +82,7 @@ def watch(policy: Policy, log: Log) -> Watched:
     has_written = pc.any(pc.equal(writers, policy.fingerprint)).as_py()
     fingerprint = policy.fingerprint if has_written else writers[-1].as_py()
     log = log.take(pc.equal(writers, fingerprint).to_numpy())
+    _check_answers(policy, log)
     if not has_written:
         notes.append(
             f"This policy, {policy.fingerprint}, wrote none of the log. The figures are those of "
@@ -98,6 +101,17 @@ def watch(policy: Policy, log: Log) -> Watched:
     count = min(_MOST_PERIODS, max(len(log) // _LEAST_PERIOD, 1))
     periods = [_period(spec, log.take(rows)) for rows in np.array_split(np.arange(len(log)), count)]
     return Watched(fingerprint, _period(spec, log), periods, alarms, warnings, notes)
+
+
+def _check_answers(policy: Policy, log: Log) -> None:
+    labels = log.cases["label"]
+    has_numbers = pa.types.is_floating(labels.type) and labels[0].as_py() not in policy.classes
+    if has_numbers == bool(policy.classes):
+        logged, own = ("numbers", "classes") if has_numbers else ("classes", "numbers")
+        raise CwcfError(
+            f"The log {log.name} has answers that are {logged}, and this policy's are {own}. "
+            "Keep a log for each task."
+        )
 
 
 def _alarms(spec: ProblemSpec, log: Log, values: Floats) -> list[Alarm]:
