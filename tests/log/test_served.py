@@ -68,6 +68,7 @@ def test_a_finished_case_counts_once_in_the_log_and_the_metrics(policy, tmp_path
         "cases_total true": 1,
         "answers_total healthy": 3,
         "answers_total ill": 0,
+        "referrals_total": 0,
         "cost_total policy": 14,
         "cost_total exploration": 61,
         "orders_total iron empty": 1,

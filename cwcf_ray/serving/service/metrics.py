@@ -39,6 +39,7 @@ class Metrics(Collector):
         self._has_classes = bool(policy.classes)
         # A series that begins at zero lets `rate` see its first step.
         self._cases("false"), self._cases("true"), self._cost("policy"), self._cost("exploration")
+        self._referrals()
         for label in policy.classes:
             self._answers(label)
         for feature in policy.prices:
