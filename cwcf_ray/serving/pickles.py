@@ -14,6 +14,7 @@ from cwcf_ray.serving.cases.batch import Batch
 from cwcf_ray.serving.cases.case import Case
 from cwcf_ray.serving.cases.decision import Decision, Decisions
 from cwcf_ray.serving.cases.limits import Limits
+from cwcf_ray.serving.cases.lockstep import Lockstep
 from cwcf_ray.serving.cases.progress import FetchError
 from cwcf_ray.serving.cases.readers import UNAVAILABLE
 
@@ -55,6 +56,7 @@ register("option", explanation.Option)
 register("unavailable", type(UNAVAILABLE), lambda _: {}, lambda: UNAVAILABLE)
 register("error", FetchError, lambda error: {"message": str(error), **vars(error)}, _fetch_error)
 register_case(Case)
+register("lockstep", Lockstep, Lockstep.fields)
 register(
     "batch",
     Batch,

@@ -9,6 +9,9 @@ import shutil
 import stat
 import time
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+from pathlib import Path
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -19,9 +22,11 @@ from cwcf_ray.data.cells.values import convert
 from cwcf_ray.data.log.reading import is_log, read_log
 from cwcf_ray.data.log.writing import LogWriter, Recent
 from cwcf_ray.data.schema import Column
+from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.serving.log.records import to_cell
 from tests.log.support import marked, records
 from tests.serving import clinic
+from tests.serving.kinds import policy_of, with_spec
 
 ODD = clinic.ILL | {"iron": None, "scan": {"size": 3, "shade": "pink"}}
 ROWS = clinic.make_rows(60, seed=5).values
@@ -79,8 +84,44 @@ def test_a_record_keeps_apart_what_was_empty_failed_unavailable_and_not_ordered(
     assert marked(read, "failed") == [["iron"], []]
     assert marked(read, "unavailable") == [[], ["age"]]
     assert read.policy_file(policy.fingerprint).read_bytes() == policy.content
-    (file,) = tmp_path.glob("*.jsonl")
-    assert pd.read_json(file, lines=True)["cost"].tolist() == [11, 62]
+
+
+def test_the_manuals_pandas_keeps_ids_as_they_were_and_counts_each_once(
+    policy, tmp_path, monkeypatch
+):
+    ids = ["007", "7", str(2**63 + 1)]
+    for own in (ids, ids[:1], [None, None]):
+        with DecisionLog(policy, tmp_path / "wine-log") as log:
+            log.classify_batch([clinic.ILL] * len(own), own)
+    # A full disk leaves such a file.
+    (tmp_path / "wine-log/empty.jsonl").touch()
+    page = (Path(__file__).parents[2] / "docs/serving.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec(page.split("### Reading a log")[1].split("```")[1].removeprefix("python"), names := {})
+    cases = names["cases"]
+    assert cases["id"].fillna("none").tolist() == [*ids[1:], "007", "none", "none"]
+    assert cases["cost"].tolist() == [62] * 5
+
+
+def test_every_route_spells_an_id_alike(policy, policy_file, tmp_path, cwcf, caplog):
+    with DecisionLog(policy, tmp_path / "library") as log:
+        given = [123456789012.0, Decimal(-5), " a\t", UUID(int=1)]
+        log.classify_batch([clinic.WELL] * 4, given)
+    ids = [record["id"] for record in records(tmp_path / "library")]
+    assert ids == ["123456789012", "-5", "a", "00000000-0000-0000-0000-000000000001"]
+    rows = pd.DataFrame({"key": [123456789012, None], "age": 30, "fever": "no"})
+    rows.to_parquet(tmp_path / "rows.parquet")
+    how = "--out", tmp_path / "out.csv", "--next", "--id", "key", "--log", tmp_path / "file"
+    notes = cwcf("predict", policy_file, tmp_path / "rows.parquet", *how)[2]
+    assert [record["id"] for record in records(tmp_path / "file")] == ["123456789012", None]
+    assert "A case has no id" in notes + caplog.text
+
+
+def test_an_unseen_category_stays_one_whatever_became_of_its_name(policy, tmp_path):
+    with DecisionLog(policy, tmp_path) as log:
+        log.classify(ODD | {"scan": [3, "ros\udce9"]}, id=1)
+        log.resume(policy.start(known=ODD).to_json(), id=2).decision()
+    assert read_log(tmp_path).values["shade"].to_pylist() == ["ros\\udce9", "(unseen)"]
 
 
 @pytest.mark.parametrize(
@@ -159,6 +200,33 @@ def test_a_batch_keeps_what_was_paid_for_when_a_value_is_refused(policy, tmp_pat
         assert [d.cost for d in failure.value.progress.run(fetch)] == [12, 12]
     assert fetch.calls == [("glucose", [1]), ("iron", [0, 1])]
     assert read_log(tmp_path).values["age"].to_pylist() == [1, 2]
+
+
+def test_a_rows_bill_does_not_depend_on_the_rest_of_its_batch(tmp_path):
+    agent = policy_of("subset").agent
+    fees = [
+        f.model_copy(update={"cost": 5}) if f.name == "iron" else f
+        for f in agent.spec.prices.features
+    ]
+    policy = clinic.as_policy(*with_spec(agent, prices=PriceList(fees), limits=None))
+    alone = policy.classify(clinic.WELL)
+    # The first row orders only the later of the group, which the second must not pay first.
+    first = next(name for name in alone.bought if name in ("glucose", "iron"))
+    with DecisionLog(policy, tmp_path) as log:
+        both = log.classify_batch([clinic.WELL] * 2, [1, 2], unavailable={first: [True, False]})
+    assert both[1] == alone
+
+
+def test_a_batchs_failure_can_be_pickled_with_the_part_of_a_round_that_came(tmp_path):
+    policy = policy_of("subset")
+    usual = policy.classify(ODD)
+    # The second row's first purchase is refused, and its others have come.
+    fetch = clinic.BatchFetch([ODD, ODD | {(first := usual.bought[1]): [1, 2, 3]}])
+    with DecisionLog(policy, tmp_path) as log, pytest.raises(FetchError) as failure:
+        log.classify_batch(lambda o: {f: fetch(f, o[f]) for f in o}, [1, 2], by_round=True)
+    again = clinic.BatchFetch([ODD] * 2)
+    assert pickle.loads(pickle.dumps(failure.value)).progress.run(again) == [usual] * 2
+    assert len(usual.bought) > 2 and again.calls == [(first, [1])]
 
 
 def test_of_one_id_the_last_record_counts_and_a_clash_is_named(policy, tmp_path):
@@ -243,6 +311,15 @@ def test_a_log_of_other_features_is_refused_and_left_alone(policy, policy_file, 
     assert is_log(tmp_path / "wine") and not is_log(tmp_path) and not is_log(policy_file)
 
 
+def test_other_files_of_json_make_no_log(policy, tmp_path):
+    (tmp_path / "policies").mkdir()
+    for name in ("notes.jsonl", "policies/motor.json"):
+        (tmp_path / name).write_text('{"version": 1}\n')
+    assert not is_log(tmp_path)
+    DecisionLog(policy, tmp_path).close()
+    assert is_log(tmp_path)
+
+
 def test_a_mistake_is_named(policy, policy_file, tmp_path):
     for folder, explore, words in (
         (policy_file, 0, "it is a file"),
@@ -252,6 +329,6 @@ def test_a_mistake_is_named(policy, policy_file, tmp_path):
     ):
         with pytest.raises(CwcfError, match=words):
             DecisionLog(policy, folder, explore=explore)
-    for bad in (True, 1.5, math.nan, "", "a\nb", "\ud800", ["a"]):
+    for bad in (True, 1.5, 2.0**53, Decimal("1.5"), math.nan, "", "a\nb", "\ud800", ["a"]):
         with pytest.raises(CwcfError, match="An id is"):
             DecisionLog(policy, tmp_path).start(id=bad)

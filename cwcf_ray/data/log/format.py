@@ -51,11 +51,12 @@ class Record(TypedDict):
 
 
 def is_log(source: Any) -> bool:
+    """A table's folder may have files of JSON too."""
     if not isinstance(source, str | os.PathLike):
         return False
     folder = local_folder(source)
     try:
-        return any(folder.glob(RECORDS)) or bool(_descriptions(folder))
+        return bool(_descriptions(folder)) or any(map(_has_records, folder.glob(RECORDS)))
     except (OSError, ValueError):
         return False
 
@@ -94,4 +95,9 @@ def check_features(name: str, logged: Features, wanted: Features, advice: str) -
 
 
 def _descriptions(folder: Path) -> list[Path]:
-    return sorted(folder.glob(f"{POLICIES}/*.json"))
+    return sorted(folder.glob(f"{POLICIES}/{'[0-9a-f]' * 16}.json"))
+
+
+def _has_records(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b'"explore_chance"' in file.readline()

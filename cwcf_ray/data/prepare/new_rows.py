@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -54,7 +54,7 @@ def read_batches(
     for table in _resized(read_pieces(source, settings, expected, codes=codes, words=words), size):
         table = _named(table, schema)
         values = conform(table, schema, optional)
-        kept = {name: original_text(table, table.find(name, by_position=True)) for name in keep}
+        kept = {name: _kept(table, table.find(name, by_position=True)) for name in keep}
         labels = None if label is None else _labels(table, *label, schema)
         weights = None if weight is None else _labelled_weights(table, weight, labels)
         _note_empty_rows(table)
@@ -185,6 +185,14 @@ def original_text(table: Table, name: str) -> pa.Array:
         return cells.cast(pa.string()).combine_chunks()
     except pa.ArrowException:
         return pa.array([None if c is None else str(c) for c in cells.to_pylist()], pa.string())
+
+
+def _kept(table: Table, name: str) -> pa.Array:
+    """One blank makes pandas keep ids as floats, which Arrow would write as 1.23456789012e+11."""
+    if pa.types.is_float64((cells := table.cells[name]).type):
+        with suppress(pa.ArrowInvalid):
+            return cells.cast(pa.int64()).cast(pa.string()).combine_chunks()
+    return original_text(table, name)
 
 
 def _labels(table: Table, wanted: str, reader: LabelReader, schema: Schema) -> Labels:

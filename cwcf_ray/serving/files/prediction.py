@@ -75,7 +75,7 @@ class FilePrediction:
                 self.undecided += part.undecided
                 if log:
                     for record in part.records:
-                        log.writer.write(record)
+                        log.write(record)
                 yield part.table
         if not self.rows:
             raise CwcfError(f"{source} has no rows.")

@@ -2,28 +2,54 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from decimal import Decimal
+from functools import partial
 from typing import Any, Self
+from uuid import UUID
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import shorten
+from cwcf_ray.data.cells.spellings import clean
+from cwcf_ray.data.log.format import Record
 from cwcf_ray.data.log.writing import LogWriter
+from cwcf_ray.serving import pickles
 from cwcf_ray.serving.cases.case import Case
 from cwcf_ray.serving.cases.decision import Decision
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.cases.live import LiveCase
+from cwcf_ray.serving.cases.lockstep import Lockstep, limits_by_row
 from cwcf_ray.serving.cases.named import by_position, one_row
 from cwcf_ray.serving.cases.saved import from_json
 from cwcf_ray.serving.log.exploration import ExploredCase, is_drawn
-from cwcf_ray.serving.log.logged import LoggedBatch, LoggedCase, limits_by_row
 from cwcf_ray.serving.log.records import record_of
 from cwcf_ray.serving.policy import Policy
 
 LONGEST_ID = 200
+Id = str | int | UUID | None
 _log = logging.getLogger("cwcf_ray")
+
+
+class LoggedCase(Case):
+    def __init__(self, live: LiveCase, add: Callable[[LiveCase, Decision], None]) -> None:
+        super().__init__(live)
+        self._add = add
+        # How many events it had when it was last logged.
+        self._logged = -1
+
+    def _result(self) -> Decision:
+        live, decision = self._live, super()._result()
+        if not live.wanted() and self._logged != len(live.events):
+            self._logged = len(live.events)
+            self._add(live, decision)
+        return decision
+
+
+# A log doesn't travel with its case.
+pickles.register_case(LoggedCase)
 
 
 class DecisionLog:
@@ -45,13 +71,13 @@ class DecisionLog:
         if policy.refusal:
             raise CwcfError(policy.refusal)
         self.policy, self.explore = policy, float(explore)
-        self.writer = LogWriter(folder, policy.fingerprint, policy.content, policy.columns)
+        self._writer = LogWriter(folder, policy.fingerprint, policy.content, policy.columns)
         self._has_asked_for_ids = False
 
     @property
     def lost(self) -> int:
         """How many records could not be written, as on a full disk."""
-        return self.writer.lost
+        return self._writer.lost
 
     def classify(self, fetch: Any, *, by_round: bool = False, **case: Any) -> Decision:
         """`Policy.classify`, with the case's `id`."""
@@ -63,26 +89,25 @@ class DecisionLog:
     def start(
         self,
         *,
-        id: str | int | None = None,
+        id: Id = None,
         known: Mapping[str, Any] | None = None,
         unavailable: Iterable[str] = (),
         hard_budget: float | None = None,
     ) -> Case:
         """`Policy.start`. The case is logged when its final decision is asked for."""
-        known, case_id = None if known is None else one_row(known), id_text(id)
-        limits = Limits.of(self.policy, unavailable, hard_budget, known)
-        return LoggedCase(self.begin(case_id, limits), case_id, self.add)
+        known = None if known is None else one_row(known)
+        return self._start(id_text(id), Limits.of(self.policy, unavailable, hard_budget, known))
 
-    def resume(self, text: str | bytes, *, id: str | int | None = None) -> Case:
+    def resume(self, text: str | bytes, *, id: Id = None) -> Case:
         """`Policy.resume`, with the `id` that the case was started with."""
         case_id = id_text(id)
-        live = from_json(self.policy, text, lambda limits: self.begin(case_id, limits))
-        return LoggedCase(live, case_id, self.add)
+        live = from_json(self.policy, text, partial(self.begin, case_id))
+        return LoggedCase(live, partial(self.add, case_id))
 
     def classify_batch(
         self,
         fetch: Any,
-        ids: Sequence[str | int | None],
+        ids: Sequence[Id],
         *,
         known: Mapping[str, Any] | None = None,
         unavailable: Iterable[str] | Mapping[str, ArrayLike] = (),
@@ -94,11 +119,11 @@ class DecisionLog:
             raise CwcfError(f"ids must hold an id for each row, not {ids!r}.")
         texts = list(map(id_text, by_position(ids)))
         rows = limits_by_row(Limits.of(self.policy, unavailable, hard_budget, known), len(texts))
-        cases = [
-            LoggedCase(self.begin(case_id, limits), case_id, self.add)
-            for case_id, limits in zip(texts, rows, strict=True)
-        ]
-        return LoggedBatch(self.policy, cases).run(fetch, by_round=by_round)
+        cases = list(map(self._start, texts, rows))
+        return Lockstep(self.policy, cases).run(fetch, by_round=by_round)
+
+    def _start(self, case_id: str | None, limits: Limits) -> Case:
+        return LoggedCase(self.begin(case_id, limits), partial(self.add, case_id))
 
     def begin(self, case_id: str | None, limits: Limits) -> LiveCase:
         if case_id is not None and is_drawn(case_id, self.explore):
@@ -108,7 +133,13 @@ class DecisionLog:
     def add(self, case_id: str | None, case: LiveCase, decision: Decision) -> None:
         """Write down a case from `begin` that has finished."""
         record = record_of(case_id, case.limits, case.events, decision)
-        if case_id is not None:
+        if isinstance(case, ExploredCase):
+            record["explored"], record["extra"] = True, case.extra
+            record["explore_cost"] = case.explore_cost
+        self.write(record)
+
+    def write(self, record: Record) -> None:
+        if record["id"] is not None:
             record["explore_chance"] = self.explore
         elif not self._has_asked_for_ids:
             self._has_asked_for_ids = True
@@ -116,13 +147,10 @@ class DecisionLog:
                 "A case has no id. Such cases are logged, but never explored, and no label can be "
                 "joined to them."
             )
-        if isinstance(case, ExploredCase):
-            record["explored"], record["extra"] = True, case.extra
-            record["explore_cost"] = case.explore_cost
-        self.writer.write(record)
+        self._writer.write(record)
 
     def close(self) -> None:
-        self.writer.close()
+        self._writer.close()
 
     def __enter__(self) -> Self:
         return self
@@ -132,19 +160,22 @@ class DecisionLog:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Another process writes to the same folder, in a file of its own.
-        return type(self), (self.policy, self.writer.folder), {"explore": self.explore}
+        return type(self), (self.policy, self._writer.folder), {"explore": self.explore}
 
 
 def id_text(given: object) -> str | None:
-    """17 and "17" are one id."""
+    """17, "17" and " 17" are one id, as they are in a file of labels."""
     if given is None:
         return None
-    text = given if isinstance(given, str) else ""
+    text = ""
+    if isinstance(given, str | UUID):
+        text = clean(str(given))
+    elif isinstance(given, int | np.integer | Decimal) and str(given).lstrip("-").isdigit():
+        text = str(given)
     # A pandas row of numbers holds its id as a float, which is exact only so far.
-    if not text and isinstance(given, int | float | np.integer) and not isinstance(given, bool):
-        is_exact = not isinstance(given, float) or (abs(given) < 2**53 and given % 1 == 0)
-        text = str(int(given)) if is_exact else ""
-    if not text.strip() or len(text) > LONGEST_ID or not text.isprintable():
+    elif isinstance(given, float) and abs(given) < 2**53 and given.is_integer():
+        text = str(int(given))
+    if not text or len(text) > LONGEST_ID or not text.isprintable():
         raise CwcfError(
             f"An id is a whole number, or printable text of at most {LONGEST_ID} characters, "
             f"not {shorten(repr(given))}."

@@ -57,7 +57,7 @@ def to_cell(column: Column, value: float) -> Cell:
     if math.isnan(value):
         return None
     if column.kind == "categorical":
-        return getattr(value, "text", "") if value == UNSEEN else column.categories[int(value)]
+        return _unseen(value) if value == UNSEEN else column.categories[int(value)]
     value += column.offset
     if takes_numbers(column):
         return value
@@ -70,6 +70,11 @@ def to_cell(column: Column, value: float) -> Cell:
         sign, digits = "-" * (value < 0), f"{seconds:09.6f}".rstrip("0").rstrip(".")
         return f"{sign}{minutes // 60:.0f}:{minutes % 60:02.0f}:{digits}"
     return _moment(column, value)
+
+
+def _unseen(value: float) -> str:
+    """A saved case has lost the name, and JSON can't hold a byte that was never decoded."""
+    return getattr(value, "text", "(unseen)").encode(errors="backslashreplace").decode()
 
 
 def _moment(column: Column, days: float) -> str:

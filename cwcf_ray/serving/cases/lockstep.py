@@ -1,62 +1,59 @@
-"""The library's cases, alone or in a batch, that tell a log when they have finished."""
+"""Many live cases in step, so that each feature is fetched once for all that want it.
+
+A `Batch` is quicker, but its rows are arrays, which can't be explored or logged one by one.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.serving import pickles
 from cwcf_ray.serving.cases.batch import RowsOrder, call_for_rows, known_rows, unavailable_rows
 from cwcf_ray.serving.cases.case import Case
 from cwcf_ray.serving.cases.decision import Decision
 from cwcf_ray.serving.cases.limits import Limits, LoadedPolicy
-from cwcf_ray.serving.cases.live import LiveCase
 from cwcf_ray.serving.cases.progress import Fetch, Progress
 from cwcf_ray.serving.cases.readers import UNAVAILABLE, by_row
 from cwcf_ray.serving.cases.sources import from_table
 
-Add = Callable[[str | None, LiveCase, Decision], None]
+# For each row, by feature: what has come of its round. None is what can't be had.
+Came = list[dict[str, list[float] | None]]
 
 
-class LoggedCase(Case):
-    def __init__(self, live: LiveCase, case_id: str | None, add: Add) -> None:
-        super().__init__(live)
-        self._id, self._add = case_id, add
-        # How many events it had when it was last logged.
-        self._logged = -1
-
-    def _result(self) -> Decision:
-        live, decision = self._live, super()._result()
-        if not live.wanted() and self._logged != len(live.events):
-            self._logged = len(live.events)
-            self._add(self._id, live, decision)
-        return decision
-
-
-# A log doesn't travel with its case.
-pickles.register_case(LoggedCase)
-
-
-class LoggedBatch(Progress[RowsOrder, list[Decision]]):
-    """Cases in step, so that each feature is fetched once for all that want it."""
-
-    def __init__(self, policy: LoadedPolicy, cases: list[LoggedCase]) -> None:
+class Lockstep(Progress[RowsOrder, list[Decision]]):
+    def __init__(self, policy: LoadedPolicy, cases: list[Case], came: Came | None = None) -> None:
         super().__init__()
         self.policy, self._cases = policy, cases
+        self._came = came or [{} for _ in cases]
         self._running = list(range(len(cases)))
         self._awaited: dict[str, RowsOrder] = {}
 
+    def fields(self) -> dict[str, Any]:
+        """What it takes to make it again."""
+        with self._lock:
+            came = [{f: own and [*map(float, own)] for f, own in row.items()} for row in self._came]
+            return {"policy": self.policy, "cases": self._cases, "came": came}
+
     def _orders(self) -> list[RowsOrder]:
         if not self._awaited:
-            wanted = {row: self._cases[row].next_features for row in self._running}
+            wanted = {row: self._catch_up(row) for row in self._running}
             self._running, rows = [row for row in wanted if wanted[row]], defaultdict(list)
             for row, features in wanted.items():
                 for feature in features:
                     rows[feature].append(row)
             self._awaited = {name: RowsOrder(name, np.array(own)) for name, own in rows.items()}
         return list(self._awaited.values())
+
+    def _catch_up(self, row: int) -> list[str]:
+        """Give a case what has come, and say what it lacks.
+
+        It takes a round in its own order, as the first of a group pays the fee.
+        """
+        live, came = self._cases[row]._live, self._came[row]
+        while (wanted := live.wanted()) and wanted[0].name in came:
+            live.record(wanted[0], came.pop(wanted[0].name), charged=True)
+        return [reader.name for reader in wanted if reader.name not in came]
 
     def _call(self, fetch: Fetch, orders: list[RowsOrder], by_round: bool) -> Any:
         return call_for_rows(fetch, orders, by_round)
@@ -73,7 +70,7 @@ class LoggedBatch(Progress[RowsOrder, list[Decision]]):
         refusals = {}
         for row, entry in zip(order.rows.tolist(), entries, strict=True):
             try:
-                self._cases[row]._take(reader, entry)
+                self._came[row][order.name] = reader.read(entry)
             except CwcfError as error:
                 refusals[row] = error
         for row, reason in refusals.items():
