@@ -1,15 +1,13 @@
-"""The default recipe and its rivals on a folder of ordinary tables, through the real sweep.
+"""The delivered policy and its rivals on a folder of ordinary tables, through the real sweep.
 
 python benchmarks/suite.py DATA/suite OUT [--seeds 3] [--tables adult,splice] [--against CHECKOUT]
 
-Run it again to resume. A table's score is its test J averaged over four λ. Each table is first
-swept with one seed and no baselines, which gives the CPU time of all of its processes. With
-`--against`, so is the cwcf-ray in that checkout. The other seeds and the baselines follow.
+Run it again to resume. A score is test J averaged over four λ. With `--against`, each table is
+first swept with one seed and no baselines, here and in that checkout, to compare their CPU time.
 """
 
 import argparse
 import contextlib
-import csv
 import json
 import os
 import shutil
@@ -23,7 +21,11 @@ from statistics import geometric_mean, mean
 import pandas as pd
 import psutil
 
+from cwcf_ray.results.selection.choice import choose_policy, read_index
+from cwcf_ray.storage.folder import RunFolder
+
 LAMBDAS = (0.03, 0.01, 0.003, 0.001)
+METHODS = ("fast", "waterfall", "subset")
 HERE = Path(__file__).resolve().parents[1]
 
 
@@ -33,6 +35,7 @@ class Table:
     def __init__(self, path):
         self.name, self.path = path.stem, path.resolve()
         rows = pd.read_parquet(path, columns=["label", "split"])
+        self.is_number = rows["label"].dtype.kind == "f" or rows["label"].nunique() > 100
         shares = rows["label"][rows["split"] == "train"].value_counts(normalize=True)
         self.balanced = shares.max() > 0.8
         # A sweep scales mistakes so that the dearest costs 1. This turns its J back.
@@ -45,6 +48,7 @@ class Table:
         command += ["--label", "label", "--split-column", "split", *options]
         command += ["--lambdas", ",".join(map(str, self.lambdas))]
         command += ["--class-weights", "balanced"] if self.balanced else []
+        command += ["--task", "regression"] if self.is_number else []
         # A blank is scored as what a purchase returns. Releases without the option read it so too.
         if "blank_is_result" in (checkout / "cwcf_ray/settings/problem.py").read_text():
             command += ["--blank-is-result", "all"]
@@ -68,34 +72,36 @@ class Table:
             record.write_text(json.dumps(self.sweep(checkout, out, "--baselines", "none")))
         return json.loads(record.read_text())
 
+    def picks(self, out, method, lam):
+        """The recipe's policy for each seed, or the one that validation rows choose."""
+        points = pd.read_csv(out / "frontier.csv")
+        if method == "delivered":
+            folder = RunFolder(str(out))
+            return points[points["policy"] == choose_policy(folder, read_index(folder), lam, None)]
+        if method == "fast":
+            return points[(points["method"] == method) & (points["lambda"] == lam)]
+        own = points[points["method"].isin([method, "nothing"])]
+        return own.loc[[(own["validation_error"] + lam * own["validation_cost"]).idxmin()]]
+
     def score(self, out, method):
-        """The mean over a recipe's seeds, or for the rival's points that validation rows choose."""
-        with (out / "frontier.csv").open(encoding="utf-8-sig") as file:
-            rows = list(csv.DictReader(file))
-
-        def objective(row, split, lam):
-            return float(row[f"{split}_error"]) + lam * float(row[f"{split}_cost"])
-
-        def at(lam):
-            if method == "fast":
-                own = [r for r in rows if r["method"] == method and float(r["lambda"]) == lam]
-                return mean(objective(row, "test", lam) for row in own)
-            own = [row for row in rows if row["method"] in (method, "nothing")]
-            return objective(min(own, key=lambda r: objective(r, "validation", lam)), "test", lam)
-
-        return mean(map(at, self.lambdas)) / self.scale
+        picks = {lam: self.picks(out, method, lam) for lam in self.lambdas}
+        objectives = ((p["test_error"] + lam * p["test_cost"]).mean() for lam, p in picks.items())
+        return mean(objectives) / self.scale
 
 
 def measure(table, options):
     out, row = options.out.resolve() / table.name, {}
-    row["CPU s"] = table.timed(HERE, out)
     if options.against:
         theirs = options.out.resolve() / "against" / table.name
+        row["CPU s"] = table.timed(HERE, out)
         row["Other's CPU s"] = table.timed(options.against.resolve(), theirs)
         row["Other"] = table.score(theirs, "fast")
     table.sweep(HERE, out, "--seeds", str(options.seeds))
-    row |= {method: table.score(out, method) for method in ("subset", "waterfall", "fast")}
-    print(table.name, {name: round(value, 4) for name, value in row.items()}, flush=True)
+    row |= {method: table.score(out, method) for method in ("delivered", *METHODS)}
+    if table.is_number:
+        delivered = (table.picks(out, "delivered", lam) for lam in table.lambdas)
+        row["covers"] = mean(pick["test_coverage"].mean() for pick in delivered)
+    print(table.name, {name: round(float(value), 4) for name, value in row.items()}, flush=True)
     return row
 
 
@@ -115,9 +121,10 @@ def main():
         rows = list(pool.map(lambda path: measure(Table(path), options), paths))
     results = pd.DataFrame(rows, index=[path.stem for path in paths])
     print(results.round(4).to_string())
-    for rival in results.columns.intersection(["subset", "waterfall", "Other"]):
-        ratio = geometric_mean(results["fast"] / results[rival])
-        print(f"Score over {rival}'s, geometric mean: {ratio:.3f}")
+    results["the best method"] = results[list(METHODS)].min(axis=1)
+    for rival in results.columns.intersection([*METHODS, "Other", "the best method"]):
+        ratio = geometric_mean(results["delivered"] / results[rival])
+        print(f"The delivered policy's score over that of {rival}, geometric mean: {ratio:.3f}")
     if options.against:
         ours, theirs = results["CPU s"].sum(), results["Other's CPU s"].sum()
         print(f"CPU time: {ours:.0f} s against {theirs:.0f} s, or {ours / theirs:.2f} of it")

@@ -50,8 +50,6 @@ class Task(ABC):
     answer_type: ClassVar[type]
     # How many rows are enough to calibrate beliefs on.
     calibration_rows: ClassVar[float]
-    # Whether a label has finer detail than a class, which lets training learn more from a row.
-    is_fine_grained: ClassVar[bool]
     # Whether an unweighted row's loss is at most 1, so that the error is a share.
     has_bounded_loss: ClassVar[bool]
     # What subgroups.csv calls the share of rows that `is_right`. Recall is taken class by class.

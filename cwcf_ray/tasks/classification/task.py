@@ -29,7 +29,6 @@ class Classification(Task):
     usual_score = "accuracy"
     answer_type = np.int16
     calibration_rows = 6000
-    is_fine_grained = False
     has_bounded_loss = True
     right_measure = "recall"
 

@@ -42,7 +42,6 @@ class Regression(Task):
     usual_score = "error"
     answer_type = np.float64
     calibration_rows = math.inf
-    is_fine_grained = True
     has_bounded_loss = False
     right_measure = "coverage"
     outputs = 2

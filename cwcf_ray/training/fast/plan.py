@@ -79,6 +79,8 @@ class FastPlan:
 
     # Whether trees may have a share in the answer.
     trees: bool = True
+    # Where the values that the user didn't set came from.
+    preset: defaults.Preset = "usual"
 
     @property
     def judges(self) -> slice:
@@ -126,15 +128,21 @@ def settled_plan(
     meta_features: defaults.MetaFeatures, training: Training, *, hard_budget: bool
 ) -> FastPlan:
     """The defaults for the table and the effort, under whatever the user has set."""
-    usual = defaults.defaults_for(meta_features)
     given = training.settings.model_dump(exclude_none=True)
+    preset, lead = given.get("preset", meta_features.preset), meta_features.lead
+    usual = defaults.PRESETS[preset] | {
+        "preset": preset,
+        "shortlist": defaults.shortlist_for(meta_features.rows),
+        "made_rows": defaults.synthetic_share(lead),
+    }
+    usual |= defaults.WITH_MANY_CLASSES if meta_features.classes >= defaults.MANY_CLASSES else {}
+    usual |= defaults.WITH_A_BETTER_MODEL if lead > defaults.LARGE_LEAD else {}
     usual |= defaults.UNDER_A_HARD_BUDGET if hard_budget else {}
     usual["updates"] *= defaults.UPDATES_IF_FEATURES_MAY_FAIL if training.may_fail else 1
     # More time goes into wider networks as well as more updates, if the rows can fill them.
-    widening = max(1, training.effort) ** (0.35 * meta_features.large)
+    widening = max(1, training.effort) ** (0.35 * (meta_features.rows >= defaults.MANY_ROWS))
     usual["updates"] /= widening
-    usual |= {name: usual[name] * widening for name in ("width", "planner_width")}
-    usual |= {name: 16 * round(usual[name] / 16) for name in ("width", "planner_width", "windows")}
+    usual |= {name: 16 * round(usual[name] * widening / 16) for name in ("width", "planner_width")}
     chosen = usual | given
     effort = 1 if given.get("exact_updates") else training.effort
     chosen |= {"updates": math.ceil(chosen["updates"] * effort), "exact_updates": True}

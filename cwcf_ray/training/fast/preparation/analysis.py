@@ -11,7 +11,7 @@ from cwcf_ray.data.prepare.splits import fold_numbers
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.tasks.classification.ensemble import fit_blend, for_all_classes
 from cwcf_ray.training.encoding.target_encoding import CategoryScores, encode_categories
-from cwcf_ray.training.fast.defaults import MetaFeatures, defaults_for, meta_features_of
+from cwcf_ray.training.fast.defaults import MANY_ROWS, MetaFeatures, shortlist_for, synthetic_share
 from cwcf_ray.training.fast.plan import FOLDS
 from cwcf_ray.training.fast.preparation.columns import encode_columns, encode_training_rows
 from cwcf_ray.training.fast.preparation.importances import (
@@ -57,8 +57,7 @@ class Analysis:
 def analyse(whole: Problem, training: Training) -> Analysis:
     spec, seed, train = whole.spec, training.seed, whole.data.train
     mass = train.weighted(spec.task.sampling_weights(train))
-    size = kish(mass), len(spec.prices), spec.task.outputs
-    most = training.settings.shortlist or defaults_for(meta_features_of(*size))["shortlist"]
+    most = training.settings.shortlist or shortlist_for(kish(mass))
     scores = encode_categories(spec.schema, train, seed)
     short = _shortlisted(whole, train, scores, most, training)
 
@@ -72,15 +71,15 @@ def analyse(whole: Problem, training: Training) -> Analysis:
         soft.add_user_model(training.model)
 
     detail, labels = 0.0, strata(train.labels)
-    if meta_features_of(*size, detail=1).detailed:
+    if kish(mass) >= MANY_ROWS:
         best = np.argsort(-short.importances, kind="stable")[:_DETAIL_FEATURES]
         few = encoded[: len(train), np.isin(encoding.feature_of_channel, best)]
         detail = _detail(Rows(few, labels, mass), folds[: len(train)] == 1, seed)
+    size = kish(mass), len(spec.prices), spec.task.outputs
     majority = np.bincount(labels, mass).max() / mass.sum()
-    found = soft.relative_loss, detail, soft.lead, majority
-    meta_features = meta_features_of(*size, *found, spec.task.is_fine_grained)
+    meta_features = MetaFeatures(*size, majority, soft.relative_loss, detail, soft.lead)
 
-    synthetic = soft.synthetic_rows() if meta_features.model_leads else None
+    synthetic = soft.synthetic_rows() if synthetic_share(soft.lead) else None
     if synthetic:
         # What only the model knows may lie in features that the trees had passed over.
         short = _shortlisted(whole, join_rows([train, synthetic.rows]), scores, most, training)

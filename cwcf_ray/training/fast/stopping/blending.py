@@ -27,7 +27,7 @@ _MOST_WORK = 30_000
 _LEAST_ROWS = 30
 _MOST_ROUNDS, _PATIENCE = 400, 15
 _JUDGED_ROWS = 5000
-_SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
+_SHARES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 # Trees slow every answer down, so they must remove this much of the held-out loss.
 _LEAST_GAIN = 0.003
 _NEAR_ZERO = 1e-6
@@ -110,10 +110,7 @@ def _best_share(every: TreeBlend, parts: Sequence[HeldOut], stop_lambdas: Floats
     (network, trees), rows = np.concatenate(pairs, axis=1), join_rows(judged)
     mixes = (network + share * (trees - network) for share in _SHARES)
     losses = np.array([task.ensemble().blend([mix], rows).loss for mix in mixes])
-    if losses.min() >= (1 - _LEAST_GAIN) * losses[0]:
-        return 0.0
-    # Few rows tell the best share poorly, and an even one is seldom far from the best.
-    return (_SHARES[losses.argmin()] + 0.5) / 2
+    return _SHARES[losses.argmin()] if losses.min() < (1 - _LEAST_GAIN) * losses[0] else 0.0
 
 
 def _clear_of_zero(trees: Trees) -> Trees:
