@@ -22,10 +22,12 @@ from cwcf_ray.trees.conversion import from_lightgbm
 from cwcf_ray.trees.trees import Trees
 
 # Rows x √(members x scores). It bounds their time to seconds.
-_MOST_WORK = 30_000
+_MOST_WORK = 25_000
 # In each member's fold. Fewer can't tell whether trees help.
 _LEAST_ROWS = 30
 _MOST_ROUNDS, _PATIENCE = 400, 15
+# For each of a row's masks. The last leaves large errors, whose noise would drown the others.
+_MASK_WEIGHTS = np.array([1, 1, 1, 1, 0.1])
 _JUDGED_ROWS = 5000
 _SHARES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 # Trees slow every answer down, so they must remove this much of the held-out loss.
@@ -49,13 +51,8 @@ def grow_trees(
     part, folds = learned.take(at), folds[at]
     if np.bincount(folds, minlength=members)[:members].min() < _LEAST_ROWS:
         return None
-    own = _bought(part, stop_lambdas, random)
-    other, kept = random.permutation(own), random.uniform(0, 2, (len(own), 1))
-    # A live case may lack one of its purchases, end early, or come with other features.
-    fewer = other & (random.random(own.shape) < kept)
-    lacking = np.eye(own.shape[1], dtype=bool)[(random.random(own.shape) * own).argmax(axis=1)]
-    masks = np.concatenate([own, _bought(part, stop_lambdas, random, lacking), fewer, own | other])
-    inputs = np.tile(part.encoded, (4, 1))
+    masks, copies = _masks(part, stop_lambdas, random), len(_MASK_WEIGHTS)
+    inputs = np.tile(part.encoded, (copies, 1))
     inputs[~masks[:, part.agent.encoding.feature_of_channel]] = np.nan
 
     weights = rows.weighted(task.sampling_weights(rows))
@@ -65,9 +62,10 @@ def grow_trees(
         "feature_fraction": 0.6,
         "early_stopping_round": _PATIENCE,
     }
-    labels, weights = np.tile(models.encode(rows.labels), 4), np.tile(weights / weights.mean(), 4)
+    labels = np.tile(models.encode(rows.labels), copies)
+    weights = np.outer(_MASK_WEIGHTS, weights / weights.mean()).ravel()
     splits = [
-        (np.flatnonzero(np.tile(folds, 4) != member), np.flatnonzero(folds == member))
+        (np.flatnonzero(np.tile(folds, copies) != member), np.flatnonzero(folds == member))
         for member in range(members)
     ]
     # All stop together, so that one member can speak for their mean.
@@ -118,6 +116,17 @@ def _clear_of_zero(trees: Trees) -> Trees:
     is_close = trees.is_split & (np.abs(trees.numbers) < _NEAR_ZERO)
     moved = np.copysign(_NEAR_ZERO, trees.numbers)
     return replace(trees, numbers=np.where(is_close, moved, trees.numbers).astype(np.float32))
+
+
+def _masks(part: HeldOut, stop_lambdas: Floats, random: np.random.Generator) -> Bools:
+    """For each row: its own purchases under two λ, another row's, both, and a case gone amiss."""
+    own, again = (_bought(part, stop_lambdas, random) for _ in range(2))
+    other, kept = random.permutation(own), random.uniform(0, 2, (len(own), 1))
+    # A live case may end early, come with other features, or lack one of its purchases.
+    amiss = other & (random.random(own.shape) < kept)
+    lacking = np.eye(own.shape[1], dtype=bool)[(random.random(own.shape) * own).argmax(axis=1)]
+    amiss[::2] = _bought(part.take(slice(0, None, 2)), stop_lambdas, random, lacking[::2])
+    return np.concatenate([own, again, other, own | other, amiss])
 
 
 def _bought(
