@@ -1,27 +1,25 @@
 """From tables to a dataset: labels, splits, weights, features and what to warn of."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import PurePath
-from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from cwcf_ray.core.arrays import Bools, Floats, Ints, Labels
+from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.core.text import counted, listed
+from cwcf_ray.core.text import listed
 from cwcf_ray.data.cells.spellings import match_name
 from cwcf_ray.data.cells.table import Table, is_position
-from cwcf_ray.data.cells.values import safe_for_numpy
 from cwcf_ray.data.dataset import PART_NAMES, Dataset, Roles, Rows, SplitBy, Subgroups
 from cwcf_ray.data.io.reading import read_table
 from cwcf_ray.data.prepare import checks, partition
 from cwcf_ray.data.prepare.copies import find_copies
 from cwcf_ray.data.prepare.features import find_all, missing_codes, read_features
 from cwcf_ray.data.prepare.identifiers import IDENTIFIER, find_identifiers
-from cwcf_ray.data.prepare.labels import LabelReader, Meaning, is_labelled, label_array
-from cwcf_ray.data.prepare.new_rows import conform, original_text, read_weights, with_names
+from cwcf_ray.data.prepare.labelled_rows import Given, counted_rows, own_groups, take_rows
+from cwcf_ray.data.prepare.labels import LabelReader
+from cwcf_ray.data.prepare.new_rows import conform, original_text, with_names
 from cwcf_ray.data.prepare.partition import TEST, TRAIN, VALIDATION
 from cwcf_ray.data.prepare.related import UNUSED, Related
 from cwcf_ray.data.prepare.subgroups import read_subgroups
@@ -32,28 +30,6 @@ from cwcf_ray.settings.problem import TableSettings
 _ROLES = ("split", "group", "time", "weight")
 # What a split divides, if not rows.
 _UNITS = {"group": "groups", "time": "distinct times"}
-
-
-class Logged(NamedTuple):
-    """What is known of a table that was made from a log. Each array has an entry for each row."""
-
-    # By column: the blanks that a purchase returned. Nobody ordered the others.
-    empty: Mapping[str, Bools]
-    # Rows from before the log, which neither validate nor test.
-    trains: Bools
-
-
-@dataclass(frozen=True)
-class Given:
-    """What a Python caller passes in place of paths and column names."""
-
-    data: Any = None
-    labels: Any = None
-    weights: Any = None
-    groups: Any = None
-    # Columns that stay features though they are identifiers, or None for all.
-    features: Collection[str] | None = ()
-    logged: Logged | None = None
 
 
 def load_dataset(
@@ -95,16 +71,16 @@ def _build(
     notes: list[str] = []
     tables = _tables(main, settings, given)
     roles = _find_roles(main, settings, needs_label=given.labels is None)
-    meaning, labels, weights, kept, weightless = _counted_rows(
+    meaning, labels, weights, kept, weightless = counted_rows(
         tables, roles, settings, given, reader, notes
     )
-    every = _take(tables, kept)
+    every = take_rows(tables, kept)
     main = every[0]
 
     stated = np.repeat(list(tables), [len(table) for table in every])
     if "split" in roles:
         stated = partition.read_parts(main, roles["split"])
-    groups = _groups(every, roles.get("group"), settings, given, kept, notes)
+    groups = own_groups(every, roles.get("group"), settings, given, kept, notes)
     times = None
     if "time" in roles:
         times = np.full(len(labels), np.inf)
@@ -247,71 +223,6 @@ def _find_roles(table: Table, settings: TableSettings, needs_label: bool) -> dic
     return roles
 
 
-def _counted_rows(
-    tables: dict[int, Table],
-    roles: dict[str, str],
-    settings: TableSettings,
-    given: Given,
-    reader: LabelReader,
-    notes: list[str],
-) -> tuple[Meaning, Labels, Floats | None, Bools, bool]:
-    """The rows that have a label and a weight. Last, whether any were left out for weighing 0."""
-    meaning, labels = _labels([*tables.values()], roles, settings, given, reader, notes)
-    kept = is_labelled(labels)
-    labels, weights = labels[kept], _weights(_take(tables, kept), roles.get("weight"), given, kept)
-    if weights is None or weights.all() or settings.keep_zero_weights:
-        return meaning, labels, weights, kept, False
-    kept[kept.copy()] = weighty = _have_weight(weights, labels, notes)
-    labels, weights = labels[weighty], weights[weighty]
-    # Such rows add no class either. An estimator keeps all of `y`'s, as scikit-learn's do.
-    if "label" in roles:
-        again: list[str] = []
-        meaning, labels = _labels(_take(tables, kept), roles, settings, given, reader, again)
-        # They may also have hidden a code for a missing label.
-        if not (labelled := is_labelled(labels)).all():
-            kept[kept.copy()], labels, weights = labelled, labels[labelled], weights[labelled]
-            notes += again
-    return meaning, labels, weights, kept, True
-
-
-def _groups(
-    tables: list[Table],
-    name: str | None,
-    settings: TableSettings,
-    given: Given,
-    kept: Bools,
-    notes: list[str],
-) -> Ints | None:
-    """The user's own."""
-    if name is not None:
-        cells = [table.column(table.find(name)) for table in tables]
-    elif given.groups is not None:
-        cells = [pa.chunked_array([_beside(given.groups, kept, "groups").astype(str)])]
-    else:
-        return None
-    return partition.read_groups(cells, name or "groups", settings, notes)
-
-
-def _have_weight(weights: Floats, labels: Labels, notes: list[str]) -> Bools:
-    weighty = weights > 0
-    if not weighty.any():
-        raise CwcfError("The weights are all zero.")
-    if len(np.unique(labels[weighty])) < 2:
-        raise CwcfError("Only one class or label value has rows whose weight is above zero.")
-    notes.append(
-        f"Left out {counted(int((~weighty).sum()), 'row')} of weight 0. To count their purchases, "
-        "pass --keep-zero-weights."
-    )
-    return weighty
-
-
-def _take(tables: dict[int, Table], kept: Bools) -> list[Table]:
-    if kept.all():
-        return list(tables.values())
-    own = np.split(kept, np.cumsum([len(table) for table in tables.values()])[:-1])
-    return [t.take(np.flatnonzero(rows)) for t, rows in zip(tables.values(), own, strict=True)]
-
-
 def _leave_out(
     table: Table,
     identifiers: list[str],
@@ -348,32 +259,6 @@ def _positions(table: Table, columns: list[Column], left_out: dict[str, str]) ->
     return tuple(n for n in table.names if n in names) if len(names) > len(columns) else ()
 
 
-def _labels(
-    tables: list[Table],
-    roles: dict[str, str],
-    settings: TableSettings,
-    given: Given,
-    reader: LabelReader,
-    notes: list[str],
-) -> tuple[Meaning, Labels]:
-    if (name := roles.get("label")) is None:
-        every = np.ones(len(tables[0]), bool)
-        array = _beside(label_array(given.labels), every, "labels")
-        return reader.read_array(array, settings, notes)
-    codes = missing_codes(tables[0], settings)[1].get(name, ())
-    return reader.read(tables, Column(name=name, missing_codes=tuple(codes)), settings, notes)
-
-
-def _beside(values: Any, kept: Any, what: str) -> Any:
-    """An array that was passed beside the table, at the rows `kept`."""
-    array = np.asarray(safe_for_numpy(values))
-    if array.shape != kept.shape:
-        raise CwcfError(
-            f"The table has {counted(len(kept), 'row')}, but the {what} have shape {array.shape}."
-        )
-    return array[kept]
-
-
 def _split_by(parts: Ints, groups: Ints | None, times: Floats | None) -> SplitBy:
     if parts.any():
         return "given"
@@ -392,17 +277,6 @@ def _split_index(parts: Ints, labels: Ints, settings: TableSettings, unit: str) 
     if len(np.unique(labels[index[TRAIN]])) < 2:
         raise CwcfError("The split leaves only one class or label value in the training rows.")
     return index
-
-
-def _weights(tables: list[Table], name: str | None, given: Given, kept: Any) -> Floats | None:
-    if name is not None:
-        return np.concatenate([read_weights(table, name) for table in tables])
-    if given.weights is None:
-        return None
-    weights: Floats = _beside(given.weights, kept, "weights")
-    if weights.dtype.kind not in "biuf" or not (np.isfinite(weights) & (weights >= 0)).all():
-        raise CwcfError("Weights must be finite numbers, and none negative.")
-    return weights.astype(np.float64)
 
 
 def _mean_weight(weights: Floats, index: list[Ints]) -> float:

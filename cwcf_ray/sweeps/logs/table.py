@@ -14,7 +14,7 @@ from cwcf_ray.data.cells.table import Table
 from cwcf_ray.data.dataset import Dataset
 from cwcf_ray.data.io.reading import read_table
 from cwcf_ray.data.log.reading import Log
-from cwcf_ray.data.prepare.building import Logged
+from cwcf_ray.data.prepare.labelled_rows import Logged
 from cwcf_ray.data.prepare.labels import is_labelled
 from cwcf_ray.data.prepare.new_rows import conform, original_text, read_weights
 from cwcf_ray.data.schema import UNSEEN, Column
