@@ -86,6 +86,16 @@ class Subgroups(NamedTuple):
     codes: Ints
 
 
+class TrainedCases(Frozen):
+    """The cases of a log that a policy was made from: all in this period, but for its test rows."""
+
+    # In microseconds since 1970.
+    first: int
+    last: int
+    # Base64 of 8-byte hashes, one for each test row. They also tell this log from any other.
+    tested: str
+
+
 class Roles(Frozen):
     """How a table's rows were weighed and grouped. A policy keeps this for `cwcf evaluate`."""
 
@@ -97,6 +107,7 @@ class Roles(Frozen):
     group: str | None = None
     subjects: tuple[str, ...] = ()
     independent_rows: bool = False
+    logged: TrainedCases | None = None
 
     @property
     def group_columns(self) -> tuple[str, ...]:

@@ -15,7 +15,8 @@ from cwcf_ray.core.text import listed, suggestion
 from cwcf_ray.data.cells.spellings import match_name, split_names
 from cwcf_ray.data.dataset import Dataset
 from cwcf_ray.data.prepare.building import load_dataset
-from cwcf_ray.data.prepare.labelled_rows import Given, Logged
+from cwcf_ray.data.prepare.labelled_rows import Given
+from cwcf_ray.data.prepare.logged import Logged
 from cwcf_ray.data.schema import Schema
 from cwcf_ray.decision.loading import make_rule
 from cwcf_ray.problem.price_file import PricedIdentifiers, UnpricedSubgroups, read_prices

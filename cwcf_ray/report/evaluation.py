@@ -26,7 +26,7 @@ class EvaluationReport:
     def __init__(self, policy: Policy, findings: Findings) -> None:
         result = findings.evaluation
         self._policy, self._result, self._awaited = policy, result, findings.awaited
-        self._total = result.total()
+        self._total, self._trained_on = result.total(), findings.trained_on
         spec, scores = policy.agent.spec, result.scores
         facts = LabelFacts(
             label=spec.schema.label,
@@ -87,7 +87,8 @@ class EvaluationReport:
 
     def _counting(self) -> Iterator[str]:
         if (awaited := self._awaited) is not None:
-            cases = counted(awaited + self._result.rows + self._result.weightless, "case")
+            labelled = self._result.rows + self._result.weightless + self._trained_on
+            cases = counted(awaited + labelled, "case")
             count = f"{awaited:,}" if awaited else "none"
             yield f"Labels are still awaited for {count} of {cases}."
         if (exploration := self._result.exploration) and exploration.explored:

@@ -182,6 +182,9 @@ def test_the_second_month_ends_with_a_better_policy_that_shuns_the_broken_vendor
     assert "Labels are still awaited for 300 of 6,000 cases" in said
     assert found["against"]["verdict"] == "better" and "device" not in found["bought"]
     assert found["intervals"]["total"][0] < truth["total"] < found["intervals"]["total"][1]
+    late = {"labels": tmp_path / "february-labels.csv", "id": "payment"}
+    own_log = cwcf_ray.evaluate(tmp_path / "challenger", tmp_path / "february", **late)
+    assert own_log["rows"] == 5700 // 5
     rows = read_csv(tmp_path / "challenger/frontier.csv")
     [running] = (row for row in rows if row["method"] == "running")
     assert float(running["test_total"]) == pytest.approx(found["against"]["total"], rel=0.35)

@@ -163,6 +163,7 @@ def _build(
             group=roles.get("group"),
             subjects=tuple(related.subjects),
             independent_rows=settings.independent_rows,
+            logged=given.logged and given.logged.trained(np.flatnonzero(kept)[index[TEST]]),
         ),
         left_out=left_out,
         subgroups=_subgroups(every, settings, index[TEST], schema),

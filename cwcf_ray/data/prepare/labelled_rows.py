@@ -1,8 +1,8 @@
 """What comes with each row: its label, weight and group, from a column or from the caller."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,18 +15,10 @@ from cwcf_ray.data.cells.values import safe_for_numpy
 from cwcf_ray.data.prepare import partition
 from cwcf_ray.data.prepare.features import missing_codes
 from cwcf_ray.data.prepare.labels import LabelReader, Meaning, is_labelled, label_array
+from cwcf_ray.data.prepare.logged import Logged
 from cwcf_ray.data.prepare.new_rows import read_weights
 from cwcf_ray.data.schema import Column
 from cwcf_ray.settings.problem import TableSettings
-
-
-class Logged(NamedTuple):
-    """What is known of a table that was made from a log. Each array has an entry for each row."""
-
-    # By column: the blanks that a purchase returned. Nobody ordered the others.
-    empty: Mapping[str, Bools]
-    # Rows from before the log, which neither validate nor test.
-    trains: Bools
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,8 @@ def check_labels_are_even(
         raise CwcfError(
             f"{said} When labels follow from the answer, the labelled cases can't show how any "
             "policy does. Get the labels of a random sample of all cases, whatever their answer, "
-            "and give only those. If some just take longer, give those of an earlier period."
+            "and give only those. If some just take longer, give those of an earlier period. "
+            "If the file lists only one outcome, such as chargebacks, add the other cases."
         )
     yield f"{said} So the figures are a little biased."
 

@@ -17,7 +17,7 @@ from cwcf_ray.data.dataset import Roles
 from cwcf_ray.data.io.reading import read_table
 from cwcf_ray.data.log.reading import Log, is_log, read_log
 from cwcf_ray.data.prepare.late_labels import LateLabels
-from cwcf_ray.data.prepare.logged import ABOUT, with_labels
+from cwcf_ray.data.prepare.logged import ABOUT, trained_on, with_labels
 from cwcf_ray.data.prepare.new_rows import column_names, conform
 from cwcf_ray.data.prepare.selective_labels import check_labels_are_even
 from cwcf_ray.serving.cases.limits import Limits
@@ -42,6 +42,8 @@ class Findings(NamedTuple):
     evaluation: Evaluation
     # With late labels: how many cases have none yet.
     awaited: int | None
+    # A log's labelled cases that were left out, as a policy was trained on them.
+    trained_on: int
     against: Against | None
     warnings: list[str]
     log: Log | None
@@ -65,18 +67,19 @@ class Request:
         if self.against:
             check_comparable(self.policy.agent.spec, self.against.agent.spec)
         log = self._log(policies)
-        file = self._file() if self.labels is None else self._with_late_labels(log)
         if log is None:
+            file, seen = self._file() if self.labels is None else self._joined_table(), 0
             own, *other = (self._on_file(policy, file, limits) for policy, limits in limited)
         else:
-            own, *other = evaluate_log(limited, file, log)
+            file, unseen = self._joined_log(log, policies)
+            (own, *other), seen = evaluate_log(limited, file, unseen), len(log) - len(unseen)
         warnings = [*own.warnings, *self._warnings(own), *lost_roles(self.trained, file.roles)]
         against = None
         if self.against:
             against = Against(self.against, other[0], compare(own, other[0]))
             warnings += against.comparison.warnings
         awaited = None if self.labels is None else own.unlabelled
-        return Findings(own, awaited, against, warnings, log)
+        return Findings(own, awaited, seen, against, warnings, log)
 
     def _limits(self, policy: Policy) -> Limits:
         """A feature that only the first policy has need not be withheld from the other."""
@@ -113,7 +116,7 @@ class Request:
         names = column_names(source, self.settings, schema)
         return self._described(source, self.settings.label or schema.label, names)
 
-    def _with_late_labels(self, log: Log | None) -> LabelledFile:
+    def _late_labels(self, *, has_layout: bool) -> LateLabels:
         spec, settings = self.policy.agent.spec, self.settings
         late = LateLabels.read(
             self.labels,
@@ -123,14 +126,31 @@ class Request:
             usual_label=spec.schema.label,
             weight=settings.weight_column or self.trained.weight,
             words=[*map(str, spec.schema.classes)],
-            has_layout=log is not None,
+            has_layout=has_layout,
         )
         # A bad label is then named by its own file and row.
         spec.task.label_reader().read_new(late.table, late.label, spec.schema)
-        if log is not None:
-            names = [*log.values.column_names, *late.table.names, *ABOUT]
-            file = self._described(None, late.label, list(dict.fromkeys(names)))
-            return replace(file, source=with_labels(log, late, file.roles.weight).table)
+        return late
+
+    def _joined_log(self, log: Log, policies: Sequence[Policy]) -> tuple[LabelledFile, Log]:
+        """Both are without the labelled cases that either policy was trained on."""
+        late = self._late_labels(has_layout=True)
+        names = [*log.values.column_names, *late.table.names, *ABOUT]
+        file = self._described(None, late.label, list(dict.fromkeys(names)))
+        table, labelled = with_labels(log, late, file.roles.weight)
+        seen = labelled & np.any([trained_on(p.facts.roles, log) for p in policies], axis=0)
+        if count := int(seen.sum()):
+            who = "one of the policies" if self.against else "the policy"
+            table.origin.note(
+                f"Left out {counted(count, 'case')} from the period that {who} was trained on. "
+                "Of that period, only its sweep's test rows count."
+            )
+        kept = np.flatnonzero(~seen)
+        return replace(file, source=table.take(kept)), log.take(kept)
+
+    def _joined_table(self) -> LabelledFile:
+        spec, settings = self.policy.agent.spec, self.settings
+        late = self._late_labels(has_layout=False)
         cases = read_table(self.rows, settings, [late.id, *(c.name for c in spec.schema.columns)])
         names = [*cases.names, *late.table.names]
         file = self._described(None, late.label, list(dict.fromkeys(names)))

@@ -8,14 +8,16 @@ import numpy as np
 import pyarrow as pa
 
 from cwcf_ray.core.arrays import Bools, Floats
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.text import counted
 from cwcf_ray.data.cells.conversion import convert_column
 from cwcf_ray.data.cells.spellings import is_missing, match_name, split_names
 from cwcf_ray.data.cells.table import Table
 from cwcf_ray.data.dataset import Dataset
 from cwcf_ray.data.io.reading import read_table
 from cwcf_ray.data.log.reading import Log
-from cwcf_ray.data.prepare.labelled_rows import Logged
 from cwcf_ray.data.prepare.labels import is_labelled
+from cwcf_ray.data.prepare.logged import Logged, trained_on
 from cwcf_ray.data.prepare.new_rows import conform, original_text, read_weights
 from cwcf_ray.data.schema import UNSEEN, Column
 from cwcf_ray.problem.loading import named_features
@@ -41,7 +43,14 @@ class LogTable:
         self._first = self._read_first(cases)
         tables, schema = [*filter(None, [self._first]), cases], self._spec.schema
         values = np.vstack([conform(table, schema) for table in tables])
-        trains = np.arange(len(values)) < len(values) - len(cases)
+        # The running policy is scored on the test rows too.
+        seen = trained_on(running.facts.roles, log)
+        trains = np.append(np.ones(len(values) - len(cases), bool), seen)
+        if count := int(seen.sum()):
+            cases.origin.note(
+                f"The running policy was trained on {counted(count, 'case')} of this log, so "
+                "those neither validate nor test."
+            )
         empty = self._empty(values, log)
         roles = {name: self._role(name, cases) for name in self._role_names(cases)}
         stale, self.useless = np.zeros_like(empty), list[str]()
@@ -60,7 +69,7 @@ class LogTable:
         self.table = Table(origin, pa.table(cells | roles), np.arange(1, len(values) + 1))
         empty &= ~stale
         by_column = {c.name: empty[:, at] for c, at in zip(schema.columns, owners, strict=True)}
-        self.logged = Logged(by_column, trains)
+        self.logged = Logged(by_column, trains, log.cases)
         self._dropped = [name for table in tables for name in table.names]
 
     @property
@@ -138,6 +147,16 @@ class LogTable:
         texts[seen] = np.array(column.categories, object)[codes[seen].astype(int)]
         return pa.array(texts, pa.string(), mask=blank)
 
+    def _classes(self, table: Table) -> pa.Array:
+        """As the running policy spells them: its True may be a 1 or a "yes" in the labels' file."""
+        schema = self._spec.schema
+        try:
+            labels = self._spec.task.label_reader().read_new(table, self._label, schema)
+        except CwcfError:
+            # There is a new class.
+            return original_text(table, self._label)
+        return pa.array(np.array([*map(str, schema.classes)])[labels], mask=~is_labelled(labels))
+
     def _role_names(self, cases: Table) -> Iterator[str]:
         settings, features = self._settings, [c.name for c in self._spec.schema.columns]
         columns = [getattr(settings, f"{role}_column") for role in ("split", "group", "time")]
@@ -153,6 +172,8 @@ class LogTable:
             return pa.array(np.concatenate([read_weights(table, name) for table in tables]))
         if name == self._label and number:
             return pa.array(np.concatenate([convert_column(t, name, number) for t in tables]))
+        if name == self._label:
+            return pa.concat_arrays([self._classes(table) for table in tables])
         cells = cases.cells[name].combine_chunks()
         if first is None:
             return cells
