@@ -29,6 +29,11 @@ class Feature(Frozen):
     # Where the training rows hardly ever have it. It is not bought there.
     unexplored: tuple[Region, ...] = ()
 
+    @property
+    def is_useless(self) -> bool:
+        """Whether it is barred for having stopped telling anything, and not for lack of rows."""
+        return any(region.recorded == region.rows for region in self.unexplored)
+
     def with_columns(self, new: Callable[[int], int]) -> Self:
         """For a table whose columns have moved."""
         regions = tuple(region.with_columns(new) for region in self.unexplored)

@@ -32,8 +32,7 @@ class Region(Frozen):
     """The cases that meet all these conditions. With none, it is every case."""
 
     conditions: tuple[Condition, ...]
-    # Its training rows, and those of them that have the feature. If that is all of them, the
-    # feature is barred because it has stopped telling anything.
+    # Its training rows, and those of them that have the feature. See `Feature.is_useless`.
     rows: int
     recorded: int
 

@@ -7,7 +7,7 @@ from rich.console import Console
 
 from cwcf_ray.core.console import say
 from cwcf_ray.core.tables import TextTable, print_table
-from cwcf_ray.core.text import rounded, signed, stated_percent
+from cwcf_ray.core.text import percent, rounded, signed, stated_percent
 from cwcf_ray.decision.wording import Wording
 from cwcf_ray.serving.evaluation.comparison import Needed
 from cwcf_ray.serving.evaluation.request import Against
@@ -66,7 +66,13 @@ class ComparisonReport:
         if comparison.verdict == "same":
             found = "the two policies have the same error and cost on every row"
         yield f"{_VERDICTS[comparison.verdict]} {found}."
-        if comparison.verdict == "trade-off":
+        if short := comparison.shortfall:
+            yield (
+                f"But the one that is ahead on {'that' if len(names) == 1 else 'those'} has a "
+                f"recall of {percent(short.recall.value)}, under the floor of "
+                f"{stated_percent(short.floor)} and its rival's {percent(short.rivals)}."
+            )
+        elif comparison.verdict == "trade-off":
             error, cost = (abs(self._differences[name].estimate.value) for name in names)
             yield f"The richer one pays if an error of 1 costs more than {rounded(cost / error)}."
         if comparison.needed:

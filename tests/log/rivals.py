@@ -15,7 +15,7 @@ from tests.serving import clinic
 MISTAKE = 400
 
 
-def make_policy(buys="scan", unit=MISTAKE, prices=None, weighted=False, **problem):
+def make_policy(buys="scan", unit=MISTAKE, prices=None, weighted=False, floor=None, **problem):
     """It stops after the `buys`: the fever, the blood tests or the scan.
 
     Only the scan can make it answer "ill".
@@ -26,7 +26,9 @@ def make_policy(buys="scan", unit=MISTAKE, prices=None, weighted=False, **proble
         for f in made.spec.prices.features
     ]
     spec = replace(
-        made.spec, rule=class_rule(made.spec.schema, unit=unit), prices=PriceList(features)
+        made.spec,
+        rule=class_rule(made.spec.schema, unit=unit, floor=floor),
+        prices=PriceList(features),
     )
     ((weights, bias),) = agent.layers
     weights = weights.copy()

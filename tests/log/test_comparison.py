@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 from cwcf_ray import CwcfError, evaluate
+from cwcf_ray.decision.floor import RecallFloor
 from tests.log import rivals
 
 FRAME = rivals.patients(800).dropna(subset="size")
@@ -76,6 +77,17 @@ def test_on_a_log_it_says_how_much_exploring_would_settle_it(tmp_path):
     assert f"Or explore {needed['explore']:.0%} of another 3,000 cases." in few["text"]
     enough = rivals.write_log(tmp_path / "enough", other, frame, needed["explore"])
     assert against(own, other, enough, **late)["verdict"] == "better"
+
+
+def test_a_policy_is_no_better_for_missing_what_a_floor_asks_for():
+    # Its misses are no part of the error, and it buys less.
+    floor = RecallFloor(label=1, recall=0.6, confidence=0.9, rows=50, misses=15)
+    blind, seeing = (rivals.make_policy(buys, floor=floor) for buys in ("fever", "scan"))
+    found = against(blind, seeing)
+    assert found["intervals"]["total"][1] < 0
+    assert found["verdict"] == against(seeing, blind)["verdict"] == "trade-off"
+    assert "a recall of 0.0%, under the floor of 60%" in found["text"]
+    assert against(blind, rivals.make_policy("blood", floor=floor))["verdict"] == "better"
 
 
 def test_both_are_charged_the_first_policys_prices():

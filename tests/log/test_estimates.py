@@ -100,6 +100,29 @@ def test_a_log_that_never_explored_names_what_it_lacks(policies, tmp_path):
     assert evaluate(policies["scan"], log, unavailable="scan", **LATE)["estimate"] is None
 
 
+def test_a_few_cases_that_hold_much_of_the_stakes_must_be_recorded_too(policies, tmp_path):
+    scans = ((FRAME["fever"] == "yes") & (FRAME["glucose"] > 7)).to_numpy()
+    frame = FRAME.assign(stake=np.where(scans, 100, 1))[~scans | (scans.cumsum() <= 3)][:500]
+    log = rivals.write_log(tmp_path, policies["blood"], frame, explore=0)
+    late = {"labels": frame[["patient", "diagnosis", "stake"]], "id": "patient"}
+    with pytest.raises(CwcfError, match=r"orders 'scan' \(0.6% of the cases\)"):
+        evaluate(policies["scan"], log, weight_column="stake", **late)
+
+
+def test_the_explored_cases_are_scored_alone_but_are_no_subgroup_of_an_estimate(policies, log):
+    assert evaluate(policies["scan"], log, where="explored=true", **LATE)["estimate"] is None
+    with pytest.raises(CwcfError, match="pass --where explored=true"):
+        evaluate(policies["scan"], log, subgroup="explored", **LATE)
+
+
+def test_explored_cases_that_were_labelled_first_stand_for_just_the_others_that_are_scored():
+    # Each row loses 1 more than its draws. Half of them were explored, with a chance of 1 in 20.
+    explored = np.arange(4000) < 2000
+    chances = Chances.of(np.full(4000, 0.05), explored, np.ones(4000))
+    amounts = Amounts(np.tile(explored * 1.0, (2, 1)), explored * 1.0, chances)
+    assert amounts.value == pytest.approx(1, abs=0.01)
+
+
 def test_the_correction_is_each_miss_times_its_odds_as_far_as_it_is_trusted():
     # Of 100 cases, 20 were explored with a chance of 1 in 5, and each lost 1 more than its draws.
     explored = np.arange(100) < 20

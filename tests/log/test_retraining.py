@@ -1,6 +1,7 @@
 """A log and its labels as a sweep's rows. Nothing here trains: the manual's page does."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,12 +10,17 @@ from cwcf_ray import CostlyFeatureRegressor, CwcfError, evaluate
 from cwcf_ray.decision.loading import settings_of_rule
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.records.completion import unrecorded
+from cwcf_ray.problem.records.reading import with_blanks_as_results
 from cwcf_ray.results.trials.records import read_result
+from cwcf_ray.settings.baselines import CrossValidationSettings
 from cwcf_ray.settings.problem import ProblemSettings, SourceSettings
 from cwcf_ray.sweeps.logs.running import add_running
 from cwcf_ray.sweeps.logs.source import find_source
+from cwcf_ray.sweeps.logs.stale import _is_useless
+from cwcf_ray.sweeps.trials.cross_validation import fold_problem
 from tests.log import rivals
 from tests.regression import houses
+from tests.serving import clinic
 
 FRAME = rivals.patients(1600)
 IRON, SCAN = 3, 4
@@ -82,6 +88,48 @@ def test_the_first_tables_rows_only_train(log, tmp_path):
     assert is_first.sum() == 1000 and not unrecorded(problem.spec, train)[is_first].any()
 
 
+def test_labels_in_another_spelling_keep_the_running_policys_answers(tmp_path):
+    log = rivals.write_log(tmp_path / "log", rivals.make_policy(classes=(False, True)), FRAME[:300])
+    first = rivals.patients(300, seed=1)
+    first.assign(diagnosis=first["diagnosis"] == "ill").to_csv(tmp_path / "first.csv", index=False)
+    late = FRAME[:300].assign(diagnosis=(FRAME["diagnosis"] == "ill") * 1)
+    problem = source_of(log, late, first_table=tmp_path / "first.csv").load(first_look=True)
+    assert [*map(str, problem.spec.schema.classes)] == ["False", "True"]
+    ill = sum(rows.labels.sum() for rows in problem.data.parts.values())
+    assert ill == late["diagnosis"].sum() + (first["diagnosis"] == "ill").sum()
+    new = FRAME[:300].assign(diagnosis=np.array(["a", "b", "c"])[np.arange(300) % 3])
+    problem = source_of(log, new, costs={"*": 1}).load(first_look=True)
+    assert problem.spec.schema.classes == ("a", "b", "c")
+
+
+def test_a_policy_is_never_scored_on_the_logged_cases_that_it_was_trained_on(policy, tmp_path):
+    frame = FRAME[:900].assign(age=20 + np.arange(900) / 16)
+    log = rivals.write_log(tmp_path / "log", policy, frame[:500])
+    other = rivals.write_log(tmp_path / "other", policy, frame[:500])
+    rivals.write_log(log, policy, frame[500:600])
+    first = source_of(log, frame[:600]).load(first_look=True)
+    made = clinic.make_problem(rows=20)
+    made = replace(made, data=replace(made.data, roles=first.data.roles))
+    retrained = clinic.as_policy(policy.agent, made)
+    rivals.write_log(log, retrained, frame[600:])
+    unseen = frame["age"].isin(first.data.test.values[:, 0]) | (frame.index >= 600)
+
+    late = {"labels": rivals.labels_of(frame[:850]), "id": "patient"}
+    costs = rivals.truth(policy, frame[:850][unseen[:850]])[1]
+    for own, rival in ((retrained, None), (policy, retrained)):
+        found = evaluate(own, log, against=rival, **late)
+        assert (found["rows"], found["awaited"]) == (120 + 250, 50)
+        assert found["cost"] == pytest.approx(costs.mean())
+        assert found["warnings"][0].startswith("Left out 480 cases from the period")
+    assert evaluate(policy, log, **late)["rows"] == 850
+    # Another log of the same period, with the same ids.
+    assert evaluate(retrained, other, **late)["rows"] == 500
+    # The next sweep scores it too.
+    _, validation, test = source_of(log, frame).load(first_look=True).data.parts.values()
+    ages = np.append(validation.values[:, 0], test.values[:, 0])
+    assert len(ages) == 168 and np.isin(ages, frame["age"][unseen]).all()
+
+
 def test_the_latest_cases_test_in_a_split_by_time(log):
     test = source_of(log, time_column="time").load(first_look=True).data.test
     assert test.values[:, 0] == pytest.approx(FRAME["age"][-320:], abs=0.01)
@@ -103,10 +151,25 @@ def test_values_from_before_a_change_are_left_out(tmp_path, change, is_useless):
     [note] = (warning for warning in problem.data.warnings if "other values" in warning)
     assert note.startswith("'glucose' has given other values since labelled case ")
     assert int(note.split()[8]) == pytest.approx(800, abs=80)
-    assert problem.spec.start(problem.data.test.values).legal()[:, 2].any() != is_useless
+    fold = fold_problem(problem, 0, CrossValidationSettings(folds=3))
+    for own in (problem, fold, with_blanks_as_results(problem)):
+        assert own.spec.start(own.data.test.values).legal()[:, 2].any() != is_useless
     kept = source_of(log, keep_old_values=True).load(first_look=True)
     counts = [(~np.isnan(own.data.train.values[:, 2])).sum() for own in (problem, kept)]
     assert counts[0] == pytest.approx(counts[1] / 2, rel=0.15)
+
+
+def test_a_feature_is_not_useless_for_having_met_no_fraud_since_it_changed():
+    old, classes = np.arange(400) < 200, (np.arange(400) < 80) * 1
+    scores = np.random.default_rng(0).normal(5 * classes)
+    assert not _is_useless([(scores, True)], classes, old, ~old)
+
+
+def test_an_explanation_says_why_a_useless_feature_was_not_bought(policy, log):
+    spec = replace(source_of(log), useless=["scan"]).load(first_look=True).spec
+    agent = replace(policy.agent, spec=replace(policy.agent.spec, prices=spec.prices))
+    reason = clinic.as_policy(agent, clinic.make_problem(rows=20)).explain(clinic.ILL).reason
+    assert "scan, which had stopped telling anything" in reason
 
 
 @pytest.mark.parametrize(

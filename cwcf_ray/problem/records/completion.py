@@ -61,7 +61,7 @@ def complete(problem: Problem, seed: int) -> Problem:
         regions = list(unexplored_regions(spec, train.values, blank))
     features = [
         feature
-        if feature.unrecorded is None
+        if feature.unrecorded is None or feature.is_useless
         else feature.model_copy(update={"unrecorded": float(share), "unexplored": own})
         for feature, share, own in zip(spec.prices.features, blank.mean(0), regions, strict=True)
     ]

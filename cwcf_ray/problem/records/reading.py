@@ -33,7 +33,12 @@ def read_blanks(problem: Problem, unavailable: Bools, results: Bools) -> Problem
     columns = (c.model_copy(update=m) for c, m in zip(spec.schema.columns, marks, strict=True))
     schema = spec.schema.model_copy(update={"columns": tuple(columns)})
     features = [
-        feature.model_copy(update={"unrecorded": None if is_other else share, "unexplored": ()})
+        feature.model_copy(
+            update={
+                "unrecorded": None if is_other else share,
+                "unexplored": feature.unexplored if feature.is_useless else (),
+            }
+        )
         for feature, share, is_other in zip(prices.features, shares.tolist(), other, strict=True)
     ]
     spec = replace(spec, schema=schema, prices=PriceList(features))

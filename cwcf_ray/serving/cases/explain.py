@@ -19,6 +19,7 @@ from cwcf_ray.serving.cases.saved import to_saved
 
 _MOST_OPTIONS = 3
 _UNEXPLORED = "the training records hardly ever have for such cases"
+_USELESS = "had stopped telling anything when the policy was trained"
 
 
 def explain(played: LiveCase) -> Explanation:
@@ -99,15 +100,18 @@ def _why_stop(row: OneRow, own: Reasons) -> tuple[Stop, str]:
         lifted.append(("unexplored", replace(now, prices=explored), _UNEXPLORED))
     for stop, states, obstacle in lifted:
         wanted = row.agent.choose(row.encoded, states).purchases[0].tolist()
-        if barred := [names[at] for at in wanted if at != STOP and not now.legal()[0, at]]:
-            return stop, f"The policy wanted {barred[0]}, which {obstacle}."
+        if barred := [at for at in wanted if at != STOP and not now.legal()[0, at]]:
+            why = _USELESS if now.prices.features[barred[0]].is_useless else obstacle
+            return stop, f"The policy wanted {names[barred[0]]}, which {why}."
     return "rule" if own.scores is None else "not_worth_it", own.to_stop
 
 
 def _left_out(states: States) -> str:
     barred = np.flatnonzero(states.on_sale() & ~states.affordable())
-    names = joined([states.prices.names[at] for at in barred])
-    return names and f"It could not buy {names}, which {_UNEXPLORED}."
+    names: dict[str, list[str]] = {}
+    for feature in (states.prices.features[at] for at in barred):
+        names.setdefault(_USELESS if feature.is_useless else _UNEXPLORED, []).append(feature.name)
+    return " ".join(f"It could not buy {joined(own)}, which {why}." for why, own in names.items())
 
 
 def _best(scores: Scores, states: States) -> list[Option]:

@@ -20,6 +20,8 @@ Z = 1.96
 _HALF_TRUSTED = 20
 # What is left uncorrected has a standard error of this share of how far the draws differ.
 _BIAS = 1 / 3
+# A count of explored rows that is so many standard deviations off is no luck.
+_BEYOND_LUCK = 4
 
 
 class Chances(NamedTuple):
@@ -38,6 +40,11 @@ class Chances(NamedTuple):
     @classmethod
     def of(cls, chances: Floats, explored: Bools, stakes: Floats, complete: float = 1) -> Self:
         """`complete` is the share of the explored rows that lack nothing."""
+        expected = chances.sum()
+        if abs(explored.sum() - expected) > _BEYOND_LUCK * math.sqrt(expected):
+            # Whether a case was explored had a say in its being scored, as when those are labelled
+            # first. So each stands for fewer others, or more.
+            chances = (chances * explored.sum() / expected).clip(max=1)
         possible, usual = chances > 0, float(np.median(stakes)) or 1.0
         sizes = np.log10((stakes / usual).clip(0.01)).round()
         strata = np.unique(np.where(possible, sizes, np.inf), return_inverse=True)[1]

@@ -10,9 +10,11 @@ import numpy as np
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.decision.floor import RecallFloor
 from cwcf_ray.intervals import Estimate, mean_interval
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.results.metrics.scores import Scores
 from cwcf_ray.serving.evaluation.amounts import Amounts, Z
 from cwcf_ray.serving.evaluation.result import Evaluation, Scored
 
@@ -49,12 +51,21 @@ class Needed(NamedTuple):
     explore: float | None
 
 
+class Shortfall(NamedTuple):
+    """The policy that wins on error and cost finds less than the floor asks, and than its rival."""
+
+    recall: Estimate
+    rivals: float
+    floor: float
+
+
 @dataclass(frozen=True)
 class Comparison:
     # "error", "cost" and, if they share a unit, "total".
     differences: dict[str, Difference]
     verdict: Verdict
     needed: Needed | None
+    shortfall: Shortfall | None
     warnings: list[str]
 
 
@@ -85,13 +96,18 @@ def compare(own: Evaluation, other: Evaluation) -> Comparison:
         name: Difference(figures[name][1].value, gap.widened(drawn[name]))
         for name, gap in gaps.items()
     }
-    verdict, needed = _verdict(differences), None
-    if verdict == "unclear":
+    verdict, needed, shortfall = _verdict(differences), None, None
+    if verdict in ("better", "worse") and (floor := spec.rule.floor):
+        winner, loser = (own, other) if verdict == "better" else (other, own)
+        if shortfall := _shortfall(floor, winner.scores, loser.scores):
+            is_sure = shortfall.recall.high < min(floor.recall, shortfall.rivals)
+            verdict = "trade-off" if is_sure else "unclear"
+    elif verdict == "unclear":
         unclear = [name for name in ("error", "cost") if differences[name].side == "unclear"]
         name = "total" if "total" in differences else (*unclear, "error")[0]
         chance = own.exploration and own.exploration.chance
         needed = _needed(name, gaps[name], drawn[name], chance)
-    return Comparison(differences, verdict, needed, list(_warnings(spec, other_spec)))
+    return Comparison(differences, verdict, needed, shortfall, list(_warnings(spec, other_spec)))
 
 
 def _losses(spec: ProblemSpec, scored: Scored) -> Amounts:
@@ -137,6 +153,15 @@ def _verdict(differences: dict[str, Difference]) -> Verdict:
     if "unclear" in sides or not sides:
         return "unclear"
     return "trade-off" if len(sides) > 1 else "better" if "lower" in sides else "worse"
+
+
+def _shortfall(floor: RecallFloor, winner: Scores, loser: Scores) -> Shortfall | None:
+    """The error leaves out the misses that a floor limits, so missing more can look like a gain."""
+    at = floor.label
+    own, rival = (scores.class_share(at, scores.confusion[at][at]) for scores in (winner, loser))
+    if own and rival and own.value < min(floor.recall, rival.value):
+        return Shortfall(own, rival.value, floor.recall)
+    return None
 
 
 def _needed(name: str, gap: Amounts, drawn: list[Estimate], chance: float | None) -> Needed | None:

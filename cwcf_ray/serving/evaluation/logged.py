@@ -17,6 +17,7 @@ from cwcf_ray.data.prepare.subgroups import read_subgroups
 from cwcf_ray.results.analysis.subgroups import Members, Subgroup, break_down
 from cwcf_ray.results.metrics.live_estimate import Played, RowResults
 from cwcf_ray.serving.cases.limits import Limits
+from cwcf_ray.serving.evaluation.blanks import largest_share
 from cwcf_ray.serving.evaluation.donors import Doubt
 from cwcf_ray.serving.evaluation.like_cases import LikeCases
 from cwcf_ray.serving.evaluation.replay import Replay, Replayed
@@ -27,6 +28,7 @@ from cwcf_ray.serving.evaluation.rows import LabelledFile
 from cwcf_ray.serving.policy import Policy
 
 # Up to this share of the rows may rest on draws alone, with no look at whether the log has any.
+# If it has none, they may hold no more of what is at stake either.
 _NEGLIGIBLE = 0.01
 _CHECKED_ROWS = 30_000
 
@@ -58,8 +60,7 @@ class _OnLog:
         self.rows = replace(rows, groups=find_groups(file.roles, rows, self._cells, self._warnings))
         self.log = log.for_features(policy.columns).take(np.concatenate([p.kept for p in parts]))
         self.replay = Replay(limits, self.rows, self.log)
-        if self.replay.unchecked.mean() > _NEGLIGIBLE:
-            self._check_support()
+        self._check_support()
 
     def evaluation(self, like: LikeCases) -> Evaluation:
         spec, rows, replay, cases = self.spec, self.rows, self.replay, self.log.cases
@@ -86,7 +87,9 @@ class _OnLog:
 
     def _check_support(self) -> None:
         """With no explored case to lean on, the running policy's own orders must have like ones."""
-        spec, lacking = self.spec, self._never_recorded() or self._hardly_recorded()
+        spec, lacking = self.spec, self._never_recorded()
+        if not lacking and self.replay.unchecked.mean() > _NEGLIGIBLE:
+            lacking = self._hardly_recorded()
         if not lacking:
             return
         names = [spec.prices.names[feature] for feature in lacking]
@@ -106,8 +109,12 @@ class _OnLog:
     def _never_recorded(self) -> dict[int, float]:
         """The features that it orders and no case has, each with its share of the cases."""
         replay, never = self.replay, ~(self.log.known | self.log.bought).any(axis=0)
-        shares = (replay.reads(replay.first) & replay.lacking & never).mean(axis=0)
-        return {at: float(shares[at]) for at in np.flatnonzero(shares > _NEGLIGIBLE).tolist()}
+        orders = replay.reads(replay.first) & replay.lacking
+        return {
+            at: float(orders[:, at].mean())
+            for at in np.flatnonzero(never).tolist()
+            if largest_share(orders[:, at], replay.stakes) > _NEGLIGIBLE
+        }
 
     def _hardly_recorded(self) -> dict[int, float]:
         # scikit-learn and LightGBM take over a second to import.
@@ -121,6 +128,11 @@ class _OnLog:
         spec, rows, names = self.spec, self.rows, self._file.subgroups
         if not names:
             return []
+        if "explored" in names and replayed.checks:
+            raise CwcfError(
+                "The explored cases correct the estimate for the others, so they are no subgroup "
+                "of it. To score them alone, pass --where explored=true."
+            )
         members = Members(
             rows.labels, [read_subgroups(n, self._cells[n].chunks, spec.schema) for n in names]
         )

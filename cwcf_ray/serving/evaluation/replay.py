@@ -93,12 +93,16 @@ class Replay:
         return Replayed(draws, self.chances, checks)
 
     @cached_property
+    def stakes(self) -> Floats:
+        """What a mistake on each row might cost."""
+        return self._rows.weighted(self._spec.task.sampling_weights(self._rows))
+
+    @cached_property
     def chances(self) -> Chances:
-        cases, rows = self._log.cases, self._rows
+        cases = self._log.cases
         explored = cases["explored"].to_numpy()
-        stakes = rows.weighted(self._spec.task.sampling_weights(rows))
         complete = 1 - self.lacking[explored].any(axis=1).mean() if explored.any() else 0
-        return Chances.of(cases["explore_chance"].to_numpy(), explored, stakes, complete)
+        return Chances.of(cases["explore_chance"].to_numpy(), explored, self.stakes, complete)
 
     @property
     def unchecked(self) -> Bools:

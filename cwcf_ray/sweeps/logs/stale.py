@@ -85,8 +85,9 @@ def _is_useless(columns: list[_Column], classes: Ints, old: Bools, new: Bools) -
         return False
     if all(len(np.unique(own[new & ~np.isnan(own)])) <= 1 for own, _ in columns):
         return True
-    # No more old rows than new ones, so that as much would have shown in either.
-    old = old & (old.cumsum() <= new.sum())
+    # No more old rows of a class than new ones, so that as much would have shown in either.
+    of_class = (classes == label for label in np.unique(classes))
+    old = np.any([own & old & ((own & old).cumsum() <= new[own].sum()) for own in of_class], axis=0)
     return bool(old.any()) and _chance_of_bearing(columns, classes, old) < _CLEAR_BEARING
 
 
