@@ -67,6 +67,13 @@ def test_a_few_rows_that_hold_no_telling_case_settle_nothing():
     assert found["verdict"] == "unclear"
 
 
+def test_a_total_allows_for_mistakes_that_the_rows_happen_to_lack():
+    found = evaluate(rivals.make_policy("fever"), FRAME[FRAME["diagnosis"] == "healthy"][:30])
+    # Wilson's bound for none of 30, and the fever's price.
+    assert found["error"] == 0
+    assert found["intervals"]["total"] == pytest.approx([1, rivals.MISTAKE * 0.1135 + 1], rel=0.01)
+
+
 def test_on_a_log_it_says_how_much_exploring_would_settle_it(tmp_path):
     own, other = (rivals.make_policy(buys, unit=135) for buys in ("scan", "blood"))
     frame = rivals.patients(3000)

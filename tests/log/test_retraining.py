@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cwcf_ray import CostlyFeatureRegressor, CwcfError, evaluate
+from cwcf_ray import CostlyFeatureRegressor, CwcfError, Policy, evaluate
+from cwcf_ray.agents.policy_file import dump_policy
 from cwcf_ray.decision.loading import settings_of_rule
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.records.completion import unrecorded
@@ -217,6 +218,14 @@ def test_inspect_joins_late_labels_to_a_table(cwcf, tmp_path):
     late = "--labels", tmp_path / "labels.csv", "--id", "patient", "--label", "diagnosis"
     found = json.loads(cwcf("inspect", tmp_path / "rows.csv", *late, "--json")[1])
     assert found["rows"] == 900 and len(found["features"]) == 6
+
+
+def test_the_weights_of_a_releases_policy_are_not_dropped_unsaid(policy, tmp_path):
+    # Its file has their mean, but not their column.
+    facts = policy.facts.model_copy(update={"roles": None, "weight_unit": 3.0})
+    log = rivals.write_log(tmp_path, Policy(dump_policy(policy.agent, facts)), FRAME[:20])
+    with pytest.raises(CwcfError, match=r"trained with row weights\. Name them"):
+        source_of(log)
 
 
 def test_what_a_log_needs_is_named(policy, log, tmp_path):

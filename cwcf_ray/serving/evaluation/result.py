@@ -82,7 +82,11 @@ class Evaluation:
             return None
         totals = amounts(lambda own: unit * own.losses(spec, rows) + own.costs)
         found = totals.estimate(lambda draw: amount_interval(draw, rows.groups, rows.weights))
-        return moved(found, unit * self.scores.error.value + self.scores.cost.value).clipped()
+        error, cost = self.scores.error, self.scores.cost.value
+        found = moved(found, unit * error.value + cost)
+        # With few mistakes or none, the rows' own spread says too little of those to come.
+        high = max(found.high, unit * error.high + cost)
+        return Estimate(value=found.value, low=found.low, high=high).clipped()
 
 
 def moved(estimate: Estimate, value: float) -> Estimate:

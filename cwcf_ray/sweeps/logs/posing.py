@@ -6,9 +6,9 @@ from typing import Any
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import in_words
 from cwcf_ray.data.cells.spellings import match_name
-from cwcf_ray.data.dataset import Roles
 from cwcf_ray.decision.loading import settings_of_rule
 from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.serving.evaluation.roles import trained_roles
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.settings.problem import ProblemSettings
 
@@ -25,16 +25,15 @@ def posed_like(
 
     With a price list of their own, the settings state the whole problem, as they do for a table.
     """
-    spec, roles = running.agent.spec, running.facts.roles or Roles()
+    spec, roles = running.agent.spec, trained_roles(running.facts, running.source)
     task = {"task": settings.task or spec.task.name}
     stated = set(settings.model_dump(exclude_defaults=True))
     stated |= {"mistakes"} if "class_weights" in stated else set()
     found = {k: value for k, value in _settings_of(running).items() if value and k not in stated}
     is_weighted = roles.is_weighted and not settings.weight_column
     if settings.costs is not None:
-        flags = [name for name in _WORTH_A_WARNING if name in found] + [
-            "weight_column"
-        ] * is_weighted
+        flags = [name for name in _WORTH_A_WARNING if name in found]
+        flags += ["weight_column"] * is_weighted
         lost = in_words([f"--{name.replace('_', '-')}" for name in flags])
         note = f"The running policy had {lost}. With --costs, this sweep has only what you state."
         return task, [note] * bool(lost)
