@@ -75,11 +75,13 @@ def test_a_case_a_batch_and_a_table_agree(model):
 
 def test_the_labels_unit_and_origin_change_nothing():
     X, y = houses(200)
+    # Trees break ties between splits by rounding, and then go their own ways.
+    fast = TINY | {"cuts": 0, "soft_labels": 0, "trees": False}
     plain, moved = (
-        CostlyFeatureRegressor(settings={"fast": TINY}).fit(X, labels).predict_interval(X)
+        CostlyFeatureRegressor(settings={"fast": fast}).fit(X, labels).predict_interval(X)
         for labels in (y, 1e9 + y / 100)
     )
-    np.testing.assert_allclose((moved - 1e9) * 100, plain, rtol=1e-2)
+    np.testing.assert_allclose((moved - 1e9) * 100, plain, rtol=1e-4)
 
 
 def test_one_round_buys_together_what_two_kinds_of_case_need():

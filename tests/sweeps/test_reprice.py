@@ -15,7 +15,7 @@ def run(ray_cluster, tmp_path_factory):
     table = pd.DataFrame(random.integers(2, size=(1500, 4)), columns=[*PRICES])
     table["second"] = table["label"] = table["first"]
     table.to_csv(folder / "table.csv", index=False)
-    fast = {"updates": 200, "width": 16, "members": 1, "refit": 0.2}
+    fast = {"updates": 500, "width": 16, "members": 1, "refit": 0.2}
     settings = {
         "costs": PRICES,
         "lambdas": [0.3],

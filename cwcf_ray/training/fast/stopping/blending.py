@@ -32,7 +32,8 @@ _JUDGED_ROWS = 5000
 _SHARES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 # Trees slow every answer down, so they must remove this much of the held-out loss.
 _LEAST_GAIN = 0.003
-_NEAR_ZERO = 1e-6
+# More than an encoded value's rounding.
+_MARGIN = 1e-5
 
 
 class Blended(NamedTuple):
@@ -77,7 +78,7 @@ def grow_trees(
     # Two classes have one score, and a number's variance has none.
     shared = len(models.blind_scores(task.prior(rows)))
     places = as_logits(np.eye(scores), np.zeros(shared)) @ np.eye(shared, task.outputs)
-    trees = _clear_of_zero(from_lightgbm("".join(texts)).trees)
+    trees = _clear_of_ties(from_lightgbm("".join(texts)).trees)
     return TreeBlend(trees, sizes, places, np.arange(task.outputs) < shared)
 
 
@@ -111,11 +112,14 @@ def _best_share(every: TreeBlend, parts: Sequence[HeldOut], stop_lambdas: Floats
     return _SHARES[losses.argmin()] if losses.min() < (1 - _LEAST_GAIN) * losses[0] else 0.0
 
 
-def _clear_of_zero(trees: Trees) -> Trees:
-    """LightGBM cuts just beside 0, where an export's rounding would change a blank's side."""
-    is_close = trees.is_split & (np.abs(trees.numbers) < _NEAR_ZERO)
-    moved = np.copysign(_NEAR_ZERO, trees.numbers)
-    return replace(trees, numbers=np.where(is_close, moved, trees.numbers).astype(np.float32))
+def _clear_of_ties(trees: Trees) -> Trees:
+    """Move each cut to where an export's rounding can't change a value's side.
+
+    LightGBM cuts beside 0, which a blank is, or midway between two values, where one may fall.
+    """
+    cuts = trees.numbers
+    moved = np.where(np.abs(cuts) < 2 * _MARGIN, np.copysign(_MARGIN, cuts), cuts + _MARGIN)
+    return replace(trees, numbers=np.where(trees.is_split, moved, cuts).astype(np.float32))
 
 
 def _masks(part: HeldOut, stop_lambdas: Floats, random: np.random.Generator) -> Bools:

@@ -47,8 +47,10 @@ def calibrated(
     chosen, lowest = {}, 0
     # Settings ascend, and so do the λ here: a larger λ never buys more than a smaller one.
     for lam in sorted(lambdas):
-        usual = objectives(max(lowest, nearest(stop_lambdas, lam)), lam)
-        excesses = [excess(objectives(at, lam) - usual, 1) for at in range(lowest, len(errors))]
+        # If purchases were free, the luck of a row or two would justify any number of them.
+        rate = max(lam, stop_lambdas[0])
+        usual = objectives(max(lowest, nearest(stop_lambdas, lam)), rate)
+        excesses = [excess(objectives(at, rate) - usual, 1) for at in range(lowest, len(errors))]
         lowest += int(np.argmin(excesses))
         # Nor does it pay for purchases that remove no held-out error.
         cheapest = int(np.flatnonzero(errors <= errors[lowest:].min())[-1])
