@@ -86,18 +86,20 @@ _CLEAN = _USUAL | {
     "label_rewards": 0.0,
 }
 _DETAILED = _CLEAN | {
-    "updates": 1600,
+    "updates": 1650,
     "width": 160,
     "batch": 2048,
+    "weight_decay": 0.055,
     "scaling": "standard",
     "cuts": 0,
     "frequencies": (1.5, 3.0, 6.0),
     "noise": 0.03,
     "graded_noise": True,
-    "own_rows": 0.0,
+    "own_rows": 0.025,
     "focus": True,
     "planner_rate": 0.003,
     "planner_decay": 0.05,
+    "patience": 2.5,
     "first_length": 7.5,
 }
 _VAST = _DETAILED | {
