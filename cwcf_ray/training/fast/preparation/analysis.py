@@ -57,7 +57,8 @@ class Analysis:
 def analyse(whole: Problem, training: Training) -> Analysis:
     spec, seed, train = whole.spec, training.seed, whole.data.train
     mass = train.weighted(spec.task.sampling_weights(train))
-    most = training.settings.shortlist or shortlist_for(kish(mass))
+    effective_rows = kish(mass)
+    most = training.settings.shortlist or shortlist_for(effective_rows)
     scores = encode_categories(spec.schema, train, seed)
     short = _shortlisted(whole, train, scores, most, training)
 
@@ -71,11 +72,11 @@ def analyse(whole: Problem, training: Training) -> Analysis:
         soft.add_user_model(training.model)
 
     detail, labels = 0.0, strata(train.labels)
-    if kish(mass) >= MANY_ROWS:
+    if effective_rows >= MANY_ROWS:
         best = np.argsort(-short.importances, kind="stable")[:_DETAIL_FEATURES]
         few = encoded[: len(train), np.isin(encoding.feature_of_channel, best)]
         detail = _detail(Rows(few, labels, mass), folds[: len(train)] == 1, seed)
-    size = kish(mass), len(spec.prices), spec.task.outputs
+    size = effective_rows, len(spec.prices), spec.task.outputs
     majority = np.bincount(labels, mass).max() / mass.sum()
     meta_features = MetaFeatures(*size, majority, soft.relative_loss, detail, soft.lead)
 
