@@ -41,7 +41,7 @@ class OneRow:
         prices = self.states.prices
         if prices.features[feature].group is None:
             return prices.features[feature].cost
-        return prices.after(self.states.bought).item(feature)
+        return self.states.asking().item(feature)
 
     def pay(self, feature: int) -> None:
         """For a feature that is then learned or, if it came back empty, ruled out."""
@@ -167,7 +167,7 @@ class FastRow(OneRow):
     def _review_limits(self) -> None:
         agent, states, at = self.agent, self.states, self.agent.inputs.at
         legal = states.legal()[0] & agent.readable
-        self._prices = states.prices.after(states.bought).ravel()
+        self._prices = states.asking().ravel()
         ranking = ranking_prices(self._prices, states.prices.largest, agent.price_power)
         self._ranking = np.where(legal, ranking, math.inf)
         self._state[at["blocked"]] = ~(legal | states.known[0])

@@ -72,6 +72,10 @@ class States:
     def __len__(self) -> int:
         return len(self.spent)
 
+    def asking(self) -> Floats:
+        """What each row is asked for each feature now. It broadcasts to rows x features."""
+        return self.prices.after(self.bought)
+
     def legal(self) -> Bools:
         """What the next round may hold. Together, they may still be over the hard budget."""
         return self.in_time(self.affordable())
@@ -97,7 +101,7 @@ class States:
         """Likewise, and even where the training rows can't speak for it."""
         on_sale: Bools = ~(self.known | self.unavailable | self.prices.gone)
         if self.hard_budget is not None:
-            total = self.spent[:, None] + self.prices.after(self.bought)
+            total = self.spent[:, None] + self.asking()
             on_sale &= total <= most_within(self.hard_budget)
         return on_sale
 

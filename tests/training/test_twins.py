@@ -72,7 +72,7 @@ def test_the_fast_recipe(hard_budget):
     assert np.array_equal(legal, flat(view.legal) > 0)
     barred = ~(legal | states.known)
     assert barred[:, 4].any() and barred[:, 9].any() == (hard_budget is not None)
-    assert flat(view.prices)[legal] * 9 == pytest.approx(states.prices.after(states.bought)[legal])
+    assert flat(view.prices)[legal] * 9 == pytest.approx(states.asking()[legal])
     assert found.continuations == pytest.approx(flat(continuations), abs=1e-5)
     assert found.scores[legal] == pytest.approx(flat(ranked / view.value_scale)[legal], rel=1e-4)
 

@@ -161,7 +161,7 @@ class FastAgent(Agent):
         outputs = forward(self.planner, np.concatenate(blocks, axis=1, dtype=np.float32))
         purchases, gains = (outputs[:, at] for at in self.outputs.at.values())
 
-        asked = prices.after(states.bought)
+        asked = states.asking()
         ranking = ranking_prices(asked, prices.largest, self.price_power).astype(np.float32)
         odds_against = np.exp(np.minimum(PURCHASE_OFFSET - purchases, 60))
         dearness = (1 + odds_against) * np.where(legal, ranking, np.inf)

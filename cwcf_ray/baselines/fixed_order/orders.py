@@ -76,4 +76,4 @@ def _nothing_bought(prices: PriceList, budget: float | None, limits: RoundLimits
 
 def _prices_now(states: States) -> Floats:
     """A group's fee counts only until it is paid. No price is quite zero."""
-    return np.maximum(np.ravel(states.prices.after(states.bought)), 1e-9 * states.prices.largest)
+    return np.maximum(np.ravel(states.asking()), 1e-9 * states.prices.largest)
