@@ -112,6 +112,8 @@ def fingerprint(problem: Problem) -> str:
     for at, column in enumerate(spec.schema.columns):
         digest.update(repr((at, column.offset)).encode() if column.offset else b"")
     digest.update(spec.prices.gone.tobytes() if spec.prices.gone.any() else b"")
+    for at, feature in enumerate(spec.prices.features):
+        digest.update(repr((at, feature.requires)).encode() if feature.requires else b"")
     # Runs that knew nothing of latencies were trained from price files that had them.
     if spec.limits and spec.limits.max_latency is not None:
         digest.update(repr(spec.prices.latencies.tolist()).encode())

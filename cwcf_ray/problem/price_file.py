@@ -16,15 +16,17 @@ from cwcf_ray.data.io.header import TOTAL
 from cwcf_ray.data.io.side_files import amount, amounts, read_side_file, texts
 from cwcf_ray.data.prepare.features import DATE, IGNORED
 from cwcf_ray.data.prepare.identifiers import IDENTIFIER
+from cwcf_ray.problem.prerequisite_names import with_prerequisites
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.settings.problem import ProblemSettings
 
-_FIELDS = ("feature", "cost", "group", "discounted_cost", "columns", "latency")
+_FIELDS = ("feature", "cost", "group", "discounted_cost", "columns", "latency", "requires")
 _SYNONYMS = {
     "name": "feature",
     "test": "feature",
     "price": "cost",
     "discounted_price": "discounted_cost",
+    **dict.fromkeys(("require", "prerequisite", "prerequisites", "depends_on"), "requires"),
 }
 # To pass over a column that starts like this would change the prices.
 _NEAR_MISSES = {
@@ -53,6 +55,8 @@ class _Entry:
     # Names or patterns. Without any, the feature is the column of its own name.
     columns: tuple[str, ...]
     latency: float | None = None
+    # As they were written.
+    requires: tuple[str, ...] = ()
 
 
 def read_prices(
@@ -74,6 +78,7 @@ def read_prices(
         entries = [replace(e, group=others.get(e.group or "", e.group)) for e in entries]
         notes.append(f"The group {read_as(others)}. If they differ, rename one.")
     features = _features(entries, data, earlier.features if earlier else ())
+    features = with_prerequisites(features, data, {e.name: e.cost for e in entries}, notes)
     if gone := [feature.name for feature in features if feature.gone]:
         which = "it is" if len(gone) == 1 else "they are"
         notes.append(f"There is no new price for {listed(gone)}, so {which} never bought.")
@@ -181,13 +186,17 @@ def _entry(name: str, fields: Mapping[str, Any]) -> _Entry:
             )
         if group is None and discounted != cost:
             raise CwcfError(f"{name!r} has a discounted price but no group to earn it in.")
-    columns = fields.get("columns") or ()
-    if not isinstance(columns, list | tuple):
-        columns = () if is_missing(str(columns)) else (columns,)
+    columns, requires = (_names(fields.get(key)) for key in ("columns", "requires"))
     latency = fields.get("latency")
     latency = None if latency is None else amount(latency, f"The latency of {name!r}")
     discounted = discounted if group else None
-    return _Entry(name, cost, group, discounted, tuple(map(str, columns)), latency)
+    return _Entry(name, cost, group, discounted, columns, latency, requires)
+
+
+def _names(cell: Any) -> tuple[str, ...]:
+    if isinstance(cell, list | tuple):
+        return tuple(map(str, cell))
+    return () if not cell or is_missing(str(cell)) else (str(cell),)
 
 
 def _features(entries: list[_Entry], data: Dataset, earlier: tuple[Feature, ...]) -> list[Feature]:
@@ -218,7 +227,9 @@ def _features(entries: list[_Entry], data: Dataset, earlier: tuple[Feature, ...]
         names = [name for name, at in position.items() if at in feature.columns]
         if names and not owner.keys() & names:
             owner |= dict.fromkeys(names, feature.name)
-            features[feature.name] = feature.model_copy(update={"gone": True, "group": None})
+            features[feature.name] = feature.model_copy(
+                update={"gone": True, "group": None, "requires": ()}
+            )
     unpriced = [name for name in position if name not in owner]
     if unpriced and not rest:
         if {subgroups.column for subgroups in data.subgroups}.issuperset(unpriced):

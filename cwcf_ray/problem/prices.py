@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import NonNegativeFloat
 
 from cwcf_ray.core.arrays import Bools, Floats, Ints, look_up, pick
+from cwcf_ray.problem.prerequisites import Prerequisites
 from cwcf_ray.problem.support import Region, Support
 from cwcf_ray.settings.base import Frozen
 
@@ -22,6 +23,8 @@ class Feature(Frozen):
     discounted_cost: NonNegativeFloat | None = None
     # How long it takes to come, in the user's own unit.
     latency: NonNegativeFloat | None = None
+    # The features that must be known before it can be bought.
+    requires: tuple[str, ...] = ()
     # It was trained on, and can no longer be bought.
     gone: bool = False
     # If its blanks in past rows mean that nobody ordered it: their share of the training rows.
@@ -71,6 +74,10 @@ class PriceList:
         self.grouped = np.array([feature.group is not None for feature in features])
         self.has_latencies = any(f.latency is not None and not f.gone for f in features)
         self.latencies = np.array([feature.latency or 0.0 for feature in features])
+        self.prerequisites = Prerequisites({f.name: f.requires for f in features})
+        # The features that always come after another of their group.
+        mates = self.membership @ self.membership[self.prerequisites.required].T > 0
+        self.follows_mate = (mates & self.prerequisites.earlier).any(axis=1)
         self.support = Support([f.unexplored for f in features], self.feature_of_column)
 
     @classmethod
@@ -81,7 +88,11 @@ class PriceList:
         """For all that a policy with that list may buy. What it had for free was no purchase."""
         now = dict(zip(self.names, self.costs, strict=True))
         on_sale = (feature for feature in other.features if not feature.gone)
-        return all(f.name in now and (f.cost or not now[f.name]) for f in on_sale)
+        needs = {feature.name: set(feature.requires) for feature in self.features}
+        return all(
+            f.name in now and (f.cost or not now[f.name]) and needs[f.name] <= set(f.requires)
+            for f in on_sale
+        )
 
     def __len__(self) -> int:
         return len(self.features)
@@ -98,6 +109,15 @@ class PriceList:
         if not self.membership.size:
             return look_up(features, self.costs)
         return pick(self.after(bought), features)
+
+    def of_paths(self, asked: Floats, known: Bools) -> Floats:
+        """Each feature's `asked` price, with those of the prerequisites that it still waits for."""
+        if not (prerequisites := self.prerequisites):
+            return asked
+        unlocked = prerequisites.unlocked(known)
+        own = np.where(self.follows_mate & ~unlocked, np.minimum(asked, self.discounted), asked)
+        lacking = np.where(known, 0, own).take(prerequisites.required, axis=1)
+        return own + np.where(unlocked, 0, lacking @ prerequisites.earlier.T.astype(np.float64))
 
     def most_for(self, sets: Bools, among: Bools, bought: Bools) -> Floats:
         """The most that each set can cost, whichever feature of a group is the first to come.

@@ -103,7 +103,21 @@ class States:
         if self.hard_budget is not None:
             total = self.spent[:, None] + self.asking()
             on_sale &= total <= most_within(self.hard_budget)
+        if self.prices.prerequisites:
+            on_sale &= self.prices.prerequisites.unlocked(self.known)
         return on_sale
+
+    def goals(self) -> Bools:
+        """What is affordable, and what would be once its prerequisites were bought."""
+        prerequisites, affordable = self.prices.prerequisites, self.affordable()
+        if not prerequisites:
+            return affordable
+        later = ~(self.known | self.unavailable | self.prices.gone)
+        later &= ~prerequisites.unlocked(self.known)
+        if self.hard_budget is not None:
+            total = self.spent[:, None] + self.prices.of_paths(self.asking(), self.known)
+            later &= total <= most_within(self.hard_budget)
+        return prerequisites.reachable(self.known, affordable | later)
 
     def begin_round(self, rows: Ints | int, latencies: Floats | float) -> None:
         self.rounds[rows] += 1

@@ -22,8 +22,9 @@ def choose_shortlist(prices: PriceList, importances: Floats, most: int) -> Ints:
     )
     kept = (np.argsort(np.argsort(ranks, kind="stable")) < most) | prices.free
     # Whether a feature may be bought can depend on others.
+    kept = prices.prerequisites.with_earlier(kept)
     while (needed := prices.support.asks_about[kept].any(axis=0) & ~kept).any():
-        kept |= needed
+        kept = prices.prerequisites.with_earlier(kept | needed)
     return np.flatnonzero(kept)
 
 

@@ -1,0 +1,52 @@
+"""From what a price list says under `requires` to the names of features."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.text import listed, suggestion
+from cwcf_ray.data.cells.spellings import match_name
+from cwcf_ray.data.dataset import Dataset
+from cwcf_ray.problem.prices import Feature
+
+
+def with_prerequisites(
+    features: Sequence[Feature], data: Dataset, costs: Mapping[str, float], notes: list[str]
+) -> list[Feature]:
+    """`costs` has every row of the price list, even one whose columns are left out."""
+    # A column of a bundle stands for the bundle.
+    owners = {data.schema.columns[at].name: f.name for f in features for at in f.columns}
+    owners |= {feature.name: feature.name for feature in features}
+    known = [*dict.fromkeys([*owners, *data.left_out])]
+    known += [name for name in costs if name != "*" and not match_name(name, known)]
+
+    def find(feature: Feature) -> Iterator[str]:
+        for text in (part for cell in feature.requires for part in _split(cell, known)):
+            start = f"{feature.name!r} requires {text!r}"
+            if (name := match_name(text, known)) is None:
+                raise CwcfError(f"{start}, which is no feature.{suggestion(text, known)}")
+            if name in owners:
+                yield owners[name]
+            # What is free is at hand, whether or not it is read.
+            elif costs.get(match_name(name, list(costs)) or "") != 0:
+                why = data.left_out.get(name, "ignored")
+                raise CwcfError(f"{start}, which is {why}. Keep it, or drop it from 'requires'.")
+
+    found = [f.model_copy(update={"requires": tuple(sorted(set(find(f))))}) for f in features]
+    for feature in found:
+        if feature.requires and not feature.cost:
+            raise CwcfError(
+                f"{feature.name!r} is free, and so known from the start: it can't require "
+                f"{listed(feature.requires)}. Give it a small price, or bundle them."
+            )
+    gone = {feature.name for feature in features if feature.gone}
+    if stranded := [feature.name for feature in found if gone.intersection(feature.requires)]:
+        notes.append(f"Without a price for what it requires, {listed(stranded)} can't be bought.")
+    return found
+
+
+def _split(cell: str, known: Sequence[str]) -> list[str]:
+    """A name may hold a separator too."""
+    for separator in ";|,":
+        if separator in cell and not match_name(cell, known):
+            return [name for part in cell.split(separator) for name in _split(part, known)]
+    return [cell.strip()] if cell.strip() else []
