@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import ClassVar, NamedTuple, Self
 
+import numpy as np
+
 from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, Labels
 from cwcf_ray.decision.rule import Conclusions, DecisionRule
@@ -32,6 +34,8 @@ class Agent(ABC):
     buys_singly: ClassVar[bool] = False
     # Whether its beliefs are the classes' own probabilities, even if it learned from weighted rows.
     states_true_odds: ClassVar[bool] = False
+    # Whether `choose` weighs a row's own prices and stakes: see `States.terms`.
+    heeds_terms: ClassVar[bool] = False
 
     spec: ProblemSpec
     encoding: Encoding
@@ -50,6 +54,15 @@ class Agent(ABC):
         """From the answers and beliefs that `choose` last gave these rows."""
         known_channels = known.take(self.encoding.feature_of_channel, axis=1)
         return self.spec.rule.conclude(predictions, beliefs, encoded, known_channels)
+
+    def end(
+        self, predictions: Labels, beliefs: Floats, encoded: Floats, states: States
+    ) -> Conclusions:
+        """`conclude`, for rows that may have weights of their own."""
+        told = self.conclude(predictions, beliefs, encoded, states.known)
+        if (terms := states.terms) is None:
+            return told
+        return self.spec.rule.at_stakes(told, terms.stakes, ~np.isnan(terms.weights))
 
     def with_rule(self, rule: DecisionRule) -> Self:
         agent = copy.copy(self)

@@ -14,6 +14,7 @@ from cwcf_ray.problem.episodes import STOP, Buy, Episodes
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
+from cwcf_ray.problem.terms import Terms
 
 _CHUNK = 2048
 
@@ -90,8 +91,8 @@ class Rollout(Episodes):
 
     def finish(self, buy: Buy | None = None) -> Outcomes:
         self.until_done(self.choose, buy)
-        last = self._predictions, self._probabilities, self.encoded, self.states.known
-        return Outcomes.of(self, *self.agent.conclude(*last))
+        last = self._predictions, self._probabilities, self.encoded, self.states
+        return Outcomes.of(self, *self.agent.end(*last))
 
     def choose(self, rows: Ints) -> Ints:
         with one_blas_thread():
@@ -108,7 +109,11 @@ class Rollout(Episodes):
 
 
 def play(
-    agent: Agent, values: Floats, withheld: Bools | None = None, hard_budget: float | None = None
+    agent: Agent,
+    values: Floats,
+    withheld: Bools | None = None,
+    hard_budget: float | None = None,
+    terms: Terms | None = None,
 ) -> Outcomes:
     """Classify each row of raw `values`, never buying the `withheld` features.
 
@@ -119,6 +124,7 @@ def play(
         spec = replace(spec, hard_budget=hard_budget)
     for at in chunks(len(values)):
         states = spec.start(values[at], False if withheld is None else withheld)
+        states = states.under(terms and terms.take(at))
         parts.append(Rollout(agent, agent.encoding.encode(values[at]), states).finish())
     return Outcomes.join(parts)
 

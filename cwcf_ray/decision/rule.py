@@ -77,6 +77,26 @@ class DecisionRule:
         referred = self._risks_of(predictions, stakes) > self.referral.loss
         return Conclusions(predictions, beliefs, referred)
 
+    def at_stakes(self, told: Conclusions, stakes: Floats, is_given: Bools) -> Conclusions:
+        """A referral costs the same at any stakes. Stakes that are given replace an estimate."""
+        if self.referral is None or told.referred is None:
+            return told
+        weighted = told.probabilities * self.referral.mean_weights * stakes[:, None]
+        referred = self._risks_of(told.predictions, weighted) > self.referral.loss
+        return told._replace(referred=np.where(is_given, referred, told.referred))
+
+    def buying_stakes(self, stakes: Floats, risks: Floats) -> Floats:
+        """What a purchase is worth at these stakes, as a factor. `risks` are the task's."""
+        if self.floor:
+            # A miss counts against the floor whatever the row's weight.
+            stakes = np.maximum(stakes, 1)
+        if self.referral is None:
+            return stakes
+        # Nothing is worth more than the referral that would end the doubt.
+        answering, referring = risks[:, :-1].min(axis=1).clip(1e-12), risks[:, -1].clip(1e-12)
+        own: Floats = np.minimum(stakes * answering, referring) / np.minimum(answering, referring)
+        return own
+
     def conclude_blind(self, prior: Floats) -> tuple[float, bool | None]:
         """The best answer to give every row, and whether to refer them all."""
         answer = self.floor.label if self.floor else self.task.decide(prior).item()

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from cwcf_ray.core.arrays import Bools, Ints, look_up
-from cwcf_ray.problem.states import States, most_within
+from cwcf_ray.problem.states import States
 
 STOP = -1
 # Where values have to be fetched: gets a round for each row, and charges for the values that come.
@@ -80,7 +80,6 @@ def within_budget(wanted: Ints, states: States) -> Ints:
     if states.hard_budget is None:
         return wanted
     # The padding reads as the last feature, and stays STOP whether or not it is barred.
-    totals = states.spent[:, None] + states.prices.most_so_far(wanted, states.bought)
     barred = ~np.take_along_axis(states.on_sale(), wanted, axis=1)
-    barred |= totals > most_within(states.hard_budget)
+    barred |= ~states.fits(states.quoted.most_so_far(wanted, states.bought))
     return np.where(barred.cumsum(axis=1) > 0, STOP, wanted)

@@ -1,5 +1,6 @@
 """What can be bought, and for how much, in the user's own unit."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -50,6 +51,13 @@ def prices_after(bought: Any, membership: Any, costs: Any, discounted: Any, xp: 
     return xp.where(bought @ membership @ membership.T > 0, discounted, costs)
 
 
+def _of_each(features: Ints, prices: Floats) -> Floats:
+    """`prices` has an entry for each feature, or a row of them for each row of `features`."""
+    if prices.ndim == 1:
+        return look_up(features, prices)
+    return np.take_along_axis(prices, features, axis=1)
+
+
 class PriceList:
     """Features whose columns, between them, cover the schema exactly once."""
 
@@ -97,6 +105,17 @@ class PriceList:
     def __len__(self) -> int:
         return len(self.features)
 
+    def for_rows(self, own: Floats) -> "PriceList":
+        """The list with rows x features of prices, where NaN is its own. It only quotes prices.
+
+        A group's discount stays the same amount, as far as the price goes.
+        """
+        quoted, is_listed = copy.copy(self), np.isnan(own) | (own == self.costs)
+        quoted.costs = np.where(is_listed, self.costs, own)
+        discounted = np.maximum(own - (self.costs - self.discounted), 0)
+        quoted.discounted = np.where(is_listed, self.discounted, discounted)
+        return quoted
+
     def after(self, bought: Bools) -> Floats:
         """Each feature's price given the purchases so far. It broadcasts to rows x features."""
         if not self.membership.size:
@@ -106,7 +125,7 @@ class PriceList:
 
     def of(self, features: Ints, bought: Bools) -> Floats:
         """The price of one feature for each row."""
-        if not self.membership.size:
+        if not self.membership.size and self.costs.ndim == 1:
             return look_up(features, self.costs)
         return pick(self.after(bought), features)
 
@@ -124,19 +143,21 @@ class PriceList:
 
         `sets` is rows x sets x the features that `among` marks.
         """
-        totals: Floats = np.einsum("rsf,f->rs", sets, self.discounted[among])
-        fees, is_unpaid = (self.costs - self.discounted)[among], bought @ self.membership == 0
+        pattern = "rsf,f->rs" if self.costs.ndim == 1 else "rsf,rf->rs"
+        totals: Floats = np.einsum(pattern, sets, self.discounted[..., among])
+        fees = (self.costs - self.discounted)[..., None, among]
+        is_unpaid = bought @ self.membership == 0
         for group, members in enumerate(self.membership[among].T > 0):
-            fee = (sets[..., members] * fees[members]).max(-1, initial=0)
+            fee = (sets[..., members] * fees[..., members]).max(-1, initial=0)
             totals += is_unpaid[:, group, None] * fee
         return totals
 
     def most_so_far(self, features: Ints, bought: Bools) -> Floats:
         """Likewise for rows x features in order: the most that each costs with those before it."""
-        totals = look_up(features, self.discounted).cumsum(axis=1)
+        totals = _of_each(features, self.discounted).cumsum(axis=1)
         is_unpaid = bought @ self.membership == 0
         for group, members in enumerate(self.membership.T):
-            fees = look_up(features, members * (self.costs - self.discounted))
+            fees = _of_each(features, members * (self.costs - self.discounted))
             totals += is_unpaid[:, group, None] * np.maximum.accumulate(fees, axis=1)
         return totals
 

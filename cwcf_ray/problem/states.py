@@ -1,16 +1,19 @@
 """Where each of many rows stands: what is known, what can't be had, what was spent and waited."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.core.text import counted
 from cwcf_ray.problem.prices import PriceList
+from cwcf_ray.problem.terms import Terms
+
+_Budget = TypeVar("_Budget", float, Floats)
 
 
-def most_within(budget: float) -> float:
+def most_within(budget: _Budget) -> _Budget:
     """The largest sum that counts as keeping to it, so that 0.1 + 0.2 fits 0.3 in any currency."""
     return budget * (1 + 1e-12)
 
@@ -36,7 +39,8 @@ class States:
     bought: Bools
     unavailable: Bools
     spent: Floats
-    hard_budget: float | None = None
+    # One for all the rows, or a column with each row's, which may be infinite.
+    hard_budget: float | Floats | None = None
     limits: RoundLimits | None = None
     # The rounds that have begun, and what they take in all. By default, none.
     rounds: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
@@ -45,6 +49,8 @@ class States:
     met: Bools | None = None
     # What comes back empty if it is bought, and is then unavailable. No agent may look at this.
     empty: Bools | None = None
+    # The rows' own prices and weights, if any has some. See `under`.
+    terms: Terms | None = None
 
     def __post_init__(self) -> None:
         if not len(self.rounds):
@@ -55,7 +61,7 @@ class States:
         cls,
         prices: PriceList,
         unavailable: Bools,
-        hard_budget: float | None = None,
+        hard_budget: float | Floats | None = None,
         given: Bools | None = None,
         limits: RoundLimits | None = None,
         met: Bools | None = None,
@@ -72,9 +78,29 @@ class States:
     def __len__(self) -> int:
         return len(self.spent)
 
+    def under(self, terms: Terms | None) -> "States":
+        """The same rows on their own terms. The lower of two hard budgets holds."""
+        if terms is None:
+            return self
+        budget = self.hard_budget
+        if not np.isnan(terms.hard_budgets).all():
+            budget = np.fmin(terms.hard_budgets[:, None], np.inf if budget is None else budget)
+        return replace(self, hard_budget=budget, terms=None if terms.is_usual else terms)
+
+    @property
+    def quoted(self) -> PriceList:
+        """The prices that these rows are asked."""
+        return self.prices if self.terms is None else self.prices.for_rows(self.terms.prices)
+
     def asking(self) -> Floats:
         """What each row is asked for each feature now. It broadcasts to rows x features."""
-        return self.prices.after(self.bought)
+        return self.quoted.after(self.bought)
+
+    def fits(self, amounts: Floats) -> Bools:
+        """Which of rows x amounts a row can add to its spending, under a hard budget."""
+        assert self.hard_budget is not None
+        fits: Bools = self.spent[:, None] + amounts <= most_within(self.hard_budget)
+        return fits
 
     def legal(self) -> Bools:
         """What the next round may hold. Together, they may still be over the hard budget."""
@@ -101,8 +127,7 @@ class States:
         """Likewise, and even where the training rows can't speak for it."""
         on_sale: Bools = ~(self.known | self.unavailable | self.prices.gone)
         if self.hard_budget is not None:
-            total = self.spent[:, None] + self.asking()
-            on_sale &= total <= most_within(self.hard_budget)
+            on_sale &= self.fits(self.asking())
         if self.prices.prerequisites:
             on_sale &= self.prices.prerequisites.unlocked(self.known)
         return on_sale
@@ -115,8 +140,7 @@ class States:
         later = ~(self.known | self.unavailable | self.prices.gone)
         later &= ~prerequisites.unlocked(self.known)
         if self.hard_budget is not None:
-            total = self.spent[:, None] + self.prices.of_paths(self.asking(), self.known)
-            later &= total <= most_within(self.hard_budget)
+            later &= self.fits(self.quoted.of_paths(self.asking(), self.known))
         return prerequisites.reachable(self.known, affordable | later)
 
     def begin_round(self, rows: Ints | int, latencies: Floats | float) -> None:
@@ -132,16 +156,22 @@ class States:
         share = (self.hard_budget - self.spent[:, None]) / trained_with
         return np.minimum(share, 1).astype(np.float32)
 
-    def buy(self, rows: Ints, features: Ints) -> None:
-        """Buy one legal feature for each of `rows`, which are distinct."""
-        prices = self.prices.costs[features]
+    def price_of(self, rows: Ints, features: Ints) -> Floats:
+        """What each of `rows` is asked for one feature."""
+        if self.terms is not None:
+            return self.prices.for_rows(self.terms.prices[rows]).of(features, self.bought[rows])
+        prices: Floats = self.prices.costs[features]
         # Only a group's feature has a price that depends on the row's other purchases.
         grouped = np.flatnonzero(self.prices.grouped[features])
         if len(grouped):
             prices[grouped] = self.prices.of(features[grouped], self.bought[rows[grouped]])
-        spent = self.spent[rows] + prices
-        if self.hard_budget is not None:
-            spent = np.minimum(spent, self.hard_budget)
+        return prices
+
+    def buy(self, rows: Ints, features: Ints) -> None:
+        """Buy one legal feature for each of `rows`, which are distinct."""
+        spent = self.spent[rows] + self.price_of(rows, features)
+        if (budget := self._budget_of(rows)) is not None:
+            spent = np.minimum(spent, np.ravel(budget))
         self.spent[rows] = spent
         self.bought[rows, features] = True
         if self.empty is None:
@@ -157,13 +187,18 @@ class States:
             self.bought[rows],
             self.unavailable[rows],
             self.spent[rows],
-            self.hard_budget,
+            self._budget_of(rows),
             self.limits,
             self.rounds[rows],
             self.waited[rows],
             None if self.met is None else self.met[rows],
             None if self.empty is None else self.empty[rows],
+            terms=self.terms and self.terms.take(rows),
         )
+
+    def _budget_of(self, rows: Ints | Bools | slice) -> float | Floats | None:
+        budget = self.hard_budget
+        return budget[rows] if isinstance(budget, np.ndarray) else budget
 
     def put(self, rows: Ints, other: "States") -> None:
         self.known[rows] = other.known

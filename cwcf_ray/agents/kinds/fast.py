@@ -18,6 +18,7 @@ from cwcf_ray.agents.predictors.inputs import (
 )
 from cwcf_ray.agents.predictors.perceptron import Layers, find_layers, forward, name_layers
 from cwcf_ray.agents.predictors.predictor import Predictor
+from cwcf_ray.agents.stakes import Rates
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, Labels, pick
 from cwcf_ray.decision.rule import Conclusions
 from cwcf_ray.problem.episodes import STOP
@@ -82,6 +83,7 @@ class ActionValues(NamedTuple):
 class FastAgent(Agent):
     kind: ClassVar[str] = "fast"
     buys_singly: ClassVar[bool] = True
+    heeds_terms: ClassVar[bool] = True
 
     spec: ProblemSpec
     encoding: Encoding
@@ -108,9 +110,26 @@ class FastAgent(Agent):
 
     def choose(self, encoded: Floats, states: States) -> Choices:
         values = self.action_values(encoded, states)
-        continuation = values.gains @ self.own_blend * values.scale[:, 0]
-        going = (continuation > self.stop_lambda * values.charge) | values.must_buy
-        return self.choices(np.where(going, values.best, STOP)[:, None], values)
+        if states.terms is None:
+            continuation = values.gains @ self.own_blend * values.scale[:, 0]
+            going = continuation > self.stop_lambda * values.charge
+        else:
+            rates = self.rates(values, states)
+            gains, usual = self.going_on(values, states, rates)
+            going = (gains > rates.hurdles(usual, values.charge[:, None]))[:, 0]
+        return self.choices(np.where(going | values.must_buy, values.best, STOP)[:, None], values)
+
+    def rates(self, values: ActionValues, states: States) -> Rates:
+        """For rows that have terms of their own."""
+        assert states.terms is not None
+        stakes = self.spec.rule.buying_stakes(states.terms.stakes, values.assessed.risks)
+        return Rates.of(self.stop_lambda, states.terms.lam, self.trained_lambdas, stakes)
+
+    def going_on(self, values: ActionValues, states: States, rates: Rates) -> tuple[Floats, Floats]:
+        """Two columns: what that is worth to such a row, and the list's charge for `best`."""
+        gains = rates.gains(values.continuations[..., None], self.trained_lambdas)
+        usual = states.prices.of(values.best, states.bought) / states.prices.largest
+        return gains, (usual * values.assessed.price_weight)[:, None]
 
     def choices(self, purchases: Ints, values: ActionValues) -> Choices:
         predictions = self.spec.task.answers(values.assessed.belief, values.assessed.risks)
@@ -172,6 +191,10 @@ class FastAgent(Agent):
         if self.least_known:
             count = (known & self.readable).astype(np.float32).sum(axis=1)
             must_buy = (count < self.least_known) & legal.any(axis=1)
+            if states.terms is not None:
+                # The mean budget pays for that only at the usual stakes and prices, or better.
+                stakes = self.spec.rule.buying_stakes(states.terms.stakes, risks)
+                must_buy &= pick(asked, best) <= stakes * prices.of(best, states.bought)
         assessed = Assessment(belief, risks, entropy, price_weight)
         return ActionValues(
             logits, assessed, dearness, best, gains, scale, charge, risk[:, 0], must_buy

@@ -15,7 +15,7 @@ from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, Labels, pick
 from cwcf_ray.decision.rule import Conclusions
 from cwcf_ray.problem.episodes import round_from
 from cwcf_ray.problem.problem import ProblemSpec
-from cwcf_ray.problem.states import States, most_within
+from cwcf_ray.problem.states import States
 
 
 class Offers(NamedTuple):
@@ -50,10 +50,10 @@ class Menu(NamedTuple):
         fixed = np.broadcast_to(self.sets, (len(states), *self.sets.shape))
         sets = np.hstack([fixed, ranks[:, None] < self.leading[:, None]]) & legal[:, None]
 
-        costs = prices.most_for(sets, readable, states.bought)
+        costs = states.quoted.most_for(sets, readable, states.bought)
         possible = _first_of_their_kind(sets)
         if states.hard_budget is not None:
-            possible &= states.spent[:, None] + costs <= most_within(states.hard_budget)
+            possible &= states.fits(costs)
         belief, _, entropy, price_weight = single.assessed
         charges = np.where(possible, costs / prices.largest * price_weight[:, None], np.inf)
 

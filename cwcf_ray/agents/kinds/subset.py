@@ -9,6 +9,7 @@ import numpy as np
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.agents.predictors.predictor import Predictor
+from cwcf_ray.agents.worth import information, pays
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, with_rows
 from cwcf_ray.problem.episodes import STOP, round_in_order, within_budget
 from cwcf_ray.problem.problem import ProblemSpec
@@ -18,6 +19,7 @@ from cwcf_ray.problem.states import States
 @dataclass(frozen=True)
 class SubsetAgent(Agent):
     kind: ClassVar[str] = "tree"
+    heeds_terms: ClassVar[bool] = True
 
     spec: ProblemSpec
     encoding: Encoding
@@ -28,7 +30,10 @@ class SubsetAgent(Agent):
     base_rates: Floats
 
     def choose(self, encoded: Floats, states: States) -> Choices:
-        purchases = within_budget(round_in_order(self.order, states.legal()), states)
+        wanted = (
+            states.legal() if states.terms is None else states.legal() & self.worth_buying(states)
+        )
+        purchases = within_budget(round_in_order(self.order, wanted), states)
         # A row for which nothing came keeps the belief that it began with.
         ends = (purchases[:, 0] == STOP) & states.known.any(axis=1)
 
@@ -41,6 +46,18 @@ class SubsetAgent(Agent):
         beliefs = np.tile(self.base_rates, (len(states), 1))
         beliefs = with_rows(ends, beliefs, believe)
         return Choices(purchases, self.spec.task.decide(beliefs), beliefs)
+
+    def worth_buying(self, states: States) -> Bools:
+        """For rows with terms of their own: the features that are still worth their price."""
+        assert states.terms is not None
+        risks = self.spec.task.risks(np.tile(self.base_rates, (len(states), 1)))
+        stakes = self.spec.rule.buying_stakes(states.terms.stakes, risks)
+        return pays(self._gains, stakes, states)
+
+    @cached_property
+    def _gains(self) -> Floats:
+        paid = self._reads & ~self.spec.prices.free
+        return information(self.spec, self.predictor, self._reads, paid, self.base_rates)[1]
 
     @cached_property
     def _reads(self) -> Bools:

@@ -9,6 +9,7 @@ import numpy as np
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.agents.predictors.predictor import Predictor
+from cwcf_ray.agents.worth import information, pays
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, prefixed, with_prefix, with_rows
 from cwcf_ray.problem.episodes import round_in_order, within_budget
 from cwcf_ray.problem.problem import ProblemSpec
@@ -21,6 +22,7 @@ NO_STAGE = -1
 @dataclass(frozen=True)
 class WaterfallAgent(Agent):
     kind: ClassVar[str] = "waterfall"
+    heeds_terms: ClassVar[bool] = True
 
     spec: ProblemSpec
     encoding: Encoding
@@ -40,7 +42,10 @@ class WaterfallAgent(Agent):
         for stage in range(len(self.sizes)):
             believe = partial(self.beliefs, stage, encoded, states.known, stages)
             beliefs = with_rows(stages == stage, beliefs, believe)
-        sure = self.risks(stages, beliefs) < self.threshold
+        if states.terms is None:
+            sure = self.risks(stages, beliefs) < self.threshold
+        else:
+            wanted, sure = self._on_own_terms(stages, beliefs, states)
         if states.prices.support:
             # A value can open an earlier stage's feature. The row still ends the stage it began.
             upcoming = np.where(wanted, self._stage_of, len(self.sizes)).min(axis=1, keepdims=True)
@@ -48,9 +53,50 @@ class WaterfallAgent(Agent):
         purchases = self.next_round(wanted & ~sure[:, None], states)
         return Choices(purchases, self.spec.task.decide(beliefs), beliefs)
 
-    def progress(self, states: States) -> tuple[Ints, Bools]:
+    def _on_own_terms(self, stages: Ints, beliefs: Floats, states: States) -> tuple[Bools, Bools]:
+        """What each row's next stage would buy, and whether it stops instead.
+
+        The threshold is the loss at which a stage just pays, so it moves with the price and against
+        the stakes. A row passes over what is too dear, and stops if nothing that is left pays.
+        """
+        assert states.terms is not None
+        risks, usual, own = self.spec.task.risks(beliefs), states.prices.costs, states.quoted.costs
+        stakes = self.spec.rule.buying_stakes(states.terms.stakes, risks)
+        at_stake = self.risks(stages, beliefs) * stakes
+        worth_it = pays(risks.min(axis=1, keepdims=True) * self._shares, stakes, states)
+        is_dear = own > usual
+        bars = self.threshold * own / np.where(usual > 0, usual, 1)
+        left = self._open(states) & ~(is_dear & ((at_stake[:, None] < bars) | ~worth_it))
+        wanted = self.progress(states, left)[1]
+        listed = (wanted * usual).sum(axis=1)
+        ratios = (wanted * own).sum(axis=1) / np.where(listed > 0, listed, 1)
+        bar = self.threshold * np.where(listed > 0, ratios, 1)
+        any_pays = (left & worth_it & (self._stage_of < len(self.sizes))).any(axis=1)
+        return wanted, (at_stake < bar) | ~any_pays
+
+    def _open(self, states: States) -> Bools:
+        """What is legal, but for what a row has passed over as too dear."""
+        if states.terms is None:
+            return states.legal()
+        staged = states.bought & (self._stage_of < len(self.sizes))
+        reached = np.where(staged, self._stage_of, NO_STAGE).max(axis=1, keepdims=True)
+        is_dear = states.quoted.costs > states.prices.costs
+        return states.legal() & ~(is_dear & (self._stage_of <= reached))
+
+    @cached_property
+    def _shares(self) -> Floats:
+        """Of the expected loss without it, the share that each feature removes at its stage."""
+        shares, free = np.ones(len(self.spec.prices)), self.spec.prices.free
+        for stage, predictor in enumerate(self.predictors):
+            read, own = free | (self._stage_of <= stage), self._stage_of == stage
+            risks, gains = information(self.spec, predictor, read, own, self.base_rates)
+            shares[own] = (gains / risks.clip(1e-12))[own]
+        return shares
+
+    def progress(self, states: States, legal: Bools | None = None) -> tuple[Ints, Bools]:
         """The stage that answers for each row, and the features that its next stage lacks."""
-        stage_of, legal, count = self._stage_of, states.legal(), len(self.sizes)
+        stage_of, count = self._stage_of, len(self.sizes)
+        legal = self._open(states) if legal is None else legal
         upcoming = np.where(legal, stage_of, count).min(axis=1, keepdims=True)
         # A stage none of whose own features could be had knows no more than the one before.
         informed = states.known & (stage_of < upcoming)

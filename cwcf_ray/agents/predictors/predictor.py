@@ -34,6 +34,10 @@ class Predictor(ABC):
         """`lacking` marks the features that it learned from and that a row doesn't know."""
         return task.belief(self.outputs(masked, known))
 
+    def typical_values(self) -> Floats | None:
+        """Stand-ins x columns, if it keeps such quantiles of its training rows."""
+        return None
+
     def members(self) -> list["Predictor"]:
         """Those whose mean it is, if it is an ensemble."""
         return []

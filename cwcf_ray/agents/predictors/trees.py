@@ -45,6 +45,9 @@ class _OfRawValues(Predictor):
         values = self._values(masked, known)
         return mean_beliefs(values, cells, first.stand_ins, self._of_values, task)
 
+    def typical_values(self) -> Floats:
+        return self.parts[0].stand_ins
+
     def _values(self, masked: Floats, known: Floats | Bools) -> Floats:
         usable = known.take(self.parts[0].encoding.feature_of_channel, axis=1) > 0
         return np.where(usable, masked, np.nan)

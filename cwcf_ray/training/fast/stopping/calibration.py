@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cwcf_ray.agents.stakes import NEVER
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import join_rows
 from cwcf_ray.training.fast.stopping.curve import HeldOut, trace_settings
-from cwcf_ray.training.fast.stopping.grid import NEVER
 
 
 def can_judge(parts: Sequence[HeldOut]) -> bool:

@@ -6,10 +6,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from cwcf_ray.agents.kinds.fast import FastAgent
+from cwcf_ray.agents.stakes import NEVER
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.results.selection.choice import ROUNDING
 from cwcf_ray.training.fast.stopping.curve import HeldOut, spending
-from cwcf_ray.training.fast.stopping.grid import COMPARED_ROWS, NEVER, spaced_lambdas
+from cwcf_ray.training.fast.stopping.grid import COMPARED_ROWS, spaced_lambdas
 
 # Training rows make the validation rows up to so many.
 MEASURED_ROWS = 10_000

@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cwcf_ray.agents.kinds.fast import FastAgent
+from cwcf_ray.agents.stakes import NEVER
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.training.fast.stopping.curve import HeldOut, spending, trace
 
-# So dear that nothing is bought.
-NEVER = 1e30
 # Of each part, to compare what the policy and a member spend on the same rows.
 COMPARED_ROWS = 2000
 # At a cliff, this share of all spending ends from one stopping λ to the next.

@@ -10,6 +10,7 @@ from cwcf_ray.agents.kinds.fast import FastAgent
 from cwcf_ray.agents.kinds.rounds import RoundAgent
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.predictors.blend import TreeBlend
+from cwcf_ray.agents.stakes import NEVER
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.training.fast.stopping.beliefs import (
     as_an_ensemble,
@@ -20,7 +21,7 @@ from cwcf_ray.training.fast.stopping.blending import blended
 from cwcf_ray.training.fast.stopping.budgets import for_budgets
 from cwcf_ray.training.fast.stopping.calibration import calibrated, can_judge, nearest
 from cwcf_ray.training.fast.stopping.curve import HeldOut
-from cwcf_ray.training.fast.stopping.grid import NEVER, StopGrid, stop_grid
+from cwcf_ray.training.fast.stopping.grid import StopGrid, stop_grid
 
 # The most validation rows that calibrate, and the most training rows.
 CALIBRATION_ROWS = 100_000

@@ -1,0 +1,59 @@
+"""What a planner's gains are worth to a row with its own prices and stakes: w acts as λ / w."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cwcf_ray.core.arrays import Floats
+
+# A λ to stop by that is so dear that nothing is bought.
+NEVER = 1e30
+
+
+class Rates(NamedTuple):
+    """How much a purchase must gain for each unit of its price. Arrays are rows x offers.
+
+    Calibration may have set the λ to stop by far above the policy's own, since smaller gains proved
+    unreal. That is no sign that prices weigh more. So a purchase that is dearer than usual must
+    pass both: that λ at the list's price, and the policy's own λ at the row's.
+    """
+
+    stop: float
+    # For what is cheaper than usual, and for what is dearer.
+    of_cheaper: float
+    of_dearer: float
+    # A column.
+    stakes: Floats
+
+    @classmethod
+    def of(cls, stop: float, lam: float | None, trained: Floats, stakes: Floats) -> Self:
+        """`lam` is None for a policy that was made for a budget."""
+        finite = stop if stop < NEVER else lam or 2 * float(trained[-1])
+        own = finite if lam is None else min(max(lam, float(trained[0])), finite)
+        return cls(stop, finite, own, stakes[:, None])
+
+    def hurdles(self, usual: Floats, own: Floats) -> Floats:
+        """The gain at which an offer just pays, from its charges at the list's and own prices."""
+        own = own / self.stakes
+        dearer = np.maximum(self.stop * usual, self.of_dearer * own)
+        return np.where(own < usual, self.of_cheaper * own, dearer)
+
+    def worth(self, gains: Floats, usual: Floats) -> Floats:
+        """The inverse: the own charge at which such a gain just pays."""
+        less = np.minimum(gains / self.of_cheaper, usual)
+        return self.stakes * np.where(gains > self.stop * usual, gains / self.of_dearer, less)
+
+    def gains(self, gains: Floats, trained: Floats) -> Floats:
+        """From rows x trained λ x offers, each offer's at its row's λ.
+
+        Beyond the trained λ, the nearest stands in. A gain can only fall as λ rises, which a
+        network doesn't promise. So it is held to that, going out from the usual λ.
+        """
+        usual, one = np.full((len(gains), 1), self.of_cheaper), np.ones(1)
+        own = self._replace(stop=self.of_cheaper).hurdles(one, one)
+        places = np.log(np.hstack([own, usual]))
+        shares = [np.interp(places, np.log(trained), unit) for unit in np.eye(len(trained))]
+        ends = np.einsum("rto,tre->reo", gains, np.array(shares))
+        is_between = (trained > own) != (trained > usual)
+        passed = np.hstack([ends, np.where(is_between[..., None], gains, ends[:, :1])])
+        return np.where(own < usual, passed.max(axis=1), passed.min(axis=1))
