@@ -94,7 +94,9 @@ class FastRow(OneRow):
         self._state, self._ranking = agent.first_inputs.copy(), agent.first_ranking.copy()
         self._prices: Floats = agent.spec.prices.costs
         self._has_regions = self.states.met is not None
+        self._prerequisites = agent.spec.prices.prerequisites or None
         self._is_stale = budget is not None or agent.spec.limits is not None or self._has_regions
+        self._is_stale |= bool(self._prerequisites)
 
     def pay(self, feature: int) -> None:
         super().pay(feature)
@@ -139,7 +141,9 @@ class FastRow(OneRow):
         outputs, at = forward(agent.planner, state), agent.outputs.at
 
         against = np.exp(np.minimum(_OFFSET - outputs[at["purchases"]], _CAP))
-        best = int(((against + _ONE) * self._ranking).argmin())
+        best = goal = int(((against + _ONE) * self._ranking).argmin())
+        if self._prerequisites:
+            best = self._prerequisites.first_steps(np.array([goal]), self.states.known).item()
         continuation = float(outputs[at["continuations"]].dot(agent.own_blend))
         continuation *= fast.CONTINUATION_SCALE * (risk + agent.risk_floor)
         weight = float(belief.dot(self._task.inverse_weights))
@@ -149,7 +153,7 @@ class FastRow(OneRow):
         goes_on = continuation > agent.stop_lambda * charge
         if agent.least_known and not goes_on:
             goes_on = np.count_nonzero(self.states.known & agent.readable) < agent.least_known
-        return [best] if goes_on and self._ranking.item(best) < math.inf else []
+        return [best] if goes_on and self._ranking.item(goal) < math.inf else []
 
     def answer(self) -> tuple[int, Floats]:
         risks, odds = self._risks[: len(self._logits)], self._logits / self.agent.temperature
@@ -163,12 +167,15 @@ class FastRow(OneRow):
         self._state[at["known"].start + feature] = not blocked
         self._state[at["blocked"].start + feature] = blocked
         self._ranking[feature] = math.inf
+        if self._prerequisites and feature in self._prerequisites.required:
+            self._is_stale = True
 
     def _review_limits(self) -> None:
         agent, states, at = self.agent, self.states, self.agent.inputs.at
-        legal = states.legal()[0] & agent.readable
+        legal = states.in_time(states.goals())[0] & agent.readable
         self._prices = states.asking().ravel()
-        ranking = ranking_prices(self._prices, states.prices.largest, agent.price_power)
+        paths = states.quoted.of_paths(self._prices, states.known).ravel()
+        ranking = ranking_prices(paths, states.prices.largest, agent.price_power)
         self._ranking = np.where(legal, ranking, math.inf)
         self._state[at["blocked"]] = ~(legal | states.known[0])
         self._state[at["budget"]] = states.budget_left(agent.spec.hard_budget)

@@ -13,7 +13,9 @@ from cwcf_ray.problem.problem import Problem, ProblemSpec
 from tests.rules import class_rule
 
 
-def make_problem(counts, names, costs=None, loss=None, hard_budget=None, refer=None, limits=None):
+def make_problem(
+    counts, names, costs=None, loss=None, hard_budget=None, refer=None, limits=None, requires=None
+):
     """`counts` maps (values..., label) to a number of rows. Every split holds them all."""
     table = np.repeat(np.array(list(counts)), list(counts.values()), axis=0)
     table = np.random.default_rng(0).permutation(table)
@@ -21,7 +23,12 @@ def make_problem(counts, names, costs=None, loss=None, hard_budget=None, refer=N
     classes = tuple(range(rows.labels.max() + 1))
     schema = Schema(columns=tuple(Column(name=name) for name in names), classes=classes)
     priced = enumerate(zip(names, costs or [1] * len(names), strict=True))
-    prices = PriceList([Feature(name=name, columns=(i,), cost=cost) for i, (name, cost) in priced])
+    prices = PriceList(
+        [
+            Feature(name=name, columns=(i,), cost=cost, requires=(requires or {}).get(name, ()))
+            for i, (name, cost) in priced
+        ]
+    )
     loss = 1 - np.eye(len(classes)) if loss is None else np.array(loss) / np.max(loss)
     return Problem(
         Dataset(schema, rows, rows, rows),
@@ -48,6 +55,17 @@ def pointer_problem(boxes, **spec):
     return make_problem(counts, ["pointer", *(f"box_{i}" for i in range(boxes))], **spec)
 
 
+def chain_problem(dull, **spec):
+    """Useless steps at 1 lead to a decisive test at 2. A rival at 1 is right 7 times in 10."""
+    counts = {
+        (*steps, label, rival, label): (7 if rival == label else 3) * 2 ** (5 - dull)
+        for *steps, rival, label in itertools.product((0, 1), repeat=dull + 2)
+    }
+    names = [*(f"step_{at}" for at in range(dull)), "decisive"]
+    requires = {later: (earlier,) for earlier, later in itertools.pairwise(names)}
+    return make_problem(counts, [*names, "rival"], [*[1] * dull, 2, 1], requires=requires, **spec)
+
+
 def optimal_values(problem, lam):
     """A function from a state, as sorted (feature, value) pairs, to Q* of every action."""
     spec, rows = problem.spec, problem.data.train
@@ -61,7 +79,7 @@ def optimal_values(problem, lam):
             fits &= rows.values[:, feature] == value
         known = [feature for feature, _ in state]
         buying = np.full(len(costs), -np.inf)
-        for feature in set(range(len(costs))) - set(known):
+        for feature in _unlocked(spec, set(range(len(costs))) - set(known)):
             if costs[[*known, feature]].sum() <= budget:
                 seen, times = np.unique(rows.values[fits, feature], return_counts=True)
                 after = [values(tuple(sorted((*state, (feature, v))))).max() for v in seen]
@@ -70,6 +88,11 @@ def optimal_values(problem, lam):
         return np.concatenate([buying, -_endings(spec, rows.labels[fits])])
 
     return values
+
+
+def _unlocked(spec, unknown):
+    lacking = {spec.prices.names[at] for at in unknown}
+    return [at for at in unknown if lacking.isdisjoint(spec.prices.features[at].requires)]
 
 
 def _endings(spec, labels):
@@ -93,7 +116,7 @@ def _optimum_in_rounds(problem, lam):
     def least(fits, unknown, rounds, time):
         options = list(_endings(spec, np.repeat(cases[fits, -1].astype(int), sizes[fits])))
         for count in range(1, len(unknown) + 1 if rounds else 0):
-            for chosen in map(list, itertools.combinations(unknown, count)):
+            for chosen in map(list, itertools.combinations(_unlocked(spec, unknown), count)):
                 if (left := time - spec.prices.latencies[chosen].max()) >= 0:
                     seen = np.unique(cases[fits][:, chosen], axis=0)
                     parts = [fits & (cases[:, chosen] == values).all(axis=1) for values in seen]

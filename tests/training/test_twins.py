@@ -83,6 +83,31 @@ def test_the_fast_recipe(hard_budget):
     assert (by_value_alone != best).any() == (hard_budget is None)
 
 
+def test_the_fast_recipe_with_prerequisites():
+    problem = priced_cube(None)
+    requires = {2: ("f4",), 3: ("f1",), 5: ("f0", "f3", "f6"), 7: ("f5",)}
+    features = [
+        f.model_copy(update={"requires": requires.get(i, ())}) for i, f in enumerate(FEATURES)
+    ]
+    problem = replace(problem, spec=replace(problem.spec, prices=PriceList(features)))
+    fast = {"updates": 450, "width": 32, "members": 1, "random_starts": False}
+    learner, steps, states = trained_with_states(problem, (1, 5, 128), fast=fast)
+    planner, agent = learner._planner, learner.explorer().agent
+    ((view,),) = by_update(learner._planner_batches(steps))
+    found = agent.action_values(learner.table.encoded[steps.row.flatten()], states)
+
+    goals, paths = states.goals(), states.prices.of_paths(states.asking(), states.known)
+    assert np.array_equal(goals, view.legal.flatten(0, 1) > 0)
+    assert view.ranking_prices.flatten(0, 1).numpy()[goals] * 9 == pytest.approx(paths[goals])
+    best = (planner.values(planner.target, view)[0] / view.ranking_prices).argmax(-1, keepdim=True)
+    first, can_buy = planner._paths.first_steps(best, view.known), goals.any(axis=1)
+    assert np.array_equal(found.best[can_buy], first.flatten()[can_buy])
+    # So short a training favours what is cheap, so the walk is tried from the deepest goal too.
+    first = planner._paths.first_steps(torch.full_like(best, 7), view.known).flatten().numpy()
+    own = states.prices.prerequisites.first_steps(np.full(len(states), 7), states.known)
+    assert np.array_equal(own, first) and len(set(own)) > 3
+
+
 @pytest.mark.parametrize("hard_budget", [None, 12])
 def test_the_papers_recipe(hard_budget):
     method = {"recipe": "paper", "paper": {"width": 32}}

@@ -55,6 +55,8 @@ class ActionValues(NamedTuple):
     # Each purchase's price for its worth, up to a factor for the row. Infinite where it is illegal.
     dearness: Floats
     best: Ints
+    # What `best` is bought for: itself, or a feature that waits for it.
+    goal: Ints
     # For each trained λ, in units of `scale`: see `continuations`.
     gains: Floats
     scale: Floats
@@ -168,7 +170,7 @@ class FastAgent(Agent):
         ]
 
     def action_values(self, encoded: Floats, states: States) -> ActionValues:
-        known, legal, prices = states.known, states.affordable() & self.readable, self.spec.prices
+        known, legal, prices = states.known, states.goals() & self.readable, self.spec.prices
         masked = self.encoding.masked(encoded, known)
         logits = self.predictor.outputs(masked, known)
         belief, risks, entropy, price_weight = self.spec.task.assess(logits)
@@ -181,10 +183,18 @@ class FastAgent(Agent):
         purchases, gains = (outputs[:, at] for at in self.outputs.at.values())
 
         asked = states.asking()
-        ranking = ranking_prices(asked, prices.largest, self.price_power).astype(np.float32)
+        paths = states.quoted.of_paths(asked, known)
+        ranking = ranking_prices(paths, prices.largest, self.price_power).astype(np.float32)
         odds_against = np.exp(np.minimum(PURCHASE_OFFSET - purchases, 60))
         dearness = (1 + odds_against) * np.where(legal, ranking, np.inf)
-        best = dearness.argmin(axis=1)
+        best = goal = dearness.argmin(axis=1)
+        if prerequisites := prices.prerequisites:
+            # The best goal's first step takes its rank, and what is locked has none.
+            best = prerequisites.first_steps(goal, known)
+            is_best = best[:, None] == np.arange(len(prices))
+            others = np.where(prerequisites.unlocked(known), dearness, np.inf)
+            dearness = np.where(is_best, dearness.min(axis=1, keepdims=True), others)
+            legal = dearness < np.inf
         charge = pick(np.where(legal, asked / prices.largest, np.inf), best) * price_weight
         scale = CONTINUATION_SCALE * (risk + self.risk_floor)
         must_buy = np.zeros(len(known), bool)
@@ -197,7 +207,7 @@ class FastAgent(Agent):
                 must_buy &= pick(asked, best) <= stakes * prices.of(best, states.bought)
         assessed = Assessment(belief, risks, entropy, price_weight)
         return ActionValues(
-            logits, assessed, dearness, best, gains, scale, charge, risk[:, 0], must_buy
+            logits, assessed, dearness, best, goal, gains, scale, charge, risk[:, 0], must_buy
         )
 
     def margins(self, values: ActionValues, lambdas: Floats) -> Floats:

@@ -36,7 +36,7 @@ def observe(agent: Agent, encoded: Floats, states: States) -> tuple[Observations
     blocks = _observation(agent).arrange(
         values=agent.encoding.masked(encoded, states.known),
         known=states.known,
-        blocked=~(states.legal() | states.known),
+        blocked=~(states.goals() | states.known),
         spent=states.spent[:, None],
         bought=states.bought,
     )

@@ -29,6 +29,10 @@ class DeviceTable:
         self._discounted = self.floats(prices.discounted / prices.largest)
         self._membership = self.floats(prices.membership)
         self._is_paid = self.floats(~prices.free)
+        self.required = torch.tensor(prices.prerequisites.required, device=device)
+        self.direct = self.floats(prices.prerequisites.direct)
+        self.earlier = self.floats(prices.prerequisites.earlier)
+        self._follows_mate = self.floats(prices.follows_mate) > 0
         self._bits = self.floats(np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1))
         self._ones = self._bits.sum(dim=1)
         owners = encoding.feature_of_channel
@@ -68,3 +72,14 @@ class DeviceTable:
             bought, self._membership, self._costs, self._discounted, torch
         )
         return prices
+
+    def locked(self, known: Tensor) -> Tensor:
+        return (1 - known[..., self.required]) @ self.direct.T > 0
+
+    def path_prices(self, asked: Tensor, known: Tensor) -> Tensor:
+        """The twin of `PriceList.of_paths`."""
+        if not len(self.required):
+            return asked
+        locked = self.locked(known)
+        own = torch.where(self._follows_mate & locked, asked.minimum(self._discounted), asked)
+        return own + locked * ((own * (1 - known))[..., self.required] @ self.earlier.T)

@@ -30,6 +30,8 @@ class TrainingTable:
     # The features that may fail, and the share of episodes in which some of them do.
     may_fail: tuple[int, ...] = ()
     failing_share: float = 0.0
+    # Whether records count as legal what still waits for its prerequisites.
+    records_goals: bool = False
 
     @classmethod
     def of(cls, problem: Problem, encoding: Encoding, **starts: Any) -> "TrainingTable":
@@ -90,7 +92,8 @@ class Environments:
         records["action"] = actions
         records["explored"] = explored
         records["known"] = np.packbits(self.states.known, axis=1)
-        records["legal"] = np.packbits(self.states.legal(), axis=1)
+        legal = self.states.goals() if self._table.records_goals else self.states.legal()
+        records["legal"] = np.packbits(legal, axis=1)
         self._log.append(records)
         self._log_episodes.append(self._episodes.copy())
 

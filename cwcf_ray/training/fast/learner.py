@@ -82,6 +82,7 @@ class FastLearner(TorchLearner):
             withheld_share=plan.withheld_share * plan.random_starts,
             may_fail=tuple(sorted({*self._may_fail, *gappy})),
             failing_share=plan.failing_share * (1 if self._may_fail else _UNNAMED_FAILURES),
+            records_goals=True,
         )
         self.schedule = plan.schedule(len(spec.prices))
 

@@ -11,6 +11,7 @@ from cwcf_ray.training.device.networks import Perceptron, TargetUpdate, frozen_c
 from cwcf_ray.training.device.optimisers import Rates
 from cwcf_ray.training.device.soap import Soap
 from cwcf_ray.training.device.table import DeviceTable
+from cwcf_ray.training.fast.networks.paths import Paths
 from cwcf_ray.training.fast.networks.planner_batches import PlannerBatch
 from cwcf_ray.training.fast.plan import FastPlan
 
@@ -18,6 +19,7 @@ from cwcf_ray.training.fast.plan import FastPlan
 class Planner:
     def __init__(self, plan: FastPlan, table: DeviceTable, lambdas: int, seed: int) -> None:
         self._plan = plan
+        self._paths = Paths(table) if table.spec.prices.prerequisites else None
         inputs = planner_inputs(table.encoding, table.spec.task)
         outputs = planner_outputs(table.encoding, lambdas)
         self._widths = [at.stop - at.start for at in outputs.at.values()]
@@ -35,9 +37,10 @@ class Planner:
         target_values, target_continuations = self.values(self.target, batch)
         best = (values.detach() / batch.ranking_prices).max(dim=-1, keepdim=True).indices
         purchase_loss = self._purchase_loss(batch, best, values, target_values)
+        bought = self._paths.first_steps(best, batch.known) if self._paths else best
         wanted = going_on_target(
             batch.improvement,
-            batch.prices[1:].gather(-1, best[1:]) * batch.charges[1:],
+            batch.prices[1:].gather(-1, bought[1:]) * batch.charges[1:],
             continuations.detach()[1:],
             target_continuations[1:],
         )
@@ -67,7 +70,13 @@ class Planner:
             batch.ranking_prices[1:].gather(-1, best[1:]),
             discount,
         )
+        if self._paths:
+            surplus = self._paths.surplus(batch, target_values)[1:].gather(-1, batch.actions)
+            wanted = wanted.maximum(batch.information + surplus)
         loss = _squared_error(values.gather(-1, batch.actions), wanted, batch.purchase_weights)
+        if self._paths:
+            wanted, taught = self._paths.targets(batch, values.detach(), target_values)
+            loss = loss + _squared_error(values[:-1], wanted, taught * batch.purchase_weights)
         if self._plan.all_targets:
             # The rise levels off as a feature is revealed, so it is about half of its first slope.
             wanted = 0.5 * batch.slopes + discount * next_values

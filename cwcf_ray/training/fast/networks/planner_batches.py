@@ -29,10 +29,14 @@ class PlannerBatch(NamedTuple):
     """Each is states x windows x anything, after an axis for the updates."""
 
     inputs: Tensor
+    known: Tensor
+    # The goals, which may still wait for their prerequisites.
     legal: Tensor
-    # Both are infinite where a purchase is illegal.
+    # Both are infinite where a purchase is illegal. A goal ranks by the price of its path.
     prices: Tensor
     ranking_prices: Tensor
+    # The ranking price of each feature alone, legal or not.
+    own_ranking: Tensor
     # What a price of 1 costs at each λ.
     charges: Tensor
     value_scale: Tensor
@@ -75,12 +79,15 @@ class PlannerBatches:
         buying = (steps.steps_left[:, :-1, :, None] > 0) / plan.window_steps
         share = _ALL_TARGETS_WEIGHT / (table.features * (plan.window_steps + 1))
         ranking = prices.clamp(min=fast.LEAST_PRICE) ** plan.price_power
+        paths = table.path_prices(prices, known).clamp(min=fast.LEAST_PRICE) ** plan.price_power
         actions = steps.action[:, :-1, :, None].clamp(max=table.features - 1)
         return PlannerBatch(
             inputs=torch.cat(blocks, dim=-1),
+            known=known,
             legal=legal,
             prices=prices.clamp(min=_TINY) / legal,
-            ranking_prices=ranking / legal,
+            ranking_prices=paths / legal,
+            own_ranking=ranking,
             charges=judged.price_weight * self._lambdas,
             value_scale=value_scale,
             continuation_scale=continuation_scale,

@@ -25,9 +25,11 @@ def make_menu(agent: FastAgent, values: Floats) -> Menu:
     spec = agent.spec
     start = spec.start(np.zeros_like(values[:1]))
     # A group's discount may bring within the hard budget what is beyond it at the start.
-    possible = replace(start, hard_budget=None).legal()[0]
+    possible = start.in_time(replace(start, hard_budget=None).goals())[0]
     # And other features' values may allow one that has unexplored regions.
     possible |= spec.prices.support.asks_about.any(axis=1)
+    if max_rounds := start.limits and start.limits.max_rounds:
+        possible &= spec.prices.prerequisites.depths < max_rounds
     order = np.flatnonzero(possible & agent.readable).tolist()
     if len(order) <= _FEW:
         chosen, leading = _all_sets(order), []

@@ -1,0 +1,51 @@
+"""The recipes plan through prerequisites that tell nothing themselves."""
+
+import itertools
+
+import pytest
+
+from cwcf_ray.agents.rollout import play
+from cwcf_ray.problem.states import RoundLimits
+from tests.training.exact import chain_problem, make_problem
+from tests.training.test_fast import assert_optimal, fast
+
+
+def purchases(problem, point):
+    return play(point.agent, problem.data.test.values[:1]).purchases[0].tolist()
+
+
+@pytest.mark.parametrize("dull", [1, 3])
+def test_useless_prerequisites_are_bought_for_a_decisive_test_unless_too_dear(dull):
+    problem = chain_problem(dull)
+    # The last λ would pay for the decisive test alone, or for its first step.
+    lambdas = (0.03, 0.12, 0.45)
+    points = assert_optimal(problem, fast(*lambdas), tolerance=1e-6)
+    bought = {point.lam: purchases(problem, point) for point in points}
+    assert [bought[lam] for lam in lambdas] == [[*range(dull + 1)]] * 2 + [[]]
+
+
+def test_a_dear_prerequisite_pays_for_many_cheap_tests_together():
+    # The label is the majority of five votes. No one vote beats the rival for its path's price.
+    counts = {
+        (gate, rival, *votes, int(sum(votes) > 2)): 17 if rival == (sum(votes) > 2) else 3
+        for gate, rival, *votes in itertools.product((0, 1), repeat=7)
+    }
+    votes = [f"vote_{at}" for at in range(5)]
+    costs, requires = [10, 8, *[0.1] * 5], dict.fromkeys(votes, ("gate",))
+    problem = make_problem(counts, ["gate", "rival", *votes], costs, requires=requires)
+    assert_optimal(problem, fast(0.3, 0.1), tolerance=0.004)
+
+
+@pytest.mark.parametrize(
+    ("limit", "bought"),
+    [
+        ({"hard_budget": 4}, [0, 1, 2]),
+        ({"hard_budget": 3}, [3]),
+        ({"limits": RoundLimits(3)}, [0, 1, 2]),
+        ({"limits": RoundLimits(2)}, [3]),
+    ],
+)
+def test_a_chain_is_begun_only_if_the_limits_let_it_end(limit, bought):
+    problem = chain_problem(2, **limit)
+    (point,) = assert_optimal(problem, fast(0.05, updates=300), tolerance=1e-6)
+    assert purchases(problem, point) == bought
