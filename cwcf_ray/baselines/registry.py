@@ -58,7 +58,12 @@ BASELINES: dict[str, Baseline] = {
         builds_on="subset",
     ),
     "cegb": Baseline(
-        "lazy.cegb", "CEGB", "CEGB's J", breaks_hard_budget=True, buys_one_at_a_time=True
+        "lazy.cegb",
+        "CEGB",
+        "CEGB's J",
+        tasks=("classification", "regression"),
+        breaks_hard_budget=True,
+        buys_one_at_a_time=True,
     ),
     "linear": Baseline(
         "references.linear",

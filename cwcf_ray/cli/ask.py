@@ -165,6 +165,9 @@ def _show(policy: "Policy", decision: "Decision") -> None:
     ranked = sorted(decision.probabilities.items(), key=lambda entry: -entry[1])
     for label, probability in ranked[:_MOST_CHOICES_SHOWN]:
         options.say(f"  {probability:6.1%}  {label}")
+    ranked = sorted((decision.expected_losses or {}).items(), key=lambda entry: entry[1])
+    for label, loss in ranked[:_MOST_CHOICES_SHOWN]:
+        options.say(f"  {label}: an expected loss of {loss:,.4g}")
     options.say(f"Bought: {', '.join(decision.bought) or 'nothing'}")
     options.say(f"Cost: {decision.cost:g}")
     if decision.latency is not None:

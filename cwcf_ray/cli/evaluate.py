@@ -14,6 +14,7 @@ _ROWS = {
     "labels": Option("--labels", "FILE", "Labels that came later, with each case's id."),
     "id": Option("--id", "COLUMN", "The column that holds the ids (id)."),
     "label": Option("--label", "COLUMN", "If not named as it was in training."),
+    "loss_columns": Option("--loss-columns", "PATTERN", "Likewise, for each answer's loss."),
     "against": Option("--against", "POLICY", "Compare with this policy, or with a log's own."),
     "where": Option(
         "--where", "COLUMN=TEXT", "Score only these rows. If repeated, all hold.", list[str]

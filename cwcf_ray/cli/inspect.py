@@ -56,6 +56,9 @@ def _show(facts: dict[str, Any], with_loss: bool) -> None:
     classes = facts["classes"]
     if number := facts["number"]:
         _table([facts["label"], "in training"], [[k, f"{v:,.6g}"] for k, v in number.items()])
+    elif answers := facts["answers"]:
+        rows = [[name, f"{a['mean_loss']:,.6g}", f"{a['best']:.1%}"] for name, a in answers.items()]
+        _table([facts["label"], "mean loss in training", "best for"], rows)
     else:
         rows = [[name, f"{n:,}", f"{n / facts['rows']:.1%}"] for name, n in classes.items()]
         _table([facts["label"], "rows", "share"], rows)

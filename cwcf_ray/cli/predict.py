@@ -37,7 +37,7 @@ def command(
     overwrite: options.Overwrite = False,
     address: options.Address = None,
 ) -> None:
-    """Write each row's label, probabilities or interval, cost and purchases.
+    """Write each row's label, what is believed of it, its cost and its purchases.
 
     The file is streamed, so it may be larger than memory.
 

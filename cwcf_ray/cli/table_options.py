@@ -28,6 +28,9 @@ USUAL_TABLE_OPTIONS = {
     ),
     "label": _column("--label", "What to predict, by name or position (1 is first, -1 last)."),
     "task": Option("--task", "classification|regression", "Predict a class, or a number."),
+    "loss_columns": Option(
+        "--loss-columns", "PATTERN", "In place of --label: each answer's loss, as in 'loss:*'."
+    ),
     "costs": Option("--costs", "FILE", "Prices: feature, cost, and optionally a group."),
 }
 _COLUMNS = {

@@ -14,6 +14,7 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 # Labels or answers: positions among the classes or, in regression, the numbers themselves.
+# In a choice, each label is a row with a loss for each answer.
 Labels: TypeAlias = NDArray[Any]
 Records: TypeAlias = NDArray[np.void]
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]

@@ -57,7 +57,12 @@ class Rows:
 
 
 def strata(labels: Labels) -> Ints:
-    """What splits and samples keep in proportion: the classes, or up to ten ranges of a number."""
+    """What splits and samples keep in proportion: the classes, or up to ten ranges of a number.
+
+    Of losses, it is the best answer.
+    """
+    if labels.ndim == 2:
+        return np.asarray(labels.argmin(axis=1))
     if labels.dtype.kind != "f":
         return labels
     count = min(10, 1 + len(labels) // 40)

@@ -70,5 +70,7 @@ class Schema(Frozen):
     label_codes: tuple[str, ...] = ()
     # In regression there are no classes, and the label is read as this column.
     number: Column | None = None
+    # In a choice the classes are its answers, the label is a pattern, and these are its columns.
+    losses: tuple[Column, ...] = ()
     # Every column of a training file that had no header, to place those of a later one.
     positions: tuple[str, ...] = ()

@@ -66,4 +66,4 @@ def _chances(rule: DecisionRule, play: Play, rows: Rows, label: int) -> Floats:
 def _is_weighted(rule: DecisionRule, data: Dataset) -> bool:
     """Whether row weights have bent the probabilities of classes."""
     weights = data.train.weights
-    return bool(rule.task.classes and weights is not None and np.ptp(weights))
+    return bool(rule.task.has_probabilities and weights is not None and np.ptp(weights))

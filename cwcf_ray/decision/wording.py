@@ -76,7 +76,7 @@ class Wording:
             yield _REFERRED.tile(scores.referrals.share)
         if (unit := self.task.facts.loss_unit) is not None:
             mistakes = unit * scores.error.value
-            kinds = "mistakes and referrals" if scores.referrals else "mistakes"
+            kinds = "mistakes and referrals" if scores.referrals else self.task.mistakes
             detail = f"with {rounded(mistakes)} for {kinds}"
             yield Tile("Total per case", rounded(mistakes + cost), detail)
 

@@ -40,6 +40,8 @@ def export_step(agent: Agent, withheld: Bools, hard_budget: float | None) -> byt
     """The file never asks for the `withheld` features, nor spends more than `hard_budget`."""
     if type(agent) not in _AGENTS:
         raise refusal(vars(type(agent)).get("kind", type(agent).__name__))
+    if agent.spec.task.models.forests:
+        raise CwcfError(f"A policy that was trained with {agent.spec.task.flag} can't be exported.")
     graph, spec, encoding = Graph("policy step"), agent.spec, agent.encoding
     values, order = read_values(graph, spec.schema), getattr(agent, "order", np.arange(0))
     states = read_states(graph, spec, values, withheld, hard_budget, order)

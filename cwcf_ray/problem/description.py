@@ -56,7 +56,7 @@ def describe(problem: Problem) -> dict[str, Any]:
         "split_by": data.split_by,
         "label": data.schema.label,
         "task": spec.task.name,
-        **{"classes": {}, "number": None, "loss": None},
+        **{"classes": {}, "number": None, "answers": None, "loss": None},
         **spec.task.describe(data.train.labels, np.concatenate([rows.labels for rows in parts])),
         "features": features,
         "left_out": data.left_out,

@@ -37,8 +37,8 @@ class AcquisitionEnv(gymnasium.Env[Observation, np.int64]):
         feature_of_channel: Ints,
         lam: float,
     ) -> None:
-        if not problem.spec.task.classes:
-            raise CwcfError("An environment's actions are classes, so it can't do regression.")
+        if not (task := problem.spec.task).has_probabilities:
+            raise CwcfError(f"An environment's actions are classes, so it can't do {task.name}.")
         spec, encoded = problem.spec, encode(rows.values)
         self.problem, self.lam = problem, lam
         self.features, self.classes = spec.prices.names, spec.schema.classes

@@ -37,6 +37,8 @@ class EvaluationReport:
             positive=spec.positive,
             coverage=spec.task.coverage,
         )
+        in_prices = facts.model_copy(update={"loss_unit": result.scored.unit})
+        self._sentences = list(spec.task.wording(in_prices).sentences(scores))
         self._words = Wording(spec.task.wording(facts), spec.rule.floor)
         self._breakdown = Breakdown(result.subgroups, self._words, scores)
         self._against = findings.against and ComparisonReport(result, findings.against, self._words)
@@ -80,7 +82,7 @@ class EvaluationReport:
         print_table(console, self._table())
         say(console, *self._counting(), *self._basis())
         print_table(console, words.task.evaluation_table(scores))
-        say(console, *words.task.sentences(scores), *lines)
+        say(console, *self._sentences, *lines)
         self._breakdown.show(console)
         if self._against:
             self._against.show(console)
@@ -128,10 +130,11 @@ class EvaluationReport:
             if name == "accuracy" and self._words.task.error_repeats_score:
                 continue
             told = getattr(scores, name)
+            title = self._words.task.score_name.lower() if name == "accuracy" else name
             if (found := getattr(ordered or scores, name)) != told:
-                first.append([f"{name}, gaps found on ordering", *_cells(found, style), ""])
+                first.append([f"{title}, gaps found on ordering", *_cells(found, style), ""])
             before = f"{getattr(validation, name):{style}}" if validation else ""
-            rows.append([name, *_cells(told, style), before])
+            rows.append([title, *_cells(told, style), before])
         if total := self._total:
             unit, style = self._policy.agent.spec.task.unit or 0, _STYLES["cost"]
             before = f"{unit * validation.error + validation.cost:{style}}" if validation else ""

@@ -63,7 +63,7 @@ def _figures(problem: ProblemFacts, scores: Scores) -> Iterator[tuple[str, str]]
     if floor := problem.floor:
         yield f"recall of {task.answer(floor.label)}", percent(scores.recall[floor.label])
     if task.is_weighted and problem.loss_unit is None:
-        yield "weighted error", rounded(error)
+        yield task.error_name.lower(), rounded(error)
     yield "mean cost", rounded(cost)
     if problem.loss_unit is not None:
-        yield "total with mistakes", rounded(error * problem.loss_unit + cost)
+        yield f"total with {task.mistakes}", rounded(error * problem.loss_unit + cost)

@@ -11,6 +11,7 @@ from cwcf_ray.settings.problem import FileSettings, Text, Texts
 class EvaluateSettings(FileSettings):
     # By default, as in training.
     label: Text | None = None
+    loss_columns: Text | None = None
     # The column that matches late labels to their cases.
     id: Text | None = None
     weight_column: Text | None = None

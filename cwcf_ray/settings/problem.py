@@ -5,6 +5,7 @@ import os
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     NonNegativeFloat,
@@ -51,6 +52,12 @@ def _path_or_mapping(value: Any) -> Any:
     if not isinstance(value, str | dict):
         raise ValueError("it must be text or a mapping by name")
     return value
+
+
+def check_pattern(pattern: str) -> str:
+    if pattern.count("*") != 1:
+        raise ValueError("it needs one * where the answer's name stands, as in 'loss:*'")
+    return pattern
 
 
 def _floors(value: Any) -> Any:
@@ -113,6 +120,8 @@ class TableSettings(FileSettings):
 
     # A name, or a position: 1 is the first column, and -1 the last. By default, "label".
     label: Text | None = None
+    # In the label's place: the columns that hold each answer's loss, such as "loss:*".
+    loss_columns: Annotated[str, AfterValidator(check_pattern)] | None = None
     # By default the label's values are classes, with a warning if they look like a number.
     task: Literal["classification", "regression"] | None = None
     # Whether labels that differ only in case or punctuation are one class.
@@ -147,6 +156,10 @@ class TableSettings(FileSettings):
     stray_text: Literal["refuse", "missing", "bound"] = "refuse"
     # For `datetime.strptime`.
     date_format: str | None = None
+
+    @property
+    def label_name(self) -> str | None:
+        return self.loss_columns or self.label
 
     @model_validator(mode="after")
     def _splits_agree(self) -> Self:
@@ -184,6 +197,11 @@ class ProblemSettings(TableSettings):
     @model_validator(mode="after")
     def _task_agrees(self) -> Self:
         flags = [f"--{name.replace('_', '-')}" for name in _FOR_CLASSES if getattr(self, name)]
+        if self.loss_columns:
+            # A sweep's settings have the last two.
+            others = [n for n in ("label", "task", "labels", "id") if getattr(self, n, None)]
+            if flags := [*(f"--{name}" for name in others), *flags]:
+                raise ValueError(f"--loss-columns can't be combined with {' or '.join(flags)}")
         if self.task == "regression" and flags:
             raise ValueError(f"--task regression can't be combined with {' or '.join(flags)}")
         if self.coverage != USUAL_COVERAGE and self.task != "regression":
@@ -197,7 +215,7 @@ class ProblemSettings(TableSettings):
         if self.class_weights is not None and self.mistakes is not None:
             raise ValueError("give either class_weights or mistakes, not both")
         priced = self.mistakes or self.weight_column or isinstance(self.class_weights, dict)
-        if self.same_unit and not priced:
+        if self.same_unit and not (priced or self.loss_columns):
             raise ValueError("same_unit needs the cost of mistakes: mistakes or weight_column")
         if len(self.min_recall) > 1:
             raise ValueError("min_recall can name only one class")

@@ -132,7 +132,7 @@ def run_sweep(
 
 def _load(source: Source[SweepSettings], grid: Grid) -> Problem:
     grid.check_size(len(grid.lambdas) or 1)
-    grid.check_baselines(task_type(source.settings).name)
+    grid.check_baselines(task_type(source.settings))
     problem = source.load()
     grid.check_size(len(grid.lambdas or problem.default_lambdas(fine=False)))
     if not len(problem.data.test):

@@ -13,3 +13,5 @@ class LabelFacts(Frozen):
     positive: int | None
     # What a number's intervals should cover.
     coverage: float | None = None
+    # The task's name. Classes and numbers are told apart by `coverage` too, and may lack it.
+    task: str | None = None

@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Protocol, TypeAlias
 
-from cwcf_ray.core.arrays import Floats, Ints, Labels
+from cwcf_ray.core.arrays import Bools, Floats, Ints, Labels
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.trees.forest import Forest
 
 # From rows' values to a model's scores: a logit for each class, or one standard score.
 Predict: TypeAlias = Callable[[Floats], Floats]
@@ -24,12 +25,23 @@ class Spread(Protocol):
         """What to add to its scores, given both models' for held-out rows with encoded labels."""
 
 
+class Forests(Protocol):
+    """What takes the place of boosted trees, for a task whose label is many numbers."""
+
+    # The scores that an answer depends on.
+    deciding: Bools
+
+    def grow(self, rows: Rows, reads: Bools, seed: int, learns: Bools | None = None) -> Forest:
+        """A tree for each row of `reads`. The labels were encoded. See `grow_forest`."""
+
+
 class Models(ABC):
-    # LightGBM's parameters.
+    # LightGBM's parameters, unless it has `forests`.
     objective: dict[str, Any]
     # What a mistake on each class costs on average, with 1 for the dearest.
     mistake_costs: Floats
     spread: Spread | None = None
+    forests: Forests | None = None
 
     @abstractmethod
     def class_of(self, labels: Labels) -> Ints:

@@ -19,11 +19,23 @@ class NumberScores(Frozen):
     interval_width: float
 
 
+class ChoiceScores(Frozen):
+    """What a choice lies between: the mean losses of the best single answer, and of an oracle."""
+
+    # Training rows chose it.
+    single: int
+    single_loss: Estimate
+    oracle_loss: Estimate
+
+
 class TaskScores(Frozen):
     # Accuracy counts every row once. Error follows the loss matrix and row weights.
     # In regression, accuracy is the share of the variance that is explained: 1 - error.
+    # In a choice, it is the share of the gap between `choice`'s two losses that is closed.
     accuracy: Estimate
     error: Estimate
+    # Of the purchases. It counts every row once.
+    cost: Estimate
     classes: int = 0
     # The confusion matrix's cells that aren't empty: true class, predicted class and rows.
     cells: tuple[tuple[int, int, int], ...] = ()
@@ -32,6 +44,7 @@ class TaskScores(Frozen):
     # For each class, if rows come in groups: how many independent rows its own are worth.
     effective_rows: tuple[float, ...] = ()
     number: NumberScores | None = None
+    choice: ChoiceScores | None = None
 
     @property
     def wrong(self) -> Estimate:

@@ -42,8 +42,9 @@ class Assessment(NamedTuple):
 
 
 class Task(ABC):
-    # What `--task` calls it.
     name: ClassVar[str]
+    # How a user asks for it.
+    flag: ClassVar[str]
     # Which of "accuracy" and "error" says best how well a policy does.
     usual_score: ClassVar[str]
     # The smallest type that holds an answer.
@@ -52,6 +53,9 @@ class Task(ABC):
     calibration_rows: ClassVar[float]
     # Whether an unweighted row's loss is at most 1, so that the error is a share.
     has_bounded_loss: ClassVar[bool]
+    # Whether a loss may be negative, and whether a belief is a probability for each answer.
+    has_gains: ClassVar[bool] = False
+    has_probabilities: ClassVar[bool] = False
     # What subgroups.csv calls the share of rows that `is_right`. Recall is taken class by class.
     right_measure: ClassVar[str]
 
@@ -161,11 +165,19 @@ class Task(ABC):
         """Each belief's low end and high end, in the label's unit."""
         return None
 
+    def expected_losses(self, beliefs: Floats) -> Floats | None:
+        """Each answer's, in the user's unit, if that is what a belief states."""
+        return None
+
     # Scores.
 
     @abstractmethod
     def losses(self, rows: Rows, answers: Labels) -> Floats:
         """Each row's weighted loss. Their mean is the error."""
+
+    def least_losses(self, rows: Rows) -> Floats | float:
+        """The part of those that no answer avoids."""
+        return 0.0
 
     @abstractmethod
     def accuracies(self, rows: Rows, answers: Labels) -> Floats:

@@ -75,6 +75,9 @@ class TaskWording(ABC):
     # What errors are, and what a worse policy's and a better one's are.
     comparison: ClassVar[tuple[str, str, str]]
     error_axis: ClassVar[str]
+    # How a sentence names the error beside the score, and what is added to prices in a total.
+    error_name: ClassVar[str] = "Weighted error"
+    mistakes: ClassVar[str] = "mistakes"
     # What the share of right answers is called in a subgroup.
     right_name: ClassVar[str]
 

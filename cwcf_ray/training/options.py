@@ -51,7 +51,7 @@ def checked_options(
         ]
         named = [f"--{name.replace('_', '-')}" for name in unheeded]
         if problem.spec.task.name not in recipe.tasks:
-            named.insert(0, f"--task {problem.spec.task.name}")
+            named.insert(0, problem.spec.task.flag)
         if flags := " or ".join(named):
             raise CwcfError(f"The {recipe.name} recipe can't use {flags}. The fast one can.")
     features = features_that_may_fail(problem.spec, may_fail)

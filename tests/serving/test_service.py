@@ -57,6 +57,7 @@ def test_a_case_from_start_to_end(client, policy):
         "label": "ill",
         "probabilities": pytest.approx({"healthy": 0.1, "ill": 0.9}),
         "interval": None,
+        "expected_losses": None,
         "referred": False,
         "bought": bought,
         "cost": 62,

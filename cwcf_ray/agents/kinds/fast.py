@@ -9,6 +9,7 @@ import numpy as np
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.predictors.blend import TreeBlend
 from cwcf_ray.agents.predictors.encoding import Encoding
+from cwcf_ray.agents.predictors.forest import AnyBlend, ForestBlend
 from cwcf_ray.agents.predictors.inputs import (
     VectorLayout,
     assessment_blocks,
@@ -103,7 +104,7 @@ class FastAgent(Agent):
     # Continuation values are in units of the risk plus this.
     risk_floor: float = 0.01
     # They have a share in the answer, and none in a step, which so stays quick.
-    trees: TreeBlend | None = None
+    trees: AnyBlend | None = None
     # These two let it fill a mean budget where many rows would stop at one λ. A hash of the values
     # known moves each price by up to this share, which parts rows that the planner values alike.
     tie_spread: float = 0.0
@@ -287,5 +288,6 @@ class FastAgent(Agent):
         own: dict[str, Any] = {name: arrays[key] for name, key in _KEYS.items()}
         own |= {name: own[name].item() for name in ("price_power", "stop_lambda", "temperature")}
         own |= {name: arrays[name].item() for name in _OPTIONAL if name in arrays}
-        predictor, own["trees"] = Predictor.from_arrays(encoding, arrays), TreeBlend.find(arrays)
+        own["trees"] = TreeBlend.find(arrays) or ForestBlend.find(arrays)
+        predictor = Predictor.from_arrays(encoding, arrays)
         return cls(spec, encoding, predictor, find_layers("planner", arrays), **own)

@@ -1,10 +1,10 @@
-"""LightGBM on subsets of the features. The fixed subset and the waterfall share these models."""
+"""Trees on subsets of the features. The fixed subset and the waterfall share these models."""
 
 from collections.abc import Collection, Iterator, Sequence
 
 from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.agents.predictors.predictor import Predictor
-from cwcf_ray.baselines.boosted.boosting import Boosting
+from cwcf_ray.baselines.boosted.forests import tree_models
 from cwcf_ray.baselines.boosted.model import columns_of
 from cwcf_ray.baselines.fixed_order.orders import Subset, by_gain, distinct, forward_selection
 from cwcf_ray.baselines.job import Job
@@ -18,7 +18,7 @@ _SELECTION_SHARE = 0.2
 class SubsetModels:
     def __init__(self, job: Job) -> None:
         self._spec = spec = job.problem.spec
-        self._boosting = boosting = Boosting(job.problem, job.rows(), job.training.seed, job.cap)
+        self._boosting = boosting = tree_models(job.problem, job.rows(), job.training.seed, job.cap)
         self.encoding = Encoding.raw(spec.prices)
         self._importances = boosting.prepare()
         deadline = job.cap.used + _SELECTION_SHARE * job.cap.seconds

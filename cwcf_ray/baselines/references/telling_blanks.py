@@ -7,7 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.baselines.boosted.boosting import Boosting, Shape
+from cwcf_ray.baselines.boosted.forests import Forests
 from cwcf_ray.baselines.time_cap import TimeCap
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import Rows
@@ -42,6 +44,11 @@ def _under_each_reading(rows: Rows, most: int) -> tuple[Rows, Rows]:
 def _fit(problem: Problem, train: Rows, validation: Rows) -> tuple[Floats, Floats]:
     """Each validation row's loss, and each feature's importance."""
     task, owners = problem.spec.task, problem.spec.prices.feature_of_column
+    if task.models.forests:
+        forests = Forests(problem, (train, validation), 0, TimeCap(np.inf))
+        own = forests.predictor(np.arange(len(owners)), np.inf, Encoding.raw(problem.spec.prices))
+        losses = task.losses(validation, task.decide(own.forest.means(validation.values)))
+        return losses - task.least_losses(validation), forests.prepare()
     boosting = Boosting(problem, (train, validation), 0, TimeCap(np.inf))
     boosting.shape = _SHAPE
     model = boosting.fit(np.arange(len(owners)), np.inf)

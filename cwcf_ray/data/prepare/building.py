@@ -54,7 +54,7 @@ def _load(settings: TableSettings, given: Given, reader: LabelReader, guess_labe
         if str(error).startswith("There is no file") and not PurePath(source).suffix:
             raise CwcfError(f"{error} The named sets are {', '.join(NAMES)}.") from None
         raise
-    if guess_label and settings.label is None and not match_name("label", table.names):
+    if guess_label and settings.label_name is None and not match_name("label", table.names):
         settings = settings.model_copy(update={"label": reader.guess(table)})
     name = PurePath(source).name.split(".")[0] if isinstance(source, str | PurePath) else ""
     return replace(_build(table, settings, given, reader, advise=True), name=name or "table")
@@ -70,7 +70,7 @@ def _build(
 ) -> Dataset:
     notes: list[str] = []
     tables = _tables(main, settings, given)
-    roles = _find_roles(main, settings, needs_label=given.labels is None)
+    roles, left_out = _find_roles(main, settings, reader if given.labels is None else None)
     meaning, labels, weights, kept, weightless = counted_rows(
         tables, roles, settings, given, reader, notes
     )
@@ -101,7 +101,6 @@ def _build(
     drawn = (stated == TRAIN) & ~trains & at_random & (parts != stated).any()
     related = Related(parts, labels, drawn, settings, notes)
 
-    left_out = {name: f"the {role} column" for role, name in roles.items()}
     identifiers = find_identifiers(main, [name for name in main.names if name not in left_out])
     _leave_out(main, [*identifiers], settings, given, left_out, notes)
     if at_random and not settings.independent_rows:
@@ -208,20 +207,26 @@ def _tables(main: Table, settings: TableSettings, given: Given) -> dict[int, Tab
     return tables
 
 
-def _find_roles(table: Table, settings: TableSettings, needs_label: bool) -> dict[str, str]:
-    wanted = {role: getattr(settings, f"{role}_column") for role in _ROLES}
-    if needs_label:
-        if settings.label is None and not match_name("label", table.names):
-            raise CwcfError(f"Name the column to predict with --label.{table.hint('label')}")
-        wanted = {"label": settings.label or "label", **wanted}
+def _find_roles(
+    table: Table, settings: TableSettings, reader: LabelReader | None
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Each role's name, and what each such column is. With no `reader`, none is the label."""
     roles: dict[str, str] = {}
-    for role, name in wanted.items():
-        if name is not None:
-            found = table.find(name, f"{role} column", by_position=True)
-            if other := next((other for other in roles if roles[other] == found), None):
-                raise CwcfError(f"{found!r} can't be both the {other} and the {role} column.")
-            roles[role] = found
-    return roles
+    taken: dict[str, str] = {}
+    if reader:
+        if settings.label_name is None and not match_name("label", table.names):
+            raise CwcfError(f"Name the column to predict with --label.{table.hint('label')}")
+        roles["label"] = reader.find(table, settings.label_name or "label")
+        taken = dict.fromkeys(reader.columns(table, roles["label"]), reader.role)
+    for role in _ROLES:
+        if (name := getattr(settings, f"{role}_column")) is not None:
+            roles[role] = found = table.find(name, f"{role} column", by_position=True)
+            if found in taken:
+                raise CwcfError(
+                    f"{found!r} can't be both the {taken[found]} and the {role} column."
+                )
+            taken[found] = role
+    return roles, {name: f"the {role} column" for name, role in taken.items()}
 
 
 def _leave_out(

@@ -23,7 +23,7 @@ def find_copies(by_column: Floats, labels: Labels) -> Ints | None:
     different, repeated = np.flatnonzero(sizes), np.flatnonzero(sizes > 1)
     if len(different) < _FEWEST_DIFFERENT:
         return None
-    same_label = np.bincount(first, labels == labels[first])
+    same_label = np.bincount(first, (labels == labels[first]).reshape(len(first), -1).all(axis=1))
     repeated = repeated[((sizes <= _CROWD) | (same_label > 0.9 * sizes))[repeated]]
     # Rows that never share a label are not copies, so they are no sign of any.
     telling = same_label[repeated] > 1

@@ -30,6 +30,8 @@ class LabelReader(ABC):
 
     # What a split must have enough of.
     needed_rows = "rows"
+    # What messages call its columns.
+    role = "label"
 
     @abstractmethod
     def read(
@@ -46,6 +48,14 @@ class LabelReader(ABC):
     @abstractmethod
     def read_new(self, table: Table, name: str, schema: Schema) -> Labels:
         """As training read them."""
+
+    def find(self, table: Table, wanted: str) -> str:
+        """The label's name, as the table spells it."""
+        return table.find(wanted, "label column", by_position=True)
+
+    def columns(self, table: Table, name: str) -> list[str]:
+        """Those that the label of this name is read from."""
+        return [name]
 
     def guess(self, table: Table) -> str | None:
         """A column that could be the label."""
@@ -71,7 +81,8 @@ def label_array(labels: Any) -> Any:
 
 
 def is_labelled(labels: Labels) -> Any:
-    return ~np.isnan(labels) if labels.dtype.kind == "f" else labels != BLANK
+    has = ~np.isnan(labels) if labels.dtype.kind == "f" else labels != BLANK
+    return has if has.ndim == 1 else has.all(axis=1)
 
 
 def label_codes(

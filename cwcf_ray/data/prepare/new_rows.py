@@ -196,4 +196,4 @@ def _kept(table: Table, name: str) -> pa.Array:
 
 
 def _labels(table: Table, wanted: str, reader: LabelReader, schema: Schema) -> Labels:
-    return reader.read_new(table, table.find(wanted, "label column", by_position=True), schema)
+    return reader.read_new(table, reader.find(table, wanted), schema)

@@ -56,8 +56,10 @@ class TableTeacher(Teacher):
             raise CwcfError(
                 "A policy with a floor on recall, referral or a limit on rounds can't be a teacher."
             )
-        if not agent.spec.task.classes:
-            raise CwcfError("A gate's actions are classes, so a regression policy can't teach one.")
+        if not (task := agent.spec.task).has_probabilities:
+            raise CwcfError(
+                f"A gate's actions are classes, so a {task.name} policy can't teach one."
+            )
         if not isinstance(agent, QAgent | FastAgent):
             raise CwcfError(
                 "That policy is not of the paper or fast recipe, so it can't be a teacher. In a "

@@ -29,7 +29,8 @@ class Channels:
                 train.values.T, spec.schema.columns, features, strict=True
             )
         ]
-        self._codes.append(_Code(train.labels, len(spec.schema.classes)))
+        classes = len(spec.schema.classes) * spec.task.has_probabilities
+        self._codes += [_Code(values, classes) for values in _label_columns(train)]
         # A weight, such as the sum at stake, may go with the values too.
         self._codes += [] if train.weights is None else [_Code(train.weights, 0)]
         widths = np.array([code.width for code in self._codes])
@@ -39,9 +40,13 @@ class Channels:
         self.smooth: Ints = (widths.cumsum() - widths)[[code.is_smooth for code in self._codes]]
 
     def of(self, rows: Rows) -> Floats:
-        columns = [*rows.values.T, rows.labels, rows.weighted(np.ones(len(rows)))]
+        columns = [*rows.values.T, *_label_columns(rows), rows.weighted(np.ones(len(rows)))]
         parts = (code.of(values) for code, values in zip(self._codes, columns, strict=False))
         return np.hstack([part.astype(np.float32) for part in parts])
+
+
+def _label_columns(rows: Rows) -> Floats:
+    return rows.labels.reshape(len(rows), -1).T
 
 
 class _Code:

@@ -152,7 +152,7 @@ def _results(
         error, cost = scores.error.value, scores.cost.value
         text = task.score_phrase.format(percent(scores.accuracy.value)) + interval
         if task.is_weighted and problem.loss_unit is None:
-            text += f" and a weighted error of {rounded(error)}"
+            text += f" and a {task.error_name.lower()} of {rounded(error)}"
         if pays:
             text += f" at a mean cost of {rounded(cost)}"
             if problem.full_cost:
@@ -160,7 +160,7 @@ def _results(
         if problem.loss_unit is None:
             return f"{text}{when}."
         total = error * problem.loss_unit + cost
-        return f"{text}{when}. With its mistakes, a row costs {rounded(total)} in total."
+        return f"{text}{when}. With its {task.mistakes}, a row costs {rounded(total)} in total."
 
     interval = f" (95% interval {ordered.accuracy.percent_range})" if with_interval else ""
     if result(ordered) == result(told):

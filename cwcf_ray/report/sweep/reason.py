@@ -11,8 +11,8 @@ from cwcf_ray.results.selection.comparison import Recommendation, paired_differe
 from cwcf_ray.results.selection.frontier import Point
 
 _AIMS = {
-    "total": "for the least total of mistakes and prices",
-    "budget": "for the least error within the mean budget of {:,.10g}",
+    "total": "for the least total of {mistakes} and prices",
+    "budget": "for the least error within the mean budget of {budget:,.10g}",
     "knee": "as the cheapest with about the least error on them",
 }
 
@@ -20,7 +20,9 @@ _AIMS = {
 def reason(analysis: Analysis) -> str:
     """What validation rows showed, and where the tables, which are of test rows, differ."""
     best = analysis.recommendation
-    aim = _AIMS[best.reason].format(best.comparison.goal.mean_budget)
+    aim = _AIMS[best.reason].format(
+        budget=best.comparison.goal.mean_budget, mistakes=analysis.problem.words.task.mistakes
+    )
     return " ".join([f"Validation rows chose it, {aim}.", *_contest(best), *_dissent(analysis)])
 
 

@@ -24,9 +24,10 @@ def simpler_answer(analysis: Analysis, others: Sequence[Alternative]) -> tuple[s
         verb = "does" if len(names) == 1 else "do"
         answer = f"As far as {cases} can tell, {in_words(names)} {verb} as well."
         return "Possibly.", answer + _cheapest(analysis, equal, names)
-    reason = "makes more mistakes or costs more"
+    mistakes = analysis.problem.words.task.mistakes
+    reason = f"makes more {mistakes} or costs more"
     if analysis.problem.loss_unit is not None:
-        reason = "costs more in all, with its mistakes"
+        reason = f"costs more in all, with its {mistakes}"
     untried = "" if of_method(analysis.points, *RIVALS) else " No fixed set or order was tried."
     return "No.", f"Each simpler policy that was tried clearly {reason}.{untried}"
 

@@ -32,6 +32,7 @@ class FoldResult(Frozen):
     index: int
     recipe_version: int = 1
     has_unbounded_loss: bool = Field(default=False, alias="is_regression")
+    has_gains: bool = False
     # With groups: its held-out rows, and the degrees of freedom of the whole table's groups.
     rows: int | None = None
     freedom: float | None = None
@@ -69,8 +70,9 @@ def _combine(results: Sequence[FoldResult]) -> list[CrossValidated]:
         return fold_interval([*by_fold.values()], results[0].folds, sizes, freedom)
 
     worst = math.inf if results[0].has_unbounded_loss else 1
-    ranges = dict.fromkeys(("cost", "objective"), (0.0, math.inf))
-    ranges |= {"accuracy": (1 - worst, 1), "error": (0, worst)}
+    best = -math.inf if results[0].has_gains else 0.0
+    ranges = {"cost": (0.0, math.inf), "objective": (best, math.inf)}
+    ranges |= {"accuracy": (1 - worst, 1), "error": (best, worst)}
     found: defaultdict[tuple[str, Goal | None], dict[int, FoldScore]] = defaultdict(dict)
     for result in results:
         for score in result.scores:

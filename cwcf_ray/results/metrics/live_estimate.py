@@ -109,7 +109,7 @@ class Played:
         classes = [np.flatnonzero(rows.labels == label) for label in range(drawn[0].classes)]
         return Scores(
             **of_answers.fields(
-                drawn, hidden, ("accuracy", "error", "pr_auc", "referrals", "number")
+                drawn, hidden, ("accuracy", "error", "pr_auc", "referrals", "number", "choice")
             ),
             **of_purchases.fields(
                 drawn, hidden, ("largest_cost", "purchases", "waiting", "classes")

@@ -8,7 +8,7 @@ from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.decision.rule import Conclusions
 from cwcf_ray.decision.scores import RuleScores, score_referrals
-from cwcf_ray.intervals import Estimate, amount_interval
+from cwcf_ray.intervals import amount_interval
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.settings.base import Frozen
@@ -23,8 +23,6 @@ class Waiting(Frozen):
 
 
 class Scores(RuleScores):
-    # It counts every row once.
-    cost: Estimate
     largest_cost: float
     purchases: float
     waiting: Waiting | None = None
@@ -33,7 +31,8 @@ class Scores(RuleScores):
         """As plain values, for a script."""
         by_class = {name: getattr(self, name) for name in ("recall", "precision", "confusion")}
         stored = self.model_dump()
-        return by_class | {n: stored[n] for n in ("pr_auc", "waiting", "referrals", "number")}
+        names = ("pr_auc", "waiting", "referrals", "number", "choice")
+        return by_class | {name: stored[name] for name in names}
 
 
 def score_rows(
@@ -55,7 +54,7 @@ def score_rows(
 
 def positive_class(spec: ProblemSpec, rows: Rows) -> int | None:
     """The one that was named, or else the rarer of two: the second when they tie."""
-    if spec.positive is not None or len(spec.schema.classes) != 2:
+    if spec.positive is not None or not spec.task.has_probabilities or spec.task.outputs != 2:
         return spec.positive
     return int(2 * np.count_nonzero(rows.labels) <= len(rows))
 

@@ -98,13 +98,16 @@ class Scorer:
             chosen_gaps=chosen_gaps(self._problem),
             past_orders=past_orders(self._problem),
             coverage=spec.task.coverage,
+            task=spec.task.name,
             constant_answer=answer,
             nothing=self.score(nothing, "nothing")[0],
         )
 
     def _scores(self, split: Split, name: str, played: Played) -> Scores:
         each = played.each_row
-        self.arrays[f"{split}.{name}.losses"] = each.losses.astype(np.float32)
+        # Validation rows only compare policies, so what none of them could avoid is left out.
+        least = played.spec.task.least_losses(played.rows) if split == "validation" else 0
+        self.arrays[f"{split}.{name}.losses"] = (each.losses - least).astype(np.float32)
         self.arrays[f"{split}.{name}.costs"] = each.costs.astype(np.float32)
         for mark, marked in (("right", each.right), ("referred", each.referred)):
             if marked is not None and split != "validation":

@@ -34,6 +34,8 @@ class Decision:
     latency: float | None = field(default=None, compare=False)
     # In regression, the label is the number, there are no probabilities, and this is its interval.
     interval: tuple[float, float] | None = None
+    # In a choice, there are no probabilities either, and this is by answer, in the losses' unit.
+    expected_losses: dict[Label, float] | None = None
 
 
 def is_odd(column: Column, values: Any) -> Any:
@@ -43,7 +45,7 @@ def is_odd(column: Column, values: Any) -> Any:
 
 @dataclass(eq=False, repr=False)
 class Decisions(Sequence[Decision]):
-    """A decision for each row, also as arrays. The columns of `probabilities` follow `classes`."""
+    """A decision for each row, also as arrays. The columns of each belief follow `classes`."""
 
     classes: tuple[Label, ...]
     labels: NDArray[Any]
@@ -63,6 +65,8 @@ class Decisions(Sequence[Decision]):
     column_flags: list[tuple[str, str]]
     # Rows x columns: what came back empty.
     empty: Bools
+    # In a choice: rows x answers.
+    expected_losses: Floats | None = None
 
     @classmethod
     def of(
@@ -79,7 +83,7 @@ class Decisions(Sequence[Decision]):
         return cls(
             classes=task.classes,
             labels=task.labels(ended.predictions),
-            probabilities=ended.probabilities[:, : len(task.classes)],
+            probabilities=ended.probabilities[:, : len(task.classes) * task.has_probabilities],
             intervals=task.intervals(ended.probabilities),
             costs=ended.costs,
             referred=np.zeros(len(seen), bool) if ended.referred is None else ended.referred,
@@ -90,6 +94,7 @@ class Decisions(Sequence[Decision]):
             odd=odd,
             column_flags=[(column.name, FLAGS[column.kind]) for column in columns],
             empty=empty,
+            expected_losses=task.expected_losses(ended.probabilities.astype(np.float32)),
         )
 
     @property
@@ -115,10 +120,10 @@ class Decisions(Sequence[Decision]):
     def __getitem__(self, index: int | slice) -> Decision | list[Decision]:
         if isinstance(index, slice):
             return [self[row] for row in range(len(self))[index]]
-        row = range(len(self))[index]
+        row, losses = range(len(self))[index], self.expected_losses
         return Decision(
             label=self.labels.item(row),
-            probabilities=dict(zip(self.classes, self.probabilities[row].tolist(), strict=True)),
+            probabilities=self._by_class(self.probabilities[row]),
             bought=self._named(self.fetched[row].tolist()),
             cost=self.costs.item(row),
             flags=self._flags(row),
@@ -126,7 +131,11 @@ class Decisions(Sequence[Decision]):
             rounds=0 if self.rounds is None else self.rounds.item(row),
             latency=None if self.latencies is None else self.latencies.item(row),
             interval=None if self.intervals is None else tuple(self.intervals[row].tolist()),
+            expected_losses=None if losses is None else self._by_class(losses[row]),
         )
+
+    def _by_class(self, amounts: Floats) -> dict[Label, float]:
+        return dict(zip(self.classes, amounts.tolist(), strict=False))
 
     def _named(self, fetched: list[int]) -> list[str]:
         return [self.features[at] for at in fetched if at != STOP]

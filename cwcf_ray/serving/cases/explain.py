@@ -137,7 +137,9 @@ def _play(case: LiveCase, events: list[Event]) -> Event:
 
 def _belief(case: LiveCase) -> Belief:
     decision = case.decision()
-    return Belief(decision.label, decision.probabilities, decision.interval)
+    return Belief(
+        decision.label, decision.probabilities, decision.interval, decision.expected_losses
+    )
 
 
 def _values(events: list[Event]) -> Values:

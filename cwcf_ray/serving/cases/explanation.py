@@ -28,6 +28,7 @@ class Belief:
     label: Label
     probabilities: dict[Label, float]
     interval: tuple[float, float] | None
+    expected_losses: dict[Label, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,11 @@ def _moved(before: Belief, after: Belief) -> str:
 
     if after.interval:
         return change(_number(before), _number(after))
+    if before.expected_losses and after.expected_losses:
+        old, new = before.expected_losses, after.expected_losses
+        best = sorted(new, key=lambda answer: min(old[answer], new[answer]))[:_CLASSES_SHOWN]
+        changes = (change(rounded(old[answer]), rounded(new[answer])) for answer in best)
+        return ", ".join(f"loss({a}) {text}" for a, text in zip(best, changes, strict=True))
     old, new = before.probabilities, after.probabilities
     likeliest = sorted(new, key=lambda label: -max(old[label], new[label]))[:_CLASSES_SHOWN]
     return ", ".join(

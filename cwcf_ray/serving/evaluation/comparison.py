@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from cwcf_ray.core.arrays import Floats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed
 from cwcf_ray.data.dataset import Rows
@@ -70,6 +71,8 @@ class Comparison:
 
 
 def check_comparable(own: ProblemSpec, other: ProblemSpec) -> None:
+    if own.task.classes == other.task.classes and own.task.name != other.task.name:
+        raise CwcfError(f"The two policies can't be compared: only one has {own.task.flag}.")
     if own.task.classes != other.task.classes:
         one, two = (listed(s.task.classes, 8) or "a number" for s in (own, other))
         raise CwcfError(
@@ -89,7 +92,9 @@ def compare(own: Evaluation, other: Evaluation) -> Comparison:
         figures["total"] = [cost.plus(loss, unit) for cost, loss in zip(costs, losses, strict=True)]
     rows = rows.take(places[0])
     gaps = {name: first.plus(second, -1) for name, (first, second) in figures.items()}
-    unseen = _unseen(losses) * any(gap.draws.any() for gap in gaps.values())
+    unseen = _unseen(losses, spec.task.least_losses(rows)) * any(
+        gap.draws.any() for gap in gaps.values()
+    )
     least = {"error": unseen, "cost": 0, "total": unseen * (unit or 0)}
     drawn = {name: _intervals(gap, rows, least[name]) for name, gap in gaps.items()}
     differences = {
@@ -127,12 +132,12 @@ def _repriced(prices: PriceList, own: PriceList) -> list[str]:
     return [f.name for f in own.features if now.get(f.name) != (f.cost, f.group, f.discounted_cost)]
 
 
-def _unseen(losses: list[Amounts]) -> float:
+def _unseen(losses: list[Amounts], least: Floats | float) -> float:
     """What a few usual mistakes add to the error. By luck, the rows may hold none that differs.
 
     It is the reach of Wilson's interval for a share of nothing.
     """
-    every = np.concatenate([own.draws[0] for own in losses])
+    every = np.concatenate([own.draws[0] - least for own in losses])
     return Z**2 * (float(every[every > 0].mean()) if every.any() else 1) / len(losses[0].misses)
 
 

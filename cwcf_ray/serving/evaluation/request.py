@@ -91,6 +91,8 @@ class Request:
     def _log(self, policies: Sequence[Policy]) -> Log | None:
         if self.labels is None and self.settings.id:
             raise CwcfError("--id goes with --labels, the file that has each id's label.")
+        if self.labels is not None and self.policy.agent.spec.schema.losses:
+            raise CwcfError("This policy is scored on a table with its loss columns, not --labels.")
         if self.labels is not None and self.spread:
             raise CwcfError("Late labels are joined on one machine, so leave out --address.")
         if not is_log(self.rows):
@@ -114,7 +116,8 @@ class Request:
         schema = self.policy.agent.spec.schema
         source = os.fspath(self.rows) if isinstance(self.rows, os.PathLike) else self.rows
         names = column_names(source, self.settings, schema)
-        return self._described(source, self.settings.label or schema.label, names)
+        label = self.settings.loss_columns or self.settings.label or schema.label
+        return self._described(source, label, names)
 
     def _late_labels(self, *, has_layout: bool) -> LateLabels:
         spec, settings = self.policy.agent.spec, self.settings

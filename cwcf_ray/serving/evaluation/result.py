@@ -9,7 +9,7 @@ import numpy as np
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core.arrays import Floats, Ints
 from cwcf_ray.data.dataset import Rows
-from cwcf_ray.intervals import Estimate, amount_interval
+from cwcf_ray.intervals import Estimate, amount_interval, mean_interval
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.results.analysis.subgroups import Subgroup
 from cwcf_ray.results.metrics.scores import Scores
@@ -80,13 +80,15 @@ class Evaluation:
         spec, rows, _, unit, amounts = self.scored
         if unit is None:
             return None
+        interval = mean_interval if spec.task.has_gains else amount_interval
         totals = amounts(lambda own: unit * own.losses(spec, rows) + own.costs)
-        found = totals.estimate(lambda draw: amount_interval(draw, rows.groups, rows.weights))
+        found = totals.estimate(lambda draw: interval(draw, rows.groups, rows.weights))
         error, cost = self.scores.error, self.scores.cost.value
         found = moved(found, unit * error.value + cost)
         # With few mistakes or none, the rows' own spread says too little of those to come.
         high = max(found.high, unit * error.high + cost)
-        return Estimate(value=found.value, low=found.low, high=high).clipped()
+        total = Estimate(value=found.value, low=found.low, high=high)
+        return total if spec.task.has_gains else total.clipped()
 
 
 def moved(estimate: Estimate, value: float) -> Estimate:

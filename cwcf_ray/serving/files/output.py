@@ -27,7 +27,7 @@ _SUFFIXES = (".csv", ".tsv", ".parquet")
 _SEPARATOR = "; "
 # How the header of every output ends, with a zero before each name. ID columns come first.
 _RESULTS = re.compile(
-    r"\0label((\0probability_[^\0]*)+|\0low\0high)\0cost\0bought\0flags"
+    r"\0label((\0(probability|expected_loss)_[^\0]*)+|\0low\0high)\0cost\0bought\0flags"
     r"(\0(referred|rounds|latency|next_round|next_round_cost))*\Z"
 )
 
@@ -35,7 +35,7 @@ _RESULTS = re.compile(
 def decision_columns(
     spec: ProblemSpec, decisions: Decisions, undecided: Any = None
 ) -> dict[str, Any]:
-    """The label, and its probabilities or interval, are left empty on `undecided` rows."""
+    """The label, and what is believed of it, are left empty on `undecided` rows."""
     labels = decisions.labels
     labels = labels.astype(str) if labels.dtype == object else labels
     flags = (
@@ -44,6 +44,9 @@ def decision_columns(
     )
     intervals = decisions.intervals
     ends = {} if intervals is None else {"low": intervals[:, 0], "high": intervals[:, 1]}
+    name, beliefs = "probability", decisions.probabilities
+    if decisions.expected_losses is not None:
+        name, beliefs = "expected_loss", decisions.expected_losses
     # These come last, and only for the problems that have them.
     later = {}
     if spec.rule.may_refer:
@@ -55,10 +58,10 @@ def decision_columns(
     return {
         "label": pa.array(labels, mask=undecided),
         **{
-            f"probability_{label}": pa.array(column, mask=undecided)
-            for label, column in zip(decisions.classes, decisions.probabilities.T, strict=True)
+            f"{name}_{label}": pa.array(column, mask=undecided)
+            for label, column in zip(decisions.classes, beliefs.T, strict=True)
         },
-        **{name: pa.array(end, mask=undecided) for name, end in ends.items()},
+        **{side: pa.array(end, mask=undecided) for side, end in ends.items()},
         "cost": _tidy(decisions.costs),
         "bought": pa.array(map(_SEPARATOR.join, decisions.bought), pa.string()),
         "flags": pa.array(flags, pa.string()),

@@ -55,9 +55,10 @@ class Answer(TypedDict):
     """The decision is final once `next` is empty. Until then it is the best guess so far."""
 
     next: Annotated[list[str], Field(description="The features to get now, together.")]
-    label: Annotated[Label, Field(description="The class or, in regression, the number.")]
-    probabilities: Annotated[dict[str, float], Field(description="Empty in regression.")]
+    label: Annotated[Label, Field(description="The class, the number or the chosen answer.")]
+    probabilities: Annotated[dict[str, float], Field(description="Empty but for classes.")]
     interval: Annotated[tuple[float, float] | None, Field(description="Only in regression.")]
+    expected_losses: Annotated[dict[str, float] | None, Field(description="Only in a choice.")]
     referred: Annotated[bool, Field(description="Whether a person should decide.")]
     bought: Annotated[list[str], Field(description="The purchases so far, free ones too.")]
     cost: Annotated[float, Field(description="What they cost.")]

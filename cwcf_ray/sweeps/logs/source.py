@@ -64,6 +64,8 @@ def find_source(
 ) -> Source[Settings]:
     """`data` and `labels` are in memory, in place of those that the settings name."""
     late = settings.labels if labels is None else labels
+    if settings.loss_columns and (late is not None or (data is None and is_log(settings.data))):
+        raise CwcfError("--loss-columns needs a table that holds them, not a log or labels apart.")
     if data is None and is_log(settings.data):
         if late is None:
             raise CwcfError("A log has no labels. Give them with --labels FILE --id COLUMN.")

@@ -114,6 +114,7 @@ def run_fold(
         index=index,
         recipe_version=version,
         is_regression=not problem.spec.task.has_bounded_loss,
+        has_gains=problem.spec.task.has_gains,
         rows=None if groups is None else len(problem.data.test),
         freedom=None if groups is None else degrees_of_freedom(np.bincount(groups)),
         scores=scores,

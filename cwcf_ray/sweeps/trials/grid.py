@@ -14,6 +14,7 @@ from cwcf_ray.settings.baselines import BASELINE_NAMES, OWN_MODEL, BaselineSetti
 from cwcf_ray.storage.manifest import slug
 from cwcf_ray.sweeps.trials.spec import FOLD, TrialSpec
 from cwcf_ray.sweeps.variants import Variants
+from cwcf_ray.tasks.task import Task
 
 _MOST_TRIALS = 20_000
 
@@ -58,13 +59,13 @@ class Grid:
                 "Ask for fewer seeds, varied values, samples, λ or folds."
             )
 
-    def check_baselines(self, task: str) -> None:
+    def check_baselines(self, task: type[Task]) -> None:
         """Asking for all of them asks for those that can."""
         names = self.baselines.methods
-        unable = [name for name in names if task not in BASELINES[name].tasks]
+        unable = [name for name in names if task.name not in BASELINES[name].tasks]
         if unable and names != BASELINE_NAMES:
             raise CwcfError(
-                f"--task {task} can't be combined with the baseline {' or '.join(unable)}."
+                f"{task.flag} can't be combined with the baseline {' or '.join(unable)}."
             )
 
     def choose(self, problem: Problem, earlier: Mapping[str, TrialSpec]) -> dict[str, TrialSpec]:

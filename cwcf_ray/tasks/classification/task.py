@@ -26,10 +26,12 @@ class Classification(Task):
     """
 
     name = "classification"
+    flag = "--task classification"
     usual_score = "accuracy"
     answer_type = np.int16
     calibration_rows = 6000
     has_bounded_loss = True
+    has_probabilities = True
     right_measure = "recall"
 
     def __init__(

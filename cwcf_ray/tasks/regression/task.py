@@ -39,6 +39,7 @@ class Regression(Task):
     """
 
     name = "regression"
+    flag = "--task regression"
     usual_score = "error"
     answer_type = np.float64
     calibration_rows = math.inf

@@ -10,6 +10,7 @@ from cwcf_ray.core.arrays import Floats, Ints, category_rows
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.prepare.splits import fold_numbers
 from cwcf_ray.data.schema import UNSEEN, Schema
+from cwcf_ray.tasks.choice.belief import LossScale
 from cwcf_ray.tasks.regression.belief import Scale
 
 # With more categories than this, most have too few rows for a model to learn them one by one.
@@ -21,7 +22,8 @@ _SMOOTHING_ROWS = 10.0
 class CategoryScores(NamedTuple):
     """Log-odds over the base rate: one for each class, or just the second of two classes.
 
-    In regression, the one score is the category's mean label, as a standard score.
+    In regression, the one score is the category's mean label, as a standard score. In a choice
+    there is such a mean for each part of a belief.
     """
 
     # A row for each category's code, then one for a missing value and one for an unseen one.
@@ -39,11 +41,13 @@ def encode_categories(schema: Schema, rows: Rows, seed: int) -> dict[int, Catego
     }
     if not many:
         return {}
-    folds, classes = fold_numbers(rows, _FOLDS, seed), len(schema.classes)
+    folds, classes = fold_numbers(rows, _FOLDS, seed), len(schema.classes) * (not schema.losses)
     table: Callable[[Ints, Floats, int], Floats] = _log_odds if classes else _means
     truths: Floats
     if classes:
         truths = np.eye(classes)[rows.labels][:, int(classes == 2) :]
+    elif schema.losses:
+        truths = LossScale.of(rows).standard(rows.labels)
     else:
         truths = Scale.of(rows).standard(rows.labels)[:, None]
     scores = {}
@@ -68,7 +72,8 @@ def _log_odds(codes: Ints, is_class: Floats, count: int) -> Floats:
 
 
 def _means(codes: Ints, scores: Floats, count: int) -> Floats:
-    return _smoothed_means(codes, scores[:, 0], count, _SMOOTHING_ROWS).astype(np.float32)
+    means = [_smoothed_means(codes, each, count, _SMOOTHING_ROWS) for each in scores.T]
+    return np.hstack(means, dtype=np.float32)
 
 
 def _smoothed_means(codes: Ints, amounts: Floats, count: int, smooth: float) -> Floats:

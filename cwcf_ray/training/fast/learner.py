@@ -12,7 +12,7 @@ import torch
 from cwcf_ray.agents.kinds.fast import FastAgent
 from cwcf_ray.agents.kinds.rounds import RoundPlanner
 from cwcf_ray.agents.operating_point import OperatingPoint
-from cwcf_ray.agents.predictors.blend import TreeBlend
+from cwcf_ray.agents.predictors.forest import AnyBlend
 from cwcf_ray.agents.predictors.perceptron import Layers
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.training.device.mirror import Mirror
@@ -219,7 +219,7 @@ class FastLearner(TorchLearner):
         menu = make_menu(self._member(0), pool.rows.values[sample])
         return train_round_planner(judges, menu, pool, self._plan, self._training.seed)
 
-    def _trees(self, validation: HeldOut, stop_lambdas: Floats) -> TreeBlend | None:
+    def _trees(self, validation: HeldOut, stop_lambdas: Floats) -> AnyBlend | None:
         if not self._plan.trees:
             return None
         pool, folds, size = self._pool, self._analysis.folds, len(self._problem.data.train)

@@ -14,6 +14,7 @@ from cwcf_ray.training.encoding.target_encoding import CategoryScores, encode_ca
 from cwcf_ray.training.fast.defaults import MANY_ROWS, MetaFeatures, shortlist_for, synthetic_share
 from cwcf_ray.training.fast.plan import FOLDS
 from cwcf_ray.training.fast.preparation.columns import encode_columns, encode_training_rows
+from cwcf_ray.training.fast.preparation.forest_gains import forest_gains
 from cwcf_ray.training.fast.preparation.importances import (
     Thresholds,
     grow_trees,
@@ -111,9 +112,14 @@ def _shortlisted(
     owners = spec.prices.feature_of_column[origins]
 
     def grown(values: Floats) -> tuple[Floats, Thresholds]:
-        trees = grow_trees(spec, replace(rows, values=values), categorical, training.seed)
-        gains = np.bincount(owners, trees.feature_importance("gain")) + 1e-12
-        return gains / gains.sum(), thresholds_of(trees)
+        own = replace(rows, values=values)
+        if spec.task.models.forests:
+            gains, thresholds = forest_gains(spec.task.models, own, training.seed)
+        else:
+            trees = grow_trees(spec, own, categorical, training.seed)
+            gains, thresholds = trees.feature_importance("gain"), thresholds_of(trees)
+        gains = np.bincount(owners, gains) + 1e-12
+        return gains / gains.sum(), thresholds
 
     importances, thresholds = grown(values)
     failing = np.isin(spec.prices.names, training.may_fail)[owners]

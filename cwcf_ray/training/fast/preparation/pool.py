@@ -37,7 +37,7 @@ def make_pool(analysis: Analysis, plan: FastPlan) -> Pool:
     synthetic = analysis.synthetic if plan.made_rows else None
     spec, data = short.problem.spec, short.problem.data
     parts, count = [data.train, data.validation], len(data.train)
-    labels = np.append(data.train.labels, data.validation.labels)
+    labels = np.concatenate([data.train.labels, data.validation.labels])
     targets = spec.task.models.targets(labels, analysis.beliefs, plan.soft_labels)
     weights = np.ones(len(labels))
     if synthetic:

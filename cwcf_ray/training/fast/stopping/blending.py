@@ -11,6 +11,7 @@ import numpy as np
 
 from cwcf_ray.agents.kinds.rounds import RoundAgent
 from cwcf_ray.agents.predictors.blend import TreeBlend
+from cwcf_ray.agents.predictors.forest import AnyBlend
 from cwcf_ray.agents.predictors.trees import as_logits
 from cwcf_ray.agents.rollout import Rollout, chunks
 from cwcf_ray.core.arrays import Bools, Floats, Ints
@@ -18,6 +19,7 @@ from cwcf_ray.core.lightgbm import common_parameters, lightgbm
 from cwcf_ray.data.dataset import Rows, join_rows
 from cwcf_ray.data.prepare.thinning import thin
 from cwcf_ray.training.fast.stopping.curve import HeldOut
+from cwcf_ray.training.fast.stopping.forests import grow_forest
 from cwcf_ray.trees.conversion import from_lightgbm
 from cwcf_ray.trees.trees import Trees
 
@@ -37,16 +39,19 @@ _MARGIN = 1e-5
 
 
 class Blended(NamedTuple):
-    trees: TreeBlend
+    trees: AnyBlend
     # Each member with its own.
     parts: list[HeldOut]
 
 
 def grow_trees(
     learned: HeldOut, folds: Ints, members: int, seed: int, stop_lambdas: Floats
-) -> TreeBlend | None:
+) -> AnyBlend | None:
     """Like the network's, member m never learns from fold m. Those folds stop the growth."""
     task, random = learned.agent.spec.task, np.random.default_rng(seed)
+    if task.models.forests:
+        masks = _bought(learned.sample(_JUDGED_ROWS), stop_lambdas, random)
+        return grow_forest(learned, folds, members, seed, masks) if masks.any() else None
     models, scores = task.models, task.models.objective["num_class"]
     rows, at = thin(learned.rows, int(_MOST_WORK / (members * scores) ** 0.5), seed)
     part, folds = learned.take(at), folds[at]
@@ -83,7 +88,7 @@ def grow_trees(
 
 
 def blended(
-    trees: TreeBlend | None, parts: Sequence[HeldOut], stop_lambdas: Floats
+    trees: AnyBlend | None, parts: Sequence[HeldOut], stop_lambdas: Floats
 ) -> Blended | None:
     """With the share that held-out rows give the trees, if they give them any."""
     if trees is None or not (share := _best_share(trees, parts, stop_lambdas)):
@@ -93,7 +98,7 @@ def blended(
     return Blended(trees, [p._replace(agent=a) for p, a in zip(parts, agents, strict=True)])
 
 
-def _best_share(every: TreeBlend, parts: Sequence[HeldOut], stop_lambdas: Floats) -> float:
+def _best_share(every: AnyBlend, parts: Sequence[HeldOut], stop_lambdas: Floats) -> float:
     random, task = np.random.default_rng(0), parts[0].agent.spec.task
     judged, pairs = [], []
     for member, part in enumerate(parts):

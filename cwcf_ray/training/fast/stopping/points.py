@@ -9,7 +9,7 @@ from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.kinds.fast import FastAgent
 from cwcf_ray.agents.kinds.rounds import RoundAgent
 from cwcf_ray.agents.operating_point import OperatingPoint
-from cwcf_ray.agents.predictors.blend import TreeBlend
+from cwcf_ray.agents.predictors.forest import AnyBlend
 from cwcf_ray.agents.stakes import NEVER
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.training.fast.stopping.beliefs import (
@@ -36,7 +36,7 @@ class Networks(NamedTuple):
     # Whether a policy may stop by another λ than its own.
     calibrate: bool = True
     # Gives trees for the rows as these stopping λ leave them. The agents above have none.
-    trees: Callable[[Floats], TreeBlend | None] = lambda stop_lambdas: None
+    trees: Callable[[Floats], AnyBlend | None] = lambda stop_lambdas: None
     # Training rows. Costs need no labels, so these too tell what a policy will spend.
     training: HeldOut | None = None
 

@@ -1,0 +1,1 @@
+"""Choosing among answers that each have their own loss on each row."""

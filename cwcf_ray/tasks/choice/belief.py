@@ -1,0 +1,74 @@
+"""A belief about a row's losses: each answer's regret, and then the least loss, as standard scores.
+
+An answer's regret is its loss less the row's least. Only regrets decide, so whatever all of a row's
+answers share is kept out of them.
+"""
+
+from typing import Self
+
+import numpy as np
+
+from cwcf_ray.core.arrays import Floats
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.settings.base import Frozen
+
+# Both are in units of `LossScale.gap`, and stored policies depend on them. The planner counts on
+# no less risk than the first. An answer that is worse by the second is e times less of a contender.
+LEAST_RISK, SOFTNESS = 0.1, 0.3
+
+
+def regrets(losses: Floats) -> Floats:
+    over: Floats = losses - losses.min(axis=-1, keepdims=True)
+    return over
+
+
+class LossScale(Frozen):
+    """Of the training rows. Each tuple is for the answers' regrets, and then the least loss."""
+
+    means: tuple[float, ...]
+    deviations: tuple[float, ...]
+    # The best single answer's mean regret, which is all that purchases can save.
+    gap: float
+
+    @classmethod
+    def of(cls, rows: Rows) -> Self:
+        parts = _parts(rows.labels)
+        means = np.average(parts, 0, rows.weights)
+        deviations = np.sqrt(np.average((parts - means) ** 2, 0, rows.weights))
+        gap = min(means[:-1][means[:-1] > 0], default=1.0)
+        # Each answer has its own scale, so that a hopeless one can't drown the contenders.
+        return cls(means=means.tolist(), deviations=deviations.clip(gap).tolist(), gap=gap)
+
+    @property
+    def single(self) -> int:
+        """The best answer to give every row."""
+        return int(self._means[:-1].argmin())
+
+    def standard(self, losses: Floats) -> Floats:
+        return (_parts(losses) - self._means) / self._deviations
+
+    def regrets(self, beliefs: Floats) -> Floats:
+        """In the user's unit, as are the losses. An estimate of one may be below zero."""
+        return self._means[:-1] + self._deviations[:-1] * beliefs[..., : len(self.means) - 1]
+
+    def losses(self, beliefs: Floats) -> Floats:
+        """The inverse of `standard`."""
+        least = self._means[-1:] + self._deviations[-1:] * beliefs[..., -1:]
+        return self.regrets(beliefs) + least
+
+    @property
+    def _means(self) -> Floats:
+        return np.array(self.means)
+
+    @property
+    def _deviations(self) -> Floats:
+        return np.array(self.deviations)
+
+
+def with_usual_least(scores: Floats) -> Floats:
+    """Beliefs, from the regrets' scores alone."""
+    return np.pad(scores, ((0, 0), (0, 1)))
+
+
+def _parts(losses: Floats) -> Floats:
+    return np.column_stack([regrets(losses), losses.min(axis=1)])
