@@ -37,12 +37,15 @@ class Validation(Frozen):
 
 
 class Facts(Frozen):
-    # A fact added later doesn't change a decision, so it needs no new format version.
+    # A fact added later changes no decision on the usual terms,
+    # so it needs no new format version.
     model_config = ConfigDict(extra="ignore")
 
     method: str
     lam: float | None = None
     mean_budget: float | None = None
+    # Of a rival that was not made for a λ: the one at which it does best among its like.
+    implied_lam: float | None = None
     why_unspent: str = ""
     seed: int | None = None
     validation: Validation | None = None

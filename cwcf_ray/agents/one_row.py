@@ -17,6 +17,7 @@ from cwcf_ray.agents.predictors.predictor import NetworkPredictor
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.states import States
+from cwcf_ray.problem.terms import Terms
 from cwcf_ray.tasks.classification.task import Classification
 
 # numpy converts a Python number anew on every call, but not these.
@@ -24,12 +25,13 @@ _ONE, _CAP, _OFFSET = (np.array(n, np.float32) for n in (1, 60, fast.PURCHASE_OF
 
 
 class OneRow:
-    def __init__(self, agent: Agent, hard_budget: float | None) -> None:
+    def __init__(self, agent: Agent, hard_budget: float | None, terms: Terms | None = None) -> None:
         self.agent = agent
         prices = agent.spec.prices
         shape, time = (1, len(prices)), (np.zeros(1, np.int64), np.zeros(1))
         masks = np.zeros(shape, bool), np.zeros(shape, bool), np.zeros(shape, bool)
         self.states = States(prices, *masks, np.zeros(1), hard_budget, agent.spec.limits, *time)
+        self.states.terms, self._budget = terms, hard_budget
         # Zero wherever nothing is known.
         self.encoded = np.zeros((1, agent.encoding.width), np.float32)
         self._choices: Choices | None = None
@@ -39,14 +41,14 @@ class OneRow:
 
     def price(self, feature: int) -> float:
         prices = self.states.prices
-        if prices.features[feature].group is None:
+        if prices.features[feature].group is None and self.states.terms is None:
             return prices.features[feature].cost
         return self.states.asking().item(feature)
 
     def pay(self, feature: int) -> None:
         """For a feature that is then learned or, if it came back empty, ruled out."""
         states = self.states
-        spent, budget = states.spent.item() + self.price(feature), states.hard_budget
+        spent, budget = states.spent.item() + self.price(feature), self._budget
         states.spent[0] = spent if budget is None else min(spent, budget)
         states.bought[0, feature] = True
 
@@ -75,7 +77,7 @@ class OneRow:
 
 
 class FastRow(OneRow):
-    """For a network and classes. It keeps both networks' inputs from step to step."""
+    """For a network, classes and the usual terms. It keeps both networks' inputs between steps."""
 
     agent: FastAgent
     # Whether what is legal, or any price, may have changed since the ranking was made.
@@ -182,10 +184,10 @@ class FastRow(OneRow):
         self._is_stale = False
 
 
-def start_row(agent: Agent, hard_budget: float | None) -> OneRow:
+def start_row(agent: Agent, hard_budget: float | None, terms: Terms | None = None) -> OneRow:
     task = agent.spec.task
-    if isinstance(agent, FastAgent) and isinstance(task, Classification):
+    if isinstance(agent, FastAgent) and isinstance(task, Classification) and terms is None:
         network = agent.predictor
         if type(network) is NetworkPredictor:
             return FastRow(agent, network, task, hard_budget)
-    return OneRow(agent, hard_budget)
+    return OneRow(agent, hard_budget, terms)

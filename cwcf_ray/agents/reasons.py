@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent
-from cwcf_ray.agents.kinds.fast import ActionValues, FastAgent
+from cwcf_ray.agents.kinds.fast import ActionValues, FastAgent, ranking_prices
 from cwcf_ray.agents.kinds.protocol import ProtocolAgent
 from cwcf_ray.agents.kinds.protocol_words import question
 from cwcf_ray.agents.kinds.q import QAgent
@@ -15,6 +15,7 @@ from cwcf_ray.agents.kinds.rounds import RoundAgent
 from cwcf_ray.agents.kinds.subset import SubsetAgent
 from cwcf_ray.agents.kinds.waterfall import NO_STAGE, WaterfallAgent
 from cwcf_ray.core.arrays import Floats
+from cwcf_ray.core.text import in_words
 from cwcf_ray.problem.states import States
 
 # By the features of a round, in the price list's order.
@@ -46,6 +47,8 @@ def _fast(agent: FastAgent, encoded: Floats, states: States) -> Reasons:
     shares: Scores = {(at,): float(scores[at] / scores[best]) for at in legal}
     if not shares:
         return Reasons("", "The features that are left were of no use in training.", {})
+    if states.terms is not None:
+        return _fast_on_own_terms(agent, values, states)
     worth = _in_prices(agent, values.continuations.ravel() @ agent.own_blend, values)
     price = states.prices.of(values.best, states.bought).item()
     why = _MUST_BUY if values.must_buy.item() else f"going on was worth up to {worth:.3g}"
@@ -57,19 +60,41 @@ def _fast(agent: FastAgent, encoded: Floats, states: States) -> Reasons:
     )
 
 
+def _fast_on_own_terms(agent: FastAgent, values: ActionValues, states: States) -> Reasons:
+    prices, (best, _, worth) = states.prices, agent.on_own_terms(values, states)
+    usual, own = (
+        ranking_prices(each.asking(), prices.largest, agent.price_power)
+        for each in (states.usual, states)
+    )
+    scores = (values.scores * usual / own)[0]
+    legal = np.flatnonzero(scores).tolist()
+    shares: Scores = {(at,): float(scores[at] / scores.max()) for at in legal}
+    price, most = states.price_of(np.array([0]), best).item(), max(worth.item(), 0)
+    why = _MUST_BUY if values.must_buy.item() else f"going on was worth up to {most:.3g}"
+    return Reasons(
+        f"It did best on this case's terms, and {why}.",
+        f"On this case's terms, going on was worth up to {most:.3g}, and the best purchase, "
+        f"{prices.names[best.item()]}, costs {price:g}.",
+        shares,
+    )
+
+
 @reasons.register
 def _rounds(agent: RoundAgent, encoded: Floats, states: States) -> Reasons:
     single = agent.single
     offers = agent.planner.menu.offers(single, encoded, states)
-    gains = (single.own_blend @ agent.planner.gains(offers))[0]
-    margins = gains - single.stop_lambda * offers.charges[0].astype(np.float64)
+    gains, hurdles, usual = agent.weigh(offers, states)
+    margins = (gains - hurdles)[0]
     # Several offers may come to one set, and then its best margin counts.
     scores = {
         tuple(np.flatnonzero(single.readable)[offers.sets[0, at]].tolist()): float(margins[at])
         for at in margins.argsort()
         if np.isfinite(margins[at])
     }
-    worth = _in_prices(single, gains[margins.argmax()], offers.single)
+    if usual is not None:
+        # As a gain at the policy's own λ.
+        gains = single.stop_lambda * single.rates(offers.single, states).worth(gains, usual)
+    worth = _in_prices(single, gains[0, margins.argmax()], offers.single)
     why = _MUST_BUY if offers.single.must_buy.item() else f"was worth up to {worth:.3g}"
     return Reasons(
         f"It was the round that gained most for its price, and {why}.",
@@ -91,13 +116,25 @@ def _q(agent: QAgent, encoded: Floats, states: States) -> Reasons:
 
 @reasons.register
 def _subset(agent: SubsetAgent, encoded: Floats, states: States) -> Reasons:
+    if (
+        states.terms is not None
+        and (dear := (states.legal() & ~agent.worth_buying(states))[0, agent.order]).any()
+    ):
+        names = in_words([states.prices.names[at] for at in agent.order[dear]])
+        left_out = f"On this case's terms, it leaves out {names}, as too dear."
+        return Reasons(f"It is in the fixed subset. {left_out}", left_out)
     return Reasons("The policy buys this for every case.", "The fixed subset holds nothing more.")
 
 
 @reasons.register
 def _waterfall(agent: WaterfallAgent, encoded: Floats, states: States) -> Reasons:
-    stages, _ = agent.progress(states)
+    stages, wanted = agent.progress(states)
     last = "The waterfall has no further stage."
+    if states.terms is not None and wanted.any():
+        return Reasons(
+            "It is the waterfall's next stage that pays on this case's terms.",
+            "On this case's terms, no further stage of the waterfall pays.",
+        )
     if stages.item() == NO_STAGE:
         return Reasons("It is the waterfall's first stage.", last)
     risk = agent.risks(stages, agent.choose(encoded, states).probabilities).item()

@@ -1,10 +1,13 @@
-"""What a planner's gains are worth to a row with its own prices and stakes: w acts as λ / w."""
+"""What a planner's gains are worth to a row with its own prices and stakes: w acts as λ / w.
+
+A planner learned its values at the list's prices. They are read as that, and then corrected.
+"""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Floats
+from cwcf_ray.core.arrays import Floats, Ints, pick
 
 # A λ to stop by that is so dear that nothing is bought.
 NEVER = 1e30
@@ -32,6 +35,11 @@ class Rates(NamedTuple):
         own = finite if lam is None else min(max(lam, float(trained[0])), finite)
         return cls(stop, finite, own, stakes[:, None])
 
+    @property
+    def lambdas(self) -> Floats:
+        """A column: each row's λ at the list's prices."""
+        return self._replace(stop=self.of_cheaper).hurdles(np.ones(1), np.ones(1))
+
     def hurdles(self, usual: Floats, own: Floats) -> Floats:
         """The gain at which an offer just pays, from its charges at the list's and own prices."""
         own = own / self.stakes
@@ -49,11 +57,29 @@ class Rates(NamedTuple):
         Beyond the trained λ, the nearest stands in. A gain can only fall as λ rises, which a
         network doesn't promise. So it is held to that, going out from the usual λ.
         """
-        usual, one = np.full((len(gains), 1), self.of_cheaper), np.ones(1)
-        own = self._replace(stop=self.of_cheaper).hurdles(one, one)
+        own, usual = self.lambdas, np.full((len(gains), 1), self.of_cheaper)
         places = np.log(np.hstack([own, usual]))
         shares = [np.interp(places, np.log(trained), unit) for unit in np.eye(len(trained))]
         ends = np.einsum("rto,tre->reo", gains, np.array(shares))
         is_between = (trained > own) != (trained > usual)
         passed = np.hstack([ends, np.where(is_between[..., None], gains, ends[:, :1])])
-        return np.where(own < usual, passed.max(axis=1), passed.min(axis=1))
+        held: Floats = np.where(own < usual, passed.max(axis=1), passed.min(axis=1))
+        return held
+
+    def of_each(
+        self, going_on: Floats, first: Ints, values: Floats, usual: Floats, own: Floats
+    ) -> Floats:
+        """What each feature would gain, given what `going_on` does if it begins with the `first`.
+
+        That counts on later purchases at the list's prices. So each dearer one takes off its extra
+        price, or at most its part of the gain. The planner's `values` of the features give their
+        parts, and what another would gain in the place of the first.
+        """
+        parts = values / values.max(axis=1, keepdims=True).clip(1e-30)
+        extras = ((own - usual) * self.of_dearer / self.stakes).clip(0, going_on.clip(0))
+        losses = parts * extras
+        lost = losses.sum(axis=1) - pick(losses, first)
+        part = pick(parts, first)[:, None]
+        left = np.maximum(going_on - lost[:, None], np.minimum(going_on * part, going_on))
+        gains: Floats = left * np.minimum(parts / part.clip(1e-30), 1)
+        return np.where(np.arange(values.shape[1]) == first[:, None], left, gains)

@@ -16,6 +16,7 @@ _ROWS = 200
 # Validation rows chose the feature at its list price, and they know more than drawn rows do. So it
 # is worth at least so many times that.
 _LEAST_WORTH = 2
+_LEAST_LAMBDA = 1e-9
 
 
 def information(
@@ -45,9 +46,13 @@ def information(
     return risks, gains
 
 
-def pays(gains: Floats, stakes: Floats, states: States) -> Bools:
-    """Rows x features: which are worth their price, given the loss that each would remove."""
+def pays(gains: Floats, offered: Bools, stakes: Floats, states: States) -> Bools:
+    """Rows x features: those `offered` that are worth their price, given the loss each removes."""
     prices, lam = states.prices, states.terms and states.terms.lam
-    worth = gains * prices.largest / lam if lam else np.inf
+    worth = gains * prices.largest / (lam or _LEAST_LAMBDA)
     most = stakes[:, None] * np.maximum(worth, _LEAST_WORTH * prices.costs)
-    return np.asarray(states.quoted.costs <= most)
+    surplus = np.where(states.known, 0, most - states.quoted.costs)
+    # A prerequisite that doesn't pay is bought if what waits for it makes up for that.
+    before = prices.prerequisites
+    lost = np.minimum(surplus, 0)[:, before.required] @ before.earlier.T
+    return before.with_earlier(offered & ~states.known & (surplus + lost >= 0))

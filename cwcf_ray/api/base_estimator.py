@@ -37,6 +37,7 @@ from cwcf_ray.results.trials.scorer import Scorer
 from cwcf_ray.serving.cases.decision import Decisions
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.cases.named import by_name
+from cwcf_ray.serving.cases.own_terms import read_terms
 from cwcf_ray.serving.cases.table import play_table
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.settings.base import check_amount
@@ -79,11 +80,17 @@ class CostlyFeatureEstimator(BaseEstimator):  # type: ignore[misc]
         self.__dict__ = fitted.__dict__
         return self
 
-    def decide(self, X: Any) -> Decisions:
-        """Each row's whole decision, with what it bought and what that cost."""
-        values = self._values(X)
+    def decide(
+        self, X: Any, *, weight: Any = None, prices: Any = None, hard_budget: Any = None
+    ) -> Decisions:
+        """Each row's whole decision, with what it bought and what that cost.
+
+        `weight`, `prices` and `hard_budget` are as in `Policy.classify_batch`.
+        """
+        values, policy = self._values(X), self.policy_
+        terms = read_terms(policy.readers, weight, prices, hard_budget, len(values))
         # Unlike a live case's values, these have come the way that training's did.
-        return play_table(Limits(self.policy_, {}, self.policy_.agent.spec.hard_budget, {}), values)
+        return play_table(Limits(policy, {}, policy.agent.spec.hard_budget, {}).on(terms), values)
 
     @property
     def frontier_(self) -> pd.DataFrame:

@@ -46,7 +46,10 @@ _COUNTING = {
 }
 
 
-@with_options("given", {**_ROWS, **under("Weights and groups", _COUNTING), **FILE_OPTIONS})
+@with_options(
+    "given",
+    {**_ROWS, **under("Weights and groups", _COUNTING), **options.TERM_OPTIONS, **FILE_OPTIONS},
+)
 @with_options("choice", options.POLICY_OPTIONS)
 def command(
     source: options.PolicySource,
@@ -76,6 +79,7 @@ def command(
     labels, against = given.pop("labels", None), given.pop("against", None)
     policy, withheld, hard_budget = options.load_policy(source, choice)
     settings = EvaluateSettings.parse(given | {"unavailable": withheld, "hard_budget": hard_budget})
+    options.warn_of_floor(policy, settings)
     if against is not None:
         against = as_policy(against, choice.get("recipe"))
         options.note(f"Against: {against}")

@@ -12,6 +12,7 @@ from cwcf_ray.core.text import for_terminal
 if TYPE_CHECKING:
     from cwcf_ray.serving.files.batches import Spread
     from cwcf_ray.serving.policy import Policy
+    from cwcf_ray.settings.evaluate import TermSettings
 
 PolicySource = Annotated[
     str,
@@ -27,6 +28,16 @@ _CHOICE = {
     "recipe": Option("--recipe", "FILE.py:NAME", "Your code, for a policy with your own network."),
 }
 POLICY_OPTIONS = under("The policy", _CHOICE)
+_TERMS = {
+    "stakes_column": Option(
+        "--stakes-column", "COLUMN", "How much each row's mistake counts. Dearer stakes buy more."
+    ),
+    "price_columns": Option(
+        "--price-columns", "PATTERN", "Each row's own prices, as in 'price:*' for price:FEATURE."
+    ),
+    "budget_column": Option("--budget-column", "COLUMN", "Each row's own hard budget."),
+}
+TERM_OPTIONS = under("Each row's own terms", _TERMS)
 Address = Annotated[
     str | None,
     typer.Option(
@@ -64,6 +75,11 @@ def load_policy(source: str, given: dict[str, Any]) -> tuple["Policy", list[str]
     if policy.agent.spec.rule.floor and (withheld or policy.budget(budget) != policy.budget()):
         note("warning: With --withhold or a lower --hard-budget, the floor on recall may not hold.")
     return policy, withheld, budget
+
+
+def warn_of_floor(policy: "Policy", terms: "TermSettings") -> None:
+    if policy.agent.spec.rule.floor and terms.names_terms:
+        note("warning: On the rows' own terms, the floor on recall may not hold.")
 
 
 def say(line: str = "") -> None:

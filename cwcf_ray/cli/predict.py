@@ -14,12 +14,14 @@ from cwcf_ray.core.text import counted
 
 
 @with_options("layout", FILE_OPTIONS)
+@with_options("own", options.TERM_OPTIONS)
 @with_options("choice", options.POLICY_OPTIONS)
 def command(
     source: options.PolicySource,
     choice: dict[str, Any],
     file: Annotated[str, typer.Argument(metavar="FILE", help="The rows. Columns match by name.")],
     out: Annotated[str, typer.Option(metavar="FILE", help="A .csv, .tsv or .parquet file.")],
+    own: dict[str, Any],
     layout: dict[str, Any],
     ids: Annotated[
         list[str] | None,
@@ -45,6 +47,7 @@ def command(
     Examples:
       cwcf predict runs/clinic patients.csv --out decisions.csv --id patient
       cwcf predict runs/clinic patients.csv --out decisions.parquet --mean-budget 25
+      cwcf predict runs/clinic patients.csv --out decisions.csv --price-columns 'price:*'
       cwcf predict policy.safetensors waiting.csv --out orders.csv --next --no-result NA
       cwcf predict runs/fraud s3://BUCKET/payments --out decisions.parquet --address auto
     """
@@ -53,7 +56,9 @@ def command(
     from cwcf_ray.serving.cases.limits import Limits
     from cwcf_ray.serving.files.output import check_destination, write_tables
     from cwcf_ray.serving.files.prediction import FilePrediction
+    from cwcf_ray.serving.files.term_columns import TermColumns
     from cwcf_ray.serving.log.decision_log import DecisionLog
+    from cwcf_ray.settings.evaluate import TermSettings
     from cwcf_ray.settings.problem import FileSettings
 
     if no_result and not next_order:
@@ -67,7 +72,9 @@ def command(
     ids = split_names(ids or (), column_names(file, settings, schema) if has_commas else ())
     if log is not None and len(ids) != 1:
         raise CwcfError("--log needs one column that names each case. Give it as --id COLUMN.")
-    done = FilePrediction(limits, ids, next_order, no_result or (), suffix != ".parquet")
+    options.warn_of_floor(policy, terms := TermSettings.parse(own))
+    columns = TermColumns.find(policy, terms, column_names(file, settings, schema) if own else ())
+    done = FilePrediction(limits, ids, next_order, no_result or (), suffix != ".parquet", columns)
     kept = None if log is None else DecisionLog(policy, log)
     with kept or nullcontext(), options.spread_over(address) as spread:
         write_tables(destination, suffix, done.tables(file, settings, spread, kept))

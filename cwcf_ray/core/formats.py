@@ -124,7 +124,7 @@ def _gate_checksum(body: bytes, arrays: Arrays) -> str:
 
 POLICY = Envelope("a cwcf-ray policy file", 4, "cwcf_policy", "policy", _policy_checksum)
 GATED_POLICY = Envelope("a gated policy", 2, "cwcf_gate", "body", _gate_checksum)
-SAVED_CASE = Format("a saved case", 2)
+SAVED_CASE = Format("a saved case", 3)
 LOG = Format("a decision log", 1)
 PICKLE = Format("a pickle of cwcf-ray's", 1)
 MANIFEST = Format("a run's manifest", 4)

@@ -1,7 +1,7 @@
 """Where each of many rows stands: what is known, what can't be had, what was spent and waited."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -10,12 +10,12 @@ from cwcf_ray.core.text import counted
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.terms import Terms
 
-_Budget = TypeVar("_Budget", float, Floats)
+_Budget = TypeVar("_Budget", bound=float | Floats)
 
 
 def most_within(budget: _Budget) -> _Budget:
     """The largest sum that counts as keeping to it, so that 0.1 + 0.2 fits 0.3 in any currency."""
-    return budget * (1 + 1e-12)
+    return cast(_Budget, budget * (1 + 1e-12))
 
 
 class RoundLimits(NamedTuple):
@@ -91,6 +91,11 @@ class States:
     def quoted(self) -> PriceList:
         """The prices that these rows are asked."""
         return self.prices if self.terms is None else self.prices.for_rows(self.terms.prices)
+
+    @property
+    def usual(self) -> "States":
+        """The same rows at the list's prices and the usual weight."""
+        return self if self.terms is None else replace(self, terms=None)
 
     def asking(self) -> Floats:
         """What each row is asked for each feature now. It broadcasts to rows x features."""

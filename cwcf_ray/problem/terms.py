@@ -35,12 +35,10 @@ class Terms(NamedTuple):
         return stakes.clip(_LEAST_STAKES, 1 / _LEAST_STAKES)
 
     def take(self, rows: Ints | Bools | slice) -> Self:
-        return self._replace(**{name: getattr(self, name)[rows] for name in ARRAYS})
+        own = self.prices[rows], self.weights[rows], self.hard_budgets[rows]
+        return type(self)(*own, self.usual_weight, self.lam)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        whole = {name: np.concatenate([getattr(part, name) for part in parts]) for name in ARRAYS}
-        return parts[0]._replace(**whole)
-
-
-ARRAYS = ("prices", "weights", "hard_budgets")
+        prices, weights, budgets = map(np.concatenate, list(zip(*parts, strict=True))[:3])
+        return parts[0]._replace(prices=prices, weights=weights, hard_budgets=budgets)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cwcf_ray.core import formats
+from cwcf_ray.problem.terms import Terms
 from cwcf_ray.serving.cases import explanation
 from cwcf_ray.serving.cases.batch import Batch
 from cwcf_ray.serving.cases.case import Case
@@ -47,6 +48,16 @@ def _fetch_error(message: str, **details: Any) -> FetchError:
     return error
 
 
+def _batch_fields(batch: Batch) -> dict[str, Any]:
+    limits = batch.limits
+    own = {"budget": limits.hard_budget, "terms": limits.terms and limits.terms._asdict()}
+    return {"policy": batch.policy, **own, **batch.arrays()}
+
+
+def _batch(policy: Any, budget: float | None, terms: Any = None, **arrays: Any) -> Batch:
+    return Batch.resume(Limits.of(policy, (), budget).on(terms and Terms(**terms)), arrays)
+
+
 register("decision", Decision)
 register("decisions", Decisions)
 register("explanation", explanation.Explanation)
@@ -57,9 +68,4 @@ register("unavailable", type(UNAVAILABLE), lambda _: {}, lambda: UNAVAILABLE)
 register("error", FetchError, lambda error: {"message": str(error), **vars(error)}, _fetch_error)
 register_case(Case)
 register("lockstep", Lockstep, Lockstep.fields)
-register(
-    "batch",
-    Batch,
-    lambda batch: {"policy": batch.policy, "budget": batch.states.hard_budget, **batch.arrays()},
-    lambda policy, budget, **arrays: Batch.resume(Limits.of(policy, (), budget), arrays),
-)
+register("batch", Batch, _batch_fields, _batch)

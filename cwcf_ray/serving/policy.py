@@ -121,6 +121,8 @@ class Policy:
         known: Mapping[str, Any] | None = None,
         unavailable: Iterable[str] = (),
         hard_budget: float | None = None,
+        weight: float | None = None,
+        prices: Mapping[str, float | None] | None = None,
         by_round: bool = False,
     ) -> Decision:
         """Decide one case, calling `fetch(feature)` only for what is bought.
@@ -128,9 +130,10 @@ class Policy:
         `fetch` may also be a mapping or a row, in which a name that is absent is an error.
         `known` values cost nothing, `unavailable` features are never asked for, and the cost never
         exceeds `hard_budget`. If `fetch` fails, the `FetchError` holds what was already paid for.
+        This case's mistake counts `weight` times, and it has its own `prices` for some features.
         With `by_round`, `fetch(features)` gets a whole round, and returns its values by name.
         """
-        case = self.start(known=known, unavailable=unavailable, hard_budget=hard_budget)
+        case = self._start(unavailable, hard_budget, known, weight, prices)
         return case.run(fetch, by_round=by_round)
 
     async def classify_async(
@@ -140,10 +143,12 @@ class Policy:
         known: Mapping[str, Any] | None = None,
         unavailable: Iterable[str] = (),
         hard_budget: float | None = None,
+        weight: float | None = None,
+        prices: Mapping[str, float | None] | None = None,
         by_round: bool = False,
     ) -> Decision:
         """`classify` for a `fetch` that is async. A round's fetches are awaited together."""
-        case = self.start(known=known, unavailable=unavailable, hard_budget=hard_budget)
+        case = self._start(unavailable, hard_budget, known, weight, prices)
         return await case.run_async(fetch, by_round=by_round)
 
     def explain(
@@ -153,10 +158,12 @@ class Policy:
         known: Mapping[str, Any] | None = None,
         unavailable: Iterable[str] = (),
         hard_budget: float | None = None,
+        weight: float | None = None,
+        prices: Mapping[str, float | None] | None = None,
         by_round: bool = False,
     ) -> Explanation:
         """`classify`, with the reasons for each step. Its `decision` is what that would give."""
-        case = self.start(known=known, unavailable=unavailable, hard_budget=hard_budget)
+        case = self._start(unavailable, hard_budget, known, weight, prices)
         case.run(fetch, by_round=by_round)
         return case.explain()
 
@@ -166,10 +173,15 @@ class Policy:
         known: Mapping[str, Any] | None = None,
         unavailable: Iterable[str] = (),
         hard_budget: float | None = None,
+        weight: float | None = None,
+        prices: Mapping[str, float | None] | None = None,
     ) -> Case:
         """Begin a case whose answers will come one at a time."""
+        return self._start(unavailable, hard_budget, known, weight, prices)
+
+    def _start(self, unavailable: Any, budget: Any, known: Any, weight: Any, prices: Any) -> Case:
         known = None if known is None else one_row(known)
-        return Case(LiveCase(Limits.of(self, unavailable, hard_budget, known)))
+        return Case(LiveCase(Limits.of(self, unavailable, budget, known, weight, prices)))
 
     def resume(self, text: str | bytes) -> Case:
         """Take up a case from its `to_json()`."""
@@ -182,20 +194,25 @@ class Policy:
         *,
         known: Mapping[str, Any] | None = None,
         unavailable: Iterable[str] | Mapping[str, ArrayLike] = (),
-        hard_budget: float | None = None,
+        hard_budget: ArrayLike | None = None,
+        weight: ArrayLike | None = None,
+        prices: Any = None,
         by_round: bool = False,
     ) -> Decisions:
         """Decide `count` rows. `fetch(feature, rows)` returns a value for each row number given.
 
         `fetch` may also be a table or a list of rows, which needs no `count`.
         `known` maps a feature to a value for every row, or to a dict by row number. `unavailable`
-        may map a feature to a mask of rows. `hard_budget` applies to each row. With `by_round`,
-        `fetch({feature: rows})` gets a whole round, and returns the features' values by name.
+        may map a feature to a mask of rows. `hard_budget`, `weight` and each of the `prices` are
+        one number, or one for each row. With `by_round`, `fetch({feature: rows})` gets a whole
+        round, and returns the features' values by name.
         """
         count = count_rows(source_of(fetch)) if count is None else count
         if count is None or not hasattr(count, "__index__") or count < 0:
             raise CwcfError("count must be the number of rows.")
-        batch = Batch(Limits.of(self, unavailable, hard_budget, known), count)
+        batch = Batch(
+            Limits.of(self, unavailable, hard_budget, known, weight, prices, count), count
+        )
         return batch.run(fetch, by_round=by_round)
 
     def budget(self, hard_budget: float | None = None) -> float | None:

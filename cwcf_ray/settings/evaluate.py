@@ -5,10 +5,24 @@ from typing import Any
 
 from pydantic import field_validator
 
+from cwcf_ray.settings.base import Frozen
 from cwcf_ray.settings.problem import FileSettings, Text, Texts
 
 
-class EvaluateSettings(FileSettings):
+class TermSettings(Frozen):
+    """The columns that hold each row's own terms."""
+
+    stakes_column: Text | None = None
+    # With a * in the place of a feature's name.
+    price_columns: Text | None = None
+    budget_column: Text | None = None
+
+    @property
+    def names_terms(self) -> bool:
+        return any(getattr(self, name) is not None for name in TermSettings.model_fields)
+
+
+class EvaluateSettings(FileSettings, TermSettings):
     # By default, as in training.
     label: Text | None = None
     loss_columns: Text | None = None

@@ -66,6 +66,8 @@ class ActionValues(NamedTuple):
     risk: Floats
     # Whether the row goes on whatever that is worth: see `FastAgent.least_known`.
     must_buy: Bools
+    # Each purchase's value is 1 / (1 + this), up to a factor for the row.
+    odds_against: Floats
 
     @property
     def least_margin(self) -> Floats:
@@ -115,24 +117,42 @@ class FastAgent(Agent):
         values = self.action_values(encoded, states)
         if states.terms is None:
             continuation = values.gains @ self.own_blend * values.scale[:, 0]
-            going = continuation > self.stop_lambda * values.charge
+            best, going = values.best, continuation > self.stop_lambda * values.charge
         else:
-            rates = self.rates(values, states)
-            gains, usual = self.going_on(values, states, rates)
-            going = (gains > rates.hurdles(usual, values.charge[:, None]))[:, 0]
-        return self.choices(np.where(going | values.must_buy, values.best, STOP)[:, None], values)
+            best, going, _ = self.on_own_terms(values, states)
+        return self.choices(np.where(going | values.must_buy, best, STOP)[:, None], values)
+
+    def on_own_terms(self, values: ActionValues, states: States) -> tuple[Ints, Bools, Floats]:
+        """Each row's best purchase, whether it pays, and the most that the row would pay for it.
+
+        The planner's own choice stands, unless a feature whose price moved less leaves more.
+        """
+        prices, known, rates = states.prices, states.known, self.rates(values, states)
+        listed = np.broadcast_to(states.usual.asking(), known.shape)
+        usual, own = prices.of_paths(listed, known), states.quoted.of_paths(states.asking(), known)
+        unit, goal = values.assessed.price_weight[:, None] / prices.largest, values.goal
+        # Going on has paid for the rest of the goal's path, which here counts as part of its price.
+        rest = unit * (pick(usual, goal) - pick(listed, values.best))[:, None]
+        going_on = rates.gains(values.continuations[..., None], self.trained_lambdas)
+        is_goal = states.goals() & self.readable
+        parts = is_goal / (1 + values.odds_against.astype(np.float64))
+        gains = rates.of_each(
+            going_on + rates.lambdas * rest, goal, parts, unit * usual, unit * own
+        )
+
+        is_rival = own * pick(usual, goal)[:, None] < usual * pick(own, goal)[:, None]
+        is_rival[np.arange(len(goal)), goal] = True
+        margins = gains - rates.hurdles(unit * usual, unit * own)
+        margins[~(is_goal & is_rival)] = -np.inf
+        goal = np.where(margins.max(axis=1) > 0, margins.argmax(axis=1), goal)
+        worth = pick(rates.worth(gains, unit * usual) / unit, goal)
+        return prices.prerequisites.first_steps(goal, known), pick(margins, goal) > 0, worth
 
     def rates(self, values: ActionValues, states: States) -> Rates:
         """For rows that have terms of their own."""
         assert states.terms is not None
         stakes = self.spec.rule.buying_stakes(states.terms.stakes, values.assessed.risks)
         return Rates.of(self.stop_lambda, states.terms.lam, self.trained_lambdas, stakes)
-
-    def going_on(self, values: ActionValues, states: States, rates: Rates) -> tuple[Floats, Floats]:
-        """Two columns: what that is worth to such a row, and the list's charge for `best`."""
-        gains = rates.gains(values.continuations[..., None], self.trained_lambdas)
-        usual = states.prices.of(values.best, states.bought) / states.prices.largest
-        return gains, (usual * values.assessed.price_weight)[:, None]
 
     def choices(self, purchases: Ints, values: ActionValues) -> Choices:
         predictions = self.spec.task.answers(values.assessed.belief, values.assessed.risks)
@@ -183,8 +203,9 @@ class FastAgent(Agent):
         outputs = forward(self.planner, np.concatenate(blocks, axis=1, dtype=np.float32))
         purchases, gains = (outputs[:, at] for at in self.outputs.at.values())
 
-        asked = states.asking()
-        paths = states.quoted.of_paths(asked, known)
+        # The planner learned at the list's prices. See `on_own_terms`.
+        asked = states.usual.asking()
+        paths = prices.of_paths(asked, known)
         ranking = ranking_prices(paths, prices.largest, self.price_power).astype(np.float32)
         odds_against = np.exp(np.minimum(PURCHASE_OFFSET - purchases, 60))
         dearness = (1 + odds_against) * np.where(legal, ranking, np.inf)
@@ -205,10 +226,20 @@ class FastAgent(Agent):
             if states.terms is not None:
                 # The mean budget pays for that only at the usual stakes and prices, or better.
                 stakes = self.spec.rule.buying_stakes(states.terms.stakes, risks)
-                must_buy &= pick(asked, best) <= stakes * prices.of(best, states.bought)
+                must_buy &= pick(states.asking() <= stakes[:, None] * asked, best)
         assessed = Assessment(belief, risks, entropy, price_weight)
         return ActionValues(
-            logits, assessed, dearness, best, goal, gains, scale, charge, risk[:, 0], must_buy
+            logits,
+            assessed,
+            dearness,
+            best,
+            goal,
+            gains,
+            scale,
+            charge,
+            risk[:, 0],
+            must_buy,
+            odds_against,
         )
 
     def margins(self, values: ActionValues, lambdas: Floats) -> Floats:

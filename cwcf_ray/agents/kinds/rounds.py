@@ -120,6 +120,7 @@ def round_of(agent: FastAgent, sets: Bools) -> Ints:
 @dataclass(frozen=True)
 class RoundAgent(Agent):
     kind: ClassVar[str] = "rounds"
+    heeds_terms: ClassVar[bool] = True
 
     spec: ProblemSpec
     encoding: Encoding
@@ -130,10 +131,22 @@ class RoundAgent(Agent):
     def choose(self, encoded: Floats, states: States) -> Choices:
         agent = self.single
         offers = self.planner.menu.offers(agent, encoded, states)
-        gains = agent.own_blend @ self.planner.gains(offers)
-        best, margins = best_offers(gains, agent.stop_lambda * offers.charges.astype(np.float64))
+        gains, hurdles, _ = self.weigh(offers, states)
+        best, margins = best_offers(gains, hurdles)
         sets = pick(offers.sets, best) & (margins > offers.single.least_margin)[:, None]
         return agent.choices(round_of(agent, sets), offers.single)
+
+    def weigh(self, offers: Offers, states: States) -> tuple[Floats, Floats, Floats | None]:
+        """Each offer's gain, and what that must pass. For own terms, also the list's charge."""
+        agent, gains, charges = self.single, self.planner.gains(offers), offers.charges
+        if states.terms is None:
+            return agent.own_blend @ gains, agent.stop_lambda * charges.astype(np.float64), None
+        rates, prices = agent.rates(offers.single, states), states.prices
+        costs = prices.most_for(offers.sets, agent.readable, states.bought)
+        usual = costs / prices.largest * offers.single.assessed.price_weight[:, None]
+        # As `charges` are rounded, so that a row on the usual terms is neither dearer nor cheaper.
+        usual, own = (each.astype(np.float32).astype(np.float64) for each in (usual, charges))
+        return rates.gains(gains, agent.trained_lambdas), rates.hurdles(usual, own), usual
 
     def conclude(
         self, predictions: Labels, beliefs: Floats, encoded: Floats, known: Bools

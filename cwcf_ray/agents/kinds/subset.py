@@ -52,7 +52,7 @@ class SubsetAgent(Agent):
         assert states.terms is not None
         risks = self.spec.task.risks(np.tile(self.base_rates, (len(states), 1)))
         stakes = self.spec.rule.buying_stakes(states.terms.stakes, risks)
-        return pays(self._gains, stakes, states)
+        return pays(self._gains, self._reads, stakes, states)
 
     @cached_property
     def _gains(self) -> Floats:

@@ -63,7 +63,8 @@ class WaterfallAgent(Agent):
         risks, usual, own = self.spec.task.risks(beliefs), states.prices.costs, states.quoted.costs
         stakes = self.spec.rule.buying_stakes(states.terms.stakes, risks)
         at_stake = self.risks(stages, beliefs) * stakes
-        worth_it = pays(risks.min(axis=1, keepdims=True) * self._shares, stakes, states)
+        gains = risks.min(axis=1, keepdims=True) * self._shares
+        worth_it = pays(gains, self._stage_of < len(self.sizes), stakes, states)
         is_dear = own > usual
         bars = self.threshold * own / np.where(usual > 0, usual, 1)
         left = self._open(states) & ~(is_dear & ((at_stake[:, None] < bars) | ~worth_it))
@@ -71,8 +72,7 @@ class WaterfallAgent(Agent):
         listed = (wanted * usual).sum(axis=1)
         ratios = (wanted * own).sum(axis=1) / np.where(listed > 0, listed, 1)
         bar = self.threshold * np.where(listed > 0, ratios, 1)
-        any_pays = (left & worth_it & (self._stage_of < len(self.sizes))).any(axis=1)
-        return wanted, (at_stake < bar) | ~any_pays
+        return wanted, (at_stake < bar) | ~(left & worth_it).any(axis=1)
 
     def _open(self, states: States) -> Bools:
         """What is legal, but for what a row has passed over as too dear."""
@@ -81,7 +81,8 @@ class WaterfallAgent(Agent):
         staged = states.bought & (self._stage_of < len(self.sizes))
         reached = np.where(staged, self._stage_of, NO_STAGE).max(axis=1, keepdims=True)
         is_dear = states.quoted.costs > states.prices.costs
-        return states.legal() & ~(is_dear & (self._stage_of <= reached))
+        passed_over: Bools = is_dear & (self._stage_of <= reached)
+        return states.legal() & ~passed_over
 
     @cached_property
     def _shares(self) -> Floats:

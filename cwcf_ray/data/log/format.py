@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NotRequired, TypeAlias
 
 from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
@@ -38,6 +38,9 @@ class Record(TypedDict):
     failed: list[str]
     unavailable: list[str]
     hard_budget: float | None
+    # The case's own, if it had any.
+    weight: NotRequired[float]
+    prices: NotRequired[dict[str, float]]
     label: Label
     probabilities: dict[Any, float]
     interval: tuple[float, float] | None

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import AwareDatetime, Field, TypeAdapter, ValidationError
 
-from cwcf_ray.core.arrays import Bools, Ints
+from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.formats import LOG
 from cwcf_ray.core.text import counted, listed
@@ -37,6 +37,8 @@ _CASES = {
     "explored": pa.bool_(),
     "explore_chance": pa.float64(),
     "hard_budget": pa.float64(),
+    "weight": pa.float64(),
+    "prices": pa.map_(pa.string(), pa.float64()),
     "rounds": pa.int64(),
     "latency": pa.float64(),
 }
@@ -91,6 +93,15 @@ class Log:
         own = {name: tuple(columns) for name, columns in features.items()}
         cells = dict(zip(self.values.column_names, self.values.columns, strict=True))
         return replace(self, features=own, values=_values(own, cells, len(self)), **masks)
+
+    def prices(self) -> Floats:
+        """Rows x features: each case's own prices, and NaN for the list's."""
+        prices, own = np.full(self.known.shape, np.nan), self.cases["prices"].combine_chunks()
+        places = pc.index_in(own.keys, pa.array(list(self.features), pa.string()))
+        rows = np.repeat(np.arange(len(self)), np.diff(own.offsets))
+        kept = places.is_valid().to_numpy(zero_copy_only=False)
+        prices[rows[kept], places.drop_null().to_numpy()] = own.items.to_numpy()[kept]
+        return prices
 
     def policy_file(self, fingerprint: str) -> Path | None:
         files = (self.folder / format.POLICIES).glob("*.safetensors")
@@ -156,7 +167,7 @@ class _Chunk:
 
     def __init__(self, records: Sequence[Any], features: dict[str, tuple[str, ...]]) -> None:
         self.rows = len(records)
-        self.cases = {f: _array([r[f] for r in records], kind) for f, kind in _CASES.items()}
+        self.cases = {f: _array([r.get(f) for r in records], kind) for f, kind in _CASES.items()}
         self.contents = np.array([hash(frozenset(_cells(r))) for r in records], np.int64)
         cells: dict[str, list[Any]] = defaultdict(lambda: [None] * self.rows)
         for row, record in enumerate(records):

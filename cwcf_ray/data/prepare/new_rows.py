@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,8 @@ class NewRows:
     weights: Floats | None
     # What the user should hear, and no earlier batch said.
     warnings: tuple[str, ...]
+    # By column: numbers of at least 0 that are no features, such as prices. A blank is NaN.
+    amounts: dict[str, Floats] = field(default_factory=dict, kw_only=True)
 
 
 def read_batches(
@@ -43,6 +45,7 @@ def read_batches(
     keep: Sequence[str] = (),
     label: tuple[str, LabelReader] | None = None,
     weight: str | None = None,
+    amounts: Sequence[str] = (),
     optional: Collection[str] = (),
     batch_rows: int = 65_536,
 ) -> Iterator[NewRows]:
@@ -57,9 +60,10 @@ def read_batches(
         kept = {name: _kept(table, table.find(name, by_position=True)) for name in keep}
         labels = None if label is None else _labels(table, *label, schema)
         weights = None if weight is None else _labelled_weights(table, weight, labels)
+        own = {name: _amounts(table, name) for name in amounts}
         _note_empty_rows(table)
         notes = table.origin.notes
-        yield NewRows(values, kept, labels, weights, tuple(notes[said:]))
+        yield NewRows(values, kept, labels, weights, tuple(notes[said:]), amounts=own)
         said = len(notes)
 
 
@@ -129,6 +133,17 @@ def read_weights(table: Table, wanted: str) -> Floats:
             f"{table.quote(name, bad)}."
         )
     return weights
+
+
+def _amounts(table: Table, wanted: str) -> Floats:
+    name = table.find(wanted, by_position=True)
+    amounts = read_numeric(table, Column(name=name), advice="")[1] if len(table) else np.zeros(0)
+    if len(bad := np.flatnonzero(amounts < 0)):
+        raise CwcfError(
+            f"A price, a weight or a budget can't be negative, but column {name!r} of "
+            f"{table.origin.name} has {table.quote(name, bad)}."
+        )
+    return amounts.astype(np.float64)
 
 
 def _labelled_weights(table: Table, wanted: str, labels: Labels | None) -> Floats:

@@ -8,7 +8,7 @@ off in proportion to what the blanks leave unknown. docs/records.md has the form
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -18,10 +18,12 @@ from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.intervals import Estimate, amount_interval, effective_rows, standard_error
 from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.problem.terms import Terms
 from cwcf_ray.results.metrics.scores import Scores, score_rows
 from cwcf_ray.settings.base import Frozen
 
-Play: TypeAlias = Callable[[Floats], Outcomes]
+# From values, and from the rows' `terms` if they have some.
+Play: TypeAlias = Callable[..., Outcomes]
 # With more than this share unknown, a full correction would be mostly noise.
 _MOST_UNKNOWN = 0.75
 
@@ -57,7 +59,9 @@ class Played:
     hidden: Sequence[Outcomes] = ()
 
     @classmethod
-    def on(cls, spec: ProblemSpec, rows: Rows, first: Outcomes, play: Play) -> "Played":
+    def on(
+        cls, spec: ProblemSpec, rows: Rows, first: Outcomes, play: Play, terms: Terms | None = None
+    ) -> "Played":
         """`first` is what `play` gives for the rows' own values."""
         if rows.unrecorded is None or rows.redrawn is None or rows.hidden is None:
             return cls(spec, rows, [first])
@@ -66,8 +70,8 @@ class Played:
         if not (read & rows.unrecorded).any():
             return cls(spec, rows, [first])
         is_hidden = rows.unrecorded | (rows.hidden != rows.values[:, None]).any(axis=1)
-        again = _replayed(first, rows.redrawn, read & rows.unrecorded, play)
-        hidden = _replayed(first, rows.hidden, read & is_hidden, play)
+        again = _replayed(first, rows.redrawn, read & rows.unrecorded, play, terms)
+        hidden = _replayed(first, rows.hidden, read & is_hidden, play, terms)
         return cls(spec, rows, [first, *again], hidden)
 
     @cached_property
@@ -158,9 +162,13 @@ def whole_cells(counts: Floats, class_rows: Sequence[int]) -> list[Any]:
     return list(zip(*whole.nonzero(), whole[whole > 0], strict=True))
 
 
-def _replayed(first: Outcomes, values: Floats, varied: Bools, play: Play) -> list[Outcomes]:
+def _replayed(
+    first: Outcomes, values: Floats, varied: Bools, play: Play, terms: Terms | None
+) -> list[Outcomes]:
     """For each draw of rows x draws x columns. A row that read nothing `varied` ends alike."""
     count, rows = len(values), np.flatnonzero(varied.any(axis=1))
+    if terms is not None:
+        play = partial(play, terms=terms.take(np.tile(rows, values.shape[1])))
     every, draws = Outcomes.join([first, play(np.concatenate(values[rows].swapaxes(0, 1)))]), []
     for start in range(count, len(every.costs), len(rows)):
         index = np.arange(count)

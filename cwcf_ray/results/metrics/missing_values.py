@@ -12,6 +12,7 @@ from cwcf_ray.intervals import mean_interval
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.problem.states import States
+from cwcf_ray.problem.terms import Terms
 from cwcf_ray.results.metrics.usage import all_missing
 
 _SAMPLE = 4000
@@ -37,11 +38,18 @@ def can_read_gaps(spec: ProblemSpec, values: Floats) -> bool:
 
 
 def play_on_ordering(
-    agent: Agent, values: Floats, withheld: Bools | bool = False, hard_budget: float | None = None
+    agent: Agent,
+    values: Floats,
+    withheld: Bools | bool = False,
+    hard_budget: float | None = None,
+    terms: Terms | None = None,
 ) -> Ordered:
     """Like `play`, but a row finds a gap only by ordering it, as when a fetch says UNAVAILABLE."""
     budget = agent.spec.hard_budget if hard_budget is None else hard_budget
-    parts = [order_rows(agent, values[at], withheld, budget) for at in chunks(len(values))]
+    parts = [
+        order_rows(agent, values[at], withheld, budget, terms and terms.take(at))
+        for at in chunks(len(values))
+    ]
     outcomes, unfilled = zip(*parts, strict=True)
     return Ordered(Outcomes.join(outcomes), np.concatenate(unfilled))
 
@@ -51,6 +59,7 @@ def order_rows(
     values: Floats,
     withheld: Bools | bool,
     budget: float | None,
+    terms: Terms | None = None,
     failed: Bools | bool = False,
     known: Bools | bool = False,
 ) -> Ordered:
@@ -60,6 +69,7 @@ def order_rows(
     barred = (gaps & prices.free) | (known & (gaps | empty)) | withheld
     met = prices.support.met(values)
     states = States.start(prices, barred, budget, known & ~barred, spec.limits, met, empty)
+    states = states.under(terms)
     rollout, unfilled = Rollout(agent, agent.encoding.encode(values), states), np.zeros(len(values))
 
     def buy(rows: Ints, wanted: Ints) -> None:
@@ -67,7 +77,7 @@ def order_rows(
         rollout.charge_round(rows, np.where(empty, STOP, wanted))
         lacking, features = rows[np.nonzero(empty)[0]], wanted[empty]
         states.unavailable[lacking, features] = True
-        np.add.at(unfilled, lacking, prices.of(features, states.bought[lacking]))
+        np.add.at(unfilled, lacking, states.price_of(lacking, features))
 
     return Ordered(rollout.finish(buy), unfilled)
 

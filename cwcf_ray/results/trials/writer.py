@@ -4,12 +4,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Self
 
+from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.facts import Facts, measure_facts
+from cwcf_ray.agents.kinds.subset import SubsetAgent
+from cwcf_ray.agents.kinds.waterfall import WaterfallAgent
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.policy_file import SUFFIX, dump_policy
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.results.trials import records
+from cwcf_ray.results.trials.implied import implied_lambda
 from cwcf_ray.results.trials.records import PointResult, TrialResult
 from cwcf_ray.results.trials.scorer import Scorer
 from cwcf_ray.storage.folder import RunFolder
@@ -26,6 +30,8 @@ class TrialWriter:
         self._folder, self._key, self._problem = folder, key, problem
         self._method, self._seed = method, seed
         self._points: list[PointResult] = []
+        # By path: the rivals whose λ follows from all the points. Their trial holds their models.
+        self._unsaved: dict[str, tuple[Agent, Facts]] = {}
         self._scorer, self._wrote_held_out = Scorer(problem), False
 
     def add(self, points: Iterable[OperatingPoint], *, as_they_are: bool = False) -> Self:
@@ -53,6 +59,7 @@ class TrialWriter:
 
     def finish(self, **details: Any) -> TrialResult:
         """Write the results. The JSON file goes last: it marks the trial as finished."""
+        self._save_rivals()
         result = TrialResult(
             key=self._key,
             method=self._method,
@@ -65,6 +72,16 @@ class TrialWriter:
         records.write_record(self._folder, self._key, result)
         return result
 
+    def _save_rivals(self) -> None:
+        figures = [(p.validation.error.value, p.validation.cost.value) for p in self._points]
+        for point, own in zip(self._points, figures, strict=True):
+            if point.policy in self._unsaved:
+                agent, facts = self._unsaved.pop(point.policy)
+                implied = {"implied_lam": implied_lambda(self._problem, own, figures)}
+                self._folder.write(
+                    point.policy, dump_policy(agent, facts.model_copy(update=implied))
+                )
+
     def _save_policy(self, point: OperatingPoint, validation: Outcomes) -> str | None:
         if point.agent is None:
             return None
@@ -72,7 +89,10 @@ class TrialWriter:
         path = f"policies/{self._key}/{_file_name(point)}{SUFFIX}"
         if any(saved.policy == path for saved in self._points):
             path = path.removesuffix(SUFFIX) + f"-{len(self._points)}{SUFFIX}"
-        self._folder.write(path, dump_policy(point.agent, facts))
+        if point.lam is None and isinstance(point.agent, SubsetAgent | WaterfallAgent):
+            self._unsaved[path] = point.agent, facts
+        else:
+            self._folder.write(path, dump_policy(point.agent, facts))
         return path
 
 

@@ -1,40 +1,33 @@
 """Many rows at once, fetching each feature once a round for all the rows that want it."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from cwcf_ray.agents.agent import Choices
 from cwcf_ray.agents.rollout import Rollout
-from cwcf_ray.core.arrays import Arrays, Bools, Ints
-from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.arrays import Arrays, Ints
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.states import States
 from cwcf_ray.serving.cases.decision import Decisions
-from cwcf_ray.serving.cases.limits import Limits
-from cwcf_ray.serving.cases.progress import Fetch, Progress
+from cwcf_ray.serving.cases.limits import Limits, known_rows, unavailable_rows
+from cwcf_ray.serving.cases.many_rows import ManyRows, RowsOrder, first_of
 from cwcf_ray.serving.cases.readers import FeatureReader, read_many
-from cwcf_ray.serving.cases.sources import from_table
 
 _SAVED_STATES = ("known", "unavailable", "rounds", "waited")
 NO_ROUND = np.zeros(0, np.int64), np.zeros((0, 1), np.int64)
 
 
-class RowsOrder(NamedTuple):
-    name: str
-    rows: Ints
-
-
-class Batch(Progress[RowsOrder, Decisions], Rollout):
+class Batch(ManyRows[Decisions], Rollout):
     """The progress of `Policy.classify_batch`: a rollout whose values come as they are bought."""
 
     def __init__(self, limits: Limits, count: int) -> None:
-        self.policy, agent, spec = limits.policy, limits.policy.agent, limits.policy.agent.spec
+        self.limits, agent, spec = limits, limits.policy.agent, limits.policy.agent.spec
         known, bought, absent, self._fetched_free = np.zeros((4, count, len(spec.prices)), bool)
         states = States(
             spec.prices, known, bought, absent, np.zeros(count), limits.hard_budget, spec.limits
-        )
-        Progress.__init__(self)
+        ).under(limits.terms)
+        ManyRows.__init__(self, limits.policy, count)
         Rollout.__init__(self, agent, np.zeros((count, agent.encoding.width), np.float32), states)
         self._values = np.zeros((count, len(spec.schema.columns)), np.float32)
         states.met, states.empty = spec.prices.support.met(self._values), np.zeros_like(known)
@@ -42,10 +35,10 @@ class Batch(Progress[RowsOrder, Decisions], Rollout):
         for reader, marked in limits.unavailable.items():
             absent[:, reader.index] = unavailable_rows(reader, marked, count)
         for reader, answer in limits.known.items():
-            self._receive(reader, *known_rows(reader, answer, count), fetched=False)
-        # The rows and features of a round that has begun, and which of them it still waits for.
+            if refusals := self._receive(reader, *known_rows(reader, answer, count), fetched=False):
+                raise first_of(refusals)
+        # The rows and features of a round that has begun.
         self._round: tuple[Ints, Ints] = NO_ROUND
-        self._awaited: dict[str, RowsOrder] = {}
         self._ask_for_free()
 
     def arrays(self) -> Arrays:
@@ -75,7 +68,7 @@ class Batch(Progress[RowsOrder, Decisions], Rollout):
         """One row can stand for all that know nothing and have ordered nothing, as at the start."""
         states, unavailable = self.states, self.states.unavailable[rows]
         has_begun = states.known[rows].any() or states.waited[rows].any() or self.counts.any()
-        alike = not has_begun and (unavailable == unavailable[:1]).all()
+        alike = not (has_begun or self.limits.terms) and (unavailable == unavailable[:1]).all()
         return super().ask(rows[:1] if alike and self.agent.deterministic else rows)
 
     def _orders(self) -> list[RowsOrder]:
@@ -85,23 +78,6 @@ class Batch(Progress[RowsOrder, Decisions], Rollout):
             self.charge_round(rows, np.where(self.states.known[at] | self._empty[at], wanted, STOP))
             self.step(self.choose(self.running), self._begin_round)
         return list(self._awaited.values())
-
-    def _call(self, fetch: Fetch, orders: list[RowsOrder], by_round: bool) -> Any:
-        return call_for_rows(fetch, orders, by_round)
-
-    def _fetch_from(self, source: Any) -> Fetch:
-        return from_table(self.policy, source, len(self._values))
-
-    def _take(self, order: RowsOrder, answer: Any) -> None:
-        if self._awaited.get(order.name) is not order:
-            return
-        reader = self.policy.readers.named(order.name)
-        try:
-            self._receive(reader, order.rows, answer, fetched=True)
-        except CwcfError:
-            self._wait_for(reader, order.rows)
-            raise
-        del self._awaited[order.name]
 
     def _result(self) -> Decisions:
         seen = self.states.known | self._empty
@@ -125,8 +101,9 @@ class Batch(Progress[RowsOrder, Decisions], Rollout):
         if len(lacking):
             self._awaited[reader.name] = RowsOrder(reader.name, lacking)
 
-    def _receive(self, reader: FeatureReader, rows: Ints, answer: Any, *, fetched: bool) -> None:
-        """Keep every value that can be read, and only then refuse the first that can't."""
+    def _receive(
+        self, reader: FeatureReader, rows: Ints, answer: Any, *, fetched: bool = True
+    ) -> dict[int, str]:
         values, unavailable, refusals = read_many(reader, answer, len(rows))
         answered = np.ones(len(rows), bool)
         if refusals:
@@ -141,8 +118,7 @@ class Batch(Progress[RowsOrder, Decisions], Rollout):
         self.states.known[got, reader.index] = True
         self._fetched_free[got, reader.index] = fetched and reader.free
         self._review(got if self.states.met is not None else rows[arrived & np.isnan(values[:, 0])])
-        for position, reason in refusals.items():
-            raise CwcfError(f"Row {rows[position]}: {reason}")
+        return {rows.item(position): reason for position, reason in refusals.items()}
 
     def _review(self, rows: Ints) -> None:
         """Work out from these rows' values what came back empty, and which regions they are in."""
@@ -155,25 +131,3 @@ class Batch(Progress[RowsOrder, Decisions], Rollout):
             self._empty[rows] = empty = spec.empty(values)
             states.known[rows] &= ~empty
             states.unavailable[rows] |= empty
-
-
-def call_for_rows(fetch: Fetch, orders: list[RowsOrder], by_round: bool) -> Any:
-    by_name = {name: rows.copy() for name, rows in orders}
-    return fetch(by_name) if by_round else fetch(*by_name.popitem())
-
-
-def unavailable_rows(reader: FeatureReader, marked: Any, count: int) -> Bools:
-    mask = np.asarray(marked)
-    if mask.dtype != bool or mask.shape not in ((), (count,)):
-        raise CwcfError(f"unavailable[{reader.name!r}] needs True or False for each row.")
-    return np.broadcast_to(mask, count)
-
-
-def known_rows(reader: FeatureReader, answer: Any, count: int) -> tuple[Ints, Any]:
-    """What is known is a value for every row, or a dict from row number to value."""
-    if not isinstance(answer, dict) or any(isinstance(key, str) for key in answer):
-        return np.arange(count), answer
-    for row in answer:
-        if not isinstance(row, int | np.integer) or not 0 <= row < count:
-            raise CwcfError(f"known[{reader.name!r}] names row {row}, but there are {count} rows.")
-    return np.array(list(answer), np.int64), list(answer.values())

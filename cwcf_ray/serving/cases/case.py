@@ -63,6 +63,16 @@ class Case(Progress[FeatureReader, Decision]):
         with self._lock:
             return to_json(self._live)
 
+    def catch_up(self, came: dict[str, list[float] | None]) -> list[str]:
+        """For `Lockstep`: take what it wants out of the values that `came`, and say what it lacks.
+
+        It takes a round in its own order, as the first of a group pays the fee.
+        """
+        with self._lock:
+            while (wanted := self._live.wanted()) and wanted[0].name in came:
+                self._live.record(wanted[0], came.pop(wanted[0].name), charged=True)
+            return [reader.name for reader in wanted if reader.name not in came]
+
     def _orders(self) -> list[FeatureReader]:
         return self._live.wanted()
 

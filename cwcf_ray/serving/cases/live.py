@@ -14,6 +14,7 @@ from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.one_row import OneRow, start_row
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.problem.episodes import STOP, within_budget
+from cwcf_ray.problem.terms import Terms
 from cwcf_ray.serving.cases.decision import EMPTY, FLAGS, Decision, is_odd
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.cases.readers import FeatureReader
@@ -41,11 +42,11 @@ class LiveCase:
 
     # Whether its rounds are the agent's own.
     _follows_agent = True
-    _start_row: Callable[[Agent, float | None], OneRow] = staticmethod(start_row)
+    _start_row: Callable[[Agent, float | None, Terms | None], OneRow] = staticmethod(start_row)
 
     def __init__(self, limits: Limits) -> None:
         self.limits, self.readers = limits, limits.policy.readers
-        self.row = self._start_row(limits.policy.agent, limits.hard_budget)
+        self.row = self._start_row(limits.policy.agent, limits.hard_budget, limits.terms)
         self.states = self.row.states
         # A feature can come twice: one that failed took its time, whatever is said of it later.
         self.events: list[Event] = []
@@ -122,8 +123,8 @@ class LiveCase:
         self._choose()
         row, states = self.row, self.states
         prediction, belief = row.answer()
-        last = np.array([prediction]), belief[None], row.encoded, states.known
-        answers, beliefs, referred = row.agent.conclude(*last)
+        last = np.array([prediction]), belief[None], row.encoded, states
+        answers, beliefs, referred = row.agent.end(*last)
         return Decision(
             **row.agent.spec.task.told(answers.item(), np.asarray(beliefs[0], np.float32)),
             **self._bill(),
@@ -158,7 +159,7 @@ class LiveCase:
         states, at, name = self.states, reader.index, reader.name
         if states.unavailable[0, at] or states.prices.gone[at]:
             raise CwcfError(f"Feature {name!r} was marked as one that can't be had.")
-        budget = states.hard_budget
+        budget = self.limits.hard_budget
         if budget is not None and not states.on_sale()[0, at]:
             raise CwcfError(f"Buying {name!r} would exceed the hard budget of {budget:g}.")
         if states.limits is None or reader.free or reader in self.awaited:

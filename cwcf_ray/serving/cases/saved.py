@@ -11,6 +11,7 @@ from cwcf_ray.data.schema import UNSEEN, Column
 from cwcf_ray.serving.cases.limits import Limits, LoadedPolicy
 from cwcf_ray.serving.cases.live import CHARGED, Begin, How, LiveCase
 from cwcf_ray.serving.cases.named import without_repeats
+from cwcf_ray.serving.cases.own_terms import as_given
 from cwcf_ray.settings.base import Frozen
 
 
@@ -26,6 +27,9 @@ class SavedCase(Frozen):
     # The fingerprint of the policy that began the case.
     policy: str
     hard_budget: NonNegativeFloat | None
+    # The case's own. Formats 1 and 2 had neither, so their cases have the usual ones.
+    weight: NonNegativeFloat | None = None
+    prices: dict[str, NonNegativeFloat] | None = None
     steps: tuple[Step, ...]
 
 
@@ -35,7 +39,8 @@ def to_json(case: LiveCase) -> str:
         for reader, how, read in case.events
     )
     policy, budget = case.limits.policy.fingerprint, case.limits.hard_budget
-    return SavedCase(policy=policy, hard_budget=budget, steps=steps).model_dump_json()
+    terms = as_given(case.limits.terms, case.readers)
+    return SavedCase(policy=policy, hard_budget=budget, steps=steps, **terms).model_dump_json()
 
 
 def from_json(policy: LoadedPolicy, text: str | bytes, begin: Begin = LiveCase) -> LiveCase:
@@ -45,7 +50,7 @@ def from_json(policy: LoadedPolicy, text: str | bytes, begin: Begin = LiveCase) 
         )
     if saved.policy != policy.fingerprint:
         raise CwcfError("This case was begun with another policy. Resume it with that one.")
-    case = begin(Limits.of(policy, hard_budget=saved.hard_budget))
+    case = begin(Limits.of(policy, (), saved.hard_budget, None, saved.weight, saved.prices))
     for step in saved.steps:
         reader, values = policy.readers.named(step.feature), None
         if step.how in ("bought", "known"):

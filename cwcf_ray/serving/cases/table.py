@@ -8,7 +8,7 @@ from cwcf_ray.serving.cases.limits import Limits
 
 def play_table(limits: Limits, values: Floats) -> Decisions:
     """Decide each row, paying only for the values that the policy looks at."""
-    outcomes = play(limits.policy.agent, values, limits.withheld, limits.hard_budget)
+    outcomes = play(limits.policy.agent, values, limits.withheld, limits.hard_budget, limits.terms)
     return table_decisions(limits, values, outcomes)
 
 

@@ -10,6 +10,7 @@ from cwcf_ray.core.threads import one_blas_thread
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.records.imputation import Imputer
+from cwcf_ray.problem.terms import Terms
 from cwcf_ray.results.metrics.live_estimate import Played
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.evaluation.blanks import largest_share
@@ -71,7 +72,9 @@ class FilledRecords:
             redrawn=self._with_results(filled.redrawn, self._chances[:, None]),
             hidden=self._with_results(filled.hidden, of_hidden),
         )
-        return Played.on(self._spec, filled, self._play(filled.values), self._play)
+        return Played.on(
+            self._spec, filled, self._play(filled.values), self._play, self._limits.terms
+        )
 
     def doubt(self) -> Doubt:
         draws = []
@@ -93,9 +96,11 @@ class FilledRecords:
         inputs = np.hstack([values, encoding.encode(values)[:, coded]])
         return inputs, np.append(owners, encoding.feature_of_channel[coded])
 
-    def _play(self, values: Floats) -> Outcomes:
+    def _play(self, values: Floats, terms: Terms | None = None) -> Outcomes:
+        """`terms` are for values that are not of all the rows."""
         limits = self._limits
-        return play(limits.policy.agent, values, limits.withheld, limits.hard_budget)
+        limited = limits.withheld, limits.hard_budget, terms or limits.terms
+        return play(limits.policy.agent, values, *limited)
 
     def _is_material(self, orders: Bools) -> bool:
         rows = np.asarray(orders.any(axis=1))

@@ -45,7 +45,7 @@ def evaluate_log(
 
 class _OnLog:
     def __init__(self, policy: Policy, limits: Limits, file: LabelledFile, log: Log) -> None:
-        self._limits, self._file, self._warnings = limits, file, list[str]()
+        self._file, self._warnings = file, list[str]()
         self._source = policy.source
         unread = file.absent(policy.agent.spec)
         parts = list(file.map(policy.agent, lambda batch: batch, unread, self._warnings))
@@ -122,7 +122,9 @@ class _OnLog:
 
         spec, at = self.spec, np.random.default_rng(0).permutation(len(self.rows))[:_CHECKED_ROWS]
         blank, results = ~(self.log.known | self.log.bought)[at], np.zeros(len(spec.prices))
-        return FilledRecords(self._limits, spec, self.rows.take(at), blank, results).lacking()
+        terms = self.replay.limits.terms
+        limits = self.replay.limits.on(terms and terms.take(at))
+        return FilledRecords(limits, spec, self.rows.take(at), blank, results).lacking()
 
     def _subgroups(self, replayed: Replayed) -> list[Subgroup]:
         spec, rows, names = self.spec, self.rows, self._file.subgroups

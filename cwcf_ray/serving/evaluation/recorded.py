@@ -76,8 +76,8 @@ def play_file(
 
 
 def _play(limits: Limits, facts: Facts, batch: Labelled) -> AsRecorded:
-    agent, rows = limits.policy.agent, batch.rows
-    spec, limited = agent.spec, (limits.withheld, limits.hard_budget)
+    agent, rows, limits = limits.policy.agent, batch.rows, limits.on(batch.terms)
+    spec, limited = agent.spec, (limits.withheld, limits.hard_budget, limits.terms)
     outcomes, ordered = play(agent, rows.values, *limited), None
     told = table_decisions(limits, rows.values, outcomes)
     if can_read_gaps(spec, rows.values):

@@ -10,6 +10,7 @@ from cwcf_ray.agents.rollout import Outcomes, chunks
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.log.reading import Log
+from cwcf_ray.problem.terms import Terms
 from cwcf_ray.results.metrics.missing_values import order_rows
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.evaluation.amounts import Amounts, Chances
@@ -45,14 +46,12 @@ class Replayed:
 
 
 class Replay:
-    """Each case keeps its own limits: what was at hand, what couldn't be had, and its budget."""
+    """Each case keeps its own limits: what was at hand, what couldn't be had, and its terms."""
 
     def __init__(self, limits: Limits, rows: Rows, log: Log) -> None:
-        self._limits, self._rows, self._log = limits, rows, log
+        own = (log.cases[name].to_numpy() for name in ("weight", "hard_budget"))
+        self.limits, self._rows, self._log = limits.on(Terms(log.prices(), *own)), rows, log
         self._spec = spec = limits.policy.agent.spec
-        budgets = log.cases["hard_budget"].fill_null(np.inf).to_numpy()
-        most = np.inf if limits.hard_budget is None else limits.hard_budget
-        self._budgets = np.minimum(budgets, most)
         # Rows x features: what nobody ordered.
         self.lacking: Bools = ~(log.known | log.bought | log.failed | log.unavailable)
         self.lacking &= ~limits.withheld
@@ -114,12 +113,10 @@ class Replay:
         return unchecked
 
     def _play(self, values: Floats, rows: Ints, failed: Bools) -> Outcomes:
-        limits, log, budgets = self._limits, self._log, self._budgets[rows]
-        order, parts = np.argsort(budgets, kind="stable"), []
-        for alike in np.split(order, np.flatnonzero(budgets[order][1:] != budgets[order][:-1]) + 1):
-            budget = None if np.isinf(budgets[alike[0]]) else float(budgets[alike[0]])
-            for at in (alike[chunk] for chunk in chunks(len(alike))):
-                withheld = limits.withheld | log.unavailable[rows[at]]
-                own = {"failed": failed[at], "known": log.known[rows[at]] & ~withheld}
-                parts.append(order_rows(limits.policy.agent, values[at], withheld, budget, **own))
-        return Outcomes.join([part.outcomes for part in parts]).take(np.argsort(order))
+        limits, log, parts = self.limits, self._log, []
+        for at in chunks(len(rows)):
+            withheld = limits.withheld | log.unavailable[rows[at]]
+            limited = withheld, limits.hard_budget, limits.terms and limits.terms.take(rows[at])
+            own = failed[at], log.known[rows[at]] & ~withheld
+            parts.append(order_rows(limits.policy.agent, values[at], *limited, *own).outcomes)
+        return Outcomes.join(parts)

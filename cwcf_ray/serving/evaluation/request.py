@@ -28,8 +28,12 @@ from cwcf_ray.serving.evaluation.roles import in_file, lost_roles
 from cwcf_ray.serving.evaluation.rows import LabelledFile
 from cwcf_ray.serving.evaluation.scoring import evaluate
 from cwcf_ray.serving.files.batches import Spread
+from cwcf_ray.serving.files.term_columns import TermColumns
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.settings.evaluate import EvaluateSettings
+
+# The column that a log's table gets, if its cases came with weights.
+_LOGGED_WEIGHT = "logged weight"
 
 
 class Against(NamedTuple):
@@ -99,6 +103,10 @@ class Request:
             return None
         if self.settings.blank_is_result:
             raise CwcfError("A log says which blanks are results, so leave out --blank-is-result.")
+        if self.settings.names_terms:
+            raise CwcfError(
+                "A log has each case's own weight, prices and hard budget, so name no such columns."
+            )
         log = read_log(self.rows)
         for policy in policies:
             log.for_features(policy.columns)
@@ -139,8 +147,12 @@ class Request:
         """Both are without the labelled cases that either policy was trained on."""
         late = self._late_labels(has_layout=True)
         names = [*log.values.column_names, *late.table.names, *ABOUT]
-        file = self._described(None, late.label, list(dict.fromkeys(names)))
+        weights = log.cases["weight"]
+        stakes = _LOGGED_WEIGHT if weights.null_count < len(log) else None
+        file = self._described(None, late.label, list(dict.fromkeys(names)), stakes)
         table, labelled = with_labels(log, late, file.roles.weight)
+        if stakes:
+            table = replace(table, cells=table.cells.append_column(stakes, weights))
         seen = labelled & np.any([trained_on(p.facts.roles, log) for p in policies], axis=0)
         if count := int(seen.sum()):
             who = "one of the policies" if self.against else "the policy"
@@ -172,11 +184,18 @@ class Request:
         answers = pa.chunked_array([pa.array(spec.task.labels(own.predictions).tolist())])
         return answers, np.zeros(len(cases), bool) if own.referred is None else own.referred
 
-    def _described(self, source: Any, label: str, names: list[str]) -> LabelledFile:
-        settings = self.settings
+    def _described(
+        self, source: Any, label: str, names: list[str], stakes: str | None = None
+    ) -> LabelledFile:
+        settings, roles = self.settings, in_file(self.trained, names)
+        terms = TermColumns.find(self.policy, settings, names)
+        terms = terms._replace(weight=stakes or terms.weight)
         stated: dict[str, Any] = {"keep_zero_weights": True} if settings.keep_zero_weights else {}
         if settings.weight_column or settings.unweighted:
             stated |= {"weight": settings.weight_column, "is_weighted": not settings.unweighted}
+        elif terms.weight and not roles.weight:
+            # A mistake counts what the policy was told that it would.
+            stated |= {"weight": terms.weight, "is_weighted": True}
         if settings.group_column or settings.independent_rows:
             stated |= {"group": settings.group_column, "subjects": ()}
             stated |= {"independent_rows": settings.independent_rows}
@@ -184,11 +203,12 @@ class Request:
             source,
             settings,
             label,
-            roles=in_file(self.trained, names).model_copy(update=stated),
+            roles=roles.model_copy(update=stated),
             where=split_pairs(list(filter(None, settings.where)), "--where", names),
             subgroups=list(dict.fromkeys(split_names(settings.subgroup, names))),
             blank_is_result=settings.blank_is_result,
             spread=self.spread,
+            terms=terms,
         )
 
     def _warnings(self, own: Evaluation) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """The labelled rows of a file, a batch at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,7 +17,9 @@ from cwcf_ray.data.dataset import Roles, Rows
 from cwcf_ray.data.prepare.labels import is_labelled
 from cwcf_ray.data.prepare.new_rows import NewRows, column_names
 from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.problem.terms import Terms
 from cwcf_ray.serving.files.batches import BatchedFile, Spread
+from cwcf_ray.serving.files.term_columns import TermColumns
 from cwcf_ray.settings.problem import FileSettings
 
 Result = TypeVar("Result")
@@ -33,6 +35,7 @@ class Labelled(NamedTuple):
     weightless: int
     # Which of the batch's rows these are.
     kept: Bools
+    terms: Terms | None
 
 
 @dataclass(frozen=True)
@@ -49,12 +52,17 @@ class LabelledFile:
     # The features whose blank in this file is what a purchase returned, or "all".
     blank_is_result: Sequence[str] = ()
     spread: Spread | None = None
+    terms: TermColumns = TermColumns()
 
     @property
     def name(self) -> str:
         if isinstance(self.source, Table):
             return self.source.origin.name
         return self.source if isinstance(self.source, str) else "The table"
+
+    @property
+    def cell_columns(self) -> list[str]:
+        return [*self.subgroups, *self.roles.group_columns]
 
     def absent(self, spec: ProblemSpec) -> Bools:
         """The features that have no column at all."""
@@ -76,36 +84,35 @@ class LabelledFile:
         """The `unread` features are blank, and need no columns."""
         spec = agent.spec
         skipped = np.flatnonzero(unread[spec.prices.feature_of_column])
-        columns = [*self.subgroups, *self.roles.group_columns]
         batches = BatchedFile(
             self.source,
             self.settings,
             agent,
-            keep=[*self.where, *columns],
+            keep=[*self.where, *self.cell_columns],
             label=(self.label, spec.task.label_reader()),
-            weight=self.roles.weight,
+            weight=None if self.roles.weight == self.terms.weight else self.roles.weight,
+            amounts=self.terms.names,
             optional={spec.schema.columns[at].name for at in skipped},
         )
-        on = partial(_on, work, self.where, columns, self.roles.keep_zero_weights)
+        on = partial(_on, work, replace(self, source=None, spread=None), spec.prices.names)
         return batches.map(on, warnings, self.spread)
 
 
 def _on(
-    work: Callable[[Labelled], Result],
-    where: dict[str, str],
-    columns: Sequence[str],
-    keep_zero_weights: bool,
-    batch: NewRows,
+    work: Callable[[Labelled], Result], file: LabelledFile, features: list[str], batch: NewRows
 ) -> Result:
     assert batch.labels is not None
-    selected = _selected(where, batch)
+    selected, weights = _selected(file.where, batch), batch.weights
+    terms = file.terms.terms(features, batch.amounts)
+    if terms and file.roles.weight and weights is None:
+        weights = np.nan_to_num(terms.weights, nan=file.terms.usual_weight)
     kept = labelled = selected & is_labelled(batch.labels)
-    if batch.weights is not None and not keep_zero_weights:
-        kept = labelled & (batch.weights > 0)
-    rows = Rows(batch.values, batch.labels, batch.weights).take(np.flatnonzero(kept))
-    cells = {column: batch.kept[column].filter(kept) for column in columns}
+    if weights is not None and not file.roles.keep_zero_weights:
+        kept = labelled & (weights > 0)
+    rows = Rows(batch.values, batch.labels, weights).take(np.flatnonzero(kept))
+    cells = {column: batch.kept[column].filter(kept) for column in file.cell_columns}
     left_out = int((selected & ~labelled).sum()), int(labelled.sum()) - len(rows)
-    return work(Labelled(rows, cells, *left_out, kept))
+    return work(Labelled(rows, cells, *left_out, kept, terms and terms.take(kept)))
 
 
 def _selected(where: dict[str, str], batch: NewRows) -> Bools:

@@ -7,6 +7,7 @@ import numpy as np
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.problem.terms import Terms
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.evaluation.rows import Labelled, LabelledFile
 
@@ -16,28 +17,30 @@ _CELLS, _ROWS = 2_500_000, (5000, 100_000)
 
 def read_sample(
     limits: Limits, file: LabelledFile, every: Rows, absent: Bools
-) -> tuple[Rows, Ints]:
-    """Some of `every` row, now with values, and their positions."""
+) -> tuple[Rows, Terms | None, Ints]:
+    """Some of `every` row, now with values, with any terms of theirs and their positions."""
     agent, count = limits.policy.agent, len(every)
     most = int(np.clip(_CELLS // len(agent.spec.schema.columns), *_ROWS))
     at = np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
 
-    def read(unread: Bools) -> Rows:
-        parts, start = [], 0
-        for values in file.map(agent, _values, unread, []):
+    def read(unread: Bools) -> tuple[Rows, Terms | None]:
+        parts, terms, start = [], [], 0
+        for values, own in file.map(agent, _values, unread, []):
             first, last = np.searchsorted(at, [start, start + len(values)])
             parts.append(values[at[first:last] - start])
+            terms += [own.take(at[first:last] - start)] if own else []
             start += len(values)
         if start != count:
             raise CwcfError(f"{file.name} changed while it was being read.")
-        return replace(every.take(at), values=np.concatenate(parts))
+        rows = replace(every.take(at), values=np.concatenate(parts))
+        return rows, Terms.join(terms) if terms else None
 
     # Past orders may have followed from a feature that is now withheld, so it is read if it can be.
     try:
-        return read(absent), at
+        return *read(absent), at
     except CwcfError:
-        return read(absent | limits.withheld), at
+        return *read(absent | limits.withheld), at
 
 
-def _values(batch: Labelled) -> Floats:
-    return batch.rows.values
+def _values(batch: Labelled) -> tuple[Floats, Terms | None]:
+    return batch.rows.values, batch.terms

@@ -15,6 +15,7 @@ from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.prepare.subgroups import read_subgroups
 from cwcf_ray.problem.loading import named_features
 from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.problem.terms import Terms
 from cwcf_ray.results.analysis.subgroups import Members, Subgroup, break_down
 from cwcf_ray.results.metrics.live_estimate import Played
 from cwcf_ray.results.metrics.missing_values import is_clearly_worse, play_on_ordering
@@ -83,7 +84,13 @@ def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
     if names := _names(spec, unordered & ~limits.withheld):
         warnings.append(f"There is no column for {listed(names)}; read as never ordered.")
     warnings += drift_warnings(
-        limits, policy.facts, found.bins, reading, played.each_row.costs, found.seen
+        limits,
+        policy.facts,
+        found.bins,
+        reading,
+        played.each_row.costs,
+        found.seen,
+        bool(file.terms.names),
     )
     warnings += _row_warnings(recorded)
     if ordered and is_clearly_worse(spec, played.rows, ordered.draws[0], played.draws[0]):
@@ -119,17 +126,20 @@ def _estimated(
     # scikit-learn and LightGBM take over a second to import.
     from cwcf_ray.serving.evaluation.estimate import FilledRecords
 
-    def on_ordering(values: Floats) -> Outcomes:
-        return play_on_ordering(policy.agent, values, limits.withheld, limits.hard_budget).outcomes
+    def on_ordering(values: Floats, terms: Terms | None = None) -> Outcomes:
+        limited = limits.withheld, limits.hard_budget, terms
+        return play_on_ordering(policy.agent, values, *limited).outcomes
 
-    rows, at = read_sample(limits, file, every, absent)
+    rows, terms, at = read_sample(limits, file, every, absent)
+    limits = limits.on(terms)
     blank = spec.blank(rows.values, reading.unrecorded)
     filled = FilledRecords(limits, spec, rows, blank, reading.results * reading.unrecorded)
     if lacking := filled.lacking():
         raise CwcfError(_refusal(spec, file, lacking, absent))
     played, ordered = filled.played(), None
     if recorded.ordered:
-        ordered = Played.on(spec, played.rows, on_ordering(played.rows.values), on_ordering)
+        first = on_ordering(played.rows.values, limits.terms)
+        ordered = Played.on(spec, played.rows, first, on_ordering, limits.terms)
     bought = [draw.with_purchases(np.zeros_like(blank)) for draw in played.draws]
     seen = np.where(spec.prices.free, recorded.seen / len(every), np.mean(bought, axis=(0, 1)))
     drawn = by_name(spec, np.mean(bought & blank, axis=(0, 1)))

@@ -38,7 +38,8 @@ def file_records(
         bought = [readers[at] for at in decisions.fetched[row].tolist() if at != STOP]
         events = [Event(reader, "bought", _values(reader, batch, row)) for reader in bought]
         events += [Event(readers[at], "unavailable", None) for at in unavailable[row].nonzero()[0]]
-        yield record_of(id_text((ids[row] or "").strip() or None), limits, events, decisions[row])
+        case_id = id_text((ids[row] or "").strip() or None)
+        yield record_of(case_id, limits.of_row(row), events, decisions[row])
 
 
 def _values(reader: FeatureReader, batch: NewRows, row: int) -> list[float]:

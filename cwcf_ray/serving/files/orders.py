@@ -38,14 +38,14 @@ def next_orders(limits: Limits, values: Floats, filled: Bools) -> Orders:
     answered = np.column_stack([filled[:, r.positions].any(axis=1) for r in policy.readers.all])
     unavailable = (answered & spec.unavailable(values)) | limits.withheld
     came, everything = answered & ~unavailable, np.arange(len(prices))
-    start = spec.start(values)
+    start = replace(spec.start(values), hard_budget=limits.hard_budget).under(limits.terms)
+    budget = start.hard_budget
     start = replace(start, known=came & prices.free, unavailable=unavailable, hard_budget=None)
     paid = Episodes(replace(start, limits=None))
     paid.step(round_in_order(everything, came & ~prices.free))
     states, costs = paid.states, paid.states.spent
-    if limits.hard_budget is not None:
-        spent = np.minimum(costs, limits.hard_budget)
-        states = replace(states, spent=spent, hard_budget=limits.hard_budget)
+    if budget is not None:
+        states = replace(states, spent=np.minimum(costs, np.ravel(budget)), hard_budget=budget)
 
     encoded = agent.encoding.encode(values)
     with one_blas_thread():
@@ -53,7 +53,7 @@ def next_orders(limits: Limits, values: Floats, filled: Bools) -> Orders:
         choices = agent.choose(encoded, seen)
         wanted = choices.purchases if awaited is None else awaited
         wanted = np.pad(wanted, ((0, 0), (0, len(prices) - wanted.shape[1])), constant_values=STOP)
-        if prices.support and not (spec.limits or agent.buys_singly):
+        if (prices.support or states.terms) and not (spec.limits or agent.buys_singly):
             # Part of a round can change what may be bought, but a round that has begun goes on.
             replayed, awaited = _replay(agent, encoded, states, limits)
             follows = (replayed.bought == states.bought).all(axis=1, keepdims=True)
@@ -63,10 +63,10 @@ def next_orders(limits: Limits, values: Floats, filled: Bools) -> Orders:
 
     after = Episodes(replace(states.take(np.arange(len(values))), hard_budget=None))
     after.step(wanted)
-    ends = agent.conclude(choices.predictions, choices.probabilities, encoded, seen.known)
+    ends = agent.end(choices.predictions, choices.probabilities, encoded, seen)
     outcomes = Outcomes(*ends[:2], costs, paid.purchases, referred=ends.referred)
     decisions = Decisions.of(spec, outcomes, values, came, came & prices.free)
-    first = prices.of(wanted[:, 0], states.bought)
+    first = states.quoted.of(wanted[:, 0], states.bought)
     return Orders(wanted, first, after.states.spent - states.spent, decisions)
 
 
@@ -78,7 +78,7 @@ def _replay(agent: Agent, encoded: Floats, now: States, limits: Limits) -> tuple
     prices, answered = now.prices, now.known | now.unavailable
     absent = (prices.free & ~now.known) | limits.withheld
     start = States.start(prices, absent, now.hard_budget, None, agent.spec.limits)
-    episodes = Episodes(replace(start, met=now.met, empty=now.empty))
+    episodes = Episodes(replace(start, met=now.met, empty=now.empty, terms=now.terms))
     states, awaited = episodes.states, np.full(now.known.shape, STOP)
 
     def choose(rows: Ints) -> Ints:

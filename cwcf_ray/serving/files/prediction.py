@@ -23,6 +23,7 @@ from cwcf_ray.serving.files.batches import BatchedFile, Spread
 from cwcf_ray.serving.files.log_records import file_records
 from cwcf_ray.serving.files.orders import next_orders
 from cwcf_ray.serving.files.output import decision_columns, for_spreadsheet, order_columns, with_ids
+from cwcf_ray.serving.files.term_columns import TermColumns
 from cwcf_ray.serving.log.decision_log import DecisionLog
 from cwcf_ray.settings.problem import FileSettings
 
@@ -46,6 +47,7 @@ class FilePrediction:
     no_result: Sequence[str] = ()
     # Whether text that a spreadsheet would run is to be made safe.
     for_spreadsheet: bool = False
+    terms: TermColumns = TermColumns()
 
     rows: int = 0
     cost: float = 0.0
@@ -66,7 +68,8 @@ class FilePrediction:
             optional += self._absent(source, settings, optional)
         read = [column for column in schema.columns if column.name not in optional]
         keep += [c.name for c in read if self.no_result or (log and c.kind == "categorical")]
-        file = BatchedFile(source, settings, agent, keep=[*dict.fromkeys(keep)], optional=optional)
+        named = {"keep": [*dict.fromkeys(keep)], "optional": optional, "amounts": self.terms.names}
+        file = BatchedFile(source, settings, agent, **named)
         for part in file.map(partial(self._decide, log is not None), self.warnings, spread):
             if part is not None:
                 self.rows += len(part.table)
@@ -100,17 +103,18 @@ class FilePrediction:
         if not len(batch.values):
             return None
         decided, filled = np.ones(len(batch.values), bool), None
+        limits = self.limits.on(self.terms.terms(self._spec.prices.names, batch.amounts))
         if self.next_order:
-            orders = next_orders(self.limits, batch.values, filled := self._filled(batch))
+            orders = next_orders(limits, batch.values, filled := self._filled(batch))
             decisions, decided = orders.decisions, orders.features == STOP
             columns = order_columns(self._spec, orders)
         else:
-            decisions = play_table(self.limits, batch.values)
+            decisions = play_table(limits, batch.values)
             columns = decision_columns(self._spec, decisions)
         records: list[Record] = []
         if is_logged:
             ids = batch.kept[self.ids[0]].to_pylist()
-            records += file_records(self.limits, batch, decisions, ids, decided, filled)
+            records += file_records(limits, batch, decisions, ids, decided, filled)
         table = with_ids({name: batch.kept[name] for name in self.ids}, columns)
         return _Decided(
             for_spreadsheet(table) if self.for_spreadsheet else table,

@@ -21,7 +21,7 @@ from cwcf_ray.serving.cases.case import Case
 from cwcf_ray.serving.cases.decision import Decision
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.cases.live import LiveCase
-from cwcf_ray.serving.cases.lockstep import Lockstep, limits_by_row
+from cwcf_ray.serving.cases.lockstep import Lockstep
 from cwcf_ray.serving.cases.named import by_position, one_row
 from cwcf_ray.serving.cases.saved import from_json
 from cwcf_ray.serving.log.exploration import ExploredCase, is_drawn
@@ -93,10 +93,13 @@ class DecisionLog:
         known: Mapping[str, Any] | None = None,
         unavailable: Iterable[str] = (),
         hard_budget: float | None = None,
+        weight: float | None = None,
+        prices: Mapping[str, float | None] | None = None,
     ) -> Case:
         """`Policy.start`. The case is logged when its final decision is asked for."""
         known = None if known is None else one_row(known)
-        return self._start(id_text(id), Limits.of(self.policy, unavailable, hard_budget, known))
+        limits = Limits.of(self.policy, unavailable, hard_budget, known, weight, prices)
+        return self._start(id_text(id), limits)
 
     def resume(self, text: str | bytes, *, id: Id = None) -> Case:
         """`Policy.resume`, with the `id` that the case was started with."""
@@ -111,15 +114,17 @@ class DecisionLog:
         *,
         known: Mapping[str, Any] | None = None,
         unavailable: Iterable[str] | Mapping[str, ArrayLike] = (),
-        hard_budget: float | None = None,
+        hard_budget: ArrayLike | None = None,
+        weight: ArrayLike | None = None,
+        prices: Any = None,
         by_round: bool = False,
     ) -> list[Decision]:
         """`Policy.classify_batch`, with an id for each row in place of their count."""
         if isinstance(ids, str) or not isinstance(ids, Iterable):
             raise CwcfError(f"ids must hold an id for each row, not {ids!r}.")
         texts = list(map(id_text, by_position(ids)))
-        rows = limits_by_row(Limits.of(self.policy, unavailable, hard_budget, known), len(texts))
-        cases = list(map(self._start, texts, rows))
+        limits = Limits.of(self.policy, unavailable, hard_budget, known, weight, prices, len(texts))
+        cases = list(map(self._start, texts, limits.by_row(len(texts))))
         return Lockstep(self.policy, cases).run(fetch, by_round=by_round)
 
     def _start(self, case_id: str | None, limits: Limits) -> Case:

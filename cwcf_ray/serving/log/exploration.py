@@ -8,7 +8,6 @@ import numpy as np
 from cwcf_ray.agents.one_row import OneRow
 from cwcf_ray.core.arrays import Ints
 from cwcf_ray.problem.episodes import STOP, within_budget
-from cwcf_ray.problem.states import most_within
 from cwcf_ray.serving.cases.decision import Decision
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.cases.live import CHARGED, Event, LiveCase
@@ -73,7 +72,7 @@ class ExploredCase(LiveCase):
         states, prices = self.states, self.states.prices
         left = ~(states.known | states.unavailable | prices.gone)
         if states.hard_budget is not None:
-            left &= states.spent + prices.discounted <= most_within(states.hard_budget)
+            left &= states.fits(states.quoted.discounted)
         rest = np.flatnonzero(states.in_time(left))
         if len(rest) and self._fits(rest):
             return rest.tolist()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from typing import cast
 
 from cwcf_ray.data.cells.values import takes_numbers
 from cwcf_ray.data.log.format import Cell, Record
@@ -10,6 +11,7 @@ from cwcf_ray.data.schema import UNSEEN, Column
 from cwcf_ray.serving.cases.decision import Decision
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.cases.live import Event
+from cwcf_ray.serving.cases.own_terms import as_given
 
 
 def record_of(
@@ -38,6 +40,7 @@ def record_of(
         "explore_chance": 0.0,
         "explore_cost": 0.0,
     }
+    record |= cast(Record, as_given(limits.terms, limits.policy.readers))
     for reader, how, values in events:
         record[how].append(reader.name)
         if values is None:

@@ -18,6 +18,7 @@ from cwcf_ray.serving.log.decision_log import LONGEST_ID
 
 MOST_CASES = 1000
 _ID = {"type": ["string", "integer", "null"], "minLength": 1, "maxLength": LONGEST_ID}
+_Amount = Annotated[float, Field(ge=0, strict=True)]
 _Fingerprint = Annotated[str, Field(description="The start of the SHA-256 of the policy's file.")]
 
 
@@ -37,14 +38,20 @@ class Question(_Request):
     hard_budget: float | None = Field(
         None, ge=0, strict=True, description="The most that the case may cost."
     )
+    weight: _Amount | None = Field(
+        None, description="How much this case's mistake counts. Dearer stakes buy more."
+    )
+    prices: dict[str, _Amount | None] | None = Field(
+        None, description="This case's own prices. Any other feature has the list's."
+    )
     id: Annotated[Any, WithJsonSchema(_ID)] = Field(
         None, description="Your name for the case, the same in all its requests."
     )
 
     @property
     def is_opening(self) -> bool:
-        said = self.values or self.known or self.unavailable or self.failed
-        return not said and self.hard_budget is None
+        said = self.values or self.known or self.unavailable or self.failed or self.prices
+        return not said and self.hard_budget is None and self.weight is None
 
 
 class Questions(_Request):

@@ -101,14 +101,19 @@ def _for_policy(schemas: Schema, policy: Policy) -> Schema:
     }
     own = {
         "Values": {**_object(features), "description": _VALUES},
+        "Prices": _object({f.name: _price(f) for f in spec.prices.features}),
         "Feature": {"type": "string", "enum": list(features)},
     }
     names = {"type": "array", "items": _reference("Feature")}
     narrower = {
         **dict.fromkeys(("values", "known"), _reference("Values")),
         **dict.fromkeys(("unavailable", "failed", "next", "bought"), names),
+        "prices": _reference("Prices"),
         "label": spec.task.label_schema,
     }
+    if not policy.agent.heeds_terms:
+        del own["Prices"]
+        del schemas["Question"]["properties"]["prices"], schemas["Question"]["properties"]["weight"]
     for name in ("Question", "Answer", "Explained"):
         fields = schemas[name]["properties"]
         for field in fields.keys() & narrower.keys():
@@ -131,6 +136,11 @@ def _feature(feature: Feature, columns: list[Column]) -> Schema:
         schema.get("description", ""),
     ]
     return {**schema, "description": " ".join(filter(None, notes))}
+
+
+def _price(feature: Feature) -> Schema:
+    schema: Schema = {"type": ["number", "null"], "minimum": 0, "default": feature.cost}
+    return schema if feature.cost else schema | {"maximum": 0}
 
 
 def _column(column: Column) -> Schema:

@@ -31,10 +31,13 @@ def replay(always: Limits, asked: Question, begin: Begin = LiveCase, *, in_order
     for reader in readers.several(asked.failed):
         if ordered.setdefault(reader, None) is not None:
             raise CwcfError(f"Feature {reader.name!r} has a value, so it can't have failed.")
-    own = Limits.of(always.policy, asked.unavailable or (), asked.hard_budget, asked.known)
+    stated = asked.unavailable or (), asked.hard_budget, asked.known, asked.weight, asked.prices
+    own = Limits.of(always.policy, *stated)
     limits = own.within(always)
 
-    in_order = in_order or None in ordered.values()
+    # A price of the case's own may be under its group's fee, which makes the fees differ.
+    has_fees = bool(asked.prices and always.policy.agent.spec.prices.grouped.any())
+    in_order = in_order or has_fees or None in ordered.values()
     if in_order and own.unavailable:
         if _follows(case := begin(limits), ordered):
             return case

@@ -174,6 +174,7 @@ def _unlike_validation(policy: Policy, log: Log, values: Floats) -> Iterator[str
     expected = spec.prices.gone | spec.of_features("missing_is_unavailable")
     limited = ((log.known & priced) | ((log.failed | log.unavailable) & ~expected)).any(axis=1)
     limited |= log.cases["hard_budget"].fill_null(-1).to_numpy() != (spec.hard_budget or -1)
+    limited |= log.cases["weight"].is_valid().to_numpy() | ~np.isnan(log.prices()).all(axis=1)
     bins = Bins.of(spec, policy.facts, values, orders)
     withheld = [
         name for name, own in zip(log.features, log.unavailable.T, strict=True) if own.all()
