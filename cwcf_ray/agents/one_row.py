@@ -169,7 +169,7 @@ class FastRow(OneRow):
         self._state[at["known"].start + feature] = not blocked
         self._state[at["blocked"].start + feature] = blocked
         self._ranking[feature] = math.inf
-        if self._prerequisites and feature in self._prerequisites.required:
+        if self._prerequisites and self._prerequisites.is_required[feature]:
             self._is_stale = True
 
     def _review_limits(self) -> None:

@@ -52,8 +52,11 @@ def _fast(agent: FastAgent, encoded: Floats, states: States) -> Reasons:
     worth = _in_prices(agent, values.continuations.ravel() @ agent.own_blend, values)
     price = states.prices.of(values.best, states.bought).item()
     why = _MUST_BUY if values.must_buy.item() else f"going on was worth up to {worth:.3g}"
+    ranked = "It ranked first for its price"
+    if (goal := values.goal.item()) != best:
+        ranked = f"It leads to {states.prices.names[goal]}, which ranked first for the whole price"
     return Reasons(
-        f"It ranked first for its price, and {why}.",
+        f"{ranked}, and {why}.",
         f"Going on was worth up to {worth:.3g}, and the best purchase, "
         f"{states.prices.names[best]}, costs {price:g}.",
         shares,

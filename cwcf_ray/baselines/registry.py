@@ -30,6 +30,7 @@ class Baseline:
     tasks: tuple[str, ...] = tuple(TASKS)
     buys_one_at_a_time: bool = False
     never_refers: bool = False
+    breaks_prerequisites: bool = False
 
     def refusal(self, spec: ProblemSpec) -> str | None:
         if spec.task.name not in self.tasks:
@@ -42,6 +43,8 @@ class Baseline:
             return "It can't keep a limit on rounds or latency, so it was left out."
         if self.never_refers and spec.rule.referral:
             return "It can't refer a case, so it was left out."
+        if self.breaks_prerequisites and spec.prices.prerequisites:
+            return "It can't keep prerequisites, so it was left out."
         return None
 
 
@@ -63,6 +66,7 @@ BASELINES: dict[str, Baseline] = {
         "CEGB's J",
         tasks=("classification", "regression"),
         breaks_hard_budget=True,
+        breaks_prerequisites=True,
         buys_one_at_a_time=True,
     ),
     "linear": Baseline(
@@ -82,6 +86,7 @@ BASELINES: dict[str, Baseline] = {
         "Adapt-Gbrt J",
         tasks=("classification",),
         breaks_hard_budget=True,
+        breaks_prerequisites=True,
         buys_one_at_a_time=True,
         two_classes_only=True,
     ),
@@ -91,6 +96,7 @@ BASELINES: dict[str, Baseline] = {
         "BudgetPrune J",
         tasks=("classification",),
         breaks_hard_budget=True,
+        breaks_prerequisites=True,
         buys_one_at_a_time=True,
     ),
     OWN_MODEL: Baseline("references.own_model", "Your model on all features", capped=False),

@@ -90,6 +90,8 @@ def _feature(feature: dict[str, Any]) -> list[str]:
         cost += f" ({feature['discounted_cost']:g} later in {feature['group']})"
     if feature["bundle"]:
         cost += f" for all of {feature['bundle']}"
+    if feature["requires"]:
+        cost += f", after {joined(feature['requires'], 4)}"
     values = joined([name[:24] for name in feature["categories"]], 4)
     if feature["low"] is not None:
         values = f"{feature['low']:g} to {feature['high']:g} {feature['unit'] or ''}"

@@ -136,7 +136,8 @@ def _check_budget(prices: PriceList, budget: float | None, notes: list[str]) -> 
         raise CwcfError("Every feature has a price of zero, so there is nothing to decide.")
     if budget is None:
         return
-    cheapest, most = float(prices.costs[~prices.free & ~prices.gone].min()), most_within(budget)
+    paths = prices.of_paths(prices.costs, prices.free[None]).ravel()
+    cheapest, most = float(paths[~prices.free & ~prices.gone].min()), most_within(budget)
     if most < cheapest:
         raise CwcfError(
             f"A hard budget of {budget:.13g} buys nothing: "
@@ -146,9 +147,12 @@ def _check_budget(prices: PriceList, budget: float | None, notes: list[str]) -> 
     def least_total(at: int) -> float:
         own = prices.features[at]
         mates = [m for m, f in enumerate(prices.features) if own.group and f.group == own.group]
-        return min([own.cost, *(prices.total([mate, at]) for mate in mates if mate != at)])
+        path = prices.prerequisites.path(at, prices.free)
+        return min(
+            map(prices.total, [path, *([mate, *path] for mate in mates if mate not in path)])
+        )
 
-    dear = np.flatnonzero((prices.costs > most) & ~prices.gone)
+    dear = np.flatnonzero((paths > most) & ~prices.gone)
     if beyond := [prices.names[at] for at in dear if least_total(int(at)) > most]:
         notes.append(f"The hard budget of {budget:.13g} can never buy {listed(beyond)}.")
 
@@ -171,6 +175,11 @@ def _round_limits(
             raise CwcfError(f"A latency of {most:g} buys nothing: the quickest takes {quickest:g}.")
         if slow:
             notes.append(f"A latency of {most:g} is too short ever to buy {listed(slow)}.")
+    late = np.flatnonzero(~limits.allow(prices) & (prices.first_rounds > 1))
+    if names := [prices.names[at] for at in late]:
+        notes.append(
+            f"The limit of {limits} leaves no time for {listed(names)} after its prerequisites."
+        )
     if blank and prices.has_latencies:
         notes.append(f"There is no latency for {listed(blank)}, so results count it as 0.")
     if free := [f.name for f in prices.features if f.latency and not f.cost]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed, suggestion
-from cwcf_ray.data.cells.spellings import match_name
+from cwcf_ray.data.cells.spellings import is_missing, match_name
 from cwcf_ray.data.dataset import Dataset
 from cwcf_ray.problem.prices import Feature
 
@@ -23,6 +23,9 @@ def with_prerequisites(
         for text in (part for cell in feature.requires for part in _split(cell, known)):
             start = f"{feature.name!r} requires {text!r}"
             if (name := match_name(text, known)) is None:
+                # Only now, as "Na" may be sodium.
+                if is_missing(text):
+                    continue
                 raise CwcfError(f"{start}, which is no feature.{suggestion(text, known)}")
             if name in owners:
                 yield owners[name]

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Bools, Ints, look_up
+from cwcf_ray.core.arrays import Bools, Floats, Ints, look_up
 from cwcf_ray.core.errors import CwcfError
 
 
@@ -19,18 +19,17 @@ class Prerequisites:
         place = {name: at for at, name in enumerate(requires)}
         # The features that some other requires.
         self.required = np.unique(np.array([place[n] for r in requires.values() for n in r], int))
+        self.is_required = np.isin(np.arange(len(place)), self.required)
         column = {feature: at for at, feature in enumerate(self.required.tolist())}
         # Features x the required: what each names itself, and what it waits for at any remove.
         self.direct, self.earlier = np.zeros((2, len(place), len(column)), bool)
-        # How many rounds must come before each feature's.
-        self.depths = np.zeros(len(place), np.int64)
         for name in _in_order(requires):
             for before in map(place.__getitem__, requires[name]):
                 at = place[name]
                 self.direct[at, column[before]] = self.earlier[at, column[before]] = True
                 self.earlier[at] |= self.earlier[before]
-                self.depths[at] = max(self.depths[at], self.depths[before] + 1)
-        self.depth = int(self.depths.max(initial=0))
+        # The most prerequisites that follow one another.
+        self.depth = int(self.longest(np.ones(len(place))).max(initial=1)) - 1
 
     def __bool__(self) -> bool:
         return self.depth > 0
@@ -54,6 +53,15 @@ class Prerequisites:
             first = look_up(lacking.astype(np.float32).argmax(axis=1), self.required)
             goals = np.where(lacking.any(axis=1), first, goals)
         return goals
+
+    def longest(self, amounts: Floats | Bools) -> Floats:
+        """For each feature, the greatest sum of `amounts` along any chain that ends in it."""
+        totals = amounts.astype(np.float64)
+        # Whatever a feature waits for has fewer to wait for itself.
+        waits = self.earlier.sum(axis=1)
+        for at in sorted(np.flatnonzero(waits), key=waits.__getitem__):
+            totals[at] += totals[self.required[self.direct[at]]].max()
+        return totals
 
     def with_earlier(self, features: Bools) -> Bools:
         """These features, along the last axis, and all that they wait for."""

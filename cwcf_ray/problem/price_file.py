@@ -186,17 +186,19 @@ def _entry(name: str, fields: Mapping[str, Any]) -> _Entry:
             )
         if group is None and discounted != cost:
             raise CwcfError(f"{name!r} has a discounted price but no group to earn it in.")
-    columns, requires = (_names(fields.get(key)) for key in ("columns", "requires"))
+    columns = fields.get("columns") or ()
+    if not isinstance(columns, list | tuple):
+        columns = () if is_missing(str(columns)) else (columns,)
+    requires = _names(fields.get("requires"))
     latency = fields.get("latency")
     latency = None if latency is None else amount(latency, f"The latency of {name!r}")
     discounted = discounted if group else None
-    return _Entry(name, cost, group, discounted, columns, latency, requires)
+    return _Entry(name, cost, group, discounted, tuple(map(str, columns)), latency, requires)
 
 
 def _names(cell: Any) -> tuple[str, ...]:
-    if isinstance(cell, list | tuple):
-        return tuple(map(str, cell))
-    return () if not cell or is_missing(str(cell)) else (str(cell),)
+    several = cell if isinstance(cell, list | tuple | set) else [cell]
+    return tuple(str(name) for name in several if name is not None)
 
 
 def _features(entries: list[_Entry], data: Dataset, earlier: tuple[Feature, ...]) -> list[Feature]:

@@ -83,8 +83,11 @@ class PriceList:
         self.has_latencies = any(f.latency is not None and not f.gone for f in features)
         self.latencies = np.array([feature.latency or 0.0 for feature in features])
         self.prerequisites = Prerequisites({f.name: f.requires for f in features})
+        # The first round in which each feature can come. What is free needs none.
+        self.first_rounds = self.prerequisites.longest(~self.free).astype(np.int64)
         # The features that always come after another of their group.
-        mates = self.membership @ self.membership[self.prerequisites.required].T > 0
+        paid = self.membership * ~self.free[:, None]
+        mates = self.membership @ paid[self.prerequisites.required].T > 0
         self.follows_mate = (mates & self.prerequisites.earlier).any(axis=1)
         self.support = Support([f.unexplored for f in features], self.feature_of_column)
 

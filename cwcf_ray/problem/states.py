@@ -30,6 +30,13 @@ class RoundLimits(NamedTuple):
         latency = [] if self.max_latency is None else [f"a latency of {self.max_latency:g}"]
         return " and ".join(rounds + latency)
 
+    def allow(self, prices: PriceList) -> Bools:
+        """The features that there is ever time for, after their prerequisites."""
+        waits = prices.prerequisites.longest(prices.latencies * ~prices.free)
+        is_quick = self.max_latency is None or waits <= most_within(self.max_latency)
+        allowed: Bools = (prices.first_rounds <= (self.max_rounds or len(prices))) & is_quick
+        return allowed
+
 
 @dataclass
 class States:
@@ -144,6 +151,8 @@ class States:
             return affordable
         later = ~(self.known | self.unavailable | self.prices.gone)
         later &= ~prerequisites.unlocked(self.known)
+        if self.prices.support:
+            later &= self.prices.support.allows(self.known | prerequisites.is_required, None)
         if self.hard_budget is not None:
             later &= self.fits(self.quoted.of_paths(self.asking(), self.known))
         return prerequisites.reachable(self.known, affordable | later)

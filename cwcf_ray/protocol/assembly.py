@@ -34,12 +34,14 @@ def schedule(tree: Tree, before: Purchases) -> Schedule | None:
     asked = (feature_of[each.question.column] for each in tree.walk() if each.question)
     needed, own = set(filter(before.lacks, asked)), feature_of[tree.question.column]
     for features in ({own}, needed) if own in needed else [set()]:
-        after = before.with_round(features, tree.region.share) if features else before
+        after = before.with_goal(own, features, tree.region.share)
         if not after.keeps_limits():
             break
         no, yes = (schedule(branch, after) for branch in tree.branches)
         if no and yes:
-            rounds = {tree.region: (own, *features)} | no.rounds | yes.rounds
+            rounds = (
+                {tree.region: (own, *after.bought[len(before.bought) :])} | no.rounds | yes.rounds
+            )
             return Schedule(no.mean_cost + yes.mean_cost, rounds)
     return None
 

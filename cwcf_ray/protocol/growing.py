@@ -54,7 +54,7 @@ class Region:
         prices = self.examples.spec.prices
         if not prices.support:
             return True
-        known = prices.free | np.isin(range(len(prices)), purchases.bought)
+        known = purchases.known
         met = prices.support.met(self.examples.rows.values[self.rows])
         allowed: Bools = known | (prices.support.allows(known[None], met).mean(axis=0) >= _ALLOWED)
         return allowed

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Floats
+from cwcf_ray.core.arrays import Bools, Floats
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import most_within
 
@@ -26,21 +26,36 @@ class Purchases:
     def spent(self) -> float:
         return self.spec.prices.total(self.bought)
 
+    @property
+    def known(self) -> Bools:
+        known: Bools = self.spec.prices.free.copy()
+        known[self.bought] = True
+        return known
+
     def lacks(self, feature: int) -> bool:
         return not self.spec.prices.free[feature] and feature not in self.bought
 
     def with_round(self, features: Collection[int], share: float) -> Self:
         return type(self)(self.spec, (*self.rounds, tuple(sorted(features))), share)
 
+    def with_goal(self, goal: int, others: Collection[int], share: float) -> Self:
+        """A round at a time until it has the `goal`. Any `others` come as soon as they may."""
+        prerequisites, after = self.spec.prices.prerequisites, self
+        wanted = prerequisites.with_earlier(np.isin(range(len(self.spec.prices)), [goal, *others]))
+        while after.lacks(goal):
+            legal = ~after.known & prerequisites.unlocked(after.known[None])[0]
+            after = after.with_round(np.flatnonzero(wanted & legal).tolist(), share)
+        return after
+
     def with_feature(self, feature: int, share: float) -> Self:
-        """In a round of its own if there is time for that, and otherwise in the last round."""
+        """In rounds of its own if there is time for that, and otherwise from the last round on."""
         if not self.lacks(feature):
             return self
-        alone = self.with_round([feature], share)
+        alone = self.with_goal(feature, (), share)
         if alone.is_in_time() or not self.rounds:
             return alone
         before = type(self)(self.spec, self.rounds[:-1])
-        return before.with_round([*self.rounds[-1], feature], self.buyers)
+        return before.with_goal(feature, self.rounds[-1], self.buyers)
 
     def is_in_time(self) -> bool:
         max_rounds, max_latency = self.spec.limits or (None, None)
@@ -67,7 +82,9 @@ class Purchases:
         """What each feature would add to the mean cost, if this share of rows need it."""
         prices, bought = self.spec.prices, np.zeros((1, len(self.spec.prices)), bool)
         bought[0, self.bought] = True
-        each = np.where(bought[0], 0, prices.after(bought).ravel())
+        each = np.where(
+            bought[0], 0, prices.of_paths(prices.after(bought), self.known[None]).ravel()
+        )
         if (budget := self.spec.hard_budget) is not None:
             each[self.spent + each > most_within(budget)] = np.inf
         costs: Floats = each * share

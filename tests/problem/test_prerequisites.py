@@ -54,6 +54,22 @@ def test_refusals(prices, message):
     assert message in refusal(TABLE, costs=prices)
 
 
+def test_a_word_for_a_blank_is_a_name_if_a_feature_has_it(tmp_path):
+    text = "feature,cost,requires\nNa,1,-\ndose,2,Na\n*,1,n/a\n"
+    prices = load(TABLE.rename(columns={"age": "Na"}), costs=save(tmp_path, text)).spec.prices
+    assert {f.name: f.requires for f in prices.features if f.requires} == {"dose": ("Na",)}
+
+
+def test_limits_that_a_path_cannot_keep_are_named():
+    prices = costs(dose="age", city="dose")
+    assert any(
+        "never buy 'city'" in w for w in load(TABLE, costs=prices, hard_budget=2).data.warnings
+    )
+    assert any(
+        "no time for 'city'" in w for w in load(TABLE, costs=prices, max_rounds=2).data.warnings
+    )
+
+
 def test_only_a_free_prerequisite_may_be_ignored():
     assert "'dose' requires 'age', which is" in refusal(
         TABLE, costs=costs(dose="age"), ignore="age"

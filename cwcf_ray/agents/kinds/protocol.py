@@ -61,7 +61,8 @@ class ProtocolAgent(Agent):
     encoding: Encoding
     # One tree, whose root is node 0.
     trees: Trees
-    # Nodes x features: the round to buy if the node's own feature, which is in it, isn't known.
+    # Nodes x features: what to buy until the node's own feature is known. It is among them, and so
+    # are its prerequisites, which take earlier rounds.
     rounds: Bools
     # The answer and the belief of a case that stands there. Row weights count in the answer alone.
     answers: Labels
@@ -71,7 +72,8 @@ class ProtocolAgent(Agent):
 
     def choose(self, encoded: Floats, states: States) -> Choices:
         at, legal = last_node(encoded, self, states), states.legal()
-        wanted = look_up(at, self.rounds) & legal & pick(legal, look_up(at, self.features))[:, None]
+        may_come = pick(states.in_time(states.goals()), look_up(at, self.features))
+        wanted = look_up(at, self.rounds) & legal & may_come[:, None]
         purchases = within_budget(round_from(np.arange(len(states.prices)), wanted), states)
         return Choices(purchases, look_up(at, self.answers), look_up(at, self.beliefs))
 
@@ -87,8 +89,9 @@ class ProtocolAgent(Agent):
 
     def passes(self, states: States) -> Bools:
         """Rows x nodes: the questions that have a reply without another purchase."""
-        known, legal = (each.take(self.features, axis=1) for each in (states.known, states.legal()))
-        passes: Bools = (known | ~(legal | self.needs_reply)) & self.trees.is_split
+        masks = states.known, states.in_time(states.goals())
+        known, may_come = (each.take(self.features, axis=1) for each in masks)
+        passes: Bools = (known | ~(may_come | self.needs_reply)) & self.trees.is_split
         return passes
 
     @cached_property

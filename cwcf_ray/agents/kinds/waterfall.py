@@ -46,7 +46,7 @@ class WaterfallAgent(Agent):
             sure = self.risks(stages, beliefs) < self.threshold
         else:
             wanted, sure = self._on_own_terms(stages, beliefs, states)
-        if states.prices.support:
+        if states.prices.support or states.prices.prerequisites:
             # A value can open an earlier stage's feature. The row still ends the stage it began.
             upcoming = np.where(wanted, self._stage_of, len(self.sizes)).min(axis=1, keepdims=True)
             sure = sure & ~(states.bought & (self._stage_of >= upcoming)).any(axis=1)

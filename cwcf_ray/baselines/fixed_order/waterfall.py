@@ -48,7 +48,7 @@ def _waterfalls(job: Job) -> Iterator["Waterfall"]:
     fitted = {frozenset(subset): predictor for subset, predictor in made}
     for order, subsets in wanted.items():
         stages = {len(s): fitted[frozenset(s)] for s in subsets if frozenset(s) in fitted}
-        for sizes in _stages_within(spec.limits, [*stages]):
+        for sizes in _stages_within(spec.limits, [*stages], spec.prices.prerequisites.depth):
             bought = np.array(order[: max(sizes, default=0)], np.int64)
             predictors, ends = tuple(stages[size] for size in sizes), np.array(sizes, np.int64)
             yield Waterfall(
@@ -56,12 +56,18 @@ def _waterfalls(job: Job) -> Iterator["Waterfall"]:
             )
 
 
-def _stages_within(limits: RoundLimits | None, sizes: list[int]) -> list[tuple[int, ...]]:
-    """A stage takes a round. Under a limit, a few are spread evenly up to each last one."""
+def _stages_within(
+    limits: RoundLimits | None, sizes: list[int], depth: int = 0
+) -> list[tuple[int, ...]]:
+    """Under a limit, a few stages are spread evenly up to each last one.
+
+    A stage takes a round, and up to `depth` more for the prerequisites in it.
+    """
     choices = [tuple(sizes)]
     if limits:
         free, paid = [size for size in sizes if not size], [size for size in sizes if size]
-        counts = [limits.max_rounds] if limits.max_rounds else _FEW_ROUNDS
+        most = limits.max_rounds
+        counts = range(most, max(0, most - depth - 1), -1) if most else _FEW_ROUNDS
         for count, last in itertools.product(counts, range(1, len(paid) + 1)):
             places = np.unique(np.ceil(np.linspace(0, last, min(count, last) + 1)[1:])).astype(int)
             choices.append((*free, *(paid[place - 1] for place in places)))

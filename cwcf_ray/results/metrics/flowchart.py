@@ -63,6 +63,9 @@ def chart(agent: ProtocolAgent, rows: Rows) -> Step:
     )
     answers, beliefs, referred = agent.conclude(agent.answers, agent.beliefs, *nothing)
     absent = spec.empty(rows.values) | spec.unavailable(rows.values)
+    stranded = ~absent & ~prices.prerequisites.reachable(np.zeros_like(absent), ~absent)
+    values = np.where(stranded[:, prices.feature_of_column], np.nan, rows.values)
+    absent |= stranded
     may_be_empty = spec.empty(np.full((1, len(spec.schema.columns)), np.nan))[0]
 
     def end(node: int, at: Ints) -> Step:
@@ -78,10 +81,10 @@ def chart(agent: ProtocolAgent, rows: Rows) -> Step:
         if (asked := agent.question(node)) is None:
             return end(node, at)
         wanted = np.flatnonzero(agent.rounds[node] & ~prices.free).tolist()
-        buys = [feature for feature in wanted if feature not in bought]
+        buys = sorted(set(wanted) - set(bought), key=lambda at: (prices.first_rounds[at], at))
         feature, needs_reply = agent.features[node], agent.needs_reply[node]
         stops = absent[at, feature] & needs_reply
-        replies = asked.replies(rows.values[at, asked.column])
+        replies = asked.replies(values[at, asked.column])
         # Part of a bundle can be missing when the rest came.
         is_value = not may_be_empty[feature] or len(prices.features[feature].columns) > 1
         no, yes = (

@@ -72,7 +72,8 @@ def gappy_features(problem: Problem) -> tuple[int, ...]:
 def _practice(spec: ProblemSpec, rows: Rows) -> Outcomes:
     """It has no answers. A blank that is a result was paid for, and an unavailable one was not."""
     episodes = Episodes(States.start(spec.prices, spec.unavailable(rows.values)))
-    ordered = episodes.states.on_sale() & ~unrecorded(spec, rows)
+    states = episodes.states
+    ordered = ~(states.known | states.unavailable | spec.prices.gone | unrecorded(spec, rows))
     # The records don't say what came first, so the most ordered pays its group's fee.
     episodes.step(round_in_order(np.argsort(-ordered.sum(axis=0), kind="stable"), ordered))
     return Outcomes.of(episodes, np.zeros(len(rows)), np.zeros((len(rows), 0)))

@@ -40,7 +40,7 @@ def explain(played: LiveCase) -> Explanation:
     answer = row.agent.spec.rule.reason(decision.label, decision.probabilities, decision.referred)
     # One that follows a rule has left out only what its rule asked for.
     barred = "" if own.scores is None or stop == "unexplored" else _left_out(row.states)
-    reason = " ".join(filter(None, (cause, barred, own.found, answer)))
+    reason = " ".join(filter(None, (cause, barred, _stranded(row.states), own.found, answer)))
     options = _best(own.scores or {}, row.states)
     return Explanation(_values(first), start, steps, stop, reason, options, decision)
 
@@ -112,6 +112,18 @@ def _left_out(states: States) -> str:
     for feature in (states.prices.features[at] for at in barred):
         names.setdefault(_USELESS if feature.is_useless else _UNEXPLORED, []).append(feature.name)
     return " ".join(f"It could not buy {joined(own)}, which {why}." for why, own in names.items())
+
+
+def _stranded(states: States) -> str:
+    """What waits for a feature that can't be had."""
+    prices, absent = states.prices, states.unavailable | states.prices.gone
+    left = ~(states.known | absent)
+    stranded = (left & ~prices.prerequisites.reachable(states.known, left))[0]
+    if not stranded.any():
+        return ""
+    lacking = prices.prerequisites.with_earlier(stranded) & absent[0]
+    names, causes = ([prices.names[at] for at in np.flatnonzero(m)] for m in (stranded, lacking))
+    return f"It could not buy {joined(names)} without {joined(causes)}."
 
 
 def _best(scores: Scores, states: States) -> list[Option]:

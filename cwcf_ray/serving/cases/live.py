@@ -57,6 +57,8 @@ class LiveCase:
         # What the round that has begun still waits for, and how long it takes.
         self.awaited: list[FeatureReader] = []
         self._latency = 0.0
+        # What has been ordered in it so far.
+        self._round: list[FeatureReader] = []
         for reader, marked in limits.unavailable.items():
             if marked is not False and marked is not np.False_:
                 self.record(reader, None, charged=False)
@@ -159,6 +161,7 @@ class LiveCase:
         states, at, name = self.states, reader.index, reader.name
         if states.unavailable[0, at] or states.prices.gone[at]:
             raise CwcfError(f"Feature {name!r} was marked as one that can't be had.")
+        self._check_prerequisites(reader)
         budget = self.limits.hard_budget
         if budget is not None and not states.on_sale()[0, at]:
             raise CwcfError(f"Buying {name!r} would exceed the hard budget of {budget:g}.")
@@ -172,13 +175,26 @@ class LiveCase:
         if not before.in_time(before.on_sale())[0, at]:
             raise CwcfError(f"Buying {name!r} would exceed the limit of {states.limits}.")
 
+    def _check_prerequisites(self, reader: FeatureReader) -> None:
+        for name in self.states.prices.features[reader.index].requires:
+            start, earlier = f"Feature {reader.name!r} requires {name!r}", self.readers.named(name)
+            if not self.states.known.item(earlier.index):
+                raise CwcfError(
+                    f"{start}, which this case doesn't have. A value that is at hand without a "
+                    "purchase can be given as known."
+                )
+            if self.awaited and earlier in self._round:
+                raise CwcfError(f"{start}, whose round still waits for {self.awaited[0].name!r}.")
+
     def _wait_for(self, reader: FeatureReader, its_round: list[FeatureReader]) -> None:
         if not self.awaited:
             self.awaited, self._latency = its_round, max(map(_LATENCY, its_round))
             self.states.begin_round(0, self._latency)
+            self._round = []
         elif reader.latency > self._latency:
             self.states.waited += reader.latency - self._latency
             self._latency = reader.latency
+        self._round.append(reader)
 
     def _settle(self, reader: FeatureReader) -> None:
         self._choice = None

@@ -100,7 +100,10 @@ class Replay:
     def chances(self) -> Chances:
         cases = self._log.cases
         explored = cases["explored"].to_numpy()
-        complete = 1 - self.lacking[explored].any(axis=1).mean() if explored.any() else 0
+        # What waits for a prerequisite that never came could not have been ordered.
+        came = (self._log.known | self._log.bought) & ~self._spec.empty(self._rows.values)
+        lacking = self._spec.prices.prerequisites.reachable(came, self.lacking)
+        complete = 1 - lacking[explored].any(axis=1).mean() if explored.any() else 0
         return Chances.of(cases["explore_chance"].to_numpy(), explored, self.stakes, complete)
 
     @property

@@ -53,7 +53,8 @@ def next_orders(limits: Limits, values: Floats, filled: Bools) -> Orders:
         choices = agent.choose(encoded, seen)
         wanted = choices.purchases if awaited is None else awaited
         wanted = np.pad(wanted, ((0, 0), (0, len(prices) - wanted.shape[1])), constant_values=STOP)
-        if (prices.support or states.terms) and not (spec.limits or agent.buys_singly):
+        may_change = prices.support or prices.prerequisites or states.terms
+        if may_change and not (spec.limits or agent.buys_singly):
             # Part of a round can change what may be bought, but a round that has begun goes on.
             replayed, awaited = _replay(agent, encoded, states, limits)
             follows = (replayed.bought == states.bought).all(axis=1, keepdims=True)

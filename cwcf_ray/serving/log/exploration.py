@@ -6,8 +6,8 @@ from hashlib import blake2b
 import numpy as np
 
 from cwcf_ray.agents.one_row import OneRow
-from cwcf_ray.core.arrays import Ints
-from cwcf_ray.problem.episodes import STOP, within_budget
+from cwcf_ray.core.arrays import Bools, Ints
+from cwcf_ray.problem.episodes import STOP, Episodes, within_budget
 from cwcf_ray.serving.cases.decision import Decision
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.cases.live import CHARGED, Event, LiveCase
@@ -73,8 +73,8 @@ class ExploredCase(LiveCase):
         left = ~(states.known | states.unavailable | prices.gone)
         if states.hard_budget is not None:
             left &= states.fits(states.quoted.discounted)
-        rest = np.flatnonzero(states.in_time(left))
-        if len(rest) and self._fits(rest):
+        rest = np.flatnonzero(states.in_time(left) & prices.prerequisites.unlocked(states.known))
+        if len(rest) and self._fits(rest) and self._leaves_room(rest, left):
             return rest.tolist()
         while wanted := [reader.index for reader in self._own.wanted()]:
             if not self._extra or (np.isin(wanted, rest).all() and self._fits(np.array(wanted))):
@@ -89,3 +89,22 @@ class ExploredCase(LiveCase):
 
     def _fits(self, features: Ints) -> bool:
         return bool((within_budget(features[None], self.states) != STOP).all())
+
+    def _leaves_room(self, first: Ints, left: Bools) -> bool:
+        """Whether there is money and time, after this round, for all that it unlocks in turn."""
+        states, prerequisites = self.states.take(np.array([0])), self.states.prices.prerequisites
+        if states.limits is None and states.hard_budget is None:
+            return True
+        left, features = left & ~prerequisites.unlocked(states.known), first
+        while left.any():
+            Episodes(states).step(features[None])
+            unlocked = left & prerequisites.unlocked(states.known)
+            left, features = left & ~unlocked, np.flatnonzero(unlocked)
+            if not len(features) or states.rounds.item() == (
+                states.limits and states.limits.max_rounds
+            ):
+                break
+            is_late = (unlocked & ~states.in_time(unlocked)).any()
+            if is_late or (within_budget(features[None], states) == STOP).any():
+                return False
+        return True

@@ -13,6 +13,7 @@ from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import TypeAdapter
 
+from cwcf_ray.core.text import in_words
 from cwcf_ray.data.cells.values import takes_numbers
 from cwcf_ray.data.schema import BOOLEAN, Column
 from cwcf_ray.problem.prices import Feature
@@ -132,6 +133,7 @@ def _feature(feature: Feature, columns: list[Column]) -> Schema:
         schema["x-group"] = feature.group
     notes = [
         "It can no longer be bought." if feature.gone else f"{price}.",
+        f"It requires {in_words(feature.requires)}." if feature.requires else "",
         f"Its latency is {feature.latency:g}." if feature.latency else "",
         schema.get("description", ""),
     ]

@@ -31,6 +31,8 @@ def replay(always: Limits, asked: Question, begin: Begin = LiveCase, *, in_order
     for reader in readers.several(asked.failed):
         if ordered.setdefault(reader, None) is not None:
             raise CwcfError(f"Feature {reader.name!r} has a value, so it can't have failed.")
+    if (prices := always.policy.agent.spec.prices).prerequisites:
+        ordered = dict(sorted(ordered.items(), key=lambda each: prices.first_rounds[each[0].index]))
     stated = asked.unavailable or (), asked.hard_budget, asked.known, asked.weight, asked.prices
     own = Limits.of(always.policy, *stated)
     limits = own.within(always)

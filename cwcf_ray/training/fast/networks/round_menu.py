@@ -28,8 +28,8 @@ def make_menu(agent: FastAgent, values: Floats) -> Menu:
     possible = start.in_time(replace(start, hard_budget=None).goals())[0]
     # And other features' values may allow one that has unexplored regions.
     possible |= spec.prices.support.asks_about.any(axis=1)
-    if max_rounds := start.limits and start.limits.max_rounds:
-        possible &= spec.prices.prerequisites.depths < max_rounds
+    if spec.limits and spec.prices.prerequisites:
+        possible &= spec.limits.allow(spec.prices)
     order = np.flatnonzero(possible & agent.readable).tolist()
     if len(order) <= _FEW:
         chosen, leading = _all_sets(order), []
