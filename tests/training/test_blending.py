@@ -1,11 +1,16 @@
 """Trees get a share in the answer where they know more than the network, on every route."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from cwcf_ray import CostlyFeatureClassifier, CostlyFeatureRegressor, Policy
 from cwcf_ray.agents.predictors.blend import TreeBlend
+from cwcf_ray.data.dataset import Rows
+from cwcf_ray.training.fast.stopping.blending import blended
+from cwcf_ray.training.fast.stopping.curve import HeldOut
 from cwcf_ray.trees.conversion import from_nodes
 from cwcf_ray.trees.trees import LEAF
 from tests.export import support
@@ -84,3 +89,27 @@ def test_a_blend_by_hand():
     assert own.tolist() == [[8, 0], [4, 0]]
     assert blend.member(1).outputs(values, known).tolist() == [[12, 0], [6, 0]]
     assert blend.mixed(np.full((2, 2), 4.0), own).tolist() == [[5, 4], [4, 4]]
+
+
+def test_held_out_rows_choose_the_kind_of_trees_and_a_mean_of_members_gives_them_more(regressor):
+    agent, (X, y) = regressor.policy_.agent, districts(2000, 4)
+    rows = Rows(X.to_numpy(np.float32), y.to_numpy())
+    parts = [
+        HeldOut(member, rows, agent.encoding.encode(rows.values))
+        for member in replace(agent, trees=None).members()
+    ]
+    good, stops = agent.trees, np.array([agent.stop_lambda])
+    backwards = replace(good, places=-good.places)
+    assert blended([backwards], parts, stops) is None
+    for kinds in ([good, backwards], [backwards, good]):
+        trees, members = blended(kinds, parts, stops)
+        assert trees.places is good.places
+    # Noisy trees get a small share, which leaves room for more.
+    noise = np.random.default_rng(0).normal(0, 0.05, len(good.trees.numbers)) * ~good.trees.is_split
+    noisy = replace(
+        good, trees=replace(good.trees, numbers=(good.trees.numbers + noise).astype("f4"))
+    )
+    trees, members = blended([noisy], parts, stops)
+    assert trees.share == pytest.approx(members[0].agent.trees.share + 0.2)
+    trees, members = blended([noisy.member(0)], parts[:1], stops)
+    assert trees.share == members[0].agent.trees.share < 0.8

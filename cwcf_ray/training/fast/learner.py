@@ -219,9 +219,9 @@ class FastLearner(TorchLearner):
         menu = make_menu(self._member(0), pool.rows.values[sample])
         return train_round_planner(judges, menu, pool, self._plan, self._training.seed)
 
-    def _trees(self, validation: HeldOut, stop_lambdas: Floats) -> AnyBlend | None:
+    def _trees(self, validation: HeldOut, stop_lambdas: Floats) -> list[AnyBlend]:
         if not self._plan.trees:
-            return None
+            return []
         pool, folds, size = self._pool, self._analysis.folds, len(self._problem.data.train)
         # Any synthetic rows lie between the training and the validation rows.
         real = np.append(np.arange(size), np.arange(size - len(folds), 0))

@@ -31,7 +31,9 @@ _MOST_ROUNDS, _PATIENCE = 400, 15
 # For each of a row's masks. The last leaves large errors, whose noise would drown the others.
 _MASK_WEIGHTS = np.array([1, 1, 1, 1, 0.1])
 _JUDGED_ROWS = 5000
-_SHARES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
+_SHARES = np.arange(11) / 10
+# Trees vary more than networks, so they gain more by a mean of members than one member can show.
+_MORE_FOR_A_MEAN = 0.2
 # Trees slow every answer down, so they must remove this much of the held-out loss.
 _LEAST_GAIN = 0.003
 # More than an encoded value's rounding.
@@ -46,75 +48,97 @@ class Blended(NamedTuple):
 
 def grow_trees(
     learned: HeldOut, folds: Ints, members: int, seed: int, stop_lambdas: Floats
-) -> AnyBlend | None:
-    """Like the network's, member m never learns from fold m. Those folds stop the growth."""
+) -> list[AnyBlend]:
+    """One of each kind. Like the network's, member m never learns from fold m."""
     task, random = learned.agent.spec.task, np.random.default_rng(seed)
     if task.models.forests:
         masks = _bought(learned.sample(_JUDGED_ROWS), stop_lambdas, random)
-        return grow_forest(learned, folds, members, seed, masks) if masks.any() else None
+        return [grow_forest(learned, folds, members, seed, masks)] if masks.any() else []
     models, scores = task.models, task.models.objective["num_class"]
     rows, at = thin(learned.rows, int(_MOST_WORK / (members * scores) ** 0.5), seed)
     part, folds = learned.take(at), folds[at]
     if np.bincount(folds, minlength=members)[:members].min() < _LEAST_ROWS:
-        return None
+        return []
     masks, copies = _masks(part, stop_lambdas, random), len(_MASK_WEIGHTS)
     inputs = np.tile(part.encoded, (copies, 1))
     inputs[~masks[:, part.agent.encoding.feature_of_channel]] = np.nan
 
     weights = rows.weighted(task.sampling_weights(rows))
-    parameters = common_parameters(models.objective, seed) | {
-        "learning_rate": 0.15,
-        "num_leaves": int(np.clip(len(rows) // 400, 8, 64)),
-        "feature_fraction": 0.6,
-        "early_stopping_round": _PATIENCE,
-    }
+    common = common_parameters(models.objective, seed)
+    common |= {"learning_rate": 0.15, "early_stopping_round": _PATIENCE}
     labels = np.tile(models.encode(rows.labels), copies)
     weights = np.outer(_MASK_WEIGHTS, weights / weights.mean()).ravel()
     splits = [
         (np.flatnonzero(np.tile(folds, copies) != member), np.flatnonzero(folds == member))
         for member in range(members)
     ]
-    # All stop together, so that one member can speak for their mean.
     table = lightgbm.Dataset(inputs, labels, weight=weights)
+    # Two classes have one score, and a number's variance has none.
+    shared = len(models.blind_scores(task.prior(rows)))
+    places = as_logits(np.eye(scores), np.zeros(shared)) @ np.eye(shared, task.outputs)
+    return [
+        TreeBlend(*_boosted(common | kind, table, splits), places, np.arange(task.outputs) < shared)
+        for kind in _kinds(len(rows))
+    ]
+
+
+def blended(
+    kinds: Sequence[AnyBlend], parts: Sequence[HeldOut], stop_lambdas: Floats
+) -> Blended | None:
+    """The kind of trees and the share that held-out rows prefer, if they prefer any."""
+    if not kinds:
+        return None
+    losses = _held_out_losses(kinds, parts, stop_lambdas)
+    if losses.min() >= (1 - _LEAST_GAIN) * losses[0, 0]:
+        return None
+    kind, step = np.unravel_index(losses.argmin(), losses.shape)
+    trees = replace(kinds[kind], share=float(_SHARES[step]))
+    agents = (replace(part.agent, trees=trees.member(at)) for at, part in enumerate(parts))
+    members = [part._replace(agent=agent) for part, agent in zip(parts, agents, strict=True)]
+    share = min(1.0, trees.share + _MORE_FOR_A_MEAN * (len(parts) > 1))
+    return Blended(replace(trees, share=share), members)
+
+
+def _kinds(rows: int) -> list[dict[str, Any]]:
+    """The best splits find sharp thresholds. Random ones, in larger trees, follow smooth detail."""
+    best = {"num_leaves": int(np.clip(rows // 400, 8, 64)), "feature_fraction": 0.6}
+    leaves = int(np.clip(rows // 100, 16, 255))
+    return [best, {"num_leaves": leaves, "extra_trees": True, "min_data_in_leaf": 10}]
+
+
+def _boosted(
+    parameters: dict[str, Any], table: lightgbm.Dataset, splits: list[tuple[Ints, Ints]]
+) -> tuple[Trees, Ints]:
+    """Each member's trees in turn, and how many each has."""
+    # All stop together, so that one member can speak for their mean.
     grown: Any = lightgbm.cv(parameters, table, _MOST_ROUNDS, splits, return_cvbooster=True)
     texts = [booster.model_to_string() for booster in grown["cvbooster"].boosters]
     # One may have run out of splits before the others.
     sizes = np.array([text.count("\nTree=") for text in texts])
-    # Two classes have one score, and a number's variance has none.
-    shared = len(models.blind_scores(task.prior(rows)))
-    places = as_logits(np.eye(scores), np.zeros(shared)) @ np.eye(shared, task.outputs)
-    trees = _clear_of_ties(from_lightgbm("".join(texts)).trees)
-    return TreeBlend(trees, sizes, places, np.arange(task.outputs) < shared)
+    return _clear_of_ties(from_lightgbm("".join(texts)).trees), sizes
 
 
-def blended(
-    trees: AnyBlend | None, parts: Sequence[HeldOut], stop_lambdas: Floats
-) -> Blended | None:
-    """With the share that held-out rows give the trees, if they give them any."""
-    if trees is None or not (share := _best_share(trees, parts, stop_lambdas)):
-        return None
-    trees = replace(trees, share=share)
-    agents = (replace(part.agent, trees=trees.member(at)) for at, part in enumerate(parts))
-    return Blended(trees, [p._replace(agent=a) for p, a in zip(parts, agents, strict=True)])
-
-
-def _best_share(every: AnyBlend, parts: Sequence[HeldOut], stop_lambdas: Floats) -> float:
+def _held_out_losses(
+    kinds: Sequence[AnyBlend], parts: Sequence[HeldOut], stop_lambdas: Floats
+) -> Floats:
+    """Kinds x shares."""
     random, task = np.random.default_rng(0), parts[0].agent.spec.task
-    judged, pairs = [], []
+    judged, outputs = [], []
     for member, part in enumerate(parts):
-        agent, blend = part.agent, every.member(member)
+        agent, own = part.agent, [kind.member(member) for kind in kinds]
         rows, at = thin(part.rows, _JUDGED_ROWS // len(parts), 0)
         part, weights = part.take(at), rows.weighted(np.ones(len(rows)))
         rows = Rows(rows.values, task.models.encode(rows.labels), weights)
         for known in (_bought(part, stop_lambdas, random) for _ in range(2)):
             network = agent.predictor.outputs(agent.encoding.masked(part.encoded, known), known)
-            trees = blend.outputs(part.encoded, known[:, agent.encoding.feature_of_channel])
-            pairs.append(np.stack([network, trees])[..., blend.shared])
+            channels = known[:, agent.encoding.feature_of_channel]
+            trees = (kind.outputs(part.encoded, channels) for kind in own)
+            outputs.append(np.stack([network, *trees])[..., kinds[0].shared])
             judged.append(rows)
-    (network, trees), rows = np.concatenate(pairs, axis=1), join_rows(judged)
-    mixes = (network + share * (trees - network) for share in _SHARES)
-    losses = np.array([task.ensemble().blend([mix], rows).loss for mix in mixes])
-    return _SHARES[losses.argmin()] if losses.min() < (1 - _LEAST_GAIN) * losses[0] else 0.0
+    (network, *by_kind), rows = np.concatenate(outputs, axis=1), join_rows(judged)
+    mixes = (network + share * (trees - network) for trees in by_kind for share in _SHARES)
+    losses = [task.ensemble().blend([mix], rows).loss for mix in mixes]
+    return np.reshape(losses, (len(kinds), -1))
 
 
 def _clear_of_ties(trees: Trees) -> Trees:

@@ -35,8 +35,8 @@ class Networks(NamedTuple):
     may_fail: tuple[int, ...] = ()
     # Whether a policy may stop by another λ than its own.
     calibrate: bool = True
-    # Gives trees for the rows as these stopping λ leave them. The agents above have none.
-    trees: Callable[[Floats], AnyBlend | None] = lambda stop_lambdas: None
+    # Gives kinds of trees for the rows as these stopping λ leave them. The agents above have none.
+    trees: Callable[[Floats], Sequence[AnyBlend]] = lambda stop_lambdas: ()
     # Training rows. Costs need no labels, so these too tell what a policy will spend.
     training: HeldOut | None = None
 

@@ -43,8 +43,9 @@ def reprice(problem: Problem, finished: Finished, training: Training) -> Reprice
     may_fail = tuple(map(problem.spec.prices.names.index, training.may_fail))
     # Other prices lead to other purchases, so the trees' share is judged anew.
     calibrate, trees = plan.get("calibrate", True), _single(saved).trees
+    kinds = [trees] if trees else []
     learned = part(whole, train.take(sample_of(len(train), MEASURED_ROWS)))
-    networks = Networks(whole, validation, folds, may_fail, calibrate, lambda _: trees, learned)
+    networks = Networks(whole, validation, folds, may_fail, calibrate, lambda _: kinds, learned)
     flatters = plan.get("refit") and judge is whole
     notes = ["Its network learned from the validation rows, so their figures flatter it."]
     return Repriced(
