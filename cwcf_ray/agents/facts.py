@@ -66,7 +66,7 @@ def measure_facts(
 ) -> Facts:
     """Pass the point's `outcomes` on the validation rows if they are at hand."""
     rows, task = problem.data.validation, problem.spec.task
-    outcomes = outcomes or point.validate(rows.values)
+    outcomes = outcomes or point.validate(rows.values).charged(problem.spec, rows)
     validation = Validation(
         rows=len(rows),
         accuracy=task.accuracy(rows, outcomes.predictions),

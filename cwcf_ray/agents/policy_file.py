@@ -14,6 +14,7 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.schema import Schema
 from cwcf_ray.decision.stored import StoredRule, store_rule
 from cwcf_ray.migrations.policy import upgrade_policy
+from cwcf_ray.problem.forecasts import Forecasts
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import RoundLimits
@@ -29,7 +30,8 @@ class StoredSpec(StoredRule):
     positive: int | None = None
 
     def spec(self, arrays: Arrays) -> ProblemSpec:
-        prices, rule = PriceList(self.features), self.rule(self.table.classes, arrays)
+        prices = PriceList(self.features, Forecasts.find(arrays))
+        rule = self.rule(self.table.classes, arrays)
         return ProblemSpec(self.table, prices, rule, self.hard_budget, self.limits, self.positive)
 
 
@@ -43,6 +45,8 @@ def dump_policy(agent: Agent, facts: Facts) -> bytes:
     """The bytes of a policy file. The same policy always gives the same bytes."""
     spec = agent.spec
     fields, arrays = store_rule(spec.rule)
+    if spec.prices.forecasts:
+        arrays = {**arrays, **spec.prices.forecasts.arrays()}
     description = _Description(
         kind=agent.kind,
         table=spec.schema,

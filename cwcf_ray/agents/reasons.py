@@ -50,7 +50,7 @@ def _fast(agent: FastAgent, encoded: Floats, states: States) -> Reasons:
     if states.terms is not None:
         return _fast_on_own_terms(agent, values, states)
     worth = _in_prices(agent, values.continuations.ravel() @ agent.own_blend, values)
-    price = states.prices.of(values.best, states.bought).item()
+    price = states.quoted.of(values.best, states.bought).item()
     why = _MUST_BUY if values.must_buy.item() else f"going on was worth up to {worth:.3g}"
     ranked = "It ranked first for its price"
     if (goal := values.goal.item()) != best:

@@ -53,6 +53,14 @@ class Outcomes:
     def losses(self, spec: ProblemSpec, rows: Rows) -> Floats:
         return spec.rule.losses(rows, self.predictions, self.referred)
 
+    def charged(self, spec: ProblemSpec, rows: Rows, terms: Terms | None = None) -> "Outcomes":
+        """At the rows' real charges. No decision depends on those, so they can come last."""
+        if rows.charges is None:
+            return self
+        again = Episodes(spec.start(rows.values, charges=rows.charges).under(terms))
+        again.charge_round(np.arange(len(rows)), self.purchases)
+        return replace(self, costs=again.states.spent)
+
     def at_prices(self, own: PriceList, prices: PriceList) -> "Outcomes":
         """Its purchases, numbered and charged by a list that `can_charge` its `own`."""
         places = [prices.names.index(n) if n in prices.names else STOP for n in own.names]
@@ -114,16 +122,18 @@ def play(
     withheld: Bools | None = None,
     hard_budget: float | None = None,
     terms: Terms | None = None,
+    charges: Floats | None = None,
 ) -> Outcomes:
     """Classify each row of raw `values`, never buying the `withheld` features.
 
-    A `hard_budget` replaces the one that the agent was trained with.
+    A `hard_budget` replaces the one that the agent was trained with. `charges` are as in `Rows`.
     """
     spec, parts = agent.spec, []
     if hard_budget is not None:
         spec = replace(spec, hard_budget=hard_budget)
     for at in chunks(len(values)):
-        states = spec.start(values[at], False if withheld is None else withheld)
+        real = None if charges is None else charges[at]
+        states = spec.start(values[at], False if withheld is None else withheld, real)
         states = states.under(terms and terms.take(at))
         parts.append(Rollout(agent, agent.encoding.encode(values[at]), states).finish())
     return Outcomes.join(parts)

@@ -48,7 +48,7 @@ def information(
 
 def pays(gains: Floats, offered: Bools, stakes: Floats, states: States) -> Bools:
     """Rows x features: those `offered` that are worth their price, given the loss each removes."""
-    prices, lam = states.prices, states.terms and states.terms.lam
+    prices, lam = states.listed, states.terms and states.terms.lam
     worth = gains * prices.largest / (lam or _LEAST_LAMBDA)
     most = stakes[:, None] * np.maximum(worth, _LEAST_WORTH * prices.costs)
     surplus = np.where(states.known, 0, most - states.quoted.costs)

@@ -1,7 +1,7 @@
 """A table as checked arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -31,6 +31,8 @@ class Rows:
     hidden: Floats | None = None
     # Of a log: the blanks among the `values` that were ordered, and so are not to be drawn.
     empty: Bools | None = None
+    # Rows x the schema's cost columns: what each purchase turned out to cost, or NaN.
+    charges: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -53,7 +55,7 @@ class Rows:
         if self.unrecorded is None:
             return self
         values = np.where(self.unrecorded, np.float32(np.nan), self.values)
-        return Rows(values, self.labels, self.weights, self.groups, empty=self.empty)
+        return replace(self, values=values, unrecorded=None, redrawn=None, hidden=None)
 
 
 def strata(labels: Labels) -> Ints:
@@ -74,12 +76,19 @@ def join_rows(parts: Sequence[Rows]) -> Rows:
     weights = [part.weights for part in parts if part.weights is not None]
     groups = [part.groups for part in parts if part.groups is not None]
     empty = [part.empty for part in parts if part.empty is not None]
+    charges = None
+    if (first := parts[0].charges) is not None:
+        # Synthetic rows have none.
+        blank = [np.full((len(part), first.shape[1]), np.nan) for part in parts]
+        pairs = zip(parts, blank, strict=True)
+        charges = np.concatenate([none if p.charges is None else p.charges for p, none in pairs])
     return Rows(
         np.concatenate([part.values for part in parts]),
         np.concatenate([part.labels for part in parts]),
         np.concatenate(weights) if weights else None,
         np.concatenate(groups) if groups else None,
         empty=np.concatenate(empty) if len(empty) == len(parts) else None,
+        charges=charges,
     )
 
 

@@ -72,5 +72,7 @@ class Schema(Frozen):
     number: Column | None = None
     # In a choice the classes are its answers, the label is a pattern, and these are its columns.
     losses: tuple[Column, ...] = ()
+    # Those that hold real charges, in the order of `Rows.charges`. They are not among `columns`.
+    cost_columns: tuple[str, ...] = ()
     # Every column of a training file that had no header, to place those of a later one.
     positions: tuple[str, ...] = ()

@@ -42,6 +42,11 @@ def export_step(agent: Agent, withheld: Bools, hard_budget: float | None) -> byt
         raise refusal(vars(type(agent)).get("kind", type(agent).__name__))
     if agent.spec.task.models.forests:
         raise CwcfError(f"A policy that was trained with {agent.spec.task.flag} can't be exported.")
+    if agent.spec.prices.cost_columns:
+        raise CwcfError(
+            "A policy whose prices have a cost_column can't be exported, as a graph takes no real "
+            "charges. Use it from Python, or with `cwcf serve`."
+        )
     graph, spec, encoding = Graph("policy step"), agent.spec, agent.encoding
     values, order = read_values(graph, spec.schema), getattr(agent, "order", np.arange(0))
     states = read_states(graph, spec, values, withheld, hard_budget, order)

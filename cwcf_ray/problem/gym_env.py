@@ -45,7 +45,7 @@ class AcquisitionEnv(gymnasium.Env[Observation, np.int64]):
         self.row_count = len(rows)
         self._spec, self._rows, self._encode = spec, rows, encode
         self._encoded, self._feature_of_channel = encoded, feature_of_channel
-        self._starts = spec.start(rows.values)
+        self._starts = spec.start(rows.values, charges=rows.charges)
         self._states: States | None = None
         self._row = 0
         actions = len(self.features) + len(self.classes)

@@ -19,6 +19,8 @@ from cwcf_ray.data.prepare.labelled_rows import Given
 from cwcf_ray.data.prepare.logged import Logged
 from cwcf_ray.data.schema import Schema
 from cwcf_ray.decision.loading import make_rule
+from cwcf_ray.problem.cost_columns import CostColumns, check_settings
+from cwcf_ray.problem.forecasting import with_expected_charges
 from cwcf_ray.problem.price_file import PricedIdentifiers, UnpricedSubgroups, read_prices
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import Problem, ProblemSpec
@@ -65,11 +67,15 @@ def load_problem(
             )
         except PricedIdentifiers as priced:
             given = replace(given, features=(*(given.features or ()), *priced.args))
+        except CostColumns as named:
+            given = replace(given, cost_columns=named.args)
         except UnpricedSubgroups as found:
             settings = settings.model_copy(update={"ignore": (*settings.ignore, *found.args)})
             unpriced = dict.fromkeys(found.args, ONLY_SUBGROUPS)
         else:
-            return problem if first_look else complete(problem, settings.split_seed)
+            if first_look:
+                return problem
+            return with_expected_charges(complete(problem, settings.split_seed))
 
 
 def _pose(data: Dataset, settings: ProblemSettings, earlier: PriceList | None) -> Problem:
@@ -79,6 +85,7 @@ def _pose(data: Dataset, settings: ProblemSettings, earlier: PriceList | None) -
         prices = PriceList.uniform([column.name for column in data.schema.columns])
     else:
         prices = read_prices(settings.costs, data, settings, notes, earlier)
+    check_settings(prices, settings)
     _check_budget(prices, settings.hard_budget, notes)
     limits = _round_limits(prices, settings, notes)
     data, rule = make_rule(data, settings, notes)
@@ -114,6 +121,7 @@ def fingerprint(problem: Problem) -> str:
     digest.update(spec.prices.gone.tobytes() if spec.prices.gone.any() else b"")
     for at, feature in enumerate(spec.prices.features):
         digest.update(repr((at, feature.requires)).encode() if feature.requires else b"")
+    digest.update(repr(spec.prices.cost_columns).encode() if spec.prices.cost_columns else b"")
     # Runs that knew nothing of latencies were trained from price files that had them.
     if spec.limits and spec.limits.max_latency is not None:
         digest.update(repr(spec.prices.latencies.tolist()).encode())
@@ -128,6 +136,8 @@ def fingerprint(problem: Problem) -> str:
             digest.update(values.astype("<f4").tobytes())
             for array in (block.labels, block.weights, block.groups, block.empty):
                 digest.update(b"" if array is None else array.astype("<f8").tobytes())
+            if block.charges is not None:
+                digest.update(np.nan_to_num(block.charges + 0, nan=-1).astype("<f8").tobytes())
     return digest.hexdigest()[:16]
 
 

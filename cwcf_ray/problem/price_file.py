@@ -16,17 +16,22 @@ from cwcf_ray.data.io.header import TOTAL
 from cwcf_ray.data.io.side_files import amount, amounts, read_side_file, texts
 from cwcf_ray.data.prepare.features import DATE, IGNORED
 from cwcf_ray.data.prepare.identifiers import IDENTIFIER
+from cwcf_ray.problem.cost_columns import find_cost_columns, with_cost_columns
 from cwcf_ray.problem.prerequisite_names import with_prerequisites
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.settings.problem import ProblemSettings
 
-_FIELDS = ("feature", "cost", "group", "discounted_cost", "columns", "latency", "requires")
+_FIELDS = (
+    *("feature", "cost", "group", "discounted_cost"),
+    *("columns", "latency", "requires", "cost_column"),
+)
 _SYNONYMS = {
     "name": "feature",
     "test": "feature",
     "price": "cost",
     "discounted_price": "discounted_cost",
     **dict.fromkeys(("require", "prerequisite", "prerequisites", "depends_on"), "requires"),
+    **dict.fromkeys(("cost_col", "cost_columns", "price_column", "charge_column"), "cost_column"),
 }
 # To pass over a column that starts like this would change the prices.
 _NEAR_MISSES = {
@@ -57,6 +62,7 @@ class _Entry:
     latency: float | None = None
     # As they were written.
     requires: tuple[str, ...] = ()
+    cost_column: str | None = None
 
 
 def read_prices(
@@ -77,7 +83,10 @@ def read_prices(
     if others := respellings(Counter(entry.group for entry in entries if entry.group)):
         entries = [replace(e, group=others.get(e.group or "", e.group)) for e in entries]
         notes.append(f"The group {read_as(others)}. If they differ, rename one.")
+    found = find_cost_columns({e.name: e.cost_column for e in entries if e.cost_column}, data)
+    entries = [replace(entry, cost_column=found.get(entry.name)) for entry in entries]
     features = _features(entries, data, earlier.features if earlier else ())
+    features = with_cost_columns(features, data, notes)
     features = with_prerequisites(features, data, {e.name: e.cost for e in entries}, notes)
     if gone := [feature.name for feature in features if feature.gone]:
         which = "it is" if len(gone) == 1 else "they are"
@@ -193,7 +202,10 @@ def _entry(name: str, fields: Mapping[str, Any]) -> _Entry:
     latency = fields.get("latency")
     latency = None if latency is None else amount(latency, f"The latency of {name!r}")
     discounted = discounted if group else None
-    return _Entry(name, cost, group, discounted, tuple(map(str, columns)), latency, requires)
+    if len(charged := _names(fields.get("cost_column"))) > 1:
+        raise CwcfError(f"{name!r} can have only one cost_column. Add them up in the table.")
+    columns = tuple(map(str, columns))
+    return _Entry(name, cost, group, discounted, columns, latency, requires, *charged)
 
 
 def _names(cell: Any) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import NonNegativeFloat
 
 from cwcf_ray.core.arrays import Bools, Floats, Ints, look_up, pick
+from cwcf_ray.problem.forecasts import Forecasts
 from cwcf_ray.problem.prerequisites import Prerequisites
 from cwcf_ray.problem.support import Region, Support
 from cwcf_ray.settings.base import Frozen
@@ -26,6 +27,9 @@ class Feature(Frozen):
     latency: NonNegativeFloat | None = None
     # The features that must be known before it can be bought.
     requires: tuple[str, ...] = ()
+    # The table's column that holds each row's real charge, and its mean in the training rows.
+    cost_column: str | None = None
+    mean_charge: float | None = None
     # It was trained on, and can no longer be bought.
     gone: bool = False
     # If its blanks in past rows mean that nobody ordered it: their share of the training rows.
@@ -61,18 +65,23 @@ def _of_each(features: Ints, prices: Floats) -> Floats:
 class PriceList:
     """Features whose columns, between them, cover the schema exactly once."""
 
-    def __init__(self, features: Sequence[Feature]) -> None:
-        self.features = tuple(features)
+    def __init__(self, features: Sequence[Feature], forecasts: Forecasts | None = None) -> None:
+        self.features, self.forecasts = tuple(features), forecasts
         self.names = [feature.name for feature in features]
-        self.costs = np.array([feature.cost for feature in features])
+        # What each is expected to cost where nothing is known.
+        self.costs = np.array([feature.mean_charge or feature.cost for feature in features])
         self.free = self.costs == 0
         self.gone = np.array([feature.gone for feature in features])
-        self.largest = float(self.costs[~self.gone].max(initial=0)) or 1.0
+        # λ's unit is the user's own largest price, whatever the real charges.
+        self.largest = max((f.cost for f in features if not f.gone), default=0) or 1.0
         self.feature_of_column = np.zeros(sum(len(f.columns) for f in features), np.int64)
         for index, feature in enumerate(features):
             self.feature_of_column[list(feature.columns)] = index
         self.discounted = np.array(
-            [f.cost if f.discounted_cost is None else f.discounted_cost for f in features]
+            [
+                cost if f.discounted_cost is None else f.discounted_cost
+                for f, cost in zip(features, self.costs, strict=True)
+            ]
         )
         groups = sorted({feature.group for feature in features if feature.group is not None})
         # Features x groups.
@@ -80,6 +89,7 @@ class PriceList:
             [[feature.group == group for group in groups] for feature in features], np.float32
         )
         self.grouped = np.array([feature.group is not None for feature in features])
+        self.cost_columns = {f.cost_column: at for at, f in enumerate(features) if f.cost_column}
         self.has_latencies = any(f.latency is not None and not f.gone for f in features)
         self.latencies = np.array([feature.latency or 0.0 for feature in features])
         self.prerequisites = Prerequisites({f.name: f.requires for f in features})
@@ -118,6 +128,10 @@ class PriceList:
         discounted = np.maximum(own - (self.costs - self.discounted), 0)
         quoted.discounted = np.where(is_listed, self.discounted, discounted)
         return quoted
+
+    def forecast(self, values: Floats) -> Floats | None:
+        """For `States.forecasts`."""
+        return None if self.forecasts is None else self.forecasts.of(values)
 
     def after(self, bought: Bools) -> Floats:
         """Each feature's price given the purchases so far. It broadcasts to rows x features."""

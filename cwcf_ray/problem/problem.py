@@ -67,12 +67,26 @@ class ProblemSpec:
         blank: Bools = ~has_value & among
         return blank
 
-    def start(self, values: Floats, withheld: Bools | bool = False) -> States:
-        """Where rows with these values stand before any purchase."""
+    def start(
+        self, values: Floats, withheld: Bools | bool = False, charges: Floats | None = None
+    ) -> States:
+        """Where rows with these values, and any `Rows.charges`, stand before any purchase."""
         unavailable, met = self.unavailable(values) | withheld, self.prices.support.met(values)
         empty = self.empty(values) if np.isnan(values).any() else None
         limits = self.limits
-        return States.start(self.prices, unavailable, self.hard_budget, None, limits, met, empty)
+        states = States.start(self.prices, unavailable, self.hard_budget, None, limits, met, empty)
+        states.charges, states.forecasts = self.by_feature(charges), self.prices.forecast(values)
+        return states
+
+    def by_feature(self, charges: Floats | None) -> Floats | None:
+        """`Rows.charges` as rows x features, with NaN for what has no cost column."""
+        if charges is None:
+            return None
+        wide = np.full((len(charges), len(self.prices)), np.nan)
+        for name, column in zip(self.schema.cost_columns, charges.T, strict=True):
+            if name in self.prices.cost_columns:
+                wide[:, self.prices.cost_columns[name]] = column
+        return wide
 
     def of_features(self, mark: str) -> Bools:
         """Which features have this mark on all their columns."""

@@ -58,6 +58,10 @@ class States:
     empty: Bools | None = None
     # The rows' own prices and weights, if any has some. See `under`.
     terms: Terms | None = None
+    # What each purchase will really cost, or NaN for what is asked. No agent may look at this.
+    charges: Floats | None = None
+    # `PriceList.forecast` of the rows' values. Only those that read what is known count.
+    forecasts: Floats | None = None
 
     def __post_init__(self) -> None:
         if not len(self.rounds):
@@ -95,9 +99,18 @@ class States:
         return replace(self, hard_budget=budget, terms=None if terms.is_usual else terms)
 
     @property
+    def listed(self) -> PriceList:
+        """The list's prices, with the charges that these rows expect from what they know."""
+        prices = self.prices
+        if prices.forecasts is None or self.forecasts is None:
+            return prices
+        precedence = prices.forecasts.precedence
+        return prices.for_rows(precedence.expected(self.forecasts, self.known * 1.0, np.nan, np))
+
+    @property
     def quoted(self) -> PriceList:
         """The prices that these rows are asked."""
-        return self.prices if self.terms is None else self.prices.for_rows(self.terms.prices)
+        return self.listed if self.terms is None else self.listed.for_rows(self.terms.prices)
 
     @property
     def usual(self) -> "States":
@@ -172,8 +185,8 @@ class States:
 
     def price_of(self, rows: Ints, features: Ints) -> Floats:
         """What each of `rows` is asked for one feature."""
-        if self.terms is not None:
-            return self.prices.for_rows(self.terms.prices[rows]).of(features, self.bought[rows])
+        if self.terms is not None or self.forecasts is not None:
+            return self.take(rows).quoted.of(features, self.bought[rows])
         prices: Floats = self.prices.costs[features]
         # Only a group's feature has a price that depends on the row's other purchases.
         grouped = np.flatnonzero(self.prices.grouped[features])
@@ -183,7 +196,10 @@ class States:
 
     def buy(self, rows: Ints, features: Ints) -> None:
         """Buy one legal feature for each of `rows`, which are distinct."""
-        spent = self.spent[rows] + self.price_of(rows, features)
+        paid = self.price_of(rows, features)
+        if self.charges is not None:
+            paid = np.where(np.isnan(real := self.charges[rows, features]), paid, real)
+        spent = self.spent[rows] + paid
         if (budget := self._budget_of(rows)) is not None:
             spent = np.minimum(spent, np.ravel(budget))
         self.spent[rows] = spent
@@ -208,6 +224,8 @@ class States:
             None if self.met is None else self.met[rows],
             None if self.empty is None else self.empty[rows],
             terms=self.terms and self.terms.take(rows),
+            charges=None if self.charges is None else self.charges[rows],
+            forecasts=None if self.forecasts is None else self.forecasts[rows],
         )
 
     def _budget_of(self, rows: Ints | Bools | slice) -> float | Floats | None:
@@ -220,7 +238,6 @@ class States:
         self.unavailable[rows] = other.unavailable
         self.spent[rows] = other.spent
         self.rounds[rows], self.waited[rows] = other.rounds, other.waited
-        if self.met is not None:
-            self.met[rows] = other.met
-        if self.empty is not None:
-            self.empty[rows] = other.empty
+        for name in ("met", "empty", "charges", "forecasts"):
+            if (own := getattr(self, name)) is not None:
+                own[rows] = getattr(other, name)

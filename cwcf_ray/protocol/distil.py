@@ -41,6 +41,7 @@ def distil(problem: Problem, policy: Agent, aim: Aim) -> ProtocolAgent | None:
     for tree, plan in _shortlist(Examples.of(problem, policy), aim):
         agent = assemble(tree, plan, rows)
         ends = OperatingPoint(agent).with_fitted_rule(problem).validate(rows.values)
+        ends = ends.charged(spec, rows)
         error, cost = float(ends.losses(spec, rows).mean()), float(ends.costs.mean())
         if cost <= most_within(aim.most_cost):
             judged.append((tree.size, spec.objective(error, cost, aim.lam), agent))

@@ -78,6 +78,8 @@ def reprice(
     )
     before, rows = PriceList(old.problem.features), find_source(settings, data, labels)
 
+    _refuse_charges(before)
+
     def at_old_prices(problem: Problem) -> Problem:
         # Which blanks are filled is part of the hash, and must be as it is now.
         now = {feature.name: feature.unrecorded for feature in problem.spec.prices.features}
@@ -89,6 +91,7 @@ def reprice(
         return bool(fingerprint(at_old_prices(problem)) == manifest.identity[DATA_HASH])
 
     problem, table = rows.load(earlier=before), rows.given | {"earlier": before}
+    _refuse_charges(problem.spec.prices)
     problem = as_a_release_posed_it(problem, rows.posed, is_stored, **table) or problem
     if not is_stored(problem):
         explain_other_reading(source, problem.data)
@@ -126,6 +129,14 @@ def reprice(
         add_running(out, problem, rows.running)
         write_members(out, Members(problem.data.test.labels, problem.data.subgroups))
         return summarise(out)
+
+
+def _refuse_charges(prices: PriceList) -> None:
+    if prices.cost_columns:
+        raise CwcfError(
+            "Prices with a cost_column can't be repriced, or be a run's new prices, as its "
+            "networks learn from the real charges. Run a new sweep."
+        )
 
 
 def _check_features(before: PriceList, now: PriceList) -> None:

@@ -60,7 +60,7 @@ class WaterfallAgent(Agent):
         the stakes. A row passes over what is too dear, and stops if nothing that is left pays.
         """
         assert states.terms is not None
-        risks, usual, own = self.spec.task.risks(beliefs), states.prices.costs, states.quoted.costs
+        risks, usual, own = self.spec.task.risks(beliefs), states.listed.costs, states.quoted.costs
         stakes = self.spec.rule.buying_stakes(states.terms.stakes, risks)
         at_stake = self.risks(stages, beliefs) * stakes
         gains = risks.min(axis=1, keepdims=True) * self._shares
@@ -80,7 +80,7 @@ class WaterfallAgent(Agent):
             return states.legal()
         staged = states.bought & (self._stage_of < len(self.sizes))
         reached = np.where(staged, self._stage_of, NO_STAGE).max(axis=1, keepdims=True)
-        is_dear = states.quoted.costs > states.prices.costs
+        is_dear = states.quoted.costs > states.listed.costs
         passed_over: Bools = is_dear & (self._stage_of <= reached)
         return states.legal() & ~passed_over
 

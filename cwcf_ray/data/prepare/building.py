@@ -14,6 +14,7 @@ from cwcf_ray.data.cells.table import Table, is_position
 from cwcf_ray.data.dataset import PART_NAMES, Dataset, Roles, Rows, SplitBy, Subgroups
 from cwcf_ray.data.io.reading import read_table
 from cwcf_ray.data.prepare import checks, partition
+from cwcf_ray.data.prepare.charges import COST_COLUMN, read_charges
 from cwcf_ray.data.prepare.copies import find_copies
 from cwcf_ray.data.prepare.features import find_all, missing_codes, read_features
 from cwcf_ray.data.prepare.identifiers import IDENTIFIER, find_identifiers
@@ -101,6 +102,8 @@ def _build(
     drawn = (stated == TRAIN) & ~trains & at_random & (parts != stated).any()
     related = Related(parts, labels, drawn, settings, notes)
 
+    left_out |= dict.fromkeys(given.cost_columns, COST_COLUMN)
+    charges = [read_charges(table, given.cost_columns) for table in every if given.cost_columns]
     identifiers = find_identifiers(main, [name for name in main.names if name not in left_out])
     _leave_out(main, [*identifiers], settings, given, left_out, notes)
     if at_random and not settings.independent_rows:
@@ -117,6 +120,7 @@ def _build(
         schema = Schema(
             columns=tuple(columns),
             label=roles.get("label", settings.label or "label"),
+            cost_columns=given.cost_columns,
             positions=_positions(main, columns, left_out),
             **meaning,
         )
@@ -145,6 +149,7 @@ def _build(
             None if weights is None else weights[at] / unit,
             None if groups is None else groups[at],
             empty=None if empty is None else empty[np.flatnonzero(kept)[at]],
+            charges=np.concatenate(charges)[at] if charges else None,
         )
         for at in index
     )

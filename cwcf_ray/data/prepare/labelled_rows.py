@@ -32,6 +32,8 @@ class Given:
     # Columns that stay features though they are identifiers, or None for all.
     features: Collection[str] | None = ()
     logged: Logged | None = None
+    # The columns that the prices name as holding real charges.
+    cost_columns: tuple[str, ...] = ()
 
 
 def counted_rows(

@@ -17,6 +17,7 @@ from cwcf_ray.data.cells.kinds import read_numeric
 from cwcf_ray.data.cells.spellings import match_name
 from cwcf_ray.data.cells.table import Table, join
 from cwcf_ray.data.io.reading import read_pieces, read_table
+from cwcf_ray.data.prepare.charges import read_charges
 from cwcf_ray.data.prepare.labels import LabelReader, is_labelled
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.settings.problem import FileSettings
@@ -33,6 +34,8 @@ class NewRows:
     weights: Floats | None
     # What the user should hear, and no earlier batch said.
     warnings: tuple[str, ...]
+    # As in `Rows`.
+    charges: Floats | None = None
     # By column: numbers of at least 0 that are no features, such as prices. A blank is NaN.
     amounts: dict[str, Floats] = field(default_factory=dict, kw_only=True)
 
@@ -61,9 +64,10 @@ def read_batches(
         labels = None if label is None else _labels(table, *label, schema)
         weights = None if weight is None else _labelled_weights(table, weight, labels)
         own = {name: _amounts(table, name) for name in amounts}
+        charges = read_charges(table, schema.cost_columns) if schema.cost_columns else None
         _note_empty_rows(table)
         notes = table.origin.notes
-        yield NewRows(values, kept, labels, weights, tuple(notes[said:]), amounts=own)
+        yield NewRows(values, kept, labels, weights, tuple(notes[said:]), charges, amounts=own)
         said = len(notes)
 
 
@@ -78,6 +82,14 @@ def read_values(source: Any, schema: Schema) -> Floats:
     for note in table.origin.notes:
         warnings.warn(note, stacklevel=2)
     return values
+
+
+def charges_in(source: Any, schema: Schema) -> Floats | None:
+    """Beside `read_values`. New rows usually lack them, so that brings no warning."""
+    if not schema.cost_columns:
+        return None
+    table = read_table(source, expected=[column.name for column in schema.columns])
+    return read_charges(_named(table, schema), schema.cost_columns)
 
 
 def column_names(source: Any, settings: FileSettings | None, schema: Schema) -> list[str]:

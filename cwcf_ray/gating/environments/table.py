@@ -65,6 +65,8 @@ class TableTeacher(Teacher):
                 "That policy is not of the paper or fast recipe, so it can't be a teacher. In a "
                 "sweep whose best is a baseline, give --lambda one of the sweep's own λ."
             )
+        if agent.spec.prices.cost_columns:
+            raise CwcfError("A policy whose prices have a cost_column can't teach a gate.")
         self.agent = agent
         self.gives_q_values = isinstance(agent, QAgent)
         self._features = len(agent.spec.prices)

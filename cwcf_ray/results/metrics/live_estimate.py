@@ -62,7 +62,9 @@ class Played:
     def on(
         cls, spec: ProblemSpec, rows: Rows, first: Outcomes, play: Play, terms: Terms | None = None
     ) -> "Played":
-        """`first` is what `play` gives for the rows' own values."""
+        """`first` is what `play` gives for the rows' own values. The rows' charges hold."""
+        charged = partial(Outcomes.charged, spec=spec, rows=rows, terms=terms)
+        first = charged(first)
         if rows.unrecorded is None or rows.redrawn is None or rows.hidden is None:
             return cls(spec, rows, [first])
         bought = first.with_purchases(np.zeros((len(rows), len(spec.prices)), bool))
@@ -72,7 +74,7 @@ class Played:
         is_hidden = rows.unrecorded | (rows.hidden != rows.values[:, None]).any(axis=1)
         again = _replayed(first, rows.redrawn, read & rows.unrecorded, play, terms)
         hidden = _replayed(first, rows.hidden, read & is_hidden, play, terms)
-        return cls(spec, rows, [first, *again], hidden)
+        return cls(spec, rows, [first, *map(charged, again)], [*map(charged, hidden)])
 
     @cached_property
     def each_row(self) -> RowResults:

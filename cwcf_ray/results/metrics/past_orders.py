@@ -51,7 +51,7 @@ def past_orders(problem: Problem) -> PastOrders | None:
         gappy=gappy,
         is_log=data.test.empty is not None,
         cost=amount_interval(practice.costs, data.test.groups),
-        usage=measure_usage(spec, data.test.values, practice),
+        usage=measure_usage(spec, data.test.values, practice, charges=data.test.charges),
         unexplored=tuple(
             Unexplored(feature=at, where=_where(problem, r), rows=r.rows, recorded=r.recorded)
             for at, feature in enumerate(spec.prices.features)
@@ -76,7 +76,7 @@ def _practice(spec: ProblemSpec, rows: Rows) -> Outcomes:
     ordered = ~(states.known | states.unavailable | spec.prices.gone | unrecorded(spec, rows))
     # The records don't say what came first, so the most ordered pays its group's fee.
     episodes.step(round_in_order(np.argsort(-ordered.sum(axis=0), kind="stable"), ordered))
-    return Outcomes.of(episodes, np.zeros(len(rows)), np.zeros((len(rows), 0)))
+    return Outcomes.of(episodes, np.zeros(len(rows)), np.zeros((len(rows), 0))).charged(spec, rows)
 
 
 def _where(problem: Problem, region: Region) -> str:

@@ -31,7 +31,7 @@ class OtherReading(Frozen):
 def score_as_recorded(spec: ProblemSpec, rows: Rows, live: RowResults, play: Play) -> Scores | None:
     """None if it is much like `live`, which is the policy's results with the blanks filled."""
     rows = rows.as_recorded()
-    outcomes = play(rows.values)
+    outcomes = play(rows.values).charged(spec, rows)
     own = RowResults.of(spec, rows, outcomes)
     changes = [
         _differs(own.losses, live.losses, ERROR_SHARE, rows.groups),

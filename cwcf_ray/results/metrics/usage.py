@@ -5,8 +5,8 @@ import numpy as np
 from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.problem.episodes import STOP
-from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.problem.states import States
 from cwcf_ray.settings.base import Frozen
 
 
@@ -31,7 +31,9 @@ class Usage(Frozen):
     missing_share: float
 
 
-def measure_usage(spec: ProblemSpec, values: Floats, *draws: Outcomes) -> Usage:
+def measure_usage(
+    spec: ProblemSpec, values: Floats, *draws: Outcomes, charges: Floats | None = None
+) -> Usage:
     """Of the rows' outcomes, or their mean over several draws of their blanks."""
     outcomes = Outcomes.join(draws)
     made = outcomes.purchases != STOP
@@ -41,7 +43,8 @@ def measure_usage(spec: ProblemSpec, values: Floats, *draws: Outcomes) -> Usage:
     counts = np.bincount(features, minlength=size)
     positions = np.bincount(features, steps + 1, size)
     missing = np.bincount(features, all_missing(spec, values)[rows % len(values), features], size)
-    spent = np.bincount(features, _charges(spec.prices, outcomes.purchases)[rows, steps], size)
+    start = spec.start(values, charges=charges).take(np.arange(len(made)) % max(1, len(values)))
+    spent = np.bincount(features, _paid(start, outcomes.purchases)[rows, steps], size)
     return Usage(
         features=tuple(
             FeatureUse(
@@ -59,15 +62,14 @@ def measure_usage(spec: ProblemSpec, values: Floats, *draws: Outcomes) -> Usage:
     )
 
 
-def _charges(prices: PriceList, purchases: Ints) -> Floats:
-    """For each purchase. Only a group's feature has a price that depends on the earlier ones."""
-    charges, bought = prices.costs[purchases], np.zeros((len(purchases), len(prices)), bool)
-    grouped = prices.grouped[purchases] & (purchases != STOP)
-    for step in np.flatnonzero(grouped.any(axis=0)):
-        rows = np.flatnonzero(grouped[:, step])
-        charges[rows, step] = prices.of(purchases[rows, step], bought[rows])
-        bought[rows, purchases[rows, step]] = True
-    return charges
+def _paid(states: States, purchases: Ints) -> Floats:
+    """For each purchase. A discount, or an expected charge, depends on the earlier ones."""
+    paid, states.hard_budget = np.zeros(purchases.shape), None
+    for step, features in enumerate(purchases.T):
+        rows, states.spent = np.flatnonzero(features != STOP), np.zeros(len(paid))
+        states.buy(rows, features[rows])
+        paid[:, step] = states.spent
+    return paid
 
 
 def all_missing(spec: ProblemSpec, values: Floats) -> Bools:

@@ -48,7 +48,7 @@ class Scorer:
     def score(self, point: OperatingPoint, name: str) -> tuple[PointResult, Outcomes]:
         """Its result, and its outcomes on the validation rows."""
         spec, data = self._problem.spec, self._problem.data
-        validation = point.validate(data.validation.values)
+        validation = point.validate(data.validation.values).charged(spec, data.validation)
         # A short cut keeps what it has played, and each point redraws other rows.
         own = point if point.agent is None else replace(point, player=None)
         test = Played.on(spec, data.test, point.play(data.test.values), own.play)
@@ -64,7 +64,7 @@ class Scorer:
             ),
             test=self._scores("test", name, test),
             on_ordering=self._on_ordering(point, name, test),
-            habits=measure_usage(spec, data.test.values, *test.draws),
+            habits=measure_usage(spec, data.test.values, *test.draws, charges=data.test.charges),
         )
         return result, validation
 
@@ -124,7 +124,7 @@ class Scorer:
         return OnOrdering(
             test=self._scores("on_ordering", name, draws),
             unfilled_cost=float(unfilled.mean()),
-            is_clearly_worse=is_clearly_worse(spec, rows, ordered, told.draws[0]),
+            is_clearly_worse=is_clearly_worse(spec, rows, draws.draws[0], told.draws[0]),
         )
 
 

@@ -70,5 +70,6 @@ def _prices(spec: ProblemSpec) -> dict[str, Any]:
         names = [spec.schema.columns[at].name for at in feature.columns]
         own = feature.model_dump(include={"cost", "group", "discounted_cost", "latency"})
         own |= {"requires": list(feature.requires)} if feature.requires else {}
+        own |= {"cost_column": feature.cost_column} if feature.cost_column else {}
         prices[feature.name] = own | ({} if names == [feature.name] else {"columns": names})
     return prices

@@ -16,6 +16,7 @@ from cwcf_ray.data.cells.table import Table
 from cwcf_ray.data.dataset import Dataset
 from cwcf_ray.data.io.reading import read_table
 from cwcf_ray.data.log.reading import Log
+from cwcf_ray.data.prepare.charges import read_charges
 from cwcf_ray.data.prepare.labels import is_labelled
 from cwcf_ray.data.prepare.logged import Logged, trained_on
 from cwcf_ray.data.prepare.new_rows import conform, original_text, read_weights
@@ -53,6 +54,9 @@ class LogTable:
             )
         empty = self._empty(values, log)
         roles = {name: self._role(name, cases) for name in self._role_names(cases)}
+        for name in schema.cost_columns:
+            charges = np.concatenate([read_charges(table, [name])[:, 0] for table in tables])
+            roles[name] = pa.array(charges, from_pandas=True)
         stale, self.useless = np.zeros_like(empty), list[str]()
         if not settings.keep_old_values:
             stale, self.useless, notes = find_stale(self._spec, values, empty, roles[label], log)

@@ -12,6 +12,7 @@ from cwcf_ray.data.dataset import Dataset, Rows, join_rows
 from cwcf_ray.data.prepare.splits import folds, hold_out
 from cwcf_ray.decision.floor_rows import set_aside
 from cwcf_ray.intervals import degrees_of_freedom
+from cwcf_ray.problem.forecasting import with_expected_charges
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.problem.records.completion import complete
 from cwcf_ray.protocol.in_run import add_protocol
@@ -42,8 +43,8 @@ def check_cross_validation(problem: Problem, settings: CrossValidationSettings) 
 
 
 def fold_problem(problem: Problem, index: int, settings: CrossValidationSettings) -> Problem:
-    """Blanks are filled anew too, or the test rows would have lent their values to training."""
-    return complete(_split_anew(problem, index, settings), index)
+    """Blanks and charges are learned anew too, or the test rows would have had a say in them."""
+    return with_expected_charges(complete(_split_anew(problem, index, settings), index))
 
 
 def _split_anew(problem: Problem, index: int, settings: CrossValidationSettings) -> Problem:

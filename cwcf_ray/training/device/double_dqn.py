@@ -64,11 +64,17 @@ def purchase_target(
 
 
 def going_on_target(
-    improvement: Tensor, next_charge: Tensor, next_online: Tensor, next_target: Tensor
+    improvement: Tensor,
+    next_charge: Tensor,
+    next_online: Tensor,
+    next_target: Tensor,
+    next_paid: Tensor | None = None,
 ) -> Tensor:
     """The value of going on over stopping, before paying for this step.
 
     `improvement` is the step's fall in loss. The online network says whether the next state is
-    worth leaving, and the target network by how much.
+    worth leaving, and the target network by how much. The first goes by the charge that is
+    expected, and the second by what is then paid.
     """
-    return improvement + (next_target - next_charge).masked_fill_(next_online <= next_charge, 0)
+    paid = next_charge if next_paid is None else next_paid
+    return improvement + (next_target - paid).masked_fill_(next_online <= next_charge, 0)

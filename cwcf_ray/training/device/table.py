@@ -8,6 +8,7 @@ from torch import Tensor
 from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.problem.forecasts import Precedence
 from cwcf_ray.problem.prices import prices_after
 from cwcf_ray.problem.problem import ProblemSpec
 
@@ -33,6 +34,12 @@ class DeviceTable:
         self.direct = self.floats(prices.prerequisites.direct)
         self.earlier = self.floats(prices.prerequisites.earlier)
         self._follows_mate = self.floats(prices.follows_mate) > 0
+        self._charges = self._forecasts = None
+        if (charges := spec.by_feature(rows.charges)) is not None:
+            self._charges = self.floats(charges / prices.largest)
+        if prices.forecasts:
+            self._forecasts = self.floats(prices.forecasts.of(rows.values) / prices.largest)
+            self._precedence = Precedence(*map(self.floats, prices.forecasts.precedence))
         self._bits = self.floats(np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1))
         self._ones = self._bits.sum(dim=1)
         owners = encoding.feature_of_channel
@@ -83,3 +90,17 @@ class DeviceTable:
         locked = self.locked(known)
         own = torch.where(self._follows_mate & locked, asked.minimum(self._discounted), asked)
         return own + locked * ((own * (1 - known))[..., self.required] @ self.earlier.T)
+
+    def asking(self, rows: Tensor, known: Tensor) -> Tensor:
+        """The twin of `States.asking`, in units of the largest price."""
+        prices = self.prices_after(known)
+        if self._forecasts is not None:
+            prices = self._precedence.expected(self._forecasts[rows], known, prices, torch)
+        return prices
+
+    def charged(self, rows: Tensor, asked: Tensor) -> Tensor:
+        """What each feature would really cost these rows."""
+        if self._charges is None:
+            return asked
+        charges = self._charges[rows]
+        return torch.where(charges.isnan(), asked, charges)

@@ -22,6 +22,9 @@ class TrainingTable:
     unavailable: Bools | None = None
     # `Support.met` of the rows.
     met: Bools | None = None
+    # As in `States`.
+    charges: Floats | None = None
+    forecasts: Floats | None = None
     # The running total of the rows' chances of being drawn. None draws them evenly.
     cumulative_chance: Floats | None = None
     # The shares of episodes that start with some features given, and with one withheld.
@@ -37,6 +40,8 @@ class TrainingTable:
     def of(cls, problem: Problem, encoding: Encoding, **starts: Any) -> "TrainingTable":
         spec, values = problem.spec, problem.data.train.values
         gaps, met = spec.unavailable(values), spec.prices.support.met(values)
+        starts["charges"] = spec.by_feature(problem.data.train.charges)
+        starts["forecasts"] = spec.prices.forecast(values)
         return cls(spec, encoding.encode(values), gaps if gaps.any() else None, met, **starts)
 
 
@@ -114,7 +119,10 @@ class Environments:
             unavailable[withheld, draw_rows(popular, len(popular), len(withheld), random)] = True
             given = self._draw_given(count) & ~unavailable
         met = None if table.met is None else table.met[rows]
-        return rows, States.start(self._prices, unavailable, table.spec.hard_budget, given, met=met)
+        states = States.start(self._prices, unavailable, table.spec.hard_budget, given, met=met)
+        states.charges = None if table.charges is None else table.charges[rows]
+        states.forecasts = None if table.forecasts is None else table.forecasts[rows]
+        return rows, states
 
     def _draw_failures(self, count: int) -> Bools:
         """One fails, and each of the others with it now and then."""

@@ -77,6 +77,7 @@ class FastLearner(TorchLearner):
             pool.encoded[played],
             unavailable=gaps if gaps.any() else None,
             met=spec.prices.support.met(pool.rows.values[played]),
+            forecasts=spec.prices.forecast(pool.rows.values[played]),
             cumulative_chance=np.cumsum(pool.chances[played]),
             given_share=plan.given_share * plan.random_starts,
             withheld_share=plan.withheld_share * plan.random_starts,

@@ -126,7 +126,7 @@ class PaperLearner(TorchLearner):
     def evaluate(self) -> Metrics:
         # The target network is an average of recent online ones, and steadier than any of them.
         agent, rows = self._agent(self._target_network), self._validation
-        outcomes = play(agent, rows.values)
+        outcomes = play(agent, rows.values).charged(self._spec, rows)
         counts, rule = (outcomes.purchases != STOP).sum(axis=1), self._spec.rule
         ends = rule.settle(rule.verdicts(outcomes.predictions, outcomes.probabilities), rows.labels)
         metrics = validation_metrics(self._spec, rows, self._lam, ends, outcomes.costs, counts)

@@ -43,6 +43,7 @@ class Planner:
             batch.prices[1:].gather(-1, bought[1:]) * batch.charges[1:],
             continuations.detach()[1:],
             target_continuations[1:],
+            batch.real_prices[1:].gather(-1, bought[1:]) * batch.charges[1:],
         )
         going_on_loss = _squared_error(continuations[:-1], wanted, batch.going_on_weights)
 

@@ -37,6 +37,8 @@ class PlannerBatch(NamedTuple):
     ranking_prices: Tensor
     # The ranking price of each feature alone, legal or not.
     own_ranking: Tensor
+    # What each purchase would turn out to cost. No choice may read it.
+    real_prices: Tensor
     # What a price of 1 costs at each λ.
     charges: Tensor
     value_scale: Tensor
@@ -71,7 +73,7 @@ class PlannerBatches:
             **state_blocks(values, known, legal, table.budget_left(steps.spent)),
             **assessment_blocks(judged.belief, judged.risk, judged.entropy),
         )
-        prices, value_scale = table.prices_after(known), judged.doubt
+        prices, value_scale = table.asking(steps.row, known), judged.doubt
         continuation_scale = fast.CONTINUATION_SCALE * (judged.risk + RISK_FLOOR)
         # A target's variance grows with its scale, so dividing by that weighs states evenly.
         value_weights = 1 / ((value_scale + 0.03) * plan.windows)
@@ -88,6 +90,7 @@ class PlannerBatches:
             prices=prices.clamp(min=_TINY) / legal,
             ranking_prices=paths / legal,
             own_ranking=ranking,
+            real_prices=table.charged(steps.row, prices),
             charges=judged.price_weight * self._lambdas,
             value_scale=value_scale,
             continuation_scale=continuation_scale,

@@ -21,6 +21,10 @@ def choose_shortlist(prices: PriceList, importances: Floats, most: int) -> Ints:
         *(np.argsort(np.argsort(-by, kind="stable")) for by in (importances, bargains))
     )
     kept = (np.argsort(np.argsort(ranks, kind="stable")) < most) | prices.free
+    if prices.forecasts:
+        # What tells a charge may tell nothing of the label.
+        kept |= prices.forecasts.needs.any(axis=0)
+        kept[prices.forecasts.targets] = True
     # Whether a feature may be bought can depend on others.
     kept = prices.prerequisites.with_earlier(kept)
     while (needed := prices.support.asks_about[kept].any(axis=0) & ~kept).any():
@@ -34,12 +38,15 @@ def narrow(problem: Problem, shortlist: Ints) -> Problem:
         return problem
     columns = columns_of(spec, shortlist).tolist()
     prices = PriceList([spec.prices.features[at].with_columns(columns.index) for at in shortlist])
+    if forecasts := spec.prices.forecasts:
+        prices.forecasts = forecasts.within(shortlist, columns_of(spec, shortlist))
     prices.largest = spec.prices.largest  # λ must keep its meaning.
     kept = tuple(spec.schema.columns[column] for column in columns)
     schema = spec.schema.model_copy(update={"columns": kept})
 
     def cut(rows: Rows) -> Rows:
-        return Rows(rows.values.take(columns, axis=1), rows.labels, rows.weights, rows.groups)
+        values = rows.values.take(columns, axis=1)
+        return Rows(values, rows.labels, rows.weights, rows.groups, charges=rows.charges)
 
     train, validation = cut(data.train), cut(data.validation)
     no_test = validation.take(slice(0))

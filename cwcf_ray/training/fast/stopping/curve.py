@@ -122,7 +122,7 @@ def _walk(part: HeldOut, lambdas: Floats) -> Iterator[_Ends]:
     failed = np.zeros((count, len(spec.prices)), bool)
     if part.failing:
         failed[np.arange(count), np.resize(part.failing, count)] = True
-    start = spec.start(part.rows.values, failed)
+    start = spec.start(part.rows.values, failed, part.rows.charges)
     if part.rounds:
         return _by_rounds(part, part.rounds, start, lambdas)
     return _one_at_a_time(part, replace(start, limits=None), lambdas)
