@@ -35,31 +35,39 @@ class OneRow:
         # Zero wherever nothing is known.
         self.encoded = np.zeros((1, agent.encoding.width), np.float32)
         self._choices: Choices | None = None
-        # Kept only if some feature has unexplored regions.
+        # Kept only if some feature has unexplored regions, or a forecast of its charge.
         self._values = np.zeros((1, len(prices.feature_of_column)), np.float32)
         self.states.met = prices.support.met(self._values)
+        self.states.forecasts = prices.forecast(self._values)
 
     def price(self, feature: int) -> float:
         prices = self.states.prices
-        if prices.features[feature].group is None and self.states.terms is None:
-            return prices.features[feature].cost
+        listed = prices.features[feature]
+        if listed.group is None and listed.cost_column is None and self.states.terms is None:
+            return listed.cost
         return self.states.asking().item(feature)
 
-    def pay(self, feature: int) -> None:
+    def pay(self, feature: int, charge: float | None = None) -> None:
         """For a feature that is then learned or, if it came back empty, ruled out."""
         states = self.states
-        spent, budget = states.spent.item() + self.price(feature), self._budget
+        paid = self.price(feature) if charge is None else charge
+        spent, budget = states.spent.item() + paid, self._budget
         states.spent[0] = spent if budget is None else min(spent, budget)
         states.bought[0, feature] = True
 
     def learn(self, feature: int, values: list[float]) -> None:
-        states, encoding = self.states, self.agent.encoding
-        columns = states.prices.features[feature].columns
+        encoding = self.agent.encoding
+        columns = self.states.prices.features[feature].columns
         for column, value in zip(columns, values, strict=True):
             self.encoded[0, encoding.channels[column]] = encoding.encode_value(column, value)
-        if states.met is not None:
-            self._values[0, columns] = values
-            states.met = states.prices.support.met(self._values)
+        self._know(feature, values)
+
+    def _know(self, feature: int, values: list[float]) -> None:
+        states, prices = self.states, self.states.prices
+        if states.met is not None or prices.forecasts:
+            self._values[0, prices.features[feature].columns] = values
+            states.met = prices.support.met(self._values)
+            states.forecasts = prices.forecast(self._values)
         states.known[0, feature], states.unavailable[0, feature] = True, False
 
     def rule_out(self, feature: int) -> None:
@@ -100,8 +108,8 @@ class FastRow(OneRow):
         self._is_stale = budget is not None or agent.spec.limits is not None or self._has_regions
         self._is_stale |= bool(self._prerequisites)
 
-    def pay(self, feature: int) -> None:
-        super().pay(feature)
+    def pay(self, feature: int, charge: float | None = None) -> None:
+        super().pay(feature, charge)
         # One purchase can change which others are legal, or their prices.
         if self.states.hard_budget is not None or self.states.prices.grouped[feature]:
             self._is_stale = True
@@ -188,6 +196,6 @@ def start_row(agent: Agent, hard_budget: float | None, terms: Terms | None = Non
     task = agent.spec.task
     if isinstance(agent, FastAgent) and isinstance(task, Classification) and terms is None:
         network = agent.predictor
-        if type(network) is NetworkPredictor:
+        if type(network) is NetworkPredictor and not agent.spec.prices.forecasts:
             return FastRow(agent, network, task, hard_budget)
     return OneRow(agent, hard_budget, terms)

@@ -23,7 +23,7 @@ from cwcf_ray.core.arrays import Floats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.dataset import join_rows
 from cwcf_ray.data.io.reading import read_table
-from cwcf_ray.data.prepare.new_rows import read_values
+from cwcf_ray.data.prepare.new_rows import charges_in, read_values
 from cwcf_ray.problem.description import assumption
 from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.problem.problem import Problem
@@ -90,7 +90,10 @@ class CostlyFeatureEstimator(BaseEstimator):  # type: ignore[misc]
         values, policy = self._values(X), self.policy_
         terms = read_terms(policy.readers, weight, prices, hard_budget, len(values))
         # Unlike a live case's values, these have come the way that training's did.
-        return play_table(Limits(policy, {}, policy.agent.spec.hard_budget, {}).on(terms), values)
+        limits = Limits(policy, {}, policy.agent.spec.hard_budget, {}).on(terms)
+        if not (schema := policy.agent.spec.schema).cost_columns:
+            return play_table(limits, values)
+        return play_table(limits, values, charges_in(self._check(X, reset=False), schema))
 
     @property
     def frontier_(self) -> pd.DataFrame:

@@ -39,6 +39,7 @@ def describe(problem: Problem) -> dict[str, Any]:
                 "group": feature.group,
                 "discounted_cost": feature.discounted_cost,
                 "latency": feature.latency,
+                "cost_column": feature.cost_column,
                 "requires": list(feature.requires),
                 "bundle": None if feature.name == column.name else feature.name,
                 "missing_is_unavailable": column.missing_is_unavailable,

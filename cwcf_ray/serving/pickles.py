@@ -13,6 +13,7 @@ from cwcf_ray.problem.terms import Terms
 from cwcf_ray.serving.cases import explanation
 from cwcf_ray.serving.cases.batch import Batch
 from cwcf_ray.serving.cases.case import Case
+from cwcf_ray.serving.cases.charges import Charged, with_charge
 from cwcf_ray.serving.cases.decision import Decision, Decisions
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.cases.lockstep import Lockstep
@@ -66,6 +67,7 @@ register("step", explanation.Step)
 register("option", explanation.Option)
 register("unavailable", type(UNAVAILABLE), lambda _: {}, lambda: UNAVAILABLE)
 register("error", FetchError, lambda error: {"message": str(error), **vars(error)}, _fetch_error)
+register("charged", Charged, lambda own: {"values": [*own], "charge": own.charge}, with_charge)
 register_case(Case)
 register("lockstep", Lockstep, Lockstep.fields)
 register("batch", Batch, _batch_fields, _batch)

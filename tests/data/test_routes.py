@@ -163,7 +163,7 @@ def live_readings(reader, frame):
     for name, values in scalars.items():
         yield f"live {name}", [reader.read(value)[0] for value in values]
     for name, values in columns.items():
-        read, _, refusals = read_many(reader, values, len(frame))
+        read, _, _, refusals = read_many(reader, values, len(frame))
         assert not refusals, name
         yield f"batch {name}", read[:, 0]
 

@@ -41,6 +41,8 @@ class Record(TypedDict):
     # The case's own, if it had any.
     weight: NotRequired[float]
     prices: NotRequired[dict[str, float]]
+    # The real charges that were reported, by cost column.
+    charges: NotRequired[dict[str, float]]
     label: Label
     probabilities: dict[Any, float]
     interval: tuple[float, float] | None

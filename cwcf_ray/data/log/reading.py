@@ -39,6 +39,7 @@ _CASES = {
     "hard_budget": pa.float64(),
     "weight": pa.float64(),
     "prices": pa.map_(pa.string(), pa.float64()),
+    "charges": pa.map_(pa.string(), pa.float64()),
     "rounds": pa.int64(),
     "latency": pa.float64(),
 }
@@ -102,6 +103,11 @@ class Log:
         kept = places.is_valid().to_numpy(zero_copy_only=False)
         prices[rows[kept], places.drop_null().to_numpy()] = own.items.to_numpy()[kept]
         return prices
+
+    def charges(self) -> dict[str, pa.Array]:
+        """By cost column: the real charges, and null where none was reported."""
+        own = self.cases["charges"].combine_chunks()
+        return {name: pc.map_lookup(own, name, "first") for name in own.keys.unique().to_pylist()}
 
     def policy_file(self, fingerprint: str) -> Path | None:
         files = (self.folder / format.POLICIES).glob("*.safetensors")

@@ -48,6 +48,8 @@ def with_labels(log: Log, labels: LateLabels, weight: str | None) -> Joined:
     cells = table.cells
     for name in (name for name in ABOUT if name not in table.names):
         cells = cells.append_column(name, log.cases[name])
+    for name, charges in log.charges().items():
+        cells = cells if name in table.names else cells.append_column(name, charges)
     return Joined(Table(origin, cells, table.rows), labelled)
 
 

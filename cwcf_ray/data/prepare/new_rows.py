@@ -84,10 +84,8 @@ def read_values(source: Any, schema: Schema) -> Floats:
     return values
 
 
-def charges_in(source: Any, schema: Schema) -> Floats | None:
+def charges_in(source: Any, schema: Schema) -> Floats:
     """Beside `read_values`. New rows usually lack them, so that brings no warning."""
-    if not schema.cost_columns:
-        return None
     table = read_table(source, expected=[column.name for column in schema.columns])
     return read_charges(_named(table, schema), schema.cost_columns)
 

@@ -62,6 +62,7 @@ def order_rows(
     terms: Terms | None = None,
     failed: Bools | bool = False,
     known: Bools | bool = False,
+    charges: Floats | None = None,
 ) -> Ordered:
     """The orders that `failed` are gaps too, and what is `known` is at hand from the start."""
     spec, prices = agent.spec, agent.spec.prices
@@ -70,6 +71,7 @@ def order_rows(
     met = prices.support.met(values)
     states = States.start(prices, barred, budget, known & ~barred, spec.limits, met, empty)
     states = states.under(terms)
+    states.charges, states.forecasts = spec.by_feature(charges), prices.forecast(values)
     rollout, unfilled = Rollout(agent, agent.encoding.encode(values), states), np.zeros(len(values))
 
     def buy(rows: Ints, wanted: Ints) -> None:

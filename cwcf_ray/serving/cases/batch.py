@@ -31,7 +31,9 @@ class Batch(ManyRows[Decisions], Rollout):
         Rollout.__init__(self, agent, np.zeros((count, agent.encoding.width), np.float32), states)
         self._values = np.zeros((count, len(spec.schema.columns)), np.float32)
         states.met, states.empty = spec.prices.support.met(self._values), np.zeros_like(known)
-        self._empty = states.empty
+        self._empty, states.forecasts = states.empty, spec.prices.forecast(self._values)
+        if spec.prices.cost_columns:
+            states.charges = np.full(known.shape, np.nan)
         for reader, marked in limits.unavailable.items():
             absent[:, reader.index] = unavailable_rows(reader, marked, count)
         for reader, answer in limits.known.items():
@@ -47,6 +49,8 @@ class Batch(ManyRows[Decisions], Rollout):
             own = {"values": self._values, "fetched_free": self._fetched_free}
             own["round_rows"], own["round"] = self._round
             states = {name: getattr(self.states, name) for name in _SAVED_STATES}
+            if self.states.charges is not None:
+                states |= {"charges": self.states.charges, "spent": self.states.spent}
             whole = {**own, **states, "purchases": self.purchases}
             return {name: array.copy() for name, array in whole.items()}
 
@@ -55,7 +59,7 @@ class Batch(ManyRows[Decisions], Rollout):
         """Rows that had ended are asked once more, and end again."""
         batch = cls(limits, len(arrays["values"]))
         batch.charge_round(batch.running, arrays["purchases"])
-        for name in _SAVED_STATES:
+        for name in arrays.keys() & {*_SAVED_STATES, "charges", "spent"}:
             getattr(batch.states, name)[:] = arrays[name]
         batch._values[:], batch._fetched_free[:] = arrays["values"], arrays["fetched_free"]
         batch.encoded[:] = batch.agent.encoding.encode(batch._values)
@@ -70,6 +74,13 @@ class Batch(ManyRows[Decisions], Rollout):
         has_begun = states.known[rows].any() or states.waited[rows].any() or self.counts.any()
         alike = not (has_begun or self.limits.terms) and (unavailable == unavailable[:1]).all()
         return super().ask(rows[:1] if alike and self.agent.deterministic else rows)
+
+    def charge_round(self, rows: Ints, wanted: Ints) -> None:
+        """Their values have come, but each is expected to cost what it was before it came."""
+        if self.states.forecasts is not None:
+            row, place = np.nonzero(wanted != STOP)
+            self.states.known[rows[row], wanted[row, place]] = False
+        super().charge_round(rows, wanted)
 
     def _orders(self) -> list[RowsOrder]:
         while not self._awaited and len(self.running):
@@ -104,7 +115,7 @@ class Batch(ManyRows[Decisions], Rollout):
     def _receive(
         self, reader: FeatureReader, rows: Ints, answer: Any, *, fetched: bool = True
     ) -> dict[int, str]:
-        values, unavailable, refusals = read_many(reader, answer, len(rows))
+        values, charges, unavailable, refusals = read_many(reader, answer, len(rows))
         answered = np.ones(len(rows), bool)
         if refusals:
             answered[list(refusals)] = False
@@ -117,16 +128,21 @@ class Batch(ManyRows[Decisions], Rollout):
             self.encoded[got, encoding.channels[at]] = encoding.encode_column(at, column)
         self.states.known[got, reader.index] = True
         self._fetched_free[got, reader.index] = fetched and reader.free
-        self._review(got if self.states.met is not None else rows[arrived & np.isnan(values[:, 0])])
+        if self.states.charges is not None:
+            self.states.charges[got, reader.index] = charges[arrived]
+        reads_values = self.states.met is not None or self.states.forecasts is not None
+        self._review(got if reads_values else rows[arrived & np.isnan(values[:, 0])])
         return {rows.item(position): reason for position, reason in refusals.items()}
 
     def _review(self, rows: Ints) -> None:
-        """Work out from these rows' values what came back empty, and which regions they are in."""
+        """Work out from these rows' values what came back empty, their regions and forecasts."""
         if not len(rows):
             return
         spec, states, values = self.agent.spec, self.states, self._values[rows]
         if states.met is not None:
             states.met[rows] = spec.prices.support.met(values)
+        if states.forecasts is not None:
+            states.forecasts[rows] = spec.prices.forecast(values)
         if np.isnan(values).any():
             self._empty[rows] = empty = spec.empty(values)
             states.known[rows] &= ~empty

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.serving.cases.charges import Billed
 from cwcf_ray.serving.cases.decision import Decision
 from cwcf_ray.serving.cases.explain import explain
 from cwcf_ray.serving.cases.explanation import Explanation
@@ -31,16 +33,22 @@ class Case(Progress[FeatureReader, Decision]):
             return [reader.name for reader in self._live.wanted()]
 
     def price(self, feature: str) -> float:
-        """What `feature` would cost now, after any group discount."""
+        """What `feature` would cost now: after any group discount, or as it is expected."""
         with self._lock:
             return self._live.row.price(self.policy.readers.named(feature).index)
 
-    def give(self, feature: str, value: Any, *, free: bool = False) -> None:
+    def give(self, feature: str, value: Any, *, free: bool = False, charge: Any = None) -> None:
         """Record a feature's value and charge for it. A refusal leaves the case as it was.
 
-        It need not be the feature that the policy asked for.
+        It need not be the feature that the policy asked for. One with a `cost_column` costs its
+        real `charge`, or without that what was expected.
         """
         reader = self.policy.readers.named(feature)
+        if charge is not None:
+            if free or not reader.cost_column:
+                why = "is given as free" if free else "has no cost_column"
+                raise CwcfError(f"Feature {reader.name!r} {why}, so it takes no charge.")
+            value = Billed(value, charge)
         with self._lock:
             self._live.give(reader, reader.read(value), charged=not free)
 

@@ -96,7 +96,10 @@ def _why_stop(row: OneRow, own: Reasons) -> tuple[Stop, str]:
         ("unavailable", supplied, "could not be had"),
     ]
     if now.prices.support:
-        explored = PriceList([f.model_copy(update={"unexplored": ()}) for f in now.prices.features])
+        explored = PriceList(
+            [f.model_copy(update={"unexplored": ()}) for f in now.prices.features],
+            now.prices.forecasts,
+        )
         lifted.append(("unexplored", replace(now, prices=explored), _UNEXPLORED))
     for stop, states, obstacle in lifted:
         wanted = row.agent.choose(row.encoded, states).purchases[0].tolist()

@@ -10,6 +10,7 @@ from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.facts import Facts
 from cwcf_ray.core.arrays import Bools, Ints
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.problem.cost_columns import refuse_hard_budget
 from cwcf_ray.problem.terms import Terms
 from cwcf_ray.serving.cases.own_terms import checked_terms, is_by_row, read_terms
 from cwcf_ray.serving.cases.readers import FeatureReader, Readers, by_row
@@ -55,6 +56,7 @@ class Limits(NamedTuple):
         if count is not None and is_by_row(hard_budget):
             hard_budget, budgets = None, hard_budget
         budget = _lowest(check_amount("hard budget", hard_budget), policy.agent.spec.hard_budget)
+        refuse_hard_budget(policy.agent.spec.prices, budget is not None)
         for reader in readers.several(unavailable):
             absent[reader] = unavailable[reader.name] if isinstance(unavailable, Mapping) else True
         limits = cls(policy, absent, budget, {} if known is None else readers.gather(known))
@@ -65,6 +67,10 @@ class Limits(NamedTuple):
     def on(self, terms: Terms | None) -> Self:
         """For rows that have these terms. A policy that can't honour them refuses."""
         policy = self.policy
+        if terms:
+            refuse_hard_budget(
+                policy.agent.spec.prices, np.isfinite(terms.hard_budgets).any().item()
+            )
         return self._replace(terms=terms and checked_terms(policy.agent, policy.facts, terms))
 
     def of_row(self, row: int) -> Self:

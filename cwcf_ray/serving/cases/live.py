@@ -15,6 +15,7 @@ from cwcf_ray.agents.one_row import OneRow, start_row
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.problem.episodes import STOP, within_budget
 from cwcf_ray.problem.terms import Terms
+from cwcf_ray.serving.cases.charges import charge_of
 from cwcf_ray.serving.cases.decision import EMPTY, FLAGS, Decision, is_odd
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.cases.readers import FeatureReader
@@ -109,7 +110,7 @@ class LiveCase:
                 self._wait_for(reader, wanted if asked_for else [reader])
         if values is not None:
             if paid:
-                self.row.pay(reader.index)
+                self.row.pay(reader.index, charge_of(values))
             if reader.is_empty(values):
                 self.row.rule_out(reader.index)
             else:

@@ -11,6 +11,7 @@ import numpy as np
 from cwcf_ray.core.arrays import Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.serving.cases.case import Case
+from cwcf_ray.serving.cases.charges import charge_of, with_charge
 from cwcf_ray.serving.cases.decision import Decision
 from cwcf_ray.serving.cases.limits import LoadedPolicy
 from cwcf_ray.serving.cases.many_rows import ManyRows, RowsOrder
@@ -30,7 +31,10 @@ class Lockstep(ManyRows[list[Decision]]):
     def fields(self) -> dict[str, Any]:
         """What it takes to make it again."""
         with self._lock:
-            came = [{f: own and [*map(float, own)] for f, own in row.items()} for row in self._came]
+            came = [
+                {f: own and with_charge(map(float, own), charge_of(own)) for f, own in row.items()}
+                for row in self._came
+            ]
             return {"policy": self.policy, "cases": self._cases, "came": came}
 
     def _orders(self) -> list[RowsOrder]:

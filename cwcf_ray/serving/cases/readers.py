@@ -14,6 +14,7 @@ from cwcf_ray.data.cells.spellings import clean_text
 from cwcf_ray.data.cells.values import convert, takes_numbers
 from cwcf_ray.data.schema import UNSEEN, Column
 from cwcf_ray.problem.problem import ProblemSpec
+from cwcf_ray.serving.cases.charges import Billed, charge_of, read_charge, with_charge
 from cwcf_ray.serving.cases.named import by_name, by_position, find_names, one_row
 
 
@@ -46,6 +47,7 @@ class FeatureReader:
         self.index = index
         self.name = feature.name
         self.free = feature.cost == 0
+        self.cost_column = feature.cost_column
         self.latency: float = spec.prices.latencies.item(index)
         self.positions = list(feature.columns)
         self.columns = [spec.schema.columns[position] for position in self.positions]
@@ -59,12 +61,25 @@ class FeatureReader:
 
     def read(self, answer: Any) -> list[float] | None:
         """A value for each column, or None if the answer says that the feature can't be had."""
+        if self.cost_column:
+            return self._read_with_charge(answer, self.cost_column)
+        return self._read(answer)
+
+    def _read(self, answer: Any) -> list[float] | None:
         if answer is UNAVAILABLE:
             return None
         values = list(map(self._convert, self.columns, self.split(answer)))
         if self.missing_is_unavailable and all(map(math.isnan, values)):
             return None
         return values
+
+    def _read_with_charge(self, answer: Any, column: str) -> list[float] | None:
+        if isinstance(answer, Billed):
+            charge, answer = answer.charge, answer.answer
+        else:
+            charge = one_row(answer)[column] if column in (find_names(answer) or ()) else None
+        values = self._read(answer)
+        return values and with_charge(values, read_charge(column, charge))
 
     def split(self, answer: Any) -> Sequence[Any]:
         """A bundle's answer is a row by column name, or a sequence in the columns' order."""
@@ -101,6 +116,7 @@ class Readers:
         self.all = [FeatureReader(spec, at, *own) for at, own in enumerate(readings)]
         self.free = [reader for reader in self.all if reader.free]
         self._by_name = {reader.name: reader for reader in self.all}
+        self._by_cost_column = {r.cost_column: r for r in self.all if r.cost_column}
         self._by_column = {name: reader for reader in self.all for name in reader.column_names}
 
     def __contains__(self, name: str) -> bool:
@@ -124,11 +140,18 @@ class Readers:
             return []
         return [self.named(name) for name in ([names] if isinstance(names, str) else names)]
 
-    def gather(self, known: Mapping[str, Any]) -> dict[FeatureReader, Any]:
-        """Answers by feature. A bundle's columns may come under their own names."""
+    def gather(self, known: Mapping[str, Any], *, bought: bool = False) -> dict[FeatureReader, Any]:
+        """Answers by feature. A bundle's columns may come under their own names.
+
+        Charges count only for what was `bought`.
+        """
+        charges: dict[FeatureReader, Any] = {}
         answers: dict[FeatureReader, Any] = {}
         bundles: dict[FeatureReader, dict[str, Any]] = {}
         for name, given in by_name(known).items():
+            if name in self._by_cost_column and name not in self._by_name:
+                charges[self._by_cost_column[name]] = given
+                continue
             if name in self._by_name or name not in self._by_column:
                 reader, answer = self.named(name), given
             else:
@@ -137,20 +160,27 @@ class Readers:
                 answer[name] = given
             if answers.setdefault(reader, answer) is not answer:
                 raise CwcfError(f"Feature {reader.name!r} is given both whole and by column.")
+        for reader, charge in charges.items() if bought else ():
+            if reader in answers:
+                answers[reader] = Billed(answers[reader], charge)
+            elif charge is not None:
+                raise CwcfError(f"There is a charge for {reader.name!r}, but no value.")
         return answers
 
 
 def read_many(
     reader: FeatureReader, answer: Any, count: int
-) -> tuple[Floats, Bools, dict[int, str]]:
+) -> tuple[Floats, Floats, Bools, dict[int, str]]:
     """Read an answer for each of `count` rows. A bundle's may also be a sequence by column name.
 
-    Returns rows x the feature's columns, where it is unavailable, and why any row can't be read.
+    Returns rows x the feature's columns, any charges, where it is unavailable, and why any row
+    can't be read.
     """
     values = np.full((count, len(reader.columns)), np.nan, np.float32)
+    charges = np.full(count, np.nan)
     unavailable, refusals = np.full(count, answer is UNAVAILABLE), dict[int, str]()
     if answer is UNAVAILABLE:
-        return values, unavailable, refusals
+        return values, charges, unavailable, refusals
     entries = by_row(reader, answer, count)
     if _holds_plain_numbers(reader, entries):
         with np.errstate(over="ignore"):
@@ -162,13 +192,27 @@ def read_many(
             refusals[position] = str(error)
             continue
         unavailable[position], values[position] = read is None, read or np.nan
-    return values, unavailable, refusals
+        if (charge := charge_of(read)) is not None:
+            charges[position] = charge
+    return values, charges, unavailable, refusals
 
 
 def by_row(reader: FeatureReader, answer: Any, count: int) -> Any:
     """A list or an array of each row's answer."""
     if not (isinstance(answer, Mapping) or hasattr(answer, "columns")):
         return _sequence(reader, answer, count)
+    return billed(reader, _by_columns(reader, answer, count), by_name(answer))
+
+
+def billed(reader: FeatureReader, entries: Any, table: Mapping[str, Any]) -> Any:
+    """Each row's answer with its charge, if the table has the feature's cost column."""
+    if reader.cost_column is None or reader.cost_column not in table:
+        return entries
+    charges = _sequence(reader, table[reader.cost_column], len(entries))
+    return list(map(Billed, entries, charges))
+
+
+def _by_columns(reader: FeatureReader, answer: Any, count: int) -> Any:
     parts = [_sequence(reader, part, count) for part in reader.split(by_name(answer))]
     if len(parts) == 1:
         return parts[0]

@@ -8,6 +8,7 @@ from pydantic import NonNegativeFloat
 from cwcf_ray.core import formats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.schema import UNSEEN, Column
+from cwcf_ray.serving.cases.charges import charge_of, with_charge
 from cwcf_ray.serving.cases.limits import Limits, LoadedPolicy
 from cwcf_ray.serving.cases.live import CHARGED, Begin, How, LiveCase
 from cwcf_ray.serving.cases.named import without_repeats
@@ -20,6 +21,8 @@ class Step(Frozen):
     how: How
     # For each of the feature's columns: a number, a category or null.
     values: tuple[float | str | None, ...] = ()
+    # Its real charge, if one was reported. Only prices with a cost column have this field.
+    charge: NonNegativeFloat | None = None
 
 
 class SavedCase(Frozen):
@@ -35,12 +38,20 @@ class SavedCase(Frozen):
 
 def to_json(case: LiveCase) -> str:
     steps = tuple(
-        Step(feature=reader.name, how=how, values=tuple(map(to_saved, reader.columns, read or ())))
+        Step(
+            feature=reader.name,
+            how=how,
+            values=tuple(map(to_saved, reader.columns, read or ())),
+            charge=charge_of(read),
+        )
         for reader, how, read in case.events
     )
     policy, budget = case.limits.policy.fingerprint, case.limits.hard_budget
     terms = as_given(case.limits.terms, case.readers)
-    return SavedCase(policy=policy, hard_budget=budget, steps=steps, **terms).model_dump_json()
+    saved = SavedCase(policy=policy, hard_budget=budget, steps=steps, **terms)
+    if case.states.prices.cost_columns:
+        return saved.model_dump_json()
+    return saved.model_dump_json(exclude={"steps": {"__all__": {"charge"}}})
 
 
 def from_json(policy: LoadedPolicy, text: str | bytes, begin: Begin = LiveCase) -> LiveCase:
@@ -56,7 +67,7 @@ def from_json(policy: LoadedPolicy, text: str | bytes, begin: Begin = LiveCase) 
         if step.how in ("bought", "known"):
             if len(step.values) != len(reader.columns):
                 raise CwcfError(f"The saved case is damaged at {step.feature!r}.")
-            values = list(map(from_saved, reader.columns, step.values))
+            values = with_charge(map(from_saved, reader.columns, step.values), step.charge)
         case.give(reader, values, charged=step.how in CHARGED)
     return case
 

@@ -10,9 +10,10 @@ from cwcf_ray.core.arrays import Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed, suggestion
 from cwcf_ray.data.cells.spellings import match_name
+from cwcf_ray.serving.cases.charges import Billed
 from cwcf_ray.serving.cases.limits import LoadedPolicy
 from cwcf_ray.serving.cases.named import Named, by_name, by_position, find_names, one_row
-from cwcf_ray.serving.cases.readers import UNAVAILABLE, FeatureReader, by_row
+from cwcf_ray.serving.cases.readers import UNAVAILABLE, FeatureReader, billed, by_row
 
 _ABSENT: Any = object()
 
@@ -49,8 +50,8 @@ def from_table(policy: LoadedPolicy, source: Any, count: int) -> Callable[[str, 
             return [whole] * count
         forms = [by_row(reader, form, count) for form in (whole, columns) if form is not _ABSENT]
         if len(forms) == 1:
-            return forms[0]
-        return [_either(reader, *pair) for pair in zip(*forms, strict=True)]
+            return billed(reader, forms[0], table)
+        return billed(reader, [_either(reader, *pair) for pair in zip(*forms, strict=True)], table)
 
     def fetch(feature: str, rows: Ints) -> Any:
         every = entries(feature)
@@ -77,8 +78,11 @@ def _in_row(policy: LoadedPolicy, rows: Any, at: int, feature: str) -> Any:
 def _answer(policy: LoadedPolicy, reader: FeatureReader, row: Named) -> Any:
     whole, columns = _look_up(policy, reader, row)
     if whole is _ABSENT or columns is _ABSENT:
-        return whole if columns is _ABSENT else columns
-    return _either(reader, whole, columns)
+        answer = whole if columns is _ABSENT else columns
+    else:
+        answer = _either(reader, whole, columns)
+    column = reader.cost_column
+    return Billed(answer, row[column]) if column and column in row else answer
 
 
 def _look_up(policy: LoadedPolicy, reader: FeatureReader, source: Named) -> tuple[Any, Any]:

@@ -6,9 +6,10 @@ from cwcf_ray.serving.cases.decision import Decisions
 from cwcf_ray.serving.cases.limits import Limits
 
 
-def play_table(limits: Limits, values: Floats) -> Decisions:
+def play_table(limits: Limits, values: Floats, charges: Floats | None = None) -> Decisions:
     """Decide each row, paying only for the values that the policy looks at."""
-    outcomes = play(limits.policy.agent, values, limits.withheld, limits.hard_budget, limits.terms)
+    limited = limits.withheld, limits.hard_budget, limits.terms
+    outcomes = play(limits.policy.agent, values, *limited, charges)
     return table_decisions(limits, values, outcomes)
 
 

@@ -122,9 +122,14 @@ def _losses(spec: ProblemSpec, scored: Scored) -> Amounts:
 def _costs(prices: PriceList, scored: Scored) -> Amounts:
     """At these `prices`, if they can be put on its purchases."""
     own = scored.spec.prices
-    if _repriced(prices, own) and prices.can_charge(own):
+    if _repriced(prices, own) and _can_charge(prices, own):
         return scored.amounts(lambda outcomes: outcomes.at_prices(own, prices).costs)
     return scored.amounts(lambda outcomes: outcomes.costs)
+
+
+def _can_charge(prices: PriceList, own: PriceList) -> bool:
+    """Real charges hold whatever the prices."""
+    return prices.can_charge(own) and not (prices.cost_columns or own.cost_columns)
 
 
 def _repriced(prices: PriceList, own: PriceList) -> list[str]:
@@ -198,7 +203,7 @@ def _round_up(cases: float) -> int:
 
 def _warnings(own: ProblemSpec, other: ProblemSpec) -> Iterator[str]:
     if names := _repriced(own.prices, other.prices):
-        can_charge = own.prices.can_charge(other.prices)
+        can_charge = _can_charge(own.prices, other.prices)
         how = "both are charged the first's" if can_charge else "each is charged its own"
         yield f"The two policies have different prices for {listed(names)}, and {how}."
     if not own.rule.counts_like(other.rule):

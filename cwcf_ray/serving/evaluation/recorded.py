@@ -78,10 +78,11 @@ def play_file(
 def _play(limits: Limits, facts: Facts, batch: Labelled) -> AsRecorded:
     agent, rows, limits = limits.policy.agent, batch.rows, limits.on(batch.terms)
     spec, limited = agent.spec, (limits.withheld, limits.hard_budget, limits.terms)
-    outcomes, ordered = play(agent, rows.values, *limited), None
+    outcomes, ordered = play(agent, rows.values, *limited, rows.charges), None
     told = table_decisions(limits, rows.values, outcomes)
     if can_read_gaps(spec, rows.values):
         ordered = play_on_ordering(agent, rows.values, *limited).outcomes
+        ordered = ordered.charged(spec, rows, limits.terms)
     blank = spec.blank(rows.values, ~spec.prices.free & np.isnan(rows.values).any())
     bought = outcomes.with_purchases(np.zeros_like(blank))
     return AsRecorded(

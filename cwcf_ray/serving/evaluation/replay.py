@@ -120,6 +120,6 @@ class Replay:
         for at in chunks(len(rows)):
             withheld = limits.withheld | log.unavailable[rows[at]]
             limited = withheld, limits.hard_budget, limits.terms and limits.terms.take(rows[at])
-            own = failed[at], log.known[rows[at]] & ~withheld
+            own = failed[at], log.known[rows[at]] & ~withheld, self._rows.take(rows[at]).charges
             parts.append(order_rows(limits.policy.agent, values[at], *limited, *own).outcomes)
         return Outcomes.join(parts)

@@ -109,7 +109,9 @@ def _on(
     kept = labelled = selected & is_labelled(batch.labels)
     if weights is not None and not file.roles.keep_zero_weights:
         kept = labelled & (weights > 0)
-    rows = Rows(batch.values, batch.labels, weights).take(np.flatnonzero(kept))
+    rows = Rows(batch.values, batch.labels, weights, charges=batch.charges).take(
+        np.flatnonzero(kept)
+    )
     cells = {column: batch.kept[column].filter(kept) for column in file.cell_columns}
     left_out = int((selected & ~labelled).sum()), int(labelled.sum()) - len(rows)
     return work(Labelled(rows, cells, *left_out, kept, terms and terms.take(kept)))

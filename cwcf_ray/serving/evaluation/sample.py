@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.core.arrays import Bools, Ints
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.data.dataset import Rows
+from cwcf_ray.data.dataset import Rows, join_rows
 from cwcf_ray.problem.terms import Terms
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.evaluation.rows import Labelled, LabelledFile
@@ -25,14 +25,15 @@ def read_sample(
 
     def read(unread: Bools) -> tuple[Rows, Terms | None]:
         parts, terms, start = [], [], 0
-        for values, own in file.map(agent, _values, unread, []):
-            first, last = np.searchsorted(at, [start, start + len(values)])
-            parts.append(values[at[first:last] - start])
+        for part, own in file.map(agent, _rows, unread, []):
+            first, last = np.searchsorted(at, [start, start + len(part)])
+            parts.append(part.take(at[first:last] - start))
             terms += [own.take(at[first:last] - start)] if own else []
-            start += len(values)
+            start += len(part)
         if start != count:
             raise CwcfError(f"{file.name} changed while it was being read.")
-        rows = replace(every.take(at), values=np.concatenate(parts))
+        found = join_rows(parts)
+        rows = replace(every.take(at), values=found.values, charges=found.charges)
         return rows, Terms.join(terms) if terms else None
 
     # Past orders may have followed from a feature that is now withheld, so it is read if it can be.
@@ -42,5 +43,5 @@ def read_sample(
         return *read(absent | limits.withheld), at
 
 
-def _values(batch: Labelled) -> tuple[Floats, Terms | None]:
-    return batch.rows.values, batch.terms
+def _rows(batch: Labelled) -> tuple[Rows, Terms | None]:
+    return batch.rows, batch.terms

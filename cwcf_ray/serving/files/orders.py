@@ -28,7 +28,9 @@ class Orders:
         return self.rounds[:, 0]
 
 
-def next_orders(limits: Limits, values: Floats, filled: Bools) -> Orders:
+def next_orders(
+    limits: Limits, values: Floats, filled: Bools, charges: Floats | None = None
+) -> Orders:
     """Take one step from what each row has. `filled` marks the cells that were bought.
 
     They count as purchases, so that discounts and a hard budget hold from one round to the next.
@@ -38,7 +40,9 @@ def next_orders(limits: Limits, values: Floats, filled: Bools) -> Orders:
     answered = np.column_stack([filled[:, r.positions].any(axis=1) for r in policy.readers.all])
     unavailable = (answered & spec.unavailable(values)) | limits.withheld
     came, everything = answered & ~unavailable, np.arange(len(prices))
-    start = replace(spec.start(values), hard_budget=limits.hard_budget).under(limits.terms)
+    start = replace(spec.start(values, charges=charges), hard_budget=limits.hard_budget).under(
+        limits.terms
+    )
     budget = start.hard_budget
     start = replace(start, known=came & prices.free, unavailable=unavailable, hard_budget=None)
     paid = Episodes(replace(start, limits=None))
@@ -59,10 +63,15 @@ def next_orders(limits: Limits, values: Floats, filled: Bools) -> Orders:
             replayed, awaited = _replay(agent, encoded, states, limits)
             follows = (replayed.bought == states.bought).all(axis=1, keepdims=True)
             wanted = np.where(follows, awaited, wanted)
+        if prices.forecasts:
+            # What a purchase was expected to cost depends on those before it.
+            again = Episodes(_replay(agent, encoded, states, limits)[0])
+            again.step(round_in_order(everything, states.bought & ~again.states.bought))
+            costs = again.states.spent
     free = round_in_order(everything, prices.free & ~(came | unavailable))
     wanted = np.where(free[:, :1] != STOP, free, wanted)
 
-    after = Episodes(replace(states.take(np.arange(len(values))), hard_budget=None))
+    after = Episodes(replace(states.take(np.arange(len(values))), hard_budget=None, charges=None))
     after.step(wanted)
     ends = agent.end(choices.predictions, choices.probabilities, encoded, seen)
     outcomes = Outcomes(*ends[:2], costs, paid.purchases, referred=ends.referred)
@@ -79,6 +88,7 @@ def _replay(agent: Agent, encoded: Floats, now: States, limits: Limits) -> tuple
     prices, answered = now.prices, now.known | now.unavailable
     absent = (prices.free & ~now.known) | limits.withheld
     start = States.start(prices, absent, now.hard_budget, None, agent.spec.limits)
+    start.charges, start.forecasts = now.charges, now.forecasts
     episodes = Episodes(replace(start, met=now.met, empty=now.empty, terms=now.terms))
     states, awaited = episodes.states, np.full(now.known.shape, STOP)
 

@@ -105,11 +105,11 @@ class FilePrediction:
         decided, filled = np.ones(len(batch.values), bool), None
         limits = self.limits.on(self.terms.terms(self._spec.prices.names, batch.amounts))
         if self.next_order:
-            orders = next_orders(limits, batch.values, filled := self._filled(batch))
+            orders = next_orders(limits, batch.values, filled := self._filled(batch), batch.charges)
             decisions, decided = orders.decisions, orders.features == STOP
             columns = order_columns(self._spec, orders)
         else:
-            decisions = play_table(limits, batch.values)
+            decisions = play_table(limits, batch.values, batch.charges)
             columns = decision_columns(self._spec, decisions)
         records: list[Record] = []
         if is_logged:

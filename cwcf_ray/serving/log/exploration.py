@@ -27,7 +27,7 @@ class _Unread(OneRow):
     """A row that no agent reads, so its values need no encoding."""
 
     def learn(self, feature: int, values: list[float]) -> None:
-        self.states.known[0, feature], self.states.unavailable[0, feature] = True, False
+        self._know(feature, values)
 
 
 class ExploredCase(LiveCase):

@@ -8,6 +8,7 @@ from typing import cast
 from cwcf_ray.data.cells.values import takes_numbers
 from cwcf_ray.data.log.format import Cell, Record
 from cwcf_ray.data.schema import UNSEEN, Column
+from cwcf_ray.serving.cases.charges import charge_of
 from cwcf_ray.serving.cases.decision import Decision
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.cases.live import Event
@@ -45,6 +46,8 @@ def record_of(
         record[how].append(reader.name)
         if values is None:
             continue
+        if how == "bought" and reader.cost_column and (charge := charge_of(values)) is not None:
+            record.setdefault("charges", {})[reader.cost_column] = charge
         if math.isnan(values[0]) and all(map(math.isnan, values)):
             record["empty"].append(reader.name)
         if reader.column_names == [reader.name]:

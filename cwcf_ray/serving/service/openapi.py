@@ -100,8 +100,17 @@ def _for_policy(schemas: Schema, policy: Policy) -> Schema:
         feature.name: _feature(feature, [spec.schema.columns[at] for at in feature.columns])
         for feature in spec.prices.features
     }
+    charges = {
+        f.cost_column: {
+            "type": ["number", "null"],
+            "minimum": 0,
+            "description": f"What {f.name} really cost. Without it, the expected charge counts.",
+        }
+        for f in spec.prices.features
+        if f.cost_column
+    }
     own = {
-        "Values": {**_object(features), "description": _VALUES},
+        "Values": {**_object(charges | features), "description": _VALUES},
         "Prices": _object({f.name: _price(f) for f in spec.prices.features}),
         "Feature": {"type": "string", "enum": list(features)},
     }

@@ -21,13 +21,17 @@ def order_matters(agent: Agent) -> bool:
     prices = agent.spec.prices
     fees = [(prices.costs - prices.discounted)[group > 0] for group in prices.membership.T]
     same_fees = all(np.ptp(group) <= 1e-12 * prices.largest for group in fees)
-    return not (agent.buys_singly and agent.spec.limits is None and same_fees)
+    same_costs = same_fees and not prices.forecasts
+    return not (agent.buys_singly and agent.spec.limits is None and same_costs)
 
 
 def replay(always: Limits, asked: Question, begin: Begin = LiveCase, *, in_order: bool) -> LiveCase:
     """Without `in_order`, the agent is asked only once, at the end, unless an order failed."""
     readers = always.policy.readers
-    ordered = {reader: reader.read(raw) for reader, raw in readers.gather(asked.values).items()}
+    ordered = {
+        reader: reader.read(raw)
+        for reader, raw in readers.gather(asked.values, bought=True).items()
+    }
     for reader in readers.several(asked.failed):
         if ordered.setdefault(reader, None) is not None:
             raise CwcfError(f"Feature {reader.name!r} has a value, so it can't have failed.")
