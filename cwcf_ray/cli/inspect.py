@@ -90,6 +90,8 @@ def _feature(feature: dict[str, Any]) -> list[str]:
         cost += f" ({feature['discounted_cost']:g} later in {feature['group']})"
     if feature["bundle"]:
         cost += f" for all of {feature['bundle']}"
+    if feature["cost_column"]:
+        cost += f", charged as in {feature['cost_column']}"
     if feature["requires"]:
         cost += f", after {joined(feature['requires'], 4)}"
     values = joined([name[:24] for name in feature["categories"]], 4)

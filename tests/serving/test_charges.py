@@ -134,9 +134,9 @@ def test_a_log_keeps_the_charges_and_is_scored_by_them(tmp_path):
     labels = table.frame.assign(id=ids, **{label: np.resize(policy.classes, ROWS)})
     labels[["id", label]].to_csv(path := tmp_path / "labels.csv", index=False)
     on_log = cwcf_ray.evaluate(policy, str(tmp_path / "log"), labels=str(path), id="id")
-    assert on_log["cost"]["value"] == pytest.approx(np.mean(costs))
+    assert on_log["cost"] == pytest.approx(np.mean(costs))
     on_file = cwcf_ray.evaluate(policy, labels, blank_is_result=["all"])
-    assert on_file["cost"]["value"] == pytest.approx(np.mean(costs))
+    assert on_file["cost"] == pytest.approx(np.mean(costs))
 
 
 def test_a_caller_reports_a_charge_beside_the_value():
