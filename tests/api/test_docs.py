@@ -272,3 +272,8 @@ def test_the_api_page_runs_and_lists_the_public_names(ray_cluster, tmp_path):
             *getattr(exported, "__annotations__", ()),
         }
         assert set(re.findall(r"^\| `(\w+)", table, re.MULTILINE)) <= declared, name
+
+
+def test_the_page_on_charges_prints_what_it_shows(tmp_path, capsys):
+    run_page("docs/charges.md", tmp_path)
+    assert f"```text\n{capsys.readouterr().out}```" in read("docs/charges.md")

@@ -7,6 +7,9 @@ import pytest
 from cwcf_ray import CostlyFeatureClassifier, CwcfError
 from cwcf_ray.problem.loading import fingerprint, load_problem
 from cwcf_ray.settings.problem import ProblemSettings
+from cwcf_ray.storage.folder import RunFolder
+from tests.baselines.support import run
+from tests.support import make_training
 
 COSTS = {"far": 1, "size": 1, "test": {"cost": 50, "cost_column": "bill"}}
 
@@ -68,6 +71,23 @@ def test_a_blank_charge_is_the_expected_one_and_what_is_charged_is_not_free():
     np.testing.assert_allclose(states.spent, np.where(rows.values[:, 0], 101, 5))
 
 
+@pytest.mark.parametrize("name", ["subset", "waterfall"])
+def test_a_baseline_is_ordered_by_the_real_charges_and_pays_them(name, tmp_path):
+    """By its `cost` the test is the cheaper of two twins, and it is really the dearer."""
+    frame = table().drop(columns=["far", "size"])
+    frame = frame.assign(twin=frame["test"], other=np.arange(400) % 7.0)
+    costs = {
+        "test": {"cost": 1, "cost_column": "bill"},
+        "twin": {"cost": 50, "cost_column": "other"},
+    }
+    problem = load(frame, costs, independent_rows=True)
+    result = run(RunFolder(tmp_path), problem, name, make_training([0.1], [10]))
+    best = min((p for p in result.points if p.test.cost.value), key=lambda p: p.test.cost.value)
+    paid = problem.spec.by_feature(problem.data.test.charges)[:, 1].mean()
+    assert (best.test.accuracy.value, best.test.cost.value) == (1, pytest.approx(paid))
+    assert best.usage.features[0].mean_spend == pytest.approx(paid)
+
+
 def priced(**own):
     return {"costs": COSTS | {"test": COSTS["test"] | own}}
 
@@ -77,7 +97,7 @@ def priced(**own):
     [
         (priced(cost_column="bil"), "not a column of the data. Did you mean 'bill'"),
         (priced(cost_column="label"), "both the label column and the cost_column"),
-        (priced(cost_column="size"), "'size' has a price, but it is a cost column"),
+        (priced(cost_column="far"), "'far' has a price, but it is a cost column"),
         (priced(group="lab", discounted_cost=3), "both a cost_column and a discounted_cost"),
         ({"costs": {"*": COSTS["test"]}}, "have the same cost_column"),
         ({"frame": table().assign(bill=-1)}, "can't be negative"),

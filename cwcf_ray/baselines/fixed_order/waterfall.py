@@ -119,7 +119,8 @@ class Waterfall:
 
     def rules(self, rows: Rows) -> Iterator[StoppingRule]:
         """Every last stage with many thresholds, scored on these `rows`."""
-        spec, descent, each = self._agent.spec, self._descent(rows.values), np.arange(len(rows))
+        spec, each = self._agent.spec, np.arange(len(rows))
+        descent = self._descent(rows.values, rows.charges)
         verdicts = np.array([spec.rule.verdicts(spec.task.decide(b), b) for b in descent.beliefs])
         risks = descent.risks[np.isfinite(descent.risks)]
         # Many rows can share one risk. A threshold just above it leaves nothing to rounding.
@@ -145,16 +146,16 @@ class Waterfall:
         waiting = descent.rounds[at], descent.latencies[at]
         return Outcomes(answers, beliefs, descent.costs[at], purchases, *waiting)
 
-    def _descent(self, values: Floats) -> _Descent:
+    def _descent(self, values: Floats, charges: Floats | None = None) -> _Descent:
         # Every point is scored on the same few arrays of rows.
         for seen, descent in self._descents:
-            if seen is values:
+            if seen is values and charges is None:
                 return descent
-        self._descents.append((values, self._descend(values)))
+        self._descents.append((values, self._descend(values, charges)))
         return self._descents[-1][1]
 
-    def _descend(self, values: Floats) -> _Descent:
-        episodes = Episodes(self._agent.spec.start(values))
+    def _descend(self, values: Floats, charges: Floats | None) -> _Descent:
+        episodes = Episodes(self._agent.spec.start(values, charges=charges))
         states, steps = episodes.states, []
         beliefs = np.tile(self._agent.base_rates, (len(values), 1))
         for count in range(len(self._agent.sizes) + 1):

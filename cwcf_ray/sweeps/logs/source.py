@@ -56,7 +56,8 @@ class Source(Generic[Settings]):
             feature.model_copy(update=barred) if feature.name in self.useless else feature
             for feature in problem.spec.prices.features
         ]
-        return replace(problem, spec=replace(problem.spec, prices=PriceList(features)))
+        prices = PriceList(features, problem.spec.prices.forecasts)
+        return replace(problem, spec=replace(problem.spec, prices=prices))
 
 
 def find_source(
