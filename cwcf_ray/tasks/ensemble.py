@@ -37,7 +37,8 @@ class Ensemble(ABC):
         """A built-in model, as are the next two. These learn from encoded labels."""
 
     @abstractmethod
-    def extra_trees(self, rows: Rows, held_out: Rows, seed: int) -> Predict: ...
+    def extra_trees(self, rows: Rows, held_out: Rows, seed: int, least: int = 4) -> Predict:
+        """They split no fewer than the `least` rows."""
 
     @abstractmethod
     def linear(self, rows: Rows, held_out: Rows, seed: int) -> Predict: ...

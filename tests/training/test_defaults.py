@@ -4,12 +4,15 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from pydantic import TypeAdapter
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Column, Schema
+from cwcf_ray.problem.loading import load_problem
+from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.training.fast.defaults import PRESETS, MetaFeatures
 from cwcf_ray.training.fast.plan import FastPlan, settled_plan
 from cwcf_ray.training.fast.preparation.analysis import analyse
@@ -37,7 +40,8 @@ def test_the_plan_the_manual_and_the_settings_have_the_same_names():
         ({"rows": 2000, "doubt": 0.01, "detail": 0.5, "features": 500}, "usual"),
         ({"rows": 9000, "doubt": 0.6}, "usual"),
         ({"rows": 9000, "doubt": 0.05}, "clean"),
-        ({"rows": 9000, "doubt": 0.6, "detail": 0.3}, "clean"),
+        ({"rows": 9000, "doubt": 0.6, "detail": 0.02}, "usual"),
+        ({"rows": 9000, "doubt": 0.6, "detail": 0.06}, "clean"),
         ({"rows": 9000, "doubt": 0.05, "majority": 0.98}, "usual"),
         ({"rows": 40_000, "doubt": 0.6, "majority": 0.75}, "large"),
         ({"rows": 40_000, "doubt": 0.6, "majority": 0.98}, "usual"),
@@ -112,3 +116,13 @@ def test_the_analysis_tells_kinds_of_table_apart(label, preset):
     schema = Schema(columns=(Column(name="x"), Column(name="y")), classes=(0, 1))
     data = Dataset(schema, rows.take(slice(16_000)), rows.take(slice(16_000, None)), rows)
     assert analyse(plain_problem(data), make_training([0.01])).meta_features.preset == preset
+
+
+@pytest.mark.parametrize(("ripple", "preset"), [(0, "usual"), (1, "clean")])
+def test_a_numbers_detail_is_judged_by_its_squared_error(ripple, preset):
+    random = np.random.default_rng(0)
+    X = random.uniform(0, 12, (5000, 2))
+    y = X[:, 0] / 6 + ripple * np.sin(2 * X).prod(axis=1) + random.normal(0, 0.5, len(X))
+    table = pd.DataFrame({"x": X[:, 0], "y": X[:, 1], "label": y})
+    problem = load_problem(ProblemSettings.parse({"task": "regression"}), data=table)
+    assert analyse(problem, make_training([0.01])).meta_features.preset == preset

@@ -36,9 +36,9 @@ class LossEnsemble(Ensemble):
         each = list(map(fit, axes))
         return lambda values: np.hstack([predict(values) for predict in each]) @ axes
 
-    def extra_trees(self, rows: Rows, held_out: Rows, seed: int) -> Predict:
+    def extra_trees(self, rows: Rows, held_out: Rows, seed: int, least: int = 4) -> Predict:
         forest = ExtraTreesRegressor(
-            2 * FOREST_SIZE, min_samples_split=4, max_features=0.3, random_state=seed % 2**32
+            2 * FOREST_SIZE, min_samples_split=least, max_features=0.3, random_state=seed % 2**32
         )
         predict: Predict = forest.fit(rows.values, rows.labels[:, :-1], rows.weights).predict
         return predict

@@ -35,8 +35,10 @@ class ClassEnsemble(Ensemble):
             return predict
         return lambda values: np.hstack([1 - (second := predict(values)), second])
 
-    def extra_trees(self, rows: Rows, held_out: Rows, seed: int) -> Predict:
-        forest = ExtraTreesClassifier(FOREST_SIZE, min_samples_split=4, random_state=seed % 2**32)
+    def extra_trees(self, rows: Rows, held_out: Rows, seed: int, least: int = 4) -> Predict:
+        forest = ExtraTreesClassifier(
+            FOREST_SIZE, min_samples_split=least, random_state=seed % 2**32
+        )
         predict = for_all_classes(forest.fit(rows.values, rows.labels, rows.weights), self.width)
         prior = np.bincount(rows.labels, rows.weights, self.width)
         # Half an imagined tree votes for the base rates.

@@ -26,9 +26,9 @@ class NumberEnsemble(Ensemble):
     def boosting(self, rows: Rows, held_out: Rows, seed: int) -> Predict:
         return boosted(self._objective, rows, held_out, 250, seed)
 
-    def extra_trees(self, rows: Rows, held_out: Rows, seed: int) -> Predict:
+    def extra_trees(self, rows: Rows, held_out: Rows, seed: int, least: int = 4) -> Predict:
         forest = ExtraTreesRegressor(
-            FOREST_SIZE, min_samples_split=4, max_features=0.3, random_state=seed % 2**32
+            FOREST_SIZE, min_samples_split=least, max_features=0.3, random_state=seed % 2**32
         ).fit(rows.values, rows.labels, rows.weights)
         return lambda values: forest.predict(values)[:, None]
 

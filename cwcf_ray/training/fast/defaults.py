@@ -172,7 +172,7 @@ class MetaFeatures(NamedTuple):
         if self.rows < MANY_ROWS or others < 500:
             return "usual"
         is_large = self.rows >= 15_000 and others >= 2000
-        is_clean, is_detailed = self.doubt < 0.18, self.detail > 0.1
+        is_clean, is_detailed = self.doubt < 0.18, self.detail > 0.04
         if is_large and self.features >= 100:
             return "wide"
         if is_large and is_detailed and not is_clean:

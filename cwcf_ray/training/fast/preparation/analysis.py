@@ -3,13 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesClassifier
 
 from cwcf_ray.core.arrays import Bools, Floats, Ints, category_rows
 from cwcf_ray.data.dataset import Rows, join_rows, strata
 from cwcf_ray.data.prepare.splits import fold_numbers
 from cwcf_ray.problem.problem import Problem, ProblemSpec
-from cwcf_ray.tasks.classification.ensemble import fit_blend, for_all_classes
+from cwcf_ray.tasks.ensemble import Ensemble
 from cwcf_ray.training.encoding.target_encoding import CategoryScores, encode_categories
 from cwcf_ray.training.fast.defaults import MANY_ROWS, MetaFeatures, shortlist_for, synthetic_share
 from cwcf_ray.training.fast.plan import FOLDS
@@ -76,7 +75,8 @@ def analyse(whole: Problem, training: Training) -> Analysis:
     if effective_rows >= MANY_ROWS:
         best = np.argsort(-short.importances, kind="stable")[:_DETAIL_FEATURES]
         few = encoded[: len(train), np.isin(encoding.feature_of_channel, best)]
-        detail = _detail(Rows(few, labels, mass), folds[: len(train)] == 1, seed)
+        rows = Rows(few, spec.task.models.encode(train.labels), train.weights)
+        detail = _detail(spec.task.ensemble(), rows, folds[: len(train)] == 1, seed)
     size = effective_rows, len(spec.prices), spec.task.outputs
     majority = np.bincount(labels, mass).max() / mass.sum()
     meta_features = MetaFeatures(*size, majority, soft.relative_loss, detail, soft.lead)
@@ -88,19 +88,14 @@ def analyse(whole: Problem, training: Training) -> Analysis:
     return Analysis(spec, short, meta_features, folds, soft.beliefs, synthetic)
 
 
-def _detail(rows: Rows, held: Bools, seed: int) -> float:
-    """The share of coarse trees' held-out log-loss that is saved by adding fully grown ones."""
+def _detail(ensemble: Ensemble, rows: Rows, held: Bools, seed: int) -> float:
+    """The share of coarse trees' held-out loss that is saved by adding fully grown ones."""
     kept = np.random.default_rng(seed).permutation(np.flatnonzero(~held))[:_DETAIL_ROWS]
     learned, judged = rows.take(kept), rows.take(np.flatnonzero(held)[:_DETAIL_ROWS])
-    scores = []
-    for least in (40, 2):
-        forest = ExtraTreesClassifier(32, min_samples_split=least, random_state=seed % 2**32)
-        forest.fit(learned.values, learned.labels, learned.weights)
-        beliefs = for_all_classes(forest, rows.labels.max() + 1)(judged.values)
-        scores.append(np.log(beliefs + 0.01))
-    mass = judged.weighted(np.ones(len(judged)))
-    coarse, both = (fit_blend(some, judged.labels, mass).loss for some in (scores[:1], scores))
-    return 1 - both / coarse
+    forests = (ensemble.extra_trees(learned, judged, seed, least) for least in (40, 2))
+    scores = [ensemble.scores(forest(judged.values), 0.01) for forest in forests]
+    coarse, both = (ensemble.blend(some, judged).loss for some in (scores[:1], scores))
+    return 1 - both / coarse if coarse else 0.0
 
 
 def _shortlisted(
