@@ -147,6 +147,12 @@ def test_inspect_prints_what_the_page_shows(page, section, shown, tmp_path, caps
     assert shown in capsys.readouterr().out and shown in read(page)
 
 
+def test_the_wines_policy_buys_a_prerequisite_for_what_it_opens(tmp_path):
+    names = run_page("docs/prices.md", tmp_path, sections=["Prerequisites"])
+    assert names["usual"].bought[:2] == ["ash", "flavanoids"]
+    assert "flavanoids" not in names["without"].bought
+
+
 def test_the_clinics_policies_keep_the_floor_and_refer(ray_cluster, tmp_path):
     names = run_page("docs/prices.md", tmp_path, sections=["Floors and referral"])
     assert names["decision"].label == "malignant"

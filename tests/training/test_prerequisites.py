@@ -1,12 +1,20 @@
 """The recipes plan through prerequisites that tell nothing themselves."""
 
 import itertools
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from cwcf_ray.agents.rollout import play
+from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.states import RoundLimits
-from tests.training.exact import chain_problem, make_problem
+from cwcf_ray.training.fast.preparation.shortlist import choose_shortlist
+from cwcf_ray.training.fast.stopping.repricing import reprice
+from cwcf_ray.training.loop import train
+from cwcf_ray.training.recipe import Finished
+from tests.support import make_training
+from tests.training.exact import chain_problem, make_problem, objective, optimal_objective
 from tests.training.test_fast import assert_optimal, fast
 
 
@@ -49,3 +57,23 @@ def test_a_chain_is_begun_only_if_the_limits_let_it_end(limit, bought):
     problem = chain_problem(2, **limit)
     (point,) = assert_optimal(problem, fast(0.05, updates=300), tolerance=1e-6)
     assert purchases(problem, point) == bought
+
+
+def test_repricing_may_add_or_drop_prerequisites():
+    chained, training = chain_problem(3), fast(0.03, 0.12, 0.45, members=5)
+    features = [f.model_copy(update={"requires": ()}) for f in chained.spec.prices.features]
+    plain = replace(chained, spec=replace(chained.spec, prices=PriceList(features)))
+    for old, new in ((chained, plain), (plain, chained)):
+        finished = Finished(train(old, training).points[0].agent, None, {})
+        for point in reprice(new, finished, training).points:
+            assert objective(new, point) == pytest.approx(optimal_objective(new, point.lam))
+
+
+def test_the_papers_recipe_buys_a_useless_prerequisite_for_a_decisive_test():
+    training = make_training([0.05], recipe="paper", paper={"updates": 1500, "width": 32})
+    assert_optimal(chain_problem(1), training, tolerance=1e-6)
+
+
+def test_a_shortlist_keeps_what_its_features_wait_for():
+    prices = chain_problem(2).spec.prices
+    assert choose_shortlist(prices, np.array([0, 0, 1, 0.1]), 1).tolist() == [0, 1, 2]
