@@ -59,6 +59,11 @@ def with_prices(agent, prices):
     return support.saved(type(agent).from_arrays(spec, agent.encoding, agent.arrays()))
 
 
+def waiting_for(prices, **requires):
+    own = ({"requires": (requires[name],)} if name in requires else {} for name in prices.names)
+    return PriceList([f.model_copy(update=u) for f, u in zip(prices.features, own, strict=True)])
+
+
 class Table:
     """Rows with blanks that come back empty, that are results, and that can't be had."""
 
@@ -246,10 +251,7 @@ def test_the_fixed_orders_find_the_decisive_test(folder, name):
 
 
 def test_a_model_on_all_features_takes_its_rounds_and_the_lazy_trees_are_left_out():
-    scan_first = [
-        f.model_copy(update={"requires": ("scan",) * (f.name == "dose")}) for f in PRICES.features
-    ]
-    problem = support.make_problem(prices=(prices := PriceList(scan_first)))
+    problem = support.make_problem(prices=(prices := waiting_for(PRICES, dose="scan")))
     job = Job(problem, BaselineSettings(network_width=8, seconds=1), TRAINING)
     (point,) = plain_network.operating_points(job)
     values = problem.data.test.values
@@ -275,11 +277,7 @@ def test_a_protocol_orders_the_prerequisites_that_it_never_asks_about(limits, bu
 @functools.cache
 def scan_after(name):
     paper = clinic.make_policy(rows=100).agent
-    own = [
-        f.model_copy(update={"requires": (name,) * (f.name == "scan")})
-        for f in clinic.PRICES.features
-    ]
-    return with_prices(paper, PriceList(own))
+    return with_prices(paper, waiting_for(clinic.PRICES, scan=name))
 
 
 def test_a_case_refuses_a_purchase_out_of_turn_but_takes_a_value_at_hand():
@@ -302,10 +300,26 @@ def test_an_explanation_names_the_prerequisite_that_could_not_be_had():
 
 
 def test_a_purchase_cannot_join_its_prerequisites_round():
-    ward_after = [
-        f.model_copy(update={"requires": ("serial",) * (f.name == "ward")}) for f in PRICES.features
-    ]
-    case = with_prices(trained("subset"), PriceList(ward_after)).start(known={"age": 50})
+    policy = with_prices(trained("subset"), waiting_for(PRICES, ward="serial"))
+    case = policy.start(known={"age": 50})
     case.give("serial", support.SERIAL)
     with pytest.raises(CwcfError, match="'ward' requires 'serial', whose round still waits"):
         case.give("ward", "a")
+
+
+@pytest.mark.parametrize(
+    ("limit", "first"),
+    [
+        ({}, ["dose", "iron", "scan", "serial", "shop", "sugar"]),
+        ({"limits": RoundLimits(None, 0.3)}, ["serial"]),
+        ({"hard_budget": 2.4}, ["serial"]),
+    ],
+)
+def test_exploring_leaves_the_policy_the_time_and_money_for_its_second_round(limit, first):
+    prices, subset = waiting_for(PRICES, ward="serial"), trained("subset")
+    agent = replace(subset, spec=replace(subset.spec, **limit), order=np.array([1, 3]))
+    policy = with_prices(agent, prices)
+    table = support.make_table(20)[0].dropna().to_dict("records")[0]
+    answers = {name: {c: table[c] for c in own} for name, own in policy.columns.items()}
+    rounds, _ = drive(ExploredCase(Limits.of(policy), "a"), answers)
+    assert rounds[0] == first and "ward" in rounds[1]

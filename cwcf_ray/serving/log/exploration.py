@@ -90,21 +90,19 @@ class ExploredCase(LiveCase):
     def _fits(self, features: Ints) -> bool:
         return bool((within_budget(features[None], self.states) != STOP).all())
 
-    def _leaves_room(self, first: Ints, left: Bools) -> bool:
+    def _leaves_room(self, features: Ints, left: Bools) -> bool:
         """Whether there is money and time, after this round, for all that it unlocks in turn."""
-        states, prerequisites = self.states.take(np.array([0])), self.states.prices.prerequisites
-        if states.limits is None and states.hard_budget is None:
+        states, prerequisites = self.states, self.states.prices.prerequisites
+        if not prerequisites or (states.limits is None and states.hard_budget is None):
             return True
-        left, features = left & ~prerequisites.unlocked(states.known), first
-        while left.any():
+        states, left = states.take(np.array([0])), left & ~prerequisites.unlocked(states.known)
+        last_round = states.limits and states.limits.max_rounds
+        while True:
             Episodes(states).step(features[None])
             unlocked = left & prerequisites.unlocked(states.known)
+            if not unlocked.any() or states.rounds.item() == last_round:
+                return True
             left, features = left & ~unlocked, np.flatnonzero(unlocked)
-            if not len(features) or states.rounds.item() == (
-                states.limits and states.limits.max_rounds
-            ):
-                break
             is_late = (unlocked & ~states.in_time(unlocked)).any()
             if is_late or (within_budget(features[None], states) == STOP).any():
                 return False
-        return True
