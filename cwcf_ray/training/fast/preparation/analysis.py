@@ -117,7 +117,8 @@ def _shortlisted(
         return gains / gains.sum(), thresholds
 
     importances, thresholds = grown(values)
-    failing = np.isin(spec.prices.names, training.may_fail)[owners]
+    sound = ~np.isin(spec.prices.names, training.may_fail)[None]
+    failing = ~spec.prices.prerequisites.reachable(np.zeros_like(sound), sound)[0, owners]
     if failing.any() and not failing.all():
         # A feature's stand-ins show their worth only when it is gone.
         without, others = grown(np.where(failing, 0, values))
