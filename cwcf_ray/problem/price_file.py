@@ -87,10 +87,10 @@ def read_prices(
     entries = [replace(entry, cost_column=found.get(entry.name)) for entry in entries]
     features = _features(entries, data, earlier.features if earlier else ())
     features = with_cost_columns(features, data, notes)
-    features = with_prerequisites(features, data, {e.name: e.cost for e in entries}, notes)
     if gone := [feature.name for feature in features if feature.gone]:
         which = "it is" if len(gone) == 1 else "they are"
         notes.append(f"There is no new price for {listed(gone)}, so {which} never bought.")
+    features = with_prerequisites(features, data, {e.name: e.cost for e in entries}, notes)
     members = Counter(feature.group for feature in features)
     discounted = {f.group for f in features if f.discounted_cost not in (None, f.cost)}
     if idle := sorted(g for g in members if g and (members[g] == 1 or g not in discounted)):

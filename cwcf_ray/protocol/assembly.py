@@ -71,7 +71,8 @@ def assemble(tree: Tree, plan: Schedule, validation: Rows) -> ProtocolAgent:
     nodes, origins = tree_of_questions(questions, children)
     answers, beliefs = zip(*(conclusions[at] for at in origins), strict=True)
     by_node = (
-        rounds[origins],
+        # An earlier node may have been passed without its purchases.
+        spec.prices.prerequisites.with_earlier(rounds[origins]),
         np.array(answers),
         np.array(beliefs, np.float32),
         needs_reply[origins],

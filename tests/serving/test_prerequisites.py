@@ -24,6 +24,7 @@ from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.states import RoundLimits
 from cwcf_ray.protocol.distil import Aim, distil
 from cwcf_ray.results.metrics.flowchart import chart
+from cwcf_ray.results.selection.frontier import Point
 from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.cases.live import LiveCase
 from cwcf_ray.serving.files.orders import next_orders
@@ -263,6 +264,12 @@ def test_a_model_on_all_features_takes_its_rounds_and_the_lazy_trees_are_left_ou
     assert np.array_equal(is_same, absent[:, -1])
     for name in ("cegb", "adapt-gbrt", "budget-prune"):
         assert "prerequisites" in BASELINES[name].refusal(chain_problem(1).spec)
+
+
+@pytest.mark.parametrize("rounds", [1, 2])
+def test_a_model_on_all_features_is_off_the_frontier_if_it_needs_too_many_rounds(folder, rounds):
+    result = run(folder, chain_problem(1, limits=RoundLimits(rounds)), "network", seconds=0.3)
+    assert Point(result, 0).keeps_limits == (rounds == 2)
 
 
 @pytest.mark.parametrize(("limits", "buys"), [(None, (0, 1, 2)), (RoundLimits(2), (3,))])

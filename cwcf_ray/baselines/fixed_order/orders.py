@@ -84,9 +84,9 @@ def _best_steps(states: States, importances: Floats, per_price: bool, most: int)
     best = goals[np.argsort(-worth[goals], kind="stable")[:most]].tolist()
     steps = {tuple(prices.prerequisites.path(goal, known[0])): worth[goal] for goal in best}
     if per_price:
-        for place in np.flatnonzero(np.isin(prices.prerequisites.required, goals)).tolist():
+        for place in np.flatnonzero(states.legal()[0, prices.prerequisites.required]).tolist():
             opened = goals[prices.prerequisites.earlier[goals, place]]
-            steps |= _together(states, importances, opened)
+            steps |= _together(states, importances, opened) if len(opened) > 1 else {}
     return sorted(steps, key=lambda step: -steps[step])[:most]
 
 

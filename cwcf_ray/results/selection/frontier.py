@@ -75,6 +75,10 @@ class Point:
         budget, latency = problem.hard_budget, problem.limits and problem.limits.max_latency
         if latency is not None and waiting and (waiting.largest_latency or 0) > latency * ROUNDING:
             return False
+        # Prerequisites may take a model on all features beyond the limit on rounds.
+        rounds = problem.limits and problem.limits.max_rounds
+        if rounds and waiting and waiting.largest_rounds > rounds:
+            return False
         return budget is None or self.result.validation.largest_cost <= budget * ROUNDING
 
     @property

@@ -39,11 +39,9 @@ class FastExplorer:
         count, legal = len(states), states.legal()
         warm = round(self.warm_start_share * count)
         actions = np.zeros(count, np.int64)
-        prerequisites = states.prices.prerequisites
-        goals = _draw(
-            self.warm_start_odds * (states.goals() if prerequisites else legal)[:warm], random
-        )
-        actions[:warm] = prerequisites.first_steps(goals, states.known[:warm])
+        # Training's episodes have no limit on rounds.
+        goals = _draw(self.warm_start_odds * states.goals()[:warm], random)
+        actions[:warm] = states.prices.prerequisites.first_steps(goals, states.known[:warm])
         ending = np.full(count, self.hazard)
         explored = random.random(count) < self.epsilon
         odds = legal.astype(np.float64)
