@@ -129,6 +129,14 @@ def test_the_page_on_predicting_runs(tutorial, capsys):
     assert "Stopped: Going on was worth" in capsys.readouterr().out
 
 
+def test_the_page_on_stakes_runs(tutorial):
+    names = run_page("docs/stakes.md", tutorial[0])
+    assert (
+        names["decisions"].costs[::2].mean()
+        > names["policy"].classify_batch(names["wines"]).costs[::2].mean()
+    )
+
+
 def test_the_page_on_formats_opens_a_policy_and_gives_its_version(tutorial):
     version = run_page("docs/formats.md", tutorial[0])["header"]["version"]
     assert f"| A `.safetensors` file | {version} | `POLICY` |" in read("docs/formats.md")
