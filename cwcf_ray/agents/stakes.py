@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cwcf_ray.core.arrays import Floats, Ints, pick
+from cwcf_ray.core.arrays import Bools, Floats, Ints, pick
 
 # A λ to stop by that is so dear that nothing is bought.
 NEVER = 1e30
@@ -73,7 +73,7 @@ class Rates(NamedTuple):
 
         That counts on later purchases at the list's prices. So each dearer one takes off its extra
         price, or at most its part of the gain. The planner's `values` of the features give their
-        parts, and what another would gain in the place of the first.
+        parts. Another feature gains its part, or as much as it tells of a dearer first's.
         """
         parts = values / values.max(axis=1, keepdims=True).clip(1e-30)
         extras = ((own - usual) * self.of_dearer / self.stakes).clip(0, going_on.clip(0))
@@ -81,5 +81,22 @@ class Rates(NamedTuple):
         lost = losses.sum(axis=1) - pick(losses, first)
         part = pick(parts, first)[:, None]
         left = np.maximum(going_on - lost[:, None], np.minimum(going_on * part, going_on))
-        gains: Floats = left * np.minimum(parts / part.clip(1e-30), 1)
+        is_dear = pick(own > usual, first)[:, None]
+        gains: Floats = left * np.minimum(parts / np.where(is_dear, part.clip(1e-30), 1), 1)
         return np.where(np.arange(values.shape[1]) == first[:, None], left, gains)
+
+    def choose(
+        self, gains: Floats, first: Ints, values: Floats, ranks: Floats, usual: Floats, own: Floats
+    ) -> tuple[Ints, Bools]:
+        """Each row's feature, and whether it pays. `ranks` are values for the row's own prices.
+
+        A planner knows best the states that its own choices lead to. So its `first` stands, unless
+        a feature whose price rose less leaves more, or the most valuable one now outranks it.
+        """
+        is_rival = own * pick(usual, first)[:, None] < usual * pick(own, first)[:, None]
+        is_rival[np.arange(len(first)), first] = True
+        pays = is_rival & (values > 0) & (gains > self.hurdles(usual, own))
+        left = np.where(pays, gains - self.of_dearer * own / self.stakes, -np.inf)
+        best, top = np.where(pays.any(axis=1), left.argmax(axis=1), first), values.argmax(axis=1)
+        is_sooner = pick(pays & (own < usual), top) & (pick(ranks, top) > pick(ranks, best))
+        return np.where(is_sooner, top, best), pays.any(axis=1)

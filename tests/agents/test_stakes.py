@@ -86,9 +86,18 @@ def test_a_dearer_purchase_to_come_takes_its_part_off_the_gain():
     assert gains[:, 0] == pytest.approx([0.2, 0.2 - 0.05, 0.2 / 4])
 
 
+def test_only_the_most_valuable_feature_goes_before_a_cheap_first_one():
+    # The second feature fell from 10 to 2. It tells all of the gain, or only half.
+    rates, first = Rates.of(0.01, 0.01, np.array([0.01]), np.ones(2)), np.zeros(2, int)
+    usual, own = np.array([[1, 10, 10]] * 2), np.array([[1, 2, 10]] * 2)
+    values = np.array([[1, 8, 4], [1, 4, 8]])
+    gains = rates.of_each(np.full((2, 1), 0.2), first, values, usual, own)
+    assert rates.choose(gains, first, values, values / own, usual, own)[0].tolist() == [1, 0]
+
+
 def test_a_stop_that_calibration_raised_is_no_measure_of_prices():
     policy = planned(stop=0.1, lam=0.01)
-    assert [bought(policy, a=price) for price in (10, 14, 16)] == ["ab", "ba", "b"]
+    assert [bought(policy, a=price) for price in (2, 14, 16)] == ["ab", "ba", "b"]
     assert [bought(policy, weight) for weight in (0.08, 0.05)] == ["ab", ""]
 
 

@@ -123,10 +123,7 @@ class FastAgent(Agent):
         return self.choices(np.where(going | values.must_buy, best, STOP)[:, None], values)
 
     def on_own_terms(self, values: ActionValues, states: States) -> tuple[Ints, Bools, Floats]:
-        """Each row's best purchase, whether it pays, and the most that the row would pay for it.
-
-        The planner's own choice stands, unless a feature whose price moved less leaves more.
-        """
+        """Each row's best purchase, whether it pays, and the most that the row would pay for it."""
         prices, known, rates = states.prices, states.known, self.rates(values, states)
         listed = np.broadcast_to(states.usual.asking(), known.shape)
         usual, own = prices.of_paths(listed, known), states.quoted.of_paths(states.asking(), known)
@@ -140,13 +137,10 @@ class FastAgent(Agent):
             going_on + rates.lambdas * rest, goal, parts, unit * usual, unit * own
         )
 
-        is_rival = own * pick(usual, goal)[:, None] < usual * pick(own, goal)[:, None]
-        is_rival[np.arange(len(goal)), goal] = True
-        margins = gains - rates.hurdles(unit * usual, unit * own)
-        margins[~(is_goal & is_rival)] = -np.inf
-        goal = np.where(margins.max(axis=1) > 0, margins.argmax(axis=1), goal)
+        ranks = parts / ranking_prices(own, prices.largest, self.price_power)
+        goal, pays = rates.choose(gains, goal, parts, ranks, unit * usual, unit * own)
         worth = pick(rates.worth(gains, unit * usual) / unit, goal)
-        return prices.prerequisites.first_steps(goal, known), pick(margins, goal) > 0, worth
+        return prices.prerequisites.first_steps(goal, known), pays, worth
 
     def rates(self, values: ActionValues, states: States) -> Rates:
         """For rows that have terms of their own."""
