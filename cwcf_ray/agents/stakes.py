@@ -1,6 +1,7 @@
 """What a planner's gains are worth to a row with its own prices and stakes: w acts as λ / w.
 
-A planner learned its values at the list's prices. They are read as that, and then corrected.
+A planner learned its values at the list's prices. They are read as that, and then corrected. A
+feature's part is its value as a share of the most valuable one's.
 """
 
 from typing import NamedTuple, Self
@@ -66,37 +67,43 @@ class Rates(NamedTuple):
         held: Floats = np.where(own < usual, passed.max(axis=1), passed.min(axis=1))
         return held
 
+    def less_extras(self, gains: Floats, sets: Bools, parts: Floats, extras: Floats) -> Floats:
+        """The offers' gains count on later purchases at the list's prices. This corrects that.
+
+        `sets` is rows x offers x features. Each feature outside a set takes off its extra charge,
+        or at most its part of the gain. The set keeps its own part.
+        """
+        extras = (extras * self.of_dearer / self.stakes)[:, None].clip(0, gains.clip(0)[..., None])
+        lost = (~sets * parts[:, None] * extras).sum(axis=2)
+        kept = np.minimum(gains * (sets * parts[:, None]).max(axis=2), gains)
+        left: Floats = np.maximum(gains - lost, kept)
+        return left
+
     def of_each(
-        self, going_on: Floats, first: Ints, values: Floats, usual: Floats, own: Floats
+        self, going_on: Floats, first: Ints, parts: Floats, usual: Floats, own: Floats
     ) -> Floats:
         """What each feature would gain, given what `going_on` does if it begins with the `first`.
 
-        That counts on later purchases at the list's prices. So each dearer one takes off its extra
-        price, or at most its part of the gain. The planner's `values` of the features give their
-        parts. Another feature gains its part, or as much as it tells of a dearer first's.
+        Another gains its part of that or, in the place of a dearer first, its part of the first's.
         """
-        parts = values / values.max(axis=1, keepdims=True).clip(1e-30)
-        extras = ((own - usual) * self.of_dearer / self.stakes).clip(0, going_on.clip(0))
-        losses = parts * extras
-        lost = losses.sum(axis=1) - pick(losses, first)
-        part = pick(parts, first)[:, None]
-        left = np.maximum(going_on - lost[:, None], np.minimum(going_on * part, going_on))
-        is_dear = pick(own > usual, first)[:, None]
-        gains: Floats = left * np.minimum(parts / np.where(is_dear, part.clip(1e-30), 1), 1)
-        return np.where(np.arange(values.shape[1]) == first[:, None], left, gains)
+        is_first = np.arange(parts.shape[1]) == first[:, None]
+        left = self.less_extras(going_on, is_first[:, None], parts, own - usual)
+        whole = np.where(pick(own > usual, first), pick(parts, first).clip(1e-30), 1)
+        gains: Floats = left * np.where(is_first, 1, np.minimum(parts / whole[:, None], 1))
+        return gains
 
     def choose(
-        self, gains: Floats, first: Ints, values: Floats, ranks: Floats, usual: Floats, own: Floats
+        self, gains: Floats, first: Ints, parts: Floats, ranks: Floats, usual: Floats, own: Floats
     ) -> tuple[Ints, Bools]:
-        """Each row's feature, and whether it pays. `ranks` are values for the row's own prices.
+        """Each row's feature, and whether it pays. `ranks` are the parts for the row's own prices.
 
         A planner knows best the states that its own choices lead to. So its `first` stands, unless
         a feature whose price rose less leaves more, or the most valuable one now outranks it.
         """
         is_rival = own * pick(usual, first)[:, None] < usual * pick(own, first)[:, None]
         is_rival[np.arange(len(first)), first] = True
-        pays = is_rival & (values > 0) & (gains > self.hurdles(usual, own))
+        pays = is_rival & (parts > 0) & (gains > self.hurdles(usual, own))
         left = np.where(pays, gains - self.of_dearer * own / self.stakes, -np.inf)
-        best, top = np.where(pays.any(axis=1), left.argmax(axis=1), first), values.argmax(axis=1)
+        best, top = np.where(pays.any(axis=1), left.argmax(axis=1), first), parts.argmax(axis=1)
         is_sooner = pick(pays & (own < usual), top) & (pick(ranks, top) > pick(ranks, best))
         return np.where(is_sooner, top, best), pays.any(axis=1)

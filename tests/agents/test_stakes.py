@@ -81,7 +81,7 @@ def test_a_dearer_purchase_to_come_takes_its_part_off_the_gain():
     rates = Rates.of(0.1, 0.1, np.array([0.01]), np.ones(3))
     usual, own = np.ones((3, 2)), np.array([[1, 1], [1, 1.5], [1, 100]])
     gains = rates.of_each(
-        np.full((3, 1), 0.2), np.zeros(3, int), np.array([[1, 4]] * 3), usual, own
+        np.full((3, 1), 0.2), np.zeros(3, int), np.array([[0.25, 1]] * 3), usual, own
     )
     assert gains[:, 0] == pytest.approx([0.2, 0.2 - 0.05, 0.2 / 4])
 
@@ -90,7 +90,7 @@ def test_only_the_most_valuable_feature_goes_before_a_cheap_first_one():
     # The second feature fell from 10 to 2. It tells all of the gain, or only half.
     rates, first = Rates.of(0.01, 0.01, np.array([0.01]), np.ones(2)), np.zeros(2, int)
     usual, own = np.array([[1, 10, 10]] * 2), np.array([[1, 2, 10]] * 2)
-    values = np.array([[1, 8, 4], [1, 4, 8]])
+    values = np.array([[1, 8, 4], [1, 4, 8]]) / 8
     gains = rates.of_each(np.full((2, 1), 0.2), first, values, usual, own)
     assert rates.choose(gains, first, values, values / own, usual, own)[0].tolist() == [1, 0]
 

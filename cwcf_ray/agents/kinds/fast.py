@@ -131,8 +131,7 @@ class FastAgent(Agent):
         # Going on has paid for the rest of the goal's path, which here counts as part of its price.
         rest = unit * (pick(usual, goal) - pick(listed, values.best))[:, None]
         going_on = rates.gains(values.continuations[..., None], self.trained_lambdas)
-        is_goal = states.goals() & self.readable
-        parts = is_goal / (1 + values.odds_against.astype(np.float64))
+        parts = self.parts(values, states)
         gains = rates.of_each(
             going_on + rates.lambdas * rest, goal, parts, unit * usual, unit * own
         )
@@ -141,6 +140,12 @@ class FastAgent(Agent):
         goal, pays = rates.choose(gains, goal, parts, ranks, unit * usual, unit * own)
         worth = pick(rates.worth(gains, unit * usual) / unit, goal)
         return prices.prerequisites.first_steps(goal, known), pays, worth
+
+    def parts(self, values: ActionValues, states: States) -> Floats:
+        """Each feature's value as a share of the most valuable one's, and 0 if it can't be had."""
+        worth = (states.goals() & self.readable) / (1 + values.odds_against.astype(np.float64))
+        parts: Floats = worth / worth.max(axis=1, keepdims=True).clip(1e-30)
+        return parts
 
     def rates(self, values: ActionValues, states: States) -> Rates:
         """For rows that have terms of their own."""

@@ -141,12 +141,23 @@ class RoundAgent(Agent):
         agent, gains, charges = self.single, self.planner.gains(offers), offers.charges
         if states.terms is None:
             return agent.own_blend @ gains, agent.stop_lambda * charges.astype(np.float64), None
-        rates, prices = agent.rates(offers.single, states), states.prices
-        costs = prices.most_for(offers.sets, agent.readable, states.bought)
-        usual = costs / prices.largest * offers.single.assessed.price_weight[:, None]
+        single, listed = offers.single, states.usual
+        rates, largest = agent.rates(single, states), states.prices.largest
+        weight, gains = (
+            single.assessed.price_weight[:, None],
+            rates.gains(gains, agent.trained_lambdas),
+        )
+        extras = (states.asking() - listed.asking()) / largest * weight
+        # After the last round, nothing is bought.
+        extras *= (_time_left(states)[2] == 0)[:, None]
+        parts = agent.parts(single, states)[:, agent.readable]
+        gains = rates.less_extras(gains, offers.sets, parts, extras[:, agent.readable])
+        usual = (
+            listed.quoted.most_for(offers.sets, agent.readable, states.bought) / largest * weight
+        )
         # As `charges` are rounded, so that a row on the usual terms is neither dearer nor cheaper.
         usual, own = (each.astype(np.float32).astype(np.float64) for each in (usual, charges))
-        return rates.gains(gains, agent.trained_lambdas), rates.hurdles(usual, own), usual
+        return gains, rates.hurdles(usual, own), usual
 
     def conclude(
         self, predictions: Labels, beliefs: Floats, encoded: Floats, known: Bools
