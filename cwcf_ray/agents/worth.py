@@ -46,11 +46,17 @@ def information(
     return risks, gains
 
 
+def most_to_pay(gains: Floats, listed: Floats, stakes: Floats, states: States) -> Floats:
+    """For each row: the most that it would pay to remove these losses, given their list prices."""
+    assert states.terms is not None and states.terms.lam is not None
+    worth = gains * states.prices.largest / max(states.terms.lam, _LEAST_LAMBDA)
+    most: Floats = stakes[:, None] * np.maximum(worth, _LEAST_WORTH * listed)
+    return most
+
+
 def pays(gains: Floats, offered: Bools, stakes: Floats, states: States) -> Bools:
     """Rows x features: those `offered` that are worth their price, given the loss each removes."""
-    prices, lam = states.listed, states.terms and states.terms.lam
-    worth = gains * prices.largest / (lam or _LEAST_LAMBDA)
-    most = stakes[:, None] * np.maximum(worth, _LEAST_WORTH * prices.costs)
+    prices, most = states.prices, most_to_pay(gains, states.listed.costs, stakes, states)
     surplus = np.where(states.known, 0, most - states.quoted.costs)
     # A prerequisite that doesn't pay is bought if what waits for it makes up for that.
     before = prices.prerequisites

@@ -137,19 +137,23 @@ def waterfall_costs(weight=np.nan, prices=(np.nan,) * 3, lam=0.01):
     return play(by_hand()[1], ROWS, terms=terms).costs.tolist()
 
 
-def test_a_waterfalls_threshold_moves_with_the_price_and_against_the_weight():
+def test_a_waterfall_goes_further_at_high_stakes_and_stops_where_nothing_pays():
     # After the first stage the rows risk 0.05, 0.4 and 0.3, and the threshold is 0.2.
-    assert [waterfall_costs(weight) for weight in (5, 1, 0.6, 0.4)] == [
-        [7, 7, 7],
+    assert [waterfall_costs(weight) for weight in (5, 1)] == [[7, 7, 7], [1, 7, 7]]
+    assert waterfall_costs(prices=[1, 0.4, 0.8]) == pytest.approx([2.2] * 3)
+    # With λ = 0.01 for a price of 4, the stages cost 0.0025 and 0.015. At first, 0.1 is at stake.
+    assert [waterfall_costs(weight) for weight in (0.06, 0.04, 0.03, 0.02)] == [
         [1, 7, 7],
         [1, 7, 1],
         [1, 1, 1],
+        [0, 0, 0],
     ]
-    assert waterfall_costs(prices=[1, 0.4, 0.8]) == pytest.approx([2.2] * 3)
-    # At 1.75 times its price, x1 takes a risk of 0.35. The last row goes on without it.
-    assert waterfall_costs(prices=[1, 3.5, 4]) == [1, 8.5, 5]
-    # Nothing is worth more than the 0.1 that is at stake, at a λ of 0.01 for a price of 4.
-    assert waterfall_costs(prices=[41, 2, 4]) == [6, 6, 6]
+
+
+def test_a_waterfall_passes_over_what_costs_more_than_is_at_stake():
+    # A price of 140 takes a risk of 0.35, so the last row goes on without x1.
+    assert waterfall_costs(prices=[1, 140, 4]) == [1, 145, 5]
+    assert [waterfall_costs(prices=[price, 2, 4])[0] for price in (39, 41)] == [39, 6]
 
 
 def test_a_fixed_subset_leaves_out_first_what_is_worth_least(tmp_path):

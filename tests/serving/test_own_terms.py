@@ -289,7 +289,7 @@ def test_a_policy_that_cannot_honour_them_refuses():
     for terms in ({"weight": 2}, {"prices": {"scan": 5}}):
         with pytest.raises(CwcfError, match=r"'paper' can't weigh .* fast recipe"):
             paper.classify(clinic.ILL, **terms)
-        with pytest.raises(CwcfError, match="earlier release made this fixed subset"):
+        with pytest.raises(CwcfError, match="earlier release made this policy"):
             support.saved(trained("subset")).start(**terms)
     assert paper.classify_batch(rows, hard_budget=[None, 12, 1]).costs.tolist() == [62, 12, 1]
 

@@ -153,7 +153,7 @@ class RoundAgent(Agent):
         parts = agent.parts(single, states)[:, agent.readable]
         gains = rates.less_extras(gains, offers.sets, parts, extras[:, agent.readable])
         usual = (
-            listed.quoted.most_for(offers.sets, agent.readable, states.bought) / largest * weight
+            states.listed.most_for(offers.sets, agent.readable, states.bought) / largest * weight
         )
         # As `charges` are rounded, so that a row on the usual terms is neither dearer nor cheaper.
         usual, own = (each.astype(np.float32).astype(np.float64) for each in (usual, charges))

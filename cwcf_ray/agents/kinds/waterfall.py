@@ -9,7 +9,7 @@ import numpy as np
 from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.agents.predictors.predictor import Predictor
-from cwcf_ray.agents.worth import information, pays
+from cwcf_ray.agents.worth import information, most_to_pay, pays
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, prefixed, with_prefix, with_rows
 from cwcf_ray.problem.episodes import round_in_order, within_budget
 from cwcf_ray.problem.problem import ProblemSpec
@@ -56,43 +56,55 @@ class WaterfallAgent(Agent):
     def _on_own_terms(self, stages: Ints, beliefs: Floats, states: States) -> tuple[Bools, Bools]:
         """What each row's next stage would buy, and whether it stops instead.
 
-        The threshold is the loss at which a stage just pays, so it moves with the price and against
-        the stakes. A row passes over what is too dear, and stops if nothing that is left pays.
+        It passes over a feature that has become too dear, and stops if no run of the stages that
+        are left would pay. A stage that is cheaper for its stakes lowers the threshold.
         """
         assert states.terms is not None
         risks, usual, own = self.spec.task.risks(beliefs), states.listed.costs, states.quoted.costs
         stakes = self.spec.rule.buying_stakes(states.terms.stakes, risks)
-        at_stake = self.risks(stages, beliefs) * stakes
-        gains = risks.min(axis=1, keepdims=True) * self._shares
-        worth_it = pays(gains, self._stage_of < len(self.sizes), stakes, states)
-        is_dear = own > usual
-        bars = self.threshold * own / np.where(usual > 0, usual, 1)
-        left = self._open(states) & ~(is_dear & ((at_stake[:, None] < bars) | ~worth_it))
-        wanted = self.progress(states, left)[1]
-        listed = (wanted * usual).sum(axis=1)
-        ratios = (wanted * own).sum(axis=1) / np.where(listed > 0, listed, 1)
-        bar = self.threshold * np.where(listed > 0, ratios, 1)
-        return wanted, (at_stake < bar) | ~(left & worth_it).any(axis=1)
+        risk, (mean_risks, mean_gains) = risks.min(axis=1, keepdims=True), self._information
+        gains = risk * mean_gains / mean_risks.clip(1e-12)
+        staged = (self._stage_of < len(self.sizes)) & ~states.known
+        too_dear = staged & (own > usual) & ~pays(gains, staged, stakes, states)
+        wanted = self.progress(states, self._open(states) & ~too_dear)[1]
+
+        # Stages x features: what each run holds. The doubt that a gap leaves is not theirs to end.
+        runs = self._stage_of <= np.arange(len(self.sizes))[:, None]
+        kept = (1 - (too_dear * gains) @ runs.T / risk.clip(1e-12)).clip(0)
+        kept = np.hstack([kept, np.zeros_like(risk)])[:, self._stage_of]
+        left = staged & ~(too_dear | states.unavailable | self._passed_over(states))
+        removed = np.minimum(
+            left * np.maximum(kept * gains, np.minimum(mean_gains, gains)) @ runs.T, risk
+        )
+        most = most_to_pay(removed, left * kept * usual @ runs.T, stakes, states)
+        goes_on = ((left * own @ runs.T <= most) & (left @ runs.T)).any(axis=1)
+
+        listed, asked = ((wanted * each).sum(axis=1) for each in (usual, own))
+        eased = np.minimum(np.where(listed > 0, asked / listed.clip(1e-300), 1) / stakes, 1)
+        return wanted, (self.risks(stages, beliefs) < self.threshold * eased) | ~goes_on
 
     def _open(self, states: States) -> Bools:
         """What is legal, but for what a row has passed over as too dear."""
-        if states.terms is None:
-            return states.legal()
+        return (
+            states.legal() if states.terms is None else states.legal() & ~self._passed_over(states)
+        )
+
+    def _passed_over(self, states: States) -> Bools:
         staged = states.bought & (self._stage_of < len(self.sizes))
         reached = np.where(staged, self._stage_of, NO_STAGE).max(axis=1, keepdims=True)
         is_dear = states.quoted.costs > states.listed.costs
         passed_over: Bools = is_dear & (self._stage_of <= reached)
-        return states.legal() & ~passed_over
+        return passed_over
 
     @cached_property
-    def _shares(self) -> Floats:
-        """Of the expected loss without it, the share that each feature removes at its stage."""
-        shares, free = np.ones(len(self.spec.prices)), self.spec.prices.free
+    def _information(self) -> Floats:
+        """Each feature's `information` at its own stage."""
+        each, free = np.ones((2, len(self.spec.prices))), self.spec.prices.free
         for stage, predictor in enumerate(self.predictors):
             read, own = free | (self._stage_of <= stage), self._stage_of == stage
-            risks, gains = information(self.spec, predictor, read, own, self.base_rates)
-            shares[own] = (gains / risks.clip(1e-12))[own]
-        return shares
+            found = information(self.spec, predictor, read, own, self.base_rates)
+            each[:, own] = np.array(found)[:, own]
+        return each
 
     def progress(self, states: States, legal: Bools | None = None) -> tuple[Ints, Bools]:
         """The stage that answers for each row, and the features that its next stage lacks."""

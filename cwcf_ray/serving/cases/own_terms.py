@@ -9,6 +9,7 @@ import numpy as np
 from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.facts import Facts
 from cwcf_ray.agents.kinds.subset import SubsetAgent
+from cwcf_ray.agents.kinds.waterfall import WaterfallAgent
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed, shorten
@@ -27,10 +28,10 @@ def checked_terms(agent: Agent, facts: Facts, given: Terms) -> Terms | None:
             f"A policy of the method {facts.method!r} can't weigh a case's own prices or weight. "
             "Use one of the fast recipe, a waterfall or a fixed subset, or leave those out."
         )
-    if lam is None and isinstance(agent, SubsetAgent):
+    if lam is None and isinstance(agent, SubsetAgent | WaterfallAgent):
         raise CwcfError(
-            "An earlier release made this fixed subset, so it can't weigh a case's own prices or "
-            "weight. Run its sweep again in a new folder, or use a policy of the fast recipe."
+            "An earlier release made this policy with no λ, so it can't weigh a case's own prices "
+            "or weight. Run its sweep again in a new folder, or use a policy of the fast recipe."
         )
     if len(free := np.flatnonzero(prices.free & (given.prices > 0).any(axis=0))):
         raise CwcfError(
