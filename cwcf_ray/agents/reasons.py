@@ -66,8 +66,8 @@ def _fast(agent: FastAgent, encoded: Floats, states: States) -> Reasons:
 def _fast_on_own_terms(agent: FastAgent, values: ActionValues, states: States) -> Reasons:
     prices, (best, _, worth) = states.prices, agent.on_own_terms(values, states)
     usual, own = (
-        ranking_prices(each.asking(), prices.largest, agent.price_power)
-        for each in (states.usual, states)
+        ranking_prices(each.after(states.bought), prices.largest, agent.price_power)
+        for each in (states.listed, states.quoted)
     )
     scores = (values.scores * usual / own)[0]
     legal = np.flatnonzero(scores).tolist()

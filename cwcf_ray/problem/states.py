@@ -112,11 +112,6 @@ class States:
         """The prices that these rows are asked."""
         return self.listed if self.terms is None else self.listed.for_rows(self.terms.prices)
 
-    @property
-    def usual(self) -> "States":
-        """The same rows at the list's prices and the usual weight."""
-        return self if self.terms is None else replace(self, terms=None)
-
     def asking(self) -> Floats:
         """What each row is asked for each feature now. It broadcasts to rows x features."""
         return self.quoted.after(self.bought)

@@ -19,9 +19,11 @@ from tests.export import support
 from tests.log.support import records
 from tests.serving import clinic
 from tests.serving.served import serving
+from tests.serving.test_prerequisites import random_prices, with_prices
 from tests.serving.test_routes_agree import trained
 
 KINDS = ["fast", "fast with a budget", "rounds", "subset", "waterfall", "waterfall of numbers"]
+KINDS += [f"{kind} with prerequisites" for kind in ("fast", "rounds", "subset", "waterfall")]
 ROWS = 24
 COLUMNS = {"stakes_column": "stakes", "price_columns": "price of *", "budget_column": "most"}
 OPTIONS = [part for name, own in COLUMNS.items() for part in (f"--{name.replace('_', '-')}", own)]
@@ -29,7 +31,10 @@ OPTIONS = [part for name, own in COLUMNS.items() for part in (f"--{name.replace(
 
 @functools.cache
 def policy_of(kind):
-    return Policy(dump_policy(trained(kind), Facts(method=kind, lam=0.05)))
+    agent = trained(kind.removesuffix(" with prerequisites"))
+    if kind.endswith("prerequisites"):
+        agent = with_prices(agent, random_prices(np.random.default_rng(1))).agent
+    return Policy(dump_policy(agent, Facts(method=kind, lam=0.05)))
 
 
 def with_terms(seed=0):
@@ -65,6 +70,7 @@ def bill(policy, bought, prices):
     for feature in (
         f for name in bought for f in policy.agent.spec.prices.features if f.name == name
     ):
+        assert set(feature.requires) <= set(bought[: bought.index(feature.name)])
         price = feature.cost if prices.get(feature.name) is None else prices[feature.name]
         if feature.group in groups - {None}:
             price = max(price - (feature.cost - feature.discounted_cost), 0)
@@ -153,7 +159,7 @@ def test_the_usual_terms_change_nothing(kind):
     assert list(usual) == list(policy.classify_batch(table))
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "rounds"])
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if "rounds" not in kind])
 def test_dearer_stakes_buy_all_that_lower_ones_do(kind):
     policy, table = policy_of(kind), with_terms()
     weights = [0, *np.geomspace(1e-4, 1e4, 17), 1e300]

@@ -125,8 +125,9 @@ class FastAgent(Agent):
     def on_own_terms(self, values: ActionValues, states: States) -> tuple[Ints, Bools, Floats]:
         """Each row's best purchase, whether it pays, and the most that the row would pay for it."""
         prices, known, rates = states.prices, states.known, self.rates(values, states)
-        listed = np.broadcast_to(states.usual.asking(), known.shape)
-        usual, own = prices.of_paths(listed, known), states.quoted.of_paths(states.asking(), known)
+        listed = np.broadcast_to(states.listed.after(states.bought), known.shape)
+        usual = states.listed.of_paths(listed, known)
+        own = states.quoted.of_paths(states.asking(), known)
         unit, goal = values.assessed.price_weight[:, None] / prices.largest, values.goal
         # Going on has paid for the rest of the goal's path, which here counts as part of its price.
         rest = unit * (pick(usual, goal) - pick(listed, values.best))[:, None]
@@ -203,7 +204,7 @@ class FastAgent(Agent):
         purchases, gains = (outputs[:, at] for at in self.outputs.at.values())
 
         # The planner learned at the list's prices. See `on_own_terms`.
-        asked = states.usual.asking()
+        asked = states.listed.after(states.bought)
         paths = prices.of_paths(asked, known)
         ranking = ranking_prices(paths, prices.largest, self.price_power).astype(np.float32)
         odds_against = np.exp(np.minimum(PURCHASE_OFFSET - purchases, 60))

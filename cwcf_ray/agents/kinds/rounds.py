@@ -141,20 +141,14 @@ class RoundAgent(Agent):
         agent, gains, charges = self.single, self.planner.gains(offers), offers.charges
         if states.terms is None:
             return agent.own_blend @ gains, agent.stop_lambda * charges.astype(np.float64), None
-        single, listed = offers.single, states.usual
-        rates, largest = agent.rates(single, states), states.prices.largest
-        weight, gains = (
-            single.assessed.price_weight[:, None],
-            rates.gains(gains, agent.trained_lambdas),
-        )
-        extras = (states.asking() - listed.asking()) / largest * weight
+        single, listed, readable = offers.single, states.listed, agent.readable
+        rates, weight = agent.rates(single, states), single.assessed.price_weight[:, None]
+        extras = (states.asking() - listed.after(states.bought)) / listed.largest * weight
         # After the last round, nothing is bought.
         extras *= (_time_left(states)[2] == 0)[:, None]
-        parts = agent.parts(single, states)[:, agent.readable]
-        gains = rates.less_extras(gains, offers.sets, parts, extras[:, agent.readable])
-        usual = (
-            states.listed.most_for(offers.sets, agent.readable, states.bought) / largest * weight
-        )
+        gains, parts = rates.gains(gains, agent.trained_lambdas), agent.parts(single, states)
+        gains = rates.less_extras(gains, offers.sets, parts[:, readable], extras[:, readable])
+        usual = listed.most_for(offers.sets, readable, states.bought) / listed.largest * weight
         # As `charges` are rounded, so that a row on the usual terms is neither dearer nor cheaper.
         usual, own = (each.astype(np.float32).astype(np.float64) for each in (usual, charges))
         return gains, rates.hurdles(usual, own), usual

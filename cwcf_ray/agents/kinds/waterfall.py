@@ -67,17 +67,16 @@ class WaterfallAgent(Agent):
         staged = (self._stage_of < len(self.sizes)) & ~states.known
         too_dear = staged & (own > usual) & ~pays(gains, staged, stakes, states)
         wanted = self.progress(states, self._open(states) & ~too_dear)[1]
-
-        # Stages x features: what each run holds. The doubt that a gap leaves is not theirs to end.
-        runs = self._stage_of <= np.arange(len(self.sizes))[:, None]
-        kept = (1 - (too_dear * gains) @ runs.T / risk.clip(1e-12)).clip(0)
-        kept = np.hstack([kept, np.zeros_like(risk)])[:, self._stage_of]
         left = staged & ~(too_dear | states.unavailable | self._passed_over(states))
-        removed = np.minimum(
-            left * np.maximum(kept * gains, np.minimum(mean_gains, gains)) @ runs.T, risk
-        )
-        most = most_to_pay(removed, left * kept * usual @ runs.T, stakes, states)
-        goes_on = ((left * own @ runs.T <= most) & (left @ runs.T)).any(axis=1)
+        # The doubt that a gap leaves is not for the later stages to end.
+        gaps = (too_dear * gains) @ (self._stage_of[:, None] <= self._stage_of)
+        kept = (1 - gaps / risk.clip(1e-12)).clip(0)
+        gains = np.maximum(kept * gains, np.minimum(mean_gains, gains))
+        # Features x stages: those that a row would have bought by the end of each.
+        runs = self._stage_of[:, None] <= np.arange(len(self.sizes))
+        removed = np.minimum(left * gains @ runs, risk)
+        most = most_to_pay(removed, left * kept * usual @ runs, stakes, states)
+        goes_on = ((left * own @ runs <= most) & (left @ runs)).any(axis=1)
 
         listed, asked = ((wanted * each).sum(axis=1) for each in (usual, own))
         eased = np.minimum(np.where(listed > 0, asked / listed.clip(1e-300), 1) / stakes, 1)
@@ -85,9 +84,8 @@ class WaterfallAgent(Agent):
 
     def _open(self, states: States) -> Bools:
         """What is legal, but for what a row has passed over as too dear."""
-        return (
-            states.legal() if states.terms is None else states.legal() & ~self._passed_over(states)
-        )
+        legal = states.legal()
+        return legal if states.terms is None else legal & ~self._passed_over(states)
 
     def _passed_over(self, states: States) -> Bools:
         staged = states.bought & (self._stage_of < len(self.sizes))
