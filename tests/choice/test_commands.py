@@ -11,6 +11,7 @@ import pytest
 import cwcf_ray
 from cwcf_ray import CwcfError, Policy
 from cwcf_ray.serving.service.app import make_app
+from tests.api.test_docs import run_page
 from tests.choice.voyages import COST, COSTS, LOSS, PROBLEM, best_answers, voyages
 from tests.serving.served import serving
 
@@ -158,3 +159,8 @@ def test_it_is_neither_exported_nor_scored_on_late_labels(fast, table, cwcf, tmp
         "--loss-columns can't be exported" in cwcf("export", fast, "--out", tmp_path / "a.onnx")[2]
     )
     assert "not --labels" in cwcf("evaluate", fast, table, "--labels", table)[2]
+
+
+def test_the_pages_policy_sends_an_unsure_review_to_the_model_for_its_language(run, tmp_path):
+    decision = run_page("docs/choosing.md", tmp_path, languages=("python",))["decision"]
+    assert (decision.label, "language" in decision.bought) == ("east", True)
