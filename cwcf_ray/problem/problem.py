@@ -122,4 +122,8 @@ class Problem:
         digits = (5, 3, 2, 1) if fine else (3, 1)
         grid = [float(f"{digit}e{power}") for power in exponents for digit in digits]
         first = min(lam for lam in grid if lam >= top)
-        return tuple(lam for lam in grid if bottom <= lam <= first)
+        lambdas, task = {lam for lam in grid if bottom <= lam <= first}, self.spec.task
+        if task.unit and task.few_rows_decide:
+            # The least total is then left to the policy that was made for it.
+            lambdas.add(max(prices.largest / task.unit, min(lambdas)))
+        return tuple(sorted(lambdas, reverse=True))

@@ -56,6 +56,9 @@ class Task(ABC):
     # Whether a loss may be negative, and whether a belief is a probability for each answer.
     has_gains: ClassVar[bool] = False
     has_probabilities: ClassVar[bool] = False
+    # Whether a few rows' losses usually decide a mean. The validation rows alone then overrule the
+    # recipe, which has all the held-out rows to go by, only where they are sure.
+    few_rows_decide: ClassVar[bool] = False
     # What subgroups.csv calls the share of rows that `is_right`. Recall is taken class by class.
     right_measure: ClassVar[str]
 

@@ -26,6 +26,7 @@ from cwcf_ray.results.selection.frontier import (
 )
 from cwcf_ray.results.trials.records import Split
 from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.tasks.registry import reported_task
 
 # The knee may give up this share of all the error that buying removes.
 _KNEE_SLACK = 0.02
@@ -97,7 +98,7 @@ def recommend(
     if budgets:
         return Recommendation(budgets[-1], "budget")
     if total is not None:
-        compared = _compare(folder, points, total, total.best(of_recipes(points)))
+        compared = _compare(folder, points, total, total.best(_for_the_total(points, total)))
         # Any policy that can be put to work competes here, such as the protocol.
         others = [point for point in points if point.is_on_offer and not point.is_adaptive]
         contest = replace(compared, rival=total.best(others))
@@ -134,6 +135,15 @@ def least_total(points: Sequence[Point]) -> Point | None:
 def paired_difference(folder: RunFolder, first: Point, second: Point, lam: float) -> Estimate:
     """The first's objective less the second's, on test rows."""
     return mean_interval(*paired_rows(folder, first, second, "test", lam))
+
+
+def _for_the_total(points: Sequence[Point], total: Goal) -> list[Point]:
+    """The recipe's points that compete for it."""
+    recipe = of_recipes(points)
+    if not reported_task(points[0].trial.problem).few_rows_decide:
+        return recipe
+    lam = max(total.lam, min((p.result.own_lambda or 0 for p in recipe), default=0))
+    return [point for point in recipe if point.result.own_lambda == lam] or recipe
 
 
 def _best_of_each_training(points: Sequence[Point], goal: Goal, by_error: bool) -> list[Point]:
@@ -195,6 +205,7 @@ def _decide(
         near = (c for c in evidence if c is not contest and _are_neighbours(c.goal, goal))
         leads = [lead(c.adaptive, c.rival, c.goal) for c in near if c.adaptive and c.rival]
         is_no_worse = all(np.less_equal(rival.standing, adaptive.standing))
+        is_no_worse &= not reported_task(rival.trial.problem).few_rows_decide
         wins = own.is_tie or (rival.method in _HARDLY_TUNED and is_no_worse) or own.holds(leads)
         return rival if wins else adaptive
 

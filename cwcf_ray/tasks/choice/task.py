@@ -34,6 +34,7 @@ class Choice(Task):
     calibration_rows = 6000
     has_bounded_loss = False
     has_gains = True
+    few_rows_decide = True
     right_measure = "best_answer"
 
     def __init__(

@@ -89,14 +89,17 @@ def blended(
     if not kinds:
         return None
     losses = _held_out_losses(kinds, parts, stop_lambdas)
-    if losses.min() >= (1 - _LEAST_GAIN) * losses[0, 0]:
-        return None
     kind, step = np.unravel_index(losses.argmin(), losses.shape)
-    trees = replace(kinds[kind], share=float(_SHARES[step]))
+    share, more = float(_SHARES[step]), _MORE_FOR_A_MEAN * (len(parts) > 1)
+    if parts[0].agent.spec.task.few_rows_decide:
+        # They can't tell the share well, and an even one is seldom far from the best.
+        share, more = (share + 0.5) / 2, 0
+    elif losses.min() >= (1 - _LEAST_GAIN) * losses[0, 0]:
+        return None
+    trees = replace(kinds[kind], share=share)
     agents = (replace(part.agent, trees=trees.member(at)) for at, part in enumerate(parts))
     members = [part._replace(agent=agent) for part, agent in zip(parts, agents, strict=True)]
-    share = min(1.0, trees.share + _MORE_FOR_A_MEAN * (len(parts) > 1))
-    return Blended(replace(trees, share=share), members)
+    return Blended(replace(trees, share=min(1.0, share + more)), members)
 
 
 def _kinds(rows: int) -> list[dict[str, Any]]:
