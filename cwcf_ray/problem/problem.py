@@ -106,7 +106,7 @@ class Problem:
         return self.spec.task.prior(self.data.train)
 
     def blind_error(self) -> float:
-        """The error of the best constant answer, which is all that purchases can remove."""
+        """All the error that purchases can remove from the best constant answer's."""
         return float(self.spec.task.risks(self.prior()).min()) or 1.0
 
     def default_lambdas(self, *, fine: bool) -> tuple[float, ...]:

@@ -60,8 +60,8 @@ def add_protocol(
     started, agent, first = time.process_time(), None, None
     writer = TrialWriter(folder, key, problem, PROTOCOL, best.point.trial.seed)
     note = "no question is worth asking at the recommended policy's cost"
-    if (classes := len(problem.spec.schema.classes)) > most_questions + 1:
-        note = f"{counted(most_questions, 'question')} can't tell {classes:,} classes apart"
+    if len(problem.spec.schema.classes) > most_questions + 1:
+        note = f"{counted(most_questions, 'question')} can't tell {problem.spec.task.subject} apart"
     else:
         recipe = (recipes or {}).get(best.point.method)
         agent = distil(problem, parse_policy(content, folder.location(source), recipe)[0], aim)

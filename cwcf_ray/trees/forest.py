@@ -13,7 +13,7 @@ from cwcf_ray.trees.trees import Trees
 UNSEEN = -1
 _OWN = ("targets", "weights", "homes", "reads")
 # A tree's say is this power of the overlap between the columns that it reads and those known.
-_OVERLAP_POWER = 4
+_OVERLAP_POWER = 2
 # The say of a guess of zero. It counts only where hardly any tree has one.
 _PRIOR_SAY = 1e-3
 # Rows x trees x targets that are gathered at once.

@@ -126,6 +126,18 @@ def test_repricing_stops_buying_what_no_longer_pays(run, tmp_path):
     assert own["test_cost"] == pytest.approx(COSTS["water"])
 
 
+def test_lucky_validation_rows_do_not_overrule_the_policy_for_the_total(ray_cluster, tmp_path):
+    rows = voyages((6, 0, 1))
+    # In these the safe way, which needs no purchase, happens to be no worse.
+    lucky = rows[rows["water"] == "fog"][:20]
+    rows = pd.concat([rows, lucky.assign(split="validation")])
+    options = {"lambdas": [30, 1], "effort": 0.3, "baselines": "none", "quiet": True}
+    run = cwcf_ray.sweep(rows, **PROBLEM, **options, out=tmp_path)
+    best = next(row for row in run.rows if row["recommended"])
+    assert best["test_total"] == pytest.approx(LOSS + COST)
+    assert not best["least_total"]
+
+
 def test_past_records_and_cross_validation(ray_cluster, table, tmp_path):
     rows = pd.read_csv(table).drop(columns="split")[:960]
     rows["pilot"] = rows["pilot"].where(np.random.default_rng(0).random(len(rows)) < 0.7)

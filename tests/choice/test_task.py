@@ -126,3 +126,18 @@ def test_it_trains_with_weights_many_categories_rounds_and_the_users_model():
     ended = play(point.with_fitted_rule(problem).agent, problem.data.test.values)
     assert ended.losses(problem.spec, problem.data.test).mean() == 0
     assert ended.costs.mean() == 1
+
+
+def test_the_default_lambdas_have_the_one_at_which_the_objective_is_the_total():
+    table, costs = voyages((1, 1, 1)), COSTS | {"pilot": 1.23}
+    usual = posed(table, costs=costs, same_unit=False).default_lambdas(fine=True)
+    assert set(posed(table, costs=costs).default_lambdas(fine=True)) - set(usual) == {1.23}
+
+
+@pytest.mark.parametrize("preset", ["large", "wide"])
+def test_one_network_learns_it_too(preset):
+    table, fast = voyages(), {"preset": preset, "updates": 400, "batch": 128, "width": 32}
+    problem = posed(table)
+    (point,) = train(problem, make_training((1,), fast=fast)).points
+    answers = problem.spec.task.labels(play(point.agent, problem.data.test.values).predictions)
+    assert answers.tolist() == best_answers(table[table["split"] == "test"])

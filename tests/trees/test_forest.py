@@ -36,6 +36,10 @@ def test_the_trees_that_read_what_is_known_answer_and_only_deciding_targets_spli
     reads = np.array([[1, 0, 0], [1, 1, 0]], bool).repeat(10, axis=0)
     forest = grow_forest(values, targets, np.ones(20), np.array([True, False]), reads, 0)
     known = np.array([[1, 0, 0], [1, 1, 0], [0, 0, 0]], bool)
-    assert forest.means(values[[3] * 3], known)[:, 0] == pytest.approx([1, 1.5, 0], abs=0.04)
+    one, both, none = forest.means(values[[3] * 3], known)[:, 0]
+    # The first trees say 1 and the others 1.5. Half an overlap has a quarter of the say.
+    assert (both, none) == pytest.approx(((1 / 4 + 1.5) / 1.25, 0), abs=1e-3)
+    # Without the second column, the others say 0.5 or 1.5 by chance.
+    assert one == pytest.approx(1, abs=0.09)
     # Each of 20 trees removes a variance of 1 from 20 rows, and 10 of them a quarter more.
     assert forest.importances(np.array([True, False])) == pytest.approx([400, 50, 0])

@@ -12,7 +12,8 @@ def implied_lambda(
 ) -> float:
     """The middle of the λ at which a pair of an error and a cost is nearest to the best of all."""
     lambdas = np.array(problem.default_lambdas(fine=True))
-    errors, costs = np.array([own, *others, (problem.blind_error(), 0)]).T
+    blind = problem.blind_error() + np.mean(problem.spec.task.least_losses(problem.data.validation))
+    errors, costs = np.array([own, *others, (blind, 0)]).T
     objectives = problem.spec.objective(errors[:, None], costs[:, None] * lambdas, 1)
     regrets = objectives[0] - objectives.min(axis=0)
     return float(np.exp(np.log(lambdas[regrets <= regrets.min() + 1e-12]).mean()))

@@ -165,6 +165,8 @@ class MetaFeatures(NamedTuple):
     detail: float = 0.0
     # The share of the base models' loss that is saved by adding the user's model.
     lead: float = 0.0
+    # See `Task.few_rows_decide`. Only the usual preset has folds to calibrate on.
+    few_rows_decide: bool = False
 
     @property
     def preset(self) -> Preset:
@@ -172,6 +174,8 @@ class MetaFeatures(NamedTuple):
         if self.rows < MANY_ROWS or others < 500:
             return "usual"
         is_large = self.rows >= 15_000 and others >= 2000
+        if self.few_rows_decide:
+            return "large" if is_large else "usual"
         is_clean, is_detailed = self.doubt < 0.18, self.detail > 0.04
         if is_large and self.features >= 100:
             return "wide"

@@ -79,7 +79,9 @@ def analyse(whole: Problem, training: Training) -> Analysis:
         detail = _detail(spec.task.ensemble(), rows, folds[: len(train)] == 1, seed)
     size = effective_rows, len(spec.prices), spec.task.outputs
     majority = np.bincount(labels, mass).max() / mass.sum()
-    meta_features = MetaFeatures(*size, majority, soft.relative_loss, detail, soft.lead)
+    meta_features = MetaFeatures(
+        *size, majority, soft.relative_loss, detail, soft.lead, spec.task.few_rows_decide
+    )
 
     synthetic = soft.synthetic_rows() if synthetic_share(soft.lead) else None
     if synthetic:

@@ -93,7 +93,7 @@ def blended(
     share, more = float(_SHARES[step]), _MORE_FOR_A_MEAN * (len(parts) > 1)
     if parts[0].agent.spec.task.few_rows_decide:
         # They can't tell the share well, and an even one is seldom far from the best.
-        share, more = (share + 0.5) / 2, 0
+        share, more = (share + 0.5) / 2, more / 2
     elif losses.min() >= (1 - _LEAST_GAIN) * losses[0, 0]:
         return None
     trees = replace(kinds[kind], share=share)
