@@ -65,7 +65,7 @@ def test_the_known_optimum_is_found_whatever_the_unit_and_each_rows_constant(uni
 
 def test_an_answer_is_named_by_what_the_star_matches():
     table = voyages((1, 1, 1)).rename(columns=lambda name: name.replace("loss:", "[s] ") + "?")
-    settings = ProblemSettings(loss_columns="[s] *?", ignore="split?")
+    settings = ProblemSettings(loss_columns="[S] *?", ignore="split?")
     schema = load_problem(settings, data=table).spec.schema
     assert schema.classes == ("bold", "safe", "wild")
     assert [column.name for column in schema.columns] == ["water?", "pilot?", "rumour?"]

@@ -1,5 +1,6 @@
 """Reading a column of losses for each answer. A row's label is all of its losses."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -82,14 +83,13 @@ class LossReader(LabelReader):
 
 
 def _by_answer(table: Table, pattern: str) -> dict[str, str]:
-    """The columns that match, by the part that its `*` stands for."""
+    """The columns that match, by the part that its `*` stands for. Capitals don't matter."""
     try:
         start, _, end = check_pattern(pattern).partition("*")
     except ValueError as error:
         raise CwcfError(f"Bad loss columns {pattern!r}: {error}.") from None
-    matching = (name for name in table.names if name.startswith(start) and name.endswith(end))
-    found = {name[len(start) : len(name) - len(end)]: name for name in matching}
-    return {answer: name for answer, name in found.items() if answer}
+    shape = re.compile(f"{re.escape(start)}(.+){re.escape(end)}", re.IGNORECASE)
+    return {found[1]: name for name in table.names if (found := shape.fullmatch(name))}
 
 
 def _losses(table: Table, name: str, column: Column) -> Floats:

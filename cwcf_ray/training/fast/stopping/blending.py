@@ -89,7 +89,7 @@ def blended(
     if not kinds:
         return None
     losses = _held_out_losses(kinds, parts, stop_lambdas)
-    kind, step = np.unravel_index(losses.argmin(), losses.shape)
+    kind, step = divmod(int(losses.argmin()), len(_SHARES))
     share, more = float(_SHARES[step]), _MORE_FOR_A_MEAN * (len(parts) > 1)
     if parts[0].agent.spec.task.few_rows_decide:
         # They can't tell the share well, and an even one is seldom far from the best.
@@ -110,7 +110,7 @@ def _kinds(rows: int) -> list[dict[str, Any]]:
 
 
 def _boosted(
-    parameters: dict[str, Any], table: lightgbm.Dataset, splits: list[tuple[Ints, Ints]]
+    parameters: dict[str, Any], table: lightgbm.Dataset, splits: Sequence[tuple[Ints, Ints]]
 ) -> tuple[Trees, Ints]:
     """Each member's trees in turn, and how many each has."""
     # All stop together, so that one member can speak for their mean.
