@@ -59,7 +59,8 @@ def with_cost_columns(
             notes.append(f"No training row has a charge in {column!r}, so {cost:g} is expected.")
         elif not cost and (cost := float(np.nanmean(charges))):
             notes.append(f"{feature.name!r} has charges, so its price is their mean, and not 0.")
-        update = {"cost": cost, "discounted_cost": None, "cost_column": column if cost else None}
+        column = column if cost or feature.requires else None
+        update = {"cost": cost, "discounted_cost": None, "cost_column": column}
         result.append(feature.model_copy(update=update))
     return result
 

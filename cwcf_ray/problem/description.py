@@ -84,7 +84,7 @@ def _reading(column: Column, feature: Feature) -> str:
         return "unavailable"
     if feature.unrecorded is not None:
         return "not ordered"
-    return "result" if feature.cost else "value"
+    return "value" if feature.is_free else "result"
 
 
 def _unit(column: Column) -> str | None:

@@ -98,7 +98,7 @@ def _pose(data: Dataset, settings: ProblemSettings, earlier: PriceList | None) -
     named = partial(named_features, data.schema, prices)
     results = named(settings.blank_is_result, "--blank-is-result")
     # What was free in training keeps that reading, and so does what had a price.
-    free = [f.name for f in (earlier or prices).features if not f.cost and f.unrecorded is None]
+    free = [f.name for f in (earlier or prices).features if f.is_free and f.unrecorded is None]
     results |= np.isin(prices.names, free)
     # A column that lacks a value only where it has a code was always ordered.
     coded = [at for at, column in enumerate(data.schema.columns) if column.blank_is_result]
@@ -142,7 +142,7 @@ def fingerprint(problem: Problem) -> str:
 
 
 def _check_budget(prices: PriceList, budget: float | None, notes: list[str]) -> None:
-    if (prices.free | prices.gone).all():
+    if not prices.costs[~prices.gone].any():
         raise CwcfError("Every feature has a price of zero, so there is nothing to decide.")
     if budget is None:
         return
@@ -171,7 +171,7 @@ def _round_limits(
     prices: PriceList, settings: ProblemSettings, notes: list[str]
 ) -> RoundLimits | None:
     limits = RoundLimits(settings.max_rounds, settings.max_latency)
-    sold = {f.name: f.latency for f in prices.features if f.cost and not f.gone}
+    sold = {f.name: f.latency for f in prices.features if not (f.is_free or f.gone)}
     blank = [name for name, latency in sold.items() if latency is None]
     if (most := limits.max_latency) is not None:
         if blank:
@@ -192,7 +192,7 @@ def _round_limits(
         )
     if blank and prices.has_latencies:
         notes.append(f"There is no latency for {listed(blank)}, so results count it as 0.")
-    if free := [f.name for f in prices.features if f.latency and not f.cost]:
+    if free := [f.name for f in prices.features if f.latency and f.is_free]:
         notes.append(
             f"The latency of {listed(free)} is not counted, as what is free is known from the "
             "start. Give a small price to what has to be waited for."

@@ -10,14 +10,14 @@ from cwcf_ray.problem.prices import Feature
 
 
 def with_prerequisites(
-    features: Sequence[Feature], data: Dataset, costs: Mapping[str, float], notes: list[str]
+    features: Sequence[Feature], data: Dataset, rows: Mapping[str, bool], notes: list[str]
 ) -> list[Feature]:
-    """`costs` has every row of the price list, even one whose columns are left out."""
+    """`rows` says whether each of the price list's is free, even if its columns are left out."""
     # A column of a bundle stands for the bundle.
     owners = {data.schema.columns[at].name: f.name for f in features for at in f.columns}
     owners |= {feature.name: feature.name for feature in features}
     known = [*dict.fromkeys([*owners, *data.left_out])]
-    known += [name for name in costs if name != "*" and not match_name(name, known)]
+    known += [name for name in rows if name != "*" and not match_name(name, known)]
 
     def find(feature: Feature) -> Iterator[str]:
         for text in (part for cell in feature.requires for part in _split(cell, known)):
@@ -30,19 +30,17 @@ def with_prerequisites(
             if name in owners:
                 yield owners[name]
             # What is free is at hand, whether or not it is read.
-            elif costs.get(match_name(name, list(costs)) or "") != 0:
+            elif not rows.get(match_name(name, list(rows)) or ""):
                 why = data.left_out.get(name, "ignored")
                 raise CwcfError(f"{start}, which is {why}. Keep it, or drop it from 'requires'.")
 
     found = [f.model_copy(update={"requires": tuple(sorted(set(find(f))))}) for f in features]
-    for feature in found:
-        if feature.requires and not feature.cost:
-            raise CwcfError(
-                f"{feature.name!r} is free, and so known from the start: it can't require "
-                f"{listed(feature.requires)}. Give it a small price, or bundle them."
-            )
+    # A step at a price of 0 pays no group's fee, so it earns no discount.
+    found = [
+        f.model_copy(update={"group": None}) if f.requires and not f.cost else f for f in found
+    ]
     gone = {feature.name for feature in features if feature.gone}
-    if stranded := [feature.name for feature in found if gone.intersection(feature.requires)]:
+    if stranded := [f.name for f in found if gone.intersection(f.requires) and not f.gone]:
         notes.append(f"Without a price for what it requires, {listed(stranded)} can't be bought.")
     return found
 

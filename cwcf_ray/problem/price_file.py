@@ -64,6 +64,10 @@ class _Entry:
     requires: tuple[str, ...] = ()
     cost_column: str | None = None
 
+    @property
+    def is_free(self) -> bool:
+        return not (self.cost or self.cost_column) and all(map(is_missing, self.requires))
+
 
 def read_prices(
     costs: str | Mapping[str, Any],
@@ -86,11 +90,11 @@ def read_prices(
     found = find_cost_columns({e.name: e.cost_column for e in entries if e.cost_column}, data)
     entries = [replace(entry, cost_column=found.get(entry.name)) for entry in entries]
     features = _features(entries, data, earlier.features if earlier else ())
-    features = with_cost_columns(features, data, notes)
     if gone := [feature.name for feature in features if feature.gone]:
         which = "it is" if len(gone) == 1 else "they are"
         notes.append(f"There is no new price for {listed(gone)}, so {which} never bought.")
-    features = with_prerequisites(features, data, {e.name: e.cost for e in entries}, notes)
+    features = with_prerequisites(features, data, {e.name: e.is_free for e in entries}, notes)
+    features = with_cost_columns(features, data, notes)
     members = Counter(feature.group for feature in features)
     discounted = {f.group for f in features if f.discounted_cost not in (None, f.cost)}
     if idle := sorted(g for g in members if g and (members[g] == 1 or g not in discounted)):
@@ -241,8 +245,10 @@ def _features(entries: list[_Entry], data: Dataset, earlier: tuple[Feature, ...]
         names = [name for name, at in position.items() if at in feature.columns]
         if names and not owner.keys() & names:
             owner |= dict.fromkeys(names, feature.name)
+            # Without its prerequisites, a step at a price of 0 would be known from the start.
+            requires = () if feature.cost else feature.requires
             features[feature.name] = feature.model_copy(
-                update={"gone": True, "group": None, "requires": ()}
+                update={"gone": True, "group": None, "requires": requires}
             )
     unpriced = [name for name in position if name not in owner]
     if unpriced and not rest:

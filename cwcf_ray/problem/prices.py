@@ -18,7 +18,6 @@ class Feature(Frozen):
     name: str
     # Positions in `Schema.columns`. A bundle has several.
     columns: tuple[int, ...]
-    # Zero means known from the start.
     cost: NonNegativeFloat = 1.0
     # After one purchase from a group, its other features cost their `discounted_cost`.
     group: str | None = None
@@ -36,6 +35,11 @@ class Feature(Frozen):
     unrecorded: float | None = None
     # Where the training rows hardly ever have it. It is not bought there.
     unexplored: tuple[Region, ...] = ()
+
+    @property
+    def is_free(self) -> bool:
+        """Known from the start. What costs nothing but must wait for another is a purchase."""
+        return not (self.cost or self.requires)
 
     @property
     def is_useless(self) -> bool:
@@ -70,7 +74,7 @@ class PriceList:
         self.names = [feature.name for feature in features]
         # What each is expected to cost where nothing is known.
         self.costs = np.array([feature.mean_charge or feature.cost for feature in features])
-        self.free = self.costs == 0
+        self.free = np.array([feature.is_free for feature in features], bool)
         self.gone = np.array([feature.gone for feature in features])
         # λ's unit is the user's own largest price, whatever the real charges.
         self.largest = max((f.cost for f in features if not f.gone), default=0) or 1.0
@@ -111,7 +115,7 @@ class PriceList:
         on_sale = (feature for feature in other.features if not feature.gone)
         needs = {feature.name: set(feature.requires) for feature in self.features}
         return all(
-            f.name in now and (f.cost or not now[f.name]) and needs[f.name] <= set(f.requires)
+            f.name in now and not (f.is_free and now[f.name]) and needs[f.name] <= set(f.requires)
             for f in on_sale
         )
 

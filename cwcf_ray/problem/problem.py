@@ -112,7 +112,7 @@ class Problem:
     def default_lambdas(self, *, fine: bool) -> tuple[float, ...]:
         """Round values, from where hardly a purchase pays to where cost hardly counts."""
         prices = self.spec.prices
-        paid = prices.costs[~prices.free & ~prices.gone]
+        paid = prices.costs[(prices.costs > 0) & ~prices.gone]
         cheapest = float(paid.min()) / prices.largest if len(paid) else 1.0
         blind_error = self.blind_error()
         # At the top, the cheapest feature must remove half of all the error to pay. At the bottom,

@@ -88,7 +88,9 @@ class Purchases:
         if (budget := self.spec.hard_budget) is not None:
             each[self.spent + each > most_within(budget)] = np.inf
         costs: Floats = each * share
-        for feature in np.flatnonzero(each).tolist() if self.spec.limits else ():
+        # What has a prerequisite takes a round even at a price of 0.
+        waits = (each > 0) | (prices.prerequisites.direct.any(axis=1) & ~bought[0])
+        for feature in np.flatnonzero(waits).tolist() if self.spec.limits else ():
             after = self.with_feature(feature, share)
             costs[feature] = each[feature] * after.buyers if after.is_in_time() else np.inf
         return costs

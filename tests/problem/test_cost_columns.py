@@ -4,11 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cwcf_ray import CostlyFeatureClassifier, CwcfError
+from cwcf_ray import CostlyFeatureClassifier, CwcfError, reprice
+from cwcf_ray.agents.operating_point import OperatingPoint
+from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.problem.loading import fingerprint, load_problem
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.manifest import SETTINGS, Manifest
+from cwcf_ray.sweeps.settings import TABLE_IN_MEMORY
 from tests.baselines.support import run
+from tests.results.support import save
 from tests.support import make_training
 
 COSTS = {"far": 1, "size": 1, "test": {"cost": 50, "cost_column": "bill"}}
@@ -69,6 +74,31 @@ def test_a_blank_charge_is_the_expected_one_and_what_is_charged_is_not_free():
     for feature in (0, 2):
         states.buy(np.arange(len(rows)), np.full(len(rows), feature))
     np.testing.assert_allclose(states.spent, np.where(rows.values[:, 0], 101, 5))
+
+
+def test_a_step_at_no_price_keeps_its_cost_column_though_training_had_no_charge():
+    step = {"cost": 0, "cost_column": "bill", "requires": "far"}
+    spec = load(table().assign(bill=0), COSTS | {"test": step}).spec
+    states = spec.start(np.zeros((2, 3)), charges=np.array([[7], [np.nan]]))
+    states.buy(np.arange(2), np.full(2, 2))
+    assert states.spent.tolist() == [7, 0]
+
+
+def buy_nothing(values):
+    none = np.zeros(len(values), int)
+    return Outcomes(none, np.eye(2)[none], none * 1.0, np.zeros((len(values), 0), int))
+
+
+@pytest.mark.parametrize("had", [True, False])
+def test_neither_the_old_nor_the_new_prices_of_a_repricing_may_have_one(had, tmp_path):
+    folder, plain = RunFolder(tmp_path / "run"), {"*": 1}
+    problem = load(costs=COSTS if had else plain)
+    save(folder, problem, "fast", [OperatingPoint(None, 0.1, player=buy_nothing)])
+    Manifest("sweep", {}).save(folder)
+    folder.write_json(SETTINGS, {"data": TABLE_IN_MEMORY, "baselines": {}})
+    with pytest.raises(CwcfError, match="cost_column can't be repriced"):
+        reprice(tmp_path / "run", costs=plain if had else COSTS, data=table(), out=tmp_path / "new")
+    assert not (tmp_path / "new").exists()
 
 
 @pytest.mark.parametrize("name", ["subset", "waterfall"])

@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cwcf_ray.problem.loading import fingerprint
+from cwcf_ray.problem.loading import fingerprint, load_problem
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.states import States
+from cwcf_ray.settings.problem import ProblemSettings
 from tests.data.tables import HEADER, ROWS, as_csv, load, refusal, save
 
 TABLE = pd.DataFrame(ROWS, columns=HEADER)
@@ -47,7 +48,7 @@ def test_a_mapping_takes_text_or_a_list_and_the_rest_may_require():
             "'age' requires 'dose', which requires 'city', which requires 'age', so",
         ),
         (costs(dose="age;citty"), "'dose' requires 'citty', which is no feature. Did you mean"),
-        (costs() | {"dose": {"cost": 0, "requires": "age"}}, "'dose' is free"),
+        ({"*": 0, "dose": {"cost": 0, "requires": "age"}}, "Every feature has a price of zero"),
     ],
 )
 def test_refusals(prices, message):
@@ -75,6 +76,28 @@ def test_only_a_free_prerequisite_may_be_ignored():
         TABLE, costs=costs(dose="age"), ignore="age"
     )
     assert requires(costs(dose="age") | {"age": 0}, ignore="age") == {}
+
+
+STEP = {"dose": {"cost": 0, "requires": "age"}}
+
+
+def test_a_step_at_a_price_of_0_is_a_purchase_that_earns_no_discount():
+    lab = {"group": "lab", "cost": 5, "discounted_cost": 2}
+    problem = load(TABLE, costs={"*": lab, "age": 3, "dose": STEP["dose"] | {"group": "lab"}})
+    prices, states = problem.spec.prices, problem.spec.start(problem.data.train.values[:1])
+    age, dose, city = map(prices.names.index, ["age", "dose", "city"])
+    assert not states.known.any() and not states.legal()[0, dose]
+    assert prices.first_rounds[dose] == 2 and prices.total([age, dose, city]) == 8
+    assert problem.default_lambdas(fine=False)
+
+
+def test_a_step_at_a_price_of_0_is_not_at_hand_once_it_is_ignored_or_gone():
+    prices = costs(city="dose") | STEP
+    assert "'city' requires 'dose', which is" in refusal(TABLE, costs=prices, ignore="dose")
+    settings = ProblemSettings.parse({"costs": dict.fromkeys(["age", "smoker", "city"], 1)})
+    earlier = load(TABLE, costs=prices).spec.prices
+    now = load_problem(settings, data=TABLE, earlier=earlier).spec.prices
+    assert now.gone[now.names.index("dose")] and not now.free.any()
 
 
 def test_prerequisites_are_part_of_the_problem():

@@ -12,6 +12,7 @@ from cwcf_ray import CwcfError, FetchError
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.data.log.reading import read_log
+from cwcf_ray.gating.environments.table import TableTeacher
 from cwcf_ray.problem.forecasting import with_expected_charges
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.serving.cases.limits import Limits
@@ -164,3 +165,33 @@ def test_no_hard_budget_is_promised():
     ):
         with pytest.raises(CwcfError, match="No hard budget can be promised"):
             ask()
+
+
+def test_it_is_neither_exported_nor_a_gates_teacher():
+    with pytest.raises(CwcfError, match="cost_column can't be exported"):
+        support.exported(charged("fast"))
+    with pytest.raises(CwcfError, match="cost_column can't teach a gate"):
+        TableTeacher(charged("fast").agent)
+
+
+def labelled(policy):
+    label = policy.agent.spec.schema.label
+    return billed_table(policy, 0).frame.assign(**{label: np.resize(policy.classes, ROWS)})
+
+
+def test_a_comparison_warns_that_only_one_policy_pays_the_real_charges():
+    policy, other = charged("subset"), support.saved(trained("subset"))
+    found = cwcf_ray.evaluate(policy, labelled(policy), against=other, blank_is_result=["all"])
+    assert any("each is charged its own" in warning for warning in found["warnings"])
+
+
+def test_a_comparison_charges_both_policies_the_rows_own_prices():
+    dearer = [
+        f.model_copy(update={"cost": 2 * f.cost}) if f in PAID else f for f in PRICES.features
+    ]
+    policy, other = (routes.with_prices(trained("fast"), p) for p in (PRICES, PriceList(dearer)))
+    rows = labelled(policy).assign(**{f"price:{f.name}": f.cost / 10 for f in PAID})
+    settings = {"price_columns": "price:*", "blank_is_result": ["all"]}
+    own, others = (cwcf_ray.evaluate(each, rows, **settings)["cost"] for each in (policy, other))
+    found = cwcf_ray.evaluate(policy, rows, against=other, **settings)
+    assert (found["cost"], found["against"]["cost"]) == pytest.approx((own, others))

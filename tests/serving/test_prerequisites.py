@@ -23,6 +23,7 @@ from cwcf_ray.problem.gym_env import AcquisitionEnv
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.states import RoundLimits
 from cwcf_ray.protocol.distil import Aim, distil
+from cwcf_ray.protocol.purchases import Purchases
 from cwcf_ray.results.metrics.flowchart import chart
 from cwcf_ray.results.selection.frontier import Point
 from cwcf_ray.serving.cases.limits import Limits
@@ -53,6 +54,11 @@ def random_prices(random):
     return PriceList([f.model_copy(update={"requires": requires.get(at, ())}) for at, f in own])
 
 
+def with_steps_at_no_price(prices):
+    own = ({"cost": 0} if f.requires and not f.group else {} for f in prices.features)
+    return PriceList([f.model_copy(update=u) for f, u in zip(prices.features, own, strict=True)])
+
+
 def with_prices(agent, prices):
     if isinstance(agent, ProtocolAgent):
         agent = replace(agent, rounds=prices.prerequisites.with_earlier(agent.rounds))
@@ -81,7 +87,7 @@ class Table:
 
 
 def paid(policy, names):
-    return sorted(name for name in names if policy.prices[name])
+    return sorted(name for name in names if not policy.readers.named(name).free)
 
 
 def by_rollout(policy, table):
@@ -169,7 +175,7 @@ def assert_kept(prices, rounds, absent):
     features, count = dict(zip(prices.names, prices.features, strict=True)), 0
     for own, lacks in zip(rounds, absent, strict=True):
         can_come = {name for name, gap in zip(prices.names, lacks, strict=True) if not gap}
-        had = {name for name in can_come if not features[name].cost}
+        had = {name for name in can_come if features[name].is_free}
         for names in own:
             assert all(had.issuperset(features[name].requires) for name in names), own
             count += sum(bool(features[name].requires) for name in names)
@@ -180,9 +186,11 @@ def assert_kept(prices, rounds, absent):
 @pytest.mark.parametrize("kind", KINDS)
 def test_no_route_breaks_a_prerequisite_or_differs_from_the_others(kind):
     opened = 0
-    for seed in range(2):
+    for seed in range(3):
         random = np.random.default_rng([seed, list(KINDS).index(kind)])
-        policy = with_prices(trained(kind), prices := random_prices(random))
+        prices = random_prices(random)
+        prices = with_steps_at_no_price(prices) if seed == 2 else prices
+        policy = with_prices(trained(kind), prices)
         table = Table(policy, random)
         rounds, costs = by_rollout(policy, table)
         opened += assert_kept(prices, rounds, table.absent)
@@ -279,6 +287,12 @@ def test_a_protocol_orders_the_prerequisites_that_it_never_asks_about(limits, bu
     ends, first = play(agent, problem.data.test.values), chart(agent, problem.data.test)
     assert (first.buys, first.questions) == (buys, 1)
     assert (ends.purchases == buys).all() and (ends.rounds == len(buys)).all()
+
+
+def test_a_protocol_counts_the_round_of_a_step_at_no_price():
+    spec = chain_problem(1, limits=RoundLimits(1)).spec
+    spec = replace(spec, prices=with_steps_at_no_price(spec.prices))
+    assert Purchases(spec, ((0,),)).further_costs(1)[1] == np.inf
 
 
 @functools.cache

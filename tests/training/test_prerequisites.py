@@ -32,6 +32,13 @@ def test_useless_prerequisites_are_bought_for_a_decisive_test_unless_too_dear(du
     assert [bought[lam] for lam in lambdas] == [[*range(dull + 1)]] * 2 + [[]]
 
 
+def test_a_test_at_no_price_is_had_only_where_its_prerequisite_pays():
+    counts = {(visit, sick, sick): 50 for visit in (0, 1) for sick in (0, 1)}
+    problem = make_problem(counts, ["visit", "test"], [1, 0], requires={"test": ("visit",)})
+    points = assert_optimal(problem, fast(0.1, 0.8, updates=300), tolerance=1e-6)
+    assert {point.lam: purchases(problem, point) for point in points} == {0.1: [0, 1], 0.8: []}
+
+
 def test_a_dear_prerequisite_pays_for_many_cheap_tests_together():
     # The label is the majority of five votes. No one vote beats the rival for its path's price.
     counts = {

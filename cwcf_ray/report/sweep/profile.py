@@ -37,7 +37,7 @@ class Profile:
         if self.refers_all:
             return "Referring every case"
         if buys_nothing(point):
-            if all(feature.cost for feature in self.problem.features):
+            if not any(feature.is_free for feature in self.problem.features):
                 return "Buying nothing"
             return "One answer for all" if point.method == NOTHING else "Free features only"
         return names_of(point).policy

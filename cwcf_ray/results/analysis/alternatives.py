@@ -73,7 +73,7 @@ def buying_everything(analysis: Analysis) -> Point | None:
 
 
 def buys_everything(point: Point) -> bool:
-    priced = sum(bool(f.cost) and not f.gone for f in point.trial.problem.features)
+    priced = sum(not (f.is_free or f.gone) for f in point.trial.problem.features)
     buys_each = len(point.result.usage.features) == priced and not point.barred
     return point.method in ("subset", *REFERENCES) and buys_each
 

@@ -49,7 +49,7 @@ def untried_orders(best: Recommendation, findings: BlankFindings | None) -> list
     problem, adaptive = best.point.trial.problem, best.comparison.adaptive
     every = problem.past_orders.unexplored if problem.past_orders else ()
     # Repricing can make a feature free, or take it away.
-    regions = [r for r in every if (f := problem.features[r.feature]).cost and not f.gone]
+    regions = [r for r in every if not ((f := problem.features[r.feature]).is_free or f.gone)]
     regions = [region for region in regions if region.recorded < region.rows]
     if findings is None:
         return [Untried(region, None, False) for region in regions]

@@ -46,7 +46,7 @@ class FeatureReader:
         feature = spec.prices.features[index]
         self.index = index
         self.name = feature.name
-        self.free = feature.cost == 0
+        self.free = feature.is_free
         self.cost_column = feature.cost_column
         self.latency: float = spec.prices.latencies.item(index)
         self.positions = list(feature.columns)

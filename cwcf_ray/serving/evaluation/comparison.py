@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -82,7 +83,7 @@ def check_comparable(own: ProblemSpec, other: ProblemSpec) -> None:
 
 def compare(own: Evaluation, other: Evaluation) -> Comparison:
     """The first policy's prices and costs of mistakes count for both."""
-    (spec, rows, _, unit, _), other_spec = own.scored, other.scored.spec
+    spec, rows, _, unit, *_ = own.scored
     _, *places = np.intersect1d(own.scored.at, other.scored.at, return_indices=True)
     pairs = list(zip((own.scored, other.scored), places, strict=True))
     losses = [_losses(spec, scored).take(at) for scored, at in pairs]
@@ -112,7 +113,7 @@ def compare(own: Evaluation, other: Evaluation) -> Comparison:
         name = "total" if "total" in differences else (*unclear, "error")[0]
         chance = own.exploration and own.exploration.chance
         needed = _needed(name, gaps[name], drawn[name], chance)
-    return Comparison(differences, verdict, needed, shortfall, list(_warnings(spec, other_spec)))
+    return Comparison(differences, verdict, needed, shortfall, list(_warnings(spec, other.scored)))
 
 
 def _losses(spec: ProblemSpec, scored: Scored) -> Amounts:
@@ -122,19 +123,22 @@ def _losses(spec: ProblemSpec, scored: Scored) -> Amounts:
 def _costs(prices: PriceList, scored: Scored) -> Amounts:
     """At these `prices`, if they can be put on its purchases."""
     own = scored.spec.prices
-    if _repriced(prices, own) and _can_charge(prices, own):
+    if _repriced(prices, own) and _can_charge(prices, scored):
         return scored.amounts(lambda outcomes: outcomes.at_prices(own, prices).costs)
     return scored.amounts(lambda outcomes: outcomes.costs)
 
 
-def _can_charge(prices: PriceList, own: PriceList) -> bool:
-    """Real charges hold whatever the prices."""
-    return prices.can_charge(own) and not (prices.cost_columns or own.cost_columns)
+def _can_charge(prices: PriceList, scored: Scored) -> bool:
+    """Real charges, and the rows' own prices, hold whatever the list."""
+    own = scored.spec.prices
+    is_by_row = prices.cost_columns or own.cost_columns or scored.has_own_prices
+    return prices.can_charge(own) and not is_by_row
 
 
 def _repriced(prices: PriceList, own: PriceList) -> list[str]:
-    now = {f.name: (f.cost, f.group, f.discounted_cost) for f in prices.features}
-    return [f.name for f in own.features if now.get(f.name) != (f.cost, f.group, f.discounted_cost)]
+    of = attrgetter("cost", "group", "discounted_cost", "cost_column")
+    now = {f.name: of(f) for f in prices.features}
+    return [f.name for f in own.features if now.get(f.name) != of(f)]
 
 
 def _unseen(losses: list[Amounts], least: Floats | float) -> float:
@@ -201,9 +205,10 @@ def _round_up(cases: float) -> int:
     return int(math.ceil(cases / step) * step)
 
 
-def _warnings(own: ProblemSpec, other: ProblemSpec) -> Iterator[str]:
+def _warnings(own: ProblemSpec, scored: Scored) -> Iterator[str]:
+    other = scored.spec
     if names := _repriced(own.prices, other.prices):
-        can_charge = _can_charge(own.prices, other.prices)
+        can_charge = _can_charge(own.prices, scored)
         how = "both are charged the first's" if can_charge else "each is charged its own"
         yield f"The two policies have different prices for {listed(names)}, and {how}."
     if not own.rule.counts_like(other.rule):

@@ -70,6 +70,7 @@ class _OnLog:
         explored, chance, cost = (
             cases[name].to_numpy() for name in ("explored", "explore_chance", "explore_cost")
         )
+        own_prices = not np.isnan(self.log.prices()).all()
         return Evaluation(
             rows=len(rows),
             scores=replay_scores(spec, rows, replayed),
@@ -81,7 +82,9 @@ class _OnLog:
             weight_column=self._file.roles.weight,
             unlabelled=self._unlabelled,
             weightless=self._weightless,
-            scored=Scored(spec, rows, np.arange(len(rows)), self._unit, replayed.amounts),
+            scored=Scored(
+                spec, rows, np.arange(len(rows)), self._unit, replayed.amounts, own_prices
+            ),
             exploration=Exploration(int(explored.sum()), float(chance.mean()), float(cost.mean())),
         )
 

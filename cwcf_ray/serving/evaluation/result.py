@@ -47,6 +47,8 @@ class Scored(NamedTuple):
     # What a loss of 1 costs, if mistakes and prices share a unit.
     unit: float | None
     amounts: Callable[[Measure], Amounts]
+    # Whether the rows came with prices of their own.
+    has_own_prices: bool = False
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class Evaluation:
 
     def total(self) -> Estimate | None:
         """What a row's mistakes and purchases cost together."""
-        spec, rows, _, unit, amounts = self.scored
+        spec, rows, _, unit, amounts, _ = self.scored
         if unit is None:
             return None
         interval = mean_interval if spec.task.has_gains else amount_interval

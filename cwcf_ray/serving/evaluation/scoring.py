@@ -98,6 +98,7 @@ def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
             "It leans on being told which values are unavailable, and does clearly worse when it "
             "finds gaps only on ordering."
         )
+    at = np.arange(len(rows))[found.at]
     return Evaluation(
         rows=len(played.rows),
         scores=scores,
@@ -109,7 +110,7 @@ def evaluate(policy: Policy, file: LabelledFile, limits: Limits) -> Evaluation:
         weight_column=file.roles.weight,
         unlabelled=recorded.unlabelled,
         weightless=recorded.weightless,
-        scored=Scored(spec, played.rows, np.arange(len(rows))[found.at], unit, found.amounts),
+        scored=Scored(spec, played.rows, at, unit, found.amounts, bool(file.terms.prices)),
     )
 
 

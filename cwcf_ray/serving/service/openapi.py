@@ -136,7 +136,7 @@ def _feature(feature: Feature, columns: list[Column]) -> Schema:
     schema = parts[columns[0].name]
     if len(columns) > 1:
         schema = {**_object(parts), "type": ["object", "null"], "required": list(parts)}
-    price = f"Costs {feature.cost:g}" if feature.cost else "Free"
+    price = "Free" if feature.is_free else f"Costs {feature.cost:g}"
     if feature.group is not None and feature.discounted_cost is not None:
         price += f", or {feature.discounted_cost:g} after another of its group"
         schema["x-group"] = feature.group
@@ -151,7 +151,7 @@ def _feature(feature: Feature, columns: list[Column]) -> Schema:
 
 def _price(feature: Feature) -> Schema:
     schema: Schema = {"type": ["number", "null"], "minimum": 0, "default": feature.cost}
-    return schema if feature.cost else schema | {"maximum": 0}
+    return schema | {"maximum": 0} if feature.is_free else schema
 
 
 def _column(column: Column) -> Schema:

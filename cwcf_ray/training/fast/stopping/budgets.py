@@ -111,7 +111,7 @@ class _Finder:
         self._costs = NewRowCosts(grid.parts, training, self._lambdas)
         self._plain = self._tried(_Way(), self._lambdas)
         prices = grid.policy.spec.prices
-        self._paid = prices.costs[grid.policy.readable & ~prices.free]
+        self._paid = prices.costs[grid.policy.readable & (prices.costs > 0)]
         # Rounds are not chosen by the ranking.
         ranks_by_price = grid.policy.price_power and not grid.parts[0].rounds
         self._powers = _POWERS if ranks_by_price and len(set(self._paid)) > 1 else ()
