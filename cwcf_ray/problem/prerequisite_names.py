@@ -36,9 +36,8 @@ def with_prerequisites(
 
     found = [f.model_copy(update={"requires": tuple(sorted(set(find(f))))}) for f in features]
     # A step at a price of 0 pays no group's fee, so it earns no discount.
-    found = [
-        f.model_copy(update={"group": None}) if f.requires and not f.cost else f for f in found
-    ]
+    steps = {f.name for f in found if f.requires and not (f.cost or f.cost_column)}
+    found = [f.model_copy(update={"group": None}) if f.name in steps else f for f in found]
     gone = {feature.name for feature in features if feature.gone}
     if stranded := [f.name for f in found if gone.intersection(f.requires) and not f.gone]:
         notes.append(f"Without a price for what it requires, {listed(stranded)} can't be bought.")
