@@ -14,7 +14,7 @@ from cwcf_ray.core.tables import TextTable, print_table
 from cwcf_ray.core.text import joined
 
 _SPLITS = {
-    "random": "at random, by label",
+    "random": "at random, by {}",
     "group": "at random, with groups kept whole",
     "time": "in time order",
     "given": "as given",
@@ -52,7 +52,8 @@ def command(
 
 def _show(facts: dict[str, Any], with_loss: bool) -> None:
     splits = ", ".join(f"{count:,} {name}" for name, count in facts["splits"].items())
-    say(f"{facts['rows']:,} rows, split {_SPLITS[facts['split_by']]}: {splits}")
+    how = _SPLITS[facts["split_by"]].format("best answer" if facts["answers"] else "label")
+    say(f"{facts['rows']:,} rows, split {how}: {splits}")
     classes = facts["classes"]
     if number := facts["number"]:
         _table([facts["label"], "in training"], [[k, f"{v:,.6g}"] for k, v in number.items()])

@@ -124,6 +124,7 @@ class Problem:
         first = min(lam for lam in grid if lam >= top)
         lambdas, task = {lam for lam in grid if bottom <= lam <= first}, self.spec.task
         if task.unit and task.few_rows_decide:
-            # The least total is then left to the policy that was made for it.
-            lambdas.add(max(prices.largest / task.unit, min(lambdas)))
+            # The least total is then left to the policy that was made for it. A policy's file is
+            # named by six digits of its λ, so no two may differ by less.
+            lambdas.add(max(float(f"{prices.largest / task.unit:g}"), min(lambdas)))
         return tuple(sorted(lambdas, reverse=True))

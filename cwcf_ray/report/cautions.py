@@ -98,9 +98,13 @@ def _neglected_classes(problem: ProblemFacts, result: PointResult, terms: Terms)
 
 def _no_gain(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterator[str]:
     own, blind = result.validation, problem.nothing.validation.error.value
-    if own.cost.value and own.error.value >= blind > 0 and not result.test.never_predicted:
+    if (
+        own.cost.value
+        and own.error.value >= blind > own.least_error
+        and not result.test.never_predicted
+    ):
         yield (
             f"The {terms.policy} pays for features, yet on validation rows it does no better than "
-            f"always answering {problem.constant_text}. Either they say "
-            f"little of the label, or training was too short: raise {terms.effort}."
+            f"always answering {problem.constant_text}. Either they say little of the "
+            f"{problem.words.task.truth}, or training was too short: raise {terms.effort}."
         )

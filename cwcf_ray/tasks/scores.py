@@ -47,6 +47,11 @@ class TaskScores(Frozen):
     choice: ChoiceScores | None = None
 
     @property
+    def least_error(self) -> float:
+        """That of the best answer for every row."""
+        return self.choice.oracle_loss.value if self.choice else 0.0
+
+    @property
     def wrong(self) -> Estimate:
         """The share of rows that get a wrong answer."""
         return self.accuracy.complement()

@@ -19,6 +19,15 @@ class Tile(NamedTuple):
     detail: str
 
 
+class Job(NamedTuple):
+    """What a policy is for."""
+
+    sentence: str
+    # As in "… from 21 features", and in "a protocol for …".
+    opening: str
+    subject: str
+
+
 class Box(NamedTuple):
     """An end of a protocol's flowchart."""
 
@@ -57,7 +66,8 @@ class ErrorScale:
     def range(self, error: Estimate) -> str:
         if self.is_share:
             return error.percent_range
-        return f"{self.text(error.low)}–{self.text(error.high)}"
+        between = " to " if self.scaled(error.low) < 0 else "–"
+        return f"{self.text(error.low)}{between}{self.text(error.high)}"
 
     def tile(self, error: Estimate) -> Tile:
         return Tile(self.name, self.text(error.value), f"likely {self.range(error)}")
@@ -80,6 +90,18 @@ class TaskWording(ABC):
     mistakes: ClassVar[str] = "mistakes"
     # What the share of right answers is called in a subgroup.
     right_name: ClassVar[str]
+    # What a sentence calls the score, and a method's point of least error.
+    score_noun: ClassVar[str] = "accuracy"
+    at_best: ClassVar[str] = "most accurate"
+    # What features should tell.
+    truth: ClassVar[str] = "label"
+    # What records of past orders leave unknown.
+    unrecorded: ClassVar[str] = "how often today's practice is wrong"
+
+    @property
+    def job(self) -> Job:
+        label = self.facts.label
+        return Job(f"It predicts “{label}”.", f"Predicting {label} ({self.label_kind})", label)
 
     @property
     @abstractmethod

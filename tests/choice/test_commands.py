@@ -54,8 +54,23 @@ def test_it_recommends_the_least_total_and_speaks_in_the_users_unit(run, cwcf):
     assert "-7.00 for the best single answer, “safe”, to -9.47 for an oracle" in said
     page = Path(run.folder, "report.html").read_text("utf-8")
     assert "<td>48.5%</td>" in page
-    for word in ("Accuracy", "% accuracy", "classes", "Confusion", "mistakes"):
+    assert "It chooses among 3 answers." in page
+    assert "likely -8.79 to -8.38" in page
+    for word in (
+        "Accuracy",
+        "% accuracy",
+        "accurate",
+        "classes",
+        "Confusion",
+        "mistakes",
+        "loss:*",
+    ):
         assert word not in page + said
+
+
+def test_a_subgroups_mean_loss_may_be_a_gain(run):
+    page = " ".join(Path(run.folder, "report.html").read_text("utf-8").split())
+    assert "the mean loss is -9.50, against -8.12 elsewhere" in page
 
 
 @pytest.mark.parametrize("method", ["fast", "subset", "waterfall", "protocol"])

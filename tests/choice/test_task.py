@@ -97,6 +97,7 @@ def test_a_loss_that_is_no_finite_number_is_refused_by_its_place(tmp_path, cell)
         ({"label": "water"}, "--loss-columns can't be combined with --label"),
         ({"task": "regression"}, "can't be combined with --task"),
         ({"refer_cost": 1, "min_recall": "bold=0.9"}, "with --min-recall or --refer-cost"),
+        ({"ignore": "loss:safe,loss:wild"}, "must leave two loss columns"),
         ({"weight_column": "loss:safe"}, "both the loss and the weight column"),
         ({"costs": COSTS | {"loss:safe": 1}}, "loss column"),
     ],
@@ -104,6 +105,52 @@ def test_a_loss_that_is_no_finite_number_is_refused_by_its_place(tmp_path, cell)
 def test_what_poses_no_choice_is_refused(settings, message):
     with pytest.raises(CwcfError, match=message):
         posed(voyages((1, 1, 1)), **settings)
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"Loss:safe": 4}, "'loss:safe' and 'Loss:safe' are losses of the same answer"),
+        (dict.fromkeys(LOSSES, 2), "Every loss is 2"),
+        ({"loss:wild": lambda rows: 1e30 * rows["rumour"]}, "'wild' vary .* smaller penalty"),
+    ],
+)
+def test_losses_that_cant_be_chosen_among_are_refused(columns, message):
+    with pytest.raises(CwcfError, match=message):
+        posed(voyages((1, 1, 1)).assign(**columns))
+
+
+def test_an_ignored_loss_column_is_neither_an_answer_nor_a_feature():
+    table = voyages((1, 1, 1)).assign(**{"loss:oracle": 0})
+    schema = posed(table, ignore="loss:oracle").spec.schema
+    assert schema.classes == ("bold", "safe", "wild")
+    assert [column.name for column in schema.columns] == list(COSTS)
+
+
+def test_a_feature_that_is_a_loss_in_another_form_is_warned_of():
+    a, b, other = np.random.default_rng(0).exponential(size=(3, 200))
+    table = pd.DataFrame({"loss:a": a, "loss:b": b, "hint": a + other, "speed": 1 / b})
+    table["seconds"] = np.where(a < 2, a, np.nan)
+    warnings = load_problem(ProblemSettings(loss_columns="loss:*"), data=table).data.warnings
+    assert "almost without error: 'speed', 'seconds'. If" in " ".join(warnings)
+
+
+def test_only_an_erratic_answer_is_held_to_its_usual_regret():
+    # The last two have a penalty. Spared it, the third is still behind, and the fourth is best.
+    losses = np.array([[1, 2, 4, 0], [2, 1, 6, 0], [1, 3, 1e4, 1e4], [2, 1, 1e4, 1e4]])
+    scale = LossScale.of(Rows(np.zeros((4, 0)), losses))
+    assert scale.bounds == (0, 0, 5, 0)
+    assert np.sign(scale.regrets(np.full(5, -9.0))).tolist() == [-1, -1, 1, -1]
+
+
+def test_a_poor_answers_timeouts_do_not_spoil_the_choice_among_the_others():
+    x, luck = np.random.default_rng(0).uniform(-1, 1, (2, 900))
+    table = pd.DataFrame({"x": x, "loss:a": 2 * (x > 0), "loss:b": 2 * (x < 0)})
+    table["loss:c"] = np.where((x > 0) & (luck > 0.4), 1e4, 5)
+    problem = load_problem(ProblemSettings(loss_columns="loss:*"), data=table)
+    (point,) = train(problem, make_training((0.05,), effort=0.1)).points
+    ended = play(point.agent, problem.data.test.values)
+    assert ended.losses(problem.spec, problem.data.test).mean() < 0.1
 
 
 def test_an_answer_that_is_always_best_is_named_and_nothing_is_bought():
@@ -132,6 +179,9 @@ def test_the_default_lambdas_have_the_one_at_which_the_objective_is_the_total():
     table, costs = voyages((1, 1, 1)), COSTS | {"pilot": 1.23}
     usual = posed(table, costs=costs, same_unit=False).default_lambdas(fine=True)
     assert set(posed(table, costs=costs).default_lambdas(fine=True)) - set(usual) == {1.23}
+    # Otherwise two policies would be written to one file.
+    nearly_round = posed(table, costs=COSTS | {"pilot": 1 + 1e-9}).default_lambdas(fine=True)
+    assert len({f"{lam:g}" for lam in nearly_round}) == len(nearly_round)
 
 
 @pytest.mark.parametrize("preset", ["large", "wide"])

@@ -175,7 +175,7 @@ def _build(
         is_corrected=is_corrected,
     )
     notes = [*(note for table in every for note in table.origin.notes), *notes]
-    advice = [*reader.warnings(data), *checks.warnings(data)] if advise else []
+    advice = [*reader.warnings(data), *checks.warnings(data, reader.truth)] if advise else []
     return replace(data, warnings=(*notes, *advice))
 
 

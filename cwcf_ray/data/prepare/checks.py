@@ -23,11 +23,11 @@ _SENTINELS = {sign * (10**digits - 1) for digits in range(2, 8) for sign in (1, 
 _DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datetime|timestamp)($|[\W_]))|[a-z]Date($|[^a-z])")
 
 
-def warnings(data: Dataset) -> list[str]:
+def warnings(data: Dataset, truth: str) -> list[str]:
     sample = _balanced_sample(replace(data.train, labels=strata(data.train.labels)))
     return [
         *_dates(data),
-        *_useless_columns(data, sample),
+        *_useless_columns(data, sample, truth),
         *_sentinels(data),
         *_alike_categories(data),
     ]
@@ -57,7 +57,7 @@ def _dates(data: Dataset) -> Iterator[str]:
         )
 
 
-def _useless_columns(data: Dataset, sample: Rows) -> Iterator[str]:
+def _useless_columns(data: Dataset, sample: Rows, truth: str) -> Iterator[str]:
     constant, identifiers, leaks = [], [], []
     # In few rows, one of many columns sorts the classes by chance.
     orders = math.lgamma(len(sample) + 1) - sum(map(math.lgamma, np.bincount(sample.labels) + 1))
@@ -80,8 +80,8 @@ def _useless_columns(data: Dataset, sample: Rows) -> Iterator[str]:
         )
     if leaks:
         yield (
-            f"Gives the label away, almost without error: {listed(leaks)}. "
-            "If such a column is only known after the label, pass --ignore."
+            f"Gives the {truth} away, almost without error: {listed(leaks)}. "
+            f"If such a column is only known after the {truth}, pass --ignore."
         )
 
 

@@ -32,6 +32,8 @@ class LabelReader(ABC):
     needed_rows = "rows"
     # What messages call its columns.
     role = "label"
+    # And what a leaking feature gives away.
+    truth = "label"
 
     @abstractmethod
     def read(

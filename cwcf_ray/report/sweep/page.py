@@ -62,7 +62,7 @@ def build_report(analysis: Analysis, frontier_svg: bytes) -> str:
 def build_protocol_page(analysis: Analysis, protocol: Point) -> str:
     return render_page(
         "protocol.html",
-        title=f"{analysis.problem.name}: a protocol for {analysis.problem.label}",
+        title=f"{analysis.problem.name}: a protocol for {analysis.problem.words.task.job.subject}",
         problem=analysis.problem,
         protocol=_option(analysis, protocol),
         records=Records.of(analysis),

@@ -71,7 +71,7 @@ class Records:
         against = f"{share} {'less' if own < today else 'more'}" if share else rounded(own)
         against = against if own else "nothing"
         against = "about the same" if share == "0%" else against
-        unknown = " The records don't show how often today's practice is wrong."
+        unknown = f" The records don't show {self.analysis.problem.words.task.unrecorded}."
         return (
             f"Today's practice spent {rounded(today)} a case, and the recommended policy spends "
             f"{against}.{'' if self.past.is_log else unknown}"

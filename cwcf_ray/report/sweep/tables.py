@@ -68,7 +68,8 @@ def adaptive_table(analysis: Analysis) -> TextTable:
     if any(row["Seeds' J"] for row in rows):
         notes.append("Seeds' J is the mean ± the standard deviation over seeds.")
     if any(row["On ordering"] for row in rows):
-        notes.append("On ordering: the accuracy and cost when gaps aren't known beforehand.")
+        score = words.task.score_noun
+        notes.append(f"On ordering: the {score} and cost when gaps aren't known beforehand.")
     return _by_goal("Buying adaptively", rows, notes)
 
 
@@ -211,7 +212,7 @@ def references_table(analysis: Analysis) -> TextTable:
             detail = f" ({point.result.detail})" if point.result.detail else ""
             cells = _scores(analysis, point.result.test, with_error=not analysis.problem.plain_loss)
             rows.append({"Method": method_name(method) + detail, **cells})
-    return TextTable.of("Baselines at their most accurate", rows)
+    return TextTable.of(f"Baselines at their {analysis.problem.words.task.at_best}", rows)
 
 
 def classes_table(point: Point) -> TextTable:
@@ -272,9 +273,8 @@ def converged_at(trial: TrialResult) -> Mapping[str, float] | None:
         if values:
             scored.append((statistics.mean(values), entry))
     best = min((objective for objective, _ in scored), default=0.0)
-    return next(
-        (entry for objective, entry in scored if objective <= best * (1 + _TOLERANCE)), None
-    )
+    most = best + abs(best) * _TOLERANCE
+    return next((entry for objective, entry in scored if objective <= most), None)
 
 
 def convergence_table(analysis: Analysis) -> TextTable:

@@ -12,7 +12,7 @@ from scipy.special import stdtr
 from cwcf_ray.core import formats
 from cwcf_ray.core.arrays import Floats, Ints, Labels
 from cwcf_ray.data.dataset import Subgroups
-from cwcf_ray.intervals import Estimate, amount_interval, share_interval, standard_error
+from cwcf_ray.intervals import Estimate, mean_interval, share_interval, standard_error
 from cwcf_ray.results.metrics.live_estimate import RowResults
 from cwcf_ray.results.trials.records import arrays_name, write_arrays
 from cwcf_ray.storage.folder import RunFolder
@@ -66,6 +66,8 @@ class _Series(NamedTuple):
     # The most that its mean can be.
     top: float = 1.0
     weights: Floats | None = None
+    # And the least.
+    bottom: float = 0.0
 
 
 def break_down(members: Members, results: RowResults, task: type[Task]) -> list[Subgroup]:
@@ -97,8 +99,9 @@ def break_down(members: Members, results: RowResults, task: type[Task]) -> list[
 def _series(labels: Labels, results: RowResults, task: type[Task]) -> Iterator[_Series]:
     every = np.arange(len(labels))
     yield _Series(Measure("cost"), every, results.costs, False, math.inf)
+    is_share, bottom = task.has_bounded_loss, -math.inf if task.has_gains else 0.0
     yield _Series(
-        Measure("error"), every, results.losses, task.has_bounded_loss, math.inf, results.weights
+        Measure("error"), every, results.losses, is_share, math.inf, results.weights, bottom
     )
     if results.referred is not None:
         yield _Series(Measure("referred"), every, results.referred * 1.0)
@@ -115,9 +118,10 @@ def _compare(series: _Series, inside: Any, groups: Ints | None) -> tuple[Estimat
     values = series.values
     sides = [(values[at], None if groups is None else groups[at]) for at in (inside, ~inside)]
     (own, _), (rest, _) = sides
-    interval = share_interval if series.is_share else amount_interval
+    interval = share_interval if series.is_share else mean_interval
     weights = None if series.weights is None else series.weights[inside]
-    estimate = _in_range(interval(*sides[0], weights), series.top)
+    ends = series.bottom, series.top
+    estimate = _in_range(interval(*sides[0], weights).clipped(series.bottom), *ends)
     if not len(rest):
         return estimate, None, 1.0
     errors, freedom = zip(*(standard_error(*side) for side in sides), strict=True)
@@ -127,14 +131,14 @@ def _compare(series: _Series, inside: Any, groups: Ints | None) -> tuple[Estimat
     error, gap = max(math.hypot(*errors), pooled), abs(own.mean() - rest.mean())
     is_testable = error > 0 and min(freedom) > 0
     chance = 2 * float(stdtr(min(freedom), -gap / error)) if is_testable else 1.0
-    return estimate, float(np.clip(rest.mean(), 0, series.top)), chance
+    return estimate, float(np.clip(rest.mean(), *ends)), chance
 
 
-def _in_range(estimate: Estimate, top: float) -> Estimate:
+def _in_range(estimate: Estimate, bottom: float, top: float) -> Estimate:
     """A mean that was corrected for blanks may pass a bound. Its interval moves back with it."""
-    value = min(max(estimate.value, 0.0), top)
+    value = min(max(estimate.value, bottom), top)
     low, high = (end + (value - estimate.value) for end in (estimate.low, estimate.high))
-    return Estimate(value=value, low=min(low, value), high=high).clipped(0, top)
+    return Estimate(value=value, low=min(low, value), high=high).clipped(bottom, top)
 
 
 def write_members(folder: RunFolder, members: Members) -> None:

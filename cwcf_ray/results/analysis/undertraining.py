@@ -35,9 +35,10 @@ def beaten_policies(analysis: Analysis) -> Iterator[Beaten]:
 
 
 def _plainly_leads(analysis: Analysis, other: Point, own: Point, lam: float, times: int) -> bool:
-    objective = own.objective("validation", lam)
-    blind = analysis.problem.nothing.validation.error.value
-    lead = objective - other.objective("validation", lam)
+    nothing = analysis.problem.nothing.validation
+    objective = own.objective("validation", lam) - nothing.least_error
+    blind = nothing.error.value - nothing.least_error
+    lead = own.objective("validation", lam) - other.objective("validation", lam)
     if lead <= times * max(_SHARE_OF_ITS_OBJECTIVE * objective, _SHARE_OF_BLIND_ERROR * blind):
         return False
     gaps, groups = paired_rows(analysis.folder, own, other, "validation", lam)

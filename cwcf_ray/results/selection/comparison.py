@@ -143,7 +143,8 @@ def _for_the_total(points: Sequence[Point], total: Goal) -> list[Point]:
     if not reported_task(points[0].trial.problem).few_rows_decide:
         return recipe
     lam = max(total.lam, min((p.result.own_lambda or 0 for p in recipe), default=0))
-    return [point for point in recipe if point.result.own_lambda == lam] or recipe
+    # A λ is shown, and so given, to six digits.
+    return [p for p in recipe if f"{p.result.own_lambda or 0:g}" == f"{lam:g}"] or recipe
 
 
 def _best_of_each_training(points: Sequence[Point], goal: Goal, by_error: bool) -> list[Point]:

@@ -15,6 +15,10 @@ from cwcf_ray.settings.base import Frozen
 # Both are in units of `LossScale.gap`, and stored policies depend on them. The planner counts on
 # no less risk than the first. An answer that is worse by the second is e times less of a contender.
 LEAST_RISK, SOFTNESS = 0.1, 0.3
+# An answer is erratic if its regret varies so many times as much as the best single answer's.
+_ERRATIC = 10
+# An estimate is often off by this share of a deviation.
+_BLUR = 0.02
 
 
 def regrets(losses: Floats) -> Floats:
@@ -29,6 +33,8 @@ class LossScale(Frozen):
     deviations: tuple[float, ...]
     # The best single answer's mean regret, which is all that purchases can save.
     gap: float
+    # The least regret to expect of each answer, or 0 for no bound.
+    bounds: tuple[float, ...]
 
     @classmethod
     def of(cls, rows: Rows) -> Self:
@@ -37,22 +43,29 @@ class LossScale(Frozen):
         deviations = np.sqrt(np.average((parts - means) ** 2, 0, rows.weights))
         gap = min(means[:-1][means[:-1] > 0], default=1.0)
         # Each answer has its own scale, so that a hopeless one can't drown the contenders.
-        return cls(means=means.tolist(), deviations=deviations.clip(gap).tolist(), gap=gap)
+        deviations = deviations.clip(gap)
+        bounds = _bounds(parts[:, :-1], means[:-1], deviations[:-1]).tolist()
+        return cls(means=means.tolist(), deviations=deviations.tolist(), gap=gap, bounds=bounds)
 
     @property
     def single(self) -> int:
         """The best answer to give every row."""
         return int(self._means[:-1].argmin())
 
+    @property
+    def least_regrets(self) -> Floats:
+        return np.array([bound or -np.inf for bound in self.bounds])
+
     def standard(self, losses: Floats) -> Floats:
         return (_parts(losses) - self._means) / self._deviations
 
     def regrets(self, beliefs: Floats) -> Floats:
         """In the user's unit, as are the losses. An estimate of one may be below zero."""
-        return self._means[:-1] + self._deviations[:-1] * beliefs[..., : len(self.means) - 1]
+        own = self._means[:-1] + self._deviations[:-1] * beliefs[..., : len(self.means) - 1]
+        return np.maximum(own, self.least_regrets)
 
     def losses(self, beliefs: Floats) -> Floats:
-        """The inverse of `standard`."""
+        """The inverse of `standard`, within the bounds."""
         least = self._means[-1:] + self._deviations[-1:] * beliefs[..., -1:]
         return self.regrets(beliefs) + least
 
@@ -68,6 +81,15 @@ class LossScale(Frozen):
 def with_usual_least(scores: Floats) -> Floats:
     """Beliefs, from the regrets' scores alone."""
     return np.pad(scores, ((0, 0), (0, 1)))
+
+
+def _bounds(over: Floats, means: Floats, deviations: Floats) -> Floats:
+    """An erratic answer's estimates are blurred by more than the others differ, so it would win
+    by chance wherever it is spared its penalty. It is held to its usual regret on such rows.
+    """
+    is_spared = over <= np.maximum(means, over.min(axis=0))
+    blur = _BLUR * (deviations - _ERRATIC * deviations[means.argmin()])
+    return np.minimum(np.mean(over, axis=0, where=is_spared), blur.clip(0))
 
 
 def _parts(losses: Floats) -> Floats:

@@ -21,7 +21,7 @@ class RegretLosses(Losses):
         floats, answers = self._weights.new_tensor, len(scale.means) - 1
         self._means = floats([mean / scale.gap for mean in scale.means[:-1]])
         self._deviations = floats([deviation / scale.gap for deviation in scale.deviations[:-1]])
-        self._gap = scale.gap
+        self._least, self._gap = floats((scale.least_regrets / scale.gap).tolist()), scale.gap
         self._shares = floats([*[1 / answers] * answers, _LEAST_LOSS_WEIGHT])
 
     def wanted(self, rows: Tensor, weights: Tensor) -> Tensor:
@@ -53,7 +53,7 @@ class RegretLosses(Losses):
         )
 
     def _regrets(self, outputs: Tensor) -> Tensor:
-        return self._means + self._deviations * outputs[..., :-1]
+        return torch.maximum(self._means + self._deviations * outputs[..., :-1], self._least)
 
 
 def _soft_choice(regrets: Tensor) -> tuple[Tensor, Tensor]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from cwcf_ray.core.arrays import Bools, Floats, Ints, Labels, pick, softmax
+from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.dataset import Dataset, Rows
 from cwcf_ray.data.schema import Label
 from cwcf_ray.settings.problem import ProblemSettings
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
     from cwcf_ray.tasks.ensemble import Ensemble
     from cwcf_ray.tasks.losses import Losses, Supervision
     from cwcf_ray.tasks.wording import TaskWording
+
+# In gaps. Training squares regrets, and beyond this they overflow.
+_WIDEST = 1e15
 
 
 class Choice(Task):
@@ -53,7 +57,14 @@ class Choice(Task):
     @classmethod
     def pose(cls, data: Dataset, settings: ProblemSettings, notes: list[str]) -> Self:
         unit = data.weight_unit if settings.same_unit else None
-        return cls(data.schema.classes, LossScale.of(data.train), unit)
+        answers, scale = data.schema.classes, LossScale.of(data.train)
+        *deviations, _ = scale.deviations
+        if max(deviations) > _WIDEST * scale.gap:
+            raise CwcfError(
+                f"The losses of {answers[np.argmax(deviations)]!r} vary over {_WIDEST:g} times as "
+                f"much as the {scale.gap:.3g} that a good choice saves. Use a smaller penalty."
+            )
+        return cls(answers, scale, unit)
 
     def warnings(self, data: Dataset, settings: ProblemSettings) -> list[str]:
         return []

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from cwcf_ray.core.tables import Row
 from cwcf_ray.core.text import percent, rounded
 from cwcf_ray.tasks.scores import ChoiceScores, TaskScores
-from cwcf_ray.tasks.wording import Box, ErrorScale, TaskWording, Tile
+from cwcf_ray.tasks.wording import Box, ErrorScale, Job, TaskWording, Tile
 
 
 class ChoiceWording(TaskWording):
@@ -16,6 +16,8 @@ class ChoiceWording(TaskWording):
     error_name = "Mean loss"
     mistakes = "losses"
     right_name = "Best answer given"
+    score_noun, at_best = "gap closed", "least mean loss"
+    truth, unrecorded = "losses", "what today's answers lose"
     errors_heading = "What its answers lose"
     error_note = "Error is the mean loss, in the unit of the loss columns."
     protocol_note = "An answer is the best on average, which need not be the best most often."
@@ -23,6 +25,11 @@ class ChoiceWording(TaskWording):
     @property
     def label_kind(self) -> str:
         return f"{len(self.facts.classes)} answers"
+
+    @property
+    def job(self) -> Job:
+        among = f"among {self.label_kind}"
+        return Job(f"It chooses {among}.", f"Choosing {among}", f"choosing {among}")
 
     def answer(self, answer: float) -> str:
         return f"“{self.facts.classes[int(answer)]}”"
@@ -67,6 +74,8 @@ class ChoiceWording(TaskWording):
 
     def cell_notes(self) -> Iterator[str]:
         yield "Error is the mean loss. The gap is from the best single answer to an oracle."
+        if (unit := self.facts.loss_unit) not in (None, 1):
+            yield f"Error and J are for a weight of 1. A total has the mean weight, {unit:.3g}."
 
     def columns(self, scores: TaskScores) -> Row:
         choice = _choice(scores)
