@@ -48,6 +48,6 @@ def add_blank_findings(
         trial=best.trial.key,
         index=best.index,
         other_reading=OtherReading(as_recorded=scores, telling=telling),
-        errors=error_in_regions(spec, rows, live.losses).tolist(),
+        errors=error_in_regions(spec, rows, live.losses - spec.task.least_losses(rows)).tolist(),
     )
     write_findings(folder, findings)

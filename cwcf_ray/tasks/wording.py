@@ -93,8 +93,9 @@ class TaskWording(ABC):
     # What a sentence calls the score, and a method's point of least error.
     score_noun: ClassVar[str] = "accuracy"
     at_best: ClassVar[str] = "most accurate"
-    # What features should tell.
+    # What features should tell, and the part of the error that they could end.
     truth: ClassVar[str] = "label"
+    avoidable: ClassVar[str] = "error"
     # What records of past orders leave unknown.
     unrecorded: ClassVar[str] = "how often today's practice is wrong"
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -156,11 +157,15 @@ def test_lucky_validation_rows_do_not_overrule_the_policy_for_the_total(ray_clus
 def test_past_records_and_cross_validation(ray_cluster, table, tmp_path):
     rows = pd.read_csv(table).drop(columns="split")[:960]
     rows["pilot"] = rows["pilot"].where(np.random.default_rng(0).random(len(rows)) < 0.7)
+    rows.loc[rows["water"] == "fog", "pilot"] = None
     options = {"lambdas": [1], "effort": 0.05, "cross_validation": {"folds": 2}, "quiet": True}
     problem = PROBLEM | {"split_column": None, "baselines": "subset,network"}
     run = cwcf_ray.sweep(rows, **problem, **options, out=tmp_path)
     whole = min(row["test_error"] for row in run.rows if row["method"] == "subset")
     assert whole == pytest.approx(LOSS - FARE, abs=0.8)
+    # Fog has nearly all of the regret, or about half if no pilot is bought.
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert 40 < int(re.search(r"These cases make (-?\d+)%", page)[1]) <= 100
     nothing = pd.read_csv(tmp_path / "cross_validation.csv").set_index("method").loc["nothing"]
     assert nothing["error_low"] <= nothing["error"] <= nothing["error_high"]
     assert nothing["error"] == pytest.approx(3 - FARE, abs=0.6)

@@ -144,7 +144,8 @@ class Records:
         prices = _few([f"{feature.cost:,.10g}" for feature in features])
         outlook = f"{'The prices are' if features[1:] else 'The price is'} {prices}."
         if share is not None and region.where:
-            outlook = f"These cases make {share:.0%} of the recommended policy's error. {outlook}"
+            error = problem.words.task.avoidable
+            outlook = f"These cases make {share:.0%} of the recommended policy's {error}. {outlook}"
         return Orders(name, recorded, outlook, is_worth_trying)
 
 

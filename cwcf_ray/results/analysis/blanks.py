@@ -23,7 +23,8 @@ class BlankFindings(Frozen):
     trial: str
     index: int | None
     other_reading: OtherReading
-    # For each of `PastOrders.unexplored`, the part of the test error that its rows make.
+    # For each of `PastOrders.unexplored`, the part of the test error that its rows make,
+    # less what their best answers would.
     errors: tuple[float, ...]
 
 
@@ -54,6 +55,7 @@ def untried_orders(best: Recommendation, findings: BlankFindings | None) -> list
     if findings is None:
         return [Untried(region, None, False) for region in regions]
     errors = dict(zip(every, findings.errors, strict=True))
+    whole = best.point.error("on_ordering") - best.point.live.least_error
     # Under a mean budget, money is worth what the λ that meets the budget says.
     lam = best.comparison.goal.lam or (adaptive and adaptive.result.lam) or 0.0
 
@@ -61,7 +63,7 @@ def untried_orders(best: Recommendation, findings: BlankFindings | None) -> list
         return problem.features[region.feature].cost * region.rows / problem.rows[0]
 
     def judged(region: Unexplored) -> Untried:
-        share = min(errors[region] / (best.point.error("on_ordering") or 1), 1)
+        share = min(errors[region] / (whole or 1), 1)
         pays = objective(-errors[region], cost(region), lam, problem.largest_price) < 0
         return Untried(region, share, pays and share >= _LEAST_SHARE)
 

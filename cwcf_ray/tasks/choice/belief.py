@@ -89,7 +89,8 @@ def _bounds(over: Floats, means: Floats, deviations: Floats) -> Floats:
     """
     is_spared = over <= np.maximum(means, over.min(axis=0))
     blur = _BLUR * (deviations - _ERRATIC * deviations[means.argmin()])
-    return np.minimum(np.mean(over, axis=0, where=is_spared), blur.clip(0))
+    bounds: Floats = np.minimum(np.mean(over, axis=0, where=is_spared), blur.clip(0))
+    return bounds
 
 
 def _parts(losses: Floats) -> Floats:
