@@ -72,7 +72,7 @@ def untouched():
         "attrition": from_r("modeldata", "attrition", "Attrition"),
         "job-times": from_r("modeldata", "hpc_data", "class"),
         "marketing": keel("marketing.dat"),
-        "nursery": common("classification/nursery", "nursery.dat"),
+        "nursery": common("classification/nursery", "nursery.dat").replace("more", "4"),
         "orange-juice": from_r("ISLR", "OJ", "Purchase"),
         "ring": keel("ring.dat"),
         "telco": from_r("modeldata", "wa_churn", "churn"),
