@@ -162,7 +162,7 @@ def test_foreign_saved_cases_are_refused(policy):
     for text, message in [
         ("{", "not a saved case"),
         ("[]", "not a saved case"),
-        (json.dumps({**saved, "version": 3}), "format 3.*Upgrade"),
+        (json.dumps({**saved, "version": 4}), "format 4.*Upgrade"),
         (json.dumps({**saved, "steps": [{**step, "values": [7]}]}), "damaged"),
         (json.dumps({**saved, "steps": [{**step, "values": []}]}), "damaged"),
         (clinic.make_policy(seed=1).start().to_json(), "another policy"),
