@@ -82,11 +82,12 @@ def _forecasts(prices: PriceList, target: int, sample: _Sample) -> list[_Forecas
             kept.append(new)
         return bool(is_better)
 
+    earlier = _earlier(prices)
     # The purchase can't be made without these.
-    together = first = prices.free | _earlier(prices)[target]
+    together = first = prices.free | earlier[target]
     if first.any():
         keep(first)
-    for source in _sources(prices, target, sample, ~first):
+    for source in _sources(prices, target, sample, ~(first | earlier[:, target])):
         alone = first | (np.arange(len(prices)) == source)
         if keep(alone) and (together is first or keep(together | alone)):
             together = together | alone
@@ -103,10 +104,10 @@ def _sources(prices: PriceList, target: int, sample: _Sample, among: Bools) -> l
     """The features that may tell the charge, cheapest first."""
     from scipy.stats import rankdata
 
-    is_later = _earlier(prices)[:, target] | (np.arange(len(prices)) == target)
+    is_other = np.arange(len(prices)) != target
     # After a purchase that is dearer than any of the charges, it matters little which one comes.
     is_cheaper = prices.costs < sample.charges.max()
-    others = np.flatnonzero(among & is_cheaper & ~is_later & ~prices.gone)
+    others = np.flatnonzero(among & is_cheaper & is_other & ~prices.gone)
     if len(others) > _MOST_SOURCES:
         ranks = rankdata(np.nan_to_num(sample.values, nan=-np.inf), axis=0)
         ranks -= ranks.mean(axis=0)

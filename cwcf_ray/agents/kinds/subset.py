@@ -30,9 +30,9 @@ class SubsetAgent(Agent):
     base_rates: Floats
 
     def choose(self, encoded: Floats, states: States) -> Choices:
-        wanted = (
-            states.legal() if states.terms is None else states.legal() & self.worth_buying(states)
-        )
+        wanted = states.legal()
+        if states.terms is not None:
+            wanted = wanted & self.worth_buying(states)
         purchases = within_budget(round_in_order(self.order, wanted), states)
         # A row for which nothing came keeps the belief that it began with.
         ends = (purchases[:, 0] == STOP) & states.known.any(axis=1)

@@ -141,7 +141,8 @@ class Choice(Task):
         # On these rows, the single answer may happen to be always the best.
         gap = single.mean() or self.scale.gap
         left = own.mean() / gap
-        closed: Floats = 1 - left - (own - left * single - (own - left * single).mean()) / gap
+        excess = own - left * single
+        closed: Floats = 1 - left - (excess - excess.mean()) / gap
         return closed
 
     def is_right(self, labels: Labels, answers: Ints, beliefs: Floats) -> Bools:
