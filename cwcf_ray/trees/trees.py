@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints
+from cwcf_ray.trees.bitwise import BitwiseTrees
 
 LEAF = ROOT = -1
 # Bits of `Trees.flags`.
@@ -16,9 +17,8 @@ CATEGORICAL, MISSING_GOES_LEFT = 1, 2
 LARGEST = float(np.finfo(np.float32).max)
 # Rows times trees walked at once, and the steps after which those at a leaf are set aside.
 _BLOCK, _STRIDE = 1 << 15, 4
-# Testing every node beats walking if there are few outputs, each with many small trees, and
-# many rows.
-_FEW_OUTPUTS, _MANY_TREES, _FEW_NODES, _MANY_ROWS = 16, 5, 40, 160
+# Testing every node beats walking for so many rows, in so many trees of so few nodes.
+_MANY_ROWS, _MANY_TREES, _FEW_NODES = 64, 16, 512
 
 
 @dataclass(frozen=True)
@@ -83,10 +83,8 @@ class Trees:
     def scores(self, values: Floats, outputs: int) -> Floats:
         """The sum of the leaves that each row reaches, for each output."""
         trees = len(self.roots)
-        are_small = trees >= _MANY_TREES * outputs and len(self.columns) <= _FEW_NODES * trees
-        is_plain = outputs <= _FEW_OUTPUTS and not len(self.set_words)
-        if are_small and is_plain and len(values) >= _MANY_ROWS:
-            return self._by_level(values, outputs)
+        if len(values) >= _MANY_ROWS and self._bitwise:
+            return self._bitwise.scores(self._walk.inputs(values), outputs)
         scores = np.zeros((len(values), outputs))
         step = max(1, _BLOCK // max(1, trees))
         for start in range(0, len(values), step):
@@ -121,24 +119,13 @@ class Trees:
     def _walk(self) -> "_Walk":
         return _Walk(self)
 
-    def _by_level(self, values: Floats, outputs: int) -> Floats:
-        """`scores` without scattered reads: each node is tested on a whole column at once."""
-        scores, walk = np.zeros((len(values), outputs)), self._walk
-        step = max(_MANY_ROWS, 4 * _BLOCK // len(self.roots))
-        for start in range(0, len(values), step):
-            inputs = walk.inputs(values[start : start + step]).T.copy()
-            nodes, output = self.roots, np.arange(len(self.roots)) % outputs
-            reached = np.ones((len(nodes), inputs.shape[1]), bool)
-            while len(nodes):
-                ends = ~self.is_split[nodes]
-                leaves = self.numbers[nodes[ends]] * np.eye(outputs)[:, output[ends]]
-                scores[start : start + step] += (leaves @ reached[ends].astype(float)).T
-                nodes, reached = nodes[~ends], reached[~ends]
-                right = inputs[walk.reads[nodes]] > self.numbers[nodes, None]
-                reached = np.concatenate([reached & ~right, reached & right])
-                nodes = np.concatenate([self.lefts[nodes], self.lefts[nodes] + 1])
-                output = np.tile(output[~ends], 2)
-        return scores
+    @cached_property
+    def _bitwise(self) -> BitwiseTrees | None:
+        """If that is the quicker way for many rows. It has no test of a set."""
+        trees, nodes = len(self.roots), sum(map(len, self.levels))
+        if trees < _MANY_TREES or nodes > _FEW_NODES * trees or len(self.set_words):
+            return None
+        return BitwiseTrees(self.levels, self._walk.lefts, self._walk.reads, self.numbers)
 
 
 @singledispatch
@@ -156,7 +143,7 @@ class _Walk:
         gap_right = trees.flags & MISSING_GOES_LEFT == 0
         inputs, self.reads = np.unique(2 * trees.columns.clip(0) + gap_right, return_inverse=True)
         self._columns, self._gaps = inputs // 2, np.where(inputs % 2, np.inf, np.nan).astype("f4")
-        self._lefts = np.where(splits, trees.lefts, np.arange(len(splits)))
+        self.lefts = np.where(splits, trees.lefts, np.arange(len(splits)))
         has_set = splits & (trees.flags & CATEGORICAL > 0)
         self._thresholds = np.where(splits, np.where(has_set, LARGEST, trees.numbers), np.inf)
 
@@ -186,7 +173,7 @@ class _Walk:
             if has_sets:
                 places = np.minimum(codes.take(at), self._lasts.take(nodes))
                 right |= self._outside.take(self._firsts.take(nodes) + places)
-            children = self._lefts.take(nodes)
+            children = self.lefts.take(nodes)
             children += right
             return children
 

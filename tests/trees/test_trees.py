@@ -39,7 +39,7 @@ def test_trees_score_as_lightgbm_does(classes, leaves, categorical):
     objective = {"objective": "multiclass", "num_class": 3} if classes == 3 else {}
     settings = {"objective": "binary", "verbosity": -1, "num_threads": 1, "min_data_per_group": 5}
     rows = lightgbm.Dataset(values, labels, categorical_feature=categorical)
-    booster = lightgbm.train(settings | objective | {"num_leaves": leaves}, rows, 15)
+    booster = lightgbm.train(settings | objective | {"num_leaves": leaves}, rows, 20)
     trees = from_lightgbm(booster.model_to_string()).trees
     assert (trees.flags == CATEGORICAL).any() == bool(categorical)
     for table in hard_tables(trees, values):
@@ -59,6 +59,21 @@ def test_trees_score_as_scikit_learn_does_whole_or_cut():
     cut = from_sklearn(models, [2, 0]).trees.scores(values, 2)
     np.testing.assert_allclose(cut[:, 0], models[1].predict(values))
     np.testing.assert_allclose(cut[:, 1], labels.mean())
+
+
+def test_trees_of_any_size_score_many_rows_as_they_score_a_few():
+    values, labels = messy_table(5)
+    noisy = labels + np.random.default_rng(0).normal(size=len(labels))
+    sizes = [300, 2, 3, 17, 64, 5] * 12
+    models = [DecisionTreeRegressor(max_leaf_nodes=n, splitter="random") for n in sizes]
+    models = [m.set_params(random_state=at).fit(values, noisy) for at, m in enumerate(models)]
+    # The second is only a leaf.
+    trees = from_sklearn(models, [99, 0, *[99] * 70]).trees
+    values = np.vstack([*hard_tables(trees, values[:300]), np.full((3, 4), np.inf, np.float32)])
+    for some in trees, replace(trees, roots=trees.roots[18:48]):
+        assert some._bitwise
+        few = [some.scores(part, 3) for part in np.array_split(values, len(values) // 50)]
+        np.testing.assert_allclose(some.scores(values, 3), np.concatenate(few), atol=1e-12)
 
 
 def stump(children=(2, 1), gap_left=False):
