@@ -23,8 +23,9 @@ class CostlyFeatureClassifier(ClassifierMixin, CostlyFeatureEstimator):  # type:
 
     Parameters
     ----------
-    costs : mapping, sequence or path, default=None
+    costs : mapping, sequence, Series, DataFrame or path, default=None
         Each feature's price, by name or in the columns' order. None prices all at 1.
+        A DataFrame has a price file's columns, and may have the features as its index.
     lam : float, default=None
         How much error the dearest feature must save to be worth buying. Without it or a budget,
         it is 0.01, or less in proportion if always giving one answer has little error.

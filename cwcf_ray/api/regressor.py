@@ -20,8 +20,9 @@ class CostlyFeatureRegressor(RegressorMixin, CostlyFeatureEstimator):  # type: i
 
     Parameters
     ----------
-    costs : mapping, sequence or path, default=None
+    costs : mapping, sequence, Series, DataFrame or path, default=None
         Each feature's price, by name or in the columns' order. None prices all at 1.
+        A DataFrame has a price file's columns, and may have the features as its index.
     lam : float, default=None
         The share of the label's variance that the dearest feature must explain to be worth buying.
         Without it or a budget, it is 0.01.

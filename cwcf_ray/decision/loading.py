@@ -83,6 +83,7 @@ def _referral(
     if data.train.weights is None and referral.loss >= most:
         notes.append(
             f"No case will be referred, as a guess never costs more than "
-            f"{rounded(most / scale)}. The referral's cost is in the unit of mistakes."
+            f"{rounded(most / scale)}. The referral's cost is in the unit of mistakes. "
+            "To refer some, lower --refer-cost."
         )
     return referral

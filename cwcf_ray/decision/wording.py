@@ -45,7 +45,8 @@ class Wording:
                 f"The {policy} finds only {percent(found.value)} of {self._name(floor)} in the "
                 f"{rows} (95% interval {found.percent_range}), which is under its floor of "
                 f"{stated_percent(floor.recall)}. The rows that set its threshold were unlucky, "
-                "or are unlike these."
+                "or are unlike these. "
+                "Add rows of that class, or raise --recall-confidence."
             )
 
     def notes(self, scores: RuleScores) -> Iterator[str]:

@@ -56,9 +56,15 @@ def with_cost_columns(
         charges = data.train.charges[:, data.schema.cost_columns.index(column)]
         cost = feature.cost
         if np.isnan(charges).all():
-            notes.append(f"No training row has a charge in {column!r}, so {cost:g} is expected.")
+            notes.append(
+                f"No training row has a charge in {column!r}, so {cost:g} is expected. "
+                "Fill it in, or name no cost_column."
+            )
         elif not cost and (cost := float(np.nanmean(charges))):
-            notes.append(f"{feature.name!r} has charges, so its price is their mean, and not 0.")
+            notes.append(
+                f"{feature.name!r} has charges, so its price is their mean, and not 0. "
+                "To expect another, give it as the cost."
+            )
         column = column if cost or feature.requires else None
         update = {"cost": cost, "discounted_cost": None, "cost_column": column}
         result.append(feature.model_copy(update=update))

@@ -164,7 +164,10 @@ def _check_budget(prices: PriceList, budget: float | None, notes: list[str]) -> 
 
     dear = np.flatnonzero((paths > most) & ~prices.gone)
     if beyond := [prices.names[at] for at in dear if least_total(int(at)) > most]:
-        notes.append(f"The hard budget of {budget:.13g} can never buy {listed(beyond)}.")
+        notes.append(
+            f"The hard budget of {budget:.13g} can never buy {listed(beyond)}. "
+            "To allow that, raise --hard-budget."
+        )
 
 
 def _round_limits(
@@ -184,14 +187,21 @@ def _round_limits(
             quickest = min(filter(None, sold.values()))
             raise CwcfError(f"A latency of {most:g} buys nothing: the quickest takes {quickest:g}.")
         if slow:
-            notes.append(f"A latency of {most:g} is too short ever to buy {listed(slow)}.")
+            notes.append(
+                f"A latency of {most:g} is too short ever to buy {listed(slow)}. "
+                "To allow that, raise --max-latency."
+            )
     late = np.flatnonzero(~limits.allow(prices) & (prices.first_rounds > 1))
     if names := [prices.names[at] for at in late]:
         notes.append(
-            f"The limit of {limits} leaves no time for {listed(names)} after its prerequisites."
+            f"The limit of {limits} leaves no time for {listed(names)} after its prerequisites. "
+            "To allow that, raise the limit."
         )
     if blank and prices.has_latencies:
-        notes.append(f"There is no latency for {listed(blank)}, so results count it as 0.")
+        notes.append(
+            f"There is no latency for {listed(blank)}, so results count it as 0. "
+            "Give one with its price."
+        )
     if free := [f.name for f in prices.features if f.latency and f.is_free]:
         notes.append(
             f"The latency of {listed(free)} is not counted, as what is free is known from the "

@@ -40,7 +40,10 @@ def with_prerequisites(
     found = [f.model_copy(update={"group": None}) if f.name in steps else f for f in found]
     gone = {feature.name for feature in features if feature.gone}
     if stranded := [f.name for f in found if gone.intersection(f.requires) and not f.gone]:
-        notes.append(f"Without a price for what it requires, {listed(stranded)} can't be bought.")
+        notes.append(
+            f"Without a price for what it requires, {listed(stranded)} can't be bought. "
+            "To keep it, price that too."
+        )
     return found
 
 

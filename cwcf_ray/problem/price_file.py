@@ -1,4 +1,4 @@
-"""A price list from a file or a mapping."""
+"""A price list from a file, a table or a mapping."""
 
 import fnmatch
 import re
@@ -10,15 +10,16 @@ from typing import Any
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed, read_as, suggestion
 from cwcf_ray.data.cells.spellings import as_text, is_missing, match_name, name_key, respellings
-from cwcf_ray.data.cells.table import Table
+from cwcf_ray.data.cells.table import Origin, Table
 from cwcf_ray.data.dataset import Dataset
 from cwcf_ray.data.io.header import TOTAL
-from cwcf_ray.data.io.side_files import amount, amounts, read_side_file, texts
+from cwcf_ray.data.io.side_files import amount, amounts, read_side_file, read_side_rows, texts
 from cwcf_ray.data.prepare.features import DATE, IGNORED
 from cwcf_ray.data.prepare.identifiers import IDENTIFIER
 from cwcf_ray.problem.cost_columns import find_cost_columns, with_cost_columns
 from cwcf_ray.problem.prerequisite_names import with_prerequisites
 from cwcf_ray.problem.prices import Feature, PriceList
+from cwcf_ray.settings.price_rows import INDEX, PriceRows
 from cwcf_ray.settings.problem import ProblemSettings
 
 _FIELDS = (
@@ -40,6 +41,7 @@ _NEAR_MISSES = {
     "bundle": "A bundle is one row, which lists what it reveals under 'columns'.",
 }
 _WILDCARD = "*"
+_IN_MEMORY = "the price table"
 _LATENCY = re.compile(r"latency(_in)?(_(ms|s|secs?|seconds|mins?|minutes|h|hrs?|hours|days))?")
 
 
@@ -70,15 +72,15 @@ class _Entry:
 
 
 def read_prices(
-    costs: str | Mapping[str, Any],
+    costs: str | PriceRows | Mapping[str, Any],
     data: Dataset,
     settings: ProblemSettings,
     notes: list[str],
     earlier: PriceList | None = None,
 ) -> PriceList:
     """A feature of the `earlier` prices that has none now is gone."""
-    if isinstance(costs, str):
-        entries = _from_file(costs, data, settings, notes)
+    if isinstance(costs, str | list):
+        entries = _from_table(costs, data, settings, notes)
     else:
         entries = [
             _entry(name, price if isinstance(price, Mapping) else {"cost": price})
@@ -92,7 +94,10 @@ def read_prices(
     features = _features(entries, data, earlier.features if earlier else ())
     if gone := [feature.name for feature in features if feature.gone]:
         which = "it is" if len(gone) == 1 else "they are"
-        notes.append(f"There is no new price for {listed(gone)}, so {which} never bought.")
+        notes.append(
+            f"There is no new price for {listed(gone)}, so {which} never bought. "
+            "To keep a feature, list it."
+        )
     features = with_prerequisites(features, data, {e.name: e.is_free for e in entries}, notes)
     features = with_cost_columns(features, data, notes)
     members = Counter(feature.group for feature in features)
@@ -104,17 +109,24 @@ def read_prices(
         )
     spellings = Counter(name_key(group).rstrip(".") for group in members if group)
     if alike := sorted(g for g in members if g and spellings[name_key(g).rstrip(".")] > 1):
-        notes.append(f"The groups {listed(alike)} are nearly identical, yet share no discount.")
+        notes.append(
+            f"The groups {listed(alike)} are nearly identical, yet share no discount. "
+            "If they are one, spell them alike."
+        )
     return PriceList(sorted(features, key=lambda feature: feature.columns))
 
 
-def _from_file(
-    path: str, data: Dataset, settings: ProblemSettings, notes: list[str]
+def _from_table(
+    source: str | PriceRows, data: Dataset, settings: ProblemSettings, notes: list[str]
 ) -> list[_Entry]:
     # A feature called "total" must not be taken for a row of totals.
     totals = [c.name for c in data.schema.columns if TOTAL.fullmatch(name_key(c.name))]
     named = {*(column.name for column in data.schema.columns), *data.left_out}
-    table = read_side_file(path, ["feature", "cost", "price", *totals], settings, words=named)
+    expected = ["feature", "cost", "price", *totals]
+    if isinstance(source, str):
+        table = read_side_file(source, expected, settings, words=named)
+    else:
+        table = read_side_rows(_with_index_read(source), Origin(_IN_MEMORY), expected)
     found, timed = _find_fields(table)
     columns = {
         field: amounts(table, name, settings) if field.endswith("cost") else texts(table, name)
@@ -138,6 +150,25 @@ def _from_file(
     return entries
 
 
+def _with_index_read(rows: PriceRows) -> PriceRows:
+    """An index names the features unless a column does. Otherwise only a named one counts."""
+    names = {key: key.removeprefix(INDEX) for row in rows for key in row}
+    levels = [key for key in names if key.startswith(INDEX)]
+    fields = {_SYNONYMS.get(key, key) for key in map(_heading, names.values())}
+    # pandas numbers columns that have no names, and those are read by their places.
+    is_numbered = all(key.isdecimal() for key in names.keys() - levels)
+    if levels and is_numbered:
+        names = {key: str(at) for at, key in enumerate(names)}
+    elif levels and "feature" not in fields:
+        names[levels[0]] = "feature"
+    # After set_index(..., drop=False), the column comes later and says the same.
+    return [{names[key]: cell for key, cell in row.items() if names[key]} for row in rows]
+
+
+def _heading(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", re.sub(r"\s*[(\[].*", "", name_key(name)))
+
+
 def _latencies(table: Table, names: list[str], settings: ProblemSettings) -> list[float | None]:
     """A column that can't be read matters only under a limit."""
     try:
@@ -157,29 +188,31 @@ def _find_fields(table: Table) -> tuple[dict[str, str], list[str]]:
     filled = [name for name in table.names if table.is_filled(name)]
     if not table.origin.has_header and len(filled) in (2, 4):
         return dict(zip(_FIELDS, filled, strict=False)), []
-    keys = {n: re.sub(r"[\s-]+", "_", re.sub(r"\s*[(\[].*", "", name_key(n))) for n in table.names}
+    keys = {name: _heading(name) for name in table.names}
     timed = [name for name, key in keys.items() if _LATENCY.fullmatch(key)]
+    source = table.origin.name
+    subject = source.capitalize() if source == _IN_MEMORY else f"The price file {source}"
     found: dict[str, str] = {}
     for name, key in keys.items():
         field = key if _SYNONYMS.get(key) in keys.values() else _SYNONYMS.get(key, key)
         if field in found:
-            raise CwcfError(f"{table.origin.name} has both {found[field]!r} and {name!r}.")
+            raise CwcfError(f"{subject} has both {found[field]!r} and {name!r}.")
         if field in _FIELDS and name not in timed:
             found[field] = name
     if "feature" not in found or "cost" not in found:
         raise CwcfError(
-            f"The price file {table.origin.name} needs the columns 'feature' and 'cost', "
-            f"but has {listed(table.names, 8)}."
+            f"{subject} needs the columns 'feature' and 'cost', but has {listed(table.names, 8)}."
         )
     unused = [name for name in filled if name not in (*found.values(), *timed)]
     for name in unused:
         for start, advice in _NEAR_MISSES.items():
             if keys[name].startswith(start):
-                raise CwcfError(
-                    f"The price file {table.origin.name} has an unknown column {name!r}. {advice}"
-                )
+                raise CwcfError(f"{subject} has an unknown column {name!r}. {advice}")
     if unused:
-        table.origin.note(f"The price file's column {listed(unused)} is not used.")
+        table.origin.note(
+            f"The price file's column {listed(unused)} is not used. If it should be, give it "
+            f"one of the headings {', '.join(_FIELDS[2:])}."
+        )
     return found, timed
 
 

@@ -89,10 +89,10 @@ def _read_gaps(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iter
 def _neglected_classes(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterator[str]:
     if never := result.test.never_predicted:
         names = joined([problem.words.task.answer(k) for k in never])
-        advice = f" If those rows matter, set {terms.weights}." if problem.plain_loss else ""
+        remedy = f"set {terms.weights}" if problem.plain_loss else "make missing them cost more"
         yield (
             f"The {terms.policy} never predicts {names} on the {terms.rows}, so its accuracy "
-            f"flatters it.{advice}"
+            f"flatters it. If those rows matter, {remedy}."
         )
 
 

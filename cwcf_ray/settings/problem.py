@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from cwcf_ray.settings.base import Frozen
+from cwcf_ray.settings.price_rows import PriceRows, price_rows
 
 # The settings that may hold a path.
 PATH_FIELDS = (
@@ -52,6 +53,18 @@ def _path_or_mapping(value: Any) -> Any:
     if not isinstance(value, str | dict):
         raise ValueError("it must be text or a mapping by name")
     return value
+
+
+def _prices(value: Any) -> Any:
+    rows = price_rows(value)
+    rows = value if rows is None else rows
+    if isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
+        if not rows:
+            raise ValueError("the price table has no rows")
+        return [{str(key): cell for key, cell in row.items()} for row in rows]
+    if not (isinstance(value, str | os.PathLike) or hasattr(value, "items")):
+        raise ValueError("it must be text, a table or a mapping by name")
+    return _path_or_mapping(value)
 
 
 def check_pattern(pattern: str) -> str:
@@ -171,8 +184,8 @@ class TableSettings(FileSettings):
 
 
 class ProblemSettings(TableSettings):
-    # A price file, or feature -> price, or feature -> {cost, columns, group, ...}.
-    costs: PathOrMapping | None = None
+    # A price file or its rows, or feature -> price, or feature -> {cost, columns, group, ...}.
+    costs: Annotated[str | dict[str, Any] | PriceRows, BeforeValidator(_prices)] | None = None
     # "balanced", or label -> how much a mistake on that class counts.
     class_weights: PathOrMapping | None = None
     # A matrix file, or true label -> predicted label -> cost.

@@ -57,7 +57,7 @@ def reprice(
 ) -> Analysis:
     """`goals` are `lambdas`, `mean_budgets` and `baselines`. What is None is the run's own."""
     if costs is None:
-        raise CwcfError("Give the new prices, as a file or a mapping.")
+        raise CwcfError("Give the new prices, as a file, a table or a mapping.")
     path, data = (data, None) if isinstance(data, str | os.PathLike) else (None, data)
     given = combine(None, {"costs": costs, "data": path, **goals})
     changes = GridSettings.parse(given).model_dump(include=set(given), exclude_unset=True)

@@ -258,7 +258,7 @@ def test_an_unpickled_model_predicts_without_torch_or_ray(model):
         ({"recipe": "quick"}, "recipe"),
         ({"device": "gpu"}, "'cuda'"),
         ({"costs": [1, 2]}, "2 prices for 4 columns"),
-        ({"costs": pd.DataFrame([COSTS])}, "^Bad costs: it must be text or a mapping by name.$"),
+        ({"costs": pd.DataFrame([COSTS])}, "^The price table needs the columns 'feature' and"),
         ({"costs": {**COSTS, "deer": 1}}, "deer"),
         ({"settings": {"mistake": {}}}, "Did you mean 'mistakes'"),
     ],

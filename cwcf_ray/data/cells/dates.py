@@ -102,7 +102,10 @@ def in_calendar_order(table: Table, name: str, numbers: Floats, given: str | Non
         )
     if not orders:
         return numbers
-    table.origin.note(f"The times in column {name!r} were read as dates that end with the year.")
+    table.origin.note(
+        f"The times in column {name!r} were read as dates that end with the year. "
+        "If they don't, pass --date-format."
+    )
     ordered: Floats = year * 10_000 + orders.get(given or "", next(iter(orders.values())))
     return ordered
 

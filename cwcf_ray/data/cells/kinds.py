@@ -83,7 +83,10 @@ def read_numeric(
         if others:
             units = f"is in {unit!r}, but some of its cells have another unit: {listed([*others])}."
             if column.stray_text == "missing":
-                table.origin.note(f"Column {column.name!r} {units} Those were read as missing.")
+                table.origin.note(
+                    f"Column {column.name!r} {units} Those were read as missing. "
+                    "To keep them, convert them."
+                )
             advice = f" It {units} Convert those.{advice}"
         if contains(cells, other):
             grouped = pc.match_substring_regex(cells, rf"\d\{other}\d{{3}}")

@@ -62,7 +62,10 @@ def open_parquet_folder(location: Location, origin: Origin) -> tuple[pa.Schema, 
     if not files:
         raise CwcfError(f"{origin.name} is a folder with no .parquet file in it.")
     if others := sorted(str(inner[path]) for path in set(visible) - set(files)):
-        origin.note(f"Only Parquet files in {origin.name} were read, not {listed(others, 3)}.")
+        origin.note(
+            f"Only Parquet files in {origin.name} were read, not {listed(others, 3)}. "
+            "If those hold rows, save them as Parquet."
+        )
     whole = dataset.dataset(
         files, filesystem=location.filesystem, partitioning="hive", partition_base_dir=location.path
     )

@@ -70,7 +70,10 @@ def find_header(
                 f"The header of {origin.name} has {counted(len(header), 'name')}, but its rows "
                 f"have {width} cells. Name every column, and quote values that hold the separator."
             )
-        origin.note(f"The header of {origin.name} is one short, so the first column is row names.")
+        origin.note(
+            f"The header of {origin.name} is one short, so the first column is row names. "
+            "If not, name every column."
+        )
         header = ["", *header]
     if len(header) < width or not any(header[width:]):
         header = (header + [""] * width)[:width]
@@ -103,7 +106,7 @@ def trim_rows(pieces: Iterable[Table], expected: Collection[str]) -> Iterator[Ta
         if held is None or len(piece):
             held = piece
     assert held is not None
-    yield _without_totals(held, expected)
+    yield without_totals(held, expected)
 
 
 def _full_rows(rows: _Rows) -> list[int]:
@@ -201,7 +204,7 @@ def _without_empty_rows(piece: Table) -> Table:
     return piece.take(np.delete(np.arange(len(piece)), empty))
 
 
-def _without_totals(piece: Table, expected: Collection[str]) -> Table:
+def without_totals(piece: Table, expected: Collection[str]) -> Table:
     if len(piece) < 2:
         return piece
     last = [clean(cells[-1].as_py()) for cells in piece.cells.itercolumns()]
@@ -214,7 +217,8 @@ def _without_totals(piece: Table, expected: Collection[str]) -> Table:
     if is_a_value or not TOTAL.fullmatch(word):
         return piece
     piece.origin.note(
-        f"Skipped the last row of {piece.origin.name}, as it seems to hold totals: {_show(last)}."
+        f"Skipped the last row of {piece.origin.name}, as it seems to hold totals: {_show(last)}. "
+        "If it doesn't, rename it."
     )
     return piece.take(np.arange(len(piece) - 1))
 

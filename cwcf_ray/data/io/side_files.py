@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -13,7 +13,9 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.data.cells.decimals import decimal_mark
 from cwcf_ray.data.cells.kinds import read_numeric
 from cwcf_ray.data.cells.spellings import clean_text
-from cwcf_ray.data.cells.table import Table, join
+from cwcf_ray.data.cells.table import Origin, Table, join
+from cwcf_ray.data.io.header import text_table, without_totals
+from cwcf_ray.data.io.in_memory import from_memory
 from cwcf_ray.data.io.reading import read_pieces
 from cwcf_ray.data.schema import Column
 from cwcf_ray.settings.problem import FileSettings
@@ -45,6 +47,18 @@ def read_side_file(
         )
     table.origin.notes[:] = map(_without_flags, table.origin.notes)
     return table
+
+
+def read_side_rows(
+    rows: Sequence[Mapping[str, Any]], origin: Origin, expected: Collection[str]
+) -> Table:
+    """Rows in memory. As in a file, an empty row and a last row of totals are left out."""
+    table = from_memory(list(rows), origin)
+    origin.has_header = not all(name.isdecimal() for name in table.names)
+    cells = list(zip(*(texts(table, name) for name in table.names), strict=True))
+    filled = [at for at, row in enumerate(cells) if any(row)]
+    as_typed = text_table(origin, table.names, [list(cells[at]) for at in filled], filled)
+    return table.take(without_totals(as_typed, expected).rows)
 
 
 def amounts(table: Table, name: str, settings: FileSettings) -> list[float | None]:

@@ -35,11 +35,15 @@ class SheetDetails:
                 "calculated. Open the workbook in a spreadsheet program and save it."
             )
         if errors := listed(self.errors, 3):
-            origin.note(f"Errors in {origin.name} were read as missing values: {errors}.")
+            origin.note(
+                f"Errors in {origin.name} were read as missing values: {errors}. "
+                "To keep those cells, mend their formulas."
+            )
         if self.failure is not None:
             origin.note(
                 f"Only the values in {origin.name} could be read ({self.failure}), so a percent "
-                "cell is a plain number, and an error or a formula without a result is missing."
+                "cell is a plain number, and an error or a formula without a result is missing. "
+                "If that matters, save it as CSV."
             )
 
 

@@ -149,14 +149,16 @@ def _records(path: Path, notes: list[str]) -> Iterator[_Line]:
                 if not line.endswith(b"\n"):
                     notes.append(
                         f"The last record of {str(path)!r} is half written, and was left out. "
-                        "The records before it are whole."
+                        "The records before it are whole. "
+                        "If the log is still being written, read it again later."
                     )
                 elif line.strip():
                     damaged.append(number)
     if damaged:
         notes.append(
             f"Left out {counted(len(damaged), 'line')} of {str(path)!r} that can't be read as a "
-            f"record: {listed(damaged)}."
+            f"record: {listed(damaged)}. "
+            "To count those cases, restore the file from a copy."
         )
 
 

@@ -72,7 +72,10 @@ def _useless_columns(data: Dataset, sample: Rows, truth: str) -> Iterator[str]:
             if telling and _gives_label_away(values, sample.labels):
                 leaks.append(column.name)
     if constant:
-        yield f"The same in every training row, so of no use: {listed(constant)}."
+        yield (
+            f"The same in every training row, so of no use: {listed(constant)}. "
+            "Check the table, or pass --ignore."
+        )
     if identifiers:
         yield (
             f"Different in almost every row, like an identifier: {listed(identifiers)}. "
@@ -140,4 +143,7 @@ def _sentinels(data: Dataset) -> Iterator[str]:
 def _alike_categories(data: Dataset) -> Iterator[str]:
     for column in data.schema.columns:
         if alike := near_duplicates(column.categories):
-            yield f"Column {column.name!r} has nearly identical categories: {listed(alike[0])}."
+            yield (
+                f"Column {column.name!r} has nearly identical categories: {listed(alike[0])}. "
+                "If they are one, spell them alike."
+            )

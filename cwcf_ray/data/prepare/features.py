@@ -108,7 +108,10 @@ def _why_not_a_feature(table: Table, name: str) -> str | None:
         return "empty"
     unnamed = origin.has_header and (name in origin.nameless or name == "Unnamed: 0")
     if unnamed and name == table.names[0] and len(pc.unique(cells)) == len(cells):
-        origin.note("The first column has no name and no repeats, so it was left out as an index.")
+        origin.note(
+            "The first column has no name and no repeats, so it was left out as an index. "
+            "If it is a feature, name it."
+        )
         return "an index"
     if pa.types.is_string(cells.type) and re.match(r"\s*[tvd]", cells[0].as_py() or "", re.I):
         parts = {PARTS.get(as_text(text).lower()) for text in pc.unique(cells)[:20].to_pylist()}

@@ -43,7 +43,10 @@ def read_groups(
     blank = np.flatnonzero(np.array([text not in real for text in texts])[codes])
     if len(blank):
         codes[blank] = len(texts) + np.arange(len(blank))
-        notes.append(f"{name!r} is blank in {counted(len(blank), 'row')}; each is its own group.")
+        notes.append(
+            f"{name!r} is blank in {counted(len(blank), 'row')}; each is its own group. "
+            "If some belong together, fill it in."
+        )
     return codes
 
 
@@ -80,7 +83,8 @@ def complete(
     if groups is not None and len(pool) < len(parts) and (shared := divided(groups, parts)):
         notes.append(
             f"The given split puts {counted(shared, 'group')} on more than one side, "
-            "which flatters the results."
+            "which flatters the results. "
+            "Keep each group on one side, or give no split."
         )
     if not any(shares):
         return parts
@@ -94,9 +98,13 @@ def complete(
         if late := int((times[parts == TRAIN] > held).sum()):
             notes.append(
                 f"To keep groups whole, training has {counted(late, 'row')} later than the "
-                "first held-out row."
+                "first held-out row. "
+                "For a strict order in time, give a --split-column."
             )
     if len(pool) < len(parts):
         taken = PART_NAMES[VALIDATION if shares[0] else TEST]
-        notes.append(f"No {taken} rows were given, so some training rows were set aside for that.")
+        notes.append(
+            f"No {taken} rows were given, so some training rows were set aside for that. "
+            "To choose them, give all three splits."
+        )
     return parts

@@ -63,7 +63,8 @@ class Related:
         if shared := divided(subjects, self.parts):
             self.notes.append(
                 f"{said}. The split has {shared:,} of them on more than one side, which flatters "
-                "the results for new ones."
+                "the results for new ones. "
+                "Keep each one on one side, or give no split."
             )
         else:
             self.notes.append(f"{said}, so each one's rows are kept in one split. {_OPPOSITE}")
@@ -85,7 +86,10 @@ class Related:
                 continue
             said = f"The split has copies of {others} rows in {counted(count, name + ' row')}"
             if seen[own].all():
-                self.notes.append(f"{said}. That is all of them, so their figures mean nothing.")
+                self.notes.append(
+                    f"{said}. That is all of them, so their figures mean nothing. "
+                    "Hold out other rows, or give no split."
+                )
             else:
                 self.parts = np.where(own & seen, UNUSED, self.parts)
                 self.notes.append(f"{said}, so the figures are given without those. {_OPPOSITE}")

@@ -54,7 +54,10 @@ def check_labels_are_even(
             "and give only those. If some just take longer, give those of an earlier period. "
             "If the file lists only one outcome, such as chargebacks, add the other cases."
         )
-    yield f"{said} So the figures are a little biased."
+    yield (
+        f"{said} So the figures are a little biased. "
+        "Get the missing labels, or those of a random sample."
+    )
 
 
 def _kinds(answers: pa.ChunkedArray, referred: Bools) -> tuple[Ints, list[str]]:

@@ -54,11 +54,15 @@ def _other_policies(analysis: Analysis) -> Iterator[str]:
 
     # A policy that buys nothing is plainly constant, and needs no warning.
     if goals := where(lambda result: result.test.purchases and result.test.never_predicted):
-        yield f"At {goals}, the adaptive policy never predicts some class."
+        yield (
+            f"At {goals}, the adaptive policy never predicts some class. "
+            "If you use one of those, set --class-weights balanced."
+        )
     if goals := where(lambda result: result.on_ordering and result.on_ordering.is_clearly_worse):
         yield (
             f"At {goals}, the adaptive policy leans on being told which values are unavailable, "
-            "and does clearly worse when it finds gaps only on ordering."
+            "and does clearly worse when it finds gaps only on ordering. "
+            "If you use one of those, train without --unavailable."
         )
 
 

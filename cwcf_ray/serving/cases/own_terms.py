@@ -14,8 +14,9 @@ from cwcf_ray.core.arrays import Floats
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import listed, shorten
 from cwcf_ray.problem.terms import Terms
-from cwcf_ray.serving.cases.named import by_position, find_names, one_row
+from cwcf_ray.serving.cases.named import by_name, by_position, find_names, one_row
 from cwcf_ray.serving.cases.readers import Readers
+from cwcf_ray.settings.price_rows import INDEX, price_rows
 
 
 def checked_terms(agent: Agent, facts: Facts, given: Terms) -> Terms | None:
@@ -46,7 +47,7 @@ def read_terms(
 ) -> Terms:
     """Without a `count` they are one case's. In a batch, each may have an entry for each row."""
     own = np.full((1 if count is None else count, len(readers.all)), np.nan)
-    for name, price in _by_feature(prices, count).items():
+    for name, price in _by_feature(_unlisted(prices, readers), count).items():
         reader = readers.named(name)
         own[:, reader.index] = _amounts(f"price of {reader.name!r}", price, count)
     return Terms(
@@ -66,6 +67,27 @@ def as_given(terms: Terms | None, readers: Readers) -> dict[str, Any]:
 
 def is_by_row(given: Any) -> bool:
     return isinstance(given, Mapping | list | tuple | range) or np.ndim(given) > 0
+
+
+def _unlisted(prices: Any, readers: Readers) -> Any:
+    """A price list, with a row for each feature, as a mapping. Other tables have rows of cases."""
+    is_table = hasattr(prices, "columns")
+    if not is_table or "cost" not in by_name(prices) or "cost" in (r.name for r in readers.all):
+        return prices
+    listing: dict[str, Any] = {}
+    for row in price_rows(prices) or ():
+        own = {key: cell for key, cell in row.items() if not key.startswith(INDEX)}
+        index = next((cell for key, cell in row.items() if key not in own), None)
+        name, price = own.pop("feature", index), own.pop("cost")
+        if name is None or any(cell is not None for cell in own.values()):
+            raise CwcfError(
+                "A list of a case's own prices has only the columns 'feature' and 'cost', "
+                "or the features as its index."
+            )
+        if str(name) in listing:
+            raise CwcfError(f"{name!r} is priced twice.")
+        listing[str(name)] = price
+    return listing
 
 
 def _by_feature(prices: Any, count: int | None) -> Mapping[str, Any]:

@@ -22,7 +22,10 @@ def add_running(folder: RunFolder, problem: Problem, running: Policy | None) -> 
     if running is None:
         return None
     if lacking := _lacking(running.agent.spec, problem.spec):
-        return f"The running policy is not on the frontier, as this sweep lacks its {lacking}."
+        return (
+            f"The running policy is not on the frontier, as this sweep lacks its {lacking}. "
+            "To compare them, use `cwcf evaluate --against`."
+        )
     point = OperatingPoint(
         None, running.facts.lam, player=partial(_play, running.agent, problem.spec)
     )

@@ -131,7 +131,8 @@ def _labelled(joined: Joined) -> Table:
     awaited, cases = int((~labelled).sum()), counted(len(labelled), "case")
     if awaited:
         table.origin.note(
-            f"Labels are still awaited for {awaited:,} of {cases}, which are left out."
+            f"Labels are still awaited for {awaited:,} of {cases}, which are left out. "
+            "Once they come, run again with another --out."
         )
     return table.take(labelled.nonzero()[0])
 

@@ -59,7 +59,10 @@ def find_stale(
             found.notes.append(_note(name, stale, int(old.sum()), log))
         if _is_useless(own, classes, old, new):
             found.useless.append(name)
-            found.notes.append(f"Today {name!r} tells nothing of the label, so no policy buys it.")
+            found.notes.append(
+                f"Today {name!r} tells nothing of the label, so no policy buys it. "
+                "Check its source."
+            )
     return found
 
 

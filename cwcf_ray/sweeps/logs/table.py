@@ -50,7 +50,8 @@ class LogTable:
         if count := int(seen.sum()):
             cases.origin.note(
                 f"The running policy was trained on {counted(count, 'case')} of this log, so "
-                "those neither validate nor test."
+                "those neither validate nor test. "
+                "For surer figures, log more cases."
             )
         empty = self._empty(values, log)
         roles = {name: self._role(name, cases) for name in self._role_names(cases)}

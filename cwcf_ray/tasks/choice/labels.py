@@ -88,7 +88,8 @@ class LossReader(LabelReader):
         if (always := (losses == losses.min(axis=1, keepdims=True)).all(axis=0)).any():
             yield (
                 f"{data.schema.classes[always.argmax()]!r} has the least loss on every training "
-                "row, so no feature is worth buying."
+                "row, so no feature is worth buying. "
+                "Check the losses, or always give that answer."
             )
         if alike := [data.schema.columns[at].name for at in _like_a_loss(data.train)]:
             yield (

@@ -69,10 +69,11 @@ class ClassReader(LabelReader):
         real = real_values(texts, column, (*settings.not_missing, *nones))
         _check_count(real, column.name, len(codes))
         if blanks := {text: counts[text] for text in sorted(set(texts) - set(real))}:
-            advice = " If one is a class, pass --not-missing with it." if any(blanks) else ""
+            advice = "To use them, fill it in."
+            advice = "If one is a class, pass --not-missing with it." if any(blanks) else advice
             notes.append(
                 f"Left out {counted(sum(blanks.values()), 'row')} with a blank label: "
-                f"{with_counts(blanks)}.{advice}"
+                f"{with_counts(blanks)}. {advice}"
             )
 
         spelling = {text: text for text in real}
@@ -85,7 +86,10 @@ class ClassReader(LabelReader):
             shown = with_counts({text: counts[text] for text in alike})
             if settings.merge_labels:
                 spelling |= dict.fromkeys(alike, max(alike, key=lambda text: counts[text]))
-                notes.append(f"These labels were read as one class: {shown}.")
+                notes.append(
+                    f"These labels were read as one class: {shown}. "
+                    "If they differ, leave out --merge-labels."
+                )
             else:
                 notes.append(
                     f"These labels are nearly identical, yet separate classes: {shown}. "
@@ -155,7 +159,10 @@ class ClassReader(LabelReader):
         ):
             if flagged.any():
                 totals = {classes[at]: int(counts[:, at].sum()) for at in np.flatnonzero(flagged)}
-                yield f"These classes {problem}: {with_counts(totals)}."
+                yield (
+                    f"These classes {problem}: {with_counts(totals)}. "
+                    "Add rows of them, or merge them with others."
+                )
 
 
 def looks_like_a_number(schema: Schema, settings: TableSettings) -> Iterator[str]:

@@ -87,7 +87,10 @@ def _from_grid(
             others, key=lambda n: sum(find_label(classes, t) is None for t in texts(table, n))
         )
         unused = [name for name in others if name != corner]
-        table.origin.note(f"The mistakes file's column {listed(unused)} is not used.")
+        table.origin.note(
+            f"The mistakes file's column {listed(unused)} is not used. "
+            "If it is a class, spell it as the label does."
+        )
         names = [name for name in names if name not in unused]
     turned = re.match(_PREDICTED, name_key(corner))
     if turned and not re.search(_TRUE, name_key(corner)):
@@ -119,7 +122,10 @@ def _matrix(cells: list[_Cell], classes: tuple[Label, ...], notes: list[str]) ->
     if not np.ptp(matrix, axis=1).any():
         raise CwcfError("The costs of mistakes make no prediction better than another.")
     if odd := [classes[at] for at in np.flatnonzero(matrix.diagonal() > matrix.min(axis=1))]:
-        notes.append(f"For a true {listed(odd)}, being right costs more than some mistake does.")
+        notes.append(
+            f"For a true {listed(odd)}, being right costs more than some mistake does. "
+            "Check that rows are true classes, and columns answers."
+        )
     return matrix
 
 

@@ -37,7 +37,9 @@ class NumberReader(LabelReader):
         first[np.isin(first, sure)] = np.nan
         rest = (convert_column(t, t.find(column.name, "label column"), column) for t in tables[1:])
         if blanks := int(np.isnan(numbers := np.concatenate([first, *rest])).sum()):
-            notes.append(f"Left out {counted(blanks, 'row')} with a blank label.")
+            notes.append(
+                f"Left out {counted(blanks, 'row')} with a blank label. To use them, fill it in."
+            )
         least = float(np.nan_to_num(numbers).min())
         return {"number": column.model_copy(update={"low": least})}, numbers
 

@@ -72,7 +72,8 @@ class Regression(Task):
             return []
         return [
             f"With only {counted(len(data.validation), 'validation row')}, intervals may cover "
-            f"less than {100 * self.coverage:g}% of new rows. That takes {needed:,} of them."
+            f"less than {100 * self.coverage:g}% of new rows. That takes {needed:,} of them. "
+            "Add rows, or raise --validation-share."
         ]
 
     def stored(self) -> dict[str, Any]:

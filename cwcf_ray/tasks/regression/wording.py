@@ -53,7 +53,8 @@ class NumberWording(TaskWording):
         if held.high < promised - (1 - promised) / 4:
             yield (
                 f"The {self._level} intervals cover only {percent(held.value)} of the {rows}. "
-                "They hold only for rows like those that calibrated them."
+                "They hold only for rows like those that calibrated them. "
+                "Check for drift, or train on rows like these."
             )
 
     def figures(self, scores: TaskScores) -> dict[str, str]:
