@@ -22,7 +22,8 @@ Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 
 @singledispatch
 def softmax(logits: Floats) -> Floats:
-    odds: Floats = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    # numpy is slow to reduce many short rows, unless their columns are contiguous.
+    odds: Floats = np.exp(logits - np.asfortranarray(logits).max(axis=-1, keepdims=True))
     odds /= odds.sum(axis=-1, keepdims=True)
     return odds
 

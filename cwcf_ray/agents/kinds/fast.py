@@ -17,10 +17,10 @@ from cwcf_ray.agents.predictors.inputs import (
     planner_outputs,
     state_blocks,
 )
-from cwcf_ray.agents.predictors.perceptron import Layers, find_layers, forward, name_layers
+from cwcf_ray.agents.predictors.perceptron import Layers, find_layers, forward_blocks, name_layers
 from cwcf_ray.agents.predictors.predictor import Predictor
 from cwcf_ray.agents.stakes import Rates
-from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, Labels, pick
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints, Labels, look_up, pick
 from cwcf_ray.decision.rule import Conclusions
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec
@@ -200,7 +200,7 @@ class FastAgent(Agent):
         risk = risks.min(axis=1, keepdims=True)
         state = state_blocks(masked, known, legal, states.budget_left(self.spec.hard_budget))
         blocks = self.inputs.arrange(**state, **assessment_blocks(belief, risk, entropy[:, None]))
-        outputs = forward(self.planner, np.concatenate(blocks, axis=1, dtype=np.float32))
+        outputs = forward_blocks(self.planner, blocks)
         purchases, gains = (outputs[:, at] for at in self.outputs.at.values())
 
         # The planner learned at the list's prices. See `on_own_terms`.
@@ -217,7 +217,8 @@ class FastAgent(Agent):
             others = np.where(prerequisites.unlocked(known), dearness, np.inf)
             dearness = np.where(is_best, dearness.min(axis=1, keepdims=True), others)
             legal = dearness < np.inf
-        charge = pick(np.where(legal, asked / prices.largest, np.inf), best) * price_weight
+        price = look_up(best, asked) if asked.ndim == 1 else pick(asked, best)
+        charge = np.where(pick(legal, best), price / prices.largest, np.inf) * price_weight
         scale = CONTINUATION_SCALE * (risk + self.risk_floor)
         must_buy = np.zeros(len(known), bool)
         if self.least_known:

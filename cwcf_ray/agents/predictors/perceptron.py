@@ -1,5 +1,6 @@
 """A dense network in numpy, and its weights as named arrays."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +15,8 @@ Layers: TypeAlias = tuple[tuple[Floats, Floats], ...]
 
 # numpy converts a Python number anew on every call, which shows on a single row.
 _ZERO = np.zeros((), np.float32)
+# From so many rows on, the arithmetic outweighs numpy's cost for each call. An export has one.
+_MANY_ROWS = 128
 
 
 def forward(layers: Layers, inputs: Floats) -> Floats:
@@ -37,6 +40,24 @@ def mean_forward(layers: Layers, inputs: Floats) -> Floats:
         hidden += bias
     mean: Floats = hidden.sum(axis=0) / len(hidden)
     return mean if inputs.ndim == 2 else mean[0]
+
+
+def forward_blocks(layers: Layers, blocks: Sequence[NDArray[Any]]) -> Floats:
+    """`mean_forward` of these blocks of inputs, side by side. It spares many rows some work."""
+    if len(blocks[0]) < _MANY_ROWS:
+        return mean_forward(layers, np.concatenate(blocks, axis=1, dtype=np.float32))
+    # Most features are known to no row, and their inputs are zero in all.
+    used = [block.any(axis=0) for block in blocks]
+    inputs = [block[:, own] for block, own in zip(blocks, used, strict=True)]
+    (weights, bias), *later = layers
+    weights = weights[..., np.concatenate(used), :]
+    hidden: Floats = np.concatenate(inputs, axis=1, dtype=np.float32) @ weights
+    for weights, own_bias in later:
+        # max(x + b, 0) is max(x, -b) + b, and that b can wait to join the next layer's.
+        hidden = np.maximum(hidden, -bias, out=hidden) @ weights
+        bias = bias @ weights + own_bias
+    hidden += bias
+    return hidden if hidden.ndim == 2 else hidden.mean(axis=0)
 
 
 def name_layers(name: str, layers: Layers) -> dict[str, NDArray[Any]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.agents.predictors.inputs import predictor_inputs
-from cwcf_ray.agents.predictors.perceptron import Layers, find_layers, mean_forward, name_layers
+from cwcf_ray.agents.predictors.perceptron import Layers, find_layers, forward_blocks, name_layers
 from cwcf_ray.core.arrays import Arrays, Bools, Floats, Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.tasks.task import Task
@@ -91,7 +91,7 @@ class NetworkPredictor(Predictor):
             visible = known.take(self._cut_features, axis=1)
             derived["cuts"] = (cuts.below + cuts.rise * past) * visible
         blocks = self.inputs.arrange(values=masked, known=known, **derived)
-        return mean_forward(self.layers, np.concatenate(blocks, axis=1, dtype=np.float32))
+        return forward_blocks(self.layers, blocks)
 
     def members(self) -> list[Predictor]:
         first = self.layers[0][0]
