@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from cwcf_ray.agents.agent import Agent, Choices
+from cwcf_ray.agents.agent import Agent
+from cwcf_ray.agents.alike import first_alike
 from cwcf_ray.core.arrays import Bools, Floats, Ints, Labels
 from cwcf_ray.core.threads import one_blas_thread
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.decision.rule import Conclusions
 from cwcf_ray.problem.episodes import STOP, Buy, Episodes
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.problem import ProblemSpec
@@ -17,6 +19,11 @@ from cwcf_ray.problem.states import States
 from cwcf_ray.problem.terms import Terms
 
 _CHUNK = 2048
+# The cells that are played together. The more rows, the more are alike, and the fewer steps have
+# only a few rows left.
+_CELLS = 1 << 20
+# Looking for rows that are alike pays among so many rows, and while it spares such a share.
+_LEAST_ROWS, _LEAST_SPARED = 64, 0.15
 
 
 @dataclass(frozen=True)
@@ -96,24 +103,49 @@ class Rollout(Episodes):
         self.agent, self.encoded = agent, encoded
         self._predictions = np.zeros(len(states), np.result_type(agent.spec.task.answer_type, int))
         self._probabilities = np.zeros((len(states), agent.spec.task.outputs), np.float32)
+        # For each row, the one that was last asked for it.
+        self._asked_for = np.arange(len(states))
+        self._seeks_alike = agent.deterministic
 
     def finish(self, buy: Buy | None = None) -> Outcomes:
-        self.until_done(self.choose, buy)
-        last = self._predictions, self._probabilities, self.encoded, self.states
-        return Outcomes.of(self, *self.agent.end(*last))
+        with one_blas_thread():
+            self.until_done(self.choose, buy)
+            asked, places = _distinct(self._asked_for)
+            told = [self._end(asked[at]) for at in chunks(len(asked))]
+        answers, beliefs, referred = zip(*told, strict=True)
+        return Outcomes.of(
+            self,
+            np.concatenate(answers)[places],
+            np.concatenate(beliefs)[places],
+            None if referred[0] is None else np.concatenate(referred)[places],
+        )
 
     def choose(self, rows: Ints) -> Ints:
+        firsts = np.arange(len(rows))
+        if self._seeks_alike and len(rows) >= _LEAST_ROWS:
+            firsts = first_alike(self.agent.encoding, self.encoded[rows], self.states.take(rows))
+        self._asked_for[rows] = rows[firsts]
+        asked, places = _distinct(firsts)
+        self._seeks_alike &= len(asked) <= (1 - _LEAST_SPARED) * len(rows)
         with one_blas_thread():
-            return np.concatenate([self._choose(rows[at]) for at in chunks(len(rows))])
+            rounds = [self._choose(rows[asked[at]]) for at in chunks(len(asked))]
+        return np.concatenate(rounds)[places]
 
     def _choose(self, rows: Ints) -> Ints:
-        choices = self.ask(rows)
+        choices = self.agent.choose(self.encoded[rows], self.states.take(rows))
         self._predictions[rows] = choices.predictions
         self._probabilities[rows] = choices.probabilities
-        return np.broadcast_to(choices.purchases, (len(rows), choices.purchases.shape[1]))
+        return choices.purchases
 
-    def ask(self, rows: Ints) -> Choices:
-        return self.agent.choose(self.encoded[rows], self.states.take(rows))
+    def _end(self, rows: Ints) -> Conclusions:
+        last = self._predictions[rows], self._probabilities[rows]
+        return self.agent.end(*last, self.encoded[rows], self.states.take(rows))
+
+
+def _distinct(firsts: Ints) -> tuple[Ints, Ints]:
+    """The rows that stand for themselves, and the place among them of what stands for each row."""
+    is_first = firsts == np.arange(len(firsts))
+    return np.flatnonzero(is_first), (is_first.cumsum() - 1)[firsts]
 
 
 def play(
@@ -131,7 +163,8 @@ def play(
     spec, parts = agent.spec, []
     if hard_budget is not None:
         spec = replace(spec, hard_budget=hard_budget)
-    for at in chunks(len(values)):
+    width = agent.encoding.width + spec.task.outputs
+    for at in chunks(len(values), _CELLS // width):
         real = None if charges is None else charges[at]
         states = spec.start(values[at], False if withheld is None else withheld, real)
         states = states.under(terms and terms.take(at))
@@ -139,6 +172,7 @@ def play(
     return Outcomes.join(parts)
 
 
-def chunks(rows: int) -> list[slice]:
+def chunks(rows: int, least: int = 0) -> list[slice]:
     """Runs of rows small enough for a network's pass to stay in cache. There is at least one."""
-    return [slice(start, start + _CHUNK) for start in range(0, rows or 1, _CHUNK)]
+    size = max(least, _CHUNK)
+    return [slice(start, start + size) for start in range(0, rows or 1, size)]

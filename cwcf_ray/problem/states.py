@@ -1,9 +1,10 @@
 """Where each of many rows stands: what is known, what can't be had, what was spent and waited."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.core.text import counted
@@ -222,6 +223,12 @@ class States:
             charges=None if self.charges is None else self.charges[rows],
             forecasts=None if self.forecasts is None else self.forecasts[rows],
         )
+
+    def visible(self) -> list[NDArray[Any]]:
+        """Every array with an entry for each row that an agent may look at."""
+        masks, spending = (self.known, self.bought, self.unavailable), (self.spent, self.waited)
+        own = self.rounds, self.hard_budget, self.met, self.forecasts, *(self.terms or ())
+        return [part for part in (*masks, *spending, *own) if isinstance(part, np.ndarray)]
 
     def _budget_of(self, rows: Ints | Bools | slice) -> float | Floats | None:
         budget = self.hard_budget

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from cwcf_ray.agents.agent import Choices
 from cwcf_ray.agents.rollout import Rollout
 from cwcf_ray.core.arrays import Arrays, Ints
 from cwcf_ray.problem.episodes import STOP
@@ -67,13 +66,6 @@ class Batch(ManyRows[Decisions], Rollout):
         batch._ask_for_free()
         batch._begin_round(arrays["round_rows"], arrays["round"])
         return batch
-
-    def ask(self, rows: Ints) -> Choices:
-        """One row can stand for all that know nothing and have ordered nothing, as at the start."""
-        states, unavailable = self.states, self.states.unavailable[rows]
-        has_begun = states.known[rows].any() or states.waited[rows].any() or self.counts.any()
-        alike = not (has_begun or self.limits.terms) and (unavailable == unavailable[:1]).all()
-        return super().ask(rows[:1] if alike and self.agent.deterministic else rows)
 
     def charge_round(self, rows: Ints, wanted: Ints) -> None:
         """Their values have come, but each is expected to cost what it was before it came."""
