@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
+from cwcf_ray.core.arrays import Ints
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import for_cell
 from cwcf_ray.problem.episodes import STOP
@@ -38,10 +40,10 @@ def decision_columns(
     """The label, and what is believed of it, are left empty on `undecided` rows."""
     labels = decisions.labels
     labels = labels.astype(str) if labels.dtype == object else labels
-    flags = (
-        _SEPARATOR.join(f"{column}: {flag}" for column, flag in row.items())
+    flags = [
+        _SEPARATOR.join(f"{column}: {flag}" for column, flag in row.items()) if row else ""
         for row in decisions.flags
-    )
+    ]
     intervals = decisions.intervals
     ends = {} if intervals is None else {"low": intervals[:, 0], "high": intervals[:, 1]}
     name, beliefs = "probability", decisions.probabilities
@@ -63,7 +65,7 @@ def decision_columns(
         },
         **{side: pa.array(end, mask=undecided) for side, end in ends.items()},
         "cost": _tidy(decisions.costs),
-        "bought": pa.array(map(_SEPARATOR.join, decisions.bought), pa.string()),
+        "bought": _listed(decisions.features, decisions.fetched),
         "flags": pa.array(flags, pa.string()),
         **later,
     }
@@ -77,10 +79,17 @@ def order_columns(spec: ProblemSpec, orders: Orders) -> dict[str, Any]:
         **decision_columns(spec, orders.decisions, ~decided),
     }
     if spec.counts_rounds:
-        rounds = [[names[f] for f in wanted if f != STOP] for wanted in orders.rounds.tolist()]
-        columns["next_round"] = pa.array([*map(_SEPARATOR.join, rounds)], pa.string(), mask=decided)
+        columns["next_round"] = pc.if_else(decided, None, _listed(names, orders.rounds))
         columns["next_round_cost"] = pa.array(_tidy(orders.round_costs), mask=decided)
     return columns
+
+
+def _listed(names: list[str], features: Ints) -> Any:
+    """A text for each row of `features`, with their names in order. STOP is left out."""
+    is_named = features != STOP
+    ends = np.append(0, is_named.sum(axis=1).cumsum())
+    lists = pa.ListArray.from_arrays(ends, pa.array(names).take(features[is_named]))
+    return pc.binary_join(lists, _SEPARATOR)
 
 
 def with_ids(ids: Mapping[str, Any], columns: Mapping[str, Any]) -> Any:
@@ -142,12 +151,17 @@ def _writer(file: Any, suffix: str, schema: Any) -> Any:
 
 def for_spreadsheet(table: Any) -> Any:
     columns = [
-        pa.array([cell and for_cell(cell) for cell in column.to_pylist()], pa.string())
-        if column.type in (pa.string(), pa.large_string())
-        else column
+        _for_cells(column.combine_chunks()) if column.type == pa.string() else column
         for column in table.columns
     ]
     return pa.table(columns, names=[for_cell(name) for name in table.column_names])
+
+
+def _for_cells(texts: Any) -> Any:
+    """No formula starts with a letter or a digit, so most cells need no closer look."""
+    doubtful = pc.match_substring_regex(texts, r"^[^\pL\pN]")
+    safe = [for_cell(text) for text in texts.filter(doubtful).to_pylist()]
+    return pc.replace_with_mask(texts, doubtful, pa.array(safe, pa.string()))
 
 
 def _tidy(costs: Any) -> Any:
