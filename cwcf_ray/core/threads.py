@@ -1,14 +1,18 @@
-"""One BLAS thread for prediction.
+"""Prediction's threads: one for BLAS, and several that each take whole batches.
 
-Its matrices are small, so more gain little on a quiet machine, and on a busy one they stall.
+Its matrices are small, so more for BLAS gain little on a quiet machine, and stall on a busy one.
 """
 
 import threading
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 _OWNER = threading.Lock()
 
 
@@ -33,3 +37,36 @@ def one_blas_thread() -> Iterator[None]:
             yield
     finally:
         _OWNER.release()
+
+
+def map_in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    """Like `map`, with results and errors in order. It takes just one item ahead of the work."""
+    if threads == 1:
+        yield from map(work, items)
+        return
+    begun: deque[Future[Result]] = deque()
+    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+        try:
+            for future in _submitted(pool, work, items):
+                begun.append(future)
+                if len(begun) > threads:
+                    yield begun.popleft().result()
+            while begun:
+                yield begun.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _submitted(
+    pool: ThreadPoolExecutor, work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Future[Result]]:
+    """An error in getting an item waits its turn, behind the work on those before it."""
+    try:
+        for item in items:
+            yield pool.submit(work, item)
+    except Exception as error:
+        failed: Future[Result] = Future()
+        failed.set_exception(error)
+        yield failed

@@ -1,8 +1,10 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 
-from cwcf_ray.core.threads import blas_libraries
+from cwcf_ray.core.threads import blas_libraries, map_in_threads
 from tests.serving import clinic
 
 
@@ -35,3 +37,27 @@ def test_threads_that_predict_at_once_leave_the_limit_as_they_found_it(policy):
     with ThreadPoolExecutor(4) as pool:
         assert np.ptp(list(pool.map(costs, range(60)))) == 0
     assert blas_libraries().info() == before
+
+
+def test_results_keep_their_order_and_few_items_are_taken_ahead():
+    taken, second_is_done = [], threading.Event()
+
+    def work(number):
+        if number == 1:
+            second_is_done.set()
+        assert second_is_done.wait(60)
+        return number
+
+    numbers = (taken.append(number) or number for number in range(20))
+    seen = [(result, len(taken)) for result in map_in_threads(work, numbers, 2)]
+    assert seen == [(number, min(number + 3, 20)) for number in range(20)]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize(("second", "error"), [(0, ZeroDivisionError), (1, ValueError)])
+def test_the_first_error_in_the_items_order_ends_the_work(threads, second, error):
+    before, results = (threading.active_count(), blas_libraries().info()), []
+    with pytest.raises(error):
+        results += map_in_threads(lambda n: 4 / n, map(int, [2, second, "x", 4]), threads)
+    assert results == [2, 4][: 1 + second]
+    assert (threading.active_count(), blas_libraries().info()) == before

@@ -66,6 +66,17 @@ def test_batches_keep_their_order(cwcf, policy, policy_file, tmp_path, monkeypat
     assert table["cost"] == [policy.classify(clinic.as_answers(row).get).cost for row in values]
 
 
+def test_threads_change_no_byte(cwcf, policy_file, tmp_path, out, monkeypatch):
+    monkeypatch.setattr(batches, "batch_rows", lambda policy: 100)
+    write(tmp_path / "in.csv", [*map(clinic.as_cells, clinic.make_rows(900, seed=4).values)])
+    written = set()
+    for cores in (1, 4):
+        monkeypatch.setattr(pyarrow, "cpu_count", lambda cores=cores: cores)
+        assert cwcf("predict", policy_file, tmp_path / "in.csv", "--out", out)[0] == 0
+        written.add(out.read_bytes())
+    assert len(written) == 1
+
+
 def test_a_withheld_feature_needs_no_column(cwcf, policy_file, tmp_path, out):
     (tmp_path / "in.csv").write_text("age,fever,iron\n30,yes,20\n")
     command = ("predict", policy_file, tmp_path / "in.csv", "--out", out)

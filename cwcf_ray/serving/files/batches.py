@@ -5,7 +5,10 @@ from contextlib import closing
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
+import pyarrow as pa
+
 from cwcf_ray.agents.agent import Agent
+from cwcf_ray.core.threads import map_in_threads
 from cwcf_ray.data.io.reading import split_parquet
 from cwcf_ray.data.io.spans import RowSpan
 from cwcf_ray.data.prepare.new_rows import NewRows, batch_size, read_batches
@@ -18,6 +21,8 @@ Spread: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], Generator[An
 _Done: TypeAlias = tuple[Result, tuple[str, ...]]
 # A batch holds about this many cells, however wide the table is.
 _CELLS = 1_000_000
+# Each holds a batch, and one thread reads and writes for them all.
+_MOST_THREADS = 4
 
 
 def batch_rows(agent: Agent) -> int:
@@ -29,19 +34,24 @@ class BatchedFile:
         """`columns` are the arguments of `read_batches` that name columns."""
         self.source, self.settings, self.columns = source, settings, columns
         self.schema, self.batch_rows = agent.spec.schema, batch_rows(agent)
+        # Arrow's count heeds OMP_NUM_THREADS. Random draws must come in the rows' order.
+        self.threads = min(pa.cpu_count(), _MOST_THREADS) if agent.deterministic else 1
 
     def map(
         self, work: Callable[[NewRows], Result], warnings: list[str], spread: Spread | None = None
     ) -> Iterator[Result]:
         """The results in order. What reading has to say is added to `warnings`."""
-        done = self._done(work, self.source) if spread is None else self._spread(work, spread)
+        done = self._spread(work, spread) if spread else self._done(work, self.source, self.threads)
         for result, notes in done:
             warnings += [note for note in notes if note not in warnings]
             yield result
 
-    def _done(self, work: Callable[[NewRows], Result], source: Any) -> Iterator[_Done[Result]]:
+    def _done(
+        self, work: Callable[[NewRows], Result], source: Any, threads: int = 1
+    ) -> Iterator[_Done[Result]]:
         how = {"settings": self.settings, "batch_rows": self.batch_rows, **self.columns}
-        return ((work(rows), rows.warnings) for rows in read_batches(source, self.schema, **how))
+        batches = read_batches(source, self.schema, **how)
+        return map_in_threads(lambda rows: (work(rows), rows.warnings), batches, threads)
 
     def _spread(self, work: Callable[[NewRows], Result], spread: Spread) -> Iterator[_Done[Result]]:
         """The batches are those of one machine, as a network's last digits depend on its batch."""
