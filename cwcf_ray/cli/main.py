@@ -1,6 +1,8 @@
 """The `cwcf` command's start and end. It imports nothing slow until it can catch Ctrl-C."""
 
 import _thread
+import atexit
+import gc
 import importlib.util
 import io
 import signal
@@ -24,6 +26,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # As on stderr, a letter that the terminal's encoding lacks is spelt out.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # On its way out, Python would search every library's objects for cycles, several times over.
+    atexit.register(gc.freeze)
     with _quiet_interruptions():
         from cwcf_ray.cli.app import app
 

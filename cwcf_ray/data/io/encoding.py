@@ -5,8 +5,6 @@ import itertools
 import re
 from typing import Any
 
-import chardet
-
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.core.text import shorten
 from cwcf_ray.data.cells.spellings import name_key
@@ -26,7 +24,11 @@ _BLOCK, _SAMPLE = 1 << 20, 1 << 18
 
 def find_encoding(location: Location, origin: Origin) -> str:
     """Decode strictly with it, so that later bytes in another encoding are refused."""
-    sample = _sample(location, origin)
+    if not (sample := _sample(location, origin)):
+        return "utf-8"
+    # It is slow to load, and plain ASCII has no need of it.
+    import chardet
+
     guesses = chardet.detect_all(
         sample,
         ignore_threshold=True,
