@@ -131,4 +131,4 @@ def test_numbers_and_referrals_can_be_selective_too_and_a_little_is_a_warning():
     with pytest.raises(CwcfError, match="that were referred"):
         warnings_of(numbers > 2, luck < 0.3 + 0.7 * (numbers < 0.1), numbers < 0.1)
     [warning] = warnings_of(numbers < 0.1, luck > 0.1 * (numbers < 0.1))
-    assert warning.endswith("So the figures are a little biased.")
+    assert "So the figures are a little biased. Get the missing labels" in warning

@@ -83,7 +83,7 @@ def test_a_label_as_people_write_it_is_the_same_number(tmp_path, separator, writ
     path.write_text("\n".join([*lines, f"60{separator}", f"61{separator}-999"]), encoding="utf-8")
     settings = {"data": path, "label": "y", "task": "regression", "missing": "y=-999"}
     problem = load_problem(ProblemSettings.parse(settings))
-    assert "Left out 2 rows with a blank label." in problem.data.warnings
+    assert "Left out 2 rows with a blank label. To use them, fill it in." in problem.data.warnings
     clean = load(pa.table({"x": np.arange(60)}), labels, task="regression")
     assert fingerprint(problem) == fingerprint(clean)
     assert np.isin(problem.data.test.labels, labels).all()
