@@ -4,7 +4,7 @@
 
 POLICY is a policy file, and TABLE holds its columns. Times are wall-clock medians.
 For a network, it also times the matrix products alone, for every step of every row and for just
-the distinct states. A batch can't beat the second by much, as it skips only some inputs.
+the distinct states.
 """
 
 import argparse

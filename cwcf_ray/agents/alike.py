@@ -14,7 +14,7 @@ from cwcf_ray.problem.states import States
 
 def first_alike(encoding: Encoding, encoded: Floats, states: States) -> Ints:
     """For each row, the first in the same state with the same known values. It may be itself."""
-    channels = np.flatnonzero(states.known.any(axis=0)[encoding.feature_of_channel])
+    channels = np.flatnonzero(states.known.any(axis=0).take(encoding.feature_of_channel))
     known = states.known[:, encoding.feature_of_channel[channels]]
     parts = [np.where(known, encoded[:, channels], 0), *states.visible()]
     # Where all rows agree, there is nothing to compare.

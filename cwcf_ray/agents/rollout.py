@@ -121,7 +121,7 @@ class Rollout(Episodes):
         )
 
     def choose(self, rows: Ints) -> Ints:
-        firsts = np.arange(len(rows))
+        firsts: Ints = np.arange(len(rows))
         if self._seeks_alike and len(rows) >= _LEAST_ROWS:
             firsts = first_alike(self.agent.encoding, self.encoded[rows], self.states.take(rows))
         self._asked_for[rows] = rows[firsts]
@@ -173,6 +173,9 @@ def play(
 
 
 def chunks(rows: int, least: int = 0) -> list[slice]:
-    """Runs of rows small enough for a network's pass to stay in cache. There is at least one."""
+    """Runs of rows small enough for a network's pass to stay in cache. There is at least one.
+
+    They are longer only if each must have at `least` so many rows, but for the last.
+    """
     size = max(least, _CHUNK)
     return [slice(start, start + size) for start in range(0, rows or 1, size)]
