@@ -11,6 +11,15 @@ QUIET = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
 )
+# A phone's screen and a desktop's, in CSS pixels.
+PHONE, DESKTOP = (390, 844), (1200, 1000)
+
+
+def resize(browser, size):
+    """A window can't be as narrow as a phone."""
+    metrics = {"width": size[0], "height": size[1], "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setScrollbarsHidden", {"hidden": True})
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
 
 
 def chromium(profile, *, scripts=True):

@@ -1,5 +1,6 @@
 """The policy file: an agent's arrays, and a description of its problem. It holds no code."""
 
+import hashlib
 from typing import Any
 
 from cwcf_ray.agents.agent import Agent
@@ -59,6 +60,11 @@ def dump_policy(agent: Agent, facts: Facts) -> bytes:
         **fields,
     )
     return formats.POLICY.seal(description.model_dump(mode="json"), {**agent.arrays(), **arrays})
+
+
+def fingerprint(content: bytes) -> str:
+    """What tells one policy's file from another."""
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def parse_policy(content: bytes, name: str = "The file", recipe: Any = None) -> tuple[Agent, Facts]:

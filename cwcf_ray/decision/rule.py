@@ -59,6 +59,16 @@ class DecisionRule:
     def may_refer(self) -> bool:
         return self.referral is not None
 
+    @property
+    def counts_mistakes_alike(self) -> bool:
+        """Those that count at all, which a floor's misses don't."""
+        if self.is_plain:
+            return self.task.mistakes_are_equal
+        alike = 1 - np.eye(len(self.task.loss))
+        if self.floor:
+            alike[self.floor.label] = 0
+        return np.array_equal(self._counted_loss, alike)
+
     def conclude(
         self, predictions: Labels, beliefs: Floats, encoded: Floats, known_channels: Bools
     ) -> Conclusions:

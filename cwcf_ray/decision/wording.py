@@ -1,15 +1,23 @@
 """What a report says of a floor and of referral. Without them, it adds nothing to the task's."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
 
 from cwcf_ray.core.tables import Row
 from cwcf_ray.core.text import percent, rounded, stated_percent
 from cwcf_ray.decision.floor import RecallFloor
 from cwcf_ray.decision.scores import RuleScores
-from cwcf_ray.tasks.wording import Box, ErrorScale, TaskWording, Tile
+from cwcf_ray.intervals import Estimate
+from cwcf_ray.tasks.wording import Box, ErrorScale, Metric, TaskWording, Tile
 
-_REFERRED = ErrorScale("Referred to a person", is_share=True)
+_REFERRED = Metric(
+    ErrorScale("Referred", is_share=True),
+    kind="referred",
+    estimate=attrgetter("referrals.share"),
+    called="referrals",
+)
 
 
 @dataclass(frozen=True)
@@ -35,12 +43,14 @@ class Wording:
             ending = f", and its error on the rest is {rounded(rest.value)}" if rest else ""
             yield f"It refers {percent(referrals.share.value)} of the cases to a person{ending}."
 
+    def shortfall(self, scores: RuleScores) -> Estimate | None:
+        """The floor's recall, if these rows clearly show it to be too low."""
+        found = self.floor and _recall(self.floor.label, scores)
+        return found if found and self.floor and found.high < self.floor.recall else None
+
     def cautions(self, scores: RuleScores, policy: str, rows: str) -> Iterator[str]:
         """`policy` and `rows` are what the reader calls them."""
-        if (floor := self.floor) is None:
-            return
-        found = scores.class_share(floor.label, scores.confusion[floor.label][floor.label])
-        if found and found.high < floor.recall:
+        if (floor := self.floor) and (found := self.shortfall(scores)):
             yield (
                 f"The {policy} finds only {percent(found.value)} of {self._name(floor)} in the "
                 f"{rows} (95% interval {found.percent_range}), which is under its floor of "
@@ -59,27 +69,41 @@ class Wording:
         elif scores.referrals:
             yield "A referred case counts as right or wrong by the policy's best guess."
 
+    def metrics(self, scores: RuleScores) -> list[Metric]:
+        """What every table of policies shows. The first leads. `scores` are any policy's."""
+        metrics = self.task.metrics(scores)
+        lead = metrics[0]
+        if floor := self.floor:
+            scale = ErrorScale(f"Recall of {self._name(floor)}", is_share=True)
+            metrics.append(Metric(scale, kind="recall", estimate=partial(_recall, floor.label)))
+        if scores.referrals is None:
+            return metrics
+        if lead.kind != "error":
+            return [*metrics, replace(_REFERRED, worse="more referrals", better="fewer referrals")]
+        # The error counts referrals already.
+        if self.task.facts.loss_unit is not None:
+            metrics[0] = replace(lead, scale=replace(lead.scale, name=f"{lead.name} and referrals"))
+        return [*metrics, _REFERRED]
+
     def error_notes(self, scores: RuleScores) -> Iterator[str]:
-        if note := self.task.scale(scores).note:
-            yield note.format(" and referral" if scores.referrals else "")
-            if floor := self.floor:
-                yield (
-                    f"It leaves out missed cases of {self._name(floor)}, as the floor limits those."
-                )
+        """What the leading metric counts, where its name doesn't tell."""
+        lead = self.metrics(scores)[0]
+        if note := lead.scale.note:
+            yield note.format(" and referrals" if scores.referrals else "")
+        if self.floor and lead.kind == "error":
+            missed = f"missed cases of {self._name(self.floor)}"
+            yield f"{lead.name} leaves out {missed}, as the floor limits those."
 
     def recall_note(self, scores: RuleScores) -> str:
         ending = ", by its best guess for a referred case" if scores.referrals else ""
         return f"Recall is the share of a class's cases that it finds{ending}."
 
     def tiles(self, scores: RuleScores, cost: float) -> Iterator[Tile]:
-        yield self.task.tile(scores)
-        if scores.referrals:
-            yield _REFERRED.tile(scores.referrals.share)
+        yield from (metric.tile(scores) for metric in self.metrics(scores))
         if (unit := self.task.facts.loss_unit) is not None:
-            mistakes = unit * scores.error.value
-            kinds = "mistakes and referrals" if scores.referrals else self.task.mistakes
-            detail = f"with {rounded(mistakes)} for {kinds}"
-            yield Tile("Total per case", rounded(mistakes + cost), detail)
+            kinds = ", mistakes and referrals" if scores.referrals else f" and {self.task.mistakes}"
+            total = rounded(unit * scores.error.value + cost)
+            yield Tile("Total per case", total, f"purchases{kinds}")
 
     def cells(self, scores: RuleScores) -> dict[str, str]:
         """In the table of policies."""
@@ -101,6 +125,12 @@ class Wording:
             "test_error_on_rest": rest and rest.value,
         }
 
+    @property
+    def protocol_note(self) -> str:
+        if self.floor and not self.task.protocol_note:
+            return f"To keep the floor, it may answer {self._name(self.floor)} on a small chance."
+        return self.task.protocol_note
+
     def protocol_end(
         self, answer: float, ends: Sequence[float], right: int, rows: int, referred: bool
     ) -> Box:
@@ -118,3 +148,7 @@ class Wording:
 
     def _name(self, floor: RecallFloor) -> str:
         return self.task.answer(floor.label)
+
+
+def _recall(label: int, scores: RuleScores) -> Estimate | None:
+    return scores.class_share(label, scores.confusion[label][label])

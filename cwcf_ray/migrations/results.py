@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from typing import Any
 
 
@@ -11,7 +12,38 @@ def upgrade_record(stored: dict[str, Any]) -> dict[str, Any]:
         upgrade(stored["result"])
     if stored["version"] < 6 and stored["kind"] == "TrialResult":
         stored["result"]["keeps_earlier_choice"] = True
+    if stored["kind"] == "TrialResult" and "equal_mistakes" not in stored["result"]["problem"]:
+        stored["result"]["problem"]["equal_mistakes"] = _counts_mistakes_alike(stored["result"])
     return stored
+
+
+def agreed_on_mistakes(trials: list[Any]) -> list[Any]:
+    """An old trial that made no mistake seems to count them alike, though the others show not."""
+    if len({trial.problem.equal_mistakes for trial in trials}) < 2:
+        return trials
+    unequal = {"equal_mistakes": False}
+    return [t.model_copy(update={"problem": t.problem.model_copy(update=unequal)}) for t in trials]
+
+
+def _counts_mistakes_alike(trial: dict[str, Any]) -> bool:
+    """Under a floor or referral: is each error a plain count of the mistakes that it covers?"""
+    problem = trial["problem"]
+    floor = problem.get("floor")
+
+    def is_count(scores: dict[str, Any]) -> bool:
+        rows, error = sum(count for *_, count in scores["cells"]), scores["error"]
+        wrong = [(true, count) for true, told, count in scores["cells"] if true != told]
+        if referrals := scores.get("referrals"):
+            rows -= sum(referred for referred, _ in referrals["by_class"])
+            error = referrals["error_on_rest"] or {"value": 0}
+            wrong = [(true, count) for true, (_, count) in enumerate(referrals["by_class"])]
+        counted = sum(count for true, count in wrong if not floor or true != floor["label"])
+        return math.isclose(error["value"] * rows, counted, rel_tol=1e-5)
+
+    if not (floor or (problem["nothing"]["test"].get("referrals") or {}).get("by_class")):
+        return bool(problem["plain_loss"])
+    points = *trial["points"], problem["nothing"]
+    return all(is_count(point[split]) for point in points for split in ("validation", "test"))
 
 
 def _upgrade_trial(trial: dict[str, Any]) -> None:

@@ -5,6 +5,7 @@ import math
 import re
 import time
 from collections.abc import Mapping, Sequence
+from datetime import date
 from typing import Any
 
 from cwcf_ray.agents.kinds.protocol import ProtocolAgent
@@ -75,7 +76,9 @@ def add_protocol(
         else:
             first, note = None, "every path through the best one found ends in the same answer"
     writer.finish(
-        protocol=Protocol(number=number, source=source, request=request, first=first),
+        protocol=Protocol(
+            number=number, source=source, request=request, first=first, made=date.today()
+        ),
         seconds=time.process_time() - started,
         notes=() if first else [f"There is none, as {note}."],
     )

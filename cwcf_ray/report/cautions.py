@@ -87,7 +87,8 @@ def _read_gaps(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iter
 
 
 def _neglected_classes(problem: ProblemFacts, result: PointResult, terms: Terms) -> Iterator[str]:
-    if never := result.test.never_predicted:
+    # A class whose rows are all referred is not neglected.
+    if never := [k for k in result.test.never_predicted if result.test.by_class[k][1]]:
         names = joined([problem.words.task.answer(k) for k in never])
         remedy = f"set {terms.weights}" if problem.plain_loss else "make missing them cost more"
         yield (

@@ -32,6 +32,7 @@ class EvaluationReport:
             label=spec.schema.label,
             classes=tuple(map(str, policy.classes)),
             plain_loss=math.isclose(scores.error.value + scores.accuracy.value, 1),
+            equal_mistakes=spec.rule.counts_mistakes_alike and result.weight_column is None,
             # These rows' weights need not be in the prices' unit.
             loss_unit=None,
             positive=spec.positive,

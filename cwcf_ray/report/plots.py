@@ -46,12 +46,16 @@ def render_each(draw: Callable[[], Figure | None], *kinds: Literal["png", "svg"]
         figure = draw()
         if figure is None:
             return [b""] * len(kinds)
+        # Saving would draw the whole figure an extra time for its layout, even a finished one.
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+        matplotlib.rcParams["figure.constrained_layout.use"] = False
+        figure.set_layout_engine(None)
         images = []
         for kind in kinds:
             content = io.BytesIO()
             metadata: dict[str, Any] = {"Date": None} if kind == "svg" else {}
             figure.savefig(content, format=kind, dpi=150, metadata=metadata)
-            figure.set_layout_engine("none")
             images.append(content.getvalue())
         return images
 

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 
-from cwcf_ray.core.text import in_words, percent, rounded, shorten
+from cwcf_ray.core.text import in_words, rounded, shorten
 from cwcf_ray.results.metrics.readings import OtherReading
 from cwcf_ray.results.metrics.scores import Scores
 from cwcf_ray.results.trials.records import ProblemFacts
@@ -57,13 +57,8 @@ def if_blanks_are_results(
 
 
 def _figures(problem: ProblemFacts, scores: Scores) -> Iterator[tuple[str, str]]:
-    """Those of a headline."""
-    task, error, cost = problem.words.task, scores.error.value, scores.cost.value
-    yield task.score_name.lower(), percent(scores.accuracy.value)
-    if floor := problem.floor:
-        yield f"recall of {task.answer(floor.label)}", percent(scores.recall[floor.label])
-    if task.is_weighted and problem.loss_unit is None:
-        yield task.error_name.lower(), rounded(error)
-    yield "mean cost", rounded(cost)
+    """Those of the report's first screen."""
+    yield from ((metric.noun, metric.text(scores)) for metric in problem.metrics)
+    yield "mean cost", rounded(cost := scores.cost.value)
     if problem.loss_unit is not None:
-        yield f"total with {task.mistakes}", rounded(error * problem.loss_unit + cost)
+        yield "total", rounded(scores.error.value * problem.loss_unit + cost)

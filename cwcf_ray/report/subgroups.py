@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 from rich.console import Console
@@ -10,10 +11,10 @@ from cwcf_ray.core.console import say
 from cwcf_ray.core.tables import Row, TextTable, print_table
 from cwcf_ray.decision.wording import Wording
 from cwcf_ray.results.analysis.run import Analysis
-from cwcf_ray.results.analysis.subgroups import RECALL, Measure, Subgroup
+from cwcf_ray.results.analysis.subgroups import RECALL, WRONG, Figure, Measure, Subgroup
 from cwcf_ray.results.metrics.scores import Scores
 from cwcf_ray.results.selection.frontier import Point
-from cwcf_ray.tasks.wording import ErrorScale
+from cwcf_ray.tasks.wording import ErrorScale, Metric
 
 NONE_DIFFER = (
     "No subgroup differs from the rest by more than chance. "
@@ -61,7 +62,7 @@ class Breakdown:
             rest = f"for “{column[1].name}”" if len(column) == 2 else "elsewhere"
             parts = [
                 self._difference(measure, figure.estimate.value, figure.rest, rest)
-                for measure, figure in subgroup.figures.items()
+                for measure, figure in self._figures(subgroup)
                 if figure.beyond_chance and figure.rest is not None
             ]
             if parts:
@@ -97,11 +98,21 @@ class Breakdown:
             }
             for subgroup in self.subgroups
             for measure, figure in subgroup.figures.items()
+            if measure.kind != WRONG
         ]
+
+    @cached_property
+    def _lead(self) -> Metric:
+        return self.words.metrics(self.scores)[0]
+
+    def _figures(self, subgroup: Subgroup) -> list[tuple[Measure, Figure]]:
+        """Of the error and the wrong answers, only the one that leads elsewhere."""
+        unused = {"error", WRONG} - {self._lead.kind}
+        return [pair for pair in subgroup.figures.items() if pair[0].kind not in unused]
 
     def _shown(self) -> list[Measure]:
         """Of many classes: the positive one, then those that differ somewhere, then the first."""
-        figures = [pair for subgroup in self.subgroups for pair in subgroup.figures.items()]
+        figures = [pair for subgroup in self.subgroups for pair in self._figures(subgroup)]
         measures = dict.fromkeys(measure for measure, _ in figures)
         differing = {measure for measure, figure in figures if figure.beyond_chance}
         recalls = sorted(
@@ -117,7 +128,7 @@ class Breakdown:
             return ErrorScale(f"{task.right_name} of {task.answer(measure.label)}", is_share=True)
         scales = {
             "cost": ErrorScale("Cost"),
-            "error": task.scale(self.scores),
+            self._lead.kind: self._lead.scale,
             "referred": ErrorScale("Referred", is_share=True),
         }
         return scales.get(measure.kind, ErrorScale(task.right_name, is_share=True))
@@ -128,7 +139,9 @@ class Breakdown:
         if measure.label is not None:
             subject = f"share of {self.words.task.answer(measure.label)} that it finds"
         elif scale.is_share:
-            subject = f"share {'of ' * (measure.kind == 'error')}{subject}"
+            subject = f"share {'of ' * (scale is self._lead.scale)}{subject}"
+        if scale.text(own) == scale.text(other):
+            return f"the {subject} is slightly {'higher' if own > other else 'lower'} than {where}"
         return f"the {subject} is {scale.text(own)}, against {scale.text(other)} {where}"
 
     def _cell(self, measure: Measure, subgroup: Subgroup) -> str:

@@ -1,6 +1,5 @@
 """A trained policy, as a service uses it."""
 
-import hashlib
 import logging
 import os
 from collections.abc import Iterable, Mapping
@@ -9,7 +8,7 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from cwcf_ray.agents.policy_file import parse_policy
+from cwcf_ray.agents.policy_file import fingerprint, parse_policy
 from cwcf_ray.core.errors import CwcfError, DamagedFile
 from cwcf_ray.core.formats import POLICY
 from cwcf_ray.results.selection.choice import FRONTIER, choose_policy, read_index
@@ -48,7 +47,7 @@ class Policy:
         self.prices = ReadOnlyDict({f.name: f.cost for f in self.agent.spec.prices.features})
         self.columns = ReadOnlyDict({r.name: tuple(r.column_names) for r in self.readers.all})
         self.content, self._recipe = content, recipe
-        self.fingerprint = hashlib.sha256(content).hexdigest()[:16]
+        self.fingerprint = fingerprint(content)
 
     @classmethod
     def load(

@@ -8,6 +8,8 @@ class LabelFacts(Frozen):
     classes: tuple[str, ...]
     # Whether error is simply 1 - accuracy.
     plain_loss: bool
+    # Whether it would be, but for a floor or referral.
+    equal_mistakes: bool = False
     loss_unit: float | None
     # The class that PR-AUC is for.
     positive: int | None

@@ -2,12 +2,13 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from operator import attrgetter
+from typing import Any, ClassVar, NamedTuple
 
 from cwcf_ray.core.tables import Row, TextTable
-from cwcf_ray.core.text import percent, rounded
+from cwcf_ray.core.text import percent, rounded, signed
 from cwcf_ray.intervals import Estimate
 from cwcf_ray.tasks.facts import LabelFacts
 from cwcf_ray.tasks.scores import TaskScores
@@ -69,8 +70,53 @@ class ErrorScale:
         between = " to " if self.scaled(error.low) < 0 else "–"
         return f"{self.text(error.low)}{between}{self.text(error.high)}"
 
-    def tile(self, error: Estimate) -> Tile:
-        return Tile(self.name, self.text(error.value), f"likely {self.range(error)}")
+    def difference(self, gap: Estimate, reference: float) -> str:
+        """A paired difference from the error `reference`, with its interval."""
+        if gap.low == gap.high == 0:
+            return "0"
+        factor = 100 if self.is_share else self.unit
+        if self.is_squared:
+            # √a - √b = (a - b) / (√a + √b)
+            roots = self.scaled(reference) + self.scaled(reference + gap.value)
+            factor = self.unit**2 / (roots or self.unit)
+        unit = " points" if self.is_share else ""
+        return f"{signed(factor * gap.value)}{unit} ({gap.signed_range(factor)})"
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A figure of a policy's answers, which reads the same wherever policies are shown."""
+
+    scale: ErrorScale
+    # What a worse policy has, and a better one. A metric without them only informs.
+    worse: str = ""
+    better: str = ""
+    # As `RowResults.each` and subgroups know it.
+    kind: str = "error"
+    # From a policy's scores. None if no row counts for it.
+    estimate: Callable[[Any], Estimate | None] = attrgetter("error")
+    # Within a sentence, where its name won't do.
+    called: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.scale.name
+
+    @property
+    def noun(self) -> str:
+        return self.called or self.name[0].lower() + self.name[1:]
+
+    def value(self, scores: TaskScores) -> float:
+        estimate = self.estimate(scores)
+        return estimate.value if estimate else math.nan
+
+    def text(self, scores: TaskScores) -> str:
+        return self.scale.text(self.value(scores)) if self.estimate(scores) else "–"
+
+    def tile(self, scores: TaskScores) -> Tile:
+        estimate = self.estimate(scores)
+        detail = f"likely {self.scale.range(estimate)}" if estimate else "no test case"
+        return Tile(self.name, self.text(scores), detail)
 
 
 @dataclass(frozen=True)
@@ -82,8 +128,6 @@ class TaskWording(ABC):
     score_phrase: ClassVar[str]
     # Whether the error only says the score again, so that one of them is enough.
     error_repeats_score: ClassVar[bool]
-    # What errors are, and what a worse policy's and a better one's are.
-    comparison: ClassVar[tuple[str, str, str]]
     error_axis: ClassVar[str]
     # How a sentence names the error beside the score, and what is added to prices in a total.
     error_name: ClassVar[str] = "Weighted error"
@@ -129,15 +173,14 @@ class TaskWording(ABC):
         """`ends` are those of its interval, if it has one."""
 
     @abstractmethod
-    def own_scale(self, scores: TaskScores) -> ErrorScale:
-        """For when mistakes and prices share no unit."""
+    def metrics(self, scores: TaskScores) -> list[Metric]:
+        """The first leads. `scores` are any policy's, and give the error its scale."""
 
-    @abstractmethod
-    def tile(self, scores: TaskScores) -> Tile: ...
-
-    def scale(self, scores: TaskScores) -> ErrorScale:
-        unit = self.facts.loss_unit
-        return self.own_scale(scores) if unit is None else ErrorScale("Cost of mistakes", unit)
+    def _priced(self) -> list[Metric]:
+        """The error in the prices' unit, if it has that unit."""
+        if (unit := self.facts.loss_unit) is None:
+            return []
+        return [Metric(ErrorScale("Cost of mistakes", unit), "dearer mistakes", "cheaper mistakes")]
 
     @property
     def is_weighted(self) -> bool:

@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 from cwcf_ray import CwcfError, Policy, gate, load_gated, open_sweep, reprice, sweep
+from cwcf_ray.results.analysis.run import analyse_run
+from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.training.fast.stopping import grid, points
 from tests.released.f3cbdc5 import write as first
 from tests.released.playing import load, read_csv
@@ -60,6 +62,26 @@ def test_a_sweep_opens_with_the_same_figures(among, run):
     if Path(run, "subgroups.csv").exists():
         before = read_csv(f"{run}/subgroups.csv")
         assert_alike([row["value"] for row in result.subgroups], [row["value"] for row in before])
+
+
+@pytest.mark.parametrize(
+    ("run", "measures"),
+    [
+        ("floor", ["Wrong answers", "Recall of “ill”"]),
+        ("referral", ["Wrong answers", "Referred"]),
+        ("referral-weights", ["Weighted error", "Wrong answers", "Referred"]),
+    ],
+)
+def test_a_run_with_a_floor_or_referral_is_told_in_wrong_answers_unless_weighted(
+    among, run, measures
+):
+    among(SECOND)
+    analysis = analyse_run(RunFolder(run))
+    assert [metric.name for metric in analysis.problem.metrics] == measures
+    lead, best = analysis.problem.metrics[0], analysis.recommendation.point
+    for point in analysis.points:
+        gap = analysis.difference(point).gaps[0].estimate.value
+        assert gap == pytest.approx(lead.value(point.live) - lead.value(best.live), abs=1e-6)
 
 
 def test_changing_a_results_rows_leaves_its_table_whole(among):

@@ -8,10 +8,14 @@ from scipy.stats import binomtest
 
 from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.decision.floor import RecallFloor
+from cwcf_ray.intervals import Estimate
 from cwcf_ray.problem.states import RoundLimits
+from cwcf_ray.report.cautions import OF_A_SWEEP, cautions
 from cwcf_ray.report.sweep import chooser, tables
+from cwcf_ray.report.sweep.chart import chart
 from cwcf_ray.report.sweep.page import build_report
 from cwcf_ray.report.sweep.profile import Profile
+from cwcf_ray.report.sweep.reason import reason
 from cwcf_ray.report.sweep.simpler import simpler_answer, simpler_table
 from cwcf_ray.report.sweep.warnings import plain_warnings
 from cwcf_ray.report.waiting import describe_waiting, waiting_tile
@@ -19,6 +23,8 @@ from cwcf_ray.results.analysis.alternatives import alternatives
 from cwcf_ray.results.analysis.run import analyse_run
 from cwcf_ray.results.metrics.scores import Waiting
 from cwcf_ray.results.trials.writer import TrialWriter
+from cwcf_ray.tasks.wording import ErrorScale
+from tests.report import pages
 from tests.report.test_summary import PROBLEM, printed, save_recipe, save_subsets
 from tests.results.support import counting_problem, priced, save, scripted
 from tests.rules import class_rule
@@ -42,7 +48,7 @@ def test_it_names_what_is_bought_what_is_saved_and_each_classs_mistakes(folder):
     save_recipe(folder, (0.01, 4, 3), problem=counting_problem(loss_unit=40.0))
     profile = recommended(folder)
     assert profile.instruction.endswith("for each case, from x0, x1 and x2.")
-    assert [tile.value for tile in profile.tiles()] == ["3.00", "70.0%", "4.0%", "4.60"]
+    assert [tile.value for tile in profile.tiles()] == ["3.00", "70.0%", "1.60", "4.0%", "4.60"]
     common, rare = classes(profile)
     assert (common.rows, rare.rows, rare.wrong.value) == (300, 100, 0.04)
     wilson = binomtest(4, 100).proportion_ci(method="wilson")
@@ -144,13 +150,61 @@ def test_simpler_policies_are_compared_for_the_same_money(folder):
     save_recipe(folder, (0.01, 4, 3))
     save_subsets(folder)
     answer, rows = simpler(folder)
-    assert answer.startswith("No. ")
-    assert rows == [
-        ["Case by case", "3.00", "4.0%", "Recommended"],
-        ["Fixed set of 2 features", "2.00", "20.0%", "More mistakes, but costs less"],
-        ["Buying everything", "10.0", "4.0%", "No clear difference in mistakes; costs more"],
-        ["Buying nothing", "0", "25.0%", "More mistakes, but costs less"],
+    assert answer.endswith("tried clearly has more wrong answers or a higher cost.")
+    assert [row[:3] for row in rows] == [
+        ["Case by case, 3.00 features on average", "3.00", "4.0%"],
+        ["Fixed set of 2 features", "2.00", "20.0%"],
+        ["Buying everything", "10.0", "4.0%"],
+        ["Buying nothing", "0", "25.0%"],
     ]
+    assert [row[3:] for row in rows[:3]] == [
+        ["", "Recommended"],
+        ["+16 points (+12 to +20)", "More wrong answers, but a lower cost"],
+        ["0", "No clear difference in wrong answers; a higher cost"],
+    ]
+
+
+def test_a_policy_that_trades_wrong_answers_for_referrals_is_neither_as_good_nor_worse(folder):
+    rule = class_rule(PROBLEM.spec.schema, refer=0.2)
+    problem = replace(PROBLEM, spec=replace(PROBLEM.spec, rule=rule))
+    save(folder, problem, "fast", [pages.point(problem, 6, 3, lam=0.01)])
+    few = pages.point(problem, 9, 3, test_wrong=2, referred=20, detail="3 features")
+    save(folder, problem, "subset", [few])
+    assert simpler(folder)[0] == (
+        "It depends. A fixed set of features has fewer wrong answers, but more referrals."
+    )
+
+
+def test_a_simpler_policy_that_the_reason_names_is_in_the_table_too(folder):
+    save_recipe(folder, (0.05, 20, 1), (0.001, 4, 3))
+    lucky = scripted(PROBLEM, 15, 1, test_wrong=4, detail="1 feature")
+    save(folder, PROBLEM, "subset", [lucky, scripted(PROBLEM, 12, 3, detail="3 features")])
+    assert "a fixed set of features does about as well for less" in reason(analyse_run(folder))
+    answer, rows = simpler(folder)
+    assert answer.startswith("Possibly.") and rows[-1][:2] == ["Fixed set of 1 feature", "1.00"]
+
+
+def test_referring_every_case_is_listed_once_and_neglects_no_class(folder):
+    rule = class_rule(PROBLEM.spec.schema, refer=0.2)
+    problem = replace(PROBLEM, spec=replace(PROBLEM.spec, rule=rule))
+    points = pages.point(problem, 3, 0, referred=100, lam=1), pages.point(problem, 3, 2, lam=0.01)
+    save(folder, problem, "fast", points)
+    analysis = analyse_run(folder)
+    assert chooser.names(chooser.choices(analysis, [])).count("Referring every case") == 1
+    assert not cautions(analysis.problem, analysis.problem.nothing, OF_A_SWEEP)
+
+
+def test_a_policy_that_clearly_misses_the_floor_does_not_do_as_well(folder):
+    problem = counting_problem(floor=pages.FLOOR)
+    save(folder, problem, "fast", [pages.point(problem, 10, 3, lam=0.01)])
+    save(folder, problem, "subset", [pages.point(problem, 40, 3, detail="3 features")])
+    assert simpler(folder)[1][1][-1] == "More wrong answers and a recall under the floor"
+
+
+def test_a_difference_in_squared_error_is_told_as_one_in_the_typical_miss():
+    miss = ErrorScale("Typical miss", 10, is_squared=True)
+    # From 10 · √0.09 = 3 to 10 · √0.25 = 5.
+    assert miss.difference(Estimate(value=0.16, low=0.08, high=0.24), 0.09) == "+2.0 (+1.0 to +3.0)"
 
 
 def test_it_says_so_when_test_rows_find_a_simpler_policy_as_good(folder):
@@ -188,8 +242,7 @@ def test_discounts_are_named_so_that_the_prices_add_up_to_the_cost(folder):
 def test_buying_nothing_is_left_off_a_chart_that_it_would_crowd(folder, cheapest, is_off):
     save_recipe(folder, (0.02, 9, cheapest), (0.01, 6, 8), (0.001, 2, 9))
     analysis = analyse_run(folder)
-    chart = chooser.chart(chooser.choices(analysis, []), 3, analysis.problem.scale)
-    nothing, *others = chart.places
+    nothing, *others = chart(chooser.choices(analysis, []), 3, analysis.problem.metrics[0]).places
     assert (nothing is None) == is_off
     assert 0 < others[0].x < 12 and 80 < others[-1].x < 100
     assert all(0 <= place.low < place.y < place.high <= 100 for place in others)

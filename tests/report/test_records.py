@@ -212,8 +212,8 @@ def test_so_does_fit_unless_it_was_told():
     assert "not ordered" not in fitted(X, y, effort=0.02, blank_is_result=["x0"])[1]
     table = vendor_table("needed", 600)
     said = fitted(np.column_stack([table["vendor"], table["own"]]), table["label"])[1]
-    figures = re.search(r"the policy has accuracy (\S+)% rather than (\S+)%", said).groups()
-    assert list(map(float, figures)) == pytest.approx([75, 98], abs=7)
+    figures = re.search(r"the policy has wrong answers (\S+)% rather than (\S+)%", said).groups()
+    assert list(map(float, figures)) == pytest.approx([25, 2], abs=7)
 
 
 def test_the_flag_can_be_pasted():

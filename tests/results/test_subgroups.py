@@ -55,7 +55,8 @@ def test_figures_worked_by_hand():
     a, b = break_down(
         Members(labels, [Subgroups("site", ("a", "b"), site)]), results, Classification
     )
-    cost, error, well, sick = b.figures.values()
+    cost, error, wrong, well, sick = b.figures.values()
+    assert wrong == error
     assert (b.rows, cost.estimate.value, cost.rest, cost.beyond_chance) == (200, 2.5, 2.5, False)
     assert (error.estimate.value, error.rest, error.beyond_chance) == (0.2, 0, True)
     assert (well.estimate.value, well.beyond_chance) == (1, False)
@@ -87,10 +88,10 @@ def test_a_figure_that_was_corrected_for_blanks_stays_in_range():
     right = np.where(site, np.resize([1, 1.5], 40), np.resize([0, 1], 40))
     members = Members(np.zeros(40, int), [Subgroups("site", ("a", "b"), site)])
     a, b = break_down(members, RowResults(1 - right, np.ones(40), None, right), Classification)
-    _, error, recall = (figure.estimate for figure in b.figures.values())
+    _, error, _, recall = (figure.estimate for figure in b.figures.values())
     assert 0.8 < recall.low < recall.value == recall.high == 1
     assert error.low == error.value == 0 < error.high
-    assert [figure.rest for figure in a.figures.values()] == [1, 0, 1]
+    assert [figure.rest for figure in a.figures.values()] == [1, 0, 0, 1]
 
 
 def test_a_subgroup_column_is_a_feature_only_if_it_has_a_price():

@@ -138,11 +138,11 @@ def test_an_index_of_the_first_version_chooses_by_validation_figures_alone(folde
 @pytest.mark.parametrize(
     ("wrong", "test_wrong", "said", "unsaid"),
     [
-        (15, 15, "Validation rows chose it", "waterfall"),
-        (9, 15, "the waterfall led, but by no more than luck and tuning", "On test rows"),
-        (15, 2, "the waterfall does better: it gets 98.0% accuracy at a mean cost of 3.00", "luck"),
-        (2, 2, "it did better than buying adaptively", "On test rows"),
-        (2, 20, "buying adaptively does better: it gets 90.0% accuracy", "luck"),
+        (15, 15, "Validation rows chose it", "fixed order"),
+        (9, 15, "a fixed order led, but by no more than luck and tuning", "On test rows"),
+        (15, 2, "a fixed order does better, with wrong answers 2.0% and cost 3.00", "luck"),
+        (2, 2, "it did better than buying case by case", "On test rows"),
+        (2, 20, "buying case by case does better, with wrong answers 10.0%", "luck"),
         (10, 10, "It is simpler", "better"),
     ],
 )
@@ -158,7 +158,8 @@ def test_the_reason_owns_up_to_what_the_tables_show(folder, wrong, test_wrong, s
 def test_it_names_a_dearer_policy_that_errs_clearly_less_on_test_rows(folder):
     dearer = scripted(PROBLEM, 10, 7, test_wrong=2, lam=0.001)
     save(folder, PROBLEM, "fast", [scripted(PROBLEM, 10, 3, lam=0.03), dearer])
-    assert "another adaptive policy errs less: it gets 98.0%" in reason(analyse_run(folder))
+    said = "another case-by-case policy does better for more, with wrong answers 2.0%"
+    assert said in reason(analyse_run(folder))
 
 
 def test_the_terminal_names_the_simpler_policys_file(folder):

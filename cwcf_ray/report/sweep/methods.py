@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from cwcf_ray.baselines.registry import BASELINES
+from cwcf_ray.core.text import rounded
 from cwcf_ray.results.selection.frontier import NOTHING, PROTOCOL, Point
 
 EXTRAPOLATED = (
@@ -12,7 +13,7 @@ EXTRAPOLATED = (
 
 
 class Names(NamedTuple):
-    """They may take a point's `detail`, its `features` and the constant `answer`."""
+    """They may take a point's `detail`, its `features`, their `mean` and the one `answer`."""
 
     rival: str
     # For the person who decides: any policy of its kind, this one, and what this one does.
@@ -48,7 +49,7 @@ SIMPLE_METHODS = {
     "waterfall": Names(
         rival="the waterfall",
         kind="a fixed order",
-        policy="Fixed order, {detail}",
+        policy="Fixed order, {mean}",
         instruction="Buy {features} in a fixed order, until the answer is clear enough.",
         subject="The best waterfall, which buys {detail} in a fixed order,",
     ),
@@ -64,14 +65,16 @@ def method_name(method: str) -> str:
 
 
 def names_of(point: Point, features: str = "") -> Names:
+    # It tells apart the many policies of one kind.
+    mean = f"{rounded(point.live.purchases)} features on average"
     if names := SIMPLE_METHODS.get(point.method):
         answer = point.trial.problem.constant_text
         values = {"detail": point.result.detail, "features": features, "answer": answer}
-        return Names(*(name.format(**values) for name in names))
+        return Names(*(name.format(**values, mean=mean) for name in names))
     name = method_name(point.method)
     instruction = f"Let the policy choose what to buy for each case, from {features}."
     if point.is_adaptive:
-        return Names(name, name, "Case by case", instruction, "Buying adaptively")
+        return Names(name, name, f"Case by case, {mean}", instruction, "Buying adaptively")
     return Names(name, name, name, instruction, name)
 
 

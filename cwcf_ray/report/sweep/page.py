@@ -8,12 +8,15 @@ from cwcf_ray.report.pages import data_url, render_page
 from cwcf_ray.report.plots import render
 from cwcf_ray.report.subgroups import NONE_DIFFER, Breakdown
 from cwcf_ray.report.sweep import chooser, headline, paper_plots, tables
+from cwcf_ray.report.sweep.chart import chart
 from cwcf_ray.report.sweep.methods import SIMPLE_METHODS, method_name
+from cwcf_ray.report.sweep.origin import origin
 from cwcf_ray.report.sweep.profile import Profile
+from cwcf_ray.report.sweep.protocol_sheet import ProtocolSheet
 from cwcf_ray.report.sweep.reason import reason
 from cwcf_ray.report.sweep.records import Records
 from cwcf_ray.report.sweep.search_plot import search_plot
-from cwcf_ray.report.sweep.simpler import simpler_answer, simpler_table
+from cwcf_ray.report.sweep.simpler import PAIRED, against_recommended, simpler_answer, simpler_table
 from cwcf_ray.report.sweep.warnings import plain_warnings, sweep_warnings
 from cwcf_ray.results.analysis.alternatives import alternatives, buying_everything, buys_everything
 from cwcf_ray.results.analysis.run import Analysis
@@ -34,42 +37,49 @@ def build_report(analysis: Analysis, frontier_svg: bytes) -> str:
     best, others = analysis.recommendation, alternatives(analysis)
     # Buying everything would crowd the rest into a corner of the chart.
     points = chooser.choices(analysis, [o.point for o in others if not buys_everything(o.point)])
-    options = [_option(analysis, point) for point in points]
+    named = enumerate(zip(points, chooser.names(points), strict=True), 1)
+    options = [_option(analysis, point) | {"number": n, "name": name} for n, (point, name) in named]
+    at, protocol = points.index(best.point), analysis.protocol
     return render_page(
         "report.html",
         title=f"{analysis.problem.name}: what is worth buying",
         problem=analysis.problem,
-        best=options[points.index(best.point)],
+        origin=origin(analysis, best.point),
+        best=options[at],
         reason=reason(analysis),
         folds=list(headline.over_folds(analysis)),
         command=best.point.result.policy and headline.command(analysis),
         simpler=simpler_answer(analysis, others),
         alternatives=simpler_table(analysis, others),
+        paired=PAIRED,
         warnings=plain_warnings(analysis),
         records=Records.of(analysis),
         running=" ".join(headline.against_running(analysis)),
         none_differ=NONE_DIFFER,
         options=options,
-        chart=chooser.chart(
-            points, points.index(best.point), analysis.problem.scale, analysis.past_orders
-        ),
-        protocol=analysis.protocol and _option(analysis, analysis.protocol),
+        charts=[
+            chart(points, at, metric, analysis.past_orders)
+            for metric in analysis.problem.metrics
+            if metric.worse
+        ],
+        protocol=protocol and _sheet(analysis, protocol),
+        protocol_command=protocol and headline.command(analysis, protocol.result.policy or ""),
         no_protocol=[note for t in analysis.trials if t.protocol for note in t.notes][-1:],
         **_for_researchers(analysis, frontier_svg),
     )
 
 
 def build_protocol_page(analysis: Analysis, protocol: Point) -> str:
-    return render_page(
-        "protocol.html",
-        title=f"{analysis.problem.name}: a protocol for {analysis.problem.words.task.job.subject}",
-        problem=analysis.problem,
-        protocol=_option(analysis, protocol),
-        records=Records.of(analysis),
-    )
+    sheet = _sheet(analysis, protocol)
+    return render_page("protocol.html", title=sheet.title, protocol=sheet)
+
+
+def _sheet(analysis: Analysis, protocol: Point) -> ProtocolSheet:
+    return ProtocolSheet(analysis, Profile(protocol, buying_everything(analysis)))
 
 
 def _option(analysis: Analysis, point: Point) -> dict[str, Any]:
+    is_recommended = point is analysis.recommendation.point
     return {
         "point": point,
         "profile": Profile(point, buying_everything(analysis)),
@@ -78,7 +88,8 @@ def _option(analysis: Analysis, point: Point) -> dict[str, Any]:
         "command": point.result.policy and headline.command(analysis, point.result.policy),
         "subgroups": Breakdown.of(analysis, point),
         "classes": tables.classes_table(point),
-        "is_recommended": point is analysis.recommendation.point,
+        "is_recommended": is_recommended,
+        "against": "" if is_recommended else against_recommended(analysis, point),
     }
 
 

@@ -8,6 +8,7 @@ from cwcf_ray.core.text import in_words, percent, rounded, shorten
 from cwcf_ray.report.sweep.methods import names_of
 from cwcf_ray.report.waiting import waiting_tile
 from cwcf_ray.results.analysis.alternatives import buys_everything, buys_nothing
+from cwcf_ray.results.metrics.scores import Scores
 from cwcf_ray.results.selection.frontier import NOTHING, PROTOCOL, RIVALS, Point
 from cwcf_ray.results.trials.records import ProblemFacts
 from cwcf_ray.tasks.wording import Tile
@@ -61,6 +62,11 @@ class Profile:
         start = f"Buy {_few(names)}, but" if point.method == "subset" else f"{instruction} Buy"
         return f"{start} {barred} only for kinds of case that the records cover."
 
+    @property
+    def figures(self) -> str:
+        """For a sentence, as in "wrong answers 1.0% and cost 22.6"."""
+        return _figures(self.problem, self.point.live)
+
     def tiles(self) -> Iterator[Tile]:
         scores, cost = self.point.live, self.point.live.cost
         span = "the same for every case" if cost.low == cost.high else f"likely {cost.number_range}"
@@ -105,9 +111,13 @@ class Profile:
         if (scores.error, scores.cost) != (told.error, told.cost):
             yield (
                 "Here a value is found to be unavailable only on ordering it. "
-                f"Told beforehand, its {words.task.score_name.lower()} is "
-                f"{percent(told.accuracy.value)} at a cost of {rounded(told.cost.value)}."
+                f"Told beforehand, it has {_figures(self.problem, told)}."
             )
+
+
+def _figures(problem: ProblemFacts, scores: Scores) -> str:
+    figures = [f"{metric.noun} {metric.text(scores)}" for metric in problem.metrics]
+    return in_words([*figures, f"cost {rounded(scores.cost.value)}"])
 
 
 def _few(names: list[str]) -> str:

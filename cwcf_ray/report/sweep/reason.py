@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator
 
-from cwcf_ray.core.text import percent, rounded
-from cwcf_ray.report.sweep.methods import names_of
-from cwcf_ray.results.analysis.alternatives import alternatives, buys_everything
+from cwcf_ray.report.sweep.profile import Profile
+from cwcf_ray.report.sweep.simpler import kind_of
+from cwcf_ray.results.analysis.alternatives import Advantage, advantage, challenger
 from cwcf_ray.results.analysis.run import Analysis
-from cwcf_ray.results.selection.choice import ROUNDING
-from cwcf_ray.results.selection.comparison import Recommendation, paired_difference
-from cwcf_ray.results.selection.frontier import Point
+from cwcf_ray.results.selection.comparison import Recommendation
 
 _AIMS = {
     "total": "for the least total of {mistakes} and prices",
     "budget": "for the least error within the mean budget of {budget:,.10g}",
-    "knee": "as the cheapest with about the least error on them",
+    "knee": "as spending more gained little on them",
+}
+_VERBS = {
+    Advantage.BETTER: "does better",
+    Advantage.CHEAPER: "does about as well for less",
+    Advantage.BETTER_BUT_DEARER: "does better for more",
+    Advantage.PERHAPS_BETTER: "is ahead by what may be luck",
 }
 
 
@@ -34,56 +38,24 @@ def _contest(best: Recommendation) -> Iterator[str]:
     leads = other.objective("validation", lam) < adaptive.objective("validation", lam) - 1e-12
     if best.point is not adaptive:
         yield (
-            "On those rows it did better than buying adaptively."
+            "On those rows it did better than buying case by case."
             if leads
-            else "It is simpler, and on those rows buying adaptively was not clearly ahead."
+            else "It is simpler, and on those rows buying case by case was not clearly ahead."
         )
     elif leads:
-        name = names_of(rival).rival
+        name = kind_of(rival)
         yield f"On those rows {name} led, but by no more than luck and tuning on them explain."
 
 
 def _dissent(analysis: Analysis) -> Iterator[str]:
-    best = analysis.recommendation
-    shown = [p for c in (*analysis.comparisons, best.comparison) for p in (c.adaptive, c.rival)]
-    shown += [other.point for other in alternatives(analysis)]
-    others = [point for point in dict.fromkeys(shown) if point and point is not best.point]
-    lam = best.comparison.goal.lam
-    if better := [point for point in others if _does_better(best, point)]:
-        point, verb = min(better, key=lambda p: p.objective("on_ordering", lam)), "does better"
-    elif best.reason == "knee" and (dearer := [p for p in others if _errs_less(analysis, p)]):
-        point, verb = min(dearer, key=lambda p: p.cost("on_ordering")), "errs less"
-    else:
+    point = challenger(analysis)
+    if not (point and (own := advantage(analysis, point))):
         return
-    score = analysis.problem.words.task.score_phrase.format(percent(point.live.accuracy.value))
-    cost = rounded(point.live.cost.value)
-    name = _name(point, best.point)
-    yield f"On test rows, which choose nothing, {name} {verb}: it {score} at a mean cost of {cost}."
-    if better and not paired_difference(analysis.folder, point, best.point, lam).excludes_zero:
-        yield "That lead may be luck."
-
-
-def _name(point: Point, best: Point) -> str:
-    if point.is_adaptive:
-        return "another adaptive policy" if best.is_adaptive else "buying adaptively"
-    return "buying everything" if buys_everything(point) else names_of(point).rival
-
-
-def _does_better(best: Recommendation, point: Point) -> bool:
-    """On test rows, by what the recommended policy was chosen for."""
-    goal, own, other = best.comparison.goal, best.point.live, point.live
-    if point.objective("on_ordering", goal.lam) >= best.point.objective("on_ordering", goal.lam):
-        return False
-    if goal.mean_budget is not None:
-        return other.cost.value <= max(goal.mean_budget * ROUNDING, own.cost.value)
-    if best.reason == "total" or point in (best.comparison.adaptive, best.comparison.rival):
-        return True
-    return other.error.value <= own.error.value and other.cost.value <= own.cost.value
-
-
-def _errs_less(analysis: Analysis, point: Point) -> bool:
-    """Clearly, on test rows."""
     best = analysis.recommendation.point
-    if point.error("test") >= best.error("test"):
-        return False
-    return paired_difference(analysis.folder, point, best, 0.0).excludes_zero
+    name = "buying case by case" if point.is_adaptive else kind_of(point)
+    if point.is_adaptive and best.is_adaptive:
+        name = "another case-by-case policy"
+    elif name == kind_of(best):
+        name = name.replace("a ", "another ", 1)
+    does = f"{_VERBS[own]}, with {Profile(point).figures}"
+    yield f"On test rows, which choose nothing, {name} {does}."

@@ -1,10 +1,11 @@
 """Would something simpler do as well? Validation rows pick each rival, and test rows compare."""
 
 from dataclasses import dataclass
+from enum import IntEnum, auto
 
-from cwcf_ray.intervals import Estimate, mean_interval
+from cwcf_ray.results.analysis.difference import COST_SHARE, Difference
 from cwcf_ray.results.analysis.run import Analysis
-from cwcf_ray.results.selection.choice import Goal
+from cwcf_ray.results.selection.choice import ROUNDING, Goal
 from cwcf_ray.results.selection.frontier import (
     NOTHING,
     PROTOCOL,
@@ -16,43 +17,82 @@ from cwcf_ray.results.selection.frontier import (
 
 # The simplest first. Any other method is less simple than these.
 _SIMPLICITY = (NOTHING, PROTOCOL, "subset", *REFERENCES, "waterfall")
-# A smaller difference in cost is not worth a word, however sure it is.
-_COST_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Alternative:
     point: Point
     is_simpler: bool
-    # Its figures less the recommended policy's, paired over test rows.
-    error: Estimate
-    # Only if mistakes and prices share a unit.
-    total: Estimate | None
-    # 1 if it is clearly and materially dearer, -1 if cheaper, and otherwise 0.
-    dearer: int
+    difference: Difference
 
-    @property
-    def does_as_well(self) -> bool:
-        """As far as the test rows can tell."""
-        if self.total is not None:
-            return self.total.low <= 0
-        return self.error.low <= 0 and self.dearer <= 0
+
+class Advantage(IntEnum):
+    """What a policy may have over the recommended one on test rows, from the most telling."""
+
+    BETTER = auto()
+    CHEAPER = auto()
+    BETTER_BUT_DEARER = auto()
+    PERHAPS_BETTER = auto()
 
 
 def alternatives(analysis: Analysis) -> list[Alternative]:
+    """The usual ones and any challenger, so that whatever is spoken of is in one table."""
+    best = analysis.recommendation.point
+    points = filter(None, (*_usual(analysis), challenger(analysis)))
+    # A simpler policy that does just what the recommended one does is worth knowing of.
+    distinct = {(simplicity(point), likeness(point)): point for point in points}
+    distinct.pop((simplicity(best), likeness(best)), None)
+    return [
+        Alternative(point, simplicity(point) < simplicity(best), analysis.difference(point))
+        for point in distinct.values()
+    ]
+
+
+def challenger(analysis: Analysis) -> Point | None:
+    """Of the policies that validation rows picked, the one with the most telling advantage."""
+    best = analysis.recommendation
+    picks = [p for c in (*analysis.comparisons, best.comparison) for p in (c.adaptive, c.rival)]
+    others = [p for p in (*_usual(analysis), *picks) if p and likeness(p) != likeness(best.point)]
+    if (budget := best.comparison.goal.mean_budget) is not None:
+        most = max(budget * ROUNDING, best.point.cost("on_ordering"))
+        others = [point for point in others if point.cost("on_ordering") <= most]
+    found = {point: own for point in others if (own := advantage(analysis, point))}
+    return min(found, key=lambda point: (found[point], point.cost("on_ordering")), default=None)
+
+
+def advantage(analysis: Analysis, point: Point) -> Advantage | None:
+    difference, best = analysis.difference(point), analysis.recommendation
+    signs, is_knee = {gap.sign for gap in difference.gaps}, best.reason == "knee"
+    if not difference.does_as_well:
+        is_only_dearer = -1 in signs and 1 not in signs and not difference.misses_floor
+        return Advantage.BETTER_BUT_DEARER if is_only_dearer and is_knee else None
+    if -1 in signs:
+        return Advantage.BETTER
+    if difference.dearer < 0:
+        return Advantage.CHEAPER
+    gaps = [gap.estimate.value for gap in difference.gaps]
+    is_dearer = is_knee and point.cost("on_ordering") > best.point.cost("on_ordering")
+    is_ahead = min(gaps) < -1e-9 and max(gaps) <= 0 and not is_dearer
+    return Advantage.PERHAPS_BETTER if is_ahead else None
+
+
+def likeness(point: Point) -> object:
+    """Equal for points that a reader can't tell apart, such as two that refer every case."""
+    refers_all, features = point.live.refers_all, point.trial.problem.features
+    is_blind = buys_nothing(point) and (refers_all or not any(f.is_free for f in features))
+    return (NOTHING, refers_all) if is_blind else point.behaviour
+
+
+def _usual(analysis: Analysis) -> list[Point]:
     """Each kind of policy at its best for the same money, or for the total, and both extremes."""
     comparison, best = analysis.recommendation.comparison, analysis.recommendation.point
     goal = comparison.goal
     if analysis.recommendation.reason == "knee":
-        goal = Goal(mean_budget=(1 + _COST_SHARE) * best.cost("validation"))
+        goal = Goal(mean_budget=(1 + COST_SHARE) * best.cost("validation"))
     methods = (method for method in RIVALS if method != best.method)
     rivals = (goal.best(of_method(analysis.points, method)) for method in methods)
     ends = buying_everything(analysis), _buying_nothing(analysis)
-    points = filter(None, (analysis.protocol, *rivals, comparison.adaptive, *ends))
-    # A simpler policy that does just what the recommended one does is worth knowing of.
-    distinct = {(simplicity(point), point.behaviour): point for point in points}
-    distinct.pop((simplicity(best), best.behaviour), None)
-    return [_compare(analysis, point, best) for point in distinct.values()]
+    return list(filter(None, (analysis.protocol, *rivals, comparison.adaptive, *ends)))
 
 
 def _buying_nothing(analysis: Analysis) -> Point | None:
@@ -76,21 +116,6 @@ def buys_everything(point: Point) -> bool:
     priced = sum(not (f.is_free or f.gone) for f in point.trial.problem.features)
     buys_each = len(point.result.usage.features) == priced and not point.barred
     return point.method in ("subset", *REFERENCES) and buys_each
-
-
-def _compare(analysis: Analysis, point: Point, best: Point) -> Alternative:
-    own, other = (each.rows(analysis.folder, "on_ordering") for each in (point, best))
-    losses, costs = own.losses - other.losses, own.costs - other.costs
-    unit = analysis.problem.loss_unit
-    cost = mean_interval(costs, own.groups)
-    is_material = cost.excludes_zero and abs(cost.value) > _COST_SHARE * other.costs.mean()
-    return Alternative(
-        point,
-        simplicity(point) < simplicity(best),
-        mean_interval(losses, own.groups),
-        None if unit is None else mean_interval(unit * losses + costs, own.groups),
-        (1 if cost.value > 0 else -1) if is_material else 0,
-    )
 
 
 def simplicity(point: Point) -> int:

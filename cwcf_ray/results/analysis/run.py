@@ -1,10 +1,13 @@
 """All that a run's saved trials show, read from its folder without the data."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.migrations.results import agreed_on_mistakes
 from cwcf_ray.results.analysis.blanks import BlankFindings, read_findings
 from cwcf_ray.results.analysis.cross_validation import CrossValidated, FoldResult, combine_folds
+from cwcf_ray.results.analysis.difference import Difference
 from cwcf_ray.results.analysis.subgroups import Members, Subgroup, break_down, read_members
 from cwcf_ray.results.metrics.past_orders import PastOrders
 from cwcf_ray.results.selection.choice import IndexEntry
@@ -59,6 +62,17 @@ class Analysis:
             return past
         return past.model_copy(update={"cost": running.live.cost, "usage": running.result.usage})
 
+    def difference(self, point: Point) -> Difference:
+        """From the recommended policy."""
+        if point not in self._differences:
+            best = self.recommendation.point
+            self._differences[point] = Difference.of(self.folder, self.problem, point, best)
+        return self._differences[point]
+
+    @cached_property
+    def _differences(self) -> dict[Point, Difference]:
+        return {}
+
     def subgroups(self, point: Point) -> list[Subgroup]:
         if self.members is None:
             return []
@@ -75,7 +89,7 @@ def analyse_run(folder: RunFolder) -> Analysis:
     manifest = Manifest.load(folder) if folder.exists(MANIFEST) else Manifest("sweep", {})
     if manifest.kind != "sweep":
         raise CwcfError(f"{folder} holds a {manifest.kind} run, not a sweep.")
-    trials = read_records(folder, TrialResult)
+    trials = agreed_on_mistakes(read_records(folder, TrialResult))
     if not trials and manifest.trials:
         raise CwcfError(f"No trial in {folder} has finished yet, so there is nothing to report.")
     if not trials:

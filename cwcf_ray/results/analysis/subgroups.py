@@ -18,7 +18,7 @@ from cwcf_ray.results.trials.records import arrays_name, write_arrays
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.tasks.task import Task
 
-RECALL = "recall"
+RECALL, WRONG = "recall", "wrong"
 _KEY = "subgroups"
 _FILE = arrays_name(_KEY)
 # The chance that anything at all is pointed out, if no subgroup truly differs.
@@ -26,7 +26,7 @@ _FALSE_ALARM = 0.05
 
 
 class Measure(NamedTuple):
-    # Cost, error, referred, or `Task.right_measure`.
+    # Cost, error, wrong, referred, or `Task.right_measure`.
     kind: str
     # For recall, the class.
     label: int | None = None
@@ -78,8 +78,10 @@ def break_down(members: Members, results: RowResults, task: type[Task]) -> list[
             codes = column.codes[one.rows]
             groups = None if results.groups is None else results.groups[one.rows]
             present = np.unique(codes).tolist()
-            # Of two subgroups, each is the other's rest.
-            tests += len(present) if len(present) > 2 else len(present) - 1
+            # A reader is shown either the wrong answers or the error.
+            if one.measure.kind != WRONG:
+                # Of two subgroups, each is the other's rest.
+                tests += len(present) if len(present) > 2 else len(present) - 1
             for code in present:
                 found[column.column, code, one.measure] = _compare(one, codes == code, groups)
 
@@ -103,8 +105,10 @@ def _series(labels: Labels, results: RowResults, task: type[Task]) -> Iterator[_
     yield _Series(
         Measure("error"), every, results.losses, is_share, math.inf, results.weights, bottom
     )
+    if results.right is not None and task.right_measure == RECALL:
+        yield _Series(Measure(WRONG), every, results.each(WRONG))
     if results.referred is not None:
-        yield _Series(Measure("referred"), every, results.referred * 1.0)
+        yield _Series(Measure("referred"), every, results.each("referred"))
     if results.right is not None and task.right_measure != RECALL:
         yield _Series(Measure(task.right_measure), every, results.right * 1.0)
     elif results.right is not None:

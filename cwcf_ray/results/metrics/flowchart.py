@@ -1,5 +1,7 @@
 """A protocol in words, with how the test rows went through it. A report draws it from this."""
 
+from datetime import date
+
 import numpy as np
 
 from cwcf_ray.agents.kinds.protocol import ProtocolAgent
@@ -51,6 +53,8 @@ class Protocol(Frozen):
     request: str
     # None if no question was worth asking.
     first: Step | None = None
+    # Results before format 6 lack it.
+    made: date | None = None
 
 
 def chart(agent: ProtocolAgent, rows: Rows) -> Step:

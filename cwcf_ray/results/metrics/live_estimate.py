@@ -40,12 +40,27 @@ class RowResults(NamedTuple):
     referred: Bools | Floats | None = None
     # The losses are already times these. A run keeps them from format 6.
     weights: Floats | None = None
+    # With referral: neither right nor referred. Of drawn rows, those two means don't tell it.
+    wrong: Bools | Floats | None = None
 
     @classmethod
     def of(cls, spec: ProblemSpec, rows: Rows, outcomes: Outcomes) -> "RowResults":
         right = spec.task.is_right(rows.labels, outcomes.predictions, outcomes.probabilities)
-        losses = outcomes.losses(spec, rows)
-        return cls(losses, outcomes.costs, rows.groups, right, outcomes.referred, rows.weights)
+        losses, referred = outcomes.losses(spec, rows), outcomes.referred
+        wrong = None if referred is None else ~right & ~referred
+        return cls(losses, outcomes.costs, rows.groups, right, referred, rows.weights, wrong)
+
+    def each(self, kind: str) -> Floats:
+        """Each row's "error", or whether it was "referred" or got a "wrong" answer."""
+        if kind == "error":
+            return self.losses
+        referred = np.asarray(0 if self.referred is None else self.referred, float)
+        if kind == "referred":
+            return referred
+        if self.wrong is not None:
+            return np.asarray(self.wrong, float)
+        wrong: Floats = (1 - np.asarray(self.right, float)) * (1 - referred)
+        return wrong
 
 
 @dataclass(frozen=True)
@@ -80,15 +95,17 @@ class Played:
     def each_row(self) -> RowResults:
         if not self.hidden:
             return RowResults.of(self.spec, self.rows, self.draws[0])
-        (losses, costs, right, referred), by = self._figures, self._figures[0].leverage
+        (losses, costs, right, referred, wrong), by = self._figures, self._figures[0].leverage
+        refers = self.draws[0].referred is not None
         return RowResults(
             losses.corrected(by),
             # Draws get the cost nearly right, so a correction adds more noise than it removes.
             costs.drawn.mean(axis=0),
             self.rows.groups,
             right.corrected(by),
-            None if self.draws[0].referred is None else referred.corrected(by),
+            referred.corrected(by) if refers else None,
             self.rows.weights,
+            wrong.corrected(by) if refers else None,
         )
 
     def corrected(self, of: Callable[[Outcomes], Floats]) -> tuple[Floats, float]:
@@ -138,14 +155,14 @@ class Played:
 
     @cached_property
     def _figures(self) -> list["_Figure"]:
-        """The loss, the cost, being right and being referred."""
+        """The loss, the cost, and being right, referred or wrong."""
         drawn, hidden = (
             [RowResults.of(self.spec, self.rows, outcomes) for outcomes in own]
             for own in (self.draws, self.hidden)
         )
         return [
             _Figure(*(np.array([getattr(r, name) for r in own], float) for own in (drawn, hidden)))
-            for name in ("losses", "costs", "right", "referred")
+            for name in ("losses", "costs", "right", "referred", "wrong")
         ]
 
 

@@ -26,7 +26,7 @@ from cwcf_ray.settings.base import Frozen
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.tasks.facts import LabelFacts
 from cwcf_ray.tasks.registry import reported_task
-from cwcf_ray.tasks.wording import ErrorScale
+from cwcf_ray.tasks.wording import Metric
 
 RESULTS = "results"
 # The last is the test rows again, with each gap found only on ordering it.
@@ -93,8 +93,8 @@ class ProblemFacts(LabelFacts):
         return Wording(reported_task(self).wording(self), self.floor)
 
     @property
-    def scale(self) -> ErrorScale:
-        return self.words.task.scale(self.nothing.test)
+    def metrics(self) -> list[Metric]:
+        return self.words.metrics(self.nothing.test)
 
     @property
     def constant_text(self) -> str:
@@ -200,9 +200,9 @@ def read_rows(folder: RunFolder, key: str, point: int | None, split: Split) -> R
     content = io.BytesIO(folder.read(path) if folder.exists(path) else b"")
     with _reading(folder, key, "npz"), np.load(content, allow_pickle=False) as arrays:
         losses, costs = (arrays[f"{name}.{n}"].astype(np.float64) for n in ("losses", "costs"))
-        right, referred = (arrays.get(f"{name}.{n}") for n in ("right", "referred"))
+        right, referred, wrong = (arrays.get(f"{name}.{n}") for n in ("right", "referred", "wrong"))
         groups, weights = (arrays.get(f"{part}.{n}") for n in ("groups", "weights"))
-        return RowResults(losses, costs, groups, right, referred, weights)
+        return RowResults(losses, costs, groups, right, referred, weights, wrong)
 
 
 def _reading(folder: RunFolder, key: str, suffix: str) -> AbstractContextManager[Any]:

@@ -89,6 +89,7 @@ class Scorer:
             largest_price=prices.largest,
             full_cost=prices.total(np.flatnonzero(~prices.gone).tolist()),
             plain_loss=unweighted and spec.rule.is_plain and spec.task.mistakes_are_equal,
+            equal_mistakes=unweighted and spec.rule.counts_mistakes_alike,
             loss_unit=spec.task.unit,
             hard_budget=spec.hard_budget,
             limits=spec.limits,
@@ -109,8 +110,8 @@ class Scorer:
         least = played.spec.task.least_losses(played.rows) if split == "validation" else 0
         self.arrays[f"{split}.{name}.losses"] = (each.losses - least).astype(np.float32)
         self.arrays[f"{split}.{name}.costs"] = each.costs.astype(np.float32)
-        for mark, marked in (("right", each.right), ("referred", each.referred)):
-            if marked is not None and split != "validation":
+        for mark in ("right", "referred", "wrong"):
+            if (marked := getattr(each, mark)) is not None and split != "validation":
                 self.arrays[f"{split}.{name}.{mark}"] = marked
         return played.scores(self._positive)
 

@@ -149,7 +149,12 @@ class _OnLog:
             return replayed.amounts(of).each_row
 
         first = RowResults.of(spec, rows, replayed.draws[0])
-        figures = ["losses", "costs", "right", *["referred"] * (first.referred is not None)]
+        figures = [
+            "losses",
+            "costs",
+            "right",
+            *["referred", "wrong"] * (first.referred is not None),
+        ]
         estimate = first._replace(**{name: corrected(name) for name in figures})
         # The corrected rows show the correction's noise, and the draws what is left uncorrected.
         draws = [Played(spec, rows, [own]) for own in replayed.draws if replayed.checks]

@@ -96,7 +96,7 @@ def make_app(
     app.add_route("/metrics", counts, ["GET"], "metrics")
     app.add_middleware(_PastTheRouter, decide=_Endpoint(decide, max_bytes, metrics))
     app.add_middleware(Guard, allowed_hosts=hosts, max_bytes=max_bytes)
-    add_openapi(app, policy)
+    add_openapi(app, policy, limits, max_bytes)
     return app
 
 
@@ -132,7 +132,7 @@ class _Endpoint:
             size, more = size + len(chunks[-1]), message.get("more_body", False)
         started = time.perf_counter()
         if size > self._max_bytes:
-            status, content = 413, {"detail": f"The request is over {self._max_bytes:,} bytes."}
+            status, content = 413, messages.too_large(self._max_bytes)
         else:
             try:
                 status, content = 200, await self._respond(b"".join(chunks))

@@ -123,6 +123,10 @@ def parse(kind: type[_Message], body: bytes) -> _Message:
     raise CwcfError(f"Bad {place or 'request'}: {problem['msg']}.")
 
 
+def too_large(max_bytes: int) -> Refusal:
+    return {"detail": f"The request is over {max_bytes:,} bytes."}
+
+
 def answer(case: LiveCase, decision: Decision) -> Answer:
     fields = {
         **vars(decision),

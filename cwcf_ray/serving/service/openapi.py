@@ -1,9 +1,12 @@
 """The OpenAPI document, from the policy's own features, and a page for it that fetches nothing.
 
 The page renders a `description` as Markdown. So users' text goes only where it is shown as it is:
-in the names of properties, in `enum` and in extensions.
+in the title, in examples, in the names of properties, in `enum` and in extensions.
 """
 
+import html
+from collections.abc import Iterator
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
@@ -13,12 +16,14 @@ from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import TypeAdapter
 
-from cwcf_ray.core.text import in_words
+from cwcf_ray.core.text import counted, in_words, percent, rounded
 from cwcf_ray.data.cells.values import takes_numbers
 from cwcf_ray.data.schema import BOOLEAN, Column
 from cwcf_ray.problem.prices import Feature
+from cwcf_ray.serving.cases.limits import Limits
 from cwcf_ray.serving.policy import Policy
 from cwcf_ray.serving.service import messages
+from cwcf_ray.serving.service.examples import examples
 
 Schema = dict[str, Any]
 _REFERENCE = "#/components/schemas/{model}"
@@ -37,12 +42,17 @@ _METRICS = {
     "summary": "Counts, cost and latency, for Prometheus",
     "responses": {"200": {"description": "The metrics.", "content": {"text/plain": {}}}},
 }
+_KINDS = {
+    "subset": "buys a fixed set of features",
+    "waterfall": "buys features in a fixed order",
+    "protocol": "follows a one-page protocol",
+}
 _ONLY_FROM_HERE = "default-src 'self' 'unsafe-inline'; img-src 'self' data:"
 
 
-def add_openapi(app: FastAPI, policy: Policy) -> None:
-    document = _document(policy)
-    app.openapi = lambda: document  # type: ignore[method-assign]
+def add_openapi(app: FastAPI, policy: Policy, limits: Limits, max_bytes: int) -> None:
+    # Its examples play a case, which a service that nobody browses needn't wait for.
+    app.openapi = cache(partial(_document, policy, limits, max_bytes))  # type: ignore[method-assign]
     app.mount("/static", StaticFiles(packages=[("fastapi_offline", "static")]))
 
     @app.get("/")
@@ -51,7 +61,7 @@ def add_openapi(app: FastAPI, policy: Policy) -> None:
         # Relative addresses hold behind any prefix.
         response = get_swagger_ui_html(
             openapi_url="openapi.json",
-            title="cwcf-ray",
+            title=html.escape(_title(policy)),
             swagger_js_url="static/swagger-ui-bundle.js",
             swagger_css_url="static/swagger-ui.css",
             swagger_favicon_url="data:,",
@@ -61,35 +71,71 @@ def add_openapi(app: FastAPI, policy: Policy) -> None:
         return response
 
 
-def _document(policy: Policy) -> Schema:
+def _title(policy: Policy) -> str:
+    """It has no path, as that is the server's own business."""
+    return f"Policy {policy.fingerprint} for “{policy.agent.spec.schema.label}”"
+
+
+def _about(policy: Policy, limits: Limits) -> Iterator[str]:
+    facts, spec = policy.facts, policy.agent.spec
+    made_for = "" if facts.lam is None else f", and was made for λ = {facts.lam:g}"
+    if facts.mean_budget is not None:
+        made_for = f", and was made for a mean budget of {facts.mean_budget:g}"
+    yield (
+        f"This policy {_KINDS.get(facts.method, 'chooses what to buy case by case')}{made_for}. "
+        f"It has {counted(len(spec.prices), 'feature')} and {spec.task.subject}."
+    )
+    if scores := facts.validation:
+        name = spec.task.usual_score
+        score = {"accuracy": percent(scores.accuracy), "error": rounded(scores.error)}[name]
+        yield (
+            f"On {counted(scores.rows, 'validation row')}, its {name} was {score} at a mean cost "
+            f"of {rounded(scores.cost)}."
+        )
+    if floor := spec.rule.floor:
+        yield f"It keeps a floor of {100 * floor.recall:g}% on one class's recall."
+    if spec.rule.may_refer:
+        yield "It may refer a case to a person."
+    if limits.hard_budget is not None:
+        yield f"No case may cost more than {limits.hard_budget:g}."
+    if limits.unavailable:
+        yield f"This service withholds {counted(len(limits.unavailable), 'feature')}."
+    yield "Every answer has its fingerprint, as in the title, under `policy`."
+
+
+def _document(policy: Policy, limits: Limits, max_bytes: int) -> Schema:
     kinds = [kind for _, *pair in _ROUTES.values() for kind in pair if kind] + [messages.Refusal]
     _, found = TypeAdapter.json_schemas(
         [(kind, "validation", TypeAdapter(kind)) for kind in kinds], ref_template=_REFERENCE
     )
+    about, shown = f"{' '.join(_about(policy, limits))}\n\n{_ABOUT}", examples(limits, max_bytes)
     return {
         "openapi": "3.1.0",
-        "info": {"title": "cwcf-ray", "version": version("cwcf-ray"), "description": _ABOUT},
+        "info": {"title": _title(policy), "version": version("cwcf-ray"), "description": about},
         "paths": {
-            **{f"/{name}": _operation(name, *route) for name, route in _ROUTES.items()},
+            **{
+                f"/{name}": _operation(name, *route, shown[name]) for name, route in _ROUTES.items()
+            },
             "/metrics": {"get": _METRICS},
         },
         "components": {"schemas": _for_policy(found["$defs"], policy)},
     }
 
 
-def _operation(name: str, summary: str, question: type | None, answer: type) -> Schema:
-    def content(kind: type, **more: Any) -> Schema:
-        return {"content": {"application/json": {"schema": _reference(kind.__name__), **more}}}
+def _operation(
+    name: str, summary: str, question: type | None, answer: type, shown: dict[str, Schema]
+) -> Schema:
+    def content(kind: type, part: str) -> Schema:
+        schema = _reference(kind.__name__)
+        return {"content": {"application/json": {"schema": schema, "examples": shown[part]}}}
 
-    responses = {"200": {"description": "The answer.", **content(answer)}}
+    responses = {"200": {"description": "The answer.", **content(answer, "200")}}
     operation = {"operationId": name, "summary": summary, "responses": responses}
     if question is None:
         return {"get": operation}
-    responses["413"] = {"description": "The request is too large.", **content(messages.Refusal)}
-    responses["422"] = {"description": "It can't be used.", **content(messages.Refusal)}
-    start: Schema = {"values": {}}
-    example = {"cases": [start]} if question is messages.Questions else start
-    body = {"required": True, **content(question, example=example)}
+    for status, cause in (("413", "The request is too large."), ("422", "It can't be used.")):
+        responses[status] = {"description": cause, **content(messages.Refusal, status)}
+    body = {"required": True, **content(question, "request")}
     return {"post": {**operation, "requestBody": body}}
 
 

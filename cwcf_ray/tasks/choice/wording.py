@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from cwcf_ray.core.tables import Row
 from cwcf_ray.core.text import percent, rounded
 from cwcf_ray.tasks.scores import ChoiceScores, TaskScores
-from cwcf_ray.tasks.wording import Box, ErrorScale, Job, TaskWording, Tile
+from cwcf_ray.tasks.wording import Box, ErrorScale, Job, Metric, TaskWording
 
 
 class ChoiceWording(TaskWording):
     score_name, score_phrase = "Gap closed", "closes {} of the gap"
     error_repeats_score = False
-    comparison = "losses", "Larger", "Smaller"
     error_axis = "Mean test loss (lower is better)"
     error_name = "Mean loss"
     mistakes = "losses"
@@ -39,17 +38,15 @@ class ChoiceWording(TaskWording):
         note = f"best for {right:,} of {rows:,}" if rows else "no test case came here"
         return Box(f"Choose {self.answer(answer)}", note, f"tint-{int(answer) % 4}")
 
-    def own_scale(self, scores: TaskScores) -> ErrorScale:
-        return ErrorScale(self.error_name)
+    def metrics(self, scores: TaskScores) -> list[Metric]:
+        return [Metric(self._scale, "larger losses", "smaller losses")]
 
-    def scale(self, scores: TaskScores) -> ErrorScale:
+    @property
+    def _scale(self) -> ErrorScale:
         return ErrorScale(self.error_name, self.facts.loss_unit or 1)
 
-    def tile(self, scores: TaskScores) -> Tile:
-        return self.scale(scores).tile(scores.error)
-
     def sentences(self, scores: TaskScores) -> Iterator[str]:
-        choice, text = _choice(scores), self.scale(scores).text
+        choice, text = _choice(scores), self._scale.text
         yield (
             f"The gap is from a mean loss of {text(choice.single_loss.value)} for the best single "
             f"answer, {self.answer(choice.single)}, to {text(choice.oracle_loss.value)} for an "
@@ -59,7 +56,7 @@ class ChoiceWording(TaskWording):
             yield f"Once its purchases are paid for, it closes {percent(net)} of the gap."
 
     def figures(self, scores: TaskScores) -> dict[str, str]:
-        choice, text, net = _choice(scores), self.scale(scores).text, self._net(scores)
+        choice, text, net = _choice(scores), self._scale.text, self._net(scores)
         closed = scores.accuracy
         return {
             f"The best single answer, {self.answer(choice.single)}": text(choice.single_loss.value),

@@ -1,24 +1,26 @@
 """How classes are spoken of."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from cwcf_ray.core.tables import TextTable
 from cwcf_ray.core.text import percent
 from cwcf_ray.tasks.scores import TaskScores
-from cwcf_ray.tasks.wording import Box, ClassLine, ErrorScale, TaskWording, Tile
+from cwcf_ray.tasks.wording import Box, ClassLine, ErrorScale, Metric, TaskWording
 
 _FEW_CLASSES = 6
 _SHARE = ErrorScale("Wrong answers", is_share=True)
+_WRONG = Metric(_SHARE, kind="wrong", estimate=attrgetter("wrong"))
 _WEIGHTED = ErrorScale(
     "Weighted error",
-    note="Weighted error counts each mistake{} by what it costs, with the worst mistake as 1.",
+    note="Weighted error is the share of wrong answers{}, with each counted by its weight and "
+    "cost, and the worst kind of mistake as 1. The policies were made to keep it low.",
 )
 
 
 class ClassWording(TaskWording):
     score_name, score_phrase = "Accuracy", "gets {} accuracy"
     error_repeats_score = False
-    comparison = "mistakes", "More", "Fewer"
     error_axis = "Weighted test error (lower is better)"
     right_name = "Recall"
     errors_heading = "How often it is wrong"
@@ -38,7 +40,7 @@ class ClassWording(TaskWording):
             "Some mistakes count for more than others, so an answer may be the safest rather "
             "than the likeliest."
         )
-        return note if self.is_weighted else ""
+        return note if self.is_weighted and not self.facts.equal_mistakes else ""
 
     def answer(self, answer: float) -> str:
         return f"“{self.facts.classes[int(answer)]}”"
@@ -47,11 +49,16 @@ class ClassWording(TaskWording):
         note = f"right for {right:,} of {rows:,}" if rows else "no test case came here"
         return Box(f"Answer {self.answer(answer)}", note, f"tint-{int(answer) % 4}")
 
-    def own_scale(self, scores: TaskScores) -> ErrorScale:
-        return _WEIGHTED if self.is_weighted else _SHARE
-
-    def tile(self, scores: TaskScores) -> Tile:
-        return _SHARE.tile(scores.wrong)
+    def metrics(self, scores: TaskScores) -> list[Metric]:
+        """Where mistakes differ, a count of them would favour ignoring the rare and dear ones."""
+        if priced := self._priced():
+            return [*priced, _WRONG]
+        if self.facts.plain_loss or self.facts.equal_mistakes:
+            # The oldest runs keep only each row's error.
+            kind = "error" if self.facts.plain_loss else "wrong"
+            phrases = "more wrong answers", "fewer wrong answers"
+            return [Metric(_SHARE, *phrases, kind, _WRONG.estimate)]
+        return [Metric(_WEIGHTED, "a higher weighted error", "a lower weighted error"), _WRONG]
 
     def class_lines(self, scores: TaskScores) -> list[ClassLine]:
         """Of many, the one that was named and those with most mistakes come first."""

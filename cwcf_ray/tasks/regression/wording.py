@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from cwcf_ray.core.tables import Row
 from cwcf_ray.core.text import percent, rounded, stated_percent
 from cwcf_ray.tasks.scores import NumberScores, TaskScores
-from cwcf_ray.tasks.wording import Box, ErrorScale, TaskWording, Tile
+from cwcf_ray.tasks.wording import Box, ErrorScale, Metric, TaskWording
 
 
 class NumberWording(TaskWording):
     score_name, score_phrase = "Variance explained", "explains {} of the variance"
     error_repeats_score = True
-    comparison = "misses", "Larger", "Smaller"
     error_axis = "Squared test error over the variance"
     right_name = "Within the interval"
     label_kind = "a number"
@@ -32,12 +31,12 @@ class NumberWording(TaskWording):
         note = f"{' to '.join(map(rounded, ends))}, which held {right:,} of {rows:,}"
         return Box(f"About {rounded(answer)}", note)
 
-    def own_scale(self, scores: TaskScores) -> ErrorScale:
+    def metrics(self, scores: TaskScores) -> list[Metric]:
         deviation = _number(scores).root_mean_squared_error / (scores.error.value or 1) ** 0.5
-        return ErrorScale("Typical miss", deviation, is_squared=True)
-
-    def tile(self, scores: TaskScores) -> Tile:
-        return self.own_scale(scores).tile(scores.error)
+        miss = ErrorScale("Typical miss", deviation, is_squared=True)
+        if priced := self._priced():
+            return [*priced, Metric(miss)]
+        return [Metric(miss, "larger misses", "smaller misses")]
 
     def sentences(self, scores: TaskScores) -> Iterator[str]:
         number = _number(scores)
