@@ -17,6 +17,7 @@ import cwcf_ray.serving.service.server
 from cwcf_ray import Policy, make_app
 from cwcf_ray.cli.main import main
 make_app(Policy.load(sys.argv[1]))
+assert "Features and prices" in Policy.load(sys.argv[1])._repr_html_()
 main(sys.argv[2:])
 """
 

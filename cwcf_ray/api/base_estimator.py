@@ -4,18 +4,20 @@ import copy
 import math
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cwcf_ray.agents.operating_point import OperatingPoint
+from cwcf_ray.api.fit_output import fit_progress, for_python
 from cwcf_ray.api.frontier import Frontier, row_of
 from cwcf_ray.api.frontier_fit import fit_frontier
 from cwcf_ray.api.pipelines import refusal_behind_steps
@@ -47,6 +49,9 @@ from cwcf_ray.training.options import checked_options
 from cwcf_ray.training.recipe import Training
 from cwcf_ray.training.registry import RECIPES, MethodSettings
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 # For a table on which half of all blind answers are wrong.
 _USUAL_LAMBDA = 0.01
 _CHECKED_ROWS = 10_000
@@ -70,6 +75,7 @@ class CostlyFeatureEstimator(BaseEstimator):  # type: ignore[misc]
     model: Any = None
     may_fail: Any = None
     recipe: Any = "fast"
+    quiet: bool = False
     _frontier: Frontier | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -110,8 +116,8 @@ class CostlyFeatureEstimator(BaseEstimator):  # type: ignore[misc]
             return self.policy_
         if self._frontier:
             policy = Policy(self._frontier.file_for(goal), recipe=self.policy_._recipe)
-            policy.refusal = self.policy_.refusal
-            for warning in unspent_by(policy.facts, goal.mean_budget):
+            policy.refusal, policy._others = self.policy_.refusal, self.policy_._others
+            for warning in _unspent(policy, goal):
                 warnings.warn(warning, stacklevel=2)
             return policy
         own = Goal.of(facts.lam, facts.mean_budget)
@@ -123,6 +129,25 @@ class CostlyFeatureEstimator(BaseEstimator):  # type: ignore[misc]
             else f"the {facts.method} recipe trains for one λ. Fit it with the fast recipe"
         )
         raise CwcfError(f"This estimator has a policy only for {own}, as {cause} to get any other.")
+
+    def plot_frontier(self, ax: "Axes | None" = None) -> "Axes":
+        """`frontier_`, with a ring around `policy_`, on `ax` or else on a new figure."""
+        check_is_fitted(self, "policy_")
+        return self.policy_.plot_frontier(ax)
+
+    @property
+    def _repr_html_(self) -> Any:
+        """Once it is fitted, its policy's page takes the place of scikit-learn's diagram."""
+        diagram = super()._repr_html_
+        return self._page if hasattr(self, "policy_") else diagram
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if hasattr(self, "policy_") and get_config()["display"] == "diagram":
+            return {"text/plain": repr(self), "text/html": self._page()}
+        return dict(super()._repr_mimebundle_(**options))
+
+    def _page(self) -> str:
+        return self.policy_._page().html(type(self).__name__, "", self.policy_.refusal)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         # Unpickling a fitted estimator and predicting with it need no torch.
@@ -137,20 +162,24 @@ class CostlyFeatureEstimator(BaseEstimator):  # type: ignore[misc]
         method, others = self._method()
         settings = self._problem_settings(X, seed, others)
         problem = load_problem(settings, data=X, labels=y, weights=sample_weight, groups=groups)
-        for warning in problem.data.warnings:
-            warnings.warn(warning, stacklevel=3)
+        self._warn(problem.data.warnings)
         goal = self._own_goal(problem)
         training = _training(method, problem, goal, seed)
         may_fail = GridSettings.parse({"may_fail": () if self.may_fail is None else self.may_fail})
         options = checked_options(problem, [training.recipe], self.model, may_fail.may_fail)
-        points = train(problem, options.added_to(training), str(self.device)).points
-        point, frontier = fit_frontier(points, problem, training, goal)
+        with fit_progress(self.quiet) as advance:
+            points = train(problem, options.added_to(training), str(self.device), advance).points
+            point, frontier = fit_frontier(points, problem, training, goal)
+            doubts = _cautions(problem, point)
         self._frontier = frontier if training.recipe.serves_all_lambdas else None
         self.policy_ = Policy(frontier.own_file, recipe=self.recipe)
         self.policy_.refusal = refusal_behind_steps(self._values)
-        unspent = unspent_by(self.policy_.facts, goal.mean_budget)
-        for warning in *_cautions(problem, point), *unspent:
-            warnings.warn(warning, stacklevel=3)
+        self.policy_._others = frontier.places()
+        self._warn([*doubts, *_unspent(self.policy_, goal)])
+
+    def _warn(self, lines: Iterable[str]) -> None:
+        for line in dict.fromkeys(lines):
+            warnings.warn(for_python(line, self.get_params(deep=False)), stacklevel=4)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -238,6 +267,11 @@ def _goal(lam: float | None, mean_budget: float | None) -> Goal | None:
     if budget is not None and lam is not None:
         raise CwcfError("Give either lam or mean_budget, not both.")
     return Goal.of(lam, budget)
+
+
+def _unspent(policy: Policy, goal: Goal) -> list[str]:
+    remedy = "`frontier_` shows what spending more would gain, and `policy_for` gives any of those."
+    return [f"{note} {remedy}" for note in unspent_by(policy.facts, goal.mean_budget)]
 
 
 def _training(method: MethodSettings, problem: Problem, goal: Goal, seed: int) -> Training:

@@ -60,6 +60,8 @@ class CostlyFeatureClassifier(ClassifierMixin, CostlyFeatureEstimator):  # type:
     settings : mapping, default=None
         Any other setting of the problem, such as `mistakes` or `validation_share`, and the
         sections `fast` and `paper`.
+    quiet : bool, default=False
+        Hides the progress bar that `fit` shows in a terminal or a notebook.
 
     Attributes
     ----------
@@ -93,6 +95,7 @@ class CostlyFeatureClassifier(ClassifierMixin, CostlyFeatureEstimator):  # type:
         device: str = "cpu",
         random_state: Any = 0,
         settings: Mapping[str, Any] | None = None,
+        quiet: bool = False,
     ) -> None:
         self.costs = costs
         self.lam = lam
@@ -111,6 +114,7 @@ class CostlyFeatureClassifier(ClassifierMixin, CostlyFeatureEstimator):  # type:
         self.device = device
         self.random_state = random_state
         self.settings = settings
+        self.quiet = quiet
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of least expected loss. With unequal losses it may not be the likeliest."""

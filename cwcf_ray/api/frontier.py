@@ -41,6 +41,12 @@ class Frontier:
         parts = table["validation_error"], table["validation_cost"], table["lambda"]
         return table.assign(validation_objective=objective(*parts, table.pop("largest_price")))
 
+    def places(self) -> list[tuple[float, float]]:
+        """The validation cost and error for each goal that was asked for."""
+        return [
+            (row["validation_cost"], row["validation_error"]) for row in self.rows[: self.asked]
+        ]
+
     def choose(self, goal: Goal) -> int:
         if goal.mean_budget is not None:
             return self._within(goal.mean_budget)

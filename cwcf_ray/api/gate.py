@@ -3,8 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from rich.console import Console
-
+from cwcf_ray.api.console import python_console
 from cwcf_ray.settings.gate import GateSettings
 from cwcf_ray.settings.overrides import combine
 
@@ -31,4 +30,4 @@ def gate(
     # torch and Ray are slow to import, so a mistake in the settings shows before that.
     from cwcf_ray.gating.runs.gate_run import run_gating
 
-    return run_gating(checked, Console(quiet=quiet), teacher)
+    return run_gating(checked, python_console(quiet), teacher)

@@ -51,6 +51,8 @@ class CostlyFeatureRegressor(RegressorMixin, CostlyFeatureEstimator):  # type: i
         Seeds training, and the choice of validation rows.
     settings : mapping, default=None
         Any other setting of the problem, such as `validation_share`, and the section `fast`.
+    quiet : bool, default=False
+        Hides the progress bar that `fit` shows in a terminal or a notebook.
 
     Attributes
     ----------
@@ -77,6 +79,7 @@ class CostlyFeatureRegressor(RegressorMixin, CostlyFeatureEstimator):  # type: i
         device: str = "cpu",
         random_state: Any = 0,
         settings: Mapping[str, Any] | None = None,
+        quiet: bool = False,
     ) -> None:
         self.costs = costs
         self.lam = lam
@@ -92,6 +95,7 @@ class CostlyFeatureRegressor(RegressorMixin, CostlyFeatureEstimator):  # type: i
         self.device = device
         self.random_state = random_state
         self.settings = settings
+        self.quiet = quiet
 
     def predict(self, X: Any) -> Floats:
         values = self._values(X)

@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-from rich.console import Console
 
+from cwcf_ray.api.console import python_console
+from cwcf_ray.core.frontier_chart import plot_chart
 from cwcf_ray.migrations.pickles.sweep_results import upgrade_sweep_result
 from cwcf_ray.report.subgroups import Breakdown
 from cwcf_ray.report.sweep import headline
 from cwcf_ray.report.sweep.csv_rows import frontier_rows
+from cwcf_ray.report.sweep.notebook import page_html, page_values
 from cwcf_ray.report.sweep.warnings import sweep_warnings
 from cwcf_ray.results.analysis.run import Analysis, analyse_run
 from cwcf_ray.serving.policy import Policy
@@ -19,6 +21,10 @@ from cwcf_ray.settings.overrides import combine
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.sweeps.run import run_sweep
 from cwcf_ray.sweeps.settings import SweepSettings
+from cwcf_ray.sweeps.shown import show_sweep
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class SweepResult:
@@ -33,6 +39,7 @@ class SweepResult:
         self.headline: str = " ".join(headline.headline(findings))
         self.warnings: list[str] = sweep_warnings(findings)
         self.subgroups = Breakdown.of(findings, findings.recommendation.point).rows()
+        self._page = page_values(findings)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(upgrade_sweep_result(state))
@@ -52,6 +59,10 @@ class SweepResult:
     ) -> Policy:
         """The policy that `Policy.load` chooses from this sweep's folder."""
         return Policy.load(self.folder, lam=lam, mean_budget=mean_budget, recipe=recipe)
+
+    def plot_frontier(self, ax: "Axes | None" = None) -> "Axes":
+        """Each method's frontier on test rows, on `ax` or else on a new figure."""
+        return plot_chart(self._page["chart"], ax)
 
     def result_grids(self) -> list[Any]:
         """Tune's `ResultGrid` for each start of the run. Tune unpickles, so trust the folder."""
@@ -74,6 +85,9 @@ class SweepResult:
 
         self._show(add_agent(RunFolder(self.folder), name, act, env, seed))
 
+    def _repr_html_(self) -> str:
+        return page_html(self._page)
+
     def __repr__(self) -> str:
         return f"<SweepResult of {len(self.rows)} operating points in {RunFolder(self.folder)}>"
 
@@ -93,13 +107,15 @@ def sweep(
     `settings` are those of the TOML file `config`, and override it:
     `sweep(frame, label="sick", costs={"x-ray": 40}, seeds=3, paper={"width": 64})`.
     For a search, they include Tune's own `search`, `search_alg`, `scheduler` and `callbacks`.
+    `quiet` hides the progress bar, the warnings and the closing screen.
     """
     is_named = isinstance(data, str | os.PathLike)
     if isinstance(labels, str | os.PathLike):
         settings, labels = settings | {"labels": labels}, None
     values = combine(config, {**settings, "data": data if is_named else None})
     table = None if is_named else data
-    return SweepResult(run_sweep(SweepSettings.parse(values), Console(quiet=quiet), table, labels))
+    checked, console = SweepSettings.parse(values), python_console(quiet)
+    return SweepResult(show_sweep(lambda: run_sweep(checked, console, table, labels), console))
 
 
 def open_sweep(folder: str | os.PathLike[str]) -> SweepResult:

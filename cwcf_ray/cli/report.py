@@ -12,7 +12,7 @@ from cwcf_ray.storage.folder import RunFolder
 def command(
     folder: Annotated[str, typer.Argument(help="A sweep's --out folder or URI.", metavar="FOLDER")],
 ) -> None:
-    """Rebuild a sweep's report, frontier.csv and plot, and show its table.
+    """Rebuild a sweep's report, frontier.csv and plot, and show all its tables.
 
     It needs only the folder, not the data. For a sweep that is still running, or was stopped, it
     reports the trials that have finished. It also takes the folder of a `cwcf gate` run.

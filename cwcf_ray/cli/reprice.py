@@ -3,9 +3,9 @@
 from typing import Annotated
 
 import typer
+from rich.console import Console
 
 from cwcf_ray.cli.policy_options import say
-from cwcf_ray.cli.run_options import show_results
 
 
 def command(
@@ -33,11 +33,14 @@ def command(
     Example:
       cwcf reprice runs/fraud --costs prices-2.csv --out runs/fraud-2
     """
+    from cwcf_ray.core.progress_bar import progress_bar
+    from cwcf_ray.report.sweep.screen import print_screen
     from cwcf_ray.storage.folder import RunFolder
     from cwcf_ray.sweeps.reprice import reprice
 
     goals = {"lambdas": lambdas, "mean_budgets": mean_budgets, "baselines": baselines}
-    findings = reprice(RunFolder(run), RunFolder(out), costs, data, None, **goals)
+    with progress_bar(console := Console(), "Repricing"):
+        findings = reprice(RunFolder(run), RunFolder(out), costs, data, None, **goals)
     for warning in findings.problem.warnings:
         say(f"warning: {warning}")
-    show_results(findings)
+    print_screen(findings, console)

@@ -4,16 +4,11 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
-from rich.console import Console
 
 from cwcf_ray.cli.options import Option
-from cwcf_ray.cli.policy_options import say
-
-if TYPE_CHECKING:
-    from cwcf_ray.results.analysis.run import Analysis
 
 RUN_OPTIONS = {
     "out": Option("--out", "DIR|URI", "Where results go (a folder under ~/ray_results)."),
@@ -33,14 +28,6 @@ def settings_of(given: dict[str, Any]) -> dict[str, Any]:
     flags = dict(given)
     config, assignments = flags.pop("config", None), flags.pop("assign", ())
     return combine(config, flags, assignments)
-
-
-def show_results(analysis: "Analysis") -> None:
-    from cwcf_ray.report.sweep.summary import REPORT, print_summary
-
-    print_summary(analysis, Console())
-    say(f"Results: {analysis.folder}")
-    say(f"Report: {analysis.folder.location(REPORT)}")
 
 
 @contextmanager

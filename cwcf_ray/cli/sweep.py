@@ -63,6 +63,7 @@ def command(given: dict[str, Any]) -> None:
     """Train policies over a range of λ, and report accuracy against cost.
 
     Running the same command again resumes the run. More seeds or λ extend it.
+    It ends with the recommended policy, and `cwcf report` shows all the tables.
 
     \b
     Examples:
@@ -76,8 +77,9 @@ def command(given: dict[str, Any]) -> None:
         from cwcf_ray.settings.overrides import split_assignment
         from cwcf_ray.sweeps.run import run_sweep
         from cwcf_ray.sweeps.settings import SweepSettings
+        from cwcf_ray.sweeps.shown import show_sweep
 
         for name in ("vary", "search"):
             given[name] = dict(map(split_assignment, given.get(name, ()))) or None
-        findings = run_sweep(SweepSettings.parse(run_options.settings_of(given)), Console())
-        run_options.show_results(findings)
+        settings, console = SweepSettings.parse(run_options.settings_of(given)), Console()
+        show_sweep(lambda: run_sweep(settings, console), console)

@@ -11,7 +11,7 @@ from cwcf_ray.cluster.tuning.trial import Trial
 from cwcf_ray.cluster.tuning.tuner import Tuning, run_trials
 from cwcf_ray.core.code_digests import CodeDigests, code_digests, differing
 from cwcf_ray.core.console import say
-from cwcf_ray.core.errors import CwcfError, DamagedFile
+from cwcf_ray.core.errors import CwcfError, DamagedFile, TrialsFailed
 from cwcf_ray.core.text import counted, joined
 from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.storage.checkpoints import CHECKPOINTS
@@ -102,13 +102,15 @@ class Run:
         if not any(map(self.is_finished, self.manifest.trials)):
             self._raise_failures()
         summary = summarise(self.folder)
-        self._raise_failures()
+        self._raise_failures(summary)
         return summary
 
-    def _raise_failures(self) -> None:
+    def _raise_failures(self, summary: Any = None) -> None:
         for key, reason in self.failures.items():
             others = f" and {len(self.failures) - 1} more" if len(self.failures) > 1 else ""
-            raise CwcfError(
+            error = TrialsFailed(
                 f"The trial {key}{others} failed. {reason.rstrip('.')}. "
                 "Finished trials are kept, and the same command resumes the rest."
             )
+            error.summary = summary
+            raise error

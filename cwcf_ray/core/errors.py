@@ -1,5 +1,7 @@
 """The one error that users are meant to see."""
 
+from typing import Any
+
 
 class CwcfError(ValueError):
     """Bad input or a failed run. The message is one line that names the cause."""
@@ -7,6 +9,11 @@ class CwcfError(ValueError):
 
 class DamagedFile(CwcfError):
     """A file that cwcf-ray wrote is gone, or is no longer as it was written."""
+
+
+class TrialsFailed(CwcfError):
+    # Of the trials that did finish, if any.
+    summary: Any = None
 
 
 def one_line(cause: object) -> str:

@@ -2,9 +2,9 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
 
@@ -29,7 +29,13 @@ from cwcf_ray.settings.base import check_amount
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.outputs import destination
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from cwcf_ray.serving.policy_page import PolicyPage
+
 _log = logging.getLogger("cwcf_ray")
+_NAMELESS = "The policy"
 
 
 class Policy:
@@ -37,8 +43,10 @@ class Policy:
 
     # Why it takes no live values and can't be saved, if an estimator has said so.
     refusal: str | None = None
+    # The validation cost and error of each policy that it was chosen from. Its file has none.
+    _others: Sequence[Sequence[float]] = ()
 
-    def __init__(self, content: bytes, source: str = "The policy", recipe: Any = None) -> None:
+    def __init__(self, content: bytes, source: str = _NAMELESS, recipe: Any = None) -> None:
         """A policy from the bytes of its file. `source` names it in messages."""
         self.source = source
         self.agent, self.facts = parse_policy(content, source, recipe)
@@ -79,6 +87,9 @@ class Policy:
                 policy = cls(sweep.read_own(name), sweep.location(name), recipe)
             except DamagedFile as error:
                 raise DamagedFile(f"{error} Run the same sweep again to train it anew.") from None
+            # Validation rows flatter the rivals that lost.
+            winners = [entry for entry in index if entry.won] or index
+            policy._others = [(e.validation_cost, e.validation_error) for e in winners]
             for note in unspent_by(policy.facts, mean_budget):
                 _log.warning(note)
             return policy
@@ -111,7 +122,9 @@ class Policy:
 
     def for_transformed(self) -> Self:
         """From an estimator behind a Pipeline's steps: the policy for the values that they give."""
-        return type(self)(self.content, self.source, self._recipe)
+        policy = type(self)(self.content, self.source, self._recipe)
+        policy._others = self._others
+        return policy
 
     def classify(
         self,
@@ -218,6 +231,24 @@ class Policy:
         """The hard budget in force: the lower of this one and any that training had."""
         return Limits.of(self, hard_budget=hard_budget).hard_budget
 
+    def plot_frontier(self, ax: "Axes | None" = None) -> "Axes":
+        """This policy among those of its sweep or its estimator, on validation rows.
+
+        It draws on `ax`, or else on a new figure. A lone file knows only its own point.
+        """
+        from cwcf_ray.core.frontier_chart import plot_chart
+
+        return plot_chart(self._page().chart(), ax)
+
+    def _page(self) -> "PolicyPage":
+        from cwcf_ray.serving.policy_page import PolicyPage
+
+        return PolicyPage(self.agent.spec, self.facts, self._others)
+
+    def _repr_html_(self) -> str:
+        source = "" if self.source == _NAMELESS else f"It is from {self.source}"
+        return self._page().html("Policy", source, self.refusal)
+
     def __setattr__(self, name: str, value: Any) -> None:
         if name in ("prices", "columns", "classes") and hasattr(self, name):
             refuse_change()
@@ -225,7 +256,7 @@ class Policy:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A policy that was rebuilt from an old pickle of a case keeps its file's fingerprint.
-        state = {"fingerprint": self.fingerprint, "refusal": self.refusal}
+        state = {"fingerprint": self.fingerprint, "refusal": self.refusal, "_others": self._others}
         return type(self), (self.content, self.source, self._recipe), state
 
     def __repr__(self) -> str:

@@ -47,6 +47,8 @@ class Task(ABC):
     flag: ClassVar[str]
     # Which of "accuracy" and "error" says best how well a policy does.
     usual_score: ClassVar[str]
+    # What its error is called where `wording`, which needs scipy, may be out of reach.
+    error_title: ClassVar[str]
     # The smallest type that holds an answer.
     answer_type: ClassVar[type]
     # How many rows are enough to calibrate beliefs on.

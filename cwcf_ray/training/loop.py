@@ -29,13 +29,18 @@ class Trained:
     plan: dict[str, Any]
 
 
-def train(problem: Problem, training: Training, device: str = "cpu") -> Trained:
+def train(
+    problem: Problem,
+    training: Training,
+    device: str = "cpu",
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> Trained:
     """In this process. On a CPU, one seed gives one result, bit for bit."""
     loop = training_loop(problem, training, device)
     with limited_threads(1):
         try:
             while True:
-                next(loop)
+                on_progress(next(loop)["progress"])
         except StopIteration as end:
             trained: Trained = end.value
             return trained

@@ -288,6 +288,21 @@ def test_the_api_page_runs_and_lists_the_public_names(ray_cluster, tmp_path):
         assert set(re.findall(r"^\| `(\w+)", table, re.MULTILINE)) <= declared, name
 
 
+def test_the_notebooks_sweep_resumes_from_its_stored_price_table(
+    ray_cluster, tmp_path, capsys, monkeypatch
+):
+    # Tune's own reporter would wipe a notebook's cell.
+    monkeypatch.setattr("ray.tune.progress_reporter.IS_NOTEBOOK", True)
+    monkeypatch.setattr("ray.tune.progress_reporter.JupyterNotebookReporter", None)
+    names = run_page("docs/notebooks.md", tmp_path)
+    names["pyplot"].close(names["figure"])
+    assert names["cheap"].policy_.prices == names["result"].policy().prices
+    assert names["cheap"].policy_.prices["flavanoids"] == 12
+    run = tmp_path / "notebook-run"
+    cwcf_ray.sweep(names["X"], labels=names["y"], config=run / "settings.json", out=run)
+    assert "(3 already finished)" in capsys.readouterr().out
+
+
 def test_the_page_on_charges_prints_what_it_shows(tmp_path, capsys):
     run_page("docs/charges.md", tmp_path)
     assert f"```text\n{capsys.readouterr().out}```" in read("docs/charges.md")

@@ -12,8 +12,10 @@ import pytest
 import cwcf_ray
 from cwcf_ray import CwcfError, Policy
 from cwcf_ray.serving.service.app import make_app
+from cwcf_ray.storage.folder import RunFolder
 from tests.api.test_docs import run_page
 from tests.choice.voyages import COST, COSTS, LOSS, PROBLEM, best_answers, voyages
+from tests.report.test_screen import screen
 from tests.serving.served import serving
 
 # Every answer earns this, so that all the figures are gains.
@@ -67,6 +69,12 @@ def test_it_recommends_the_least_total_and_speaks_in_the_users_unit(run, cwcf):
         "loss:*",
     ):
         assert word not in page + said
+
+
+def test_its_screen_and_its_pages_speak_of_losses(run):
+    said = screen(RunFolder(run.folder))
+    assert "Total per case -8.20" in said and "Wrong" not in said
+    assert "Mean loss" in run._repr_html_() and "Mean loss" in run.policy()._repr_html_()
 
 
 def test_a_subgroups_mean_loss_may_be_a_gain(run):

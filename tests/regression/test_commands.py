@@ -6,12 +6,15 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import cwcf_ray
 from cwcf_ray import CwcfError
 from cwcf_ray.gating.environments.table import TableTeacher
+from cwcf_ray.storage.folder import RunFolder
 from tests.api.test_docs import run_page
 from tests.regression.houses import COSTS, QUICK, houses
+from tests.report.test_screen import screen
 
 PROBLEM = {"label": "price", "task": "regression", "split_column": "split", "costs": COSTS}
 
@@ -52,6 +55,15 @@ def test_the_report_speaks_of_a_number(run, cwcf):
     folds = pd.read_csv(Path(run.folder, "cross_validation.csv")).set_index("method")
     assert folds.error["nothing"] == pytest.approx(1, abs=0.1)
     assert folds.error_high["nothing"] > 1
+
+
+def test_its_screen_and_its_pages_speak_of_a_number(run):
+    said = screen(RunFolder(run.folder))
+    assert f"Typical miss {recommended(run)['test_rmse']:#.3g}" in said
+    assert "In cross-validation" in said and "Wrong" not in said
+    ring = run.plot_frontier(Figure().subplots()).lines[-1]
+    assert ring.get_ydata()[0] == pytest.approx(recommended(run)["test_rmse"])
+    assert "Share of variance unexplained" in run.policy()._repr_html_()
 
 
 def test_predict_and_evaluate_repeat_the_sweeps_figures(run, table, cwcf, tmp_path):

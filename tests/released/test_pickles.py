@@ -1,5 +1,6 @@
 """The public objects that each release pickled."""
 
+import html
 import json
 import lzma
 import pickle
@@ -8,6 +9,7 @@ from pathlib import Path
 import joblib
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import cwcf_ray
 from tests.released import playing
@@ -103,6 +105,10 @@ def test_a_sweeps_result_is_whole_without_its_folder(pickles, run):
     result, before = opened(pickles[f"sweep {run}"])
     assert {field: getattr(result, field) for field in before} == before
     assert type(result) is cwcf_ray.SweepResult and len(result.table) == len(before["rows"])
+    assert html.escape(result.headline) in result._repr_html_()
+    (best,) = (row for row in result.rows if row["recommended"])
+    ring = result.plot_frontier(Figure().subplots()).lines[-1]
+    assert ring.get_xydata().tolist() == [[best["test_cost"], best["test_error"]]]
 
 
 def test_a_gating_runs_result_is_whole_without_its_folder(pickles):

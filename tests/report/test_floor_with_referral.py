@@ -14,6 +14,7 @@ from cwcf_ray.results.analysis.subgroups import Members, write_members
 from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.settings.problem import ProblemSettings
 from cwcf_ray.training.loop import train
+from tests.report.test_screen import screen
 from tests.results.support import save
 from tests.support import make_training
 
@@ -38,6 +39,9 @@ def test_a_referred_case_is_found_by_its_best_guess_and_is_not_a_wrong_answer(
     add_protocol(folder, problem, 4)
     write_members(folder, Members(problem.data.test.labels, problem.data.subgroups))
     printed = " ".join(cwcf("report", folder.uri)[1].split())
+
+    said = screen(folder)
+    assert "Recall of “sick”" in said and "Referred" in said and "floor of 90%" in said
 
     test = table[table.split == "test"]
     decisions = Policy.load(folder.uri).classify_batch(lambda _, rows: test.x.iloc[rows], 300)

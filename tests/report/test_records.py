@@ -23,6 +23,7 @@ from cwcf_ray.results.metrics.past_orders import past_orders
 from cwcf_ray.settings.baselines import BaselineSettings
 from cwcf_ray.sweeps.blanks import add_blank_findings
 from tests.data.tables import load
+from tests.report.test_screen import last_screen, screen
 from tests.report.test_summary import lines, save_recipe
 from tests.report.test_warnings import fitted
 from tests.results.support import TRAINING, counting_problem, make_problem, priced, save, scripted
@@ -191,7 +192,12 @@ def test_a_sweep_gives_the_other_reading_only_where_it_differs(folder, kind, wor
     run_baseline(folder, "subset", "subset", Job(problem, BaselineSettings(), TRAINING))
     add_blank_findings(folder, problem)
     analysis = analyse_run(folder)
-    for said in (" ".join(lines(folder)), build_report(analysis, b"").split('id="simpler"')[0]):
+    assert "figures are estimates" in last_screen(folder)
+    for said in (
+        screen(folder),
+        " ".join(lines(folder)),
+        build_report(analysis, b"").split('id="simpler"')[0],
+    ):
         assert words in said and ("train with --blank-is-result vendor." in said) == bool(words)
     if kind == "needed":
         # A blank is charged, and leaves a coin's toss.

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shlex
 import shutil
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -12,6 +13,7 @@ import pytest
 from cwcf_ray import open_sweep, sweep
 from cwcf_ray.cli.main import main
 from tests.cluster.support import write_table
+from tests.report.test_screen import height
 
 MODEL_FILE = """
 from sklearn.tree import DecisionTreeClassifier
@@ -60,6 +62,14 @@ def test_one_trial_serves_every_lambda_and_budget_beside_its_folds(swept):
     keys = sorted(trial.config["key"] for trial in result.result_grids()[0])
     assert keys == ["fast-seed0", "fold0", "fold1", "model", "waterfall"]
     assert (swept.folder / "cross_validation.csv").exists()
+
+
+def test_it_ends_with_one_screen_whose_command_runs(swept, cwcf, tmp_path, monkeypatch):
+    last = swept.said[swept.said.index("Recommended: ") :].splitlines()
+    assert height(last) <= 23 and "──" not in swept.said
+    monkeypatch.chdir(tmp_path)
+    assert cwcf(*shlex.split(last[-1].removeprefix("Next: cwcf ")))[0] == 0
+    assert (tmp_path / "predictions.csv").exists()
 
 
 def test_a_users_model_is_on_the_frontier_and_may_not_change(swept, cwcf, tmp_path):

@@ -143,6 +143,7 @@ def test_time_left_comes_from_each_trials_pace_and_its_kinds():
     assert progress.seconds_left(20) is None
     progress.advance("a", 0.5, 60)
     # a needs 50 s more and 110 s in all, so b needs 110 s after it.
-    assert progress.line(60) == "0 of 3 trials done; running a 50%; about 0:02:40 left"
+    assert progress.line(60) == "0 of 3 trials done; about 0:02:40 left; running a 50%"
+    assert progress.share == 0.5 / 3
     progress.start("b", 60)
     assert progress.seconds_left(70) == pytest.approx(100)

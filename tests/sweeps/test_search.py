@@ -155,7 +155,7 @@ def test_the_command_searches_and_more_samples_extend_the_run_from_its_settings(
     flags = ["--data", options["data"], "--recipe", "paper", "--lambdas", 0.05, "--out", folder]
     flags += ["--baselines", "none", "--set", "paper.updates=20", "--set", "scheduler=asha"]
     status, said, _ = cwcf("sweep", *flags, "--search", f"{RATE}=1e-3:1e-2", "--samples", 1)
-    assert status == 0 and "The search" in said
+    assert status == 0 and "Recommended" in said and "The search" in cwcf("report", folder)[1]
     before = drawn(folder)
     again = ["sweep", "--config", folder / "settings.json", "--out", folder]
     handed = []

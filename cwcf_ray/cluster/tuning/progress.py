@@ -1,20 +1,21 @@
 """How far the trials are, and how long the rest should take."""
 
 import time
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from statistics import mean
 
 from rich.console import Console
-from rich.live import Live
-from rich.text import Text
 
 from cwcf_ray.core.console import say
+from cwcf_ray.core.progress_bar import Bar, progress_bar
 
-# Between lines, where the output is a log and can't be redrawn.
-_LOG_SECONDS = 15
+# Of a bar. The rest is for what follows training.
+TRAINING_SHARE = 0.9
+# Between lines, where the output is a log and can't be redrawn. It doubles up to the second.
+_LOG_SECONDS, _MOST_LOG_SECONDS = 15, 240
 
 
 @dataclass
@@ -67,8 +68,18 @@ class Progress:
             return None
         return max(*left.values(), sum(left.values()) / max(len(self.running), 1))
 
+    @property
+    def share(self) -> float:
+        running = sum(pace.latest[1] for pace in self.running.values() if pace.latest)
+        return (len(self.ended) + running) / max(len(self._kinds), 1)
+
+    def time_left(self, now: float) -> Iterator[str]:
+        if self.running and (left := self.seconds_left(now)) is not None:
+            yield f"about {timedelta(seconds=round(left))} left"
+
     def line(self, now: float) -> str:
-        parts = [f"{len(self.ended)} of {len(self._kinds)} trials done"]
+        # A narrow terminal cuts the end off.
+        parts = [f"{len(self.ended)} of {len(self._kinds)} trials done", *self.time_left(now)]
         if self.running:
             shown = [
                 f"{key} {pace.latest[1]:.0%}" if pace.latest else key
@@ -78,28 +89,31 @@ class Progress:
             parts.append(f"running {', '.join(shown)}" + (f" and {more} more" if more else ""))
         elif len(self.ended) < len(self._kinds):
             parts.append("waiting for the next to start")
-        if self.running and (left := self.seconds_left(now)) is not None:
-            parts.append(f"about {timedelta(seconds=round(left))} left")
         return "; ".join(parts)
 
 
 class Display:
-    """One line that is redrawn in a terminal, and repeated now and then in a log."""
+    """A bar in a terminal or a notebook, and a line now and then in a log."""
 
     def __init__(self, console: Console) -> None:
-        self._console = console
-        self._live = Live(console=console, transient=True, auto_refresh=False)
-        self._shown = time.monotonic()
+        self._console, self._bar = console, Bar(None)
+        self._shown, self._pause = time.monotonic(), _LOG_SECONDS
 
-    def showing(self) -> AbstractContextManager[object]:
-        return self._live if self._console.is_terminal else nullcontext()
+    @contextmanager
+    def showing(self) -> Iterator[None]:
+        with progress_bar(self._console, "Starting the trials") as self._bar:
+            yield
+            self._bar.stage("Writing the results", TRAINING_SHARE)
 
     def update(self, progress: Progress) -> None:
         now = time.monotonic()
-        if now - self._shown < (0.5 if self._console.is_terminal else _LOG_SECONDS):
-            return
-        self._shown = now
-        if self._console.is_terminal:
-            self._live.update(Text(progress.line(now)), refresh=True)
-        else:
+        if self._bar.is_shown:
+            self._bar.update(progress.line(now), TRAINING_SHARE * progress.share)
+        elif now - self._shown >= self._pause:
+            self._shown, self._pause = now, min(2 * self._pause, _MOST_LOG_SECONDS)
             say(self._console, progress.line(now))
+
+    def log(self, line: str) -> None:
+        """A step of the work, which a bar shows well enough."""
+        if not self._bar.is_shown:
+            say(self._console, line)

@@ -97,9 +97,9 @@ class Supervisor(tune.Callback):
     def on_trial_complete(self, *_: Any, trial: Any = None, **__: Any) -> None:
         if trial.last_result.get("stopped"):
             share, took = trial.last_result["progress"], self._end(str(trial))
-            say(self._console, f"The scheduler stopped {trial} at {share:.0%}, after {took}.")
+            self._display.log(f"The scheduler stopped {trial} at {share:.0%}, after {took}.")
         elif str(trial) in self.finished:
-            say(self._console, f"Finished {trial} in {self._end(str(trial))}.")
+            self._display.log(f"Finished {trial} in {self._end(str(trial))}.")
 
     def on_trial_recover(self, *_: Any, trial: Any = None, **__: Any) -> None:
         self._progress.running.pop(str(trial), None)
@@ -114,8 +114,8 @@ class Supervisor(tune.Callback):
                 error = trial.get_pickled_error()
             except OSError as unreadable:
                 error = unreadable
-            reason = self.failures.setdefault(str(trial), cause(error) if error else "It was lost.")
-            say(self._console, f"{trial} failed. {reason}")
+            self.failures.setdefault(str(trial), cause(error) if error else "It was lost.")
+            say(self._console, f"{trial} failed. The cause is given as the run ends.")
 
     def _end(self, key: str) -> timedelta:
         self._actors.pop(key, None)

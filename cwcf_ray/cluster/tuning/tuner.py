@@ -20,6 +20,7 @@ from cwcf_ray.cluster.tuning.supervisor import Supervisor, WhenSupervisorSays
 from cwcf_ray.cluster.tuning.trial import Trial, TrialActor, cause
 from cwcf_ray.core.console import say
 from cwcf_ray.core.errors import CwcfError, one_line
+from cwcf_ray.core.text import joined
 from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.job_copy import COPIES
@@ -90,11 +91,23 @@ def run_trials(
         if not (may_pass(first) and supervisor.has_ended()):
             raise CwcfError(f"Tune can't go on with {folder}: {cause(first)}") from error
     if supervisor.interrupted:
+        _say_causes(console, supervisor.failures)
         raise KeyboardInterrupt
     waited = f"The cluster had no room for it in {cluster.wait_seconds:g} s (cluster.wait_seconds)."
     unexplained = waited if supervisor.starved else "Tune ended before it did."
     keys = [key for key in supervisor.trials if key not in supervisor.finished]
-    return {key: supervisor.failures.get(key, unexplained) for key in keys}
+    failures = {key: supervisor.failures.get(key, unexplained) for key in keys}
+    # The run ends with an error that gives the first.
+    _say_causes(console, failures, but=next(iter(failures.values()), None))
+    return failures
+
+
+def _say_causes(console: Console, failures: dict[str, str], but: str | None = None) -> None:
+    """Each once, however many trials share it."""
+    for reason in dict.fromkeys(failures.values()):
+        if reason != but:
+            keys = [key for key, own in failures.items() if own == reason]
+            say(console, f"{joined(keys, 3)}: {reason}")
 
 
 def _unwrapped(error: Exception) -> BaseException:
@@ -140,6 +153,8 @@ def _tuner(
             callbacks=[supervisor, *listeners, *tuning.callbacks],
             stop=WhenSupervisorSays(supervisor),
             verbose=0,
+            # Even when silent, Tune's reporter for notebooks wipes the cell's output.
+            progress_reporter=tune.CLIReporter(),
         ),
     )
 

@@ -1,7 +1,7 @@
 """The answer in plain words. It leads with the figure that live cases are likeliest to repeat."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from cwcf_ray.core.text import counted, joined, percent, rounded, signed
 from cwcf_ray.intervals import Estimate
@@ -23,7 +23,7 @@ from cwcf_ray.results.selection.frontier import (
     total_goal,
 )
 from cwcf_ray.results.selection.unspent import unspent
-from cwcf_ray.results.trials.records import ProblemFacts
+from cwcf_ray.results.trials.records import ProblemFacts, TrialResult
 from cwcf_ray.settings.baselines import OWN_MODEL
 
 _VERDICTS = {
@@ -61,7 +61,7 @@ def headline(analysis: Analysis) -> list[str]:
         *against_running(analysis),
         *_verdict(analysis),
         _recommendation(analysis),
-        *_unspent(analysis),
+        *unspent_budgets(analysis),
     ]
 
 
@@ -88,12 +88,15 @@ def command(analysis: Analysis, policy: str = "") -> str:
     return f"cwcf predict {path} new-rows.csv --out predictions.csv"
 
 
+def trial_notes(trials: Iterable[TrialResult]) -> list[str]:
+    return list(dict.fromkeys(f"{method_name(t.method)}: {n}" for t in trials for n in t.notes))
+
+
 def baseline_notes(analysis: Analysis) -> list[str]:
-    notes = (f"{method_name(t.method)}: {note}" for t in analysis.trials for note in t.notes)
     beyond = (
         f"{method_name(p.method)}: {EXTRAPOLATED}" for p in analysis.points if p.is_extrapolated
     )
-    return list(dict.fromkeys([*notes, *beyond]))
+    return list(dict.fromkeys([*trial_notes(analysis.trials), *beyond]))
 
 
 def _recommendation(analysis: Analysis) -> str:
@@ -105,7 +108,7 @@ def _recommendation(analysis: Analysis) -> str:
     return f"Recommended: {name}. {source}. {reason(analysis)}"
 
 
-def _unspent(analysis: Analysis) -> Iterator[str]:
+def unspent_budgets(analysis: Analysis) -> Iterator[str]:
     for each in analysis.comparisons:
         cost, why = each.winner.cost("validation"), each.winner.result.why_unspent
         yield from unspent(each.goal.mean_budget, cost, why)

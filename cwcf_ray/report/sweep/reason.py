@@ -23,11 +23,15 @@ _VERBS = {
 
 def reason(analysis: Analysis) -> str:
     """What validation rows showed, and where the tables, which are of test rows, differ."""
+    return " ".join([why_chosen(analysis), *dissent(analysis)])
+
+
+def why_chosen(analysis: Analysis) -> str:
     best = analysis.recommendation
     aim = _AIMS[best.reason].format(
         budget=best.comparison.goal.mean_budget, mistakes=analysis.problem.words.task.mistakes
     )
-    return " ".join([f"Validation rows chose it, {aim}.", *_contest(best), *_dissent(analysis)])
+    return " ".join([f"Validation rows chose it, {aim}.", *_contest(best)])
 
 
 def _contest(best: Recommendation) -> Iterator[str]:
@@ -47,7 +51,7 @@ def _contest(best: Recommendation) -> Iterator[str]:
         yield f"On those rows {name} led, but by no more than luck and tuning on them explain."
 
 
-def _dissent(analysis: Analysis) -> Iterator[str]:
+def dissent(analysis: Analysis) -> Iterator[str]:
     point = challenger(analysis)
     if not (point and (own := advantage(analysis, point))):
         return

@@ -1,4 +1,4 @@
-"""What a sweep ends with: its files, and its closing tables and answer in the terminal."""
+"""A sweep's files, and its full tables and answer as `cwcf report` prints them."""
 
 from dataclasses import replace
 from functools import partial
@@ -90,7 +90,8 @@ def print_summary(analysis: Analysis, console: Console) -> None:
     first, *others = headline.headline(analysis)
     say(console, first, style="bold", wrap=True)
     say(console, *others, *(f"note: {n}" for n in headline.baseline_notes(analysis)), wrap=True)
-    say(console, *(f"warning: {w}" for w in sweep_warnings(analysis)), style="yellow", wrap=True)
+    warnings = *problem.warnings, *sweep_warnings(analysis)
+    say(console, *(f"warning: {line}" for line in warnings), style="yellow", wrap=True)
     if policy := analysis.recommendation.point.result.policy:
         say(console, f"To use it: {headline.command(analysis, policy)}")
     rival = analysis.recommendation.comparison.rival

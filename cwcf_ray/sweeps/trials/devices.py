@@ -30,7 +30,8 @@ def plan_resources(
     plan = make_plan(
         run.cluster, nodes, len(trainings), use_gpu=use_gpu, small=small, shards_for_gpu=shards
     )
-    if trainings:
+    # One core for each trial, on one machine, is no news.
+    if trainings and (use_gpu or max(plan.cpus, plan.shards, sum(n.count for n in nodes)) > 1):
         run.say(plan.describe())
     choices = {
         f"The {training.recipe.name} recipe uses the {key} {getattr(training.settings, key)}."

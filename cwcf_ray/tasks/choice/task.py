@@ -34,6 +34,7 @@ class Choice(Task):
     name = "choice"
     flag = "--loss-columns"
     usual_score = "error"
+    error_title = "Mean loss"
     answer_type = np.int16
     calibration_rows = 6000
     has_bounded_loss = False

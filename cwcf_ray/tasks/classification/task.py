@@ -28,6 +28,7 @@ class Classification(Task):
     name = "classification"
     flag = "--task classification"
     usual_score = "accuracy"
+    error_title = "Weighted error"
     answer_type = np.int16
     calibration_rows = 6000
     has_bounded_loss = True

@@ -41,6 +41,7 @@ class Regression(Task):
     name = "regression"
     flag = "--task regression"
     usual_score = "error"
+    error_title = "Share of variance unexplained"
     answer_type = np.float64
     calibration_rows = math.inf
     has_bounded_loss = False

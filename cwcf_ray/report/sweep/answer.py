@@ -1,0 +1,164 @@
+"""A sweep's answer in brief, for its last screen and for a notebook. The words are the report's."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from cwcf_ray.core.text import counted, in_words, percent, rounded, shorten
+from cwcf_ray.report.subgroups import Breakdown
+from cwcf_ray.report.sweep import headline
+from cwcf_ray.report.sweep.gists import gists
+from cwcf_ray.report.sweep.profile import Profile
+from cwcf_ray.report.sweep.reason import dissent, why_chosen
+from cwcf_ray.report.sweep.records import Records
+from cwcf_ray.report.sweep.simpler import simpler_answer
+from cwcf_ray.report.sweep.warnings import sweep_warnings
+from cwcf_ray.results.analysis.alternatives import (
+    Alternative,
+    alternatives,
+    buying_everything,
+    buys_everything,
+)
+from cwcf_ray.results.analysis.run import Analysis
+from cwcf_ray.results.selection.frontier import RIVALS, Point
+from cwcf_ray.tasks.wording import Tile
+
+# For the names of what it orders: about two lines.
+_ORDERS_LENGTH = 120
+
+
+class Note(NamedTuple):
+    """What bears on trusting the figures."""
+
+    text: str
+    # A few words that stand for it. Without them, it may be left to the report.
+    gist: str
+    is_warning: bool = False
+
+
+@dataclass(frozen=True)
+class Answer:
+    title: str
+    orders: str
+    tiles: list[Tile]
+    worst_class: str
+    basis: str
+    why: str
+    simpler: str
+    # The figures of the nearest simpler policy.
+    rival: str
+    # The gravest first.
+    notes: list[Note]
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> Self:
+        best, others = analysis.recommendation.point, alternatives(analysis)
+        profile = Profile(best, buying_everything(analysis))
+        cases = counted(analysis.problem.rows[2], "test case")
+        warnings = [Note(line, ", ".join(gists([line])), True) for line in sweep_warnings(analysis)]
+        notes = [note for note in _notes(analysis, profile) if note.text]
+        minor = [note._replace(gist="other policies' faults") for note in warnings if not note.gist]
+        return cls(
+            title=f"Recommended: {profile.name}{_aim(best)}",
+            orders=_orders(profile),
+            tiles=list(profile.tiles()),
+            worst_class=_worst_class(best),
+            basis=f"Figures are from {cases}, and “likely” is a 95% interval.",
+            why=why_chosen(analysis),
+            simpler=f"Would something simpler do? {' '.join(simpler_answer(analysis, others))}",
+            rival=_rival(others),
+            notes=[*(note for note in warnings if note.gist), *notes, *minor],
+        )
+
+
+def _aim(point: Point) -> str:
+    if (budget := point.result.mean_budget) is not None:
+        return f" (for a mean budget of {budget:,.10g})"
+    return f" (λ = {point.result.lam:g})" if point.is_adaptive and point.result.lam else ""
+
+
+def _orders(profile: Profile) -> str:
+    if not (purchases := profile.purchases()):
+        return profile.instruction
+    is_fixed = all(share == 1 for *_, share in purchases)
+    named: list[str] = []
+    for name, _, share in purchases:
+        cases = "" if named else " of cases"
+        part = shorten(name, 30) if is_fixed else f"{shorten(name, 30)} ({_share(share)}{cases})"
+        if named and len(", ".join([*named, part])) > _ORDERS_LENGTH:
+            named.append(f"{len(purchases) - len(named):,} more")
+            break
+        named.append(part)
+    return f"It orders {in_words(named)}{' for every case' * is_fixed}."
+
+
+def _share(share: float) -> str:
+    return f"{share:.0%}" if 0.01 <= share <= 0.99 or share == 1 else percent(share)
+
+
+def _worst_class(point: Point) -> str:
+    """A mean can hide that a rare class is mostly missed."""
+    lines = point.trial.problem.words.task.class_lines(point.live)
+    shares = {line: line.wrong.value for line in lines if line.wrong and line.wrong.value}
+    if not shares:
+        return ""
+    worst = max(shares, key=lambda line: shares[line])
+    return (
+        f"It is most often wrong on “{shorten(worst.name, 24)}”: {percent(shares[worst])} of "
+        f"{counted(worst.rows, 'case')}."
+    )
+
+
+def _rival(others: list[Alternative]) -> str:
+    """The one that the verdict speaks of, or else the best fixed set or order for the money."""
+
+    def rank(other: Alternative) -> tuple[float, ...]:
+        point, gap = other.point, other.difference
+        if gap.does_as_well and gap.dearer < 0:
+            return 0, point.cost("on_ordering")
+        is_like = point.method in RIVALS and not buys_everything(point)
+        return 1, not gap.does_as_well, not gap.is_trade, not is_like, point.error("on_ordering")
+
+    if (nearest := min((o for o in others if o.is_simpler), key=rank, default=None)) is None:
+        return ""
+    profile = Profile(nearest.point)
+    return f"{profile.name}: {profile.figures}."
+
+
+def _notes(analysis: Analysis, profile: Profile) -> Iterator[Note]:
+    best = analysis.recommendation.point
+    records, words = Records.of(analysis), analysis.problem.words
+    yield Note(" ".join(headline.against_running(analysis)), "the running policy's figures")
+    if records:
+        yield Note(records.assumption, "figures are estimates from past records")
+        yield Note(records.other_reading, "figures change if blanks are results")
+    yield Note(" ".join(headline.over_folds(analysis)), "cross-validation's figures")
+    terms = *profile.terms(), *words.error_notes(best.live)
+    yield Note(" ".join(terms), "how the figures are counted")
+    differences = Breakdown.of(analysis, best).differences()
+    more = " More subgroups differ: see the report." if differences[1:] else ""
+    yield Note("".join(differences[:1]) + more, "subgroups differ")
+    yield Note(" ".join(dissent(analysis)), "another policy does well on test rows")
+    yield Note(_over_seeds(analysis), "the spread over seeds")
+    for line in headline.unspent_budgets(analysis):
+        yield Note(line, "a budget is not spent")
+    if records:
+        yield Note(records.unexplored, "some orders are untried")
+    # Such as a cap on a rival's time, which flatters the comparison.
+    compared = (t for t in analysis.trials if t is best.trial or t.method in RIVALS)
+    for line in headline.trial_notes(t for t in compared if not t.protocol):
+        yield Note(line, "a method was held back")
+    yield Note(" ".join(words.task.sentences(best.live)), "")
+
+
+def _over_seeds(analysis: Analysis) -> str:
+    best, seeds = analysis.recommendation.point, analysis.recommendation.comparison.seeds
+    if len(seeds) < 2 or not best.is_adaptive:
+        return ""
+    metric = analysis.problem.metrics[0]
+    errors = sorted(metric.value(point.live) for point in seeds)
+    costs = sorted(point.live.cost.value for point in seeds)
+    return (
+        f"Over {len(seeds)} seeds: {metric.noun} {metric.scale.text(errors[0])} to "
+        f"{metric.scale.text(errors[-1])}, and cost {rounded(costs[0])} to {rounded(costs[-1])}."
+    )
