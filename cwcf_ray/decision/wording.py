@@ -85,6 +85,15 @@ class Wording:
             metrics[0] = replace(lead, scale=replace(lead.scale, name=f"{lead.name} and referrals"))
         return [*metrics, _REFERRED]
 
+    def over_folds(self, scores: RuleScores, error: Estimate, accuracy: Estimate) -> str:
+        """The leading metric, from the two means that folds keep. `scores` are any policy's."""
+        lead, guessed = self.metrics(scores)[0], ""
+        figure = error if lead.kind == "error" else accuracy.complement()
+        if scores.referrals and lead.kind != "error":
+            guessed = " if each referred case got its best guess"
+        text, span = lead.scale.text(figure.value), lead.scale.range(figure)
+        return f"{lead.noun} {text} (likely {span}){guessed}"
+
     def error_notes(self, scores: RuleScores) -> Iterator[str]:
         """What the leading metric counts, where its name doesn't tell."""
         lead = self.metrics(scores)[0]

@@ -1,6 +1,7 @@
 """The words and figures for the person who decides, on trials that can be worked by hand."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from cwcf_ray.problem.states import RoundLimits
 from cwcf_ray.report.cautions import OF_A_SWEEP, cautions
 from cwcf_ray.report.sweep import chooser, tables
 from cwcf_ray.report.sweep.chart import chart
+from cwcf_ray.report.sweep.headline import plainly_against_running, plainly_over_folds
 from cwcf_ray.report.sweep.page import build_report
 from cwcf_ray.report.sweep.profile import Profile
 from cwcf_ray.report.sweep.reason import reason
@@ -192,6 +194,38 @@ def test_referring_every_case_is_listed_once_and_neglects_no_class(folder):
     analysis = analyse_run(folder)
     assert chooser.names(chooser.choices(analysis, [])).count("Referring every case") == 1
     assert not cautions(analysis.problem, analysis.problem.nothing, OF_A_SWEEP)
+
+
+@pytest.mark.parametrize(
+    ("rule", "said"),
+    [
+        ({"floor": pages.FLOOR}, "wrong answers 10.0% (likely 8.0–13.0%), at a cost of 3.00"),
+        ({"refer": 0.2}, "wrong answers 10.0% (likely 8.0–13.0%) if each referred case got"),
+        (pages.UNEVEN, "weighted error 0.0400 (likely 0.0300–0.0500), at a cost of 3.00"),
+    ],
+)
+def test_the_folds_figure_is_in_the_first_screens_measure(folder, rule, said):
+    spec = replace(PROBLEM.spec, rule=class_rule(PROBLEM.spec.schema, **rule))
+    problem = replace(PROBLEM, spec=spec)
+    save(folder, problem, "fast", [pages.point(problem, 10, 3, lam=0.01)])
+    figures = {"accuracy": (0.9, 0.87, 0.92), "error": (0.04, 0.03, 0.05), "cost": (3, 3, 3)}
+    means = {
+        name: Estimate(value=v, low=low, high=high) for name, (v, low, high) in figures.items()
+    }
+    folds = SimpleNamespace(method="recommended", count=5, recipe_version=1, **means)
+    (line,) = plainly_over_folds(replace(analyse_run(folder), cross_validation=[folds]))
+    assert said in line
+
+
+def test_the_running_policy_is_compared_in_the_first_screens_measure(folder):
+    save_recipe(folder, (0.01, 4, 3))
+    running = [scripted(PROBLEM, 7, 3, saved=False)]
+    save(folder, PROBLEM, "running", running, key="running", outside=True)
+    assert plainly_against_running(analyse_run(folder)) == (
+        "The running policy has wrong answers 7.0% and cost 3.00. Against the recommended policy: "
+        "more wrong answers. Difference on the same cases: wrong answers +3.0 points (+1.3 to "
+        "+4.7). By the run's own goal, the recommended policy is ahead of it."
+    )
 
 
 def test_a_policy_that_clearly_misses_the_floor_does_not_do_as_well(folder):

@@ -87,6 +87,7 @@ def test_the_example_that_it_shows_gets_the_answer_that_it_shows(page, screen):
     find(page, "#operations-default-decide .opblock-summary-control")[0].click()
     shown = find_json(page, "#operations-default-decide .response .example")
     request = json.loads(find(page, "#operations-default-decide textarea")[0].get_property("value"))
+    assert find(page, "#operations-default-decide .response .example")[0].rect["width"] > 250
     assert list(request["values"]) == [SCRIPT] and shown["next"] == ["fever"]
     find(page, "#operations-default-decide .execute")[0].click()
     assert find_json(page, ".live-responses-table .highlight-code pre") == shown

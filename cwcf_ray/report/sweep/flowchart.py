@@ -1,5 +1,6 @@
 """A protocol's boxes on a grid, and the largest type in which they fill one printed sheet."""
 
+import itertools
 import math
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -20,7 +21,7 @@ _CHARACTER = 0.66
 
 class Type(NamedTuple):
     points: int
-    # Whether a box's parts run together, to save lines.
+    # Whether a box's parts share a line where they fit.
     is_tight: bool
 
 
@@ -91,7 +92,10 @@ class Node:
         lines = [0] * self.rows
         for node in self:
             parts = [node.get, node.title, node.note]
-            own = sum(_lines(text, width) for text in ([" ".join(parts)] if is_tight else parts))
+            own = sum(_lines(text, width) for text in parts)
+            if is_tight:
+                pairs = ("  ".join(pair) for pair in itertools.pairwise(filter(None, parts)))
+                own -= any(_lines(pair, width) == 1 for pair in pairs)
             lines[node.row] = max(lines[node.row], own)
         arrows = len({node.row for node in self if node.branches})
         return size * (sum(lines) * _LINE + self.rows * (_PADDING + _GAP) + arrows * (_DOWN - _GAP))

@@ -7,12 +7,15 @@ from cwcf_ray.core.text import counted, joined, percent, rounded, signed
 from cwcf_ray.intervals import Estimate
 from cwcf_ray.report.cautions import relies_on_unordered_values
 from cwcf_ray.report.sweep.methods import EXTRAPOLATED, called, method_name, names_of
+from cwcf_ray.report.sweep.profile import Profile
 from cwcf_ray.report.sweep.reason import reason
 from cwcf_ray.report.sweep.records import Records
+from cwcf_ray.report.sweep.simpler import against_recommended
 from cwcf_ray.report.waiting import waiting_sentences
 from cwcf_ray.results.analysis.cross_validation import CrossValidated
 from cwcf_ray.results.analysis.run import Analysis
 from cwcf_ray.results.metrics.scores import Scores
+from cwcf_ray.results.selection.choice import Goal
 from cwcf_ray.results.selection.comparison import Comparison, judge, paired_difference
 from cwcf_ray.results.selection.frontier import (
     NOTHING,
@@ -35,6 +38,11 @@ _AGAINST_RUNNING = {
     "ahead": "The recommended policy is ahead of it, and",
     "behind": "The recommended policy is behind it, and",
     "unclear": "No difference from it can be detected: the recommended policy",
+}
+_STANDINGS = {
+    "ahead": "the recommended policy is ahead of it",
+    "behind": "the recommended policy is behind it",
+    "unclear": "neither is clearly ahead",
 }
 _ON_ORDERING = " when gaps are found only on ordering"
 _OVER_FOLDS = " in cross-validation"
@@ -69,17 +77,34 @@ def against_running(analysis: Analysis) -> Iterator[str]:
     """In a sweep on a log: the policy that wrote it, and whether the recommended one beats it."""
     if (running := analysis.running) is None:
         return
-    problem, best = analysis.problem, analysis.recommendation.point
+    problem = analysis.problem
     scores = running.live, running.result.test
     yield f"The running policy {_results(problem, *scores, with_interval=False)}"
-    goal = total_goal(problem) or analysis.recommendation.comparison.goal
-    gap, scale = paired_difference(analysis.folder, best, running, goal.lam), problem.loss_unit or 1
+    goal, gap = _from_running(analysis, running)
+    scale = problem.loss_unit or 1
     measure = f"the objective at {goal}" if goal.lam else "the error"
     measure = "a row's total" if problem.loss_unit else measure
     yield (
         f"{_AGAINST_RUNNING[judge(gap)]} changes {measure} "
         f"by {signed(gap.value * scale)} (paired 95% interval {gap.signed_range(scale)})."
     )
+
+
+def plainly_against_running(analysis: Analysis) -> str:
+    """The same for the report's first screen, in its figures."""
+    if (running := analysis.running) is None:
+        return ""
+    standing = _STANDINGS[judge(_from_running(analysis, running)[1])]
+    return (
+        f"The running policy has {Profile(running).figures}. "
+        f"{against_recommended(analysis, running)} By the run's own goal, {standing}."
+    )
+
+
+def _from_running(analysis: Analysis, running: Point) -> tuple[Goal, Estimate]:
+    best = analysis.recommendation
+    goal = total_goal(analysis.problem) or best.comparison.goal
+    return goal, paired_difference(analysis.folder, best.point, running, goal.lam)
 
 
 def command(analysis: Analysis, policy: str = "") -> str:
@@ -122,14 +147,27 @@ def _latest(analysis: Analysis, method: str) -> list[CrossValidated]:
 
 
 def over_folds(analysis: Analysis) -> Iterator[str]:
+    for subject, ordered, told in _folds(analysis):
+        yield f"{subject} {_results(analysis.problem, ordered, told, with_interval=True)}"
+
+
+def plainly_over_folds(analysis: Analysis) -> Iterator[str]:
+    """The same for the report's first screen, in its measure."""
+    problem = analysis.problem
+    for subject, entry, _ in _folds(analysis):
+        figure = problem.words.over_folds(problem.nothing.test, entry.error, entry.accuracy)
+        yield f"{subject} has {figure}, at a cost of {rounded(entry.cost.value)}."
+
+
+def _folds(analysis: Analysis) -> Iterator[tuple[str, CrossValidated, CrossValidated]]:
+    """A sentence's subject, and the means with gaps found on ordering and with them known."""
     is_varied = any(trial.variant or trial.drawn for trial in analysis.trials)
     for told in _latest(analysis, RECOMMENDED):
-        ordered = next(iter(_latest(analysis, ON_ORDERING)), told)
-        yield (
+        subject = (
             f"In cross-validation over {told.count} folds, the policy that a sweep recommends"
-            f"{' without the varied or searched settings' if is_varied else ''} "
-            f"{_results(analysis.problem, ordered, told, with_interval=True)}"
+            f"{' without the varied or searched settings' if is_varied else ''}"
         )
+        yield subject, next(iter(_latest(analysis, ON_ORDERING)), told), told
 
 
 def _sentences(point: Point, *, with_interval: bool) -> str:

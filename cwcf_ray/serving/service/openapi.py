@@ -47,6 +47,12 @@ _KINDS = {
     "waterfall": "buys features in a fixed order",
     "protocol": "follows a one-page protocol",
 }
+# On a phone, the table of replies would leave an example a third of the screen.
+_NARROW = b"""<style>@media (max-width: 40rem) {
+.responses-table :is(tbody, tr, td) { display: block; max-width: none !important; }
+.responses-table { display: block; }
+.responses-table :is(thead, td.response-col_links) { display: none; }
+}</style></head>"""
 _ONLY_FROM_HERE = "default-src 'self' 'unsafe-inline'; img-src 'self' data:"
 
 
@@ -67,8 +73,8 @@ def add_openapi(app: FastAPI, policy: Policy, limits: Limits, max_bytes: int) ->
             swagger_favicon_url="data:,",
             swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
         )
-        response.headers["Content-Security-Policy"] = _ONLY_FROM_HERE
-        return response
+        content = bytes(response.body).replace(b"</head>", _NARROW)
+        return HTMLResponse(content, headers={"Content-Security-Policy": _ONLY_FROM_HERE})
 
 
 def _title(policy: Policy) -> str:
