@@ -128,11 +128,11 @@ def _rival(others: list[Alternative]) -> str:
 def _notes(analysis: Analysis, profile: Profile) -> Iterator[Note]:
     best = analysis.recommendation.point
     records, words = Records.of(analysis), analysis.problem.words
-    yield Note(" ".join(headline.against_running(analysis)), "the running policy's figures")
+    yield Note(headline.plainly_against_running(analysis), "the running policy's figures")
     if records:
         yield Note(records.assumption, "figures are estimates from past records")
         yield Note(records.other_reading, "figures change if blanks are results")
-    yield Note(" ".join(headline.over_folds(analysis)), "cross-validation's figures")
+    yield Note(" ".join(headline.plainly_over_folds(analysis)), "cross-validation's figures")
     terms = *profile.terms(), *words.error_notes(best.live)
     yield Note(" ".join(terms), "how the figures are counted")
     differences = Breakdown.of(analysis, best).differences()
