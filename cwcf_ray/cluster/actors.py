@@ -6,6 +6,7 @@ from typing import Any
 import ray
 from threadpoolctl import threadpool_limits
 
+from cwcf_ray.core.memory import reuse_freed_memory
 from cwcf_ray.training.experience.environments import TrainingTable
 from cwcf_ray.training.experience.records import Experience
 from cwcf_ray.training.experience.replay import Replay
@@ -19,6 +20,7 @@ _SHARD_RESTARTS = 20
 class ShardActor(Shard):
     def __init__(self, table: TrainingTable, environments: int, seed: int) -> None:
         threadpool_limits(1)
+        reuse_freed_memory()
         # A replacement with the old seed would play the same rows again.
         self._is_replacement = ray.get_runtime_context().was_current_actor_reconstructed
         super().__init__(

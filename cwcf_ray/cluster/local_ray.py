@@ -9,6 +9,7 @@ import os
 import secrets
 import site
 import socket
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -48,21 +49,44 @@ def ray_session(address: str | None = None) -> Iterator[None]:
             "This process is connected by Ray Client (ray://), which can't run trials. "
             "Use `ray job submit`, or call ray.shutdown() to run on this machine."
         )
-    address = address or os.environ.get("RAY_ADDRESS") or "local"
     if ray.is_initialized():
         yield
     else:
-        with private_ray() if address == "local" else joined_ray(address):
+        with private_ray() if is_private(address) else joined_ray(_address(address)):
             yield
 
 
 @contextmanager
-def private_ray(**options: Any) -> Iterator[Any]:
-    """A Ray on loopback that ends with the block, or with this process. See `ray.init`."""
+def trial_session(address: str | None) -> Iterator[None]:
+    """Likewise. A private Ray has only what a sweep's trials need."""
+    with private_ray(bare=True) if is_private(address) else ray_session(address):
+        yield
+
+
+def is_private(address: str | None) -> bool:
+    """Whether a session would start a Ray of its own."""
+    is_connected = ray.util.client.ray.is_connected() or ray.is_initialized()
+    return not is_connected and _address(address) == "local"
+
+
+def _address(given: str | None) -> str:
+    return given or os.environ.get("RAY_ADDRESS") or "local"
+
+
+@contextmanager
+def private_ray(*, bare: bool = False, **options: Any) -> Iterator[Any]:
+    """A Ray on loopback that ends with the block, or with this process. See `ray.init`.
+
+    A `bare` one can only run a sweep's trials, and starts sooner.
+    """
     with quiet_environment() as ray_home, _short_temporary_folder() as folder:
         try:
-            with variables(ray_home), ray_internals.any_agent_port():
-                defaults = {"include_dashboard": False, "_temp_dir": folder, **_NO_CHATTER}
+            with (
+                variables(ray_home),
+                ray_internals.any_agent_port(),
+                _trimmed(bare) as own,
+            ):
+                defaults = {"include_dashboard": False, "_temp_dir": folder, **_NO_CHATTER, **own}
                 context = _start(defaults | options)
             yield context
         finally:
@@ -130,6 +154,17 @@ def variables(values: Mapping[str, str]) -> Iterator[None]:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
+
+
+@contextmanager
+def _trimmed(bare: bool) -> Iterator[dict[str, Any]]:
+    """Yields options for `ray.init`. A worker preloads before it is told the driver's path."""
+    if not bare:
+        yield {}
+        return
+    path = os.pathsep.join(str(Path(folder).absolute()) for folder in sys.path)
+    with ray_internals.only_what_trials_need(), variables({"PYTHONPATH": path}):
+        yield {"_system_config": {"preload_python_modules": [f"{__package__}.preload"]}}
 
 
 @contextmanager

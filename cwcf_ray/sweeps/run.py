@@ -20,6 +20,7 @@ from cwcf_ray.storage.checkpoints import CHECKPOINTS, usual_interval
 from cwcf_ray.storage.home import restore_home
 from cwcf_ray.storage.manifest import SETTINGS, open_run
 from cwcf_ray.sweeps.blanks import add_blank_findings
+from cwcf_ray.sweeps.head_start import HeadStart
 from cwcf_ray.sweeps.identity import SweepIdentity, own_code
 from cwcf_ray.sweeps.logs.running import add_running
 from cwcf_ray.sweeps.logs.source import Source, find_source
@@ -42,14 +43,22 @@ def run_sweep(
 ) -> Analysis:
     """`data` and `labels` are a table in memory, in place of the one that the settings name."""
     restore_home()
+    with HeadStart(settings) as ray:
+        return _sweep(settings, console, data, labels, ray)
+
+
+def _sweep(
+    settings: SweepSettings, console: Console, data: Any, labels: Any, ray: HeadStart
+) -> Analysis:
     source = find_source(settings, data, labels, settings.recipes.get(settings.recipe))
     settings, grid, running = source.settings, grid_of(source.settings), source.running
-    problem = _load(source, grid)
+    problem = _load(source, grid, ray)
     check_cross_validation(problem, settings.cross_validation)
     extras = grid.variants.recipes, settings.model, settings.may_fail
     options = checked_options(problem, *extras)
     # Ray is slow to import, so a mistake in the settings or the table shows before that.
-    from cwcf_ray.cluster.local_ray import ray_session, share, shared_value
+    ray.if_run_is_new()
+    from cwcf_ray.cluster.local_ray import share, shared_value
     from cwcf_ray.cluster.run import Run
     from cwcf_ray.sweeps.search.plan import plan_search
     from cwcf_ray.sweeps.search.samples import Search
@@ -100,7 +109,8 @@ def run_sweep(
                 say(console, f"warning: {warning}")
 
         if specs := share_models({key: search.specs[key] for key in missing}):
-            with ray_session(settings.cluster.address):
+            with ray:
+                ray.connect()
                 features = len(problem.spec.prices)
                 resources, method = plan_resources(grid.variants.method, specs, run, features)
                 manifest.save(folder)
@@ -130,9 +140,10 @@ def run_sweep(
         return run.finish(summarise)
 
 
-def _load(source: Source[SweepSettings], grid: Grid) -> Problem:
+def _load(source: Source[SweepSettings], grid: Grid, ray: HeadStart) -> Problem:
     grid.check_size(len(grid.lambdas) or 1)
     grid.check_baselines(task_type(source.settings))
+    ray.if_table_is_large()
     problem = source.load()
     grid.check_size(len(grid.lambdas or problem.default_lambdas(fine=False)))
     if not len(problem.data.test):

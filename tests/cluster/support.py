@@ -76,7 +76,7 @@ def is_alive(process):
     return False
 
 
-def assert_quiet(processes, users_home):
+def assert_quiet(processes, users_home, has_dashboard=True):
     """Ray's own processes have the settings that keep them quiet, and use only loopback."""
     checked, sockets = [], 0
     for process in processes:
@@ -97,7 +97,7 @@ def assert_quiet(processes, users_home):
                     address = ipaddress.ip_address(end.ip.removeprefix("::ffff:"))
                     assert address.is_loopback, (command, connection)
     # The dashboard's process is the one that would ask for cloud metadata.
-    for name in ("gcs_server", "raylet", "dashboard.py"):
-        assert any(name in command for command in checked), name
+    for name, runs in {"gcs_server": True, "raylet": True, "dashboard.py": has_dashboard}.items():
+        assert any(name in command for command in checked) == runs, name
     assert sockets
     assert not Path(users_home, "ray_bootstrap_config.yaml").exists()

@@ -1,4 +1,5 @@
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -21,7 +22,7 @@ from tests.cluster.support import (
 DRIVER = """
 import json, os, ray
 from ray._raylet import AuthenticationMode, get_authentication_mode
-from cwcf_ray.cluster.local_ray import ray_session
+from cwcf_ray.cluster.local_ray import {session}
 from cwcf_ray.storage.home import results_home
 
 def look():
@@ -30,7 +31,7 @@ def look():
     return results, get_authentication_mode() == AuthenticationMode.TOKEN
 
 before = dict(os.environ)
-with ray_session():
+with {session}(None):
     print(json.dumps([os.environ["HOME"], *ray.get(ray.remote(look).remote())]))
     input()
 print(json.dumps([name for name in os.environ if name not in before and "AUTH" in name]))
@@ -38,13 +39,14 @@ print(json.dumps([name for name in os.environ if name not in before and "AUTH" i
 
 
 @pytest.mark.ray
-def test_a_private_ray_is_quiet_by_its_own_settings_and_ends_with_its_block(tmp_path):
+@pytest.mark.parametrize("session", ["ray_session", "trial_session"])
+def test_a_private_ray_is_quiet_by_its_own_settings_and_ends_with_its_block(tmp_path, session):
     # Too long for the path of a socket, as a batch system's often is.
     home, scratch = tmp_path / "home", tmp_path / ("long" * 30)
     scratch.mkdir()
     environment = users_environment(home) | {"TMPDIR": str(scratch), "RAY_TMPDIR": str(scratch)}
     with subprocess.Popen(
-        [sys.executable, "-c", DRIVER],
+        [sys.executable, "-c", DRIVER.format(session=session)],
         env=environment,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -52,7 +54,7 @@ def test_a_private_ray_is_quiet_by_its_own_settings_and_ends_with_its_block(tmp_
     ) as driver:
         drivers_home, workers_results, has_token = json.loads(driver.stdout.readline())
         family = psutil.Process(driver.pid).children(recursive=True)
-        assert_quiet(family, home)
+        assert_quiet(family, home, has_dashboard=session == "ray_session")
         leaked, _ = driver.communicate("\n")
 
     assert drivers_home == str(home)
@@ -61,6 +63,42 @@ def test_a_private_ray_is_quiet_by_its_own_settings_and_ends_with_its_block(tmp_
     assert list(scratch.glob("ray/session_*/logs/raylet.out"))
     assert json.loads(leaked) == []
     wait_until(lambda: not any(map(is_alive, family)), 30)
+
+
+TRIALS = """
+import json, sys, time
+from cwcf_ray.cluster.local_ray import trial_session
+
+with trial_session(None):
+    from rich.console import Console
+    from cwcf_ray.cluster.capacity.nodes import idle_cpus
+    from cwcf_ray.cluster.tuning.trial import Trial
+    from cwcf_ray.cluster.tuning.tuner import run_trials
+    from cwcf_ray.settings.cluster import ClusterSettings
+    from cwcf_ray.storage.folder import RunFolder
+    from cwcf_ray.storage.manifest import MANIFEST
+    import ray
+
+    def work(_):
+        while idle_cpus() != cpus - 1:
+            time.sleep(0.05)
+        folder.write_json("loaded.json", [name in sys.modules for name in ("lightgbm", "torch")])
+
+    folder, cpus = RunFolder(sys.argv[1]), ray.cluster_resources()["CPU"]
+    folder.write(MANIFEST, "")
+    assert not run_trials(folder, [Trial("a", work)], None, ClusterSettings(), Console(quiet=True))
+    assert "torch" not in sys.modules
+"""
+
+
+@pytest.mark.ray
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
+def test_a_trial_finds_its_libraries_loaded_and_sees_the_idle_cpus(tmp_path, folder):
+    two = sorted(os.sched_getaffinity(0))[:2]
+    script = f"import os; os.sched_setaffinity(0, {two})\n{TRIALS}"
+    ended = run([sys.executable, "-c", script, folder], env=users_environment(tmp_path / "home"))
+    assert ended.returncode == 0, ended.stderr
+    assert folder.read_json("loaded.json") == [True, False]
 
 
 CLIENT = """

@@ -10,6 +10,7 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from cwcf_ray.cluster.capacity.autoscaling import Nodes, scalable_workers
+from cwcf_ray.cluster.ray_internals import available_resources_per_node
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.settings.cluster import ClusterSettings
 from cwcf_ray.storage.folder import RunFolder
@@ -103,6 +104,12 @@ def ask(
         except RayError as error:
             answers.append(error)
     return answers
+
+
+def idle_cpus() -> int:
+    """Those of this node that nothing has reserved."""
+    here = ray.get_runtime_context().get_node_id()
+    return int(available_resources_per_node().get(here, {}).get("CPU", 0))
 
 
 def live_nodes() -> list[dict[str, Any]]:

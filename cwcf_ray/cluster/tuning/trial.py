@@ -8,8 +8,10 @@ from typing import Any, TypeAlias
 from ray import cloudpickle, tune
 from ray.exceptions import RayError, RayTaskError
 
-from cwcf_ray.cluster.capacity.nodes import unshared
+from cwcf_ray.cluster.capacity.nodes import idle_cpus, unshared
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.memory import reuse_freed_memory
+from cwcf_ray.core.spare_cores import borrowing
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.home import restore_home
 from cwcf_ray.storage.manifest import MANIFEST
@@ -48,6 +50,7 @@ class TrialActor(tune.Trainable):
 
     def setup(self, config: dict[str, Any], **parameters: Any) -> None:
         restore_home()
+        reuse_freed_memory()
         self._folder: RunFolder = parameters["folder"]
         self._shared = parameters["shared"]
         self.reset_config(config)
@@ -70,7 +73,8 @@ class TrialActor(tune.Trainable):
         if self._failure:
             raise self._failure
         try:
-            return dict(self._reports.send(self._ending))
+            with borrowing(idle_cpus):
+                return dict(self._reports.send(self._ending))
         except StopIteration as end:
             saving = {"should_checkpoint": True} if self._export else {}
             return {"progress": 1.0, **(end.value or {}), **saving, "done": True}

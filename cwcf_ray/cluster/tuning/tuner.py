@@ -1,9 +1,11 @@
 """Run keyed trials on Tune. The run's folder, not Tune, records which of them are finished."""
 
+import importlib
 import logging
 import os
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,6 +17,7 @@ from rich.console import Console
 from cwcf_ray.cluster.capacity.autoscaling import scalable_workers
 from cwcf_ray.cluster.capacity.nodes import check_fit, check_shared, cluster_nodes
 from cwcf_ray.cluster.local_ray import variables
+from cwcf_ray.cluster.ray_internals import trials_in_idle_workers
 from cwcf_ray.cluster.tuning.queue import Sampler, TellSampler, TrialQueue
 from cwcf_ray.cluster.tuning.supervisor import Supervisor, WhenSupervisorSays
 from cwcf_ray.cluster.tuning.trial import Trial, TrialActor, cause
@@ -67,6 +70,7 @@ def run_trials(
     """
     if not trials:
         return {}
+    _import_tensorboard_alone()
     nodes = cluster_nodes()
     for trial in trials:
         check_fit(trial.bundles, nodes)
@@ -82,7 +86,12 @@ def run_trials(
         return may_pass(_unwrapped(error)) and not (supervisor.started or supervisor.interrupted)
 
     try:
-        with _quiet_tune(), variables(_many_pending()), supervisor.watching():
+        with (
+            _quiet_tune(),
+            variables(_many_pending()),
+            trials_in_idle_workers(),
+            supervisor.watching(),
+        ):
             patiently(lambda: make().fit(), failed_to_start)
     except (OSError, tune.TuneError) as error:
         if isinstance(first := _unwrapped(error), CwcfError):
@@ -108,6 +117,17 @@ def _say_causes(console: Console, failures: dict[str, str], but: str | None = No
         if reason != but:
             keys = [key for key, own in failures.items() if own == reason]
             say(console, f"{joined(keys, 3)}: {reason}")
+
+
+def _import_tensorboard_alone() -> None:
+    """Tune's logger would import torch, only for a type's name, and hold the trials up."""
+    if "torch" not in sys.modules:
+        sys.modules["torch"] = None  # type: ignore[assignment]
+        try:
+            with suppress(ImportError):
+                importlib.import_module("tensorboardX")
+        finally:
+            del sys.modules["torch"]
 
 
 def _unwrapped(error: Exception) -> BaseException:
