@@ -13,7 +13,9 @@ from cwcf_ray.agents.predictors.predictor import Predictor
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.baselines.boosted.boosting import Boosting
 from cwcf_ray.baselines.fixed_order import waterfall
+from cwcf_ray.baselines.fixed_order.subset_models import SubsetModels
 from cwcf_ray.baselines.job import Job, run_baseline
+from cwcf_ray.core.spare_cores import borrowing
 from cwcf_ray.data.schema import Column
 from cwcf_ray.problem.prices import Feature
 from cwcf_ray.results.selection.choice import Goal
@@ -155,9 +157,30 @@ def test_after_the_fixed_subset_it_fits_no_model_and_gives_the_same_policies(fol
     alone = run_baseline(folder, "alone", "waterfall", job_for(messy_problem(0)))
     job = job_for(messy_problem(0))
     run_baseline(folder, "subset", "subset", job)
-    monkeypatch.setattr(Boosting, "_train", lambda *_, **__: pytest.fail("It fitted a model."))
+    monkeypatch.setattr(Boosting, "_grow", lambda *_, **__: pytest.fail("It fitted a model."))
     shared = run_baseline(folder, "shared", "waterfall", job)
     assert [p.test for p in shared.points] == [p.test for p in alone.points]
+
+
+def test_spare_cores_change_no_policy(folder):
+    alone = run_baseline(folder, "alone", "waterfall", job_for(messy_problem(2, 3)))
+    with borrowing(lambda: 2):
+        helped = run_baseline(folder, "helped", "waterfall", job_for(messy_problem(2, 3)))
+    assert [p.test for p in helped.points] == [p.test for p in alone.points]
+
+
+@pytest.mark.parametrize(("rows", "is_fitted"), [(4000, True), (48_000, False)])
+def test_twins_get_no_model_where_many_rows_show_that_another_pair_beats_them(rows, is_fitted):
+    random = np.random.default_rng(0)
+    strong, weak, noise = random.normal(size=(3, rows))
+    twins = strong, strong + 0.01 * noise
+    problem = make_problem(np.column_stack([*twins, weak]), strong + 0.4 * weak > 0)
+    models = SubsetModels(job_for(problem))
+    # Gain can rank both twins above the weak feature.
+    models._importances = np.array([3.0, 2.0, 1.0])
+    wanted = {frozenset(subset) for subsets in models.promising.values() for subset in subsets}
+    assert (frozenset({0, 1}) in wanted) == is_fitted
+    assert frozenset({0, 1, 2}) in wanted and any(len(s) == 2 and 2 in s for s in wanted)
 
 
 def test_it_opens_in_a_fresh_process_without_lightgbm(folder):

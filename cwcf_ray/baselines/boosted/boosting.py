@@ -4,13 +4,13 @@ import copy
 import time
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.agents.predictors.predictor import Predictor
-from cwcf_ray.agents.predictors.trees import MeanAndSpread
+from cwcf_ray.agents.predictors.trees import MeanAndSpread, as_logits
 from cwcf_ray.baselines.boosted.model import Inputs, Model, columns_of
 from cwcf_ray.baselines.time_cap import TimeCap
 from cwcf_ray.core.arrays import Floats, Ints
@@ -23,10 +23,13 @@ from cwcf_ray.tasks.models import Spread, row_weights
 
 _FASTEST_RATE = 0.3
 _TUNING_FEATURES = 8
-_ROUGH_ROWS = 10_000
+# So many rows compare sets of features, and so many rank the features.
+_ROUGH_ROWS, _RANKING_ROWS = 10_000, 50_000
 # So many validation rows are not fitted by the few choices that they make.
 _MANY_ROWS = 500
 _UNSEEN_SHARE = 1 / 3
+# A loss this many times another's ends a search in that direction.
+_CLEARLY_WORSE = 1.02
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,19 @@ class Shape:
 
 
 _SPREAD_SHAPE = Shape(leaves=4, weighting=0, iterations=60, patience=5)
+
+
+class _Grown(NamedTuple):
+    booster: lightgbm.Booster
+    # Those that were best on validation rows.
+    iterations: int
+    inputs: Inputs
+    offsets: Floats
+    # Whether it ran out of time.
+    is_shortened: bool
+
+    def model(self) -> Model:
+        return Model(self.booster.model_to_string(self.iterations), self.inputs, self.offsets)
 
 
 class Boosting:
@@ -69,9 +85,10 @@ class Boosting:
         """Rank the features, tune the trees on the best few, and return their importances."""
         prices = self.problem.spec.prices
         columns = np.arange(len(prices.feature_of_column))
-        model = self._train(columns, replace(self.shape, iterations=60), 0.05 * self.cap.seconds)[0]
-        features = prices.feature_of_column[model.inputs.sources]
-        importances = np.bincount(features, model.booster.feature_importance("gain"))
+        shape = replace(self.shape, iterations=60)
+        grown = self._grow(columns, shape, 0.05 * self.cap.seconds, _RANKING_ROWS)
+        gains = grown.booster.feature_importance("gain", grown.iterations)
+        importances = np.bincount(prices.feature_of_column[grown.inputs.sources], gains)
         best = np.argsort(-importances)[:_TUNING_FEATURES].tolist()
         self._tune(columns_of(prices, best), 0.1 * self.cap.seconds)
         return importances.astype(np.float64)
@@ -85,22 +102,25 @@ class Boosting:
             changes += [{"row_weighting": 0.5}, {"row_weighting": 0.0}]
         if np.ptp(self._class_weights * self._mean_weights) > 1e-9:
             changes += [{"weighting": 0.0}, {"weighting": 1.0}]
-        least = np.inf
+        least, is_small_enough = np.inf, False
         for change in changes:
             shape = replace(self.shape, **change)
-            loss = self._validation_loss(self._train(columns, shape, seconds / len(changes))[0])
+            if "leaves" in change and is_small_enough:
+                continue
+            loss = self._validation_loss(self._grow(columns, shape, seconds / len(changes)))
+            is_small_enough = loss > _CLEARLY_WORSE * least
             if loss < least:
                 least, self.shape = loss, shape
 
     def fit(self, columns: Ints, seconds: float, **parameters: Any) -> Model:
         """A model that takes about `seconds` at most to learn and then to be scored."""
         seconds /= 1 + self._scoring_ratio
-        model, shortened = self._train(columns, self.shape, seconds, **parameters)
-        if shortened:
+        grown = self._grow(columns, self.shape, seconds, **parameters)
+        if grown.is_shortened:
             self.cap.shortened += 1
             # The next model will be short of time too, so it takes larger steps.
             self.shape = replace(self.shape, rate=min(_FASTEST_RATE, 1.5 * self.shape.rate))
-        return model
+        return grown.model()
 
     def predictor(self, columns: Ints, seconds: float, raw: Encoding) -> Predictor:
         if (spread := self._models.spread) is None:
@@ -140,7 +160,7 @@ class Boosting:
             spread.rows(self.train, fitted),
             spread.rows(self.validation, means),
         )
-        return mean, own._train(columns, _SPREAD_SHAPE, 0.2 * seconds, **spread.objective)[0]
+        return mean, own._grow(columns, _SPREAD_SHAPE, 0.2 * seconds, **spread.objective).model()
 
     def rough_loss(self, columns: Ints) -> float:
         """The validation loss of a rough model, which is enough to compare sets of columns."""
@@ -148,20 +168,20 @@ class Boosting:
             blind = self._models.blind_scores(self.problem.prior())
             return self._models.loss(np.tile(blind, (len(self.validation), 1)), self.validation)
         rough = replace(self.shape, random_splits=False, rate=0.4, iterations=12, patience=3)
-        return self._validation_loss(self._train(columns, rough, np.inf, _ROUGH_ROWS)[0])
+        return self._validation_loss(self._grow(columns, rough, np.inf, _ROUGH_ROWS))
 
     def label_entropy(self) -> float:
         return self._models.label_entropy(self.train.labels, self._weights(self.train, self.shape))
 
-    def _train(
+    def _grow(
         self,
         columns: Ints,
         shape: Shape,
         seconds: float,
         most_rows: int | None = None,
         **extra: Any,
-    ) -> tuple[Model, bool]:
-        deadline = time.process_time() + seconds
+    ) -> _Grown:
+        deadline = time.thread_time() + seconds
         inputs, parameters = self.inputs.reading(columns), self._parameters(shape) | extra
         rows, at = thin(self.train, most_rows or len(self.train), self._seed)
         train = self._dataset(rows, inputs.of_training(rows.values, at), inputs, shape, parameters)
@@ -178,10 +198,9 @@ class Boosting:
                 least, best = loss, done
             if exhausted or done - best >= shape.patience:
                 break
-            if shortened := time.process_time() > deadline:
+            if shortened := time.thread_time() > deadline:
                 break
-        kept = booster.model_to_string(num_iteration=best)
-        return Model(kept, inputs, -np.log(self._by_class(shape))), shortened
+        return _Grown(booster, best, inputs, -np.log(self._by_class(shape)), shortened)
 
     def _parameters(self, shape: Shape) -> dict[str, Any]:
         leaf_rows = int(np.clip(len(self.train) // 100, 3, 20))
@@ -230,6 +249,9 @@ class Boosting:
         """What training multiplies each class's row weights by."""
         return (self._class_weights * self._mean_weights) ** shape.weighting / self._mean_weights
 
-    def _validation_loss(self, model: Model) -> float:
+    def _validation_loss(self, grown: _Grown) -> float:
         """With the full weights, whatever weights the model learned with."""
-        return self._models.loss(model.outputs(self.validation.values), self.validation)
+        inputs = grown.inputs.of(self.validation.values)
+        scores = grown.booster.predict(inputs, 0, grown.iterations, raw_score=True, num_threads=1)
+        scores = np.reshape(scores, (len(inputs), -1))
+        return self._models.loss(as_logits(scores, grown.offsets), self.validation)

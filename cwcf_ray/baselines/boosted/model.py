@@ -106,14 +106,4 @@ class Model:
         columns = np.where(trees.is_split, inputs.positions[trees.columns], LEAF).astype(np.int32)
         trees = replace(trees, columns=columns, numbers=trees.numbers.astype(np.float32))
         gaps = inputs.fills, inputs.stand_ins
-        return _LightGbmPredictor(raw, trees, *gaps, self.offsets, inputs.tables, self)
-
-
-@dataclass(frozen=True)
-class _LightGbmPredictor(TreePredictor):
-    """It is saved as its trees. Until then LightGBM scores them, in float64."""
-
-    model: Model
-
-    def scores(self, values: Floats) -> Floats:
-        return self.model.scores(values)
+        return TreePredictor(raw, trees, *gaps, self.offsets, inputs.tables)

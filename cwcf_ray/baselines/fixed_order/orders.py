@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.spare_cores import side_by_side
 from cwcf_ray.problem.prices import PriceList
 from cwcf_ray.problem.states import RoundLimits, States
 
@@ -52,7 +53,8 @@ def forward_selection(
     order: Subset = ()
     for _ in range(_FORWARD_STEPS):
         candidates = _best_steps(states, importances, True, _CANDIDATES)
-        losses = {step: loss_of((*order, *step)) for step in candidates if has_time()}
+        grown = ((*order, *step) for step in candidates if has_time())
+        losses = dict(zip(candidates, side_by_side(loss_of, grown), strict=False))
         worth = {step: (loss - lower) / _price(states, step) for step, lower in losses.items()}
         best = max(worth, key=worth.__getitem__, default=None)
         if best is None or worth[best] <= 0:

@@ -9,10 +9,11 @@ import numpy as np
 
 from cwcf_ray.agents.kinds.waterfall import WaterfallAgent
 from cwcf_ray.agents.operating_point import OperatingPoint
-from cwcf_ray.agents.rollout import Outcomes
-from cwcf_ray.baselines.fixed_order.subset_models import SubsetModels, beginnings
+from cwcf_ray.agents.rollout import Outcomes, chunks
+from cwcf_ray.baselines.fixed_order.subset_models import SubsetModels
 from cwcf_ray.baselines.job import Job
-from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.core.spare_cores import side_by_side
 from cwcf_ray.core.text import counted
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.episodes import STOP, Episodes
@@ -21,15 +22,20 @@ from cwcf_ray.results.selection.choice import Goal
 
 _THRESHOLDS = 60
 _FEW_ROUNDS = [2, 3]
+_BLOCK_ROWS = 8192
 
 
 def operating_points(job: Job) -> Iterator[OperatingPoint]:
     problem, training = job.problem, job.training
     rules = [rule for whole in _waterfalls(job) for rule in whole.rules(problem.data.validation)]
     goals = [] if job.budgets_only else [Goal(lam) for lam in training.lambdas]
+    chosen = []
     for goal in [*goals, *(Goal(mean_budget=budget) for budget in training.mean_budgets)]:
         rule = goal.best(rules)
         assert rule is not None, "Buying nothing keeps to any budget."
+        rule.waterfall.will_play(rule.stages, rule.threshold)
+        chosen.append((goal, rule))
+    for goal, rule in chosen:
         agent = rule.waterfall.cut(rule.stages, rule.threshold)
         yield OperatingPoint(
             agent,
@@ -43,7 +49,7 @@ def operating_points(job: Job) -> Iterator[OperatingPoint]:
 def _waterfalls(job: Job) -> Iterator["Waterfall"]:
     """One for each order of the features, with every stage that there is time for."""
     spec, models, prior = job.problem.spec, SubsetModels.of(job), job.problem.prior()
-    wanted = {order: beginnings(spec, order) for order in models.orders()}
+    wanted = models.promising
     made = models.fit([subset for subsets in wanted.values() for subset in subsets])
     fitted = {frozenset(subset): predictor for subset, predictor in made}
     for order, subsets in wanted.items():
@@ -110,6 +116,8 @@ class Waterfall:
     def __init__(self, agent: WaterfallAgent) -> None:
         self._agent = agent
         self._descents: list[tuple[Floats, _Descent]] = []
+        # The rules that will be played, once they are chosen: their stages and thresholds.
+        self._rules: list[tuple[int, float]] = []
 
     def cut(self, stages: int, threshold: float) -> WaterfallAgent:
         agent = self._agent
@@ -135,6 +143,10 @@ class Waterfall:
                     self, stages, threshold, (float(error), float(cost), spec.prices.largest)
                 )
 
+    def will_play(self, stages: int, threshold: float) -> None:
+        """From now on, no row is scored at a stage that none of these rules takes it to."""
+        self._rules.append((stages, threshold))
+
     def play(self, stages: int, threshold: float, values: Floats) -> Outcomes:
         """What `cut(stages, threshold)` does with these rows."""
         descent = self._descent(values)
@@ -158,17 +170,33 @@ class Waterfall:
         episodes = Episodes(self._agent.spec.start(values, charges=charges))
         states, steps = episodes.states, []
         beliefs = np.tile(self._agent.base_rates, (len(values), 1))
-        for count in range(len(self._agent.sizes) + 1):
+        rules = self._rules or [(len(self._agent.sizes), -np.inf)]
+        least_risks = np.full(len(values), np.inf)
+        for count in range(max(rules)[0] + 1):
             agent = self.cut(count, 0)
             stages, wanted = agent.progress(states)
             while wanted.any():
                 episodes.running = np.arange(len(values))
                 episodes.step(agent.next_round(wanted, states))
                 stages, wanted = agent.progress(states)
-            if count and (rows := stages == count - 1).any():
-                beliefs[rows] = agent.beliefs(count - 1, values, states.known, stages, rows)
+            goes_on = least_risks >= min(threshold for last, threshold in rules if last >= count)
+            if count and (rows := (stages == count - 1) & goes_on).any():
+                beliefs[rows] = _beliefs(agent, values, states.known, stages, rows)
             risks = agent.risks(stages, beliefs)
+            least_risks = np.minimum(least_risks, risks)
             so_far = beliefs, risks, states.spent, episodes.counts, states.rounds, states.waited
             steps.append([part.copy() for part in so_far])
         beliefs, risks, costs, counts, rounds, latencies = map(np.array, zip(*steps, strict=True))
         return _Descent(beliefs, risks, costs, counts, rounds, latencies, episodes.purchases)
+
+
+def _beliefs(
+    agent: WaterfallAgent, values: Floats, known: Bools, stages: Ints, rows: Bools
+) -> Floats:
+    """Those of the `rows` that stand at the agent's last stage."""
+
+    def believe(at: slice) -> Floats:
+        return agent.beliefs(len(agent.sizes) - 1, values[at], known[at], stages[at], rows[at])
+
+    blocks = (at for at in chunks(len(values), _BLOCK_ROWS) if rows[at].any())
+    return np.concatenate(list(side_by_side(believe, blocks)))
