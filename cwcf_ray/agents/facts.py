@@ -10,6 +10,7 @@ from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.data.dataset import Roles
 from cwcf_ray.data.schema import Column
+from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.base import Frozen
 
@@ -63,8 +64,9 @@ def measure_facts(
     method: str,
     seed: int,
     outcomes: Outcomes | None = None,
+    profiler: "Profiler | None" = None,
 ) -> Facts:
-    """Pass the point's `outcomes` on the validation rows if they are at hand."""
+    """Pass the point's `outcomes` on the validation rows, and their `profiler`, if at hand."""
     rows, task = problem.data.validation, problem.spec.task
     outcomes = outcomes or point.validate(rows.values).charged(problem.spec, rows)
     validation = Validation(
@@ -74,11 +76,7 @@ def measure_facts(
         cost=float(outcomes.costs.mean()),
         cost_deviation=float(outcomes.costs.std()),
     )
-    prices = problem.spec.prices
-    bought = outcomes.with_purchases(np.zeros((len(rows), len(prices)), bool))
-    drawn = np.zeros(rows.values.shape, bool) if rows.unrecorded is None else rows.unrecorded
-    columns = list(zip(problem.spec.schema.columns, rows.values.T, drawn.T, strict=True))
-    buyers = bought.T[prices.feature_of_column]
+    profiler = profiler or Profiler(problem)
     return Facts(
         method=method,
         lam=point.lam,
@@ -86,14 +84,36 @@ def measure_facts(
         why_unspent=point.why_unspent,
         seed=seed,
         validation=validation,
-        profiles=tuple(_profile(*each) for each in columns),
-        bought_profiles=tuple(
-            _profile(column, values[own], marks[own]) if own.any() else ColumnProfile()
-            for (column, values, marks), own in zip(columns, buyers, strict=True)
-        ),
+        profiles=profiler.profiles,
+        bought_profiles=profiler.of_buyers(outcomes),
         weight_unit=problem.data.weight_unit,
         roles=problem.data.roles,
     )
+
+
+class Profiler:
+    """Of a problem's validation rows. A trial's policies share most of the work."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._spec, self._rows = problem.spec, problem.data.validation
+        self.profiles = tuple(self._of(at, slice(None)) for at in range(self._rows.values.shape[1]))
+
+    def of_buyers(self, outcomes: Outcomes) -> tuple[ColumnProfile, ...]:
+        prices, count = self._spec.prices, len(self._rows)
+        bought = outcomes.with_purchases(np.zeros((count, len(prices)), bool))
+        counts = np.bincount(outcomes.purchases[outcomes.purchases != STOP], minlength=len(prices))
+        profiles = [ColumnProfile()] * len(self.profiles)
+        for at, feature in enumerate(prices.feature_of_column):
+            if counts[feature] == count:
+                profiles[at] = self.profiles[at]
+            elif counts[feature]:
+                profiles[at] = self._of(at, bought[:, feature])
+        return tuple(profiles)
+
+    def _of(self, at: int, own: Bools | slice) -> ColumnProfile:
+        column, values = self._spec.schema.columns[at], self._rows.values[own, at].copy()
+        drawn = 0 if self._rows.unrecorded is None else self._rows.unrecorded[own, at].sum()
+        return _profile(column, values, int(drawn))
 
 
 def count_bins(values: Floats, edges: Sequence[float]) -> Ints:
@@ -102,7 +122,7 @@ def count_bins(values: Floats, edges: Sequence[float]) -> Ints:
     return np.bincount(bins, minlength=len(edges) + 2)
 
 
-def _profile(column: Column, values: Floats, drawn: Bools) -> ColumnProfile:
+def _profile(column: Column, values: Floats, drawn: int) -> ColumnProfile:
     present = values[~np.isnan(values)]
     if column.kind == "categorical":
         # The first bin holds unseen categories, whose code is negative.
@@ -111,4 +131,4 @@ def _profile(column: Column, values: Floats, drawn: Bools) -> ColumnProfile:
         edges = np.unique(np.quantile(present, _DECILES, method="lower")).tolist()
     else:
         edges = []
-    return ColumnProfile(edges=edges, counts=count_bins(values, edges).tolist(), drawn=drawn.sum())
+    return ColumnProfile(edges=edges, counts=count_bins(values, edges).tolist(), drawn=drawn)

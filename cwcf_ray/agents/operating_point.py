@@ -14,6 +14,7 @@ from cwcf_ray.decision.rule import Conclusions
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 
 Player: TypeAlias = Callable[[Floats], Outcomes]
+Rollout: TypeAlias = Callable[[Agent, Floats], Outcomes]
 
 
 @dataclass(frozen=True)
@@ -31,19 +32,22 @@ class OperatingPoint:
     held_out: Agent | None = None
     # A sentence on why it doesn't fill its mean budget, if it doesn't.
     why_unspent: str = ""
+    # Short cuts that play the agent and its held-out part, with whatever rule those have.
+    rollout: Rollout = play
+    held_out_rollout: Rollout = play
 
     def play(self, values: Floats) -> Outcomes:
         if self.player:
             return self.player(values)
         assert self.agent is not None
-        return play(self.agent, values)
+        return self.rollout(self.agent, values)
 
     def validate(self, values: Floats) -> Outcomes:
         """`play` for the validation rows. What answers them never learned from them."""
         played = self.play(values)
         if self.held_out is None:
             return played
-        unseen = play(self.held_out, values)
+        unseen = self.held_out_rollout(self.held_out, values)
         return replace(played, **{name: getattr(unseen, name) for name in Conclusions._fields})
 
     def with_fitted_rule(self, problem: Problem) -> Self:
@@ -63,7 +67,13 @@ class OperatingPoint:
         # choice can't favour a policy that was lucky on the rows that were set aside.
         held_out = judge.with_rule(with_threshold(rule, held, data.validation))
         # A player is a short cut that knows no rule, so the agent itself plays from here on.
-        return replace(self, agent=agent.with_rule(rule), held_out=held_out, player=None)
+        rollout = self.held_out_rollout if self.held_out else self.rollout
+        fitted = replace(self, agent=agent.with_rule(rule), player=None)
+        return replace(fitted, held_out=held_out, held_out_rollout=rollout)
+
+    def without_short_cuts(self) -> Self:
+        """For rows that are played only once."""
+        return self if self.agent is None else replace(self, player=None, rollout=play)
 
 
 def _ends(spec: ProblemSpec, encoding: Encoding, player: Player, values: Floats) -> Ends:
@@ -76,7 +86,13 @@ def _ends_of(spec: ProblemSpec, encoding: Encoding, played: Outcomes, values: Fl
     return Ends(played.predictions, played.probabilities, encoding.encode(values), known)
 
 
-def _concluded(spec: ProblemSpec, player: Player, values: Floats) -> Outcomes:
-    played = player(values)
-    told = spec.rule.conclude(*_ends_of(spec, Encoding.raw(spec.prices), played, values))
+def concluded(spec: ProblemSpec, encoding: Encoding, played: Outcomes, values: Floats) -> Outcomes:
+    """From outcomes that no decision rule has touched."""
+    if spec.rule.changes_nothing:
+        return played
+    told = spec.rule.conclude(*_ends_of(spec, encoding, played, values))
     return replace(played, **told._asdict())
+
+
+def _concluded(spec: ProblemSpec, player: Player, values: Floats) -> Outcomes:
+    return concluded(spec, Encoding.raw(spec.prices), player(values), values)

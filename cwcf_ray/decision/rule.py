@@ -56,6 +56,11 @@ class DecisionRule:
         return self.floor is None and self.referral is None
 
     @property
+    def changes_nothing(self) -> bool:
+        """Whether `conclude` gives back the answers and beliefs as they came."""
+        return self.is_plain and self.unweighting is None
+
+    @property
     def may_refer(self) -> bool:
         return self.referral is not None
 

@@ -11,6 +11,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from cwcf_ray.agents.operating_point import OperatingPoint
+from cwcf_ray.core.memory import reuse_freed_memory
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.storage.checkpoints import CheckpointFile
 from cwcf_ray.training.checkpoint import dump_learner, start_learner
@@ -58,6 +59,7 @@ def training_loop(
 
     Sending it True ends training there, and it returns the policies as they are.
     """
+    reuse_freed_memory()
     saved_at = time.monotonic()
     facts, parts = checkpoint.read() if checkpoint else ({}, {})
     meter = Meter(facts.get("totals", {}))

@@ -96,7 +96,8 @@ def test_a_fast_update_takes_under_171_operator_calls():
             calls.append(operator)
             return operator(*arguments, **(options or {}))
 
-    learner = start_learner(PROBLEM, make_training([0.01]), "cpu")[0]
+    # As on a GPU, where each call is a launch and nothing is cast.
+    learner = start_learner(PROBLEM, make_training([0.01], fast={"bfloat16": False}), "cpu")[0]
     replay = played_mirror(learner)
     with Counting():
         for _ in range(2):

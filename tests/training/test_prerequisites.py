@@ -62,7 +62,7 @@ def test_a_dear_prerequisite_pays_for_many_cheap_tests_together():
 )
 def test_a_chain_is_begun_only_if_the_limits_let_it_end(limit, bought):
     problem = chain_problem(2, **limit)
-    (point,) = assert_optimal(problem, fast(0.05, updates=300), tolerance=1e-6)
+    (point,) = assert_optimal(problem, fast(0.05, updates=300, members=5), tolerance=1e-6)
     assert purchases(problem, point) == bought
 
 

@@ -68,7 +68,7 @@ def test_a_deadline_keeps_slow_features_together():
 def test_with_many_features_a_second_round_follows_the_first_and_a_budget_is_kept():
     problem = cube_problem((3000, 1000, 1000))
     problem = replace(problem, spec=replace(problem.spec, limits=TWO_ROUNDS))
-    training = make_training([0.01], [4], fast={"updates": 300, "width": 48, "shortlist": 12})
+    training = make_training([0.01], [4], fast={"updates": 600, "width": 48, "shortlist": 12})
     point, budgeted = train(problem, training).points
     rows = problem.data.test
     outcomes = point.play(rows.values)

@@ -57,7 +57,7 @@ def trained_with_states(problem, shape, **method):
 def test_the_fast_recipe(hard_budget):
     fast = {"updates": 450, "width": 32, "frequencies": (1, 4), "random_starts": False}
     # With more members, the planner is shown another one's beliefs for each group of windows.
-    fast["members"] = 1
+    fast |= {"members": 1, "bfloat16": False}
     learner, steps, states = trained_with_states(priced_cube(hard_budget), (1, 5, 128), fast=fast)
     planner, agent = learner._planner, learner.explorer().agent
     ((view,),) = by_update(learner._planner_batches(steps))

@@ -43,8 +43,10 @@ def measure_usage(
     counts = np.bincount(features, minlength=size)
     positions = np.bincount(features, steps + 1, size)
     missing = np.bincount(features, all_missing(spec, values)[rows % len(values), features], size)
-    start = spec.start(values, charges=charges).take(np.arange(len(made)) % max(1, len(values)))
-    spent = np.bincount(features, _paid(start, outcomes.purchases)[rows, steps], size)
+    spent = counts * spec.prices.costs
+    if spec.prices.grouped.any() or spec.prices.cost_columns:
+        start = spec.start(values, charges=charges).take(np.arange(len(made)) % max(1, len(values)))
+        spent = np.bincount(features, _paid(start, outcomes.purchases)[rows, steps], size)
     return Usage(
         features=tuple(
             FeatureUse(
@@ -73,4 +75,4 @@ def _paid(states: States, purchases: Ints) -> Floats:
 
 
 def all_missing(spec: ProblemSpec, values: Floats) -> Bools:
-    return spec.blank(values, np.ones(len(spec.prices), bool))
+    return spec.blank(values, np.full(len(spec.prices), np.isnan(values).any()))

@@ -4,6 +4,7 @@ import io
 import json
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
+from functools import lru_cache
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -197,12 +198,19 @@ def read_rows(folder: RunFolder, key: str, point: int | None, split: Split) -> R
     """Each row's loss and cost under one of a trial's points; None is buying nothing."""
     name, path = f"{split}.{'nothing' if point is None else point}", arrays_name(key)
     part = "validation" if split == "validation" else "test"
-    content = io.BytesIO(folder.read(path) if folder.exists(path) else b"")
-    with _reading(folder, key, "npz"), np.load(content, allow_pickle=False) as arrays:
+    content = folder.read(path) if folder.exists(path) else b""
+    with _reading(folder, key, "npz"):
+        arrays = _opened(content)
         losses, costs = (arrays[f"{name}.{n}"].astype(np.float64) for n in ("losses", "costs"))
         right, referred, wrong = (arrays.get(f"{name}.{n}") for n in ("right", "referred", "wrong"))
         groups, weights = (arrays.get(f"{part}.{n}") for n in ("groups", "weights"))
         return RowResults(losses, costs, groups, right, referred, weights, wrong)
+
+
+@lru_cache(4)
+def _opened(content: bytes) -> Any:
+    """Choosing a policy reads the same few files hundreds of times."""
+    return np.load(io.BytesIO(content), allow_pickle=False)
 
 
 def _reading(folder: RunFolder, key: str, suffix: str) -> AbstractContextManager[Any]:

@@ -1,6 +1,5 @@
 """Play operating points on a problem's rows, and say how each did."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -50,7 +49,7 @@ class Scorer:
         spec, data = self._problem.spec, self._problem.data
         validation = point.validate(data.validation.values).charged(spec, data.validation)
         # A short cut keeps what it has played, and each point redraws other rows.
-        own = point if point.agent is None else replace(point, player=None)
+        own = point.without_short_cuts()
         test = Played.on(spec, data.test, point.play(data.test.values), own.play)
         on_sample = point.play(self._sample.values).predictions
         result = PointResult(

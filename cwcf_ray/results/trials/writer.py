@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 from cwcf_ray.agents.agent import Agent
-from cwcf_ray.agents.facts import Facts, measure_facts
+from cwcf_ray.agents.facts import Facts, Profiler, measure_facts
 from cwcf_ray.agents.kinds.subset import SubsetAgent
 from cwcf_ray.agents.kinds.waterfall import WaterfallAgent
 from cwcf_ray.agents.operating_point import OperatingPoint
@@ -72,6 +73,10 @@ class TrialWriter:
         records.write_record(self._folder, self._key, result)
         return result
 
+    @cached_property
+    def _profiler(self) -> Profiler:
+        return Profiler(self._problem)
+
     def _save_rivals(self) -> None:
         figures = [(p.validation.error.value, p.validation.cost.value) for p in self._points]
         for point, own in zip(self._points, figures, strict=True):
@@ -85,7 +90,8 @@ class TrialWriter:
     def _save_policy(self, point: OperatingPoint, validation: Outcomes) -> str | None:
         if point.agent is None:
             return None
-        facts = measure_facts(point, self._problem, self._method, self._seed, validation)
+        made_by = self._method, self._seed
+        facts = measure_facts(point, self._problem, *made_by, validation, self._profiler)
         path = f"policies/{self._key}/{_file_name(point)}{SUFFIX}"
         if any(saved.policy == path for saved in self._points):
             path = path.removesuffix(SUFFIX) + f"-{len(self._points)}{SUFFIX}"

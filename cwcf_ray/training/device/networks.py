@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from cwcf_ray.agents.predictors.perceptron import Layers
+from cwcf_ray.training.device.precision import cast
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -23,8 +24,11 @@ class Perceptron(nn.Module):
         device: torch.device | None = None,
         last_scale: float = 1.0,
         stack: tuple[int, ...] = (),
+        precision: torch.dtype = torch.float32,
     ) -> None:
+        """`precision` is that of its products. Weights and outputs are float32."""
         super().__init__()
+        self._precision = precision
         random = None if seed is None else torch.Generator().manual_seed(seed)
         self._names = [(f"weights_{at}", f"bias_{at}") for at in range(len(sizes) - 1)]
         for depth, (inputs, outputs) in enumerate(itertools.pairwise(sizes)):
@@ -42,8 +46,9 @@ class Perceptron(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         for depth, (weights, bias) in enumerate(self.pairs()):
-            inputs = torch.addmm(bias, inputs.relu_() if depth else inputs, weights)
-        return inputs
+            operands = bias, inputs.relu_() if depth else inputs, weights
+            inputs = torch.addmm(*cast(self._precision, *operands))
+        return inputs.float()
 
     def layers(self) -> Layers:
         return tuple(
@@ -55,16 +60,26 @@ class Perceptron(nn.Module):
 class Ensemble(Perceptron):
     """Several networks of one shape, run as one batched product for each layer."""
 
-    def __init__(self, sizes: list[int], seed: int, device: torch.device, members: int) -> None:
-        super().__init__(sizes, seed, device, stack=(members,))
+    def __init__(
+        self,
+        sizes: list[int],
+        seed: int,
+        device: torch.device,
+        members: int,
+        precision: torch.dtype = torch.float32,
+    ) -> None:
+        super().__init__(sizes, seed, device, stack=(members,), precision=precision)
 
     def forward(self, inputs: Tensor, members: slice = slice(None)) -> Tensor:
-        """Members x rows x inputs, to members x rows x outputs."""
+        """Members x rows x inputs, or rows x inputs for all alike, to members x rows x outputs."""
         for depth, (weights, bias) in enumerate(self.pairs()):
             if members != slice(None):
                 weights, bias = weights[members], bias[members]
-            inputs = torch.baddbmm(bias, inputs.relu_() if depth else inputs, weights)
-        return inputs
+            operands = bias, inputs.relu_() if depth else inputs, weights
+            bias, inputs, weights = cast(self._precision, *operands)
+            inputs = inputs.expand(len(weights), -1, -1).contiguous()
+            inputs = torch.baddbmm(bias, inputs, weights)
+        return inputs.float()
 
     def member(self, index: int) -> Layers:
         return tuple((weights[index], bias[index, 0]) for weights, bias in self.layers())

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from cwcf_ray.training.device.optimisers import Adam
+from cwcf_ray.training.device.precision import cast
 
 _STATISTICS_EVERY = 4
 _STATISTICS_DECAY = 0.95
@@ -25,6 +26,8 @@ class _Side(NamedTuple):
     is_rows: bool
     basis: Tensor
     statistics: Tensor
+    # The basis in the precision of a step's products.
+    rounded: Tensor
 
     def upright(self, matrix: Tensor) -> Tensor:
         """A view in which this side is the rows."""
@@ -32,14 +35,19 @@ class _Side(NamedTuple):
 
     def times(self, matrix: Tensor, basis: Tensor) -> Tensor:
         product = torch.mm if matrix.ndim == 2 else torch.bmm
+        (matrix,) = cast(basis.dtype, matrix)
         return product(basis.mT, matrix) if self.is_rows else product(matrix, basis)
 
 
 class Soap(Adam):
     def __init__(
-        self, parameters: Iterable[nn.Parameter], weight_decay: float, rotate: bool
+        self,
+        parameters: Iterable[nn.Parameter],
+        weight_decay: float,
+        rotate: bool,
+        precision: torch.dtype = torch.float32,
     ) -> None:
-        """Without `rotate`, this is AdamW."""
+        """Without `rotate`, this is AdamW. `precision` is that of each step's rotations."""
         super().__init__(parameters, (0.95, 0.99), weight_decay, epsilon=1e-9)
         self._gradients: Sequence[Tensor] = ()
         self._sides = []
@@ -49,7 +57,9 @@ class Soap(Adam):
                 if length <= _LONGEST_SIDE:
                     basis = torch.eye(length, device=parameter.device)
                     basis = basis.repeat(*parameter.shape[:-2], 1, 1)
-                    self._sides.append(_Side(at, side == 0, basis, 1e-12 * basis))
+                    self._sides.append(
+                        _Side(at, side == 0, basis, 1e-12 * basis, basis.to(precision))
+                    )
 
     def refresh(self, steps_made: int) -> None:
         """Call it after each step. It works only now and then, so it can't be captured with it."""
@@ -69,16 +79,21 @@ class Soap(Adam):
             "statistics": [side.statistics for side in self._sides],
         }
 
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        super().load_state_dict(saved)
+        for side in self._sides:
+            side.rounded.copy_(side.basis)
+
     def _rotated(self, gradients: Sequence[Tensor]) -> list[Tensor]:
         self._gradients, rotated = gradients, list(gradients)
         for side in self._sides:
-            rotated[side.parameter] = side.times(rotated[side.parameter], side.basis)
-        return rotated
+            rotated[side.parameter] = side.times(rotated[side.parameter], side.rounded)
+        return cast(torch.float32, *rotated)
 
     def _rotated_back(self, moves: list[Tensor]) -> list[Tensor]:
         for side in self._sides:
-            moves[side.parameter] = side.times(moves[side.parameter], side.basis.mT)
-        return moves
+            moves[side.parameter] = side.times(moves[side.parameter], side.rounded.mT)
+        return cast(torch.float32, *moves)
 
 
 def _turn(side: _Side, mean: Tensor, square: Tensor) -> None:
@@ -96,3 +111,4 @@ def _turn(side: _Side, mean: Tensor, square: Tensor) -> None:
     change = old.mT @ new
     turned = [side.times(mean, change), side.times(square, change.square()), new]
     torch._foreach_copy_([mean, square, old], turned)
+    side.rounded.copy_(old)

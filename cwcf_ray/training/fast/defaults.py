@@ -13,6 +13,7 @@ _USUAL: dict[str, Any] = {
     "trees": True,
     "optimiser": "soap",
     "target_rate": 0.03,
+    "bfloat16": True,
     "tf32": False,
     "cuda_graph": False,
     # The predictor.

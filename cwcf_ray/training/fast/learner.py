@@ -33,7 +33,7 @@ from cwcf_ray.training.fast.preparation.pool import make_pool
 from cwcf_ray.training.fast.preparation.shortlist import widen
 from cwcf_ray.training.fast.stopping.blending import grow_trees
 from cwcf_ray.training.fast.stopping.curve import HeldOut, trace
-from cwcf_ray.training.fast.stopping.points import CALIBRATION_ROWS, Networks
+from cwcf_ray.training.fast.stopping.points import CALIBRATION_ROWS, Networks, calibration_rows
 from cwcf_ray.training.metrics import (
     Metrics,
     initial_value_metrics,
@@ -178,7 +178,8 @@ class FastLearner(TorchLearner):
     def finish(self) -> list[OperatingPoint]:
         plan, analysis, network = self._plan, self._analysis, self._predictor.target
         rounds = self._round_planner() if self._problem.spec.limits else None
-        validation = self._on_validation(CALIBRATION_ROWS)._replace(rounds=rounds)
+        validation = self._on_validation(calibration_rows(self._problem.data.validation))
+        validation = validation._replace(rounds=rounds)
         whole = validation.agent
         if plan.members > 1 or plan.refit:
             whole = self._agent(network.layers() if plan.members > 1 else network.member(0))

@@ -79,6 +79,8 @@ class FastPlan:
 
     # Whether trees may have a share in the answer.
     trees: bool = True
+    # Whether products are in bfloat16 on a CPU that has it. A release's checkpoint had none.
+    bfloat16: bool = False
     # Where the values that the user didn't set came from.
     preset: defaults.Preset = "usual"
 

@@ -9,6 +9,7 @@ from cwcf_ray.agents.predictors.inputs import planner_inputs, planner_outputs
 from cwcf_ray.training.device.double_dqn import going_on_target, purchase_target
 from cwcf_ray.training.device.networks import Perceptron, TargetUpdate, frozen_copy
 from cwcf_ray.training.device.optimisers import Rates
+from cwcf_ray.training.device.precision import precision_on
 from cwcf_ray.training.device.soap import Soap
 from cwcf_ray.training.device.table import DeviceTable
 from cwcf_ray.training.fast.networks.paths import Paths
@@ -24,11 +25,12 @@ class Planner:
         outputs = planner_outputs(table.encoding, lambdas)
         self._widths = [at.stop - at.start for at in outputs.at.values()]
         sizes = [inputs.width, plan.planner_width, plan.planner_width, outputs.width]
-        self.online = Perceptron(sizes, seed + 1, table.device, last_scale=0.1)
+        precision = precision_on(table.device, plan.bfloat16)
+        self.online = Perceptron(sizes, seed + 1, table.device, last_scale=0.1, precision=precision)
         self.target = frozen_copy(self.online)
         self._follow = TargetUpdate(self.target, self.online)
         self.optimiser = Soap(
-            self.online.parameters(), plan.planner_decay, plan.optimiser == "soap"
+            self.online.parameters(), plan.planner_decay, plan.optimiser == "soap", precision
         )
 
     def learn(self, batch: PlannerBatch, rates: Rates) -> tuple[Tensor, Tensor]:

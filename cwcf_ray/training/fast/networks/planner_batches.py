@@ -109,11 +109,16 @@ class PlannerBatches:
         """The visible values, the outputs of each group's own member, and its slopes."""
         predictor, judges = self._predictor, self._plan.judges
         known = known.detach().requires_grad_(self._plan.all_targets)
-        seen = predictor.inputs(rows, known)
-        by_member = seen.unflatten(2, (judges.stop - judges.start, -1)).movedim(2, 0)
-        logits = predictor.target(by_member.flatten(1, 3), judges)
-        logits = logits.unflatten(1, by_member.shape[1:4]).movedim(0, 2).flatten(2, 3)
+        # It is the narrow arrays that are reordered, as the inputs are many times as wide.
+        groups = judges.stop - judges.start
+        own_rows, own_known = (
+            each.unflatten(2, (groups, -1)).movedim(2, 0) for each in (rows, known)
+        )
+        seen = predictor.inputs(own_rows, own_known)
+        logits = predictor.target(seen.flatten(1, 3), judges).unflatten(1, seen.shape[1:4])
+        values = seen[..., predictor.layout.at["values"]].detach()
+        values, logits = (each.movedim(0, 2).flatten(2, 3) for each in (values, logits))
         slopes = known[..., :0]
         if self._plan.all_targets:
             (slopes,) = torch.autograd.grad(predictor.losses.fit(logits, rows).sum(), known)
-        return seen[..., predictor.layout.at["values"]].detach(), logits.detach(), slopes
+        return values, logits.detach(), slopes

@@ -14,6 +14,7 @@ from cwcf_ray.tasks.losses import Supervision
 from cwcf_ray.training.device.mirror import sent
 from cwcf_ray.training.device.networks import Ensemble, TargetUpdate, frozen_copy
 from cwcf_ray.training.device.optimisers import Rates
+from cwcf_ray.training.device.precision import precision_on
 from cwcf_ray.training.device.soap import Soap
 from cwcf_ray.training.device.table import DeviceTable
 from cwcf_ray.training.fast.plan import FastPlan
@@ -63,13 +64,16 @@ class TorchPredictor:
         self._training_rows = pool.played.stop
 
         sizes = [self.layout.width, *[plan.width] * plan.layers, table.spec.task.outputs]
-        self.online = Ensemble(sizes, seed, device, plan.members)
+        precision = precision_on(device, plan.bfloat16)
+        self.online = Ensemble(sizes, seed, device, plan.members, precision)
         # A running average of the online network, which the planner and the policy use.
         self.target = frozen_copy(self.online)
         self._follow = TargetUpdate(self.target, self.online)
         # The same, as it was before it learned from any held-out row.
         self.held_out = frozen_copy(self.online) if plan.refit else self.target
-        self.optimiser = Soap(self.online.parameters(), plan.weight_decay, plan.optimiser == "soap")
+        self.optimiser = Soap(
+            self.online.parameters(), plan.weight_decay, plan.optimiser == "soap", precision
+        )
 
     def in_numpy(self, layers: Layers) -> Predictor:
         frequencies = np.array(self._plan.frequencies)
@@ -119,7 +123,7 @@ class TorchPredictor:
         )
 
     def learn(self, batch: PredictorBatch, rates: Rates) -> Tensor:
-        logits = self.online(batch.inputs.expand(self._plan.members, -1, -1))
+        logits = self.online(batch.inputs)
         loss = self.losses.loss(logits, batch.wanted)
         self.optimiser.step(torch.autograd.grad(loss, self.optimiser.parameters), rates)
         self._follow(batch.target_rate)

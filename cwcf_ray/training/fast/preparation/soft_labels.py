@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from cwcf_ray.agents.rollout import chunks
 from cwcf_ray.core.arrays import Floats, Ints
+from cwcf_ray.core.spare_cores import side_by_side
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.tasks.ensemble import Blend, Ensemble, Fit
@@ -15,6 +17,7 @@ from cwcf_ray.training.user_model import UserModel
 # Rows x channels x √classes that a built-in model learns from. It bounds their time to seconds.
 _MOST_WORK = 750_000
 _LEAST_PROBABILITY = 1e-4
+_BLOCK_ROWS = 20_000
 
 
 class _CrossFitted:
@@ -41,6 +44,11 @@ class _CrossFitted:
         return (total / np.maximum(count, 1)).astype(ensemble.score_type)
 
 
+def _in_blocks(model: _CrossFitted, values: Floats, folds: Ints) -> Floats:
+    blocks = chunks(len(values), _BLOCK_ROWS)
+    return np.concatenate([*side_by_side(lambda at: model.scores(values[at], folds[at]), blocks)])
+
+
 class SoftLabels:
     """`folds`, `encoded` and the beliefs are for the training rows and then the validation rows."""
 
@@ -53,9 +61,8 @@ class SoftLabels:
         most = max(1000, int(_MOST_WORK / encoded.shape[1] / math.sqrt(task.outputs - 1)))
         # Boosting has the time for twice as many rows.
         fits = (ensemble.boosting, 2 * most), (ensemble.extra_trees, most), (ensemble.linear, most)
-        self._scores = [
-            self._cross_fit(fit, self._rows, rows).scores(encoded, folds) for fit, rows in fits
-        ]
+        models = [self._cross_fit(fit, self._rows, rows) for fit, rows in fits]
+        self._scores = [_in_blocks(model, encoded, folds) for model in models]
         self._blend = self._fit_blend(self._scores)
         # The share of the built-in models' loss that the user's model removes.
         self.lead = 0.0

@@ -16,6 +16,7 @@ from cwcf_ray.agents.predictors.trees import as_logits
 from cwcf_ray.agents.rollout import Rollout, chunks
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.core.lightgbm import common_parameters, lightgbm
+from cwcf_ray.core.spare_cores import side_by_side
 from cwcf_ray.data.dataset import Rows, join_rows
 from cwcf_ray.data.prepare.thinning import thin
 from cwcf_ray.training.fast.stopping.curve import HeldOut
@@ -27,7 +28,7 @@ from cwcf_ray.trees.trees import Trees
 _MOST_WORK = 25_000
 # In each member's fold. Fewer can't tell whether trees help.
 _LEAST_ROWS = 30
-_MOST_ROUNDS, _PATIENCE = 400, 15
+_MOST_ROUNDS, _PATIENCE = 400, 10
 # For each of a row's masks. The last leaves large errors, whose noise would drown the others.
 _MASK_WEIGHTS = np.array([1, 1, 1, 1, 0.1])
 _JUDGED_ROWS = 5000
@@ -66,20 +67,24 @@ def grow_trees(
     weights = rows.weighted(task.sampling_weights(rows))
     common = common_parameters(models.objective, seed)
     common |= {"learning_rate": 0.15, "early_stopping_round": _PATIENCE}
+    # Most inputs are blank, which LightGBM passes over more quickly by rows.
+    common |= {"force_col_wise": False, "force_row_wise": True}
     labels = np.tile(models.encode(rows.labels), copies)
     weights = np.outer(_MASK_WEIGHTS, weights / weights.mean()).ravel()
     splits = [
         (np.flatnonzero(np.tile(folds, copies) != member), np.flatnonzero(folds == member))
         for member in range(members)
     ]
-    table = lightgbm.Dataset(inputs, labels, weight=weights)
     # Two classes have one score, and a number's variance has none.
     shared = len(models.blind_scores(task.prior(rows)))
     places = as_logits(np.eye(scores), np.zeros(shared)) @ np.eye(shared, task.outputs)
-    return [
-        TreeBlend(*_boosted(common | kind, table, splits), places, np.arange(task.outputs) < shared)
-        for kind in _kinds(len(rows))
-    ]
+
+    def grown(kind: dict[str, Any]) -> AnyBlend:
+        table = lightgbm.Dataset(inputs, labels, weight=weights)
+        trees, sizes = _boosted(common | kind, table, splits)
+        return TreeBlend(trees, sizes, places, np.arange(task.outputs) < shared)
+
+    return list(side_by_side(grown, _kinds(len(rows))))
 
 
 def blended(

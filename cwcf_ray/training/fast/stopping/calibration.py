@@ -9,6 +9,9 @@ from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import join_rows
 from cwcf_ray.training.fast.stopping.curve import HeldOut, trace_settings
 
+# More than a mean objective's, in float32.
+_ROUNDING = 1e-6
+
 
 def can_judge(parts: Sequence[HeldOut]) -> bool:
     """Where the luck of a few rows would decide, each point keeps its own λ or its whole budget."""
@@ -44,14 +47,20 @@ def calibrated(
         return spec.objective(losses, curve.costs[setting], lam)
 
     errors = np.array([objectives(at, 0).mean() for at in range(len(stop_lambdas))])
+    costs = curve.costs.mean(axis=1, dtype=np.float64)
     chosen, lowest = {}, 0
     # Settings ascend, and so do the λ here: a larger λ never buys more than a smaller one.
     for lam in sorted(lambdas):
         # If purchases were free, the luck of a row or two would justify any number of them.
         rate = max(lam, stop_lambdas[0])
         usual = objectives(max(lowest, nearest(stop_lambdas, lam)), rate)
-        excesses = [excess(objectives(at, rate) - usual, 1) for at in range(lowest, len(errors))]
-        lowest += int(np.argmin(excesses))
+        # An excess is at least the mean change, so most settings need no look at their rows.
+        changes = spec.objective(errors, costs, rate) - usual.mean() - _ROUNDING
+        least = np.inf, lowest
+        for at in (lowest + np.argsort(changes[lowest:])).tolist():
+            if changes[at] <= least[0]:
+                least = min(least, (excess(objectives(at, rate) - usual, 1), at))
+        lowest = least[1]
         # Nor does it pay for purchases that remove no held-out error.
         cheapest = int(np.flatnonzero(errors <= errors[lowest:].min())[-1])
         is_never = stop_lambdas[cheapest] == NEVER

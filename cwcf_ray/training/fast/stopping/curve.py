@@ -1,6 +1,6 @@
 """How rows would end under each of many stopping λ, found in one pass."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from cwcf_ray.agents.kinds.fast import FastAgent
 from cwcf_ray.agents.kinds.rounds import RoundPlanner, best_offers, round_of
 from cwcf_ray.agents.rollout import chunks
 from cwcf_ray.core.arrays import Floats, Ints, Records
+from cwcf_ray.core.spare_cores import side_by_side
 from cwcf_ray.data.dataset import Rows
 from cwcf_ray.problem.episodes import STOP, Episodes
 from cwcf_ray.problem.states import States
@@ -57,7 +58,20 @@ class Spending(NamedTuple):
     most: Floats
 
 
-class _Ends(NamedTuple):
+class Ends(NamedTuple):
+    """The states in which some rows end. Each is there once, however many stopping λ end in it."""
+
+    # Stopping λ x rows: a position in the others.
+    places: Ints
+    costs: Floats
+    purchases: Ints
+    rounds: Ints
+    latencies: Floats
+    # With any trees' share.
+    logits: Floats
+
+
+class _Step(NamedTuple):
     """Each `setting` ends in its `state`, which is a position in the other three."""
 
     state: Ints
@@ -71,10 +85,10 @@ def spending(part: HeldOut, stop_lambdas: Floats) -> Spending:
     """It is quicker than `trace`, as it needs no answers and keeps no rows."""
     total, most = np.zeros((2, len(stop_lambdas)))
     for at in chunks(len(part.rows)):
-        for ends in _walk(part.take(at), stop_lambdas):
-            spent = ends.states.spent[ends.state]
-            total += np.bincount(ends.setting, spent, len(total))
-            np.maximum.at(most, ends.setting, spent)
+        for step in _walk(part.take(at), stop_lambdas):
+            spent = step.states.spent[step.state]
+            total += np.bincount(step.setting, spent, len(total))
+            np.maximum.at(most, step.setting, spent)
     return Spending(total / max(1, len(part.rows)), most)
 
 
@@ -85,11 +99,8 @@ def trace(part: HeldOut, stop_lambdas: Floats) -> Curve:
 def trace_settings(
     parts: Sequence[HeldOut], settings: list[int] | slice, *, logits: bool = False
 ) -> Curve:
-    curves = [
-        _curve(part.take(at), part.stop_lambdas[settings], logits)
-        for part in parts
-        for at in chunks(len(part.rows))
-    ]
+    pieces = (part.take(at) for part in parts if len(part.rows) for at in chunks(len(part.rows)))
+    curves = side_by_side(lambda own: _curve(own, own.stop_lambdas[settings], logits), pieces)
     curve = Curve(*(np.concatenate(field, axis=1) for field in zip(*curves, strict=True)))
     labels = np.concatenate([part.rows.labels for part in parts])
     for verdicts in curve.verdicts:
@@ -97,26 +108,33 @@ def trace_settings(
     return curve
 
 
+def ends_of(agent: FastAgent, encoded: Floats, steps: Iterable[_Step], settings: int) -> Ends:
+    places, found, count = np.zeros((settings, len(encoded)), np.int32), [], 0
+    for state, setting, rows, states, logits in steps:
+        has_ended = np.bincount(state, minlength=len(rows)) > 0
+        places[setting, rows[state]] = count + has_ended.cumsum()[state] - 1
+        own = states.take(has_ended)
+        totals = own.spent, own.bought.sum(axis=1), own.rounds, own.waited
+        found.append((rows[has_ended], own.known, logits[has_ended], *totals))
+        count += len(own)
+    rows, known, logits, *others = map(np.concatenate, zip(*found, strict=True))
+    mixed = [agent.with_trees(logits[at], encoded[rows[at]], known[at]) for at in chunks(count)]
+    return Ends(places, *others, logits=np.concatenate(mixed))  # type: ignore[misc]
+
+
 def _curve(part: HeldOut, stop_lambdas: Floats, keep_logits: bool) -> Curve:
-    agent, spec, shape = part.agent, part.agent.spec, (len(stop_lambdas), len(part.rows))
-    curve = Curve(
-        verdicts=np.zeros(shape, spec.rule.verdict_type),
-        costs=np.zeros(shape, np.float32),
-        purchases=np.zeros(shape, np.int16),
-        logits=np.zeros((*shape, spec.task.outputs * keep_logits), np.float32),
+    agent = part.agent
+    ends = ends_of(agent, part.encoded, _walk(part, stop_lambdas), len(stop_lambdas))
+    answers = agent.predictions(ends.logits), agent.probabilities(ends.logits)
+    return Curve(
+        verdicts=agent.spec.rule.verdicts(*answers).take(ends.places),
+        costs=ends.costs.astype(np.float32).take(ends.places),
+        purchases=ends.purchases.astype(np.int16).take(ends.places),
+        logits=ends.logits[:, : None if keep_logits else 0][ends.places],
     )
-    for state, setting, rows, states, logits in _walk(part, stop_lambdas):
-        if len(ended := np.flatnonzero(np.bincount(state))):
-            known, at = states.known[ended], (setting, rows[state])
-            logits[ended] = agent.with_trees(logits[ended], part.encoded[rows[ended]], known)
-            verdicts = spec.rule.verdicts(agent.predictions(logits), agent.probabilities(logits))
-            curve.verdicts[at], curve.costs[at] = verdicts[state], states.spent[state]
-            curve.purchases[at] = states.bought.sum(axis=1)[state]
-            curve.logits[at] = logits[state, : curve.logits.shape[2]]
-    return curve
 
 
-def _walk(part: HeldOut, lambdas: Floats) -> Iterator[_Ends]:
+def _walk(part: HeldOut, lambdas: Floats) -> Iterator[_Step]:
     """The ends that each step brings."""
     spec, count = part.agent.spec, len(part.rows)
     failed = np.zeros((count, len(spec.prices)), bool)
@@ -125,18 +143,20 @@ def _walk(part: HeldOut, lambdas: Floats) -> Iterator[_Ends]:
     start = spec.start(part.rows.values, failed, part.rows.charges)
     if part.rounds:
         return _by_rounds(part, part.rounds, start, lambdas)
-    return _one_at_a_time(part, replace(start, limits=None), lambdas)
+    return one_at_a_time(part.agent, part.encoded, Episodes(replace(start, limits=None)), lambdas)
 
 
-def _one_at_a_time(part: HeldOut, start: States, lambdas: Floats) -> Iterator[_Ends]:
+def one_at_a_time(
+    agent: FastAgent, encoded: Floats, episodes: Episodes, lambdas: Floats
+) -> Iterator[_Step]:
     """The stopping λ doesn't change the order of purchases, so one pass serves them all."""
-    episodes, going = Episodes(start), np.ones((len(start), len(lambdas)), bool)
+    going = np.ones((len(encoded), len(lambdas)), bool)
     while len(rows := episodes.running):
         states = episodes.states.take(rows)
-        found = part.agent.action_values(part.encoded[rows], states)
-        goes_on = going & (part.agent.margins(found, lambdas) > 0)
+        found = agent.action_values(encoded[rows], states)
+        goes_on = going & (agent.margins(found, lambdas) > 0)
         state, setting = np.divmod(np.flatnonzero(going ^ goes_on), len(lambdas))
-        yield _Ends(state, setting, rows, states, found.logits)
+        yield _Step(state, setting, rows, states, found.logits)
         buys = goes_on.any(axis=1)
         going = goes_on[buys]
         episodes.step(np.where(buys, found.best, STOP)[:, None])
@@ -144,7 +164,7 @@ def _one_at_a_time(part: HeldOut, start: States, lambdas: Floats) -> Iterator[_E
 
 def _by_rounds(
     part: HeldOut, planner: RoundPlanner, states: States, lambdas: Floats
-) -> Iterator[_Ends]:
+) -> Iterator[_Step]:
     """A row's state splits wherever its stopping λ ask for different rounds."""
     agent, rows = part.agent, np.arange(len(states))
     blend = agent.blend(lambdas).T.astype(np.float32)
@@ -160,7 +180,7 @@ def _by_rounds(
             best, margins = best_offers(blend[at, near] @ gains[own[:, None], near], charges)
             taken[pairs] = np.where(margins > least[own], best, STOP)
         ends = taken == STOP
-        yield _Ends(state[ends], setting[ends], rows, states, offers.single.logits)
+        yield _Step(state[ends], setting[ends], rows, states, offers.single.logits)
         paths = state[~ends] * planner.menu.size + taken[~ends]
         paths, state = np.unique(paths, return_inverse=True)
         parents, taken = np.divmod(paths, planner.menu.size)

@@ -5,6 +5,8 @@ from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
+import numpy as np
+
 from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.kinds.fast import FastAgent
 from cwcf_ray.agents.kinds.rounds import RoundAgent
@@ -12,6 +14,7 @@ from cwcf_ray.agents.operating_point import OperatingPoint
 from cwcf_ray.agents.predictors.forest import AnyBlend
 from cwcf_ray.agents.stakes import NEVER
 from cwcf_ray.core.arrays import Floats
+from cwcf_ray.data.dataset import Rows, strata
 from cwcf_ray.training.fast.stopping.beliefs import (
     as_an_ensemble,
     for_stops_and_beliefs,
@@ -22,9 +25,22 @@ from cwcf_ray.training.fast.stopping.budgets import for_budgets
 from cwcf_ray.training.fast.stopping.calibration import calibrated, can_judge, nearest
 from cwcf_ray.training.fast.stopping.curve import HeldOut
 from cwcf_ray.training.fast.stopping.grid import StopGrid, stop_grid
+from cwcf_ray.training.fast.stopping.one_pass import OnePass
 
 # The most validation rows that calibrate, and the most training rows.
 CALIBRATION_ROWS = 100_000
+# Fewer will do if they are so many, and half as many of them lie outside the commonest class.
+_ENOUGH_ROWS = 30_000
+# So many of each part tell where the policies will stop, well enough for growing trees there.
+_ROUGH_ROWS = 10_000
+
+
+def calibration_rows(rows: Rows) -> int:
+    """How many of them to calibrate on."""
+    others = 1 - np.bincount(strata(rows.labels)).max() / len(rows)
+    if rows.weights is not None or not others:
+        return CALIBRATION_ROWS
+    return int(np.clip(_ENOUGH_ROWS / 2 / others, _ENOUGH_ROWS, CALIBRATION_ROWS))
 
 
 class Networks(NamedTuple):
@@ -51,10 +67,13 @@ class Networks(NamedTuple):
         rounds = self.validation.rounds
         parts = [self.validation, *(part._replace(rounds=rounds) for part in self.folds)]
         grid, (for_stops, for_beliefs) = stop_grid(self.whole, parts), for_stops_and_beliefs(parts)
-        settings = self._for_lambdas(grid, for_stops, lambdas)
+        is_rough = any(len(part.rows) > 2 * _ROUGH_ROWS for part in for_stops)
+        some = [part.sample(_ROUGH_ROWS) for part in for_stops] if is_rough else for_stops
+        settings = self._for_lambdas(grid, some, lambdas)
         stops = grid.lambdas[[at for at in sorted(set(settings)) if grid.lambdas[at] != NEVER]]
-        if len(stops) and (blend := blended(self.trees(stops), grid.parts, stops)):
+        if blend := blended(self.trees(stops), grid.parts, stops) if len(stops) else None:
             grid = StopGrid(replace(grid.policy, trees=blend.trees), grid.lambdas, blend.parts)
+        if blend or is_rough:
             settings = self._for_lambdas(grid, for_stops, lambdas)
         made = self._finished(grid, settings, for_beliefs, widen)
         points = [replace(made[at], lam=lam) for at, lam in zip(settings, lambdas, strict=True)]
@@ -105,7 +124,11 @@ class Networks(NamedTuple):
         saw_validation = self.whole is not validation.agent
         judged = list(compress(distinct, ~grid.is_unlike(distinct))) if saw_validation else []
         held_out = {at: finished(member.agent, member.stop_lambdas, at) for at in judged}
+        agents = {at: finished(grid.policy, grid.lambdas, at) for at in distinct}
+        own, unseen = OnePass(agents.values()), OnePass(held_out.values())
         return {
-            at: OperatingPoint(finished(grid.policy, grid.lambdas, at), held_out=held_out.get(at))
-            for at in distinct
+            at: OperatingPoint(
+                agent, held_out=held_out.get(at), rollout=own, held_out_rollout=unseen
+            )
+            for at, agent in agents.items()
         }

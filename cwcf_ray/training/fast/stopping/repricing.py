@@ -18,7 +18,7 @@ from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.training.fast.plan import FOLDS
 from cwcf_ray.training.fast.stopping.costs import MEASURED_ROWS
 from cwcf_ray.training.fast.stopping.curve import HeldOut, sample_of
-from cwcf_ray.training.fast.stopping.points import CALIBRATION_ROWS, Networks
+from cwcf_ray.training.fast.stopping.points import CALIBRATION_ROWS, Networks, calibration_rows
 from cwcf_ray.training.metrics import validation_sample
 from cwcf_ray.training.recipe import Finished, Repriced, Training
 
@@ -39,7 +39,7 @@ def reprice(problem: Problem, finished: Finished, training: Training) -> Reprice
         for fold, member in enumerate(members[1:]):
             own = np.flatnonzero(numbers == fold)[: CALIBRATION_ROWS // FOLDS]
             folds.append(part(member, train.take(own)))
-    validation = part(judge, validation_sample(problem, CALIBRATION_ROWS))
+    validation = part(judge, validation_sample(problem, calibration_rows(problem.data.validation)))
     may_fail = tuple(map(problem.spec.prices.names.index, training.may_fail))
     # Other prices lead to other purchases, so the trees' share is judged anew.
     calibrate, trees = plan.get("calibrate", True), _single(saved).trees
