@@ -40,7 +40,7 @@ def assert_same(outcomes, expected):
 @pytest.mark.parametrize("with_rule", [False, True])
 def test_one_pass_gives_what_each_policy_does_alone(problem, points, with_rule):
     # More rows than are played at once.
-    values, costs = np.tile(problem.data.test.values, (8, 1)), set()
+    values, costs = np.tile(problem.data.test.values, (15, 1)), set()
     for point in points:
         point = point.with_fitted_rule(problem) if with_rule else point
         assert_same(point.play(values), alone := play(point.agent, values))

@@ -3,10 +3,9 @@
 import numpy as np
 
 from cwcf_ray.agents.rollout import Outcomes
-from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.core.arrays import Bools, Floats
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec
-from cwcf_ray.problem.states import States
 from cwcf_ray.settings.base import Frozen
 
 
@@ -36,17 +35,22 @@ def measure_usage(
 ) -> Usage:
     """Of the rows' outcomes, or their mean over several draws of their blanks."""
     outcomes = Outcomes.join(draws)
-    made = outcomes.purchases != STOP
-    rows, steps = np.nonzero(made)
-    features = outcomes.purchases[rows, steps]
-    size = len(spec.prices)
-    counts = np.bincount(features, minlength=size)
-    positions = np.bincount(features, steps + 1, size)
-    missing = np.bincount(features, all_missing(spec, values)[rows % len(values), features], size)
-    spent = counts * spec.prices.costs
-    if spec.prices.grouped.any() or spec.prices.cost_columns:
-        start = spec.start(values, charges=charges).take(np.arange(len(made)) % max(1, len(values)))
-        spent = np.bincount(features, _paid(start, outcomes.purchases)[rows, steps], size)
+    made, size = outcomes.purchases != STOP, len(spec.prices)
+    # For each of the outcomes, its row.
+    own, blank = np.arange(len(made)) % max(1, len(values)), all_missing(spec, values)
+    states = spec.start(values, charges=charges).take(own)
+    states.hard_budget = None
+    counts, positions, missing, spent = np.zeros((4, size))
+    # One step at a time, as a discount or an expected charge depends on the earlier purchases.
+    for step, purchases in enumerate(outcomes.purchases.T):
+        rows = np.flatnonzero(purchases != STOP)
+        features, states.spent = purchases[rows], np.zeros(len(made))
+        states.buy(rows, features)
+        bought = np.bincount(features, minlength=size)
+        counts += bought
+        positions += (step + 1) * bought
+        missing += np.bincount(features, blank[own[rows], features], size)
+        spent += np.bincount(features, states.spent[rows], size)
     return Usage(
         features=tuple(
             FeatureUse(
@@ -60,18 +64,8 @@ def measure_usage(
             if counts[feature]
         ),
         histogram=np.diff(np.bincount(made.sum(axis=1)).cumsum() // len(draws), prepend=0).tolist(),
-        missing_share=float(missing.sum() / max(1, len(features))),
+        missing_share=float(missing.sum() / max(1, counts.sum())),
     )
-
-
-def _paid(states: States, purchases: Ints) -> Floats:
-    """For each purchase. A discount, or an expected charge, depends on the earlier ones."""
-    paid, states.hard_budget = np.zeros(purchases.shape), None
-    for step, features in enumerate(purchases.T):
-        rows, states.spent = np.flatnonzero(features != STOP), np.zeros(len(paid))
-        states.buy(rows, features[rows])
-        paid[:, step] = states.spent
-    return paid
 
 
 def all_missing(spec: ProblemSpec, values: Floats) -> Bools:

@@ -1,5 +1,6 @@
 """What each kind of trial in a sweep does. Each imports only the libraries that it needs."""
 
+import gc
 import math
 from collections.abc import Generator
 from contextlib import closing
@@ -81,6 +82,8 @@ def _run_recipe(key: str, spec: TrialSpec, training: Training, sweep: Shared) ->
     with limited_threads(resources.learner_threads):
         loop = training_loop(sweep.problem, training, resources.device, feed, checkpoint, seconds)
         trained = yield from _for_tune(loop)
+        # The learner refers to itself, and holds copies of the table.
+        gc.collect()
         writer = TrialWriter(sweep.folder, key, sweep.problem, spec.method, spec.seed)
         writer.add(p for p in trained.points if p.mean_budget is not None or not spec.budgets_only)
     store_resolved(sweep.folder, key, training, trained.plan)

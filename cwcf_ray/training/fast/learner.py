@@ -227,7 +227,8 @@ class FastLearner(TorchLearner):
         pool, folds, size = self._pool, self._analysis.folds, len(self._problem.data.train)
         # Any synthetic rows lie between the training and the validation rows.
         real = np.append(np.arange(size), np.arange(size - len(folds), 0))
-        learned = validation._replace(rows=pool.rows, encoded=pool.encoded).take(real)
+        learned = validation._replace(rows=pool.rows, encoded=pool.encoded)
+        learned = learned if len(real) == len(pool.rows) else learned.take(real)
         return grow_trees(learned, folds, self._plan.members, self._training.seed, stop_lambdas)
 
     def _on_validation(self, most: int) -> HeldOut:

@@ -6,7 +6,9 @@ import numpy as np
 
 from cwcf_ray.agents.predictors.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.predictors.predictor import Cuts
+from cwcf_ray.agents.rollout import chunks
 from cwcf_ray.core.arrays import Floats, category_rows
+from cwcf_ray.core.spare_cores import side_by_side
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.training.encoding.scaling import fit_encoding
 from cwcf_ray.training.encoding.target_encoding import MANY_CATEGORIES, CategoryScores
@@ -16,6 +18,7 @@ from cwcf_ray.training.fast.preparation.importances import Thresholds
 # The jump at a cut that has all of its column's gain, and the least share that gets a jump.
 _JUMP = 3.0
 _LEAST_SHARE = 0.05
+_BLOCK_ROWS = 20_000
 
 
 def encode_columns(
@@ -37,7 +40,11 @@ def encode_training_rows(
     encoding: Encoding, values: Floats, scores: Mapping[int, CategoryScores]
 ) -> Floats:
     """`values` start with the training rows, whose categories are scored without their labels."""
-    encoded = encoding.encode(values)
+    encoded = np.empty((len(values), encoding.width), np.float32)
+    blocks = chunks(len(values), _BLOCK_ROWS)
+    parts = side_by_side(encoding.encode, (values[block] for block in blocks))
+    for block, part in zip(blocks, parts, strict=True):
+        encoded[block] = part
     for at, (_, cross_fitted) in scores.items():
         encoded[: len(cross_fitted), encoding.score_channels(at)] = cross_fitted
     return encoded

@@ -61,7 +61,7 @@ class SoftLabels:
         most = max(1000, int(_MOST_WORK / encoded.shape[1] / math.sqrt(task.outputs - 1)))
         # Boosting has the time for twice as many rows.
         fits = (ensemble.boosting, 2 * most), (ensemble.extra_trees, most), (ensemble.linear, most)
-        models = [self._cross_fit(fit, self._rows, rows) for fit, rows in fits]
+        models = list(side_by_side(lambda way: self._cross_fit(way[0], self._rows, way[1]), fits))
         self._scores = [_in_blocks(model, encoded, folds) for model in models]
         self._blend = self._fit_blend(self._scores)
         # The share of the built-in models' loss that the user's model removes.

@@ -114,12 +114,16 @@ def ends_of(agent: FastAgent, encoded: Floats, steps: Iterable[_Step], settings:
         has_ended = np.bincount(state, minlength=len(rows)) > 0
         places[setting, rows[state]] = count + has_ended.cumsum()[state] - 1
         own = states.take(has_ended)
-        totals = own.spent, own.bought.sum(axis=1), own.rounds, own.waited
-        found.append((rows[has_ended], own.known, logits[has_ended], *totals))
+        counts = own.bought.sum(axis=1, dtype=np.int16), own.rounds.astype(np.int16)
+        found.append(
+            (rows[has_ended], own.known, logits[has_ended], own.spent, *counts, own.waited)
+        )
         count += len(own)
-    rows, known, logits, *others = map(np.concatenate, zip(*found, strict=True))
+    rows, known, logits, costs, purchases, rounds, waited = map(
+        np.concatenate, zip(*found, strict=True)
+    )
     mixed = [agent.with_trees(logits[at], encoded[rows[at]], known[at]) for at in chunks(count)]
-    return Ends(places, *others, logits=np.concatenate(mixed))  # type: ignore[misc]
+    return Ends(places, costs, purchases, rounds, waited, np.concatenate(mixed))
 
 
 def _curve(part: HeldOut, stop_lambdas: Floats, keep_logits: bool) -> Curve:
@@ -129,7 +133,7 @@ def _curve(part: HeldOut, stop_lambdas: Floats, keep_logits: bool) -> Curve:
     return Curve(
         verdicts=agent.spec.rule.verdicts(*answers).take(ends.places),
         costs=ends.costs.astype(np.float32).take(ends.places),
-        purchases=ends.purchases.astype(np.int16).take(ends.places),
+        purchases=ends.purchases.take(ends.places),
         logits=ends.logits[:, : None if keep_logits else 0][ends.places],
     )
 

@@ -16,6 +16,8 @@ from cwcf_ray.training.fast.stopping.curve import Ends, ends_of, one_at_a_time
 
 # Some rows' purchases under the λ that buys most, and where they end under each.
 _Pass = tuple[Ints, Ends]
+# With fewer, the last steps have too few rows left to be worth their calls.
+_ROWS = 4096
 
 
 class OnePass:
@@ -39,7 +41,7 @@ class OnePass:
         for seen, passes in self._passes:
             if seen() is values:
                 return passes
-        passes = list(side_by_side(self._pass, [values[at] for at in chunks(len(values))]))
+        passes = list(side_by_side(self._pass, (values[at] for at in chunks(len(values), _ROWS))))
         self._passes.append((weakref.ref(values), passes))
         return passes
 
