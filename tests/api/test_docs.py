@@ -202,9 +202,10 @@ def test_the_second_month_ends_with_a_better_policy_that_shuns_the_broken_vendor
     rows = read_csv(tmp_path / "challenger/frontier.csv")
     [running] = (row for row in rows if row["method"] == "running")
     assert float(running["test_total"]) == pytest.approx(found["against"]["total"], rel=0.35)
-    assert (
-        "The recommended policy is ahead of it" in (tmp_path / "challenger/report.html").read_text()
-    )
+    page = (tmp_path / "challenger/report.html").read_text()
+    assert "The recommended policy is ahead of it" in page
+    for first_screen in (page.partition("</section>")[0], " ".join(said.split())):
+        assert "own goal, the recommended policy is ahead of it." in first_screen
     costs = {"amount": 0, "device": 0.05, "phone": 0.2, "bureau": 0.4}
     again = cwcf_ray.reprice(
         tmp_path / "challenger", costs=costs, out=tmp_path / "dearer", baselines="none"

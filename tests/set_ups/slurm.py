@@ -81,6 +81,8 @@ def main():
     start_slurm(folder)
     print(shell("sinfo --version"))
     flags = ["--data", write_table(folder / "table.csv"), *QUICK_FLAGS, "--lambdas", "0.05"]
+    # With one shard on a lone node, a sweep doesn't print how many CPUs its Ray has room for.
+    flags += ["--shards", "2"]
     jobs = {name: submit(folder, *flags, "--out", folder / name) for name in ("first", "second")}
     wait_until(lambda: shell("pgrep --count --exact raylet || true") == "2", 120)
     for name, job in jobs.items():

@@ -73,7 +73,8 @@ def test_it_ends_with_one_screen_whose_command_runs(swept, cwcf, tmp_path, monke
 
 
 def test_a_users_model_is_on_the_frontier_and_may_not_change(swept, cwcf, tmp_path):
-    assert "Your model on all features gets 100" in swept.said
+    said = " ".join(cwcf("report", swept.folder)[1].split())
+    assert "Your model on all features gets 100" in said
     rows = open_sweep(swept.folder).rows
     methods = {"fast", "subset", "waterfall", "model", "protocol", "nothing"}
     assert {row["method"] for row in rows} == methods
