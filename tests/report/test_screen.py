@@ -16,7 +16,9 @@ from rich.cells import cell_len
 from rich.console import Console
 
 import cwcf_ray
+from cwcf_ray.agents.rollout import Outcomes
 from cwcf_ray.core.errors import TrialsFailed
+from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.prices import Feature
 from cwcf_ray.report.sweep.gists import GISTS
 from cwcf_ray.report.sweep.next_command import next_command, tables_command
@@ -74,6 +76,35 @@ def test_it_says_what_is_recommended_orders_costs_and_gets_wrong_beside_the_simp
     ):
         assert part in said
     assert "Against the peers" in printed(folder) and "──" not in said
+
+
+@pytest.mark.parametrize(
+    ("name", "buyers", "orders"),
+    [
+        (
+            "Horizontal_Distance_To_Fire_Point_{}",
+            [400, 399, 396, 200, 100, 20, 19, 4, 1, 1],
+            "{0} (100% of cases), {1} (99%), {2} (99%) and 3 more, and rarely 4 others.",
+        ),
+        ("x{}", [400, 100, 2], "{0} (100% of cases) and {1} (25%), and rarely 1 other."),
+        ("x{}", [2, 1], "{0} (under 1% of cases), and rarely 1 other."),
+    ],
+)
+def test_it_names_whole_what_is_often_ordered_and_counts_apart_what_is_rarely(
+    folder, name, buyers, orders
+):
+    names = [name.format(at) for at in range(10)]
+    features = [Feature(name=own, columns=(at,), cost=1) for at, own in enumerate(names)]
+    problem = counting_problem(features=features)
+    point = scripted(problem, 4, 0, lam=0.01)
+
+    def play(values):
+        buys, ends = np.arange(len(values))[:, None] < buyers, point.play(values)
+        purchases = np.where(buys, np.arange(len(buyers)), STOP)
+        return Outcomes(ends.predictions, ends.probabilities, buys.sum(axis=1) * 1.0, purchases)
+
+    save(folder, problem, "fast", [replace(point, player=play)])
+    assert f"It orders {orders.format(*names)} Cost per case" in last_screen(folder)
 
 
 def test_it_gives_the_spread_over_seeds_and_an_unspent_budget_and_owns_to_no_baselines(folder):

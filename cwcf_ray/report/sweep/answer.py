@@ -1,5 +1,6 @@
 """A sweep's answer in brief, for its last screen and for a notebook. The words are the report's."""
 
+import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -23,8 +24,10 @@ from cwcf_ray.results.analysis.run import Analysis
 from cwcf_ray.results.selection.frontier import RIVALS, Point
 from cwcf_ray.tasks.wording import Tile
 
-# For the names of what it orders: about two lines.
-_ORDERS_LENGTH = 120
+# What it orders takes two indented lines of the screen, or three for a few long names.
+_WIDTH, _FEW, _MOST_NAMED = 78, 4, 30
+# A feature that a smaller share of cases buy is only counted.
+_RARELY = 0.05
 
 
 class Note(NamedTuple):
@@ -81,19 +84,25 @@ def _orders(profile: Profile) -> str:
     if not (purchases := profile.purchases()):
         return profile.instruction
     is_fixed = all(share == 1 for *_, share in purchases)
-    named: list[str] = []
-    for name, _, share in purchases:
-        cases = "" if named else " of cases"
-        part = shorten(name, 30) if is_fixed else f"{shorten(name, 30)} ({_share(share)}{cases})"
-        if named and len(", ".join([*named, part])) > _ORDERS_LENGTH:
-            named.append(f"{len(purchases) - len(named):,} more")
+    usual = [each for each in purchases if each[-1] >= _RARELY] or purchases[:1]
+    rare = len(purchases) - len(usual)
+    ending = f", and rarely {counted(rare, 'other')}" if rare else " for every case" * is_fixed
+    names = [
+        shorten(name) + ("" if is_fixed else f" ({_share(share)}{'' if at else ' of cases'})")
+        for at, (name, _, share) in enumerate(usual[:_MOST_NAMED])
+    ]
+    for count in range(len(names), 0, -1):
+        more = [f"{len(usual) - count:,} more"] if usual[count:] else []
+        sentence = f"It orders {in_words([*names[:count], *more])}{ending}."
+        lines = textwrap.wrap(sentence, _WIDTH, break_on_hyphens=False)
+        if len(lines) <= (2 if count > _FEW else 3):
             break
-        named.append(part)
-    return f"It orders {in_words(named)}{' for every case' * is_fixed}."
+    return sentence
 
 
 def _share(share: float) -> str:
-    return f"{share:.0%}" if 0.01 <= share <= 0.99 or share == 1 else percent(share)
+    """In whole percents. Only what every case buys has 100%."""
+    return "under 1%" if share < 0.01 else f"{share if share == 1 else min(share, 0.99):.0%}"
 
 
 def _worst_class(point: Point) -> str:
