@@ -107,6 +107,22 @@ def test_it_names_whole_what_is_often_ordered_and_counts_apart_what_is_rarely(
     assert f"It orders {orders.format(*names)} Cost per case" in last_screen(folder)
 
 
+def test_a_simpler_policy_that_does_as_well_for_less_is_told_of_once(folder):
+    save_recipe(folder, (0.01, 4, 6))
+    save(folder, PROBLEM, "subset", [scripted(PROBLEM, 20, 2, test_wrong=4, detail="2 features")])
+    said = screen(folder)
+    assert "It also costs less: 2.00 against 6.00." in said
+    assert said.count("wrong answers 4.0% and cost 2.00") == 1
+
+
+def test_buying_everything_is_not_chosen_because_spending_more_gains_little(folder):
+    save_recipe(folder, (0.001, 30, 9))
+    save_subsets(folder)
+    said = last_screen(folder)
+    assert said.startswith("Recommended: Buying everything") and "for the least error." in said
+    assert "No. Each simpler policy compared with it clearly has more wrong answers" in said
+
+
 def test_it_gives_the_spread_over_seeds_and_an_unspent_budget_and_owns_to_no_baselines(folder):
     for seed, wrong in enumerate((4, 9)):
         point = scripted(PROBLEM, wrong, 3, mean_budget=9, why_unspent="No more helps.")

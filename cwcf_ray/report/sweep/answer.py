@@ -15,10 +15,13 @@ from cwcf_ray.report.sweep.records import Records
 from cwcf_ray.report.sweep.simpler import simpler_answer
 from cwcf_ray.report.sweep.warnings import sweep_warnings
 from cwcf_ray.results.analysis.alternatives import (
+    Advantage,
     Alternative,
+    advantage,
     alternatives,
     buying_everything,
     buys_everything,
+    challenger,
 )
 from cwcf_ray.results.analysis.run import Analysis
 from cwcf_ray.results.selection.frontier import RIVALS, Point
@@ -59,7 +62,8 @@ class Answer:
         profile = Profile(best, buying_everything(analysis))
         cases = counted(analysis.problem.rows[2], "test case")
         warnings = [Note(line, ", ".join(gists([line])), True) for line in sweep_warnings(analysis)]
-        notes = [note for note in _notes(analysis, profile) if note.text]
+        rival = _rival(others)
+        notes = [note for note in _notes(analysis, profile, rival) if note.text]
         minor = [note._replace(gist="other policies' faults") for note in warnings if not note.gist]
         return cls(
             title=f"Recommended: {profile.name}{_aim(best)}",
@@ -69,7 +73,7 @@ class Answer:
             basis=f"Figures are from {cases}, and “likely” is a 95% interval.",
             why=why_chosen(analysis),
             simpler=f"Would something simpler do? {' '.join(simpler_answer(analysis, others))}",
-            rival=_rival(others),
+            rival=f"{Profile(rival).name}: {Profile(rival).figures}." if rival else "",
             notes=[*(note for note in warnings if note.gist), *notes, *minor],
         )
 
@@ -118,7 +122,7 @@ def _worst_class(point: Point) -> str:
     )
 
 
-def _rival(others: list[Alternative]) -> str:
+def _rival(others: list[Alternative]) -> Point | None:
     """The one that the verdict speaks of, or else the best fixed set or order for the money."""
 
     def rank(other: Alternative) -> tuple[float, ...]:
@@ -128,13 +132,11 @@ def _rival(others: list[Alternative]) -> str:
         is_like = point.method in RIVALS and not buys_everything(point)
         return 1, not gap.does_as_well, not gap.is_trade, not is_like, point.error("on_ordering")
 
-    if (nearest := min((o for o in others if o.is_simpler), key=rank, default=None)) is None:
-        return ""
-    profile = Profile(nearest.point)
-    return f"{profile.name}: {profile.figures}."
+    nearest = min((other for other in others if other.is_simpler), key=rank, default=None)
+    return nearest.point if nearest else None
 
 
-def _notes(analysis: Analysis, profile: Profile) -> Iterator[Note]:
+def _notes(analysis: Analysis, profile: Profile, rival: Point | None) -> Iterator[Note]:
     best = analysis.recommendation.point
     records, words = Records.of(analysis), analysis.problem.words
     yield Note(headline.plainly_against_running(analysis), "the running policy's figures")
@@ -147,7 +149,10 @@ def _notes(analysis: Analysis, profile: Profile) -> Iterator[Note]:
     differences = Breakdown.of(analysis, best).differences()
     more = " More subgroups differ: see the report." if differences[1:] else ""
     yield Note("".join(differences[:1]) + more, "subgroups differ")
-    yield Note(" ".join(dissent(analysis)), "another policy does well on test rows")
+    # The verdict has said as much of a simpler policy that does as well for less.
+    is_said = rival and advantage(analysis, rival) is Advantage.CHEAPER
+    if not (is_said and challenger(analysis) is rival):
+        yield Note(" ".join(dissent(analysis)), "another policy does well on test rows")
     yield Note(_over_seeds(analysis), "the spread over seeds")
     for line in headline.unspent_budgets(analysis):
         yield Note(line, "a budget is not spent")

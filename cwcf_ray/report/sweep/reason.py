@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cwcf_ray.report.sweep.profile import Profile
 from cwcf_ray.report.sweep.simpler import kind_of
-from cwcf_ray.results.analysis.alternatives import Advantage, advantage, challenger
+from cwcf_ray.results.analysis.alternatives import Advantage, advantage, buys_everything, challenger
 from cwcf_ray.results.analysis.run import Analysis
 from cwcf_ray.results.selection.comparison import Recommendation
 
@@ -31,6 +31,8 @@ def why_chosen(analysis: Analysis) -> str:
     aim = _AIMS[best.reason].format(
         budget=best.comparison.goal.mean_budget, mistakes=analysis.problem.words.task.mistakes
     )
+    if best.reason == "knee" and buys_everything(best.point):
+        aim = "for the least error"
     return " ".join([f"Validation rows chose it, {aim}.", *_contest(best)])
 
 

@@ -36,7 +36,7 @@ def simpler_answer(analysis: Analysis, others: Sequence[Alternative]) -> tuple[s
     faults = list(dict.fromkeys(f for other in simpler for f in other.difference.having(1)))
     reason = " or ".join(filter(None, (", ".join(faults[:-1]), *faults[-1:])))
     untried = "" if of_method(analysis.points, *RIVALS) else " No fixed set or order was tried."
-    return "No.", f"Each simpler policy that was tried clearly has {reason}.{untried}"
+    return "No.", f"Each simpler policy compared with it clearly has {reason}.{untried}"
 
 
 def simpler_table(analysis: Analysis, others: Sequence[Alternative]) -> TextTable:
