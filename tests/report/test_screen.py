@@ -27,6 +27,7 @@ from cwcf_ray.report.sweep.summary import summarise
 from cwcf_ray.report.sweep.warnings import sweep_warnings
 from cwcf_ray.results.analysis.run import analyse_run
 from cwcf_ray.storage.folder import RunFolder
+from cwcf_ray.storage.job_copy import COPIES
 from cwcf_ray.storage.manifest import Manifest
 from cwcf_ray.sweeps.shown import show_sweep
 from tests.report.test_summary import PROBLEM, printed, save_recipe, save_subsets
@@ -198,7 +199,17 @@ def test_the_commands_run_when_pasted(tmp_path, cwcf, monkeypatch, name):
     stored = {"data": str(path), "delimiter": "~", "skip_rows": 1, "units_row": False}
     folder.write("settings.json", json.dumps(stored))
     monkeypatch.chdir(tmp_path)
-    assert "Wrote 5 rows" in pasted(next_command(analysis))[1]
+    for name in ("predictions.csv", "predictions-2.csv"):
+        assert f"Wrote 5 rows to {name}" in pasted(next_command(analysis))[1]
+
+
+def test_a_jobs_next_command_names_no_path_that_vanishes_with_it(folder, tmp_path, monkeypatch):
+    save_recipe(folder, (0.01, 4, 3))
+    folder.write("settings.json", json.dumps({"data": "table.csv"}))
+    (copy := Path(f"{tmp_path}{COPIES}package")).mkdir(parents=True)
+    (copy / "table.csv").touch()
+    monkeypatch.chdir(copy)
+    assert shlex.split(next_command(analyse_run(folder)))[3] == "table.csv"
 
 
 def test_with_no_policy_to_use_the_next_command_shows_the_tables(folder):

@@ -69,7 +69,7 @@ def test_it_ends_with_one_screen_whose_command_runs(swept, cwcf, tmp_path, monke
     assert height(last) <= 23 and "──" not in swept.said
     monkeypatch.chdir(tmp_path)
     assert cwcf(*shlex.split(last[-1].removeprefix("Next: cwcf ")))[0] == 0
-    assert (tmp_path / "predictions.csv").exists()
+    assert list(tmp_path.glob("predictions*.csv"))
 
 
 def test_a_users_model_is_on_the_frontier_and_may_not_change(swept, cwcf, tmp_path):

@@ -1,5 +1,6 @@
 """The commands to run after a sweep. Each runs as it stands when pasted into a shell."""
 
+import itertools
 import os
 import shlex
 from collections.abc import Iterator, Mapping
@@ -10,6 +11,7 @@ from cwcf_ray.core.console import plain
 from cwcf_ray.data.sets.named import is_named
 from cwcf_ray.results.analysis.run import Analysis
 from cwcf_ray.settings.problem import FileSettings
+from cwcf_ray.storage.job_copy import lasting_path
 from cwcf_ray.storage.manifest import SETTINGS
 from cwcf_ray.training.registry import RECIPES
 
@@ -32,7 +34,7 @@ def next_command(analysis: Analysis) -> str | None:
         recipe = ["--recipe", stored["recipe"]]
     if (table := _table(stored)) is None:
         return _command("ask", folder.location(), *recipe)
-    options = "--out", "predictions.csv", *_layout(stored), *recipe
+    options = "--out", _unused_name(), *_layout(stored), *recipe
     return _command("predict", folder.location(), table, *options)
 
 
@@ -41,7 +43,13 @@ def _table(stored: Mapping[str, Any]) -> str | None:
     if not data or is_named(data) or not os.path.exists(data):  # noqa: PTH110 (It never raises.)
         return None
     is_log = stored.get("id") and Path(data).is_dir()
-    return None if is_log else str(Path(data).absolute())
+    return None if is_log else lasting_path(data)
+
+
+def _unused_name() -> str:
+    """`cwcf predict` would replace the user's earlier predictions, and refuse any other file."""
+    names = (f"predictions{f'-{n}' if n > 1 else ''}.csv" for n in itertools.count(1))
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def _layout(stored: Mapping[str, Any]) -> Iterator[str]:
