@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from rich.console import Console
 
 from cwcf_ray.cluster.tuning.trial import Trial
-from cwcf_ray.cluster.tuning.tuner import Tuning, run_trials
+from cwcf_ray.cluster.tuning.tuner import Tuning, run_trials, say_causes
 from cwcf_ray.core.code_digests import CodeDigests, code_digests, differing
 from cwcf_ray.core.console import say
 from cwcf_ray.core.errors import CwcfError, DamagedFile, TrialsFailed
@@ -94,7 +94,10 @@ class Run:
     def train(self, trials: Sequence[Trial], shared: Any, tuning: Tuning | None = None) -> None:
         """Ray must be connected. A failure is kept for `finish`, so that other trials can go on."""
         self.manifest.save(self.folder)
-        self.failures |= run_trials(self.folder, trials, shared, self.cluster, self.console, tuning)
+        failures = run_trials(self.folder, trials, shared, self.cluster, self.console, tuning)
+        self.failures |= failures
+        # The run ends with an error that gives the first.
+        say_causes(self.console, failures, but=next(iter(self.failures.values()), None))
 
     def finish(self, summarise: Callable[[RunFolder], Outcome]) -> Outcome:
         """If a trial failed, the others are summarised before the `CwcfError` is raised."""

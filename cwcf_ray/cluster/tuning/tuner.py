@@ -100,18 +100,15 @@ def run_trials(
         if not (may_pass(first) and supervisor.has_ended()):
             raise CwcfError(f"Tune can't go on with {folder}: {cause(first)}") from error
     if supervisor.interrupted:
-        _say_causes(console, supervisor.failures)
+        say_causes(console, supervisor.failures)
         raise KeyboardInterrupt
     waited = f"The cluster had no room for it in {cluster.wait_seconds:g} s (cluster.wait_seconds)."
     unexplained = waited if supervisor.starved else "Tune ended before it did."
     keys = [key for key in supervisor.trials if key not in supervisor.finished]
-    failures = {key: supervisor.failures.get(key, unexplained) for key in keys}
-    # The run ends with an error that gives the first.
-    _say_causes(console, failures, but=next(iter(failures.values()), None))
-    return failures
+    return {key: supervisor.failures.get(key, unexplained) for key in keys}
 
 
-def _say_causes(console: Console, failures: dict[str, str], but: str | None = None) -> None:
+def say_causes(console: Console, failures: dict[str, str], but: str | None = None) -> None:
     """Each once, however many trials share it."""
     for reason in dict.fromkeys(failures.values()):
         if reason != but:
