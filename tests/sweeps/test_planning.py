@@ -142,8 +142,19 @@ def test_time_left_comes_from_each_trials_pace_and_its_kinds():
     progress.advance("a", 0.1, 20)
     assert progress.seconds_left(20) is None
     progress.advance("a", 0.5, 60)
-    # a needs 50 s more and 110 s in all, so b needs 110 s after it.
-    assert progress.line(60) == "0 of 3 trials done; about 0:02:40 left; running a 50%"
+    # a needs 50 s more and 110 s in all, so b needs 110 s after it. Nothing tells of c.
+    assert progress.line(60) == "0 of 3 trials done; at least 0:02:40 left; running a 50%"
     assert progress.share == 0.5 / 3
     progress.start("b", 60)
     assert progress.seconds_left(70) == pytest.approx(100)
+    progress.end("c", 70)
+    assert progress.line(70).startswith("1 of 3 trials done; about 0:01:40 left")
+
+
+def test_progress_counts_a_carried_trial_and_never_says_that_no_time_is_left():
+    progress = Progress({"fast": "fast", "waterfall": "waterfall"}, {"waterfall": 1})
+    progress.start("fast", 0), progress.start("waterfall", 0)
+    progress.advance("fast", 0.5, 10), progress.advance("fast", 1, 20)
+    assert progress.line(25) == "0 of 3 trials done; running fast 100%, waterfall"
+    progress.end("waterfall", 30)
+    assert progress.line(30) == "2 of 3 trials done; running fast 100%"

@@ -29,8 +29,9 @@ class _Pace:
 class Progress:
     """Times are passed in, as seconds on any one clock."""
 
-    def __init__(self, kinds: Mapping[str, str]) -> None:
-        self._kinds = dict(kinds)
+    def __init__(self, kinds: Mapping[str, str], carried: Mapping[str, int] | None = None) -> None:
+        """`carried` is how many more of the run's trials each one does the work of."""
+        self._kinds, self._carried = dict(kinds), carried or {}
         self.running: dict[str, _Pace] = {}
         self.ended: dict[str, float] = {}
 
@@ -49,6 +50,11 @@ class Progress:
 
     def seconds_left(self, now: float) -> float | None:
         """None until some running or waiting trial can be timed, by its own pace or its kind's."""
+        if not (left := self._each_left(now)):
+            return None
+        return max(*left.values(), sum(left.values()) / max(len(self.running), 1))
+
+    def _each_left(self, now: float) -> dict[str, float]:
         left: dict[str, float] = {}
         lengths = dict(self.ended)
         for key, pace in self.running.items():
@@ -64,9 +70,7 @@ class Progress:
             if key not in lengths and kind in usual:
                 spent = now - self.running[key].started if key in self.running else 0
                 left[key] = max(usual[kind] - spent, 0)
-        if not left:
-            return None
-        return max(*left.values(), sum(left.values()) / max(len(self.running), 1))
+        return left
 
     @property
     def share(self) -> float:
@@ -74,12 +78,16 @@ class Progress:
         return (len(self.ended) + running) / max(len(self._kinds), 1)
 
     def time_left(self, now: float) -> Iterator[str]:
-        if self.running and (left := self.seconds_left(now)) is not None:
-            yield f"about {timedelta(seconds=round(left))} left"
+        if self.running and (left := round(self.seconds_left(now) or 0)):
+            is_whole = self._kinds.keys() <= self.ended.keys() | self._each_left(now).keys()
+            yield f"{'about' if is_whole else 'at least'} {timedelta(seconds=left)} left"
 
     def line(self, now: float) -> str:
+        done, total = (
+            sum(1 + self._carried.get(key, 0) for key in keys) for keys in (self.ended, self._kinds)
+        )
         # A narrow terminal cuts the end off.
-        parts = [f"{len(self.ended)} of {len(self._kinds)} trials done", *self.time_left(now)]
+        parts = [f"{done} of {total} trials done", *self.time_left(now)]
         if self.running:
             shown = [
                 f"{key} {pace.latest[1]:.0%}" if pace.latest else key

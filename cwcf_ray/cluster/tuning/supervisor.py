@@ -30,7 +30,8 @@ class Supervisor(tune.Callback):
         self.starved = False
         self._console = console
         self._wait_seconds = wait_seconds
-        self._progress = Progress({trial.key: trial.kind for trial in trials})
+        kinds, carried = {t.key: t.kind for t in trials}, {t.key: t.carried for t in trials}
+        self._progress = Progress(kinds, carried)
         self._display = Display(console)
         self._busy_at = time.monotonic()
         self._actors: dict[str, Any] = {}

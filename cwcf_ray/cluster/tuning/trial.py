@@ -43,6 +43,8 @@ class Trial:
     export: Callable[[RunFolder, RunFolder], None] | None = None
     # It only holds a place, until a searcher has drawn its settings.
     undrawn: bool = False
+    # How many more of the run's trials it does the work of.
+    carried: int = 0
 
 
 class TrialActor(tune.Trainable):

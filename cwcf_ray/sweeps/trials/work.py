@@ -65,6 +65,7 @@ def make_trial(
         spec.method,
         export=partial(export_policies, key) if spec.is_recipe else None,
         undrawn=spec.sample is not None and not spec.drawn,
+        carried=len(spec.carries),
     )
 
 
