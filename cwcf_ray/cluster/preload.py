@@ -9,6 +9,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from cwcf_ray.cluster.local_ray import variables
 from cwcf_ray.storage.home import USER_HOME
 
 # A default sweep has two trials.
@@ -26,7 +27,9 @@ def _is_among_the_first() -> bool:
 
 
 if USER_HOME in os.environ and _is_among_the_first():
+    # BLAS and OpenMP read this as they load. Ray sets it only once the worker has work.
+    threads = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1")}
     # An error would end the worker. The trial that needs the library will say what is wrong.
-    with suppress(Exception):
+    with variables(threads), suppress(Exception):
         for name in _MODULES:
             importlib.import_module(name)

@@ -77,12 +77,14 @@ with trial_session(None):
     from cwcf_ray.settings.cluster import ClusterSettings
     from cwcf_ray.storage.folder import RunFolder
     from cwcf_ray.storage.manifest import MANIFEST
-    import ray
+    import ray, threadpoolctl
 
     def work(_):
         while idle_cpus() != cpus - 1:
             time.sleep(0.05)
         folder.write_json("loaded.json", [name in sys.modules for name in ("lightgbm", "torch")])
+        pools = threadpoolctl.threadpool_info()
+        folder.write_json("threads.json", [pool["num_threads"] for pool in pools])
 
     folder, cpus = RunFolder(sys.argv[1]), ray.cluster_resources()["CPU"]
     folder.write(MANIFEST, "")
@@ -96,9 +98,12 @@ with trial_session(None):
 def test_a_trial_finds_its_libraries_loaded_and_sees_the_idle_cpus(tmp_path, folder):
     two = sorted(os.sched_getaffinity(0))[:2]
     script = f"import os; os.sched_setaffinity(0, {two})\n{TRIALS}"
-    ended = run([sys.executable, "-c", script, folder], env=users_environment(tmp_path / "home"))
+    environment = users_environment(tmp_path / "home")
+    environment.pop("OMP_NUM_THREADS", None)
+    ended = run([sys.executable, "-c", script, folder], env=environment)
     assert ended.returncode == 0, ended.stderr
     assert folder.read_json("loaded.json") == [True, False]
+    assert set(folder.read_json("threads.json")) == {1}
 
 
 CLIENT = """
