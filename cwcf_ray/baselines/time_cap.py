@@ -1,7 +1,7 @@
 """A baseline's allowance of CPU time, and the grids of settings that it is spent on."""
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -32,17 +32,24 @@ class TimeCap:
         return max(0.0, self.seconds - self.used)
 
     def schedule(
-        self, jobs: Sequence[Item], needed: Collection[Item] = ()
+        self,
+        jobs: Sequence[Item],
+        needed: Collection[Item] = (),
+        is_done: Callable[[Item], bool] = lambda job: True,
     ) -> Iterator[tuple[Item, float]]:
         """Each job, quickest first, with its seconds.
 
-        Short of time, those to come are thinned, all but the `needed`.
+        Short of time, those to come are thinned, all but the `needed`. Jobs that run side by side
+        use the time together, so `is_done` must then tell which have ended.
         """
-        waiting = list(jobs)
+        waiting, begun = list(jobs), list[tuple[Item, float]]()
         while waiting:
-            before, share = self.used, max(self.left / len(waiting), _MODEL_SHARE * self.seconds)
+            at_once = 1 + sum(not is_done(job) for job, _ in begun)
+            begun.append((waiting[0], self.used))
+            share = max(self.left / len(waiting), _MODEL_SHARE * self.seconds)
             yield waiting.pop(0), min(share, self.left)
-            affordable = round(self.left / max(self.used - before, 1e-6))
+            each = (self.used - begun[-at_once][1]) / at_once
+            affordable = round(self.left / max(each, 1e-6))
             spare = [job for job in waiting if job not in needed]
             if (excess := min(len(waiting) - affordable, len(spare))) > 0:
                 self.skipped += excess

@@ -17,6 +17,20 @@ def test_short_of_time_fewer_models_are_made_across_the_whole_range(monkeypatch,
     assert made == [(job, 10) for job in expected] and cap.skipped == 5
 
 
+@pytest.mark.parametrize("at_once", [1, 2, 4])
+@pytest.mark.parametrize(("seconds", "made"), [(120, 12), (80, 8)])
+def test_as_many_models_are_made_side_by_side_as_in_turn(monkeypatch, at_once, seconds, made):
+    clock = [0.0]
+    monkeypatch.setattr("time.process_time", lambda: clock[0])
+    cap, running = TimeCap(seconds), []
+    for job, _ in cap.schedule(range(12), is_done=lambda job: job not in running):
+        running.append(job)
+        if len(running) == at_once:
+            clock[0] += 10 * at_once
+            running.clear()
+    assert (clock[0], cap.skipped) == (10 * made, 12 - made)
+
+
 def test_short_of_time_the_jobs_that_were_done_span_the_range(monkeypatch):
     clock = [0.0]
     monkeypatch.setattr("time.process_time", lambda: clock[0])

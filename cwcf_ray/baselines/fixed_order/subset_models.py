@@ -75,7 +75,8 @@ class SubsetModels:
             columns = columns_of(self._spec.prices, job[0])
             return job[0], boosting.predictor(columns, job[1], self.encoding)
 
-        for subset, predictor in side_by_side(fit_one, boosting.cap.schedule(new, needed)):
+        jobs = boosting.cap.schedule(new, needed, lambda subset: frozenset(subset) in fitted)
+        for subset, predictor in side_by_side(fit_one, jobs):
             fitted[frozenset(subset)] = predictor
             yield subset, predictor
 
