@@ -163,7 +163,8 @@ def play(
     spec, parts = agent.spec, []
     if hard_budget is not None:
         spec = replace(spec, hard_budget=hard_budget)
-    width = agent.encoding.width + spec.task.outputs
+    # A wide table's policy reads few of its features, but a state has an entry for each.
+    width = max(agent.encoding.width, len(spec.prices)) + spec.task.outputs
     for at in chunks(len(values), _CELLS // width):
         real = None if charges is None else charges[at]
         states = spec.start(values[at], False if withheld is None else withheld, real)

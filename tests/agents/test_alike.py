@@ -1,16 +1,20 @@
 """Rows that are alike share one answer, which must be the one that each would get alone."""
 
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from cwcf_ray.agents import rollout
+from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.alike import first_alike
-from cwcf_ray.agents.predictors.encoding import Encoding
+from cwcf_ray.agents.predictors.encoding import ColumnCode, Encoding
 from cwcf_ray.agents.rollout import Outcomes, play
+from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.states import States
 from cwcf_ray.problem.terms import Terms
+from tests.results.support import make_problem
 from tests.serving import clinic
 from tests.serving.kinds import KINDS, policy_of
 
@@ -80,3 +84,27 @@ def test_an_agent_that_draws_at_random_is_asked_for_every_row(monkeypatch):
     monkeypatch.setattr(type(agent), "deterministic", False)
     asked = rows_asked(agent, monkeypatch)
     assert (play(agent, coarse_rows(100)).rounds + 1).sum() == sum(asked)
+
+
+class Shortlisted(Agent):
+    """It reads only the first feature, and buys nothing."""
+
+    def __init__(self, spec):
+        unread = [ColumnCode(form="one-hot")] * (len(spec.prices) - 1)
+        self.spec, self.encoding = spec, Encoding([ColumnCode(), *unread], spec.prices)
+
+    def choose(self, encoded, states):
+        count = len(states)
+        return Choices(np.full((count, 1), STOP), np.zeros(count, int), np.full((count, 2), 0.5))
+
+
+def test_rows_of_a_wide_table_are_played_in_less_memory_than_they_take():
+    agent = Shortlisted(make_problem(np.eye(30, 500), np.arange(30) % 2).spec)
+    values = np.zeros((20_000, 500), np.float32)
+    tracemalloc.start()
+    try:
+        play(agent, values)
+        most = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert most < values.nbytes / 2
