@@ -16,7 +16,7 @@ sys.modules.update(dict.fromkeys({LARGE.split()}))
 import cwcf_ray.serving.service.server
 from cwcf_ray import Policy, make_app
 from cwcf_ray.cli.main import main
-make_app(Policy.load(sys.argv[1]))
+assert "/decide" in make_app(Policy.load(sys.argv[1])).openapi()["paths"]
 assert "Features and prices" in Policy.load(sys.argv[1])._repr_html_()
 main(sys.argv[2:])
 """
