@@ -12,6 +12,7 @@ from cwcf_ray.agents.policy_file import dump_policy
 from cwcf_ray.agents.rollout import play
 from cwcf_ray.core.spare_cores import borrowing
 from cwcf_ray.data.dataset import Rows
+from cwcf_ray.tasks.classification.task import Classification
 from cwcf_ray.training.device.networks import Ensemble
 from cwcf_ray.training.device.precision import precision_on
 from cwcf_ray.training.fast.stopping.points import calibration_rows
@@ -68,13 +69,21 @@ def test_a_rare_class_or_weights_keep_more_rows_for_calibration():
     def rows(rare):
         return Rows(np.zeros((1000, 1), np.float32), (np.arange(1000) < rare).astype(int))
 
-    assert [calibration_rows(rows(rare)) for rare in (500, 250, 5, 0)] == [
+    task = Classification((0, 1), 1 - np.eye(2))
+    assert [calibration_rows(task, rows(rare)) for rare in (500, 250, 5, 0)] == [
         30_000,
         60_000,
         100_000,
         100_000,
     ]
-    assert calibration_rows(replace(rows(500), weights=np.ones(1000))) == 100_000
+    assert calibration_rows(task, replace(rows(500), weights=np.ones(1000))) == 100_000
+
+
+@pytest.mark.parametrize(("price", "expected"), [(1, 30_000), (100, 100_000)])
+def test_so_does_a_rare_and_costly_class_among_common_ones(price, expected):
+    rows = Rows(np.zeros((1000, 1), np.float32), np.repeat([0, 1, 2], [499, 499, 2]))
+    task = Classification((0, 1, 2), (1 - np.eye(3)) * np.array([[1], [1], [price]]) / price)
+    assert calibration_rows(task, rows) == expected
 
 
 def test_bfloat16_rounds_the_products_and_nothing_that_is_kept():

@@ -178,8 +178,8 @@ class FastLearner(TorchLearner):
     def finish(self) -> list[OperatingPoint]:
         plan, analysis, network = self._plan, self._analysis, self._predictor.target
         rounds = self._round_planner() if self._problem.spec.limits else None
-        validation = self._on_validation(calibration_rows(self._problem.data.validation))
-        validation = validation._replace(rounds=rounds)
+        most = calibration_rows(self._problem.spec.task, self._problem.data.validation)
+        validation = self._on_validation(most)._replace(rounds=rounds)
         whole = validation.agent
         if plan.members > 1 or plan.refit:
             whole = self._agent(network.layers() if plan.members > 1 else network.member(0))

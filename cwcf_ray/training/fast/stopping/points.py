@@ -15,6 +15,7 @@ from cwcf_ray.agents.predictors.forest import AnyBlend
 from cwcf_ray.agents.stakes import NEVER
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.data.dataset import Rows, strata
+from cwcf_ray.tasks.task import Task
 from cwcf_ray.training.fast.stopping.beliefs import (
     as_an_ensemble,
     for_stops_and_beliefs,
@@ -35,10 +36,12 @@ _ENOUGH_ROWS = 30_000
 _ROUGH_ROWS = 10_000
 
 
-def calibration_rows(rows: Rows) -> int:
+def calibration_rows(task: Task, rows: Rows) -> int:
     """How many of them to calibrate on."""
-    others = 1 - np.bincount(strata(rows.labels)).max() / len(rows)
-    if rows.weights is not None or not others:
+    shares = np.bincount(strata(rows.labels)) / len(rows)
+    # Where some classes' mistakes cost more, the rarest may carry most of the error.
+    others = shares[shares > 0].min() if np.ptp(task.class_weights) else 1 - shares.max()
+    if rows.weights is not None or shares.max() == 1:
         return CALIBRATION_ROWS
     return int(np.clip(_ENOUGH_ROWS / 2 / others, _ENOUGH_ROWS, CALIBRATION_ROWS))
 

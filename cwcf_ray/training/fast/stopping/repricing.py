@@ -39,7 +39,8 @@ def reprice(problem: Problem, finished: Finished, training: Training) -> Reprice
         for fold, member in enumerate(members[1:]):
             own = np.flatnonzero(numbers == fold)[: CALIBRATION_ROWS // FOLDS]
             folds.append(part(member, train.take(own)))
-    validation = part(judge, validation_sample(problem, calibration_rows(problem.data.validation)))
+    most = calibration_rows(problem.spec.task, problem.data.validation)
+    validation = part(judge, validation_sample(problem, most))
     may_fail = tuple(map(problem.spec.prices.names.index, training.may_fail))
     # Other prices lead to other purchases, so the trees' share is judged anew.
     calibrate, trees = plan.get("calibrate", True), _single(saved).trees
