@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from cwcf_ray.agents.facts import Facts, measure_facts
@@ -37,10 +38,15 @@ def fit_frontier(
     """The point for `goal`, and the frontier. The `points` that `training` names come first."""
     asked, every = len(training.lambdas + training.mean_budgets), len(problem.data.validation)
 
-    def measured(point: OperatingPoint, most: int) -> _Made:
+    @cache
+    def on_sample(most: int) -> Problem:
+        """Points share one pass over some rows only if they get the very same array."""
         data = replace(problem.data, validation=validation_sample(problem, most))
-        some = replace(problem, data=data)
-        return _Made(point, measure_facts(point, some, training.recipe.name, training.seed))
+        return replace(problem, data=data)
+
+    def measured(point: OperatingPoint, most: int) -> _Made:
+        facts = measure_facts(point, on_sample(most), training.recipe.name, training.seed)
+        return _Made(point, facts)
 
     made: list[_Made] = []
     # Neighbouring goals often have the same agent, which is fitted and measured only once.

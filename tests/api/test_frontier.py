@@ -14,6 +14,7 @@ from cwcf_ray import CostlyFeatureClassifier, CostlyFeatureRegressor, CwcfError,
 from cwcf_ray.api import frontier_fit
 from cwcf_ray.api.policy_files import pack, unpack
 from cwcf_ray.core.formats import POLICY
+from cwcf_ray.training.fast.stopping.one_pass import OnePass
 
 pytestmark = pytest.mark.filterwarnings("ignore:(The policy |A blank in)")
 COSTS = {"a": 1, "b": 1, "c": 2, "d": 2, "e": 4}
@@ -181,6 +182,20 @@ def test_of_many_validation_rows_only_its_own_policy_is_measured_on_all(monkeypa
     assert model.policy_for(lam=0.0123).fingerprint == model.policy_.fingerprint
     assert model.policy_for(lam=1).facts.validation.rows == 30
     assert 0.0123 in model.frontier_["lambda"].tolist()
+
+
+def test_its_policies_share_one_pass_over_a_sample_of_validation_rows(monkeypatch):
+    passes, usual = [], OnePass._pass
+
+    def counted(own, values):
+        passes.append((own, len(values)))
+        return usual(own, values)
+
+    monkeypatch.setattr(frontier_fit, "_LAMBDA_ROWS", 30)
+    monkeypatch.setattr(OnePass, "_pass", counted)
+    CostlyFeatureClassifier(COSTS, settings=QUICK).fit(*classes(200))
+    sampled = [own for own, rows in passes if rows == 30]
+    assert sampled and len(sampled) == len(set(sampled))
 
 
 def test_behind_a_scaler_no_policy_takes_raw_values():
