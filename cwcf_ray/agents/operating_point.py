@@ -14,7 +14,7 @@ from cwcf_ray.decision.rule import Conclusions
 from cwcf_ray.problem.problem import Problem, ProblemSpec
 
 Player: TypeAlias = Callable[[Floats], Outcomes]
-Rollout: TypeAlias = Callable[[Agent, Floats], Outcomes]
+Play: TypeAlias = Callable[[Agent, Floats], Outcomes]
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class OperatingPoint:
     # A sentence on why it doesn't fill its mean budget, if it doesn't.
     why_unspent: str = ""
     # Short cuts that play the agent and its held-out part, with whatever rule those have.
-    rollout: Rollout = play
-    held_out_rollout: Rollout = play
+    rollout: Play = play
+    held_out_rollout: Play = play
 
     def play(self, values: Floats) -> Outcomes:
         if self.player:
