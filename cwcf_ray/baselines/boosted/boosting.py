@@ -115,11 +115,11 @@ class Boosting:
     def fit(self, columns: Ints, seconds: float, **parameters: Any) -> Model:
         """A model that takes about `seconds` at most to learn and then to be scored."""
         seconds /= 1 + self._scoring_ratio
-        grown = self._grow(columns, self.shape, seconds, **parameters)
+        grown = self._grow(columns, shape := self.shape, seconds, **parameters)
         if grown.is_shortened:
             self.cap.shortened += 1
             # The next model will be short of time too, so it takes larger steps.
-            self.shape = replace(self.shape, rate=min(_FASTEST_RATE, 1.5 * self.shape.rate))
+            self.shape = replace(shape, rate=min(_FASTEST_RATE, 1.5 * shape.rate))
         return grown.model()
 
     def predictor(self, columns: Ints, seconds: float, raw: Encoding) -> Predictor:
