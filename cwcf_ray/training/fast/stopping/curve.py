@@ -1,5 +1,6 @@
 """How rows would end under each of many stopping λ, found in one pass."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -101,11 +102,22 @@ def trace_settings(
 ) -> Curve:
     pieces = (part.take(at) for part in parts if len(part.rows) for at in chunks(len(part.rows)))
     curves = side_by_side(lambda own: _curve(own, own.stop_lambdas[settings], logits), pieces)
-    curve = Curve(*(np.concatenate(field, axis=1) for field in zip(*curves, strict=True)))
     labels = np.concatenate([part.rows.labels for part in parts])
+    curve = _joined(curves, len(labels))
     for verdicts in curve.verdicts:
         parts[0].agent.spec.rule.settle(verdicts, labels)
     return curve
+
+
+def _joined(curves: Iterator[Curve], rows: int) -> Curve:
+    """Each is let go once it is copied, as together they can be as large as a table."""
+    first, done = next(curves), 0
+    whole = Curve._make(np.empty((len(f), rows, *f.shape[2:]), f.dtype) for f in first)
+    for curve in itertools.chain([first], curves):
+        at = slice(done, done := done + curve.costs.shape[1])
+        for field, own in zip(whole, curve, strict=True):
+            field[:, at] = own
+    return whole
 
 
 def ends_of(agent: FastAgent, encoded: Floats, steps: Iterable[_Step], settings: int) -> Ends:
