@@ -152,7 +152,7 @@ def test_simpler_policies_are_compared_for_the_same_money(folder):
     save_recipe(folder, (0.01, 4, 3))
     save_subsets(folder)
     answer, rows = simpler(folder)
-    assert answer.endswith("tried clearly has more wrong answers or a higher cost.")
+    assert answer.endswith("with it clearly has more wrong answers or a higher cost.")
     assert [row[:3] for row in rows] == [
         ["Case by case, 3.00 features on average", "3.00", "4.0%"],
         ["Fixed set of 2 features", "2.00", "20.0%"],
