@@ -5,7 +5,9 @@ import functools
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -295,6 +297,8 @@ def test_the_notebooks_sweep_resumes_from_its_stored_price_table(
     # Tune's own reporter would wipe a notebook's cell.
     monkeypatch.setattr("ray.tune.progress_reporter.IS_NOTEBOOK", True)
     monkeypatch.setattr("ray.tune.progress_reporter.JupyterNotebookReporter", None)
+    # Tune then imports these, and would fail if it called them.
+    monkeypatch.setitem(sys.modules, "IPython.display", SimpleNamespace(HTML=None, display=None))
     names = run_page("docs/notebooks.md", tmp_path)
     names["pyplot"].close(names["figure"])
     assert names["cheap"].policy_.prices == names["result"].policy().prices
