@@ -56,7 +56,7 @@ def _sweep(
     check_cross_validation(problem, settings.cross_validation)
     extras = grid.variants.recipes, settings.model, settings.may_fail
     options = checked_options(problem, *extras)
-    # Ray is slow to import, so a mistake in the settings or the table shows before that.
+    # Ray is slow to import, so a mistake in the settings or a small table shows before that.
     ray.if_run_is_new()
     from cwcf_ray.cluster.local_ray import share, shared_value
     from cwcf_ray.cluster.run import Run
