@@ -14,8 +14,10 @@ _USUAL = {
         "--teacher", "SOURCE", "A sweep or its policy, an RLlib checkpoint or FILE.py:FUNCTION."
     ),
     "env": run_options.ENVIRONMENT,
-    "methods": Option("--methods", "A,B", "Of random, naive, epi1, epi2 and api (all)."),
+    "methods": Option("--methods", "A,B", "Of random, naive, epi1, epi2 and api (all), or none."),
     "budgets": Option("--budgets", "X,Y", "The teacher's shares of the steps (0.1,0.3,0.5)."),
+    "sizes": Option("--sizes", "A,B|all", "Cheap policies: full, small, tiny or repeat (full)."),
+    "keep_score": Option("--keep-score", "SHARE", "What the recommended one must keep (0.95)."),
     "seeds": Option("--seeds", "N", "How many times to train (1)."),
 }
 _TEACHER = {
@@ -50,12 +52,13 @@ def command(given: dict[str, Any]) -> None:
     """Learn a gate that calls a costly policy only on the steps that need it.
 
     With no teacher it runs a built-in example. Running the same command again resumes the run.
-    More methods, budgets, regularisations or seeds extend it.
+    More methods, budgets, sizes, regularisations or seeds extend it.
 
     \b
     Examples:
       cwcf gate
       cwcf gate --teacher runs/clinic --lambda 0.01 --methods api --budgets 0.3
+      cwcf gate --teacher runs/cartpole --sizes all --budgets 0.1,0.3
       cwcf gate --teacher runs/cartpole --weak runs/cartpole --cap
       cwcf gate --teacher my_teacher.py:build --teacher-arg weights.pt --env atari:pong
     """

@@ -123,7 +123,7 @@ def _gate_checksum(body: bytes, arrays: Arrays) -> str:
 
 
 POLICY = Envelope("a cwcf-ray policy file", 4, "cwcf_policy", "policy", _policy_checksum)
-GATED_POLICY = Envelope("a gated policy", 2, "cwcf_gate", "body", _gate_checksum)
+GATED_POLICY = Envelope("a gated policy", 3, "cwcf_gate", "body", _gate_checksum)
 SAVED_CASE = Format("a saved case", 3)
 LOG = Format("a decision log", 1)
 PICKLE = Format("a pickle of cwcf-ray's", 1)
@@ -134,8 +134,8 @@ POLICY_INDEX = Format("an index of policies", 2)
 CHECKPOINT = Format("a checkpoint", 1)
 # The learner's part of a checkpoint.
 LEARNER_STATE = Format("a learner's state", 3)
-GATING_RESULTS = Format("a gating result", 2)
+GATING_RESULTS = Format("a gating result", 3)
 # Of both exports. It is old enough for the runtimes that people have.
 ONNX_OPSET = 17
-GATE_EXPORT = Format("an exported gate", 1)
+GATE_EXPORT = Format("an exported gate", 2)
 POLICY_EXPORT = Format("an exported policy", 1)

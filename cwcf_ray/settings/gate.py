@@ -18,8 +18,24 @@ from cwcf_ray.settings.problem import Text, Texts
 Method: TypeAlias = Literal["random", "naive", "epi1", "epi2", "api"]
 METHODS: tuple[Method, ...] = get_args(Method)
 BASELINE_GATES: tuple[Method, ...] = ("random", "naive")
+# The cheap policy: a network, from the largest to the smallest, or repeating the last action.
+Size: TypeAlias = Literal["full", "small", "tiny", "repeat"]
+SIZES: tuple[Size, ...] = get_args(Size)
+# The others read the cheap policy's entropy, and repeating has none.
+REPEAT_GATES: tuple[Method, ...] = ("random", "epi1", "api")
+KEEP_SCORE = 0.95
 EXAMPLE = "junctions"
 _SOME, _LISTED = Field(min_length=1), BeforeValidator(as_list)
+
+
+def _methods(value: Any) -> Any:
+    names = as_list(value)
+    return () if names == ["none"] else names
+
+
+def _sizes(value: Any) -> Any:
+    names = as_list(value)
+    return SIZES if names == ["all"] else names
 
 
 class GateTraining(Frozen):
@@ -54,10 +70,14 @@ class GateSettings(Frozen):
     lam: NonNegativeFloat | None = None
     mean_budget: NonNegativeFloat | None = None
     table: dict[str, Any] = {}
-    methods: Annotated[tuple[Method, ...], _SOME, _LISTED] = METHODS
+    # With none, only the cheap policies alone are tried.
+    methods: Annotated[tuple[Method, ...], BeforeValidator(_methods)] = METHODS
     budgets: Annotated[tuple[Share, ...], _SOME, _LISTED] = (0.1, 0.3, 0.5)
+    sizes: Annotated[tuple[Size, ...], _SOME, BeforeValidator(_sizes)] = ("full",)
     regularisations: Annotated[tuple[NonNegativeFloat, ...], _SOME, _LISTED] = (1e-5,)
     seeds: Annotated[int, Field(ge=1, le=1000)] = 1
+    # The part of the teacher's score that the recommended policy must keep.
+    keep_score: Share = KEEP_SCORE
     training: GateTraining = GateTraining()
     # Resume though the user's own code has changed.
     accept_code_changes: bool = Field(False, exclude=True)

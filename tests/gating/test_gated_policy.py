@@ -140,6 +140,8 @@ def test_a_greedy_gate_stops_only_the_cheap_policy_from_sampling(episodes, greed
         # The mean is 1, and its standard error 2.3 or 0.58.
         ([[5, -3], [5, -3]], True),
         ([[0, 0], [2, 2]], False),
+        # Once it is behind, no more is played.
+        ([[-1, 0], None], True),
     ],
 )
 def test_sampling_is_kept_where_it_leads_by_more_than_its_standard_error(leads, expected):

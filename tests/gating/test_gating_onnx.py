@@ -50,6 +50,11 @@ def test_an_exported_rule_is_the_gates_own(method, has_mask):
     "layout",
     [layouts.lean_images(shape, 3)[-1] for shape in [(4, 30, 30), (20, 30, 6), (20, 20)]]
     + [layouts.dense((3, 5), 4, 7, reads=9)]
+    + [
+        layouts.shrunk(layouts.lean_images(shape, 3)[-1], size)
+        for shape in [(4, 61, 84), (21, 30, 6), (20, 20)]
+        for size in ("small", "tiny")
+    ]
     + [make((6, 24, 27), 4) for make in (layouts.paper_cheap, layouts.paper_teacher)],
 )
 def test_an_exported_model_reads_whole_observations(layout):

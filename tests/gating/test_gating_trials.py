@@ -69,7 +69,7 @@ def test_another_teacher_is_refused(finished, teacher):
         (lambda content: content[:-9], "damaged"),
         (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "checksum"),
         (lambda content: content.replace(b'budget\\": 0.3', b'budget\\": 0.9'), "checksum"),
-        (lambda content: content.replace(b'version\\": 2', b'version\\": 3'), "newer"),
+        (lambda content: content.replace(b'version\\": 3', b'version\\": 4'), "newer"),
         (lambda content: b"", "not a gated policy"),
     ],
 )
@@ -176,7 +176,7 @@ def test_the_report_of_an_unfinished_run(finished, tmp_path):
     assert "warning: 1 of 7 trials have not finished." in str(summary)
     page = folder.read("report.html").decode()
     assert all(escape(line) in page and line in str(summary) for line in summary.headlines)
-    assert "<script>" not in page and "&lt;script&gt;" in page and page.count("<img") == 3
+    assert "<script>" not in page and "&lt;script&gt;" in page and page.count("<img") == 4
     *_, api = csv.DictReader(folder.read("gating.csv").decode().splitlines())
     stored = json.loads(folder.read("trials/api-p0.3-r1e-05-s0.json"))
     assert float(api["score"]) == pytest.approx(np.mean(stored["episodes"]["score"]))

@@ -36,7 +36,10 @@ def test_the_presets_cost_what_the_paper_says():
         *layouts.lean_images((4, 84, 84), 4),
         *layouts.lean_images((30, 40, 3), 4),
         *layouts.lean_images((20, 20), 2),
+        layouts.shrunk(layouts.lean_images((4, 84, 84), 4)[-1], "small"),
+        layouts.shrunk(layouts.lean_images((31, 45, 6), 4)[-1], "tiny"),
         layouts.dense((3, 5), 4, 7, reads=9),
+        layouts.shrunk(layouts.dense((3, 5), 4, 7), "tiny"),
     ],
 )
 def test_a_network_is_counted_as_torch_counts_it_and_every_runtime_agrees(layout):
@@ -46,7 +49,8 @@ def test_a_network_is_counted_as_torch_counts_it_and_every_runtime_agrees(layout
     network.standardise(views.numpy())
     assert count_multiplications(lambda: network(views[:1])) == network.multiplications()
     # Step by step, with nothing folded.
-    hidden = network.trunk((network._unscaled(views) - network.centre) * network.scale)
+    inputs = network._unscaled(network.inputs(views)) - network.centre
+    hidden = network.trunk(inputs * network.scale)
     expected = torch.cat([network.policy(hidden), network.number(hidden)], dim=1).detach().numpy()
     for runtime in ["onnxruntime", "torch"] + ["numpy"] * (not layout.convolutions):
         infer = in_runtime(network, runtime)

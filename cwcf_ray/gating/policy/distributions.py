@@ -16,6 +16,11 @@ def masked(logits: Floats, legal: Bools | None) -> Floats:
     return logits if legal is None else np.where(legal, logits, np.float32(ILLEGAL))
 
 
+def certain(actions: int) -> Floats:
+    """Row a holds the logits of always taking action a or, where that is illegal, another."""
+    return (np.eye(actions, dtype=np.float32) - 1) * 1e4
+
+
 def legal_in(logits: Floats) -> Bools:
     return logits > ILLEGAL / 2
 
@@ -30,6 +35,12 @@ def entropy(logits: Floats) -> Floats:
     logarithms = log_softmax(logits)
     entropies: Floats = -(np.exp(logarithms) * logarithms).sum(axis=1)
     return entropies
+
+
+def chance_of_change(logits: Floats, repeating: Floats) -> Floats:
+    """How likely `logits` make another action than the one that `repeating` is certain of."""
+    chances: Floats = (np.exp(log_softmax(logits)) * (repeating < 0)).sum(axis=1)
+    return chances
 
 
 def torch_entropy(logits: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from cwcf_ray.gating.policy.distributions import chance_of_change
 from cwcf_ray.settings.base import Frozen, Share
 from cwcf_ray.settings.gate import Method
 
@@ -25,6 +26,20 @@ class Gate(Frozen):
     cap: bool = False
     # Whether the cheap policy takes its likeliest action, even beside a teacher that samples.
     greedy: bool = False
+    # Whether the cheap policy repeats the last action, so that the network only serves the gate.
+    repeat: bool = False
+
+    @property
+    def needs_network(self) -> bool:
+        return not self.repeat or self.method != "random"
+
+    def over_repeating(self, logits: Any, f: Any, repeating: Any) -> Any:
+        """The f to go by when the cheap policy's logits are `repeating`, not the network's.
+
+        API's f ranks states by how far the cheap policy is from the teacher. For repeating, that
+        is the chance that the teacher would act otherwise, which the network's logits estimate.
+        """
+        return chance_of_change(logits, repeating) if self.method == "api" else f
 
     def urgencies(self, logits: Any, f: Any, noise: Any, entropy: Callable[[Any], Any]) -> Any:
         """Plain arithmetic, so as to serve arrays, tensors and one state's floats alike."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.core.errors import CwcfError
-from cwcf_ray.gating.policy.distributions import entropy, entropy_of_one, masked
+from cwcf_ray.gating.policy.distributions import certain, entropy, entropy_of_one, masked
 from cwcf_ray.gating.policy.gate import Gate
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.runtimes import in_runtime
@@ -63,20 +63,22 @@ class Session(TeacherSession):
         super().__init__(policy.teacher, episodes, seed)
         self._infer, self._gate = in_runtime(policy.network, runtime), policy.gate
         self._shape = policy.network.layout.observation
+        self._repeating = certain(policy.network.layout.actions)
         self.calls = self.steps = 0
 
     def begin(self, episodes: int) -> None:
         super().begin(episodes)
         # Each episode's calls so far, less the budget times its steps.
         self._surplus = np.zeros(episodes)
+        self._last_actions = np.zeros(episodes, np.int64)
 
     def restart(self, episodes: Ints | Bools | int) -> None:
         super().restart(episodes)
-        self._surplus[episodes] = 0
+        self._surplus[episodes] = self._last_actions[episodes] = 0
 
     def keep(self, episodes: Ints | Bools) -> None:
         super().keep(episodes)
-        self._surplus = self._surplus[episodes]
+        self._surplus, self._last_actions = self._surplus[episodes], self._last_actions[episodes]
 
     def act(self, observations: Observations, legal: Bools | None = None) -> Step:
         """One action for each episode. The teacher sees only the rows where the gate opens."""
@@ -84,7 +86,20 @@ class Session(TeacherSession):
         expected = (len(self._memory), *self._shape)
         if observations.shape != expected:
             raise CwcfError(f"Expected observations of shape {expected}, not {observations.shape}.")
-        logits, f = self._infer(observations)
+        if not self._gate.repeat:
+            return self._act(observations, legal, *self._infer(observations))
+        repeating, f = self._repeating[self._last_actions], np.zeros(len(observations))
+        if self._gate.needs_network:
+            logits, f = self._infer(observations)
+            f = self._gate.over_repeating(masked(logits, legal), f, repeating)
+        step = self._act(observations, legal, repeating, f)
+        self._last_actions[:] = step.actions
+        return step
+
+    def _act(
+        self, observations: Observations, legal: Bools | None, logits: Floats, f: Floats
+    ) -> Step:
+        """Given the cheap policy's logits, and f."""
         logits = masked(logits, legal)
         if len(f) == 1:
             return self._act_alone(observations, legal, logits, f.item())
@@ -104,7 +119,7 @@ class Session(TeacherSession):
     def _act_alone(
         self, observations: Observations, legal: Bools | None, logits: Floats, f: float
     ) -> Step:
-        """The rest of `act` for one episode, where each call of numpy is a part of the step."""
+        """The rest of `_act` for one episode, where each call of numpy is a part of the step."""
         gate = self._gate
         urgency = gate.urgencies(logits, f, self._random.random(), entropy_of_one)
         self.steps += 1

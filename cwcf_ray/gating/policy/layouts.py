@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.settings.base import Frozen
+from cwcf_ray.settings.gate import Size
 
 # The paper's cheap network costs about a sixth of its teacher.
 CHEAP_FRACTION = 1 / 6
@@ -12,6 +13,8 @@ _SMALLEST_IMAGE = 20
 
 
 class Convolution(NamedTuple):
+    """The first one's size and stride count the pixels that are skipped too."""
+
     filters: int
     size: int
     stride: int = 1
@@ -30,6 +33,8 @@ class Layout(Frozen):
     reads: int
     # Whether those channels are two frames, of which the older is replaced by their difference.
     motion: bool = False
+    # Of an image, only every so many rows and columns are read.
+    pixel_steps: tuple[int, int] = (1, 1)
     convolutions: tuple[Convolution, ...] = ()
     shared: tuple[int, ...] = ()
     # The hidden layers of each head.
@@ -37,7 +42,10 @@ class Layout(Frozen):
 
     @property
     def input_shape(self) -> tuple[int, ...]:
-        return (self.reads, *_image(self.observation)[1:]) if self.convolutions else (self.reads,)
+        if not self.convolutions:
+            return (self.reads,)
+        sides = zip(_image(self.observation)[1:], self.pixel_steps, strict=True)
+        return (self.reads, *(math.ceil(side / step) for side, step in sides))
 
 
 def is_image(shape: tuple[int, ...]) -> bool:
@@ -46,6 +54,10 @@ def is_image(shape: tuple[int, ...]) -> bool:
 
 def channels_last(shape: tuple[int, ...]) -> bool:
     return len(shape) == 3 and shape[2] < shape[0]
+
+
+def channels_first(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 3 and not channels_last(shape)
 
 
 def lean_images(shape: tuple[int, ...], actions: int, width: int | None = None) -> list[Layout]:
@@ -71,6 +83,28 @@ def lean_images(shape: tuple[int, ...], actions: int, width: int | None = None) 
         )
         for patch, second, usual in sizes
     ]
+
+
+def shrunk(full: Layout, size: Size) -> Layout:
+    """It reads the same part of an observation, so one set of demonstrations serves every size."""
+    if size == "full":
+        return full
+    changes: dict[str, object]
+    if not full.convolutions:
+        width = full.shared[0]
+        small, tiny = (math.ceil(width / 4),) * 2, (math.ceil(width / 8),)
+        return full.model_copy(update={"shared": small if size == "small" else tiny})
+    side = min(_image(full.observation)[1:])
+    if size == "small":
+        # Most of a lean network's time goes on reading pixels, and whole rows are quick to skip.
+        patch = 2 * max(1, side // 28)
+        layers = Convolution(16, patch, patch), Convolution(16, 4, stride=2)
+        changes = {"pixel_steps": (2, 1), "convolutions": layers, "shared": (48,)}
+    else:
+        patch = 2 * max(1, side // 12)
+        layer = Convolution(16, patch, patch)
+        changes = {"pixel_steps": (2, 2), "convolutions": (layer,), "shared": (16,)}
+    return full.model_copy(update=changes | {"heads": ()})
 
 
 def dense(shape: tuple[int, ...], actions: int, width: int, reads: int | None = None) -> Layout:

@@ -1,8 +1,9 @@
 """The network of a layout. Its one number is the gate's f, or the value under RLlib."""
 
 import math
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn.functional import conv2d
@@ -21,15 +22,22 @@ class Network(nn.Module):
 
     def __init__(self, layout: Layout) -> None:
         super().__init__()
-        self.layout = layout
+        self.layout, (rows, columns) = layout, layout.pixel_steps
+        # Worked out once, as each microsecond shows in a cheap step's time.
+        self._read: Any = (
+            np.s_[:, -layout.reads :, ::rows, ::columns] if layout.convolutions else ...
+        )
         self.register_buffer("centre", torch.zeros(layout.input_shape))
         self.register_buffer("scale", torch.ones(layout.reads, *[1] * (self.centre.ndim - 1)))
         layers: list[nn.Module] = []
         entering = (layout.reads, *(layer.filters for layer in layout.convolutions))
+        steps = layout.pixel_steps
         for channels, layer in zip(entering, layout.convolutions, strict=False):
             if layer.padded:
                 layers.append(nn.ZeroPad2d(((layer.size - 1) // 2, layer.size // 2) * 2))
-            layers.append(nn.Conv2d(channels, layer.filters, layer.size, layer.stride))
+            size, stride = ((n // steps[0], n // steps[1]) for n in (layer.size, layer.stride))
+            layers.append(nn.Conv2d(channels, layer.filters, size, stride))
+            steps = (1, 1)
             layers += [nn.MaxPool2d(2)] * layer.pooled + [nn.ReLU(inplace=True)]
         widths = (nn.Sequential(*layers)(self.centre[None]).numel(), *layout.shared)
         self.trunk = nn.Sequential(*layers, nn.Flatten(), *_hidden(widths))
@@ -38,7 +46,7 @@ class Network(nn.Module):
         self.number = nn.Sequential(*_hidden(widths), nn.Linear(widths[-1], 1))
 
     def view(self, observations: _Batch) -> _Batch:
-        """The part of each observation that this network reads."""
+        """The channels or entries of each observation that this network reads."""
         layout = self.layout
         if not layout.convolutions:
             return observations.reshape(-1, math.prod(layout.observation))[:, : layout.reads]
@@ -48,8 +56,12 @@ class Network(nn.Module):
             return observations[..., -layout.reads :].swapaxes(1, 3).swapaxes(2, 3)
         return observations[:, -layout.reads :]
 
+    def inputs(self, views: _Batch) -> _Batch:
+        """Less the pixels that it skips. The views may be those of a network that reads more."""
+        return views[self._read]
+
     def embed(self, views: torch.Tensor) -> torch.Tensor:
-        first, *rest = self.trunk
+        views, (first, *rest) = self.inputs(views), self.trunk
         if isinstance(first, nn.Conv2d):
             weights, background = self.folded()
             inputs = views.to(torch.float32, copy=True).sub_(background)
@@ -87,7 +99,7 @@ class Network(nn.Module):
 
     def standardise(self, views: Observations) -> None:
         """Centre and scale the inputs as these views suggest. An image loses its background."""
-        raw = as_tensor(views).float()
+        raw = self.inputs(as_tensor(views)).float()
         self.centre = self._unscaled(raw).mean(dim=0)
         if self.layout.convolutions:
             spread = torch.full_like(self.scale, float(raw.max() - raw.min()) / 8)

@@ -11,21 +11,23 @@ from cwcf_ray.gating.policy.network import Network
 
 
 def add_view(graph: Graph, layout: Layout, observations: str) -> str:
-    """As `Network.view`."""
+    """As `Network.view` and then `Network.inputs`."""
     if not layout.convolutions:
         flat = graph.add("Flatten", observations)
         return graph.add("Gather", flat, np.arange(layout.reads), axis=1)
     if len(layout.observation) == 2:
-        return graph.add("Unsqueeze", observations, np.array([1]))
-    if channels_last(layout.observation):
+        observations = graph.add("Unsqueeze", observations, np.array([1]))
+    elif channels_last(layout.observation):
         observations = graph.add("Transpose", observations, perm=[0, 3, 1, 2])
-    return graph.add("Gather", observations, np.arange(-layout.reads, 0), axis=1)
+    starts, ends = np.array([-layout.reads, 0, 0]), np.full(3, max(layout.observation))
+    steps = np.array([1, *layout.pixel_steps])
+    return graph.add("Slice", observations, starts, ends, np.array([1, 2, 3]), steps)
 
 
 @torch.no_grad()
-def add_network(graph: Graph, network: Network, views: str) -> str:
+def add_network(graph: Graph, network: Network, inputs: str) -> str:
     """The logits and then the number, in as few operators as can be: each costs about 1 µs."""
-    hidden, (first, *rest) = graph.cast(views, np.float32), network.trunk
+    hidden, (first, *rest) = graph.cast(inputs, np.float32), network.trunk
     if isinstance(first, nn.Conv2d):
         weights, background = map(_array, network.folded())
         hidden = graph.add("Sub", hidden, background)

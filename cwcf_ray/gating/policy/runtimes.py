@@ -12,6 +12,7 @@ from torch import nn
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.core.onnx_model import OnnxModel
 from cwcf_ray.export.graph import Graph
+from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.onnx_network import add_network
 from cwcf_ray.gating.policy.teacher import Observations, Runtime
@@ -28,20 +29,22 @@ def in_runtime(network: Network, runtime: Runtime) -> Inference:
 
 class _InOnnx:
     def __init__(self, network: Network) -> None:
-        self._network = network
+        self._network, layout = network, network.layout
+        self._is_view = bool(layout.convolutions) and layouts.channels_first(layout.observation)
         # One for each type of observation.
         self._models: dict[np.dtype[Any], OnnxModel] = {}
 
     def __call__(self, observations: Observations) -> tuple[Floats, Floats]:
         if (model := self._models.get(dtype := observations.dtype)) is None:
             model = self._models[dtype] = OnnxModel(_as_onnx(self._network, dtype))
-        (outputs,) = model(self._network.view(observations))
+        views = observations if self._is_view else self._network.view(observations)
+        (outputs,) = model(self._network.inputs(views))
         return outputs[:, :-1], outputs[:, -1]
 
 
 def _as_onnx(network: Network, dtype: np.dtype[Any]) -> bytes:
     graph, layout = Graph("cheap network"), network.layout
-    outputs = add_network(graph, network, graph.input("views", dtype, *layout.input_shape))
+    outputs = add_network(graph, network, graph.input("inputs", dtype, *layout.input_shape))
     graph.output("outputs", outputs, np.float32, [layout.actions + 1])
     return graph.dump({})
 

@@ -1,17 +1,46 @@
-"""What a gating run comes to: for each budget, which gate to use and whether it saves time."""
+"""What a gating run comes to: the policy to use, and each budget's best gate."""
 
 from collections.abc import Sequence
 
-from cwcf_ray.gating.report.rows import NAMES, GateRow, best_gates, with_margin
+from cwcf_ray.gating.report.rows import GateRow, best_gates, with_margin
 
 # Timings of the same step differ by about this much.
 _LEAST_SAVING = 1.05
 
 
+def recommend(rows: Sequence[GateRow], keep_score: float) -> GateRow | None:
+    """The fastest that kept this much of the score in calibration, which may be the teacher.
+
+    None if the run has nothing to go by: it is unfinished, or an earlier release began it.
+    """
+    judged = [row for row in rows if row.time_saving_unbatched and row.validation_kept is not None]
+    if not judged:
+        return None
+    enough = [row for row in judged if (row.validation_kept or 0) >= keep_score]
+    fastest = max(enough, key=lambda row: row.time_saving_unbatched or 0, default=rows[0])
+    return fastest if (fastest.time_saving_unbatched or 0) >= _LEAST_SAVING else rows[0]
+
+
+def recommendation(row: GateRow, keep_score: float) -> str:
+    wanted = f"{100 * keep_score:g}% of the teacher's score in calibration"
+    if row.method == "teacher":
+        return f"Recommended: the teacher alone. Nothing faster kept {wanted}."
+    if row.method == "cheap":
+        name = f"the {row.size} cheap policy alone, with no gate and no teacher"
+    else:
+        name = f"{row.name} at a budget of {row.budget:g}"
+    sentences = [f"Recommended: {name}. It is the fastest that kept {wanted}."]
+    if row.kept:
+        share = f"{row.kept.value:.0%} ({row.kept.low:.0%} to {row.kept.high:.0%})"
+        short = ", which falls short" if row.kept.value < keep_score else ""
+        sentences.append(f"On the reported episodes it keeps {share}{short}.")
+    return " ".join([*sentences, _time(row), f"Its file is {row.results[0].policy}."])
+
+
 def headlines(rows: Sequence[GateRow]) -> list[str]:
     return [
-        f"At a budget of {row.budget:g}, calibration chose {NAMES[row.method]}. "
-        f"{_quality(row, rows[0])} {_time(row)}"
+        f"At a budget of {row.budget:g}, calibration chose {row.name}. "
+        f"{_quality(row, rows[0])}{_against_random(row)} {_time(row)}"
         for row in best_gates(rows)
     ]
 
@@ -21,6 +50,13 @@ def _quality(row: GateRow, teacher: GateRow) -> str:
     if row.accuracy and teacher.accuracy:
         name, own, theirs = "accuracy", row.accuracy, teacher.accuracy
     return f"Its {name} is {with_margin(own)}, and the teacher's {with_margin(theirs)}."
+
+
+def _against_random(row: GateRow) -> str:
+    if (lead := row.over_random) is None:
+        return ""
+    verdict = "ahead of" if lead.low > 0 else "behind" if lead.high < 0 else "not clearly unlike"
+    return f" It is {verdict} the random gate: the difference in score is {with_margin(lead)}."
 
 
 def _time(row: GateRow) -> str:

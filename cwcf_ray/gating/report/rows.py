@@ -1,16 +1,17 @@
-"""A gating run's results as rows: one for each trial, and one for each method and budget."""
+"""A gating run's results as rows: one for each trial, and for each size, method and budget."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from cwcf_ray.core.tables import TextTable, to_csv
+from cwcf_ray.gating.report import pairing
 from cwcf_ray.gating.training.results import GateResult
 from cwcf_ray.gating.training.timing import Timing
 from cwcf_ray.intervals import Estimate, mean_interval
-from cwcf_ray.settings.gate import BASELINE_GATES, METHODS
+from cwcf_ray.settings.gate import BASELINE_GATES, METHODS, SIZES, Size
 
 NAMES = {
     "teacher": "Teacher",
@@ -44,14 +45,29 @@ class GateRow:
     # Only for a costly-features teacher.
     accuracy: Estimate | None
     cost: Estimate | None
+    size: Size = "full"
+    # The part of the teacher's score, on the reported episodes and in calibration.
+    kept: Estimate | None = None
+    validation_kept: float | None = None
+    # The paired difference in score from the random gate.
+    over_random: Estimate | None = None
+
+    @property
+    def name(self) -> str:
+        over = "repeating" if self.size == "repeat" else f"the {self.size} cheap policy"
+        return NAMES[self.method] + ("" if self.size == "full" else f" with {over}")
 
 
-def row_of(results: Sequence[GateResult]) -> GateRow:
-    first = results[0]
-    # Seeds replay one table's rows, which must not count as fresh draws.
+def row_of(results: Sequence[GateResult], others: Iterable[GateResult] = ()) -> GateRow:
+    """`results` are one setting's seeds, and `others` the trials to compare them with."""
+    first, run = results[0], {result.trial.key: result for result in others}
     on_rows = "accuracy" in first.episodes
-    combine = (lambda parts: np.mean(parts, axis=0)) if on_rows else np.concatenate
-    pooled = {name: combine([r.episodes[name] for r in results]) for name in first.episodes}
+    pooled = {
+        name: pairing.pooled([result.episodes[name] for result in results], first)
+        for name in first.episodes
+    }
+    is_gate = first.trial.method in METHODS and first.trial.method != "random"
+    teacher_cost = max(first.teacher_cost, 1)
     share = float(pooled["calls"].sum() / pooled["steps"].sum())
     validated = [r.validation_score for r in results if r.validation_score is not None]
     timings = [result.timings for result in results if result.timings]
@@ -64,11 +80,15 @@ def row_of(results: Sequence[GateResult]) -> GateRow:
         score=mean_interval(pooled["score"]),
         share=share,
         validation_score=float(np.mean(validated)) if validated else None,
-        multiplication_saving=1 / (first.cheap_cost / max(first.teacher_cost, 1) + share),
+        multiplication_saving=teacher_cost / max(first.cheap_cost + share * teacher_cost, 1),
         time_saving=_time_saving([each[0] for each in timings]),
         time_saving_unbatched=_time_saving([each[-1] for each in timings]),
         accuracy=mean_interval(pooled["accuracy"]) if on_rows else None,
         cost=mean_interval(pooled["cost"]) if on_rows else None,
+        size=first.trial.size,
+        kept=pairing.score_kept(results, run),
+        validation_kept=pairing.score_kept_in_calibration(results, run),
+        over_random=pairing.over_random(results, run) if is_gate else None,
     )
 
 
@@ -83,10 +103,10 @@ def chosen_rows(results: Sequence[GateResult]) -> list[GateRow]:
     settings = defaultdict(list)
     for result in sorted(results, key=_position):
         trial = result.trial
-        settings[trial.method, trial.budget, trial.regularisation].append(result)
+        settings[trial.size, trial.method, trial.budget, trial.regularisation].append(result)
     points = defaultdict(list)
-    for (method, budget, _), seeds in settings.items():
-        points[method, budget].append(row_of(seeds))
+    for setting, seeds in settings.items():
+        points[setting[:-1]].append(row_of(seeds, results))
     return [max(rows, key=lambda row: row.validation_score or 0.0) for rows in points.values()]
 
 
@@ -103,7 +123,7 @@ def best_gates(rows: Sequence[GateRow]) -> list[GateRow]:
 
 def share_warnings(rows: Sequence[GateRow]) -> list[str]:
     return [
-        f"{NAMES[row.method]} called the teacher on {row.share:.3f} of steps, "
+        f"{row.name} called the teacher on {row.share:.3f} of steps, "
         f"for a budget of {row.budget:g}."
         for row in rows
         if abs(row.share - row.budget) > SHARE_TOLERANCE
@@ -112,29 +132,37 @@ def share_warnings(rows: Sequence[GateRow]) -> list[str]:
 
 def as_csv(results: Sequence[GateResult], chosen: Sequence[GateRow]) -> str:
     keys = {result.trial.key for row in chosen for result in row.results}
-    return to_csv([_record(r, r.trial.key in keys) for r in sorted(results, key=_position)], "\n")
+    rows = (row_of([result], results) for result in sorted(results, key=_position))
+    return to_csv([_record(row, row.results[0].trial.key in keys) for row in rows], "\n")
 
 
 def as_table(rows: Sequence[GateRow]) -> TextTable:
     """As the terminal and the report show them."""
     on_rows = rows[0].accuracy is not None
     quality = ["Accuracy", "Feature cost"] if on_rows else ["Score (95%)", "Of teacher"]
-    headings = ["Method", "Budget", "Share", *quality, "Mult. saving", "Time saving"]
-    teacher, cells = rows[0].score.value, []
+    has_sizes = any(row.size != "full" for row in rows)
+    headings = ["Method", *["Size"] * has_sizes, "Budget", "Share", *quality]
+    cells = []
     for row in rows:
         if row.accuracy and row.cost:
             quality = [with_margin(row.accuracy), with_margin(row.cost)]
         else:
-            # A ratio of scores means nothing unless they are positive.
-            positive = teacher > 0 and row.score.value >= 0
-            ratio = f"{row.score.value / teacher:.0%}" if positive else ""
-            quality = [with_margin(row.score), ratio]
+            quality = [with_margin(row.score), _of_teacher(row, rows[0])]
         budget = f"{row.budget:g}" if row.method in METHODS else ""
         savings = [
             f"{x:.2f}×" if x else "" for x in (row.multiplication_saving, row.time_saving_unbatched)
         ]
-        cells.append([NAMES[row.method], budget, f"{row.share:.3f}", *quality, *savings])
-    return TextTable("", headings, cells, words=["Method"])
+        size = ["" if row.method == "teacher" else row.size] * has_sizes
+        cells.append([NAMES[row.method], *size, budget, f"{row.share:.3f}", *quality, *savings])
+    headings += ["Mult. saving", "Time saving"]
+    return TextTable("", headings, cells, words=["Method", "Size"], dispensable=["Mult. saving"])
+
+
+def _of_teacher(row: GateRow, teacher: GateRow) -> str:
+    # A pickled summary of an earlier release has only the scores.
+    if row.kept is None and teacher.score.value > 0 and row.score.value >= 0:
+        return f"{row.score.value / teacher.score.value:.0%}"
+    return f"{row.kept.value:.0%}" if row.kept and row.kept.value >= 0 else ""
 
 
 def with_margin(estimate: Estimate) -> str:
@@ -143,18 +171,19 @@ def with_margin(estimate: Estimate) -> str:
     return f"{estimate.value:.{places}f} ± {margin:.{places}f}"
 
 
-def _position(result: GateResult) -> tuple[bool, float, int, float, int]:
+def _position(result: GateResult) -> tuple[int, bool, float, int, float, int]:
     trial = result.trial
     is_point = trial.method in METHODS
-    rank = list(NAMES).index(trial.method)
-    return is_point, trial.budget * is_point, rank, trial.regularisation or 0.0, trial.seed
+    size, rank = SIZES.index(trial.size), list(NAMES).index(trial.method)
+    return size, is_point, trial.budget * is_point, rank, trial.regularisation or 0.0, trial.seed
 
 
-def _record(result: GateResult, chosen: bool) -> dict[str, object]:
-    row, timing = row_of([result]), result.timings[0] if result.timings else None
+def _record(row: GateRow, chosen: bool) -> dict[str, object]:
+    (result,) = row.results
+    timing = result.timings[0] if result.timings else None
     measures = {"accuracy": row.accuracy, "cost": row.cost}
     return {
-        **result.trial.model_dump(),
+        **result.trial.model_dump(exclude={"size"}),
         "chosen": chosen,
         "share": row.share,
         "score": row.score.value,
@@ -175,4 +204,13 @@ def _record(result: GateResult, chosen: bool) -> dict[str, object]:
         "cpu_seconds": round(result.cpu_seconds, 1),
         "wall_seconds": round(result.wall_seconds, 1),
         "policy": result.policy,
+        "size": row.size,
+        "validation_score_kept": row.validation_kept,
+        **_columns("score_kept", row.kept),
+        **_columns("over_random", row.over_random),
     }
+
+
+def _columns(name: str, estimate: Estimate | None) -> dict[str, float | None]:
+    ends = {name: "value", f"{name}_low": "low", f"{name}_high": "high"}
+    return {column: getattr(estimate, end, None) for column, end in ends.items()}

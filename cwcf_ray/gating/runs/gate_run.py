@@ -13,6 +13,8 @@ from cwcf_ray.cluster.tuning.trial import Trial
 from cwcf_ray.core.console import say
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.gating.environments.gym_env import is_code
+from cwcf_ray.gating.environments.table import TableEnvironment
+from cwcf_ray.gating.policy.layouts import Layout, shrunk
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.policy.teacher import Teacher
 from cwcf_ray.gating.report.summary import PLOT, REPORT, TABLE, GateSummary, summarise_gating
@@ -30,7 +32,7 @@ from cwcf_ray.gating.training.results import (
 )
 from cwcf_ray.gating.training.trials import saved_layout
 from cwcf_ray.migrations.gating_runs import explain_other_rows, may_be_greedy
-from cwcf_ray.settings.gate import EXAMPLE, GateSettings, TeacherSettings
+from cwcf_ray.settings.gate import EXAMPLE, REPEAT_GATES, GateSettings, TeacherSettings
 from cwcf_ray.storage.folder import RunFolder
 from cwcf_ray.storage.home import restore_home
 from cwcf_ray.storage.manifest import MANIFEST, Manifest, default_folder, open_run
@@ -47,7 +49,8 @@ def run_gating(settings: GateSettings, console: Console, given: Teacher | None) 
         with ray_session(settings.cluster.address):
             check_gpus(settings.cluster)
             return run_gating(_with_example(settings, console), console, None)
-    job, stages = find_job(settings, given), stages_of(settings)
+    job = find_job(settings, given)
+    stages = stages_of(_usable_sizes(settings, job, console))
     check_sendable(job)
     identity = job.identity()
     folder = RunFolder(settings.out or default_folder(f"{job.name}-gate", identity))
@@ -58,15 +61,17 @@ def run_gating(settings: GateSettings, console: Console, given: Teacher | None) 
             explain_other_rows(folder, stored.identity, identity)
     outputs = ("trials", "shared", "policies", TABLE, PLOT, REPORT)
     with open_run(folder, "gate", identity, outputs) as manifest:
-        manifest.kept["name"] = job.name
+        manifest.kept |= {"name": job.name, "keep_score": settings.keep_score}
         # The shape was chosen by the clock, and must not change within a run.
-        job = replace(job, layout=saved_layout(folder) or job.layout)
+        if "layout" not in manifest.kept:
+            manifest.kept["layout"] = (saved_layout(folder) or job.layout).model_dump(mode="json")
+        job = replace(job, layout=Layout.parse(manifest.kept["layout"]))
         if not may_be_greedy(manifest.kept, manifest.trials):
             job = replace(job, training=job.training.model_copy(update={"prefer_greedy": False}))
         run = Run(folder, manifest, partial(has_result, folder), settings.cluster, console)
         code = job.env.own_code() | job.teacher.own_code()
         run.keep_code(code, manifest.trials, settings.accept_code_changes)
-        _introduce(console, job)
+        _introduce(console, job, stages[1])
         run.forget_damaged(check_trial, result_name)
         if run.ask_for({trial.key: trial.model_dump() for stage in stages for trial in stage}):
             with ray_session(settings.cluster.address):
@@ -76,6 +81,21 @@ def run_gating(settings: GateSettings, console: Console, given: Teacher | None) 
         return run.finish(summarise_gating)
 
 
+def _usable_sizes(settings: GateSettings, job: GateJob, console: Console) -> GateSettings:
+    if "repeat" not in settings.sizes:
+        return settings
+    if isinstance(job.env, TableEnvironment):
+        reason = "a purchase can't be repeated"
+    elif not set(settings.methods) & set(REPEAT_GATES):
+        reason = f"its only gates are {', '.join(REPEAT_GATES)}"
+    else:
+        return settings
+    if not (sizes := tuple(size for size in settings.sizes if size != "repeat")):
+        raise CwcfError(f"The size repeat can't be used here, as {reason}.")
+    say(console, f"note: the size repeat is left out, as {reason}.")
+    return settings.model_copy(update={"sizes": sizes})
+
+
 def _allow_a_moved_file(world: dict[str, Any], stored: Manifest) -> None:
     """A run that has recorded its environment's code knows it by that."""
     was = stored.identity.get("world", {}).get("env", "")
@@ -83,13 +103,14 @@ def _allow_a_moved_file(world: dict[str, Any], stored: Manifest) -> None:
         world["env"] = was
 
 
-def _introduce(console: Console, job: GateJob) -> None:
-    teacher, cheap = job.teacher_multiplications, Network(job.layout).multiplications()
-    counts = f"{teacher:,} multiplications a call, {cheap:,} in the cheap network"
-    say(console, f"{job.name}: {counts}.")
+def _introduce(console: Console, job: GateJob, fits: list[GateTrial]) -> None:
+    teacher = job.teacher_multiplications
+    costs = {fit.size: Network(shrunk(job.layout, fit.size)).multiplications() for fit in fits}
+    counts = [f"{cost:,} in the {size} cheap network" for size, cost in costs.items()]
+    say(console, f"{job.name}: {teacher:,} multiplications a call, {', '.join(counts)}.")
     if job.tracing_error:
         say(console, f"{job.tracing_error.rstrip('.')}. It stays in torch.")
-    if cheap >= teacher:
+    if min(costs.values()) >= teacher:
         say(console, "warning: the cheap network costs more than the teacher, so nothing is saved.")
 
 

@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from cwcf_ray.core.arrays import Floats
-from cwcf_ray.gating.policy.distributions import entropy, legal_in, masked
+from cwcf_ray.gating.policy.distributions import certain, entropy, legal_in, masked, sample
 from cwcf_ray.gating.policy.gate import NEVER, Gate
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.training.demonstrations import Demonstrations
@@ -37,20 +37,23 @@ def initial_gates(
     network: Network,
     states: Demonstrations,
     episode_steps: float = 0,
+    repeat: bool = False,
 ) -> list[Gate]:
     """Gates that meet the budget on these states. Only EPI-2 has more than one."""
-    gate = Gate(method=method, budget=budget)
+    gate = Gate(method=method, budget=budget, repeat=repeat, greedy=repeat)
     if budget in (0, 1):
         return [gate.model_copy(update={"threshold": -NEVER if budget else NEVER})]
     if method == "random":
         return [gate.model_copy(update={"threshold": 1 - budget})]
     logits, f = network.infer(states.views)
     logits = masked(logits, legal_in(states.outputs))
-    gates = [gate]
+    gates, random = [gate], np.random.default_rng(0)
+    if repeat:
+        # States are kept without the action before them, so the teacher's own stands in for it.
+        f = gate.over_repeating(logits, f, certain(logits.shape[1])[sample(states.outputs, random)])
     if method == "epi2":
         limits = np.unique(np.quantile(f, np.minimum(budget * np.array(_EPI2_MULTIPLES), 1)))
         gates = [gate.model_copy(update={"entropy_limit": float(limit)}) for limit in limits]
-    random = np.random.default_rng(0)
     samples = [gate.urgencies(logits, f, random.random(len(f)), entropy) for gate in gates]
     return [_at_quantile(g, [each], episode_steps) for g, each in zip(gates, samples, strict=True)]
 
@@ -62,15 +65,24 @@ def can_be_greedy(gate: Gate, play: Play, batches: int) -> bool:
     But some tasks need chance, if only to get out of a loop.
     """
     pair = [gate.model_copy(update={"greedy": greedy}) for greedy in (True, False)]
-    played = zip(*(play(pair, index) for index in range(batches)), strict=True)
-    greedy, sampled = (totals_of(each)["score"] for each in played)
-    return bool(np.mean(sampled - greedy) <= standard_error(sampled - greedy)[0])
+    leads = np.zeros(0)
+    for index in range(batches):
+        greedy, sampled = (each.totals()["score"] for each in play(pair, index))
+        leads = np.append(leads, sampled - greedy)
+        # Episodes are slow, and sampling seldom wins from behind.
+        if leads.mean() < 0:
+            return True
+    return bool(leads.mean() <= standard_error(leads)[0])
 
 
 def calibrate(
-    guesses: Sequence[Gate], play: Play, max_steps: float, episode_steps: float = 0
+    guesses: Sequence[Gate],
+    play: Play,
+    max_steps: float,
+    episode_steps: float = 0,
+    least_batches: int = 1,
 ) -> tuple[Gate, Floats]:
-    """The guess that scores best, adjusted; and the scores of the episodes that this took."""
+    """The guess that scores best, adjusted; and the scores of at least so many batches."""
     tried = zip(guesses, play(guesses, 0), strict=True)
     gate, first = max(tried, key=lambda pair: pair[1].totals()["score"].mean())
     batches = [first]
@@ -80,12 +92,14 @@ def calibrate(
         if spent or len(batches) == _MAX_BATCHES or _settled(gate, batches):
             break
         batches += play([gate], len(batches))
+    for index in range(len(batches), least_batches):
+        batches += play([gate], index)
     return gate, totals_of(batches)["score"]
 
 
 def _at_quantile(gate: Gate, samples: Sequence[Floats], episode_steps: float) -> Gate:
     # Later samples count for more, as they were played nearer to the final threshold.
-    weights = np.repeat(np.arange(1.0, len(samples) + 1), [len(sample) for sample in samples])
+    weights = np.repeat(np.arange(1.0, len(samples) + 1), [len(each) for each in samples])
     pooled = np.concatenate(samples)
     width = min(gate.budget, 1 - gate.budget)
     levels = 1 - gate.budget + width * np.array([-0.5, 0, 0.5])

@@ -82,6 +82,17 @@ def totals_of(batches: Sequence[Rollouts]) -> dict[str, Floats]:
     return {name: np.concatenate([each[name] for each in totals]) for name in totals[0]}
 
 
+def random_score(env: Environment, seed: int, episodes: int) -> float:
+    """The mean score of taking any legal action."""
+    batch, random = env.start("validation", seed, range(episodes)), np.random.default_rng(seed)
+    total, live = 0.0, episodes
+    while live:
+        actions = masked(random.random((live, env.actions)), batch.observe()[1]).argmax(axis=1)
+        rewards, going = batch.step(actions)
+        total, live = total + rewards.sum(), int(going.sum())
+    return float(total / episodes)
+
+
 def _play(env: Environment, teacher: Teacher, request: Request) -> Rollouts:
     count, network = len(request.numbers), request.network
     # Not an episode's own seed, or the policy's draws would repeat the environment's.

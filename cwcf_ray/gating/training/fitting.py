@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from cwcf_ray.core.errors import CwcfError
+from cwcf_ray.core.memory import reuse_freed_memory
 from cwcf_ray.gating.policy.distributions import legal_in, masked
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.training.demonstrations import DemonstrationPool
@@ -35,6 +36,7 @@ class Fitter:
 
         The network is on the device only meanwhile, as it plays and is saved from the CPU.
         """
+        reuse_freed_memory()
         network.to(self.device)
         optimiser = torch.optim.Adam(
             network.parameters(), self.learning_rate, weight_decay=self.regularisation, fused=True

@@ -6,7 +6,7 @@ from typing import Literal
 from cwcf_ray.core import formats
 from cwcf_ray.gating.training.timing import Timing
 from cwcf_ray.settings.base import Frozen
-from cwcf_ray.settings.gate import GateSettings, Method
+from cwcf_ray.settings.gate import REPEAT_GATES, GateSettings, Method, Size
 from cwcf_ray.storage.folder import RunFolder
 
 
@@ -16,20 +16,22 @@ class GateTrial(Frozen):
     budget: float
     regularisation: float | None
     seed: int
+    size: Size = "full"
 
     @property
     def key(self) -> str:
         budget = "" if self.method in ("teacher", "cheap") else f"-p{self.budget}"
         penalty = "" if self.regularisation is None else f"-r{self.regularisation}"
-        return f"{self.method}{budget}{penalty}-s{self.seed}"
+        size = "" if self.size == "full" else f"-{self.size}"
+        return f"{self.method}{size}{budget}{penalty}-s{self.seed}"
 
     def teacher(self) -> "GateTrial":
         return GateTrial(method="teacher", budget=1, regularisation=None, seed=self.seed)
 
     def cheap(self) -> "GateTrial":
-        return GateTrial(
-            method="cheap", budget=0, regularisation=self.regularisation, seed=self.seed
-        )
+        """The one that fits its network. A gate over repeating reads the tiny one's."""
+        size = "tiny" if self.size == "repeat" else self.size
+        return self.model_copy(update={"method": "cheap", "budget": 0.0, "size": size})
 
 
 class Trace(Frozen):
@@ -52,6 +54,10 @@ class GateResult(Frozen):
     cheap_cost: int
     validation_score: float | None = None
     calibration_episodes: int = 0
+    # Of each of those. Every trial of a seed begins with the same ones.
+    validation_scores: tuple[float, ...] = ()
+    # The teacher's trial has the mean score of acting at random.
+    random_score: float | None = None
     # Files in the run's folder.
     policy: str | None = None
     demonstrations: tuple[str, ...] = ()
@@ -63,12 +69,17 @@ class GateResult(Frozen):
 
 def stages_of(settings: GateSettings) -> list[list[GateTrial]]:
     """Each stage needs the one before it. Only the last depends on the method and the budget."""
-    grid = product(
-        settings.methods, settings.budgets, settings.regularisations, range(settings.seeds)
-    )
-    points = [GateTrial(method=m, budget=b, regularisation=r, seed=s) for m, b, r, s in grid]
+    grid = product(settings.regularisations, range(settings.seeds), settings.sizes)
+    alone = [
+        GateTrial(method="cheap", budget=0, regularisation=r, seed=s, size=z) for r, s, z in grid
+    ]
+    points = [
+        cheap.model_copy(update={"method": method, "budget": budget})
+        for method, budget, cheap in product(settings.methods, settings.budgets, alone)
+        if cheap.size != "repeat" or method in REPEAT_GATES
+    ]
     # The slowest methods come last in the settings, and go first so that no core waits at the end.
-    stages = (map(GateTrial.teacher, points), map(GateTrial.cheap, points), reversed(points))
+    stages = (map(GateTrial.teacher, alone), map(GateTrial.cheap, alone), reversed(points))
     return [list(dict.fromkeys(stage)) for stage in stages]
 
 

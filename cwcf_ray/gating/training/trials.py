@@ -3,19 +3,20 @@
 import math
 import time
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 import torch
 
+from cwcf_ray.core.arrays import Floats
 from cwcf_ray.gating.environments.environment import Purpose
 from cwcf_ray.gating.policy import files
 from cwcf_ray.gating.policy.distributions import typical_gap
 from cwcf_ray.gating.policy.gate import Gate
 from cwcf_ray.gating.policy.gated import GatedPolicy
-from cwcf_ray.gating.policy.layouts import Layout
+from cwcf_ray.gating.policy.layouts import Layout, shrunk
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.training.calibration import calibrate, can_be_greedy, initial_gates
 from cwcf_ray.gating.training.demonstrations import (
@@ -24,7 +25,7 @@ from cwcf_ray.gating.training.demonstrations import (
     dump_demonstrations,
     parse_demonstrations,
 )
-from cwcf_ray.gating.training.episodes import Player, Request, Rollouts, totals_of
+from cwcf_ray.gating.training.episodes import Player, Request, Rollouts, random_score, totals_of
 from cwcf_ray.gating.training.fitting import Fitter
 from cwcf_ray.gating.training.job import GateJob
 from cwcf_ray.gating.training.objectives import api_loss, epi_loss
@@ -74,11 +75,24 @@ class _Trial:
         self.refit_updates = math.ceil(self.sizes.updates * _DAGGER_SIZE)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(trial.seed)
-            self.network = Network(job.layout)
+            self.network = Network(shrunk(job.layout, trial.size))
+        self.weak = job.weak if trial.size == "full" else None
+        self.validation_batches = math.ceil(
+            self.sizes.calibration_episodes / self.sizes.episode_batch
+        )
+        # Several choices ask for the same batch from the same gate.
+        self._validated: dict[tuple[Gate, int], Rollouts] = {}
 
     def demonstrate(self) -> GateResult:
         names = self._save(self._collect(None, self.sizes.demonstration_steps, 0))
-        return self._result(self._evaluate(None), demonstrations=names)
+        size = self.sizes.episode_batch
+        validated = self._play("validation", None, 0, self.validation_batches * size)
+        return self._result(
+            self._evaluate(None),
+            totals_of(validated)["score"],
+            demonstrations=names,
+            random_score=random_score(self.job.env, self.trial.seed, size),
+        )
 
     def distil(self) -> GateResult:
         """EPI's network, which the baselines use too and from which API starts."""
@@ -95,25 +109,39 @@ class _Trial:
         self.folder.write(_network_name(self.trial.key), files.dump_network(self.network))
         self._save([states.held_out()], "held-out")
         names = self._save(states.parts[given:])
-        self.network = self.job.weak or self.network
-        (alone,) = self._greedy_if_safe([Gate(method="random", budget=0)])
-        return self._result(self._evaluate(alone), demonstrations=names)
+        self.network = self.weak or self.network
+        return self._deliver([Gate(method="random", budget=0)], demonstrations=names)
 
     def gate(self) -> GateResult:
-        method, budget, training = self.trial.method, self.trial.budget, self.job.training
+        method, budget = self.trial.method, self.trial.budget
         assert method != "teacher" and method != "cheap"
         self.network, _ = files.read_network(self.folder, _network_name(self.trial.cheap().key))
-        if method in BASELINE_GATES and self.job.weak is not None:
-            self.network = self.job.weak
-        if method == "api" and 0 < budget < 1:
+        if method in BASELINE_GATES and self.weak is not None:
+            self.network = self.weak
+        repeat = self.trial.size == "repeat"
+        if method == "api" and 0 < budget < 1 and not repeat:
             held_out = self._alternate()
         else:
             held_out = self._read(f"shared/{self.trial.cheap().key}/held-out-0.safetensors")
-        steps = fmean(read_result(self.folder, self.trial.teacher().key).episodes["steps"])
-        guesses = self._greedy_if_safe(initial_gates(method, budget, self.network, held_out, steps))
-        max_steps = self.sizes.calibration_episodes * steps
-        gate, scores = calibrate(guesses, self._validate, max_steps, steps)
-        gate = gate.model_copy(update={"cap": training.cap})
+        guesses = initial_gates(method, budget, self.network, held_out, self._steps, repeat)
+        return self._deliver(guesses)
+
+    @cached_property
+    def _steps(self) -> float:
+        """Of the teacher's mean episode."""
+        return fmean(read_result(self.folder, self.trial.teacher().key).episodes["steps"])
+
+    def _deliver(self, guesses: list[Gate], **fields: Any) -> GateResult:
+        """Calibrate a gate, save the policy, and measure its score and its time."""
+        training, max_steps = self.job.training, self.sizes.calibration_episodes * self._steps
+        guesses = self._greedy_if_safe(guesses)
+        gate, scores = calibrate(
+            guesses, self._validate, max_steps, self._steps, self.validation_batches
+        )
+        if training.cap and gate.budget:
+            # A refused call can cost score, and the recommendation must know.
+            gate, indices = gate.model_copy(update={"cap": True}), range(self.validation_batches)
+            scores = totals_of([self._validate([gate], index)[0] for index in indices])["score"]
         policy = GatedPolicy(self.job.teacher, self.network, gate)
         name = f"policies/{self.trial.key}.safetensors"
         self.folder.write(name, files.dump_gated(policy))
@@ -122,18 +150,18 @@ class _Trial:
         assert snapshots is not None
         return self._result(
             played,
+            scores,
+            cheap_cost=self.network.multiplications() * gate.needs_network,
             policy=name,
-            validation_score=float(scores.mean()),
-            calibration_episodes=len(scores),
             timings=tuple(time_steps(policy, snapshots, batch) for batch in batches),
             trace=_median_episode(played[0], gate),
+            **fields,
         )
 
     def _greedy_if_safe(self, gates: list[Gate]) -> list[Gate]:
-        if self.job.teacher.greedy or not self.job.training.prefer_greedy:
+        if gates[0].repeat or self.job.teacher.greedy or not self.job.training.prefer_greedy:
             return gates
-        batches = math.ceil(self.sizes.calibration_episodes / self.sizes.episode_batch)
-        greedy = can_be_greedy(gates[0], self._validate, batches)
+        greedy = can_be_greedy(gates[0], self._validate, self.validation_batches)
         return [gate.model_copy(update={"greedy": greedy}) for gate in gates]
 
     def _alternate(self) -> Demonstrations:
@@ -184,7 +212,10 @@ class _Trial:
     def _validate(self, gates: Sequence[Gate], index: int) -> list[Rollouts]:
         size, seed = self.sizes.episode_batch, self.trial.seed
         batch = partial(Request, "validation", seed, range(index * size, (index + 1) * size))
-        return self.player.play([batch(self.network, gate) for gate in gates])
+        new = [(gate, index) for gate in gates if (gate, index) not in self._validated]
+        played = self.player.play([batch(self.network, gate) for gate, _ in new])
+        self._validated.update(zip(new, played, strict=True))
+        return [self._validated[gate, index] for gate in gates]
 
     def _evaluate(self, gate: Gate | None, snapshots: int = 0) -> list[Rollouts]:
         return self._play("test", gate, 0, self.sizes.episodes, snapshots)
@@ -200,12 +231,17 @@ class _Trial:
             [batch(numbers[at : at + size], snapshots=0 if at else snapshots) for at in starts]
         )
 
-    def _result(self, played: Sequence[Rollouts], **fields: Any) -> GateResult:
+    def _result(
+        self, played: Sequence[Rollouts], validated: Floats, cheap_cost: int = 0, **fields: Any
+    ) -> GateResult:
         return GateResult(
             trial=self.trial,
             episodes={name: values.tolist() for name, values in totals_of(played).items()},
             teacher_cost=self.job.teacher_multiplications,
-            cheap_cost=0 if self.trial.method == "teacher" else self.network.multiplications(),
+            cheap_cost=cheap_cost,
+            validation_score=float(validated.mean()),
+            calibration_episodes=len(validated),
+            validation_scores=tuple(validated.tolist()),
             **fields,
         )
 

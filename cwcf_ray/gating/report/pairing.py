@@ -1,0 +1,61 @@
+"""Compare trials with the teacher, or with the random gate, on the episodes that both played."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from cwcf_ray.core.arrays import Floats
+from cwcf_ray.gating.training.results import GateResult
+from cwcf_ray.intervals import Estimate, mean_interval
+
+# A run's finished trials, by key.
+Finished: TypeAlias = Mapping[str, GateResult]
+_Pairs: TypeAlias = Sequence[tuple[GateResult, GateResult]]
+
+
+def pooled(seeds: Sequence[Sequence[float] | Floats], first: GateResult) -> Floats:
+    """Seeds replay one table's test rows, which must not count as fresh draws."""
+    on_rows = "accuracy" in first.episodes
+    together: Floats = np.mean(seeds, axis=0) if on_rows else np.concatenate(seeds)
+    return together
+
+
+def over_random(seeds: Sequence[GateResult], run: Finished) -> Estimate | None:
+    """The lead in score over the random gate of the same size, budget and regularisation."""
+    pairs = _pairs(seeds, run, lambda own: own.trial.model_copy(update={"method": "random"}).key)
+    return _lead(pairs) if pairs else None
+
+
+def score_kept(seeds: Sequence[GateResult], run: Finished) -> Estimate | None:
+    """The part of the teacher's score, on the reported episodes."""
+    pairs = _pairs(seeds, run, lambda own: own.trial.teacher().key)
+    if not pairs or not (span := _span(pairs, lambda result: result.episodes["score"])):
+        return None
+    return Estimate(**{name: (span + lead) / span for name, lead in _lead(pairs)})
+
+
+def score_kept_in_calibration(seeds: Sequence[GateResult], run: Finished) -> float | None:
+    """A teacher that does no better than chance is either matched or not."""
+    pairs = _pairs(seeds, run, lambda own: own.trial.teacher().key)
+    both = [zip(a.validation_scores, b.validation_scores, strict=False) for a, b in pairs]
+    if not (leads := [own - theirs for seed in both for own, theirs in seed]):
+        return None
+    lead, span = float(np.mean(leads)), _span(pairs, lambda result: result.validation_scores)
+    return (span + lead) / span if span else float(lead >= 0)
+
+
+def _pairs(seeds: Sequence[GateResult], run: Finished, key: Callable[[GateResult], str]) -> _Pairs:
+    return [(own, run[key(own)]) for own in seeds if key(own) in run]
+
+
+def _lead(pairs: _Pairs) -> Estimate:
+    leads = [np.subtract(own.episodes["score"], other.episodes["score"]) for own, other in pairs]
+    return mean_interval(pooled(leads, pairs[0][0]))
+
+
+def _span(pairs: _Pairs, scores: Callable[[GateResult], Sequence[float]]) -> float:
+    """The teacher's mean score, counted from zero, or from a random player's where that is less."""
+    teachers = [teacher for _, teacher in pairs]
+    floor = min(0.0, float(np.mean([teacher.random_score or 0.0 for teacher in teachers])))
+    return max(0.0, float(np.concatenate([*map(scores, teachers)]).mean()) - floor)
