@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from cwcf_ray.core.arrays import Arrays
@@ -56,7 +57,7 @@ class _BoundSession:
             for index, array in enumerate(self._inputs):
                 array[...] = inputs[index]
             self._session.run_with_iobinding(self._binding)
-            return [array.copy() for array in self._outputs]
+            return [*map(np.ndarray.copy, self._outputs)]
 
 
 def _bind(bind: Callable[..., None], name: str, example: NDArray[Any]) -> NDArray[Any]:

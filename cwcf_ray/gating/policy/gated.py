@@ -87,7 +87,8 @@ class Session(TeacherSession):
         if observations.shape != expected:
             raise CwcfError(f"Expected observations of shape {expected}, not {observations.shape}.")
         if not self._gate.repeat:
-            return self._act(observations, legal, *self._infer(observations))
+            logits, f = self._infer(observations)
+            return self._act(observations, legal, logits, f)
         repeating, f = self._repeating[self._last_actions], np.zeros(len(observations))
         if self._gate.needs_network:
             logits, f = self._infer(observations)
@@ -133,7 +134,7 @@ class Session(TeacherSession):
             teacher_logits, self._memory = self._teacher.evaluate(observations.copy(), self._memory)
             logits = masked(teacher_logits, legal)
         if gate.greedy and not taught:
-            actions = logits.argmax(axis=1)
+            actions = logits.argmax(1)
         else:
             actions = self._teacher.pick(logits, self._random)
         return Step(actions, np.array([taught]), np.array([urgency]), logits)

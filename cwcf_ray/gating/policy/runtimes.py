@@ -4,7 +4,7 @@ It plays in onnxruntime. The other two forms are for timing it beside a teacher 
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from torch import nn
@@ -31,22 +31,23 @@ class _InOnnx:
     def __init__(self, network: Network) -> None:
         self._network, layout = network, network.layout
         self._is_view = bool(layout.convolutions) and layouts.channels_first(layout.observation)
-        # One for each type of observation.
-        self._models: dict[np.dtype[Any], OnnxModel] = {}
+        graph = Graph("cheap network")
+        inputs = graph.input("inputs", np.float32, *layout.input_shape)
+        graph.output(
+            "outputs", add_network(graph, network, inputs), np.float32, [layout.actions + 1]
+        )
+        self._model = OnnxModel(graph.dump({}))
+        # From now on one row is copied into a float array, which is the quickest way to cast it.
+        self._model(np.zeros((1, *layout.input_shape), np.float32))
 
     def __call__(self, observations: Observations) -> tuple[Floats, Floats]:
-        if (model := self._models.get(dtype := observations.dtype)) is None:
-            model = self._models[dtype] = OnnxModel(_as_onnx(self._network, dtype))
-        views = observations if self._is_view else self._network.view(observations)
-        (outputs,) = model(self._network.inputs(views))
+        network = self._network
+        inputs = network.inputs(observations if self._is_view else network.view(observations))
+        (outputs,) = self._model(inputs if len(inputs) == 1 else inputs.astype(np.float32))
         return outputs[:, :-1], outputs[:, -1]
 
-
-def _as_onnx(network: Network, dtype: np.dtype[Any]) -> bytes:
-    graph, layout = Graph("cheap network"), network.layout
-    outputs = add_network(graph, network, graph.input("inputs", dtype, *layout.input_shape))
-    graph.output("outputs", outputs, np.float32, [layout.actions + 1])
-    return graph.dump({})
+    def __reduce__(self) -> tuple[type["_InOnnx"], tuple[Network]]:
+        return _InOnnx, (self._network,)
 
 
 def _in_numpy(network: Network) -> Inference:

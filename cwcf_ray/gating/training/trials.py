@@ -37,7 +37,7 @@ from cwcf_ray.storage.folder import RunFolder
 # After the first fit come DAgger iterations (Ross et al., 2011), which the settings call `rounds`:
 # the gated policy plays, the teacher labels the states that it visits, and fitting goes on.
 # The shared ones don't depend on the budgets asked for, so that more can be added later.
-_DAGGER_BUDGETS = (0.25, 0.15, 0.5)
+_DAGGER_BUDGETS = (0.25, 0.15, 0.05, 0.5)
 # An iteration's steps and updates, as a part of the first fit's.
 _DAGGER_SIZE = 0.4
 # Keeps the numbers of each iteration's episodes apart.
