@@ -1,4 +1,4 @@
-"""Gate a published Atari teacher through the real job, and report what it took.
+"""Gate a published Atari teacher through the real job, and report each gate's lead and the time.
 
     python benchmarks/gating.py WEIGHTS_FOLDER breakout --out runs/breakout
 
@@ -35,13 +35,11 @@ def run():
     with (options.out / "gating.csv").open() as file:
         rows = list(csv.DictReader(file))
     for row in rows:
-        if row["timing_batch"]:
-            teacher, gated = (float(row[f"{n}_step_seconds"]) * 1e6 for n in ("teacher", "gated"))
+        if row["over_random"]:
+            lead, low, high = (float(row[f"over_random{end}"]) for end in ("", "_low", "_high"))
             print(
-                f"{row['method']:>6} {row['budget']:>4}: a step takes {gated:.0f} µs against "
-                f"{teacher:.0f} at batch {row['timing_batch']} and a share of "
-                f"{float(row['timed_share']):.3f}; "
-                f"{float(row['time_saving_unbatched']):.2f}× at batch 1"
+                f"{row['size']} {row['method']} at {row['budget']}, less the random gate: "
+                f"{lead:+.1f} ({low:+.1f} to {high:+.1f})"
             )
     cpu_seconds = sum(float(row["cpu_seconds"]) for row in rows)
     print(f"{time.monotonic() - started:.0f} s of wall time; {cpu_seconds:.0f} CPU s in the trials")

@@ -171,10 +171,11 @@ def result(method, calibrated, reported=(100, 100), speed=2, size="full", **fiel
 
 LADDER = [
     result("teacher", (90, 110)),
-    result("api", (100, 100), speed=3),
-    result("api", (90, 102), (80, 80), speed=5, size="small"),
-    result("cheap", (90, 90), speed=8, size="small"),
-    result("random", (20, 20), speed=9, size="repeat"),
+    result("api", (90, 110), speed=3),
+    # It keeps 98%, give or take 2.
+    result("api", (90, 106), (80, 80), speed=5, size="small"),
+    result("cheap", (80, 100), speed=8, size="small"),
+    result("random", (10, 30), speed=9, size="repeat"),
 ]
 
 
@@ -183,20 +184,22 @@ LADDER = [
     [
         (1, "Recommended: API at a budget of 0.1."),
         # Its reported episodes have no say, and nor have those of the faster one.
-        (0.95, "API with the small cheap policy at a budget of 0.1"),
+        (0.95, "Recommended: API with the small cheap policy at a budget of 0.1"),
         (0.95, "it keeps 80% (80% to 80%), which falls short."),
+        (0.97, "Recommended: API at a budget of 0.1."),
+        (0.97, "More calibration episodes may favour API with the small cheap policy at"),
         (0.9, "the small cheap policy alone, with no gate and no teacher"),
         (0.2, "Random with repeating"),
     ],
 )
 def test_the_fastest_that_keeps_the_score_in_calibration_is_recommended(keep, said):
-    assert said in recommendation(recommend(chosen_rows(LADDER), keep), keep)
+    assert said in recommendation(chosen_rows(LADDER), keep)
 
 
-@pytest.mark.parametrize("other", [result("api", (94, 94)), result("api", (99, 99), speed=1.02)])
+@pytest.mark.parametrize("other", [result("api", (94, 94)), result("api", (90, 110), speed=1.02)])
 def test_the_teacher_is_recommended_if_nothing_is_both_good_and_faster(other):
-    row = recommend(chosen_rows([LADDER[0], other]), 0.95)
-    assert recommendation(row, 0.95).startswith("Recommended: the teacher alone.")
+    said = recommendation(chosen_rows([LADDER[0], other]), 0.95)
+    assert said.startswith("Recommended: the teacher alone.") and "More" not in said
 
 
 def test_a_run_whose_teacher_played_no_calibration_episodes_recommends_nothing():
@@ -210,13 +213,13 @@ def test_a_run_whose_teacher_played_no_calibration_episodes_recommends_nothing()
 def test_a_score_counts_from_a_random_players_where_that_is_negative(teacher, own, chance, kept):
     taught = result("teacher", (teacher,) * 2, (teacher,) * 2, random_score=chance)
     rows = chosen_rows([taught, result("api", (own,) * 2, (own,) * 2)])
-    assert (rows[1].kept.value, rows[1].validation_kept) == pytest.approx((kept, kept))
+    assert (rows[1].kept.value, rows[1].validation_kept.value) == pytest.approx((kept, kept))
     assert f"{kept:.0%}" in as_table(rows).rows[1]
 
 
 def test_only_the_calibration_episodes_that_both_played_are_compared():
     _, row = chosen_rows([result("teacher", (90, 110)), result("api", (90, 110, 0, 0))])
-    assert row.validation_kept == 1
+    assert row.validation_kept.value == 1
 
 
 def test_the_lead_over_the_random_gate_is_paired_and_of_the_same_size():
@@ -247,7 +250,7 @@ def test_a_run_tries_every_size_and_reports_score_against_time(run_trials, env, 
     rows = {(row.size, row.method): row for row in summary.rows}
     assert len(rows) == len(results) == 1 + 3 * 3 + 2
     # The full network learns every sign by heart, and repeating knows none.
-    assert rows["full", "cheap"].validation_kept > 0.95 > rows["repeat", "random"].validation_kept
+    assert rows["full", "cheap"].validation_kept.low > 0.95 > rows["repeat", "random"].kept.high
     assert rows["repeat", "epi1"].over_random.low > 0
     unaided = rows["repeat", "random"]
     assert unaided.multiplication_saving == pytest.approx(1 / unaided.share)

@@ -45,8 +45,8 @@ class Environment(ABC):
     reads: int
     has_images = False
     sizes: Sizes
-    # How many distinct episodes can be reported on.
-    test_episodes = math.inf
+    # How many distinct episodes there are to calibrate on, and to report on.
+    validation_episodes = test_episodes = math.inf
 
     @abstractmethod
     def start(self, purpose: Purpose, seed: int, numbers: range) -> EpisodeBatch:

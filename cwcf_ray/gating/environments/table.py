@@ -123,7 +123,7 @@ class TableEnvironment(Environment):
         data, features = complete(Problem(problem.data, agent.spec), 0).data, len(agent.spec.prices)
         self._agent, self._lam = agent, lam
         self._rows = {"train": data.train, "validation": data.validation, "test": data.test}
-        self.test_episodes = len(data.test)
+        self.validation_episodes, self.test_episodes = len(data.validation), len(data.test)
         self.observation = (_observation(agent).width,)
         self.actions = features + agent.spec.task.outputs
         self.reads = q_inputs(agent.encoding, agent.spec).width

@@ -1,8 +1,9 @@
 """What a gating run comes to: the policy to use, and each budget's best gate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cwcf_ray.gating.report.rows import GateRow, best_gates, with_margin
+from cwcf_ray.intervals import Estimate
 
 # Timings of the same step differ by about this much.
 _LEAST_SAVING = 1.05
@@ -11,30 +12,45 @@ _LEAST_SAVING = 1.05
 def recommend(rows: Sequence[GateRow], keep_score: float) -> GateRow | None:
     """The fastest that kept this much of the score in calibration, which may be the teacher.
 
+    It must do so by a standard error, as the fastest of many to pass is often just the luckiest.
     None if the run has nothing to go by: it is unfinished, or an earlier release began it.
     """
-    judged = [row for row in rows if row.time_saving_unbatched and row.validation_kept is not None]
-    if not judged:
+    if not any(row.validation_kept for row in rows[1:]):
         return None
-    enough = [row for row in judged if (row.validation_kept or 0) >= keep_score]
-    fastest = max(enough, key=lambda row: row.time_saving_unbatched or 0, default=rows[0])
-    return fastest if (fastest.time_saving_unbatched or 0) >= _LEAST_SAVING else rows[0]
+    return _fastest(rows, lambda kept: kept.low >= keep_score)
 
 
-def recommendation(row: GateRow, keep_score: float) -> str:
-    wanted = f"{100 * keep_score:g}% of the teacher's score in calibration"
+def recommendation(rows: Sequence[GateRow], keep_score: float) -> str:
+    if (row := recommend(rows, keep_score)) is None:
+        return ""
+    wanted = f"clearly kept {100 * keep_score:g}% of the teacher's score in calibration"
     if row.method == "teacher":
-        return f"Recommended: the teacher alone. Nothing faster kept {wanted}."
-    if row.method == "cheap":
-        name = f"the {row.size} cheap policy alone, with no gate and no teacher"
+        sentences = [f"Recommended: the teacher alone. Nothing faster {wanted}."]
     else:
-        name = f"{row.name} at a budget of {row.budget:g}"
-    sentences = [f"Recommended: {name}. It is the fastest that kept {wanted}."]
-    if row.kept:
-        share = f"{row.kept.value:.0%} ({row.kept.low:.0%} to {row.kept.high:.0%})"
-        short = ", which falls short" if row.kept.value < keep_score else ""
-        sentences.append(f"On the reported episodes it keeps {share}{short}.")
-    return " ".join([*sentences, _time(row), f"Its file is {row.results[0].policy}."])
+        alone = ", with no gate and no teacher" * (row.method == "cheap")
+        sentences = [f"Recommended: {_title(row)}{alone}. It is the fastest that {wanted}."]
+        if row.kept:
+            share = f"{row.kept.value:.0%} ({row.kept.low:.0%} to {row.kept.high:.0%})"
+            short = ", which falls short" * (row.kept.value < keep_score)
+            sentences.append(f"On the reported episodes it keeps {share}{short}.")
+        sentences += [_time(row), f"Its file is {row.results[0].policy}."]
+    if (hopeful := _fastest(rows, lambda kept: kept.value >= keep_score)) is not row:
+        sentences.append(
+            f"More calibration episodes may favour {_title(hopeful)}, which is faster."
+        )
+    return " ".join(sentences)
+
+
+def _fastest(rows: Sequence[GateRow], suffices: Callable[[Estimate], bool]) -> GateRow:
+    faster = [row for row in rows if (row.time_saving_unbatched or 0) >= _LEAST_SAVING]
+    enough = [row for row in faster if row.validation_kept and suffices(row.validation_kept)]
+    return max(enough, key=lambda row: row.time_saving_unbatched or 0, default=rows[0])
+
+
+def _title(row: GateRow) -> str:
+    if row.method == "cheap":
+        return f"the {row.size} cheap policy alone"
+    return f"{row.name} at a budget of {row.budget:g}"
 
 
 def headlines(rows: Sequence[GateRow]) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from cwcf_ray.core.arrays import Floats
 from cwcf_ray.gating.training.results import GateResult
-from cwcf_ray.intervals import Estimate, mean_interval
+from cwcf_ray.intervals import Estimate, mean_interval, standard_error
 
 # A run's finished trials, by key.
 Finished: TypeAlias = Mapping[str, GateResult]
@@ -35,14 +35,16 @@ def score_kept(seeds: Sequence[GateResult], run: Finished) -> Estimate | None:
     return Estimate(**{name: (span + lead) / span for name, lead in _lead(pairs)})
 
 
-def score_kept_in_calibration(seeds: Sequence[GateResult], run: Finished) -> float | None:
-    """A teacher that does no better than chance is either matched or not."""
+def score_kept_in_calibration(seeds: Sequence[GateResult], run: Finished) -> Estimate | None:
+    """Its ends are a standard error away. A teacher no better than chance is matched or not."""
     pairs = _pairs(seeds, run, lambda own: own.trial.teacher().key)
     both = [zip(a.validation_scores, b.validation_scores, strict=False) for a, b in pairs]
     if not (leads := [own - theirs for seed in both for own, theirs in seed]):
         return None
     lead, span = float(np.mean(leads)), _span(pairs, lambda result: result.validation_scores)
-    return (span + lead) / span if span else float(lead >= 0)
+    error, _ = standard_error(np.array(leads))
+    ends = {"value": lead, "low": lead - error, "high": lead + error}
+    return Estimate(**{k: (span + v) / span if span else float(v >= 0) for k, v in ends.items()})
 
 
 def _pairs(seeds: Sequence[GateResult], run: Finished, key: Callable[[GateResult], str]) -> _Pairs:

@@ -46,9 +46,10 @@ class GateRow:
     accuracy: Estimate | None
     cost: Estimate | None
     size: Size = "full"
-    # The part of the teacher's score, on the reported episodes and in calibration.
+    # The part of the teacher's score: on the reported episodes, with a 95% interval, and in
+    # calibration, give or take a standard error.
     kept: Estimate | None = None
-    validation_kept: float | None = None
+    validation_kept: Estimate | None = None
     # The paired difference in score from the random gate.
     over_random: Estimate | None = None
 
@@ -205,7 +206,7 @@ def _record(row: GateRow, chosen: bool) -> dict[str, object]:
         "wall_seconds": round(result.wall_seconds, 1),
         "policy": result.policy,
         "size": row.size,
-        "validation_score_kept": row.validation_kept,
+        "validation_score_kept": row.validation_kept and row.validation_kept.value,
         **_columns("score_kept", row.kept),
         **_columns("over_random", row.over_random),
     }

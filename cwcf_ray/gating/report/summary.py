@@ -45,7 +45,7 @@ class GateSummary:
 
     @property
     def recommendation(self) -> str:
-        return recommendation(self.recommended, self.keep_score) if self.recommended else ""
+        return recommendation(self.rows, self.keep_score)
 
     @property
     def policy(self) -> str | None:

@@ -77,16 +77,16 @@ class _Trial:
             torch.manual_seed(trial.seed)
             self.network = Network(shrunk(job.layout, trial.size))
         self.weak = job.weak if trial.size == "full" else None
-        self.validation_batches = math.ceil(
-            self.sizes.calibration_episodes / self.sizes.episode_batch
-        )
+        distinct = min(self.sizes.calibration_episodes, job.env.validation_episodes)
+        self.validation_batches = math.ceil(distinct / self.sizes.episode_batch)
         # Several choices ask for the same batch from the same gate.
         self._validated: dict[tuple[Gate, int], Rollouts] = {}
 
     def demonstrate(self) -> GateResult:
         names = self._save(self._collect(None, self.sizes.demonstration_steps, 0))
         size = self.sizes.episode_batch
-        validated = self._play("validation", None, 0, self.validation_batches * size)
+        count = int(min(self.validation_batches * size, self.job.env.validation_episodes))
+        validated = self._play("validation", None, 0, count)
         return self._result(
             self._evaluate(None),
             totals_of(validated)["score"],
