@@ -5,6 +5,9 @@ python benchmarks/rllib_dqn.py DATA_FOLDER [--preset miniboone] [--runners 1] [-
 Both get the same table, network, batch, replay ratio and Double DQN, on the same cores. RLlib's
 DQN can't mask actions, so an illegal one ends its episode. Its replay is the uniform one, which
 is its faster. Its rate leaves out start-up and evaluation; ours leaves out only start-up.
+
+With `cpu`, the hidden layers, batch and replay ratio are the same, but ours also has that preset's
+sines, dueling heads, SOAP and bfloat16. It skips pre-training, so each sample is a replayed step.
 """
 
 import argparse
@@ -55,7 +58,7 @@ def configure(plan, runners):
             double_q=True,
             dueling=False,
             gamma=plan.discount,
-            lr=plan.learning_rate,
+            lr=min(plan.learning_rate, 1e-3),
             grad_clip=1.0,
             tau=plan.target_rate,
             target_network_update_freq=plan.environments,
@@ -89,7 +92,7 @@ def rllib_rate(plan, runners, seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
-    parser.add_argument("--preset", default="cpu", choices=["cpu", "miniboone"])
+    parser.add_argument("--preset", default="cpu", choices=["cpu", "plain", "miniboone"])
     parser.add_argument("--runners", type=int, default=0, choices=[0, 1], help="RLlib's actors")
     parser.add_argument("--seconds", type=float, default=60)
     arguments = parser.parse_args()
@@ -100,6 +103,7 @@ def main():
         register_env("acquisition", partial(flat_environment, table_settings(arguments.folder)))
         theirs, ratio, parameters = rllib_rate(plan, arguments.runners, arguments.seconds)
         paper = {"preset": plan.preset, "updates": max(50, 2_000_000 // plan.batch)}
+        paper |= {"pretraining": 0, "patience": 1}
         ours = through_actors(arguments.folder, recipe="paper", paper=paper)
     shapes = [tuple(p.shape) for name, p in parameters if p.ndim == 2 and "target" not in name]
     print(f"Batch {plan.batch:,}. RLlib's layers: {shapes}")

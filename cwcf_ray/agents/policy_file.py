@@ -5,7 +5,7 @@ from typing import Any
 
 from cwcf_ray.agents.agent import Agent
 from cwcf_ray.agents.facts import Facts
-from cwcf_ray.agents.kinds import fast, protocol, q, rounds, subset, waterfall  # noqa: F401
+from cwcf_ray.agents.kinds import dueling, fast, protocol, q, rounds, subset, waterfall  # noqa: F401
 from cwcf_ray.agents.kinds.own_network import OwnNetworkAgent
 from cwcf_ray.agents.predictors import trees  # noqa: F401 (These define the kinds.)
 from cwcf_ray.agents.predictors.encoding import ColumnCode, Encoding

@@ -18,7 +18,9 @@ _TRAINING = {
     "recipe": Option("--recipe", "fast|paper|FILE.py:NAME", "How policies are trained (fast)."),
     "model": Option("--model", "FILE.py:FUNCTION", "Returns your own model, to learn from."),
     "may_fail": Option("--may-fail", "A,B", "Features that live cases may well lack.", list[str]),
-    "paper.preset": Option("--preset", "NAME", "For paper: cpu, miniboone, forest or cifar."),
+    "paper.preset": Option(
+        "--preset", "NAME", "For paper: cpu, plain, miniboone, forest or cifar."
+    ),
 }
 _RESULTS = {
     "baselines.methods": Option(

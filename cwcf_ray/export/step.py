@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from cwcf_ray.agents.agent import Agent
+from cwcf_ray.agents.kinds.dueling import DuelingAgent
 from cwcf_ray.agents.kinds.fast import FastAgent
 from cwcf_ray.agents.kinds.protocol import ProtocolAgent
 from cwcf_ray.agents.kinds.q import QAgent
@@ -28,7 +29,7 @@ from cwcf_ray.tasks.task import Task
 
 METADATA_KEY = "cwcf_export"
 # By exact type, as a subclass may run anything.
-_AGENTS = (FastAgent, RoundAgent, QAgent, SubsetAgent, WaterfallAgent, ProtocolAgent)
+_AGENTS = (FastAgent, RoundAgent, QAgent, DuelingAgent, SubsetAgent, WaterfallAgent, ProtocolAgent)
 
 
 def refusal(kind: str) -> CwcfError:

@@ -38,6 +38,7 @@ CASES = {
     "mean budget": (agents.for_a_budget, {"hard_budget": 1.6}, {"members": 1, "shortlist": 5}),
     "mean budget in rounds": (agents.for_a_budget, {"limits": RoundLimits(3)}, {"members": 1}),
     "paper": (agents.paper, {"hard_budget": 1.6}, {}),
+    "plain": (agents.paper, {"hard_budget": 1.6}, {"preset": "plain"}),
     "linear": (agents.paper, {}, {"layers": 0}),
     "subset": (agents.subset, FLOOR | {"weight_column": "weight"}, {}),
     "waterfall": (

@@ -19,10 +19,12 @@ PROBLEM = cube_problem((300, 60, 60))
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
-@pytest.fixture(params=["paper", "fast"])
+@pytest.fixture(params=["cpu", "plain", "fast"])
 def training(request):
     small = {"updates": 40, "width": 16}
-    return make_training(recipe=request.param, lambdas=(0.01,), paper=small, fast=small)
+    if request.param == "fast":
+        return make_training([0.01], fast=small)
+    return make_training([0.01], recipe="paper", paper=small | {"preset": request.param})
 
 
 def weights(points):
@@ -69,8 +71,9 @@ def test_an_update_stays_on_its_device_and_never_reads_from_it(training, monkeyp
 @pytest.mark.parametrize(
     ("recipe", "settings"),
     [
-        ("paper", {"optimiser": "rmsprop"}),
-        ("paper", {"optimiser": "adam"}),
+        ("paper", {"preset": "plain", "optimiser": "rmsprop"}),
+        ("paper", {"preset": "plain", "optimiser": "adam"}),
+        ("paper", {"preset": "cpu"}),
         ("fast", {"all_targets": True, "refit": 0.5}),
     ],
 )

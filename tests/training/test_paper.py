@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 
+from cwcf_ray.agents.kinds.q import QAgent
 from cwcf_ray.problem.states import States
+from cwcf_ray.training.checkpoint import start_learner
 from cwcf_ray.training.loop import train
+from cwcf_ray.training.paper.exploration import EpsilonGreedy
 from cwcf_ray.training.paper.plan import PRESETS
 from cwcf_ray.training.paper.recipe import PaperRecipe
 from cwcf_ray.training.registry import MethodSettings
@@ -14,7 +17,9 @@ LAMBDA = 0.15
 
 def paper(lam=LAMBDA, **settings):
     small = {"layers": 2, "width": 32, "environments": 128, "learning_rate": 5e-3}
-    return make_training(recipe="paper", lambdas=(lam,), paper=small | settings)
+    return make_training(
+        recipe="paper", lambdas=(lam,), paper=small | {"preset": "plain"} | settings
+    )
 
 
 @pytest.fixture(scope="module")
@@ -67,8 +72,10 @@ def test_zero_hidden_layers_is_one_linear_map():
     assert weights.shape == (4, 4)
 
 
-def test_a_batch_in_chunks_is_the_same_update(monkeypatch):
-    problem, settings = noisy_tests((8, 7), (1, 1)), paper(updates=3, batch=1000, target_rate=1)
+@pytest.mark.parametrize("dueling", [False, True])
+def test_a_batch_in_chunks_is_the_same_update(monkeypatch, dueling):
+    problem = noisy_tests((8, 7), (1, 1))
+    settings = paper(updates=3, batch=1000, target_rate=1, dueling=dueling)
     whole = train(problem, settings).history[-1]
     monkeypatch.setattr("cwcf_ray.training.paper.learner._CPU_CHUNK", 300)
     chunked = train(problem, settings).history[-1]
@@ -81,6 +88,18 @@ def test_schedules_follow_table_a1():
     assert [forest.epsilon_at(u) for u in (0, 10_000, 10**6)] == pytest.approx([0.7, 0.425, 0.15])
     rates = [forest.learning_rate_at(u) for u in (9_999, 10_000, 20_000, 10**7)]
     assert rates == pytest.approx([1e-4, 9e-5, 8.1e-5, 1e-7])
+
+
+@pytest.mark.parametrize("name", ["miniboone", "forest", "cifar"])
+def test_the_papers_presets_add_nothing_to_its_method(name):
+    plan = PRESETS[name]
+    assert (plan.optimiser, plan.weight_decay, plan.patience) == ("rmsprop", 0, 1)
+    training = make_training([0.1], recipe="paper", paper={"preset": name})
+    learner = start_learner(noisy_tests((8, 7), (1, 1)), training, "cpu")[0]
+    explorer = learner.explorer()
+    assert (type(explorer), type(explorer.agent)) == (EpsilonGreedy, QAgent)
+    shapes = [weights.shape for weights, _ in explorer.agent.layers]
+    assert shapes == [(4, plan.width), *[(plan.width, plan.width)] * 2, (plan.width, 4)]
 
 
 def test_effort_stretches_the_schedules_but_not_what_the_user_set():

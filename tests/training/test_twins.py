@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 import torch
 
+from cwcf_ray.agents.kinds.dueling import head_logits
 from cwcf_ray.data.schema import Column, Schema
 from cwcf_ray.problem.prices import Feature, PriceList
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.training.checkpoint import start_learner
 from cwcf_ray.training.device.double_dqn import best_legal
+from cwcf_ray.training.paper.dueling_batches import NoisySteps
 from cwcf_ray.training.paper.transitions import Transitions
 from cwcf_ray.training.torch_learner import by_update
 from tests.rules import class_rule
@@ -110,7 +112,7 @@ def test_the_fast_recipe_with_prerequisites():
 
 @pytest.mark.parametrize("hard_budget", [None, 12])
 def test_the_papers_recipe(hard_budget):
-    method = {"recipe": "paper", "paper": {"width": 32}}
+    method = {"recipe": "paper", "paper": {"preset": "plain", "width": 32}}
     learner, steps, states = trained_with_states(priced_cube(hard_budget), (512,), **method)
     masks = torch.stack([steps.known, steps.known, steps.legal, steps.legal], dim=1)
     drawn = Transitions(steps.row, None, None, None, torch.stack([steps.spent] * 2, dim=1), masks)
@@ -119,3 +121,21 @@ def test_the_papers_recipe(hard_budget):
     legal = np.isfinite(found)
     assert np.array_equal(legal[:, :10], learner._rows.unpack(steps.legal) > 0)
     assert found[legal] == pytest.approx(expected.numpy()[legal], abs=1e-5)
+
+
+@pytest.mark.parametrize("hard_budget", [None, 12])
+def test_the_papers_recipe_with_dueling_heads(hard_budget):
+    method = {"recipe": "paper", "paper": {"width": 32, "batch": 64, "bfloat16": False}}
+    problem = priced_cube(hard_budget)
+    learner, steps, states = trained_with_states(problem, (512,), **method)
+    masks = torch.stack([steps.known, steps.known, steps.legal, steps.legal], dim=1)
+    spent, noise = torch.stack([steps.spent] * 2, dim=1), torch.zeros(512, 20)
+    batch = learner._batches.batch(NoisySteps(steps.row, steps.action, spent, masks, noise))
+    classes, _, purchases = head_logits(learner._online(batch.inputs[0]).detach(), problem.spec)
+    found = learner.explorer().agent.values(learner.table.encoded[steps.row], states)
+    assert found[:, 10:] == pytest.approx(
+        -classes.softmax(1).numpy() @ problem.spec.task.loss, 1e-4
+    )
+    best = best_legal(purchases.sigmoid() / batch.prices[0], batch.legal[0])[:, 0].numpy()
+    can_buy = states.legal().any(axis=1)
+    assert np.array_equal(found[:, :10].argmax(axis=1)[can_buy], best[can_buy])

@@ -10,7 +10,7 @@ from cwcf_ray.agents.agent import Agent, Choices
 from cwcf_ray.agents.predictors.encoding import Encoding
 from cwcf_ray.agents.predictors.inputs import VectorLayout, q_inputs, state_blocks
 from cwcf_ray.agents.predictors.perceptron import Layers, find_layers, forward, name_layers
-from cwcf_ray.core.arrays import Arrays, Floats, softmax
+from cwcf_ray.core.arrays import Arrays, Bools, Floats, softmax
 from cwcf_ray.problem.episodes import STOP
 from cwcf_ray.problem.problem import ProblemSpec
 from cwcf_ray.problem.states import States
@@ -29,13 +29,17 @@ class QAgent(Agent):
 
     def values(self, encoded: Floats, states: States) -> Floats:
         """Q for each feature and then each class. An illegal purchase gets minus infinity."""
-        known, legal = states.known, states.legal()
-        masked = self.encoding.masked(encoded, known)
-        budget = states.budget_left(self.spec.hard_budget)
-        blocks = self.inputs.arrange(**state_blocks(masked, known, legal, budget))
-        values = self.forward(np.concatenate(blocks, axis=1, dtype=np.float32))
+        legal = states.legal()
+        values = self.forward(self.read(encoded, states, legal))
         buying, answering = values[:, : legal.shape[1]], values[:, legal.shape[1] :]
         return np.concatenate([np.where(legal, buying, -np.inf), answering], axis=1)
+
+    def read(self, encoded: Floats, states: States, legal: Bools) -> Floats:
+        """The states as the network's inputs."""
+        masked = self.encoding.masked(encoded, states.known)
+        budget = states.budget_left(self.spec.hard_budget)
+        blocks = self.inputs.arrange(**state_blocks(masked, states.known, legal, budget))
+        return np.concatenate(blocks, axis=1, dtype=np.float32)
 
     def forward(self, inputs: Floats) -> Floats:
         return forward(self.layers, inputs)

@@ -49,6 +49,12 @@ def q_inputs(encoding: Encoding, spec: ProblemSpec) -> VectorLayout:
     return VectorLayout(values=encoding.width, known=encoding.features)
 
 
+def dueling_outputs(spec: ProblemSpec) -> VectorLayout:
+    """`any_purchase` is added to each of `purchases`, so that all learn when one is bought."""
+    features = len(spec.prices)
+    return VectorLayout(purchases=features, any_purchase=1, going_on=1, classes=spec.task.outputs)
+
+
 def state_blocks(values: Any, known: Any, legal: Any, budget: Any) -> dict[str, Any]:
     # No feature is both known and legal, so those that are equal are neither.
     return {"values": values, "known": known, "blocked": known == legal, "budget": budget}

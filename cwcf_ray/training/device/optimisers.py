@@ -85,8 +85,10 @@ class Adam:
 class RMSprop(Adam):
     """Adam without momentum or correction."""
 
-    def __init__(self, parameters: Iterable[nn.Parameter], decay: float) -> None:
-        super().__init__(parameters, betas=(0, decay))
+    def __init__(
+        self, parameters: Iterable[nn.Parameter], decay: float, weight_decay: float = 0.0
+    ) -> None:
+        super().__init__(parameters, (0, decay), weight_decay)
 
     def _correction(self, step: int) -> float:
         return 1

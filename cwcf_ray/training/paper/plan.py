@@ -1,10 +1,10 @@
-"""The paper's Table A.1, a preset for a CPU, and the schedules that they describe."""
+"""The paper's Table A.1, two presets for a CPU, and the schedules that they describe."""
 
 import math
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from cwcf_ray.settings.base import Share
 from cwcf_ray.training.learner import Schedule
@@ -14,7 +14,7 @@ from cwcf_ray.training.learner import Schedule
 class PaperPlan:
     """A user can set each of these. The defaults are Table A.1's MiniBooNE column."""
 
-    preset: Literal["cpu", "miniboone", "forest", "cifar"] = "miniboone"
+    preset: Literal["cpu", "plain", "miniboone", "forest", "cifar"] = "miniboone"
     layers: NonNegativeInt = 3
     width: PositiveInt = 128
     updates: PositiveInt = 10_000
@@ -27,12 +27,27 @@ class PaperPlan:
     epsilon_start: Share = 0.5
     epsilon_end: Share = 0.05
     epsilon_updates: PositiveInt = 2000
-    optimiser: Literal["rmsprop", "adam"] = "rmsprop"
+    optimiser: Literal["rmsprop", "adam", "soap"] = "rmsprop"
     learning_rate: PositiveFloat = 1e-4
     learning_rate_end: PositiveFloat = 1e-7
     decay: Literal["stepped", "cosine"] = "stepped"
     decay_updates: PositiveInt = 5000
     decay_factor: Share = 0.1
+    weight_decay: NonNegativeFloat = 0.0
+    # Training ends once this share of its updates has brought no better validation J.
+    patience: Annotated[float, Field(gt=0, le=1)] = 1.0
+    # Whether SOAP's and the dueling heads' products are in bfloat16, on a CPU that has it.
+    bfloat16: bool = False
+    dueling: bool = False
+    # These need dueling heads. See docs/method.md.
+    pretraining: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    frequencies: tuple[PositiveFloat, ...] = ()
+    fresh_rows: Share = 0.0
+    noise: NonNegativeFloat = 0.0
+    # The share of the noise that is left from halfway through.
+    noise_decay: Share = 0.125
+    softness: PositiveFloat = 0.25
+    ranking_discount: Share = 0.3
     # On a GPU alone. See docs/clusters.md.
     tf32: bool = False
     cuda_graph: bool = False
@@ -47,6 +62,13 @@ class PaperPlan:
         else:
             factor = self.decay_factor ** (update // self.decay_updates)
         return max(self.learning_rate * factor, self.learning_rate_end)
+
+    def noise_at(self, update: int) -> float:
+        """It falls, so that validation rows choose how much detail the network kept has learned."""
+        return float(self.noise * self.noise_decay ** min(2 * update / self.updates, 1))
+
+    def is_pretraining(self, update: int) -> bool:
+        return self.dueling and update < self.pretraining * self.updates
 
     def schedule(self, features: int) -> Schedule:
         # Large enough to hide an actor call, and small enough to keep shards current.
@@ -91,8 +113,9 @@ _CIFAR = replace(
     learning_rate=1e-6,
     learning_rate_end=3e-7,
 )
-_CPU = PaperPlan(
-    preset="cpu",
+# The paper's network and loss, sized for a CPU.
+_PLAIN = PaperPlan(
+    preset="plain",
     updates=20_000,
     batch=512,
     environments=512,
@@ -105,4 +128,23 @@ _CPU = PaperPlan(
     learning_rate_end=1e-5,
     decay="cosine",
 )
-PRESETS = {plan.preset: plan for plan in (PaperPlan(), _FOREST, _CIFAR, _CPU)}
+_CPU = replace(
+    _PLAIN,
+    preset="cpu",
+    updates=8000,
+    batch=1024,
+    environments=1024,
+    replay_capacity=200_000,
+    epsilon_end=0.02,
+    optimiser="soap",
+    learning_rate=1e-2,
+    weight_decay=0.07,
+    patience=0.35,
+    bfloat16=True,
+    dueling=True,
+    pretraining=0.12,
+    frequencies=(1.5, 3.0, 6.0),
+    fresh_rows=0.9,
+    noise=0.3,
+)
+PRESETS = {plan.preset: plan for plan in (PaperPlan(), _FOREST, _CIFAR, _PLAIN, _CPU)}

@@ -5,6 +5,7 @@ import math
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.base import left_open
 from cwcf_ray.training.learner import Learner
@@ -30,6 +31,9 @@ class PaperRecipe(Recipe):
     name = "paper"
     Settings = PaperSettings
     Plan = PaperPlan
+    # Version 1's `cpu` preset is now `plain`. A checkpoint holds its own plan.
+    version = 2
+    resumes_versions = (1,)
 
     @classmethod
     def network(cls, inputs: int, features: int, classes: int, settings: Any) -> "nn.Module":
@@ -49,7 +53,12 @@ class PaperRecipe(Recipe):
     def plan(cls, problem: Problem, training: Training, device: str) -> PaperPlan:
         """The preset, its schedules stretched to the run's length, under the user's own values."""
         given = _given(training.settings)
-        preset = PRESETS[given.get("preset", "cpu")]
+        preset = cls._preset(given.pop("preset", "cpu"))
+        if given.get("dueling") and cls._has_own_hooks():
+            raise CwcfError(
+                f"The {cls.name} recipe has a network or a loss of its own, so it can't have "
+                f"{cls.name}.dueling, which replaces both."
+            )
         updates = math.ceil(given.pop("updates", preset.updates) * training.effort)
         stretch = updates / preset.updates
         schedules = {
@@ -59,10 +68,21 @@ class PaperRecipe(Recipe):
         return replace(preset, updates=updates, **(schedules | given))
 
     @classmethod
+    def _preset(cls, name: Any) -> PaperPlan:
+        """Dueling heads would leave no place for a user's network or loss."""
+        return PRESETS["plain" if name == "cpu" and cls._has_own_hooks() else name]
+
+    @classmethod
+    def _has_own_hooks(cls) -> bool:
+        own = cls.__mro__[: cls.__mro__.index(PaperRecipe)]
+        return any(hook in vars(each) for each in own for hook in ("network", "loss"))
+
+    @classmethod
     def learner(cls, problem: Problem, training: Training, plan: PaperPlan, device: str) -> Learner:
+        from cwcf_ray.training.paper.dueling_learner import DuelingLearner
         from cwcf_ray.training.paper.learner import PaperLearner
 
-        return PaperLearner(problem, training, plan, device)
+        return (DuelingLearner if plan.dueling else PaperLearner)(problem, training, plan, device)
 
     @classmethod
     def device_defaults(cls, has_gpu: bool) -> dict[str, Any]:
@@ -71,7 +91,7 @@ class PaperRecipe(Recipe):
 
     @classmethod
     def fills_gpu(cls, settings: PaperSettings) -> bool:
-        return bool(settings.preset != "cpu")
+        return bool(settings.preset not in ("cpu", "plain"))
 
     @classmethod
     def shards_for_gpu(cls, settings: PaperSettings, features: int) -> float:

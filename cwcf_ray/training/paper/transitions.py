@@ -22,11 +22,6 @@ class Transitions(NamedTuple):
     spent: Tensor
     masks: Tensor
 
-    def chunks(self, size: int) -> list["Transitions"]:
-        if size >= len(self.row):
-            return [self]
-        return [Transitions(*chunk) for chunk in zip(*(f.split(size) for f in self), strict=True)]
-
 
 class TransitionTable:
     """Records hold no values or rewards. These come from the rows on the device."""
@@ -61,11 +56,16 @@ class TransitionTable:
     def batch(self, drawn: Transitions) -> Batch:
         table = self._table
         known, legal = table.unpack(drawn.masks).transpose(0, 1).split(2)
-        values = table.encoded.index_select(0, drawn.row) * table.by_channel(known)
-        blocks = {"values": values, "known": known}
-        if "blocked" in self.layout.at:
-            blocks = state_blocks(values, known, legal, table.budget_left(drawn.spent.T))
-        now, following = torch.cat(self.layout.arrange(**blocks), dim=-1).unbind()
+        blocks = self.blocks(table.encoded.index_select(0, drawn.row), known, legal, drawn.spent)
+        now, following = torch.cat(blocks, dim=-1).unbind()
         # Every prediction is always legal.
         next_legal = torch.constant_pad_nd(legal[1], (0, len(self._loss)), 1)
         return Batch(now, *drawn[1:4], following, next_legal, self._lowest)
+
+    def blocks(self, encoded: Tensor, known: Tensor, legal: Tensor, spent: Tensor) -> list[Tensor]:
+        """The twin of `QAgent.read`, for the state before and the state after."""
+        values = encoded * self._table.by_channel(known)
+        blocks = {"values": values, "known": known}
+        if "blocked" in self.layout.at:
+            blocks = state_blocks(values, known, legal, self._table.budget_left(spent.T))
+        return self.layout.arrange(**blocks)
