@@ -1,5 +1,8 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from rich.console import Console
 
 from cwcf_ray.agents.facts import Facts
 from cwcf_ray.agents.policy_file import dump_policy
@@ -12,6 +15,7 @@ from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.distributions import legal_in, log_softmax
 from cwcf_ray.gating.policy.gate import Gate
 from cwcf_ray.gating.policy.network import Network
+from cwcf_ray.gating.runs.gate_run import _usable_sizes
 from cwcf_ray.gating.runs.sources import teaching_policy
 from cwcf_ray.gating.training.episodes import Player, Request
 from cwcf_ray.problem.prices import Feature, PriceList
@@ -19,6 +23,7 @@ from cwcf_ray.problem.problem import Problem, ProblemSpec
 from cwcf_ray.results.analysis.run import analyse_run
 from cwcf_ray.results.selection.choice import write_index
 from cwcf_ray.serving.policy import Policy
+from cwcf_ray.settings.gate import GateSettings
 from cwcf_ray.training.loop import train
 from tests.results.support import counting_problem, save, scripted
 from tests.rules import class_rule
@@ -110,6 +115,15 @@ def test_a_saved_gate_classifies_as_a_policy(problem, agent, run_trials, tmp_pat
     assert decision.cost <= 0.2 and decision.label in range(8)
     with pytest.raises(CwcfError, match="two files"):
         gated.save(tmp_path / "copy")
+
+
+def test_a_purchase_cannot_be_repeated(problem, agent, capsys):
+    job = SimpleNamespace(env=TableEnvironment(problem, agent, LAMBDA))
+    settings = _usable_sizes(GateSettings.parse({"sizes": "all"}), job, Console())
+    assert settings.sizes == ("full", "small", "tiny")
+    assert "the size repeat is left out" in capsys.readouterr().out
+    with pytest.raises(CwcfError, match="a purchase can't be repeated"):
+        _usable_sizes(GateSettings.parse({"sizes": "repeat"}), job, Console())
 
 
 def test_another_table_is_refused(agent):

@@ -70,4 +70,5 @@ class DuelingAgent(QAgent):
 
 
 def _sigmoid(logits: Floats) -> Floats:
-    return 1 / (1 + np.exp(-logits.clip(-50, 50)))
+    shares: Floats = 1 / (1 + np.exp(-logits.clip(-50, 50)))
+    return shares

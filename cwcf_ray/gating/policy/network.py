@@ -58,7 +58,8 @@ class Network(nn.Module):
 
     def inputs(self, views: _Batch) -> _Batch:
         """Less the pixels that it skips. The views may be those of a network that reads more."""
-        return views[self._read]
+        read: _Batch = views[self._read]
+        return read
 
     def embed(self, views: torch.Tensor) -> torch.Tensor:
         views, (first, *rest) = self.inputs(views), self.trunk

@@ -17,7 +17,7 @@ _Pairs: TypeAlias = Sequence[tuple[GateResult, GateResult]]
 def pooled(seeds: Sequence[Sequence[float] | Floats], first: GateResult) -> Floats:
     """Seeds replay one table's test rows, which must not count as fresh draws."""
     on_rows = "accuracy" in first.episodes
-    together: Floats = np.mean(seeds, axis=0) if on_rows else np.concatenate(seeds)
+    together: Floats = np.array(seeds).mean(axis=0) if on_rows else np.concatenate(seeds)
     return together
 
 

@@ -72,8 +72,8 @@ class DuelingLoss:
         plan, prices, legal = self._plan, batch.prices[1], batch.legal[1]
         next_classes, goes_on, ranks = head_logits(online(batch.inputs[1]), self._spec)
         _, going_on, purchases = head_logits(target(batch.inputs[1]), self._spec)
-        answers = (-logits.softmax(dim=1) @ self._loss for logits in (classes, next_classes))
-        gain = soft_gain(*answers, self._temperature) * batch.weights[:, None]
+        before, after = (-logits.softmax(dim=1) @ self._loss for logits in (classes, next_classes))
+        gain = soft_gain(before, after, self._temperature) * batch.weights[:, None]
         best = best_legal(ranks.sigmoid() / prices, legal)
         # Infinite if nothing is left to buy.
         price = prices.gather(1, best) / legal.gather(1, best)
