@@ -165,3 +165,17 @@ def test_a_network_or_loss_of_ones_own_gets_the_plain_preset(hook):
     assert (plan.preset, plan.dueling) == ("plain", False)
     with pytest.raises(CwcfError, match=r"can't have own\.dueling"):
         own.plan(None, make_training([0.1], recipe=own, paper={"dueling": True}), "cpu")
+
+
+@pytest.mark.parametrize("off", [{"preset": "miniboone"}, {"preset": "cpu", "dueling": False}])
+def test_a_setting_of_the_dueling_heads_is_refused_without_them(off):
+    def plan(**paper):
+        return PaperRecipe.plan(
+            None, make_training([0.1], recipe="paper", paper=off | paper), "cpu"
+        )
+
+    with pytest.raises(CwcfError, match=r"paper\.pretraining works only with dueling heads"):
+        plan(pretraining=0.1)
+    assert plan(pretraining=0.1, dueling=True).is_pretraining(0)
+    # The linear baseline turns these off, whatever the preset.
+    assert not plan(frequencies=()).dueling

@@ -9,6 +9,16 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from cwcf_ray.settings.base import Share
 from cwcf_ray.training.learner import Schedule
 
+NEED_DUELING = (
+    "pretraining",
+    "frequencies",
+    "fresh_rows",
+    "noise",
+    "noise_decay",
+    "softness",
+    "ranking_discount",
+)
+
 
 @dataclass(frozen=True)
 class PaperPlan:

@@ -9,7 +9,7 @@ from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.settings.base import left_open
 from cwcf_ray.training.learner import Learner
-from cwcf_ray.training.paper.plan import PRESETS, PaperPlan
+from cwcf_ray.training.paper.plan import NEED_DUELING, PRESETS, PaperPlan
 from cwcf_ray.training.recipe import Recipe, Training
 
 if TYPE_CHECKING:
@@ -54,11 +54,7 @@ class PaperRecipe(Recipe):
         """The preset, its schedules stretched to the run's length, under the user's own values."""
         given = _given(training.settings)
         preset = cls._preset(given.pop("preset", "cpu"))
-        if given.get("dueling") and cls._has_own_hooks():
-            raise CwcfError(
-                f"The {cls.name} recipe has a network or a loss of its own, so it can't have "
-                f"{cls.name}.dueling, which replaces both."
-            )
+        cls._check_dueling(given, given.get("dueling", preset.dueling))
         updates = math.ceil(given.pop("updates", preset.updates) * training.effort)
         stretch = updates / preset.updates
         schedules = {
@@ -71,6 +67,22 @@ class PaperRecipe(Recipe):
     def _preset(cls, name: Any) -> PaperPlan:
         """Dueling heads would leave no place for a user's network or loss."""
         return PRESETS["plain" if name == "cpu" and cls._has_own_hooks() else name]
+
+    @classmethod
+    def _check_dueling(cls, given: dict[str, Any], dueling: bool) -> None:
+        if dueling and cls._has_own_hooks():
+            raise CwcfError(
+                f"The {cls.name} recipe has a network or a loss of its own, so it can't have "
+                f"{cls.name}.dueling, which replaces both."
+            )
+        # A user's network or loss may read a setting of the same name.
+        if dueling or cls._has_own_hooks():
+            return
+        if unused := [name for name in NEED_DUELING if given.get(name)]:
+            raise CwcfError(
+                f"{cls.name}.{unused[0]} works only with dueling heads. Leave it out, or add "
+                f"--set {cls.name}.dueling=true."
+            )
 
     @classmethod
     def _has_own_hooks(cls) -> bool:
