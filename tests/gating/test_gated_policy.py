@@ -180,7 +180,7 @@ def test_calibration_allows_for_the_states_that_a_threshold_brings_about(feedbac
     # This guess is right for the standard normal, which is what a threshold of zero would bring.
     guess = Gate(method="api", budget=0.2, threshold=0.84)
     assert abs(play([guess], 0)[0].taught.mean() - 0.2) > 0.08
-    calibrated, _ = calibrate([guess], play, max_steps=60_000)
+    calibrated = calibrate([guess], play, max_steps=60_000)
     assert play([calibrated], 0)[0].taught.mean() == pytest.approx(0.2, abs=0.03)
 
 

@@ -2,11 +2,13 @@
 
 import csv
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
 
 from cwcf_ray.core.onnx_model import OnnxModel
+from cwcf_ray.gating.environments.gym_env import GymEnvironment
 from cwcf_ray.gating.loading import load_gated
 from cwcf_ray.gating.policy import layouts
 from cwcf_ray.gating.policy.export import gated_model
@@ -17,7 +19,7 @@ from cwcf_ray.gating.policy.teacher import TorchTeacher
 from cwcf_ray.gating.report.headline import headlines, recommend, recommendation
 from cwcf_ray.gating.report.rows import as_table, chosen_rows
 from cwcf_ray.gating.report.summary import summarise_gating
-from cwcf_ray.gating.training.episodes import Player, Request, random_score, totals_of
+from cwcf_ray.gating.training.episodes import Player, Request, totals_of
 from cwcf_ray.gating.training.results import GateResult, GateTrial, stages_of
 from cwcf_ray.gating.training.timing import Timing
 from cwcf_ray.settings.gate import GateSettings
@@ -117,16 +119,19 @@ def test_api_over_repeating_goes_by_the_chance_that_the_teacher_would_change_the
     assert model(column(0, 0, 0), np.arange(3), legal)[1][0] == pytest.approx(1, abs=2e-4)
 
 
-def test_under_a_cap_the_recommendation_goes_by_capped_episodes(run_trials, env, teacher, tmp_path):
+@pytest.mark.parametrize("cap", [False, True])
+def test_the_recommendation_goes_by_the_gate_as_it_is_saved(
+    run_trials, env, teacher, tmp_path, cap
+):
     training = {"cheap_width": 4, "demonstration_steps": 500, "updates": 100, "rounds": 0}
-    training |= {"cap": True, "episodes": 2, "timing_batch": 1}
+    training |= {"cap": cap, "episodes": 2, "timing_batch": 1}
     *_, found = run_trials(
         env, teacher, tmp_path, methods="epi1", budgets=0.2, training=training
     ).values()
     policy = load_gated(tmp_path / found.policy, teacher)
     request = Request("validation", 0, range(10), policy.network, policy.gate)
     scores = totals_of(Player(env, teacher).play([request]))["score"]
-    assert policy.gate.cap and found.validation_scores[:10] == tuple(scores)
+    assert policy.gate.cap == cap and found.validation_scores[:10] == tuple(scores)
 
 
 def test_sizes_share_the_teacher_and_repeating_takes_the_tiny_network():
@@ -144,15 +149,45 @@ def test_without_methods_only_the_cheap_policies_are_tried():
     assert keys == [["teacher-s0"], ["cheap-small-r1e-05-s0"], []]
 
 
-def test_a_random_player_gets_a_quarter_of_the_examples_junctions(env):
-    assert random_score(env, 0, 300) == pytest.approx(50 / 4 / 4, abs=0.3)
+class Hold(gymnasium.Env):
+    """The right action is shown, and changes on every tenth step. Any other scores -1."""
+
+    observation_space = gymnasium.spaces.Box(0, 1, (4,))
+    action_space = gymnasium.spaces.Discrete(4)
+
+    def reset(self, seed=None, options=None):
+        self.steps = 0
+        return np.eye(4, dtype=np.float32)[0], {}
+
+    def step(self, action):
+        reward = -float(action != self.steps // 10 % 4)
+        self.steps += 1
+        shown = np.eye(4, dtype=np.float32)[self.steps // 10 % 4]
+        return shown, reward, self.steps == 100, False, {}
 
 
-def result(method, calibrated, reported=(100, 100), speed=2, size="full", **fields):
+def test_the_floor_is_a_random_players_score_only_if_that_is_negative(env):
+    assert GymEnvironment("hold", Hold, 3000).floor_score(0, 50) == pytest.approx(-75, abs=2)
+    assert env.floor_score(0, 50) == 0
+
+
+def test_a_gate_over_repeating_is_timed_at_its_share_in_play(run_trials, tmp_path):
+    module = torch.nn.Linear(4, 4, bias=False)
+    module.weight.data = 6 * torch.eye(4)
+    teacher = TorchTeacher(module, greedy=True, onnx=False)
+    env = GymEnvironment("hold", Hold, 3000)
+    training = {"cheap_width": 64, "demonstration_steps": 1000, "updates": 200, "rounds": 0}
+    training |= {"learning_rate": 0.02, "timing_batch": 4, "episodes": 4}
+    values = {"sizes": "repeat", "methods": "api", "budgets": 0.15, "training": training}
+    *_, found = run_trials(env, teacher, tmp_path, **values).values()
+    assert [timing.share for timing in found.timings] == pytest.approx([0.15] * 2, abs=0.04)
+
+
+def result(method, calibrated, reported=(100, 100), speed=2, size="full", seed=0, **fields):
     budget = {"teacher": 1, "cheap": 0}.get(method, 0.1)
     regularisation = None if method == "teacher" else 0
     trial = GateTrial(
-        method=method, budget=budget, regularisation=regularisation, seed=0, size=size
+        method=method, budget=budget, regularisation=regularisation, seed=seed, size=size
     )
     timing = Timing(batch=1, teacher_seconds=speed, gated_seconds=1, share=budget)
     count = len(reported)
@@ -207,14 +242,37 @@ def test_a_run_whose_teacher_played_no_calibration_episodes_recommends_nothing()
 
 
 @pytest.mark.parametrize(
-    ("teacher", "own", "chance", "kept"),
-    [(4, 3, -21, 0.96), (-100, -140, -500, 0.9), (200, 150, 100, 0.75)],
+    ("teacher", "own", "floor", "kept"),
+    [(4, 3, -21, 0.96), (-100, -140, -500, 0.9), (200, 150, 0, 0.75), (0.99, 0.975, 0.97, 0.25)],
 )
-def test_a_score_counts_from_a_random_players_where_that_is_negative(teacher, own, chance, kept):
-    taught = result("teacher", (teacher,) * 2, (teacher,) * 2, random_score=chance)
+def test_a_score_counts_from_the_floor(teacher, own, floor, kept):
+    taught = result("teacher", (teacher,) * 2, (teacher,) * 2, floor_score=floor)
     rows = chosen_rows([taught, result("api", (own,) * 2, (own,) * 2)])
     assert (rows[1].kept.value, rows[1].validation_kept.value) == pytest.approx((kept, kept))
     assert f"{kept:.0%}" in as_table(rows).rows[1]
+
+
+def test_a_seed_of_an_earlier_release_leaves_its_row_unjudged():
+    old = [result("teacher", ()), result("cheap", ()).model_copy(update={"timings": ()})]
+    new = [result("teacher", (9, 9), seed=1), result("cheap", (9, 9), seed=1)]
+    assert recommendation(chosen_rows(old + new), 0.95) == ""
+
+
+def test_the_file_named_is_that_of_the_best_seed_in_calibration():
+    teachers = [result("teacher", (100, 100), seed=seed) for seed in range(3)]
+    gates = [result("api", (score,) * 2, seed=seed) for seed, score in enumerate((85, 101, 100))]
+    assert recommendation(chosen_rows(teachers + gates), 0.9).endswith("api-p0.1-r0.0-s1.")
+
+
+def test_more_seeds_on_the_same_rows_leave_their_error_as_it_is():
+    def low(seeds):
+        scores = {"teacher": (1,) * 100, "api": (1, 0) * 50}
+        found = [result(name, scores[name], seed=s) for name in scores for s in range(seeds)]
+        for each in found:
+            each.episodes.update(accuracy=[1, 1], cost=[1, 1])
+        return chosen_rows(found)[1].validation_kept.low
+
+    assert (low(1), low(4)) == pytest.approx((0.45, 0.45), abs=0.001)
 
 
 def test_only_the_calibration_episodes_that_both_played_are_compared():

@@ -126,6 +126,12 @@ def test_a_purchase_cannot_be_repeated(problem, agent, capsys):
         _usable_sizes(GateSettings.parse({"sizes": "repeat"}), job, Console())
 
 
+def test_a_score_counts_from_the_best_answer_with_no_purchase(problem, agent):
+    labels = problem.data.validation.labels
+    commonest = np.bincount(labels).max() / len(labels)
+    assert TableEnvironment(problem, agent, LAMBDA).floor_score(0, 1) == pytest.approx(commonest)
+
+
 def test_another_table_is_refused(agent):
     with pytest.raises(CwcfError, match="doesn't fit the table: it has 20 columns, not 51"):
         TableEnvironment(cube_problem((9, 9, 9), cube_with_context), agent, LAMBDA)

@@ -163,6 +163,9 @@ def test_a_network_or_loss_of_ones_own_gets_the_plain_preset(hook):
     own = type("Own", (PaperRecipe,), {"name": "own", hook: vars(PaperRecipe)[hook]})
     plan = own.plan(None, make_training([0.1], recipe=own, paper={"preset": "cpu"}), "cpu")
     assert (plan.preset, plan.dueling) == ("plain", False)
+    # It trains as it did with the paper recipe's first version.
+    assert (own.version, own.resumes_versions) == (1, ())
+    assert type("Later", (own,), {"version": 2}).resumes_versions == ()
     with pytest.raises(CwcfError, match=r"can't have own\.dueling"):
         own.plan(None, make_training([0.1], recipe=own, paper={"dueling": True}), "cpu")
 

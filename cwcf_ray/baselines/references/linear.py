@@ -11,7 +11,9 @@ from cwcf_ray.training.paper.recipe import PaperRecipe
 
 def operating_points(job: Job) -> Iterator[OperatingPoint]:
     # The presets for a GPU would take days on this CPU.
-    changes = {"layers": 0, "frequencies": ()} | ({} if job.device == "cpu" else {"preset": "cpu"})
+    changes = {"layers": 0, "frequencies": ()} | (
+        {} if job.device == "cpu" else {"preset": "plain"}
+    )
     paper = job.training.sections[PaperRecipe.name].model_copy(update=changes)
     linear = replace(job.training, recipe=PaperRecipe, sections={PaperRecipe.name: paper})
     for training in linear.split():

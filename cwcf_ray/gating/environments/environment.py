@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, get_args
 import numpy as np
 
 from cwcf_ray.core.arrays import Bools, Floats, Ints
+from cwcf_ray.gating.policy.distributions import masked
 from cwcf_ray.gating.policy.teacher import Observations
 
 # Observations, and their legal actions if not all are.
@@ -55,6 +56,16 @@ class Environment(ABC):
     @abstractmethod
     def identity(self) -> dict[str, Any]:
         """What tells this environment from another."""
+
+    def floor_score(self, seed: int, episodes: int) -> float:
+        """From where a score counts: zero, or a random player's mean score if that is less."""
+        batch, random = self.start("validation", seed, range(episodes)), np.random.default_rng(seed)
+        total, live = 0.0, episodes
+        while live:
+            actions = masked(random.random((live, self.actions)), batch.observe()[1]).argmax(axis=1)
+            rewards, going = batch.step(actions)
+            total, live = total + rewards.sum(), int(going.sum())
+        return min(0.0, float(total / episodes))
 
     def own_code(self) -> dict[str, Any]:
         """What may be the user's own, for `Run.keep_code`."""

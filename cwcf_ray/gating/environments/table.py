@@ -138,6 +138,12 @@ class TableEnvironment(Environment):
         chosen = rows.take(order[np.array(numbers) % len(rows)])
         return _TableEpisodes(self._agent, chosen, self._lam)
 
+    def floor_score(self, seed: int, episodes: int) -> float:
+        """That of the best answer with no purchase, which is near 1 if one class prevails."""
+        rows, task = self._rows["validation"], self._agent.spec.task
+        answers = (np.full(len(rows), answer) for answer in range(task.outputs))
+        return 1 - min(float(task.losses(rows, each).mean()) for each in answers)
+
     def identity(self) -> dict[str, Any]:
         arrays = {
             f"{purpose} {name}": array

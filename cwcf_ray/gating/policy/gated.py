@@ -70,15 +70,15 @@ class Session(TeacherSession):
         super().begin(episodes)
         # Each episode's calls so far, less the budget times its steps.
         self._surplus = np.zeros(episodes)
-        self._last_actions = np.zeros(episodes, np.int64)
+        self.last_actions = np.zeros(episodes, np.int64)
 
     def restart(self, episodes: Ints | Bools | int) -> None:
         super().restart(episodes)
-        self._surplus[episodes] = self._last_actions[episodes] = 0
+        self._surplus[episodes] = self.last_actions[episodes] = 0
 
     def keep(self, episodes: Ints | Bools) -> None:
         super().keep(episodes)
-        self._surplus, self._last_actions = self._surplus[episodes], self._last_actions[episodes]
+        self._surplus, self.last_actions = self._surplus[episodes], self.last_actions[episodes]
 
     def act(self, observations: Observations, legal: Bools | None = None) -> Step:
         """One action for each episode. The teacher sees only the rows where the gate opens."""
@@ -89,12 +89,12 @@ class Session(TeacherSession):
         if not self._gate.repeat:
             logits, f = self._infer(observations)
             return self._act(observations, legal, logits, f)
-        repeating, f = self._repeating[self._last_actions], np.zeros(len(observations))
+        repeating, f = self._repeating[self.last_actions], np.zeros(len(observations))
         if self._gate.needs_network:
             logits, f = self._infer(observations)
             f = self._gate.over_repeating(masked(logits, legal), f, repeating)
         step = self._act(observations, legal, repeating, f)
-        self._last_actions[:] = step.actions
+        self.last_actions[:] = step.actions
         return step
 
     def _act(

@@ -33,7 +33,7 @@ def recommendation(rows: Sequence[GateRow], keep_score: float) -> str:
             share = f"{row.kept.value:.0%} ({row.kept.low:.0%} to {row.kept.high:.0%})"
             short = ", which falls short" * (row.kept.value < keep_score)
             sentences.append(f"On the reported episodes it keeps {share}{short}.")
-        sentences += [_time(row), f"Its file is {row.results[0].policy}."]
+        sentences += [_time(row), f"Its file is {row.policy}."]
     if (hopeful := _fastest(rows, lambda kept: kept.value >= keep_score)) is not row:
         sentences.append(
             f"More calibration episodes may favour {_title(hopeful)}, which is faster."

@@ -1,5 +1,6 @@
 """Compare trials with the teacher, or with the random gate, on the episodes that both played."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
@@ -16,8 +17,7 @@ _Pairs: TypeAlias = Sequence[tuple[GateResult, GateResult]]
 
 def pooled(seeds: Sequence[Sequence[float] | Floats], first: GateResult) -> Floats:
     """Seeds replay one table's test rows, which must not count as fresh draws."""
-    on_rows = "accuracy" in first.episodes
-    together: Floats = np.array(seeds).mean(axis=0) if on_rows else np.concatenate(seeds)
+    together: Floats = np.array(seeds).mean(axis=0) if first.is_on_rows else np.concatenate(seeds)
     return together
 
 
@@ -38,11 +38,13 @@ def score_kept(seeds: Sequence[GateResult], run: Finished) -> Estimate | None:
 def score_kept_in_calibration(seeds: Sequence[GateResult], run: Finished) -> Estimate | None:
     """Its ends are a standard error away. A teacher no better than chance is matched or not."""
     pairs = _pairs(seeds, run, lambda own: own.trial.teacher().key)
-    both = [zip(a.validation_scores, b.validation_scores, strict=False) for a, b in pairs]
-    if not (leads := [own - theirs for seed in both for own, theirs in seed]):
+    if not pairs or not all(result.validation_scores for pair in pairs for result in pair):
         return None
-    lead, span = float(np.mean(leads)), _span(pairs, lambda result: result.validation_scores)
-    error, _ = standard_error(np.array(leads))
+    both = [zip(a.validation_scores, b.validation_scores, strict=False) for a, b in pairs]
+    leads = np.array([own - theirs for seed in both for own, theirs in seed])
+    lead, span = float(leads.mean()), _span(pairs, lambda result: result.validation_scores)
+    # Each seed replays a table's validation rows, in an order of its own.
+    error = standard_error(leads)[0] * (math.sqrt(len(pairs)) if seeds[0].is_on_rows else 1)
     ends = {"value": lead, "low": lead - error, "high": lead + error}
     return Estimate(**{k: (span + v) / span if span else float(v >= 0) for k, v in ends.items()})
 
@@ -57,7 +59,7 @@ def _lead(pairs: _Pairs) -> Estimate:
 
 
 def _span(pairs: _Pairs, scores: Callable[[GateResult], Sequence[float]]) -> float:
-    """The teacher's mean score, counted from zero, or from a random player's where that is less."""
+    """The teacher's mean score, counted from its environment's floor."""
     teachers = [teacher for _, teacher in pairs]
-    floor = min(0.0, float(np.mean([teacher.random_score or 0.0 for teacher in teachers])))
+    floor = float(np.mean([teacher.floor_score for teacher in teachers]))
     return max(0.0, float(np.concatenate([*map(scores, teachers)]).mean()) - floor)

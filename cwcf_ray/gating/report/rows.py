@@ -54,6 +54,11 @@ class GateRow:
     over_random: Estimate | None = None
 
     @property
+    def policy(self) -> str | None:
+        """The file of the seed that did best in calibration."""
+        return max(self.results, key=lambda result: result.validation_score or 0.0).policy
+
+    @property
     def name(self) -> str:
         over = "repeating" if self.size == "repeat" else f"the {self.size} cheap policy"
         return NAMES[self.method] + ("" if self.size == "full" else f" with {over}")
@@ -62,7 +67,7 @@ class GateRow:
 def row_of(results: Sequence[GateResult], others: Iterable[GateResult] = ()) -> GateRow:
     """`results` are one setting's seeds, and `others` the trials to compare them with."""
     first, run = results[0], {result.trial.key: result for result in others}
-    on_rows = "accuracy" in first.episodes
+    on_rows = first.is_on_rows
     pooled = {
         name: pairing.pooled([result.episodes[name] for result in results], first)
         for name in first.episodes

@@ -50,7 +50,7 @@ class GateSummary:
     @property
     def policy(self) -> str | None:
         """The recommended policy's file, for `load_gated`. None if the teacher should play."""
-        name = self.recommended.results[0].policy if self.recommended else None
+        name = self.recommended.policy if self.recommended else None
         return name and RunFolder(self.folder).location(name)
 
     @property

@@ -15,7 +15,7 @@ from cwcf_ray.gating.policy.distributions import certain, entropy, legal_in, mas
 from cwcf_ray.gating.policy.gate import NEVER, Gate
 from cwcf_ray.gating.policy.network import Network
 from cwcf_ray.gating.training.demonstrations import Demonstrations
-from cwcf_ray.gating.training.episodes import Rollouts, totals_of
+from cwcf_ray.gating.training.episodes import Rollouts
 from cwcf_ray.intervals import standard_error
 from cwcf_ray.settings.gate import Method
 
@@ -76,13 +76,9 @@ def can_be_greedy(gate: Gate, play: Play, batches: int) -> bool:
 
 
 def calibrate(
-    guesses: Sequence[Gate],
-    play: Play,
-    max_steps: float,
-    episode_steps: float = 0,
-    least_batches: int = 1,
-) -> tuple[Gate, Floats]:
-    """The guess that scores best, adjusted; and the scores of at least so many batches."""
+    guesses: Sequence[Gate], play: Play, max_steps: float, episode_steps: float = 0
+) -> Gate:
+    """The guess that scores best, adjusted."""
     tried = zip(guesses, play(guesses, 0), strict=True)
     gate, first = max(tried, key=lambda pair: pair[1].totals()["score"].mean())
     batches = [first]
@@ -92,9 +88,7 @@ def calibrate(
         if spent or len(batches) == _MAX_BATCHES or _settled(gate, batches):
             break
         batches += play([gate], len(batches))
-    for index in range(len(batches), least_batches):
-        batches += play([gate], index)
-    return gate, totals_of(batches)["score"]
+    return gate
 
 
 def _at_quantile(gate: Gate, samples: Sequence[Floats], episode_steps: float) -> Gate:

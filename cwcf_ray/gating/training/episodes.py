@@ -4,13 +4,13 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from cwcf_ray.core.arrays import Bools, Floats, Ints
 from cwcf_ray.gating.environments.environment import (
     Environment,
-    Observed,
     Purpose,
     episode_seed,
     stacked,
@@ -19,7 +19,7 @@ from cwcf_ray.gating.policy.distributions import masked
 from cwcf_ray.gating.policy.gate import Gate
 from cwcf_ray.gating.policy.gated import GatedPolicy, TeacherSession
 from cwcf_ray.gating.policy.network import Network
-from cwcf_ray.gating.policy.teacher import Teacher
+from cwcf_ray.gating.policy.teacher import Observations, Teacher
 from cwcf_ray.gating.training.demonstrations import Demonstrations
 from cwcf_ray.training.device.gpu import check_gpu
 
@@ -36,6 +36,12 @@ class Request:
     snapshots: int = 0
 
 
+class Snapshots(NamedTuple):
+    observations: Observations
+    legal: Bools | None
+    last_actions: Ints
+
+
 @dataclass(frozen=True)
 class Rollouts:
     # One entry for each step, in the order of time.
@@ -47,7 +53,7 @@ class Rollouts:
     measures: dict[str, Floats]
     # Training episodes are labelled by the teacher, whoever acted.
     demonstrations: Demonstrations | None
-    snapshots: Observed | None
+    snapshots: Snapshots | None
 
     def totals(self) -> dict[str, Floats]:
         """Each episode's score, steps, teacher calls and other measures."""
@@ -82,17 +88,6 @@ def totals_of(batches: Sequence[Rollouts]) -> dict[str, Floats]:
     return {name: np.concatenate([each[name] for each in totals]) for name in totals[0]}
 
 
-def random_score(env: Environment, seed: int, episodes: int) -> float:
-    """The mean score of taking any legal action."""
-    batch, random = env.start("validation", seed, range(episodes)), np.random.default_rng(seed)
-    total, live = 0.0, episodes
-    while live:
-        actions = masked(random.random((live, env.actions)), batch.observe()[1]).argmax(axis=1)
-        rewards, going = batch.step(actions)
-        total, live = total + rewards.sum(), int(going.sum())
-    return float(total / episodes)
-
-
 def _play(env: Environment, teacher: Teacher, request: Request) -> Rollouts:
     count, network = len(request.numbers), request.network
     # Not an episode's own seed, or the policy's draws would repeat the environment's.
@@ -104,14 +99,14 @@ def _play(env: Environment, teacher: Teacher, request: Request) -> Rollouts:
     # Reservoir sampling: each state gets a random key, and the lowest keys are kept.
     keys, reservoir = np.random.default_rng(0), []
     live, memory = np.arange(count), teacher.fresh_memory(count)
-    log, labelled = [], []
+    log, labelled, last_actions = [], [], np.zeros(count, np.int64)
     while len(live):
         observations, legal = episodes.observe()
         # Copied first, as a teacher's preprocessing may work in place.
         if request.snapshots:
             for row, observation in enumerate(observations):
                 mask = None if legal is None else legal[row].copy()
-                reservoir.append((keys.random(), (observation.copy(), mask)))
+                reservoir.append((keys.random(), (observation.copy(), mask), last_actions[row]))
             reservoir = sorted(reservoir, key=itemgetter(0))[: request.snapshots]
         is_labelled = request.purpose == "train"
         views = network.view(observations).copy() if is_labelled else None
@@ -123,10 +118,13 @@ def _play(env: Environment, teacher: Teacher, request: Request) -> Rollouts:
             labelled.append(Demonstrations(views, masked(outputs, legal)))
         rewards, going = episodes.step(step.actions)
         log.append((live, rewards, step.taught, step.urgencies))
-        live, memory = live[going], memory[going]
+        live, memory, last_actions = live[going], memory[going], step.actions[going]
         session.keep(going)
     numbers, rewards, taught, urgencies = map(np.concatenate, zip(*log, strict=True))
     demonstrations = Demonstrations.join(labelled) if labelled else None
-    snapshots = stacked(state for _, state in reservoir) if reservoir else None
+    snapshots = None
+    if reservoir:
+        _, states, before = zip(*reservoir, strict=True)
+        snapshots = Snapshots(*stacked(states), np.array(before))
     measures = episodes.measures()
     return Rollouts(numbers, rewards, taught, urgencies, measures, demonstrations, snapshots)

@@ -56,8 +56,8 @@ class GateResult(Frozen):
     calibration_episodes: int = 0
     # Of each of those. Every trial of a seed begins with the same ones.
     validation_scores: tuple[float, ...] = ()
-    # The teacher's trial has the mean score of acting at random.
-    random_score: float | None = None
+    # The teacher's trial has its environment's, from which the score kept is counted.
+    floor_score: float = 0.0
     # Files in the run's folder.
     policy: str | None = None
     demonstrations: tuple[str, ...] = ()
@@ -65,6 +65,10 @@ class GateResult(Frozen):
     trace: Trace | None = None
     cpu_seconds: float = 0.0
     wall_seconds: float = 0.0
+
+    @property
+    def is_on_rows(self) -> bool:
+        return "accuracy" in self.episodes
 
 
 def stages_of(settings: GateSettings) -> list[list[GateTrial]]:

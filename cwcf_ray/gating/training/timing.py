@@ -6,9 +6,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from cwcf_ray.core.arrays import Ints
-from cwcf_ray.gating.environments.environment import Observed
 from cwcf_ray.gating.policy.gated import GatedPolicy, Session, TeacherSession
 from cwcf_ray.gating.policy.teacher import Runtime
+from cwcf_ray.gating.training.episodes import Snapshots
 from cwcf_ray.settings.base import Frozen
 
 SNAPSHOTS = 2048
@@ -30,10 +30,9 @@ class Timing(Frozen):
     runtime: Runtime | None = None
 
 
-def time_steps(policy: GatedPolicy, snapshots: Observed, batch: int) -> Timing:
+def time_steps(policy: GatedPolicy, snapshots: Snapshots, batch: int) -> Timing:
     """The two take turns, so that a busy machine slows them alike; the fastest pass counts."""
-    observations, _ = snapshots
-    count, runtime = len(observations), policy.teacher.runtime
+    count, runtime = len(snapshots.observations), policy.teacher.runtime
     calls = np.resize(np.random.default_rng(0).permutation(count), (max(1, count // batch), batch))
     turns = [calls[start : start + _TURN] for start in range(0, len(calls), _TURN)]
     alone, gated = TeacherSession(policy.teacher, batch, 0), Session(policy, batch, 0, runtime)
@@ -56,10 +55,12 @@ def time_steps(policy: GatedPolicy, snapshots: Observed, batch: int) -> Timing:
     )
 
 
-def _time(session: TeacherSession, snapshots: Observed, calls: Ints) -> float:
-    (observations, legal), seconds = snapshots, 0.0
+def _time(session: TeacherSession, snapshots: Snapshots, calls: Ints) -> float:
+    (observations, legal, last_actions), seconds = snapshots, 0.0
     for rows in calls:
         inputs = observations[rows], None if legal is None else legal[rows]
+        if isinstance(session, Session):
+            session.last_actions = last_actions[rows]
         started = time.thread_time()
         session.act(*inputs)
         seconds += time.thread_time() - started

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from cwcf_ray.core.arrays import Floats
 from cwcf_ray.gating.environments.environment import Purpose
 from cwcf_ray.gating.policy import files
 from cwcf_ray.gating.policy.distributions import typical_gap
@@ -25,7 +24,7 @@ from cwcf_ray.gating.training.demonstrations import (
     dump_demonstrations,
     parse_demonstrations,
 )
-from cwcf_ray.gating.training.episodes import Player, Request, Rollouts, random_score, totals_of
+from cwcf_ray.gating.training.episodes import Player, Request, Rollouts, totals_of
 from cwcf_ray.gating.training.fitting import Fitter
 from cwcf_ray.gating.training.job import GateJob
 from cwcf_ray.gating.training.objectives import api_loss, epi_loss
@@ -89,9 +88,9 @@ class _Trial:
         validated = self._play("validation", None, 0, count)
         return self._result(
             self._evaluate(None),
-            totals_of(validated)["score"],
+            validated,
             demonstrations=names,
-            random_score=random_score(self.job.env, self.trial.seed, size),
+            floor_score=self.job.env.floor_score(self.trial.seed, size),
         )
 
     def distil(self) -> GateResult:
@@ -135,13 +134,10 @@ class _Trial:
         """Calibrate a gate, save the policy, and measure its score and its time."""
         training, max_steps = self.job.training, self.sizes.calibration_episodes * self._steps
         guesses = self._greedy_if_safe(guesses)
-        gate, scores = calibrate(
-            guesses, self._validate, max_steps, self._steps, self.validation_batches
-        )
-        if training.cap and gate.budget:
-            # A refused call can cost score, and the recommendation must know.
-            gate, indices = gate.model_copy(update={"cap": True}), range(self.validation_batches)
-            scores = totals_of([self._validate([gate], index)[0] for index in indices])["score"]
+        gate = calibrate(guesses, self._validate, max_steps, self._steps)
+        gate = gate.model_copy(update={"cap": training.cap and gate.budget > 0})
+        # Calibration's own batches had other thresholds, and no cap.
+        validated = [self._validate([gate], index)[0] for index in range(self.validation_batches)]
         policy = GatedPolicy(self.job.teacher, self.network, gate)
         name = f"policies/{self.trial.key}.safetensors"
         self.folder.write(name, files.dump_gated(policy))
@@ -150,7 +146,7 @@ class _Trial:
         assert snapshots is not None
         return self._result(
             played,
-            scores,
+            validated,
             cheap_cost=self.network.multiplications() * gate.needs_network,
             policy=name,
             timings=tuple(time_steps(policy, snapshots, batch) for batch in batches),
@@ -232,16 +228,21 @@ class _Trial:
         )
 
     def _result(
-        self, played: Sequence[Rollouts], validated: Floats, cheap_cost: int = 0, **fields: Any
+        self,
+        played: Sequence[Rollouts],
+        validated: Sequence[Rollouts],
+        cheap_cost: int = 0,
+        **fields: Any,
     ) -> GateResult:
+        scores = totals_of(validated)["score"]
         return GateResult(
             trial=self.trial,
             episodes={name: values.tolist() for name, values in totals_of(played).items()},
             teacher_cost=self.job.teacher_multiplications,
             cheap_cost=cheap_cost,
-            validation_score=float(validated.mean()),
-            calibration_episodes=len(validated),
-            validation_scores=tuple(validated.tolist()),
+            validation_score=float(scores.mean()),
+            calibration_episodes=len(scores),
+            validation_scores=tuple(scores.tolist()),
             **fields,
         )
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from cwcf_ray.core.errors import CwcfError
 from cwcf_ray.problem.problem import Problem
@@ -33,7 +33,13 @@ class PaperRecipe(Recipe):
     Plan = PaperPlan
     # Version 1's `cpu` preset is now `plain`. A checkpoint holds its own plan.
     version = 2
-    resumes_versions = (1,)
+    resumes_versions: ClassVar[tuple[int, ...]] = (1,)
+
+    def __init_subclass__(cls) -> None:
+        """A user's network or loss has versions of its own, which start at 1."""
+        if PaperRecipe in cls.__bases__ and cls._has_own_hooks():
+            cls.version = vars(cls).get("version", 1)
+            cls.resumes_versions = vars(cls).get("resumes_versions", ())
 
     @classmethod
     def network(cls, inputs: int, features: int, classes: int, settings: Any) -> "nn.Module":
