@@ -1,6 +1,6 @@
-"""What each part of the paper recipe's cpu preset is worth: validation J on two-class Forest.
+"""What each part of the paper recipe's cpu preset is worth, in validation J.
 
-python benchmarks/paper_ablation.py DATA OUT [--updates 3000] [--lam 0.003] [--parts all,sines]
+python benchmarks/paper_ablation.py DATA OUT [--table forest-2] [--updates 3000] [--parts all,sines]
 
 With all parts, it also gives the most that a fallback to a classifier on all features could gain.
 """
@@ -47,11 +47,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
+    parser.add_argument("--table", default="forest-2")
     parser.add_argument("--updates", type=int, default=3000)
     parser.add_argument("--lam", type=float, default=0.003)
     parser.add_argument("--parts", default=",".join(WITHOUT))
     options = parser.parse_args()
-    file, lam = table_file("forest-2", options.data, options.out), options.lam
+    file, lam = table_file(options.table, options.data, options.out), options.lam
     problem = load_problem(ProblemSettings(data=file, split_column="split"))
     rows = problem.data.validation
     for part in options.parts.split(","):

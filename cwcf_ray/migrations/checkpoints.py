@@ -1,7 +1,11 @@
 """A trial's checkpoint, as f3cbdc5 wrote it."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cwcf_ray.training.recipe import Training
 
 
 def numbered_history(history: Iterable[Mapping[str, float]]) -> list[dict[str, float]]:
@@ -17,3 +21,11 @@ def optimiser_state(saved: dict[str, Any]) -> dict[str, Any]:
     squares = [state.get("exp_avg_sq", state.get("square_avg")) for state in states]
     means = [s.get("exp_avg", 0 * square) for s, square in zip(states, squares, strict=True)]
     return {"mean": means, "square": squares}
+
+
+def with_first_presets(training: "Training") -> "Training":
+    """A state held no plan, and the preset that was then `cpu` is now `plain`."""
+    if getattr(training.settings, "preset", None) != "cpu":
+        return training
+    plain = training.settings.model_copy(update={"preset": "plain"})
+    return replace(training, sections={**training.sections, training.recipe.name: plain})

@@ -7,6 +7,7 @@ import torch
 from pydantic import TypeAdapter
 
 from cwcf_ray.core import formats
+from cwcf_ray.migrations.checkpoints import with_first_presets
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.training.device.gpu import check_gpu
 from cwcf_ray.training.learner import Learner
@@ -24,7 +25,7 @@ def start_learner(
     if "plan" in state:
         plan = plans.validate_python(state["plan"])
     else:
-        plan = recipe.plan(prepared, training, device)
+        plan = recipe.plan(prepared, with_first_presets(training) if state else training, device)
     learner = recipe.learner(prepared, training, plan, device)
     if state:
         learner.restore(state)

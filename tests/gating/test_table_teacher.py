@@ -127,9 +127,8 @@ def test_a_purchase_cannot_be_repeated(problem, agent, capsys):
 
 
 def test_a_score_counts_from_the_best_answer_with_no_purchase(problem, agent):
-    labels = problem.data.validation.labels
-    commonest = np.bincount(labels).max() / len(labels)
-    assert TableEnvironment(problem, agent, LAMBDA).floor_score(0, 1) == pytest.approx(commonest)
+    least = problem.spec.task.loss[problem.data.validation.labels].mean(axis=0).min()
+    assert TableEnvironment(problem, agent, LAMBDA).floor_score(0, 1) == pytest.approx(1 - least)
 
 
 def test_another_table_is_refused(agent):

@@ -274,7 +274,7 @@ def test_with_row_weights_only_the_cases_with_much_at_stake_are_referred():
 
 
 @pytest.mark.filterwarnings("ignore:Gives the label away")
-@pytest.mark.parametrize(("recipe", "effort"), [("fast", 0.15), ("paper", 0.02)])
+@pytest.mark.parametrize(("recipe", "effort"), [("fast", 0.15), ("paper", 0.05)])
 def test_a_floor_shapes_what_is_bought_and_is_saved(recipe, effort):
     # The cheap test finds half of the sick for sure. Only the dear one finds the others.
     random = np.random.default_rng(0)

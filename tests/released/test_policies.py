@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from cwcf_ray import Policy, load_gated, load_teacher
+from cwcf_ray.core import formats
 from tests.released import playing
 from tests.released.f3cbdc5.write import decisions
 from tests.released.stored import (
@@ -133,7 +134,8 @@ def test_an_old_export_and_a_new_one_decide_as_stored(among, cwcf, tmp_path, nam
     is_gate = name in STORED["gate exports"]
     before = STORED["gate exports" if is_gate else "exports"][name]
     assert cwcf("export", name, "--out", tmp_path / "new.onnx")[0] == 0
-    for path in (before["file"], tmp_path / "new.onnx"):
-        assert_alike(
-            (playing.exported_gate if is_gate else playing.exported)(path), before["played"]
-        )
+    play, played = playing.exported_gate if is_gate else playing.exported, before["played"]
+    assert_alike(play(before["file"]), played)
+    if is_gate:
+        played = played | {"about": played["about"] | {"version": str(formats.GATE_EXPORT.version)}}
+    assert_alike(play(tmp_path / "new.onnx"), played)

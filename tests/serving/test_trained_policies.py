@@ -16,7 +16,7 @@ from tests.serving import clinic
 from tests.support import make_training
 
 ROWS = clinic.make_rows(200, seed=9).values
-QUICK = {"paper": {"updates": 150, "width": 32}, "fast": {"updates": 300, "width": 32}}
+QUICK = {"paper": {"updates": 400, "width": 32}, "fast": {"updates": 300, "width": 32}}
 quick = settings(max_examples=60, derandomize=True, deadline=None)
 rows = st.integers(0, len(ROWS) - 1)
 features = st.sets(st.sampled_from(clinic.PRICES.names), max_size=2)

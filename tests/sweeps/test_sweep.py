@@ -20,12 +20,14 @@ from cwcf_ray.settings.gate import GateSettings
 from tests.cluster.support import QUICK_PAPER, ROOT, write_table
 
 KEY = "paper-lambda0.05-seed0"
+# `which` says nothing alone, and the preset's own discount would put it last.
+PAPER = QUICK_PAPER | {"ranking_discount": 0.7}
 
 
 @pytest.fixture(scope="module")
 def options(ray_cluster, tmp_path_factory):
     table = write_table(tmp_path_factory.mktemp("data") / "table.csv")
-    recipe = {"recipe": "paper", "paper": QUICK_PAPER}
+    recipe = {"recipe": "paper", "paper": PAPER}
     return {"data": table, "lambdas": [0.6, 0.05], "baselines": "subset", "quiet": True, **recipe}
 
 
@@ -142,8 +144,8 @@ def test_a_gate_finds_its_table_in_the_sweeps_folder_and_needs_no_price_file(cop
 def test_changes_and_plans_that_cannot_fit_are_refused_and_nothing_is_touched(options, copy):
     before = contents(copy)
     for changes, message in [
-        ({"paper": QUICK_PAPER | {"width": 8}}, "paper.width was 32 and is now 8"),
-        ({"paper": QUICK_PAPER | {"preset": "forest"}}, "preset was cpu and is now forest"),
+        ({"paper": PAPER | {"width": 8}}, "paper.width was 32 and is now 8"),
+        ({"paper": PAPER | {"preset": "forest"}}, "preset was cpu and is now forest"),
         ({"data": write_table(copy.parent / "other.csv", seed=1)}, "hash of the data"),
         ({"seeds": 2, "cluster": {"cpus": 3}}, "--cpus 2 would fit"),
         ({"seeds": 2, "cluster": {"gpus": 1}}, "--gpus 0 would fit"),

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -170,11 +171,24 @@ def test_a_network_or_loss_of_ones_own_gets_the_plain_preset(hook):
         own.plan(None, make_training([0.1], recipe=own, paper={"dueling": True}), "cpu")
 
 
+def with_columns(count):
+    return SimpleNamespace(data=SimpleNamespace(schema=SimpleNamespace(columns=range(count))))
+
+
+@pytest.mark.parametrize(
+    ("columns", "given", "used"),
+    [(128, {}, (1.5, 3, 6)), (129, {}, ()), (129, {"frequencies": (2,)}, (2,))],
+)
+def test_a_wide_table_has_sines_only_if_they_are_asked_for(columns, given, used):
+    training = make_training([0.1], recipe="paper", paper=given)
+    assert PaperRecipe.plan(with_columns(columns), training, "cpu").frequencies == used
+
+
 @pytest.mark.parametrize("off", [{"preset": "miniboone"}, {"preset": "cpu", "dueling": False}])
 def test_a_setting_of_the_dueling_heads_is_refused_without_them(off):
     def plan(**paper):
         return PaperRecipe.plan(
-            None, make_training([0.1], recipe="paper", paper=off | paper), "cpu"
+            with_columns(2), make_training([0.1], recipe="paper", paper=off | paper), "cpu"
         )
 
     with pytest.raises(CwcfError, match=r"paper\.pretraining works only with dueling heads"):

@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from cwcf_ray import CostlyFeatureClassifier, CwcfError, PaperRecipe, Policy, open_sweep
+from cwcf_ray.problem.loading import load_problem
 from cwcf_ray.sweeps.settings import SweepSettings
 from cwcf_ray.training.loop import train
 from tests.results.support import switch_table
@@ -102,7 +103,7 @@ sys.exit(2)"""
         resolved = SweepSettings.parse(json.loads(path.read_text()))
         assert path.name.startswith(resolved.recipe)
         training = resolved.training([0.01])
-        plan = training.recipe.plan(None, training, "cpu")
+        plan = training.recipe.plan(load_problem(resolved), training, "cpu")
         assert (plan.width, plan.updates) == (32, 800)
 
 

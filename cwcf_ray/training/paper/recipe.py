@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 _STEP_SECONDS, _WEIGHT_SECONDS = 3.5e-6, 3.5e-11
 # Assumed, for a fast card: a spare shard costs far less than an idle GPU.
 _UPDATE_SECONDS, _CARD_FLOPS = 3e-3, 1e14
+# Sines give a number seven inputs, which drown a small network on a wider table.
+_MOST_COLUMNS_WITH_SINES = 128
 
 
 class PaperSettings(left_open(PaperPlan)):  # type: ignore[misc]
@@ -61,6 +63,8 @@ class PaperRecipe(Recipe):
         given = _given(training.settings)
         preset = cls._preset(given.pop("preset", "cpu"))
         cls._check_dueling(given, given.get("dueling", preset.dueling))
+        if preset.frequencies and len(problem.data.schema.columns) > _MOST_COLUMNS_WITH_SINES:
+            preset = replace(preset, frequencies=())
         updates = math.ceil(given.pop("updates", preset.updates) * training.effort)
         stretch = updates / preset.updates
         schedules = {
