@@ -1,11 +1,7 @@
 """A trial's checkpoint, as f3cbdc5 wrote it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from cwcf_ray.training.recipe import Training
+from typing import Any
 
 
 def numbered_history(history: Iterable[Mapping[str, float]]) -> list[dict[str, float]]:
@@ -23,9 +19,7 @@ def optimiser_state(saved: dict[str, Any]) -> dict[str, Any]:
     return {"mean": means, "square": squares}
 
 
-def with_first_presets(training: "Training") -> "Training":
+def with_first_preset(settings: Any) -> Any:
     """A state held no plan, and the preset that was then `cpu` is now `plain`."""
-    if getattr(training.settings, "preset", None) != "cpu":
-        return training
-    plain = training.settings.model_copy(update={"preset": "plain"})
-    return replace(training, sections={**training.sections, training.recipe.name: plain})
+    is_renamed = getattr(settings, "preset", None) == "cpu"
+    return settings.model_copy(update={"preset": "plain"}) if is_renamed else settings

@@ -1,13 +1,14 @@
 """A learner with its plan: new, to bytes, and back."""
 
 import io
+from dataclasses import replace
 from typing import Any
 
 import torch
 from pydantic import TypeAdapter
 
 from cwcf_ray.core import formats
-from cwcf_ray.migrations.checkpoints import with_first_presets
+from cwcf_ray.migrations.checkpoints import with_first_preset
 from cwcf_ray.problem.problem import Problem
 from cwcf_ray.training.device.gpu import check_gpu
 from cwcf_ray.training.learner import Learner
@@ -24,8 +25,11 @@ def start_learner(
     plans, prepared = TypeAdapter(recipe.Plan), recipe.prepare(problem, training)
     if "plan" in state:
         plan = plans.validate_python(state["plan"])
+    elif state:
+        sections = {**training.sections, recipe.name: with_first_preset(training.settings)}
+        plan = recipe.plan(prepared, replace(training, sections=sections), device)
     else:
-        plan = recipe.plan(prepared, with_first_presets(training) if state else training, device)
+        plan = recipe.plan(prepared, training, device)
     learner = recipe.learner(prepared, training, plan, device)
     if state:
         learner.restore(state)

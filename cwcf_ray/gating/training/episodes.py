@@ -99,7 +99,8 @@ def _play(env: Environment, teacher: Teacher, request: Request) -> Rollouts:
     # Reservoir sampling: each state gets a random key, and the lowest keys are kept.
     keys, reservoir = np.random.default_rng(0), []
     live, memory = np.arange(count), teacher.fresh_memory(count)
-    log, labelled, last_actions = [], [], np.zeros(count, np.int64)
+    log, labelled = [], []
+    last_actions: Ints = np.zeros(count, np.int64)
     while len(live):
         observations, legal = episodes.observe()
         # Copied first, as a teacher's preprocessing may work in place.
